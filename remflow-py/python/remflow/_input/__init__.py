@@ -1,0 +1,16 @@
+"""Turns the tables and files that users bring into clean, typed columns."""
+
+from remflow._input.column import Labels, attribute_of, instant_of, labels_of, numbers_of
+from remflow._input.options import ReadOptions
+from remflow._input.table import Table, read_table
+
+__all__ = [
+    "Labels",
+    "ReadOptions",
+    "Table",
+    "attribute_of",
+    "instant_of",
+    "labels_of",
+    "numbers_of",
+    "read_table",
+]

@@ -1,0 +1,56 @@
+"""The reading options of `remify`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from remflow.errors import InputError, InputTypeError
+
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "encoding": ((str,), "the name of an encoding"),
+    "sep": ((str,), "one character"),
+    "decimal": ((str,), '"." or ","'),
+    "sheet": ((str, int), "a name or a position from 0"),
+    "columns": ((Mapping,), 'a mapping such as {"sender": "caller"}'),
+    "dayfirst": ((bool,), "True or False"),
+    "time_format": ((str,), 'a strftime format such as "%d.%m.%Y %H:%M"'),
+    "na_values": ((list, tuple, set, frozenset), 'a list such as ["NA"]'),
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a source. Each option is honoured or refused."""
+
+    encoding: str | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+    columns: Mapping[str, str | int] | None = None
+    dayfirst: bool | None = None
+    time_format: str | None = None
+    na_values: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        for name, (types, expected) in _TYPES.items():
+            value = getattr(self, name)
+            if value is not None and not isinstance(value, types):
+                raise InputTypeError(f"{name}= must be {expected}, not {type(value).__name__}")
+        valid = {
+            "sep": self.sep is None or (len(self.sep) == 1 and self.sep not in '"\r\n\0'),
+            "decimal": self.decimal in (None, ".", ","),
+            "time_format": self.time_format is None or "%" in self.time_format,
+        }
+        for name, is_valid in valid.items():
+            if not is_valid:
+                raise InputError(f"{name}= must be {_TYPES[name][1]}, not {getattr(self, name)!r}")
+        if self.time_format is not None:
+            self.refuse(["dayfirst"], "times read with time_format=")
+
+    def refuse(self, names: Collection[str], subject: str) -> None:
+        """Raise if one of the named options is set, since it would do nothing."""
+        for name in names:
+            if getattr(self, name) is not None:
+                raise InputError(f"{name}= does not apply to {subject}; leave it out")
+
+
+DEFAULTS = ReadOptions()
