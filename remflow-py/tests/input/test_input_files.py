@@ -2,6 +2,7 @@
 
 import datetime as dt
 import gzip
+import random
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 import xlsxwriter
 
 from remflow._input import ReadOptions, read_table
+from remflow._input.files import _split_any, _split_regular, _stripped
 from remflow.errors import InputError, MissingFileError
 
 CLEAN = "time,sender,receiver\n1,ann,bo\n2.5,bo,cy\n4,cy,ann\n"
@@ -100,6 +102,19 @@ def test_rows_are_the_lines_of_an_editor(save):
     assert read(save(text.format('"y\ny"'))).rows.tolist() == [4, 7, 9]
 
 
+@pytest.mark.parametrize("sep", [",", "\t", "|", " "])
+def test_fast_splitting_equals_general_splitting(sep):
+    draw, compared = random.Random(1), 0
+    for _ in range(400):
+        body = "".join(draw.choices(["a", sep, sep, "\n", '"', " ", '"b"'], k=draw.randrange(8)))
+        if (fast := _split_regular(body, sep, 3)) is not None:
+            general, rows = _split_any(body, sep, 3, 1, "log.csv")
+            assert _stripped(fast).rows() == _stripped(general).rows(), repr(body)
+            assert rows.tolist() == list(range(1, len(fast) + 1))
+            compared += 1
+    assert compared > 50
+
+
 def test_ids_stay_text_and_empty_cells_are_missing(save):
     table = read(save('from,to\n007,7\n1e5,\nTRUE,""\n1234567890123456789\n'))
     assert cells(table, "from") == ["007", "1e5", "TRUE", "1234567890123456789"]
@@ -148,6 +163,7 @@ def test_attribute_files(save):
         (CLEAN.replace("2.5,", '2.5,"'), {}, "row 3 has an unclosed"),
         (CLEAN + '5,ann,"bo', {}, "row 5 has an unclosed"),
         ('from,to\na,"b\nb,"a"\n', {}, "row 2 has an unclosed"),
+        ('from,to\na,"b"c"\n', {}, "row 2 has an unclosed or misplaced"),
         (CLEAN, {"columns": {"sender": 1, "receiver": 2}}, "no header"),
         ("a,b\n", {"columns": {"sender": 0, "receiver": 2}}, "position 2"),
         (CLEAN, {"sep": ";"}, "sep="),

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -191,14 +192,18 @@ def _split_any(
 
 def _split_regular(body: str, sep: str, width: int) -> pl.DataFrame | None:
     """The fast path of `_split_any`, for one row per line with at most `width` cells."""
-    if not sep.isascii() or f'{sep} "' in body or f"{sep}  " in body or '\n "' in body:
-        return None  # polars takes a quote after a space literally
+    # polars forgives misplaced quotes and does not merge spaces that separate cells.
+    inside = f"[^{re.escape(sep)}\\n]"
+    whole_cells_quoted = rf'(?:[^"]*+(?<!{inside})(?:"[^"\n]*+")++(?!{inside}))*+[^"]*+'
+    if not sep.isascii() or ('"' in body and not re.fullmatch(whole_cells_quoted, body)):
+        return None
+    if sep == " " and ("  " in body or "\n " in body or body.startswith(" ")):
+        return None
     schema = _text_schema(width)
     try:
-        frame = pl.read_csv(f"{sep.join(schema)}\n{body}".encode(), separator=sep, schema=schema)
+        return pl.read_csv(f"{sep.join(schema)}\n{body}".encode(), separator=sep, schema=schema)
     except _POLARS_ERRORS:
         return None
-    return frame if len(frame) == body.count("\n") + (not body.endswith("\n")) else None
 
 
 def _read_workbook(path: Path, roles: Roles, chosen: str | int | None) -> Grid:
