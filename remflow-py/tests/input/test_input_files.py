@@ -115,6 +115,13 @@ def test_fast_splitting_equals_general_splitting(sep):
     assert compared > 50
 
 
+def test_long_file_with_few_distinct_values(save):
+    table = read(save("time,from,to,note\n" + '"2,5",b,a,\n1,a,,\n' * 50))
+    assert events(table) == [(2.5, "b", "a"), (1, "a", None)] * 50
+    assert table.carried("from").tolist() == ["b", "a"] * 50
+    assert cells(table, "note") == [None] * 100
+
+
 def test_ids_stay_text_and_empty_cells_are_missing(save):
     table = read(save('from,to\n007,7\n1e5,\nTRUE,""\n1234567890123456789\n'))
     assert cells(table, "from") == ["007", "1e5", "TRUE", "1234567890123456789"]

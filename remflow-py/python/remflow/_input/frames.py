@@ -61,6 +61,12 @@ def _from_polars(values: Any) -> Series:
         return pd.Series(pd.arrays.IntegerArray(filled, missing))
     if dtype.is_nested() or (dtype.is_integer() and "128" in str(dtype)):
         return pd.Series(values.to_list(), dtype=object)
+    if str(dtype) == "String" and values.approx_n_unique() * 4 < len(values):
+        # Ids repeat, so make one Python string for each, not one per row.
+        distinct = values.drop_nulls().unique()
+        codes = values.replace_strict(distinct, np.arange(len(distinct)), default=-1).to_numpy()
+        categories = pd.Index(distinct.to_numpy(), dtype="object")
+        return pd.Series(pd.Categorical.from_codes(codes, categories))
     array = values.to_numpy()
     series: Series = pd.Series(array, dtype=object if array.dtype == object else None, copy=False)
     zone = getattr(dtype, "time_zone", None)
