@@ -1,0 +1,149 @@
+//! Threads, cancellation and progress of long calls.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+
+/// Steers a long call. Clones share cancellation and progress, so another thread can watch.
+///
+/// The number of threads never changes a result.
+#[derive(Debug, Clone, Default)]
+pub struct Control {
+    threads: Option<usize>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    cancelled: AtomicBool,
+    stage: Mutex<String>,
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+/// How far a call has come.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is being computed, such as "pass 3".
+    pub stage: String,
+    /// Steps of this stage that are done.
+    pub done: usize,
+    /// Steps in this stage.
+    pub total: usize,
+}
+
+impl Control {
+    /// Runs calls on `threads` threads of their own. The default uses rayon's current pool.
+    pub fn with_threads(threads: usize) -> Self {
+        Self { threads: Some(threads), ..Self::default() }
+    }
+
+    /// Makes the call return [`Error::Interrupted`] soon. Its inputs stay usable.
+    pub fn cancel(&self) {
+        self.shared.cancelled.store(true, Relaxed);
+    }
+
+    /// The state of the running call.
+    pub fn progress(&self) -> Progress {
+        let total = self.shared.total.load(Relaxed);
+        let done = self.shared.done.load(Relaxed).min(total);
+        Progress { stage: lock(&self.shared.stage).clone(), done, total }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.shared.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub(crate) fn begin(&self, stage: impl Into<String>, total: usize) {
+        *lock(&self.shared.stage) = stage.into();
+        self.shared.done.store(0, Relaxed);
+        self.shared.total.store(total, Relaxed);
+    }
+
+    pub(crate) fn advance(&self, steps: usize) {
+        self.shared.done.fetch_add(steps, Relaxed);
+    }
+
+    /// Runs `work` on the threads asked for.
+    ///
+    /// The pool lives for one call, so a forked child never waits for its parent's threads.
+    pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        self.check()?;
+        match self.threads {
+            None => work(),
+            Some(threads @ 1..=MAX_THREADS) => rayon::ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .build()
+                .map_err(|e| Error::Input(format!("cannot start {threads} threads (ncores): {e}")))?
+                .install(work),
+            Some(threads) => Err(Error::Input(format!(
+                "ncores is {threads}; it must be between 1 and the limit of {MAX_THREADS}"
+            ))),
+        }
+    }
+}
+
+const MAX_THREADS: usize = 1024;
+
+/// Locks a mutex whose content stays valid even if a holder panicked.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `task` on every chunk, one thread per worker, and returns the results in chunk order.
+///
+/// A worker takes chunks in rising order, so it only ever replays a tape forwards.
+pub(crate) fn map_chunks<W: Send, T: Send>(
+    chunks: &[Range<usize>],
+    workers: &mut [W],
+    task: impl Fn(&mut W, Range<usize>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let run = |worker: &mut W| -> Result<Vec<(usize, T)>> {
+        std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|&index| index < chunks.len())
+            .map(|index| Ok((index, task(worker, chunks[index].clone())?)))
+            .collect()
+    };
+    let done: Vec<_> = workers.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?;
+    let mut done: Vec<_> = done.into_iter().flatten().collect();
+    done.sort_by_key(|&(index, _)| index);
+    Ok(done.into_iter().map(|(_, result)| result).collect())
+}
+
+/// How many workers `chunks` can keep busy on the current pool.
+pub(crate) fn worker_count(chunks: &[Range<usize>]) -> usize {
+    rayon::current_num_threads().min(chunks.len())
+}
+
+/// Cuts `0..work.len()` into at most `count` chunks of about equal work, at multiples of `step`.
+pub(crate) fn cut_evenly(work: &[f64], count: usize, step: usize) -> Vec<Range<usize>> {
+    let share = work.iter().sum::<f64>() / count as f64;
+    let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0.0);
+    for (index, piece) in work.chunks(step).enumerate() {
+        done += piece.iter().sum::<f64>();
+        let end = index * step + piece.len();
+        let is_full = chunks.len() + 1 < count && done >= share * (chunks.len() + 1) as f64;
+        if is_full || end == work.len() {
+            chunks.push(start..end);
+            start = end;
+        }
+    }
+    chunks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_follow_the_work() {
+        assert_eq!(cut_evenly(&[1.0, 1.0, 1.0, 1.0, 4.0], 2, 1), [0..4, 4..5]);
+        assert_eq!(cut_evenly(&[1.0; 10], 8, 4), [0..4, 4..8, 8..10]);
+    }
+}

@@ -1,0 +1,157 @@
+//! Tables of attributes of actors, dyads and events.
+
+use ndarray::Array2;
+
+use crate::error::{Result, listed, quoted, refuse, unknown};
+use crate::history::{Labels, Source, Times};
+
+/// One column of a table.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Variable {
+    /// Numbers; NaN is missing.
+    Numbers(Vec<f64>),
+    /// Categories.
+    Text(Labels),
+    /// A column that could not be read, and why. It is an error only if an effect uses it.
+    Unreadable(String),
+}
+
+impl PartialEq for Variable {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Numbers(a), Self::Numbers(b)) => {
+                itertools::equal(a.iter().map(|x| x.to_bits()), b.iter().map(|x| x.to_bits()))
+            }
+            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Unreadable(a), Self::Unreadable(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl From<Vec<f64>> for Variable {
+    fn from(values: Vec<f64>) -> Self {
+        Self::Numbers(values)
+    }
+}
+
+impl From<Labels> for Variable {
+    fn from(values: Labels) -> Self {
+        Self::Text(values)
+    }
+}
+
+/// Attributes in long form: a row names an actor, a dyad or an event, and holds its values.
+///
+/// ```
+/// use remflow_core::{Covariates, Table};
+///
+/// let names = ["ann", "bo", "ann"].into_iter().collect();
+/// let table = Table::of_actors(names).with_times([0.0, 0.0, 12.5]).with("rank", vec![1.0, 2.0, 3.0]);
+/// let attr_actors = Covariates::Table(table);
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct Table {
+    /// No column for events, one for actors, two for dyads.
+    pub(crate) ids: Vec<Labels>,
+    pub(crate) times: Option<Times>,
+    pub(crate) source: Source,
+    variables: Vec<(String, Variable)>,
+}
+
+impl Table {
+    /// A table whose rows belong to these actors.
+    pub fn of_actors(names: Labels) -> Self {
+        Self::new(vec![names], "attr_actors")
+    }
+
+    /// A table whose rows belong to these dyads.
+    pub fn of_dyads(senders: Labels, receivers: Labels) -> Self {
+        Self::new(vec![senders, receivers], "attr_dyads")
+    }
+
+    /// A table with a row per event, in the order in which the events were given, or per time point.
+    pub fn of_events() -> Self {
+        Self::new(Vec::new(), "event_attr")
+    }
+
+    fn new(ids: Vec<Labels>, name: &str) -> Self {
+        Self { ids, times: None, source: Source::new(name), variables: Vec::new() }
+    }
+
+    /// Dates each row: its values hold from that time on. Without times they hold throughout.
+    pub fn with_times(self, times: impl Into<Times>) -> Self {
+        Self { times: Some(times.into()), ..self }
+    }
+
+    /// Sets how messages refer to the table.
+    pub fn with_source(self, source: Source) -> Self {
+        Self { source, ..self }
+    }
+
+    /// Adds a column.
+    pub fn with(mut self, name: impl Into<String>, values: impl Into<Variable>) -> Self {
+        self.variables.push((name.into(), values.into()));
+        self
+    }
+
+    /// The column `name` and its length, which is that of the other columns.
+    pub(crate) fn variable(&self, name: &str) -> Result<(&Variable, usize)> {
+        let source = self.source.name();
+        let mut matches = self.variables.iter().filter(|(known, _)| known == name);
+        let Some((_, variable)) = matches.next() else {
+            let names: Vec<&str> = self.variables.iter().map(|(name, _)| name.as_str()).collect();
+            return Err(unknown(&format!("column of {source}"), name, &names));
+        };
+        if matches.next().is_some() {
+            refuse!("{source} has more than one column {}", quoted(name));
+        }
+        let length = match variable {
+            Variable::Numbers(values) => values.len(),
+            Variable::Text(labels) => labels.len(),
+            Variable::Unreadable(reason) => refuse!("{reason}"),
+        };
+        let lengths = self.ids.iter().map(Labels::len).chain(self.times.as_ref().map(Times::len));
+        if lengths.into_iter().any(|other| other != length) {
+            refuse!("the columns of {source} differ in length");
+        }
+        Ok((variable, length))
+    }
+
+    pub(crate) fn require_numbers(&self, name: &str) -> Result<()> {
+        let Variable::Text(labels) = self.variable(name)?.0 else { return Ok(()) };
+        let is_text =
+            |&row: &usize| labels.get(row).is_some_and(|cell| cell.parse::<f64>().is_err());
+        let row = (0..labels.len()).find(is_text).unwrap_or(0);
+        let numeric =
+            self.variables.iter().filter(|(_, values)| matches!(values, Variable::Numbers(_)));
+        refuse!(
+            "{}: column {} holds text, such as {}, and this effect needs numbers; same() takes text. \
+             Numeric columns: [{}]",
+            self.source.row(row),
+            quoted(name),
+            listed(labels.used((row..labels.len()).take(1))),
+            listed(numeric.map(|(name, _)| name))
+        )
+    }
+}
+
+/// Data that an effect reads.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Covariates {
+    /// Attributes in long form.
+    Table(Table),
+    /// Actors by actors in id order for `dyad`; time points by rows of the risk set for `userStat`.
+    Matrix(Array2<f64>),
+    /// Senders by receivers, matched by label, for `dyad`.
+    LabelledMatrix {
+        /// The label of each row.
+        senders: Labels,
+        /// The label of each column.
+        receivers: Labels,
+        /// The values.
+        values: Array2<f64>,
+    },
+}

@@ -1,0 +1,98 @@
+//! The statistics of a model, ready to be read row by row.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use super::expr::Expr;
+use super::program::{Leaves, Program};
+use super::reader::{Query, Reader};
+use super::tape::Tape;
+use crate::error::Result;
+use crate::history::{Event, History, Row};
+
+/// A history and the time points selected from it. A *step* counts selected time points from 0.
+#[derive(Debug, Clone)]
+pub(crate) struct Frame {
+    pub history: History,
+    pub points: Range<usize>,
+}
+
+impl Frame {
+    pub fn steps(&self) -> usize {
+        self.points.len()
+    }
+
+    pub fn events(&self, step: usize) -> &[Event] {
+        self.history.events_at(self.points.start + step)
+    }
+
+    /// The row of the first event of a step. Evaluators measure all rows from this one.
+    pub fn reference(&self, step: usize) -> Row {
+        self.history.row_of(&self.events(step)[0])
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Columns {
+    pub frame: Frame,
+    /// For each type that has rows of its own, the expression of each statistic.
+    pub(super) exprs: Vec<Vec<Expr>>,
+    pub(super) leaves: Leaves,
+    pub tape: Arc<Tape>,
+    program: Arc<Program>,
+}
+
+impl Columns {
+    pub fn new(frame: &Frame, exprs: Vec<Vec<Expr>>) -> Result<Self> {
+        let mut leaves = Leaves::default();
+        let program = Program::new(exprs.iter().flatten(), &mut leaves);
+        let tape = Arc::new(Tape::new(&leaves, frame.history.actors().len(), frame.steps())?);
+        Ok(Self { frame: frame.clone(), exprs, leaves, tape, program })
+    }
+
+    /// The number of statistics.
+    pub fn len(&self) -> usize {
+        self.exprs[0].len()
+    }
+
+    /// The memory of the tape and of the tracks, which hold the same changes.
+    pub fn bytes(&self) -> f64 {
+        2.0 * self.tape.bytes()
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader::new(&self.tape, &self.program)
+    }
+
+    /// Hands `sink` runs of values: the first query of the run, the statistic and its values.
+    pub fn read(
+        &self,
+        reader: &mut Reader,
+        queries: impl Iterator<Item = Query>,
+        mut sink: impl FnMut(usize, usize, &[f64]),
+    ) {
+        reader.read(queries, |done, batch, machine| {
+            let mut start = 0;
+            for run in batch.chunk_by(|a, b| a.1.layer == b.1.layer) {
+                for statistic in 0..self.len() {
+                    let values = machine.output(run[0].1.layer as usize * self.len() + statistic);
+                    sink(done + start, statistic, &values[start..start + run.len()]);
+                }
+                start += run.len();
+            }
+        });
+    }
+
+    /// A matrix with one row for each of `count` queries.
+    pub fn matrix(&self, count: usize, queries: impl Iterator<Item = Query>) -> Array2<f64> {
+        let mut matrix = Array2::zeros((count, self.len()));
+        self.read(&mut self.reader(), queries, |first, statistic, values| {
+            for (row, &value) in (first..).zip(values) {
+                matrix[[row, statistic]] = value;
+            }
+        });
+        matrix
+    }
+}

@@ -1,0 +1,190 @@
+//! A statistic as a formula over values that change only when something happens.
+
+use std::ops::{Add, Div, Mul, Sub};
+use std::sync::Arc;
+
+use super::track::{CellTrack, Track};
+use crate::history::Side;
+
+/// The value of a statistic on the row (i, j) at a time point. Cloning shares it.
+#[derive(Debug, Clone)]
+pub(crate) struct Expr(Arc<(Node, Reads)>);
+
+#[derive(Debug)]
+pub(crate) enum Node {
+    Constant(f64),
+    /// One value per selected time point, on every row.
+    Global(Arc<[f64]>),
+    /// A value per actor, read for i.
+    Sender(Arc<Track>),
+    /// A value per actor, read for j.
+    Receiver(Arc<Track>),
+    /// A value per dyad, zero for most.
+    Cell(Arc<CellTrack>),
+    Unary(Unary, Expr),
+    Binary(Binary, Expr, Expr),
+}
+
+/// Each of these maps 0 to 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unary {
+    Abs,
+    Log1p,
+    Sqrt,
+    /// 1 if x > 0, else 0.
+    Positive,
+    /// x, hidden from the search for sender and receiver parts.
+    Opaque,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    /// a / b; 0 if b is 0.
+    Div,
+    Min,
+    Max,
+    /// 1 if a = b, else 0.
+    Equal,
+    /// 1 / (b − a + 1) for the time a of an event and the present time b; 0 if a is 0.
+    Recency,
+}
+
+/// What an expression depends on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Reads {
+    pub time: bool,
+    pub sender: bool,
+    pub receiver: bool,
+    pub cell: bool,
+}
+
+impl Expr {
+    pub fn new(node: Node) -> Self {
+        let nothing = Reads::default();
+        let reads = match &node {
+            Node::Constant(_) => nothing,
+            Node::Global(_) => Reads { time: true, ..nothing },
+            Node::Sender(_) => Reads { sender: true, ..nothing },
+            Node::Receiver(_) => Reads { receiver: true, ..nothing },
+            Node::Cell(_) => Reads { cell: true, ..nothing },
+            Node::Unary(_, a) => a.reads(),
+            Node::Binary(_, a, b) => {
+                let (a, b) = (a.reads(), b.reads());
+                Reads {
+                    time: a.time || b.time,
+                    sender: a.sender || b.sender,
+                    receiver: a.receiver || b.receiver,
+                    cell: a.cell || b.cell,
+                }
+            }
+        };
+        Self(Arc::new((node, reads)))
+    }
+
+    pub fn constant(value: f64) -> Self {
+        Self::new(Node::Constant(value))
+    }
+
+    /// A value per selected time point. One that never moves is a constant.
+    pub fn global(values: impl IntoIterator<Item = f64>) -> Self {
+        let values: Arc<[f64]> = values.into_iter().collect();
+        match values.iter().all(|&value| value == values[0]) {
+            true => Self::constant(values[0]),
+            false => Self::new(Node::Global(values)),
+        }
+    }
+
+    pub fn node(&self) -> &Node {
+        &self.0.0
+    }
+
+    pub fn reads(&self) -> Reads {
+        self.0.1
+    }
+
+    /// The same for clones, and different for all other live expressions.
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub fn is(&self, value: f64) -> bool {
+        matches!(self.node(), Node::Constant(constant) if *constant == value)
+    }
+
+    pub fn map(self, operation: Unary) -> Self {
+        Self::new(Node::Unary(operation, self))
+    }
+
+    pub fn combine(self, operation: Binary, other: Self) -> Self {
+        match operation {
+            Binary::Add | Binary::Sub if other.is(0.0) => self,
+            Binary::Add if self.is(0.0) => other,
+            Binary::Mul if self.is(0.0) || other.is(1.0) => self,
+            Binary::Mul if self.is(1.0) || other.is(0.0) => other,
+            _ => Self::new(Node::Binary(operation, self, other)),
+        }
+    }
+
+    /// Whether a negative recorded value can reach the result.
+    pub fn may_be_negative(&self) -> bool {
+        match self.node() {
+            Node::Constant(value) => *value < 0.0,
+            Node::Global(values) => values.iter().any(|&value| value < 0.0),
+            Node::Sender(track) | Node::Receiver(track) => track.has_negative(),
+            Node::Cell(cells) => cells.track.has_negative(),
+            Node::Unary(Unary::Abs, _) => false,
+            Node::Unary(_, a) => a.may_be_negative(),
+            Node::Binary(operation, a, b) => {
+                *operation == Binary::Sub || a.may_be_negative() || b.may_be_negative()
+            }
+        }
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident),+) => {$(
+        impl $operator for Expr {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                self.combine(Binary::$operator, other)
+            }
+        }
+    )+};
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+/// A value per actor, as the sender's and as the receiver's.
+#[derive(Debug, Clone)]
+pub(crate) struct PerActor {
+    pub sender: Expr,
+    pub receiver: Expr,
+}
+
+impl PerActor {
+    pub fn new(track: Track) -> Self {
+        let track = Arc::new(track);
+        Self {
+            sender: Expr::new(Node::Sender(track.clone())),
+            receiver: Expr::new(Node::Receiver(track)),
+        }
+    }
+
+    pub fn on(self, side: Side) -> Expr {
+        match side {
+            Side::Sender => self.sender,
+            Side::Receiver => self.receiver,
+        }
+    }
+
+    pub fn map(self, mut change: impl FnMut(Expr) -> Expr) -> Self {
+        Self { sender: change(self.sender), receiver: change(self.receiver) }
+    }
+
+    pub fn combine(self, operation: Binary) -> Expr {
+        self.sender.combine(operation, self.receiver)
+    }
+}

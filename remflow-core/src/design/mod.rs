@@ -1,0 +1,23 @@
+//! The design: all that a likelihood needs and that does not depend on the coefficients.
+//!
+//! An effect yields an [`Expr`] over *tracks*, which record what changes at each time point.
+//! [`Columns`] merges the tracks into a [`Tape`] and can read any row from it. A [`Layer`] splits
+//! the expressions into sender, receiver and cell *features* for the fast evaluators.
+
+mod columns;
+mod expr;
+mod layer;
+mod program;
+mod reader;
+mod shape;
+mod tape;
+mod track;
+mod workload;
+
+pub(crate) use columns::{Columns, Frame};
+pub(crate) use expr::{Binary, Expr, Node, PerActor, Unary};
+pub(crate) use layer::{Layer, Role};
+pub(crate) use program::{BATCH, Input, Machine};
+pub(crate) use reader::Reader;
+pub(crate) use tape::{Changes, Values};
+pub(crate) use track::{Actors, Dyads, Keys, Recorder};

@@ -1,0 +1,215 @@
+//! Expressions as straight-line code that runs on a batch of rows at a time.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::expr::{Binary, Expr, Node, Unary};
+use super::track::{CellTrack, Track};
+use crate::simd::{Buffer, Isa, padded};
+
+/// The values in a batch: enough to hide the cost of dispatch, few enough to stay in cache.
+pub(crate) const BATCH: usize = 256;
+
+/// The tracks that some expressions read. A *leaf* is a position in one of the two lists.
+#[derive(Debug, Default, Clone)]
+pub(crate) struct Leaves {
+    pub actors: Vec<Arc<Track>>,
+    pub cells: Vec<Arc<CellTrack>>,
+}
+
+fn leaf_of<T>(tracks: &mut Vec<Arc<T>>, track: &Arc<T>) -> usize {
+    tracks.iter().position(|known| Arc::ptr_eq(known, track)).unwrap_or_else(|| {
+        tracks.push(track.clone());
+        tracks.len() - 1
+    })
+}
+
+/// A value that the caller of a program supplies.
+#[derive(Debug, Clone)]
+pub(crate) enum Input {
+    Global(Arc<[f64]>),
+    Sender(usize),
+    Receiver(usize),
+    Cell(usize),
+}
+
+/// Instruction k writes register k and reads only earlier ones.
+#[derive(Debug, Clone)]
+enum Instruction {
+    Constant(f64),
+    Input,
+    Unary(Unary, usize),
+    Binary(Binary, usize, usize),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Program {
+    instructions: Vec<Instruction>,
+    inputs: Vec<(Input, usize)>,
+    outputs: Vec<usize>,
+}
+
+impl Program {
+    /// Computes `outputs`, and adds the tracks that they read to `leaves`.
+    pub fn new<'a>(outputs: impl IntoIterator<Item = &'a Expr>, leaves: &mut Leaves) -> Arc<Self> {
+        let (mut program, mut registers) = (Self::default(), FxHashMap::default());
+        for expr in outputs {
+            let register = program.compile(expr, leaves, &mut registers);
+            program.outputs.push(register);
+        }
+        Arc::new(program)
+    }
+
+    fn compile(
+        &mut self,
+        expr: &Expr,
+        leaves: &mut Leaves,
+        registers: &mut FxHashMap<usize, usize>,
+    ) -> usize {
+        if let Some(&register) = registers.get(&expr.identity()) {
+            return register;
+        }
+        let instruction = match expr.node() {
+            Node::Constant(value) => Instruction::Constant(*value),
+            Node::Global(values) => self.input(Input::Global(values.clone())),
+            Node::Sender(track) => self.input(Input::Sender(leaf_of(&mut leaves.actors, track))),
+            Node::Receiver(track) => {
+                self.input(Input::Receiver(leaf_of(&mut leaves.actors, track)))
+            }
+            Node::Cell(track) => self.input(Input::Cell(leaf_of(&mut leaves.cells, track))),
+            Node::Unary(operation, a) => {
+                Instruction::Unary(*operation, self.compile(a, leaves, registers))
+            }
+            Node::Binary(operation, a, b) => {
+                let [a, b] = [a, b].map(|operand| self.compile(operand, leaves, registers));
+                Instruction::Binary(*operation, a, b)
+            }
+        };
+        registers.insert(expr.identity(), self.instructions.len());
+        self.instructions.push(instruction);
+        self.instructions.len() - 1
+    }
+
+    fn input(&mut self, input: Input) -> Instruction {
+        self.inputs.push((input, self.instructions.len()));
+        Instruction::Input
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().map(|(input, _)| input)
+    }
+
+    /// The number of outputs.
+    pub fn len(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// About how many nanoseconds one row takes.
+    pub fn cost(&self) -> f64 {
+        let cost = |instruction: &Instruction| match instruction {
+            Instruction::Constant(_) => 0.0,
+            Instruction::Unary(Unary::Log1p | Unary::Sqrt, _) => 0.7,
+            Instruction::Binary(Binary::Div | Binary::Recency, ..) => 0.4,
+            _ => 0.1,
+        };
+        self.instructions.iter().map(cost).sum()
+    }
+}
+
+/// The registers with which one thread runs a program.
+#[derive(Debug)]
+pub(crate) struct Machine {
+    program: Arc<Program>,
+    registers: Buffer,
+    isa: Isa,
+}
+
+impl Machine {
+    pub fn new(program: &Arc<Program>, isa: Isa) -> Self {
+        let mut registers = Buffer::zeros(program.instructions.len() * BATCH);
+        for (instruction, register) in program.instructions.iter().zip(registers.chunks_mut(BATCH))
+        {
+            if let Instruction::Constant(value) = instruction {
+                register.fill(*value);
+            }
+        }
+        Self { program: program.clone(), registers, isa }
+    }
+
+    /// Lets `load` fill the register of each input. An input keeps its values until it is changed.
+    #[inline(always)]
+    pub fn load(&mut self, mut load: impl FnMut(&Input, &mut [f64])) {
+        for (input, register) in &self.program.inputs {
+            load(input, &mut self.registers[register * BATCH..][..BATCH]);
+        }
+    }
+
+    /// Computes the first `length` values of every output. Those after them are arbitrary.
+    pub fn run(&mut self, length: usize) {
+        let (isa, length) = (self.isa, padded(length));
+        isa.run(
+            #[inline(always)]
+            || {
+                for (register, instruction) in self.program.instructions.iter().enumerate() {
+                    let (earlier, out) = self.registers.split_at_mut(register * BATCH);
+                    let (read, out) = (
+                        |register: usize| &earlier[register * BATCH..][..length],
+                        &mut out[..length],
+                    );
+                    match *instruction {
+                        Instruction::Constant(_) | Instruction::Input => {}
+                        Instruction::Unary(operation, a) => unary(isa, operation, read(a), out),
+                        Instruction::Binary(operation, a, b) => {
+                            binary(operation, read(a), read(b), out)
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub fn output(&self, index: usize) -> &[f64] {
+        &self.registers[self.program.outputs[index] * BATCH..][..BATCH]
+    }
+}
+
+#[inline(always)]
+fn unary(isa: Isa, operation: Unary, a: &[f64], out: &mut [f64]) {
+    match operation {
+        Unary::Abs => each(a, a, out, |a, _| a.abs()),
+        Unary::Log1p => isa.log1p(a, out),
+        Unary::Sqrt => each(a, a, out, |a, _| a.sqrt()),
+        Unary::Positive => each(a, a, out, |a, _| f64::from(a > 0.0)),
+        Unary::Opaque => out.copy_from_slice(a),
+    }
+}
+
+#[inline(always)]
+fn binary(operation: Binary, a: &[f64], b: &[f64], out: &mut [f64]) {
+    match operation {
+        Binary::Add => each(a, b, out, |a, b| a + b),
+        Binary::Sub => each(a, b, out, |a, b| a - b),
+        Binary::Mul => each(a, b, out, |a, b| a * b),
+        Binary::Div => each(a, b, out, |a, b| if b == 0.0 { 0.0 } else { a / b }),
+        Binary::Min => each(a, b, out, f64::min),
+        Binary::Max => each(a, b, out, f64::max),
+        Binary::Equal => each(a, b, out, |a, b| f64::from(a == b)),
+        Binary::Recency => {
+            each(a, b, out, |then, now| if then == 0.0 { 0.0 } else { 1.0 / (now - then + 1.0) })
+        }
+    }
+}
+
+/// Works on whole vectors, so that the compiler adds no scalar loop for short batches.
+#[inline(always)]
+fn each(a: &[f64], b: &[f64], out: &mut [f64], operation: impl Fn(f64, f64) -> f64) {
+    const WIDTH: usize = crate::simd::WIDTH;
+    let operands = a.as_chunks::<WIDTH>().0.iter().zip(b.as_chunks::<WIDTH>().0);
+    for (out, (a, b)) in out.as_chunks_mut::<WIDTH>().0.iter_mut().zip(operands) {
+        for k in 0..WIDTH {
+            out[k] = operation(a[k], b[k]);
+        }
+    }
+}

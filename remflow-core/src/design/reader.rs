@@ -1,0 +1,80 @@
+//! The values of chosen rows at chosen time points.
+
+use std::sync::Arc;
+
+use super::program::{BATCH, Input, Machine, Program};
+use super::tape::{Tape, Values};
+use crate::history::Row;
+use crate::simd::Isa;
+
+/// A row at a step.
+pub(crate) type Query = (usize, Row);
+
+/// Runs a program on any rows. It is fastest when the steps never go back.
+#[derive(Debug)]
+pub(crate) struct Reader {
+    tape: Arc<Tape>,
+    actors: Values,
+    cells: Values,
+    machine: Machine,
+}
+
+impl Reader {
+    pub fn new(tape: &Arc<Tape>, program: &Arc<Program>) -> Self {
+        let (actors, cells) = (Values::new(&tape.actors), Values::new(&tape.cells));
+        Self { tape: tape.clone(), actors, cells, machine: Machine::new(program, Isa::best()) }
+    }
+
+    /// Hands `sink` each batch: the number of queries before it, its queries and their outputs.
+    pub fn read(
+        &mut self,
+        mut queries: impl Iterator<Item = Query>,
+        mut sink: impl FnMut(usize, &[Query], &Machine),
+    ) {
+        let (mut batch, mut done) = (Vec::with_capacity(BATCH), 0);
+        loop {
+            batch.clear();
+            batch.extend(queries.by_ref().take(BATCH));
+            if batch.is_empty() {
+                return;
+            }
+            let mut start = 0;
+            for same_step in batch.chunk_by(|a, b| a.0 == b.0) {
+                self.load(same_step, start);
+                start += same_step.len();
+            }
+            self.machine.run(batch.len());
+            sink(done, &batch, &self.machine);
+            done += batch.len();
+        }
+    }
+
+    fn load(&mut self, queries: &[Query], start: usize) {
+        let (tape, step) = (&*self.tape, queries[0].0);
+        self.actors.seek(&tape.actors, step);
+        self.cells.seek(&tape.cells, step);
+        let (actors, values) = (&self.actors, &self.cells);
+        let mut cells = None;
+        self.machine.load(|input, register| {
+            let register = &mut register[start..start + queries.len()];
+            let rows = register.iter_mut().zip(queries.iter().map(|(_, row)| row.dyad));
+            match *input {
+                Input::Global(ref series) => register.fill(series[step]),
+                Input::Sender(leaf) => {
+                    rows.for_each(|(out, dyad)| *out = actors.get(dyad.sender as usize, leaf))
+                }
+                Input::Receiver(leaf) => {
+                    rows.for_each(|(out, dyad)| *out = actors.get(dyad.receiver as usize, leaf))
+                }
+                Input::Cell(leaf) => {
+                    let cells: &Vec<_> = cells.get_or_insert_with(|| {
+                        queries.iter().map(|(_, row)| tape.cell(row.dyad)).collect()
+                    });
+                    for (out, cell) in register.iter_mut().zip(cells) {
+                        *out = cell.map_or(0.0, |cell| values.get(cell, leaf));
+                    }
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,198 @@
+//! All tracks of a model, merged in reading order.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::program::Leaves;
+use super::track::Track;
+use crate::error::Result;
+use crate::history::Dyad;
+use crate::limits;
+
+/// A new raw value for one leaf of an actor or of a cell.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Change {
+    /// The actor or the cell.
+    pub owner: u32,
+    pub leaf: u32,
+    pub value: f64,
+}
+
+/// The raw values of all actors, or of all cells, through time.
+#[derive(Debug)]
+pub(crate) struct Changes {
+    /// The number of actors or cells.
+    pub owners: usize,
+    /// The number of raw values that each has.
+    pub leaves: usize,
+    starts: Vec<usize>,
+    entries: Vec<Change>,
+}
+
+impl Changes {
+    /// `owner` gives the actor or cell of a leaf's key.
+    fn merge(
+        tracks: &[&Track],
+        steps: usize,
+        owners: usize,
+        owner: impl Fn(usize, u32) -> u32,
+    ) -> Self {
+        let mut entries = Vec::with_capacity(tracks.iter().map(|track| track.len()).sum());
+        let mut starts = vec![0];
+        for step in 0..steps {
+            for (leaf, track) in tracks.iter().enumerate() {
+                let change =
+                    |(key, value)| Change { owner: owner(leaf, key), leaf: leaf as u32, value };
+                entries.extend(track.changes(step).map(change));
+            }
+            starts.push(entries.len());
+        }
+        Self { owners, leaves: tracks.len(), starts, entries }
+    }
+
+    /// The changes that take effect in `steps`.
+    pub fn during(&self, steps: std::ops::Range<usize>) -> &[Change] {
+        &self.entries[self.starts[steps.start]..self.starts[steps.end]]
+    }
+
+    pub fn at(&self, step: usize) -> &[Change] {
+        self.during(step..step + 1)
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Tape {
+    /// The number of selected time points.
+    pub steps: usize,
+    /// The dyad of each cell, sorted.
+    pub dyads: Vec<Dyad>,
+    /// The first cell of each sender, then the number of cells.
+    pub row_starts: Vec<usize>,
+    pub actors: Arc<Changes>,
+    pub cells: Changes,
+}
+
+impl Tape {
+    /// A tape whose cells are the dyads that some track has a value for.
+    pub fn new(leaves: &Leaves, actors: usize, steps: usize) -> Result<Self> {
+        let mut keys = Vec::new();
+        for (leaf, cells) in leaves.cells.iter().enumerate() {
+            keys.extend(
+                cells.dyads.iter().zip(0u32..).map(|(&dyad, key)| (dyad, leaf as u32, key)),
+            );
+        }
+        keys.par_sort_unstable_by_key(|&(dyad, ..)| dyad.ordinal());
+        let mut cell_of: Vec<_> =
+            leaves.cells.iter().map(|cells| vec![0; cells.dyads.len()]).collect();
+        let mut dyads = Vec::new();
+        for (dyad, leaf, key) in keys {
+            if dyads.last() != Some(&dyad) {
+                dyads.push(dyad);
+            }
+            cell_of[leaf as usize][key as usize] = dyads.len() as u32 - 1;
+        }
+        limits::check("the number of cells", dyads.len(), limits::CELLS)?;
+
+        let actor_tracks: Vec<&Track> = leaves.actors.iter().map(|track| &**track).collect();
+        let cell_tracks: Vec<&Track> = leaves.cells.iter().map(|cells| &cells.track).collect();
+        let (of_actors, of_cells) = rayon::join(
+            || Changes::merge(&actor_tracks, steps, actors, |_, actor| actor),
+            || {
+                Changes::merge(&cell_tracks, steps, dyads.len(), |leaf, key| {
+                    cell_of[leaf][key as usize]
+                })
+            },
+        );
+        Ok(Self::assemble(steps, dyads, Arc::new(of_actors), of_cells))
+    }
+
+    /// The same values on a tape whose cells are exactly the sorted `dyads`.
+    pub fn on(&self, dyads: Vec<Dyad>) -> Self {
+        let moved: Vec<_> = self
+            .dyads
+            .par_iter()
+            .map(|dyad| dyads.binary_search(dyad).ok().map(|at| at as u32))
+            .collect();
+        let (mut starts, mut entries) = (vec![0], Vec::new());
+        for step in 0..self.steps {
+            let kept =
+                |change: &Change| Some(Change { owner: moved[change.owner as usize]?, ..*change });
+            entries.extend(self.cells.at(step).iter().filter_map(kept));
+            starts.push(entries.len());
+        }
+        let cells = Changes { owners: dyads.len(), leaves: self.cells.leaves, starts, entries };
+        Self::assemble(self.steps, dyads, self.actors.clone(), cells)
+    }
+
+    fn assemble(steps: usize, dyads: Vec<Dyad>, actors: Arc<Changes>, cells: Changes) -> Self {
+        let first_cell = |sender| dyads.partition_point(|dyad| (dyad.sender as usize) < sender);
+        Self {
+            steps,
+            row_starts: (0..=actors.owners).map(first_cell).collect(),
+            dyads,
+            actors,
+            cells,
+        }
+    }
+
+    /// The cell of `dyad`, if it has one.
+    pub fn cell(&self, dyad: Dyad) -> Option<usize> {
+        let (start, end) =
+            (self.row_starts[dyad.sender as usize], self.row_starts[dyad.sender as usize + 1]);
+        let found =
+            self.dyads[start..end].binary_search_by_key(&dyad.receiver, |dyad| dyad.receiver);
+        found.ok().map(|at| start + at)
+    }
+
+    pub fn bytes(&self) -> f64 {
+        let changes = (self.actors.len() + self.cells.len()) * size_of::<Change>();
+        (changes + self.dyads.len() * size_of::<Dyad>() + self.steps * 16) as f64
+    }
+}
+
+/// The raw values of all actors, or of all cells, at one step.
+#[derive(Debug)]
+pub(crate) struct Values {
+    values: Vec<f64>,
+    leaves: usize,
+    /// The number of steps played so far.
+    played: usize,
+}
+
+impl Values {
+    pub fn new(changes: &Changes) -> Self {
+        Self {
+            values: vec![0.0; changes.owners * changes.leaves],
+            leaves: changes.leaves,
+            played: 0,
+        }
+    }
+
+    /// Plays `changes` up to and including `step`, from the start if that step is behind.
+    pub fn seek(&mut self, changes: &Changes, step: usize) {
+        if step + 1 < self.played {
+            self.values.fill(0.0);
+            self.played = 0;
+        }
+        for change in changes.during(self.played..step + 1) {
+            self.values[change.owner as usize * self.leaves + change.leaf as usize] = change.value;
+        }
+        self.played = step + 1;
+    }
+
+    #[inline(always)]
+    pub fn get(&self, owner: usize, leaf: usize) -> f64 {
+        self.values[owner * self.leaves + leaf]
+    }
+
+    /// Whether any value of `owner` is not zero.
+    #[inline(always)]
+    pub fn is_live(&self, owner: usize) -> bool {
+        self.values[owner * self.leaves..][..self.leaves].iter().any(|&value| value != 0.0)
+    }
+}

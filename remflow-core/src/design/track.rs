@@ -1,0 +1,185 @@
+//! The changes of one value per actor or per dyad, in time order.
+
+use rustc_hash::FxHashMap;
+
+use crate::history::{Dyad, History};
+
+/// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
+#[derive(Debug, Default)]
+pub(crate) struct Track {
+    /// Where each step's changes end.
+    ends: Vec<usize>,
+    keys: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Track {
+    /// The keys that change at `step`, with their new values.
+    pub fn changes(&self, step: usize) -> impl Iterator<Item = (u32, f64)> {
+        let range = step.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[step];
+        self.keys[range.clone()].iter().copied().zip(self.values[range].iter().copied())
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn has_negative(&self) -> bool {
+        self.values.iter().any(|&value| value < 0.0)
+    }
+}
+
+/// A track whose keys are positions in `dyads`.
+#[derive(Debug)]
+pub(crate) struct CellTrack {
+    pub track: Track,
+    pub dyads: Vec<Dyad>,
+}
+
+/// Numbers the things that a track has values for.
+pub(crate) trait Keys: Send {
+    type Key: Copy;
+
+    fn new(history: &History) -> Self;
+
+    /// `None` if no row of the risk set reads this key.
+    fn index(&mut self, key: Self::Key) -> Option<u32>;
+}
+
+pub(crate) struct Actors;
+
+impl Keys for Actors {
+    type Key = u32;
+
+    fn new(_: &History) -> Self {
+        Self
+    }
+
+    fn index(&mut self, actor: u32) -> Option<u32> {
+        Some(actor)
+    }
+}
+
+pub(crate) struct Dyads {
+    indices: FxHashMap<Dyad, u32>,
+    dyads: Vec<Dyad>,
+    /// Whether every dyad at risk is numbered already.
+    is_closed: bool,
+}
+
+impl Keys for Dyads {
+    type Key = Dyad;
+
+    fn new(history: &History) -> Self {
+        let riskset = history.riskset();
+        let mut keys = Self { indices: FxHashMap::default(), dyads: Vec::new(), is_closed: false };
+        if !riskset.is_full() {
+            for row in riskset.rows() {
+                keys.index(row.dyad);
+            }
+            keys.is_closed = true;
+        }
+        keys
+    }
+
+    #[inline]
+    fn index(&mut self, dyad: Dyad) -> Option<u32> {
+        if self.is_closed {
+            return self.indices.get(&dyad).copied();
+        }
+        Some(*self.indices.entry(dyad).or_insert_with(|| {
+            self.dyads.push(dyad);
+            self.dyads.len() as u32 - 1
+        }))
+    }
+}
+
+/// Writes a track. Of several writes to one key in one step, only the last is kept.
+pub(crate) struct Recorder<K> {
+    keys: K,
+    track: Track,
+    /// For each key, where its latest change is, plus 1; 0 if it has none.
+    latest: Vec<usize>,
+    flashed: Vec<u32>,
+}
+
+impl<K: Keys> Recorder<K> {
+    pub fn new(history: &History) -> Self {
+        Self {
+            keys: K::new(history),
+            track: Track::default(),
+            latest: Vec::new(),
+            flashed: Vec::new(),
+        }
+    }
+
+    /// The value holds until it is set again.
+    pub fn set(&mut self, key: K::Key, value: f64) {
+        if let Some(index) = self.index(key) {
+            self.set_index(index, value);
+        }
+    }
+
+    /// The value holds for this time point, and is 0 at the next.
+    pub fn flash(&mut self, key: K::Key, value: f64) {
+        if let Some(index) = self.index(key) {
+            self.set_index(index, value);
+            self.flashed.push(index);
+        }
+    }
+
+    #[inline]
+    pub fn index(&mut self, key: K::Key) -> Option<u32> {
+        self.keys.index(key)
+    }
+
+    pub fn value(&self, index: u32) -> f64 {
+        let latest = self.latest.get(index as usize).and_then(|latest| latest.checked_sub(1));
+        latest.map_or(0.0, |at| self.track.values[at])
+    }
+
+    #[inline]
+    pub fn set_index(&mut self, index: u32, value: f64) {
+        if self.value(index) == value {
+            return;
+        }
+        if self.latest.len() <= index as usize {
+            self.latest.resize(index as usize + 1, 0);
+        }
+        let latest = &mut self.latest[index as usize];
+        if *latest > self.track.ends.last().map_or(0, |&end| end) {
+            self.track.values[*latest - 1] = value;
+        } else {
+            self.track.keys.push(index);
+            self.track.values.push(value);
+            *latest = self.track.len();
+        }
+    }
+
+    /// Ends a time point. Only a selected one ends a step of the track.
+    pub fn end_time_point(&mut self, is_selected: bool) {
+        if is_selected {
+            self.track.ends.push(self.track.len());
+        }
+        while let Some(index) = self.flashed.pop() {
+            self.set_index(index, 0.0);
+        }
+    }
+
+    /// The number of changes and of keys so far.
+    pub fn size(&self) -> (usize, usize) {
+        (self.track.len(), self.latest.len())
+    }
+}
+
+impl Recorder<Actors> {
+    pub fn finish(self) -> Track {
+        self.track
+    }
+}
+
+impl Recorder<Dyads> {
+    pub fn finish(self) -> CellTrack {
+        CellTrack { track: self.track, dyads: self.keys.dyads }
+    }
+}

@@ -1,0 +1,182 @@
+//! What an effect can ask for while it is built.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::Built;
+use super::call::{Call, Scaling, Transform};
+use crate::control::Control;
+use crate::design::{Actors, Dyads, Expr, Frame, Keys, Node, PerActor, Recorder};
+use crate::error::{Result, Warning, refuse};
+use crate::history::History;
+use crate::limits;
+use crate::past::{CountState, Counts, News, Past, Tally, Update, Weight};
+use crate::statistics::StatisticsOptions;
+
+/// Standardising cancels a common factor, so one that would underflow is raised to this. At
+/// this size `log1p` is still linear.
+const SMALLEST_STANDARDISED_FACTOR: f64 = 1e-77;
+
+/// What a change and a key of a track take, in the track and in all that is built from it.
+const BYTES_PER_CHANGE: usize = 32;
+const BYTES_PER_KEY: usize = 96;
+
+pub(crate) struct Context<'a> {
+    pub frame: &'a Frame,
+    pub call: &'a Call,
+    pub options: &'a StatisticsOptions,
+    past: Past<'a>,
+    control: &'a Control,
+    warnings: RefCell<Vec<Warning>>,
+}
+
+impl<'a> Context<'a> {
+    /// With a `kind`, only events of that type count.
+    pub fn new(
+        frame: &'a Frame,
+        call: &'a Call,
+        kind: Option<u32>,
+        options: &'a StatisticsOptions,
+        control: &'a Control,
+    ) -> Self {
+        let past = Past::new(frame, call.memory.unwrap_or(options.memory), kind);
+        Self { frame, call, options, past, control, warnings: RefCell::default() }
+    }
+
+    /// The effect's values after its transform and before standardisation.
+    pub fn build(self) -> Result<(Built, Vec<Warning>)> {
+        let built = self.transformed().map_err(|error| error.within(self.call.effect.name))?;
+        Ok((built, self.warnings.into_inner()))
+    }
+
+    fn transformed(&self) -> Result<Built> {
+        let effect = self.call.effect;
+        match self.history().is_directed() {
+            true if !effect.directed => refuse!("applies to undirected histories only"),
+            false if !effect.undirected => refuse!("applies to directed histories only"),
+            _ => {}
+        }
+        match ((effect.build)(self)?, self.call.transform) {
+            (Built::Shared(expr), Some(transform)) if expr.may_be_negative() => {
+                refuse!(
+                    "transform='{transform}' does not apply to negative values, which negative weights give here"
+                )
+            }
+            (Built::Shared(expr), Some(transform)) => Ok(expr.map(transform.operation()).into()),
+            (built, _) => Ok(built),
+        }
+    }
+
+    pub(super) fn history(&self) -> &'a History {
+        &self.frame.history
+    }
+
+    pub(super) fn actor_count(&self) -> usize {
+        self.history().actors().len()
+    }
+
+    pub(super) fn is_proportion(&self) -> bool {
+        self.call.scaling == Scaling::Proportion
+    }
+
+    pub(super) fn warn(&self, message: String) {
+        self.warnings.borrow_mut().push(Warning::input(message));
+    }
+
+    /// A value for each selected time point, from its number.
+    pub(super) fn per_time_point(&self, value: impl FnMut(usize) -> f64) -> Expr {
+        Expr::global(self.frame.points.clone().map(value))
+    }
+
+    /// A value per dyad, which `rule` sets at each time point.
+    pub(super) fn record_cells(
+        &self,
+        rule: impl FnMut(&News, &mut Recorder<Dyads>),
+    ) -> Result<Expr> {
+        Ok(Expr::new(Node::Cell(Arc::new(self.record(rule)?.finish()))))
+    }
+
+    /// A value per actor, which `rule` sets at each time point.
+    pub(super) fn record_actors(
+        &self,
+        rule: impl FnMut(&News, &mut Recorder<Actors>),
+    ) -> Result<PerActor> {
+        Ok(PerActor::new(self.record(rule)?.finish()))
+    }
+
+    /// A sum of weights per dyad, to which `rule` applies each event that enters or leaves memory.
+    pub(super) fn count_cells(
+        &self,
+        rule: impl FnMut(&Update, &mut Counts<Dyads>),
+    ) -> Result<Expr> {
+        let (recorder, factor) = self.count(rule)?;
+        Ok(Expr::new(Node::Cell(Arc::new(recorder.finish()))) * factor)
+    }
+
+    /// The same per actor. Under `scaling="prop"` the sums are divided by the weight in memory.
+    pub(super) fn count_actors(
+        &self,
+        rule: impl FnMut(&Update, &mut Counts<Actors>),
+    ) -> Result<PerActor> {
+        let (recorder, factor) = self.count(rule)?;
+        Ok(PerActor::new(recorder.finish()).map(|raw| raw * factor.clone()))
+    }
+
+    fn record<K: Keys>(
+        &self,
+        mut rule: impl FnMut(&News, &mut Recorder<K>),
+    ) -> Result<Recorder<K>> {
+        let (mut recorder, mut checked_bytes) = (Recorder::new(self.history()), 0);
+        self.past.walk(|news| {
+            rule(news, &mut recorder);
+            recorder.end_time_point(self.frame.points.contains(&news.point));
+            let (changes, keys) = recorder.size();
+            let bytes = changes * BYTES_PER_CHANGE + keys * BYTES_PER_KEY;
+            if bytes > checked_bytes + checked_bytes / 8 {
+                limits::check_memory(
+                    &format!("following {}()", self.call.effect.name),
+                    bytes as f64,
+                )?;
+                checked_bytes = bytes;
+            }
+            self.control.check()
+        })?;
+        Ok(recorder)
+    }
+
+    /// The recorded sums, and the factor that turns them into the statistic at each time point.
+    fn count<K: Keys>(
+        &self,
+        mut rule: impl FnMut(&Update, &mut Counts<K>),
+    ) -> Result<(Recorder<K>, Expr)> {
+        let is_binary = self.call.transform == Some(Transform::Binary);
+        let mut state = CountState::new(self.past.decays(), is_binary);
+        let directions = if self.history().is_directed() { 1.0 } else { 2.0 };
+        let (mut total, mut factors) = (Tally::default(), Vec::new());
+        let recorder = self.record(|news, recorder| {
+            let mut counts = Counts::new(recorder, &mut state);
+            for update in &news.updates {
+                rule(update, &mut counts);
+                total.apply(update.swap);
+            }
+            let unit = match self.is_proportion() {
+                true => Weight { value: total.get().value / directions, ..total.get() },
+                false => self.past.unit(news.point),
+            };
+            let recorded_unit = Weight { value: 1.0, exponent: state.exponent() };
+            factors.push(if unit.value == 0.0 {
+                0.0
+            } else {
+                recorded_unit.in_units(unit.exponent) / unit.value
+            });
+        })?;
+        let factor = match self.call.scaling {
+            _ if is_binary || self.call.flag("unique") => Expr::constant(1.0),
+            Scaling::Standardised => {
+                self.per_time_point(|point| factors[point].max(SMALLEST_STANDARDISED_FACTOR))
+            }
+            _ => self.per_time_point(|point| factors[point]),
+        };
+        Ok((recorder, factor))
+    }
+}

@@ -1,0 +1,133 @@
+//! An attribute of the dyad, from a long table or a matrix.
+
+use ndarray::Array2;
+use rustc_hash::FxHashMap;
+
+use super::attributes::{Setting, Timeline};
+use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
+use crate::covariates::{Covariates, Table};
+use crate::error::{Result, quoted, refuse};
+use crate::history::{Dyad, Labels};
+
+pub(super) const DYAD: Effect = Effect::new(
+    Covariate,
+    "dyad",
+    "An attribute of the dyad.",
+    "x(i,j); 0 for a dyad that the table lacks",
+    dyad,
+)
+.taking(&[
+    Parameter::VARIABLE,
+    Parameter::new("attr_dyads", ParameterKind::Data),
+    Parameter::SCALING,
+    Parameter::new("x", ParameterKind::Data),
+])
+.with_std();
+
+pub(super) const TIE: Effect = Effect { name: "tie", ..DYAD }.replaced_by("dyad()");
+
+fn dyad(cx: &Context) -> Result<Built> {
+    let data = match (cx.call.argument("x"), cx.call.argument("attr_dyads")) {
+        (Some(_), Some(_)) => refuse!("takes either x or attr_dyads, not both"),
+        (Some(_), None) => cx.data("x", None)?,
+        (None, _) => cx.data("attr_dyads", cx.options.attr_dyads.as_ref())?,
+    };
+    let mut timeline = match data {
+        Covariates::Table(table) => from_table(cx, table)?,
+        Covariates::Matrix(values) => {
+            let (actors, (rows, columns)) = (cx.actor_count(), values.dim());
+            if (rows, columns) != (actors, actors) {
+                refuse!("the matrix is {rows} x {columns}, but there are {actors} actors");
+            }
+            if !cx.history().has_given_order() {
+                cx.warn("a matrix without labels is read in the order of the actors' ids; fix that order with actors=".into());
+            }
+            let ids: Vec<_> = (0..actors as u32).map(Some).collect();
+            from_matrix(cx, values, &ids, &ids)?
+        }
+        Covariates::LabelledMatrix { senders, receivers, values } => {
+            if values.dim() != (senders.len(), receivers.len()) {
+                refuse!("the matrix does not have one label for each row and column");
+            }
+            from_matrix(cx, values, &matrix_ids(cx, senders)?, &matrix_ids(cx, receivers)?)?
+        }
+    };
+    let is_directed = cx.history().is_directed();
+    let cells = cx.record_cells(|news, cells| {
+        for &Setting { owner, value, .. } in timeline.due(news.point) {
+            cells.set(owner, value);
+            if !is_directed {
+                cells.set(owner.reversed(), value);
+            }
+        }
+    })?;
+    Ok(cells.into())
+}
+
+/// The dyad that a pair of ids sets, if they are two actors of the history.
+fn owner(cx: &Context, sender: Option<u32>, receiver: Option<u32>) -> Option<Dyad> {
+    let dyad = Dyad::new(sender?, receiver?);
+    (sender != receiver).then(|| if cx.history().is_directed() { dyad } else { dyad.sorted() })
+}
+
+fn from_table(cx: &Context, table: &Table) -> Result<Timeline<Dyad>> {
+    let [senders, receivers] = table.ids.as_slice() else {
+        refuse!("attr_dyads must be a matrix or a table with two columns of actors");
+    };
+    table.require_numbers(cx.variable()?)?;
+    let [senders, receivers] =
+        [senders, receivers].map(|labels| cx.join(labels, table.source.name()));
+    cx.timeline(table, |row| owner(cx, senders[row], receivers[row]))
+}
+
+fn matrix_ids(cx: &Context, labels: &Labels) -> Result<Vec<Option<u32>>> {
+    let ids = cx.join(labels, "attr_dyads");
+    let mut counts = vec![0; cx.actor_count()];
+    ids.iter().flatten().for_each(|&id| counts[id as usize] += 1);
+    let at_risk = cx.history().riskset().actors_at_risk();
+    for ((name, count), is_at_risk) in cx.history().actors().iter().zip(counts).zip(at_risk) {
+        match count {
+            0 if is_at_risk => {
+                refuse!("actor {} is missing from the labels of the matrix", quoted(name))
+            }
+            2.. => refuse!("the matrix has a duplicate label {}", quoted(name)),
+            _ => {}
+        }
+    }
+    Ok(ids)
+}
+
+/// In an undirected history one triangle is enough.
+fn from_matrix(
+    cx: &Context,
+    values: &Array2<f64>,
+    senders: &[Option<u32>],
+    receivers: &[Option<u32>],
+) -> Result<Timeline<Dyad>> {
+    let describe = |dyad: Dyad| {
+        let [sender, receiver] =
+            [dyad.sender, dyad.receiver].map(|id| quoted(&cx.history().actors()[id as usize]));
+        format!("{sender} and {receiver}")
+    };
+    let (mut settings, mut seen) = (Vec::new(), FxHashMap::default());
+    for ((row, column), &value) in values.indexed_iter().filter(|(_, value)| **value != 0.0) {
+        let Some(owner) = owner(cx, senders[row], receivers[column]) else { continue };
+        if !value.is_finite() {
+            refuse!("the matrix has a missing or infinite value for {}", describe(owner));
+        }
+        if !cx.history().is_directed()
+            && let Some(mirror) = seen.insert(owner, value)
+        {
+            // Distances computed in either order may differ in the last digit.
+            if (mirror - value).abs() > 1e-12 * value.abs() {
+                refuse!(
+                    "the history is undirected, but the matrix has two values for {}",
+                    describe(owner)
+                );
+            }
+            continue;
+        }
+        settings.push(Setting { point: 0, owner, value });
+    }
+    Ok(Timeline::new(settings))
+}

@@ -1,0 +1,77 @@
+//! An attribute of the events themselves, which all rows of their time point share.
+
+use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
+use crate::covariates::{Covariates, Table, Variable};
+use crate::error::{Result, quoted, refuse};
+use crate::formula::Value;
+use crate::history::Dictionary;
+
+pub(super) const EVENT: Effect = Effect::new(
+    Covariate,
+    "event",
+    "An attribute of the present events. Text is coded 0, 1, ... in sorted order.",
+    "the mean of x over the events of the time point, on every row",
+    event,
+)
+.taking(&[Parameter::VARIABLE, Parameter::new("event_attr", ParameterKind::Data)]);
+
+fn event(cx: &Context) -> Result<Built> {
+    let name = cx.variable()?;
+    let table = match cx.call.argument("event_attr") {
+        Some(Value::List(values)) => &Table::of_events().with(name, numbers(values)?),
+        _ => match cx.data("event_attr", cx.options.attr_events.as_ref())? {
+            Covariates::Table(table) if table.ids.is_empty() => table,
+            _ => refuse!("event_attr must be a table with a row per event"),
+        },
+    };
+    let (variable, length) = table.variable(name)?;
+    let history = cx.history();
+    let rows_of = |point: usize| -> Vec<usize> {
+        match length {
+            _ if length == history.input_length() => {
+                history.input_rows()[history.event_range(point)].to_vec()
+            }
+            _ if length == history.events().len() => history.event_range(point).collect(),
+            _ => vec![point],
+        }
+    };
+    if ![history.input_length(), history.events().len(), history.time_points()].contains(&length) {
+        refuse!(
+            "event_attr has {length} values, but there are {} events at {} time points",
+            history.input_length(),
+            history.time_points()
+        );
+    }
+    let values = match variable {
+        Variable::Text(labels) => {
+            let levels =
+                Dictionary::sorted(labels.used((0..history.time_points()).flat_map(rows_of)));
+            &labels.ids(&levels).iter().map(|code| code.map_or(f64::NAN, f64::from)).collect()
+        }
+        Variable::Numbers(values) => values,
+        Variable::Unreadable(reason) => refuse!("{reason}"),
+    };
+    if let Some(row) =
+        cx.frame.points.clone().flat_map(rows_of).find(|&row| !values[row].is_finite())
+    {
+        refuse!(
+            "{}: the value in column {} is missing or infinite",
+            table.source.row(row),
+            quoted(name)
+        );
+    }
+    let mean = |point: usize| {
+        let rows = rows_of(point);
+        rows.iter().map(|&row| values[row]).sum::<f64>() / rows.len() as f64
+    };
+    Ok(cx.per_time_point(mean).into())
+}
+
+fn numbers(values: &[Value]) -> Result<Vec<f64>> {
+    let number = |value: &Value| match value {
+        Value::Number(number) => Ok(*number),
+        Value::Bool(flag) => Ok(f64::from(*flag)),
+        _ => refuse!("a list in event_attr must hold numbers"),
+    };
+    values.iter().map(number).collect()
+}

@@ -1,0 +1,199 @@
+//! The effects: one file for each, or for each family that shares a formula.
+//!
+//! An effect says what changes when an event happens, through a [`Context`], and returns an
+//! expression over the recorded values. Memory, types, transforms, standardisation, interactions
+//! and every evaluator then work without knowing it.
+
+mod attributes;
+mod call;
+mod context;
+mod registry;
+
+mod actor_covariates;
+mod degrees;
+mod dyad_covariate;
+mod event_covariate;
+mod inertia;
+mod ranks;
+mod recency;
+mod same;
+mod shifts;
+mod triads;
+mod type_effects;
+mod user_statistic;
+
+pub(crate) use call::{Call, Scaling, Split};
+pub(crate) use context::Context;
+pub use registry::EFFECTS;
+pub(crate) use registry::find;
+
+use crate::design::Expr;
+use crate::error::Result;
+
+/// An entry of the registry, [`EFFECTS`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Effect {
+    /// Its name in formulas.
+    pub name: &'static str,
+    /// What it measures, in a sentence.
+    pub summary: &'static str,
+    /// Its value on the row (i, j), in the notation of the manual.
+    pub value: &'static str,
+    /// What it reads, which settles the options that it takes.
+    pub family: Family,
+    /// Whether it applies to directed histories.
+    pub directed: bool,
+    /// Whether it applies to undirected histories.
+    pub undirected: bool,
+    /// Whether it takes `scaling="std"`.
+    pub standardises: bool,
+    /// Its value under `scaling="prop"`, if it takes that.
+    pub proportion: Option<&'static str>,
+    /// What to write instead, if the name is deprecated.
+    pub replacement: Option<&'static str>,
+    /// Its arguments before those of its family.
+    own: &'static [Parameter],
+    build: fn(&Context) -> Result<Built>,
+}
+
+/// What an effect reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// The weights of the events in memory.
+    Counts,
+    /// The order and times of past events.
+    Order,
+    /// The caller's tables.
+    Covariate,
+}
+
+/// An argument of an effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: &'static str,
+    /// What it takes.
+    pub kind: ParameterKind,
+    /// Whether it can be given by position.
+    pub positional: bool,
+}
+
+/// What a [`Parameter`] takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// True or false, with its default.
+    Flag(bool),
+    /// Text.
+    Text,
+    /// One of some names, with its default.
+    Choice(&'static str),
+    /// A number, a length of time or a pair of those.
+    Length,
+    /// A table, a matrix or a list.
+    Data,
+}
+
+impl Parameter {
+    const VARIABLE: Self = Self::new("variable", ParameterKind::Text);
+    const SCALING: Self = Self::new("scaling", ParameterKind::Choice("none"));
+    const CONSIDER_TYPE: Self = Self::new("consider_type", ParameterKind::Choice("ignore"));
+
+    const fn new(name: &'static str, kind: ParameterKind) -> Self {
+        Self { name, kind, positional: true }
+    }
+
+    const fn named(name: &'static str, kind: ParameterKind) -> Self {
+        Self { name, kind, positional: false }
+    }
+}
+
+impl Effect {
+    /// An effect for all histories. Only those that count events take `scaling="std"` by default.
+    const fn new(
+        family: Family,
+        name: &'static str,
+        summary: &'static str,
+        value: &'static str,
+        build: fn(&Context) -> Result<Built>,
+    ) -> Self {
+        let standardises = matches!(family, Family::Counts);
+        let (proportion, replacement) = (None, None);
+        Self {
+            name,
+            summary,
+            value,
+            family,
+            directed: true,
+            undirected: true,
+            standardises,
+            proportion,
+            replacement,
+            own: &[],
+            build,
+        }
+    }
+
+    const fn directed_only(self) -> Self {
+        Self { undirected: false, ..self }
+    }
+
+    const fn undirected_only(self) -> Self {
+        Self { directed: false, ..self }
+    }
+
+    const fn with_std(self) -> Self {
+        Self { standardises: true, ..self }
+    }
+
+    const fn with_proportion(self, value: &'static str) -> Self {
+        Self { proportion: Some(value), ..self }
+    }
+
+    const fn taking(self, own: &'static [Parameter]) -> Self {
+        Self { own, ..self }
+    }
+
+    const fn replaced_by(self, replacement: &'static str) -> Self {
+        Self { replacement: Some(replacement), ..self }
+    }
+
+    /// All of its arguments, the positional ones first and in order.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        let shared: &[Parameter] = match self.family {
+            Family::Counts => &[
+                Parameter::SCALING,
+                Parameter::CONSIDER_TYPE,
+                Parameter::named("transform", ParameterKind::Text),
+                Parameter::named("memory", ParameterKind::Text),
+                Parameter::named("memory_value", ParameterKind::Length),
+            ],
+            Family::Order => &[Parameter::CONSIDER_TYPE],
+            Family::Covariate => &[],
+        };
+        [self.own, shared, &[Parameter::named("name", ParameterKind::Text)]].concat()
+    }
+}
+
+impl PartialEq for Effect {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+/// What an effect yields.
+pub(crate) enum Built {
+    /// One statistic that is the same whatever the row's type.
+    Shared(Expr),
+    /// Statistics, each with a suffix for its name and an expression for each type of row.
+    ByLayer(Vec<(String, Vec<Expr>)>),
+}
+
+impl From<Expr> for Built {
+    fn from(expr: Expr) -> Self {
+        Self::Shared(expr)
+    }
+}

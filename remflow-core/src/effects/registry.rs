@@ -1,0 +1,59 @@
+//! The one list of effects. Formulas, Python's builders and the manual are made from it.
+
+use super::*;
+use crate::error::unknown;
+
+/// Every effect that a formula can name.
+pub static EFFECTS: &[Effect] = &[
+    inertia::INERTIA,
+    inertia::RECIPROCITY,
+    degrees::INDEGREE_SENDER,
+    degrees::INDEGREE_RECEIVER,
+    degrees::OUTDEGREE_SENDER,
+    degrees::OUTDEGREE_RECEIVER,
+    degrees::TOTALDEGREE_SENDER,
+    degrees::TOTALDEGREE_RECEIVER,
+    degrees::TOTALDEGREE_DYAD,
+    degrees::DEGREE_MIN,
+    degrees::DEGREE_MAX,
+    degrees::DEGREE_DIFF,
+    triads::OTP,
+    triads::ITP,
+    triads::OSP,
+    triads::ISP,
+    triads::SP,
+    triads::SP_UNIQUE,
+    shifts::AB_AB,
+    shifts::AB_BA,
+    shifts::AB_AY,
+    shifts::AB_BY,
+    shifts::AB_XA,
+    shifts::AB_XB,
+    shifts::AB_XY,
+    recency::CONTINUE,
+    recency::SEND_SENDER,
+    recency::SEND_RECEIVER,
+    recency::RECEIVE_SENDER,
+    recency::RECEIVE_RECEIVER,
+    ranks::SEND,
+    ranks::RECEIVE,
+    actor_covariates::SEND,
+    actor_covariates::RECEIVE,
+    same::SAME,
+    actor_covariates::DIFFERENCE,
+    actor_covariates::AVERAGE,
+    actor_covariates::MINIMUM,
+    actor_covariates::MAXIMUM,
+    dyad_covariate::DYAD,
+    dyad_covariate::TIE,
+    event_covariate::EVENT,
+    user_statistic::USER_STAT,
+    type_effects::FE_TYPE,
+];
+
+pub(crate) fn find(name: &str) -> Result<&'static Effect> {
+    EFFECTS.iter().find(|effect| effect.name == name).ok_or_else(|| {
+        let names: Vec<&str> = EFFECTS.iter().map(|effect| effect.name).collect();
+        unknown("effect", name, &names)
+    })
+}

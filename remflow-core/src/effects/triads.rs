@@ -1,0 +1,154 @@
+//! Closure: the weight of the two-step connections between i and j (Butts 2008).
+
+use rustc_hash::FxHashMap;
+
+use super::{Built, Context, Effect, Family::Counts, Parameter, ParameterKind};
+use crate::error::Result;
+use crate::history::Dyad;
+use crate::past::{Swap, Tally, Weight};
+
+const UNIQUE: &[Parameter] = &[Parameter::new("unique", ParameterKind::Flag(false))];
+
+pub(super) const OTP: Effect = Effect::new(
+    Counts,
+    "otp",
+    "Outgoing two-paths: the sender has contacted someone who has contacted the receiver.",
+    "sum over h of min(A(i,h), A(h,j))",
+    |cx| two_paths(cx, Along, Along),
+)
+.directed_only()
+.taking(UNIQUE);
+
+pub(super) const ITP: Effect = Effect::new(
+    Counts,
+    "itp",
+    "Incoming two-paths: the receiver has contacted someone who has contacted the sender.",
+    "sum over h of min(A(j,h), A(h,i))",
+    |cx| two_paths(cx, Against, Against),
+)
+.directed_only()
+.taking(UNIQUE);
+
+pub(super) const OSP: Effect = Effect::new(
+    Counts,
+    "osp",
+    "Outgoing shared partners: both actors have contacted the same others.",
+    "sum over h of min(A(i,h), A(j,h))",
+    |cx| two_paths(cx, Along, Against),
+)
+.directed_only()
+.taking(UNIQUE);
+
+pub(super) const ISP: Effect = Effect::new(
+    Counts,
+    "isp",
+    "Incoming shared partners: both actors have been contacted by the same others.",
+    "sum over h of min(A(h,i), A(h,j))",
+    |cx| two_paths(cx, Against, Along),
+)
+.directed_only()
+.taking(UNIQUE);
+
+pub(super) const SP: Effect = Effect::new(
+    Counts,
+    "sp",
+    "Shared partners: both actors have met the same others.",
+    "sum over h of min(A(i,h), A(j,h))",
+    |cx| two_paths(cx, Along, Along),
+)
+.undirected_only()
+.taking(UNIQUE);
+
+pub(super) const SP_UNIQUE: Effect = Effect {
+    name: "spUnique",
+    summary: "The number of shared partners.",
+    value: "sp(unique=TRUE)",
+    ..SP
+}
+.taking(&[])
+.replaced_by("sp(unique=TRUE)");
+
+/// How the events of a leg point, on the way from i over h to j.
+#[derive(Clone, Copy)]
+enum Direction {
+    Along,
+    Against,
+}
+use Direction::{Against, Along};
+
+impl Direction {
+    fn leg(self, event: Dyad) -> Dyad {
+        match self {
+            Along => event,
+            Against => event.reversed(),
+        }
+    }
+}
+
+/// For each actor h, the legs between h and others whose weight is not zero.
+struct Legs {
+    of: Vec<Vec<(u32, Weight)>>,
+    positions: FxHashMap<Dyad, usize>,
+}
+
+impl Legs {
+    fn new(actors: usize) -> Self {
+        Self { of: vec![Vec::new(); actors], positions: FxHashMap::default() }
+    }
+
+    fn set(&mut self, middle: u32, end: u32, weight: Weight) {
+        let legs = &mut self.of[middle as usize];
+        let at = *self.positions.entry(Dyad::new(middle, end)).or_insert(legs.len());
+        if at == legs.len() {
+            legs.push((end, weight));
+        }
+        legs[at].1 = weight;
+        if weight.value == 0.0 {
+            legs.swap_remove(at);
+            self.positions.remove(&Dyad::new(middle, end));
+            self.positions.extend(legs.get(at).map(|&(moved, _)| (Dyad::new(middle, moved), at)));
+        }
+    }
+
+    /// Calls `apply` with each far end of a path through `middle` whose other leg makes `swap`.
+    fn for_each_path(&self, middle: u32, swap: Swap, mut apply: impl FnMut(u32, Swap)) {
+        let legs = &self.of[middle as usize];
+        let path = |leg: Weight| Swap { old: swap.old.min(leg), new: swap.new.min(leg) };
+        legs.iter().for_each(|&(end, leg)| apply(end, path(leg)));
+        // A negative leg is the minimum even where the other leg is absent.
+        if swap.old.value < 0.0 || swap.new.value < 0.0 {
+            let is_absent =
+                |&end: &u32| end != middle && !self.positions.contains_key(&Dyad::new(middle, end));
+            (0..self.of.len() as u32)
+                .filter(is_absent)
+                .for_each(|end| apply(end, path(Weight::default())));
+        }
+    }
+}
+
+fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
+    let is_unique = cx.call.flag("unique");
+    let as_leg =
+        |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };
+    let mut sums = FxHashMap::<Dyad, Tally>::default();
+    let (mut into, mut out_of) = (Legs::new(cx.actor_count()), Legs::new(cx.actor_count()));
+    let paths = cx.count_cells(|update, cells| {
+        let sum = sums.entry(update.dyad).or_default().apply(update.swap);
+        let swap = Swap { old: as_leg(sum.old), new: as_leg(sum.new) };
+        if swap.is_idle() {
+            return;
+        }
+        let mut apply = |i: u32, j: u32, path: Swap| {
+            if i != j {
+                cells.apply(Dyad::new(i, j), path);
+            }
+        };
+        let Dyad { sender: i, receiver: h } = first.leg(update.dyad);
+        out_of.for_each_path(h, swap, |j, path| apply(i, j, path));
+        into.set(h, i, swap.new);
+        let Dyad { sender: h, receiver: j } = second.leg(update.dyad);
+        into.for_each_path(h, swap, |i, path| apply(i, j, path));
+        out_of.set(h, j, swap.new);
+    })?;
+    Ok(paths.into())
+}

@@ -1,0 +1,28 @@
+//! Fixed effects of the event's type.
+
+use super::{Built, Context, Effect, Family::Covariate};
+use crate::design::Expr;
+use crate::error::{Result, refuse};
+
+pub(super) const FE_TYPE: Effect = Effect::new(
+    Covariate,
+    "FEtype",
+    "One indicator for each type but the first. Needs a risk set extended by type.",
+    "1 if the row has that type",
+    indicators,
+);
+
+fn indicators(cx: &Context) -> Result<Built> {
+    let layers = cx.history().riskset().layers();
+    if layers == 1 {
+        refuse!("needs at least two event types and extend_riskset_by_type=True");
+    }
+    let [zero, one] = [0.0, 1.0].map(Expr::constant);
+    let indicator = |(kind, name): (usize, &String)| {
+        (
+            format!("_{name}"),
+            (0..layers).map(|layer| if layer == kind { &one } else { &zero }).cloned().collect(),
+        )
+    };
+    Ok(Built::ByLayer(cx.history().types().iter().enumerate().skip(1).map(indicator).collect()))
+}

@@ -1,0 +1,57 @@
+//! A statistic that the caller has computed.
+
+use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
+use crate::covariates::Covariates;
+use crate::error::{Result, refuse};
+
+pub(super) const USER_STAT: Effect = Effect::new(
+    Covariate,
+    "userStat",
+    "Your own values: time points by rows of the risk set, or one per time point.",
+    "x[time point, row]",
+    user_statistic,
+)
+.taking(&[
+    Parameter::new("x", ParameterKind::Data),
+    Parameter::new("variableName", ParameterKind::Text),
+]);
+
+fn user_statistic(cx: &Context) -> Result<Built> {
+    let Covariates::Matrix(values) = cx.data("x", None)? else {
+        refuse!("x must be a matrix or a vector")
+    };
+    let (history, (points, width)) = (cx.history(), values.dim());
+    let riskset = history.riskset();
+    if points != history.time_points() || ![1, riskset.size()].contains(&(width as u64)) {
+        refuse!(
+            "x is {points} x {width}, but there are {} time points and {} rows at risk",
+            history.time_points(),
+            riskset.size()
+        );
+    }
+    if let Some(point) = cx
+        .frame
+        .points
+        .clone()
+        .find(|&point| values.row(point).iter().any(|value| !value.is_finite()))
+    {
+        refuse!("row {} of x has a missing or infinite value", point + 1);
+    }
+    if width == 1 {
+        return Ok(cx.per_time_point(|point| values[[point, 0]]).into());
+    }
+    let of_layer = |layer: u32| {
+        let rows: Vec<_> =
+            riskset.rows().enumerate().filter(|(_, row)| row.layer == layer).collect();
+        cx.record_cells(|news, cells| {
+            for &(position, row) in rows.iter().filter(|_| cx.frame.points.contains(&news.point)) {
+                cells.set(row.dyad, values[[news.point, position]]);
+                if !history.is_directed() {
+                    cells.set(row.dyad.reversed(), values[[news.point, position]]);
+                }
+            }
+        })
+    };
+    let layers = (0..riskset.layers() as u32).map(of_layer).collect::<Result<_>>()?;
+    Ok(Built::ByLayer(vec![(String::new(), layers)]))
+}

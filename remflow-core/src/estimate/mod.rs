@@ -1,0 +1,121 @@
+//! Maximum likelihood.
+
+mod centring;
+mod identify;
+mod newton;
+mod summary;
+mod waic;
+
+use centring::Centring;
+pub use newton::Stop;
+pub use summary::{Coefficient, Fit};
+pub use waic::Waic;
+
+use crate::control::Control;
+use crate::error::{Result, Warning, WarningKind, listed, refuse};
+use crate::likelihood::{Likelihood, LikelihoodOptions, Objective};
+use crate::linalg;
+use crate::statistics::Statistics;
+
+/// How a model is fitted.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FitOptions {
+    /// Which likelihood is maximised, and where it is computed.
+    pub likelihood: LikelihoodOptions,
+    /// The most Newton steps. 200 by default; about ten are usual.
+    pub max_iterations: usize,
+    /// Also compute WAIC, at one pass for each draw.
+    pub waic: Option<Waic>,
+}
+
+impl Default for FitOptions {
+    fn default() -> Self {
+        Self { likelihood: LikelihoodOptions::default(), max_iterations: 200, waic: None }
+    }
+}
+
+/// Maximises the likelihood of `statistics`.
+///
+/// Constant or collinear statistics are errors. If there is no maximum, the result says so in
+/// [`Fit::stop`] and [`Fit::warnings`].
+pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
+    options.waic.map(Waic::check).transpose()?;
+    control.install(|| maximise(statistics, options, control))
+}
+
+fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
+    let (names, observed) = (statistics.names(), statistics.observed());
+    let centring = Centring::new(statistics);
+    let mut likelihood =
+        Likelihood::new(statistics, centring.centre.to_vec(), &options.likelihood, control)?;
+    let events = observed.values.nrows();
+    let exposure = likelihood.scoring.exposure();
+    let null_log_rate = (events as f64 / exposure).ln();
+
+    let mut start = vec![0.0; names.len()];
+    statistics.baseline().into_iter().for_each(|baseline| start[baseline] = null_log_rate);
+    let at_start = likelihood.evaluate(&start)?;
+    if !at_start.is_finite() {
+        refuse!(
+            "the statistics are too large for their squares to be summed; rescale the weights or covariates"
+        );
+    }
+    let null_value = if statistics.history().is_ordinal() {
+        at_start.value
+    } else {
+        events as f64 * (null_log_rate - 1.0)
+    };
+    let ranges = identify::check(statistics, &centring, &at_start, exposure)?;
+    let maximum =
+        newton::maximise(&mut likelihood, start, at_start, ranges, options.max_iterations)?;
+
+    let covariance = linalg::inverse(&maximum.derivatives.information_matrix());
+    let waic = match (options.waic, &covariance) {
+        (Some(waic), Some(covariance)) => {
+            Some(waic.compute(&mut likelihood, &maximum.beta, covariance)?)
+        }
+        (Some(_), None) => Some(f64::NAN),
+        (None, _) => None,
+    };
+    let covariance = covariance
+        .unwrap_or_else(|| ndarray::Array2::from_elem((names.len(), names.len()), f64::NAN));
+    let diverging =
+        maximum.diverging.iter().filter(|&&k| Some(k) != statistics.baseline()).map(|&k| &names[k]);
+    let warning = match maximum.stop {
+        Stop::Converged => None,
+        Stop::Separation => Some(format!(
+            "separation: the likelihood rises without end along the coefficient of {}, so the fit does not \
+             converge and these estimates mean nothing. Drop the statistic, or use a penalty or a prior",
+            listed(diverging)
+        )),
+        Stop::IterationLimit => Some(format!("the fit did not converge in {} iterations", maximum.iterations)),
+        Stop::Stalled => Some(
+            "the fit did not converge: rounding error hides the way up. Centre or rescale the covariates, \
+             or use a transform for counts"
+                .to_owned(),
+        ),
+    };
+    let at_maximum = maximum.derivatives.unpack();
+    Ok(Fit {
+        names: names.to_vec(),
+        coefficients: centring.coefficients(maximum.beta.into()),
+        covariance: centring.covariance(covariance),
+        log_likelihood: at_maximum.value,
+        gradient: centring.gradient(at_maximum.gradient),
+        information: centring.information(at_maximum.information),
+        null_deviance: -2.0 * null_value,
+        waic,
+        time_points: statistics.time_points(),
+        events,
+        ties: likelihood.scoring.ties,
+        stop: maximum.stop,
+        iterations: maximum.iterations,
+        passes: likelihood.passes,
+        plan: likelihood.plan,
+        warnings: warning
+            .map(|message| Warning::new(WarningKind::Convergence, message))
+            .into_iter()
+            .collect(),
+    })
+}

@@ -1,0 +1,206 @@
+//! Damped Newton steps on a concave objective, as an argmin solver.
+
+use argmin::core::{
+    Executor, IterState, KV, Problem, Solver, State, TerminationReason, TerminationStatus,
+};
+use ndarray::ArrayView1;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::likelihood::{Derivatives, Objective};
+use crate::{linalg, packed};
+
+/// How far the first step may move the linear predictor of a row. Longer steps overshoot, since
+/// at β = 0 a rare statistic has almost no variance, and they can be slow to evaluate.
+const FIRST_RADIUS: f64 = 20.0;
+
+/// A step is accepted if it lowers the value by no more than this share, which is rounding.
+const VALUE_ROUNDING: f64 = 1e-12;
+
+/// The fit has converged when no coefficient would move by more than this share of its scale.
+const TOLERANCE: f64 = 1e-8;
+
+/// A step that promises less than this gain is on flat ground.
+const FLAT: f64 = 1e-7;
+
+/// A step that moves the linear predictor by more than this is long.
+const LONG: f64 = 0.05;
+
+/// This many long steps in a row on flat ground mean that the maximum is at infinity.
+const FLAT_STEPS: usize = 3;
+
+const MOST_HALVINGS: usize = 40;
+
+/// Why the optimiser stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The maximum was found.
+    Converged,
+    /// The likelihood rises without end in some direction.
+    Separation,
+    /// The iterations ran out.
+    IterationLimit,
+    /// No step improved the value, although this is not the maximum.
+    Stalled,
+}
+
+pub(super) struct Maximum {
+    pub beta: Vec<f64>,
+    pub derivatives: Derivatives,
+    pub stop: Stop,
+    pub iterations: usize,
+    /// The coefficients that the last step moved by much.
+    pub diverging: Vec<usize>,
+}
+
+/// `ranges` says how far each statistic ranges, so that steps are measured in the predictor.
+pub(super) fn maximise(
+    objective: &mut dyn Objective,
+    start: Vec<f64>,
+    at_start: Derivatives,
+    ranges: Vec<f64>,
+    max_iterations: usize,
+) -> Result<Maximum> {
+    let mut solver = Newton {
+        ranges,
+        radius: FIRST_RADIUS,
+        derivatives: at_start,
+        step: Step::default(),
+        flat_steps: 0,
+        stop: None,
+    };
+    solver.aim(&start);
+    let mut result = Executor::new(objective, solver)
+        .configure(|state| state.param(start).max_iters(max_iterations as u64))
+        .timer(false)
+        .run()
+        .map_err(|error| {
+            error.downcast().unwrap_or_else(|other| Error::Input(other.to_string()))
+        })?;
+    let Newton { ranges, derivatives, step, stop, .. } = result.solver;
+    let reaches: Vec<f64> =
+        step.change.iter().zip(&ranges).map(|(change, range)| change.abs() * range).collect();
+    let longest = reaches.iter().copied().fold(0.0, f64::max);
+    Ok(Maximum {
+        beta: result.state.take_param().unwrap_or_default(),
+        derivatives,
+        stop: stop.unwrap_or(Stop::IterationLimit),
+        iterations: result.state.get_iter() as usize,
+        diverging: (0..reaches.len()).filter(|&k| reaches[k] > 1e-3 * longest).collect(),
+    })
+}
+
+#[derive(Default)]
+struct Step {
+    change: Vec<f64>,
+    /// A bound on what it does to the linear predictor.
+    reach: f64,
+    /// Twice the gain that it promises.
+    decrement: f64,
+}
+
+struct Newton {
+    ranges: Vec<f64>,
+    /// The longest reach that the next step may have.
+    radius: f64,
+    derivatives: Derivatives,
+    step: Step,
+    flat_steps: usize,
+    stop: Option<Stop>,
+}
+
+impl Newton {
+    /// Finds the full Newton step from `beta`, and whether to stop instead.
+    fn aim(&mut self, beta: &[f64]) {
+        let gradient = &self.derivatives.gradient;
+        let Some(inverse) = linalg::inverse(&self.derivatives.information_matrix()) else {
+            // The information was regular at the start, so the last step has drained it.
+            self.stop = Some(if self.step.reach > LONG { Stop::Separation } else { Stop::Stalled });
+            return;
+        };
+        let change = inverse.dot(&ArrayView1::from(gradient)).to_vec();
+        let reach =
+            change.iter().zip(&self.ranges).map(|(change, range)| change.abs() * range).sum();
+        let step = Step { decrement: packed::dot(&change, gradient), change, reach };
+        let previous = std::mem::replace(&mut self.step, step);
+
+        let Step { change, reach, decrement } = &self.step;
+        let is_settled = |k: usize| {
+            change[k].abs() <= TOLERANCE * beta[k].abs().max(self.ranges[k].recip().min(1.0))
+        };
+        let is_only_noise = *decrement < 1e-12
+            && *reach < LONG
+            && *decrement > previous.decrement / 4.0
+            && previous.reach > 0.0;
+        let runs_on = *decrement < FLAT && *reach > LONG.max(previous.reach / 2.0);
+        self.flat_steps = if runs_on { self.flat_steps + 1 } else { 0 };
+        if (0..beta.len()).all(is_settled) || is_only_noise {
+            self.stop = Some(Stop::Converged);
+        } else if self.flat_steps >= FLAT_STEPS {
+            self.stop = Some(Stop::Separation);
+        }
+    }
+}
+
+type NewtonState = IterState<Vec<f64>, (), (), (), (), f64>;
+
+impl Solver<&mut dyn Objective, NewtonState> for Newton {
+    fn name(&self) -> &str {
+        "damped Newton"
+    }
+
+    fn next_iter(
+        &mut self,
+        problem: &mut Problem<&mut dyn Objective>,
+        mut state: NewtonState,
+    ) -> std::result::Result<(NewtonState, Option<KV>), argmin::core::Error> {
+        let (Some(objective), Some(beta)) = (problem.problem.as_mut(), state.take_param()) else {
+            unreachable!("the executor holds the objective and the coefficients");
+        };
+        let lowest = self.derivatives.value - VALUE_ROUNDING * self.derivatives.value.abs();
+        let mut length = (self.radius / self.step.reach).min(1.0);
+        for halvings in 0..MOST_HALVINGS {
+            let mut trial = beta.clone();
+            packed::add_scaled(&mut trial, length, &self.step.change);
+            let there = objective.evaluate(&trial)?;
+            if std::env::var("NEWTON").is_ok() {
+                eprintln!(
+                    "len {length:.3e} reach {:.3e} dec {:.3e} value {:.4} slope {:.3e} {:.3?}",
+                    self.step.reach,
+                    self.step.decrement,
+                    there.value,
+                    packed::dot(&there.gradient, &self.step.change) / self.step.decrement,
+                    trial
+                );
+            }
+            if there.is_finite() && there.value >= lowest {
+                if length < 1.0 {
+                    self.radius = length * self.step.reach * if halvings == 0 { 2.0 } else { 1.0 };
+                }
+                self.derivatives = there;
+                self.aim(&trial);
+                return Ok((state.param(trial).cost(-self.derivatives.value), None));
+            }
+            length /= 2.0;
+        }
+        self.stop = Some(if self.step.decrement < FLAT && self.step.reach > LONG {
+            Stop::Separation
+        } else {
+            Stop::Stalled
+        });
+        Ok((state.param(beta), None))
+    }
+
+    fn terminate(&mut self, _: &NewtonState) -> TerminationStatus {
+        match self.stop {
+            None => TerminationStatus::NotTerminated,
+            Some(Stop::Converged) => {
+                TerminationStatus::Terminated(TerminationReason::SolverConverged)
+            }
+            Some(stop) => {
+                TerminationStatus::Terminated(TerminationReason::SolverExit(format!("{stop:?}")))
+            }
+        }
+    }
+}

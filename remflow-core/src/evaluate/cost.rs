@@ -1,0 +1,175 @@
+//! Picks the cheapest evaluator and cuts the time points into chunks, from the data alone.
+//!
+//! Costs are nanoseconds of one core with AVX-512. Only their ratios decide anything.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Evaluator;
+use crate::control::cut_evenly;
+use crate::design::{Layer, Role};
+use crate::error::{Result, refuse};
+use crate::packed;
+use crate::simd::LANES;
+use crate::statistics::Statistics;
+
+/// Less work than this is not worth handing to another thread.
+const SMALLEST_CHUNK: f64 = 100_000.0;
+const MOST_CHUNKS: usize = 256;
+
+/// All chunks' results together may take this many floats.
+const RESULT_FLOATS: usize = 1 << 25;
+
+/// The share of a pass that may go to rebuilding sums at the start of chunks.
+const RESTART_SHARE: f64 = 0.25;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Schedule {
+    pub evaluator: Evaluator,
+    pub chunks: Vec<Range<usize>>,
+    /// The time of one pass on one core.
+    pub nanoseconds: f64,
+    /// The most rows that are visited one by one at any time point.
+    pub cells: u64,
+    /// The memory that each thread needs.
+    pub worker_bytes: f64,
+}
+
+impl Schedule {
+    /// For the incremental and sweep evaluators.
+    pub fn sparse(layers: &[Arc<Layer>], asked: Evaluator) -> Result<Self> {
+        let varies = layers.iter().any(|layer| layer.varies_in_time());
+        let sweep = || Self::from_layers(layers, Evaluator::Sweep, sweep_costs);
+        let incremental = || Self::from_layers(layers, Evaluator::Incremental, incremental_costs);
+        Ok(match asked {
+            Evaluator::Incremental if varies => refuse!(
+                "evaluator='incremental' does not apply: under std, decay, recency or proportional \
+                 degrees all values move at every time point. Use 'sweep' or 'auto'"
+            ),
+            Evaluator::Incremental => incremental(),
+            Evaluator::Auto if !varies => std::cmp::min_by(incremental(), sweep(), |a, b| {
+                a.nanoseconds.total_cmp(&b.nanoseconds)
+            }),
+            _ => sweep(),
+        })
+    }
+
+    /// For visiting every row, at `nanoseconds` for each of its sums.
+    pub fn dense(statistics: &Statistics, nanoseconds: f64) -> Self {
+        let count = statistics.names().len();
+        let sums = packed::len(count + 1) as f64;
+        let (reading, held) = match statistics.is_stored() {
+            true => (0.0, 1),
+            false => (10.0 + 3.0 * count as f64, count + 1),
+        };
+        let row = 0.5 + reading + nanoseconds * sums;
+        let work: Vec<f64> = (0..statistics.time_points())
+            .map(|step| 80.0 + 4.0 * sums + row * statistics.rows_at(step) as f64)
+            .collect();
+        let cells = statistics.most_rows();
+        let worker_bytes = 8.0 * (cells as f64 * held as f64 + 3.0 * sums);
+        Self::new(Evaluator::Dense, &work, 0.0, count, cells, worker_bytes)
+    }
+
+    fn from_layers(
+        layers: &[Arc<Layer>],
+        evaluator: Evaluator,
+        costs: fn(&Layer, &mut [f64]) -> (f64, f64),
+    ) -> Self {
+        let (mut work, mut restart, mut bytes) = (vec![0.0; layers[0].tape.steps], 0.0, 0.0);
+        for layer in layers {
+            let (its_restart, its_bytes) = costs(layer, &mut work);
+            restart += its_restart;
+            bytes += its_bytes;
+        }
+        let cells = layers
+            .iter()
+            .map(|layer| layer.workload.most_live() >> u8::from(layer.is_mirrored))
+            .sum();
+        Self::new(evaluator, &work, restart, layers[0].offsets(0).len(), cells, bytes)
+    }
+
+    fn new(
+        evaluator: Evaluator,
+        work: &[f64],
+        restart: f64,
+        statistics: usize,
+        cells: u64,
+        worker_bytes: f64,
+    ) -> Self {
+        let total: f64 = work.iter().sum();
+        let affordable = (total / SMALLEST_CHUNK.max(restart / RESTART_SHARE)) as usize;
+        // Two chunks pay for their restarts even when those are dear, since they run side by side.
+        let affordable =
+            affordable.max(if total > 2.0 * SMALLEST_CHUNK.max(restart) { 2 } else { 1 });
+        let most = (RESULT_FLOATS / packed::len(statistics + 1)).clamp(2, MOST_CHUNKS);
+        let step = if evaluator == Evaluator::Sweep { LANES } else { 1 };
+        // A power of two spreads evenly over the usual numbers of cores.
+        let chunks = cut_evenly(work, 1 << affordable.min(most).ilog2(), step);
+        Self {
+            evaluator,
+            nanoseconds: total + restart * chunks.len() as f64,
+            chunks,
+            cells,
+            worker_bytes,
+        }
+    }
+}
+
+fn sums(layer: &Layer) -> f64 {
+    packed::len(layer.statistics.len() + 1) as f64
+}
+
+fn per_step(layer: &Layer) -> f64 {
+    60.0 + 3.0 * sums(layer) + 2.0 * packed::len(layer.offsets(0).len()) as f64
+}
+
+/// Adds each step's cost to `work`. Returns the cost of starting a chunk, and a worker's bytes.
+fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
+    let (sums, actors, cells) = (sums(layer), layer.actors() as f64, layer.tape.dyads.len() as f64);
+    let update =
+        30.0 + 3.0 * layer.statistics.len() as f64 + sums / 5.0 + layer.program(Role::Cell).cost();
+    let restart = |live: f64| live * update + actors * (20.0 + sums) + cells;
+    for (work, load) in work.iter_mut().zip(&layer.workload.loads) {
+        let [live, changed, visits, updates] =
+            [load.live, load.actors, load.visits, load.updates].map(f64::from);
+        let batches = if updates > 0.0 { 100.0 + 4.0 * sums } else { 0.0 };
+        let changes = changed * (120.0 + 4.0 * sums)
+            + visits * (1.0 + sums / 25.0)
+            + batches
+            + updates * update;
+        *work += per_step(layer) + changes.min(restart(live));
+    }
+    let lists = if layer.workload.receivers_change { 2.0 } else { 1.0 };
+    let list_bytes =
+        (cells + 5.0 * actors) * (20.0 + 8.0 * layer.features(Role::Cell).len() as f64);
+    let bytes = lists * list_bytes
+        + raw_bytes(layer, 8.0)
+        + actors * 8.0 * (8.0 + layer.statistics.len() as f64)
+        + 64.0 * sums;
+    (restart(layer.workload.mean_live()), bytes)
+}
+
+fn sweep_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
+    let (sums, actors, cells) = (sums(layer), layer.actors() as f64, layer.tape.dyads.len() as f64);
+    let cell = 0.9 + sums / 22.0 + layer.program(Role::Cell).cost();
+    let background = if layer.has_background { 2.0 } else { 0.5 };
+    let actor =
+        background + layer.program(Role::Sender).cost() + layer.program(Role::Receiver).cost();
+    for (work, load) in work.iter_mut().zip(&layer.workload.loads) {
+        *work += per_step(layer)
+            + actors * actor
+            + f64::from(load.live) * cell
+            + 3.0 * f64::from(load.updates.min(load.live));
+    }
+    let lanes = 8.0 * LANES as f64;
+    let tables = actors * lanes * (4 + layer.features(Role::Cell).start) as f64;
+    (0.0, raw_bytes(layer, 12.0) + 4.0 * cells + tables + 3.0 * lanes * sums)
+}
+
+fn raw_bytes(layer: &Layer, per_value: f64) -> f64 {
+    [&*layer.tape.actors, &layer.tape.cells]
+        .map(|changes| (changes.owners * changes.leaves) as f64 * per_value)
+        .iter()
+        .sum()
+}

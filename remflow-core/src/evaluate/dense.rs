@@ -1,0 +1,130 @@
+//! The dense evaluator: every row of a time point, with explicit SIMD.
+
+use std::ops::Range;
+
+use super::{Moments, Worker};
+use crate::packed;
+use crate::simd::{Buffer, FUSED_COLUMNS, Isa, WIDTH};
+use crate::statistics::{RowCursor, Rows, Statistics};
+
+/// The rows that the general path centres at a time, so that they stay in cache.
+const TILE: usize = 256;
+
+/// A larger total may have overflowed in its sums of squares.
+const LARGEST_TOTAL: f64 = 1e100;
+
+pub(crate) struct Dense {
+    statistics: Statistics,
+    cursor: RowCursor,
+    kernel: Kernel,
+    /// Ones and then a vector of zeros. The end of it weighs the padded rows of any risk set.
+    mask: Vec<f64>,
+    own_features: Vec<usize>,
+    no_offsets: Vec<f64>,
+    moments: Moments,
+}
+
+struct Kernel {
+    isa: Isa,
+    beta: Vec<f64>,
+    sums: Vec<f64>,
+    tile: Buffer,
+}
+
+impl Dense {
+    pub fn new(statistics: &Statistics, isa: Isa) -> Self {
+        let (count, most_rows) = (statistics.names().len(), statistics.most_rows() as usize);
+        Self {
+            statistics: statistics.clone(),
+            cursor: RowCursor::new(statistics),
+            kernel: Kernel {
+                isa,
+                beta: Vec::new(),
+                sums: vec![0.0; packed::len(count + 1)],
+                tile: Buffer::default(),
+            },
+            mask: (0..most_rows + WIDTH).map(|row| f64::from(row < most_rows)).collect(),
+            own_features: (0..count).collect(),
+            no_offsets: vec![0.0; count],
+            moments: Moments::new(count),
+        }
+    }
+}
+
+impl Worker for Dense {
+    fn begin(&mut self, beta: &[f64], _: Range<usize>) {
+        beta.clone_into(&mut self.kernel.beta);
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        let (rows, origin) = (self.cursor.rows(step), self.statistics.observed().reference(step));
+        let mask = &self.mask[self.mask.len() - WIDTH - rows.len..][..rows.stride];
+        let shift = self.kernel.sum(&rows, rows.likelihood_weights.unwrap_or(mask), origin);
+        self.moments.set(
+            &self.kernel.sums,
+            shift,
+            &self.own_features,
+            &self.no_offsets,
+            &self.kernel.beta,
+        );
+        &self.moments
+    }
+}
+
+impl Kernel {
+    /// Fills `sums`, and returns the log of the factor that they leave out.
+    ///
+    /// The reference row has weight exp(0), so the total cannot underflow, and the pass to find
+    /// the largest weight is needed only if it overflows.
+    fn sum(&mut self, rows: &Rows, weights: &[f64], origin: &[f64]) -> f64 {
+        if self.beta.len() <= FUSED_COLUMNS {
+            self.sums.fill(0.0);
+            self.isa.gram_of_rates(
+                weights,
+                &|k| rows.padded_column(k),
+                origin,
+                &self.beta,
+                &mut self.sums,
+            );
+        } else {
+            self.sum_by_tiles(rows, weights, origin, 0.0);
+        }
+        if self.sums[0] <= LARGEST_TOTAL {
+            return 0.0;
+        }
+        let predictor = |row: usize| {
+            (0..origin.len()).map(|k| (rows.column(k)[row] - origin[k]) * self.beta[k]).sum()
+        };
+        let shift = (0..rows.len).map(predictor).fold(0.0, f64::max);
+        self.sum_by_tiles(rows, weights, origin, shift);
+        shift
+    }
+
+    fn sum_by_tiles(&mut self, rows: &Rows, weights: &[f64], origin: &[f64], shift: f64) {
+        self.sums.fill(0.0);
+        self.tile.reserve((origin.len() + 1) * TILE);
+        let (rates, centred) = self.tile.split_at_mut(TILE);
+        for (index, weights) in weights.chunks(TILE).enumerate() {
+            let rates = &mut rates[..weights.len()];
+            self.isa.run(
+                #[inline(always)]
+                || {
+                    rates.fill(0.0);
+                    for (k, centred) in centred.chunks_mut(TILE).enumerate() {
+                        let values = &rows.padded_column(k)[index * TILE..];
+                        for ((centred, value), rate) in
+                            centred.iter_mut().zip(values).zip(&mut *rates)
+                        {
+                            *centred = value - origin[k];
+                            *rate += *centred * self.beta[k];
+                        }
+                    }
+                    rates.iter_mut().for_each(|rate| *rate -= shift);
+                    self.isa.exp(rates);
+                    rates.iter_mut().zip(weights).for_each(|(rate, weight)| *rate *= weight);
+                },
+            );
+            self.isa.gram(rates, origin.len(), &|k| &centred[k * TILE..], &mut self.sums);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What every likelihood needs from a risk set.
+
+use crate::packed;
+
+/// A variance below this share of the sums of squares that it came from is rounding error.
+const ROUNDING: f64 = 1e-13;
+
+/// With z a row's statistics less those of the time point's first event, and weights exp(z·β):
+/// the log of the total weight, and the weighted mean and covariance of z.
+#[derive(Debug, Clone)]
+pub(crate) struct Moments {
+    pub log_total: f64,
+    pub mean: Vec<f64>,
+    /// A [`packed`] matrix.
+    pub covariance: Vec<f64>,
+    /// For each statistic, the mean squares from which its variance was taken.
+    pub squares: Vec<f64>,
+    scratch: Vec<f64>,
+}
+
+impl Moments {
+    pub fn new(statistics: usize) -> Self {
+        let zeros = vec![0.0; statistics];
+        let covariance = vec![0.0; packed::len(statistics)];
+        Self {
+            log_total: 0.0,
+            mean: zeros.clone(),
+            covariance,
+            squares: zeros,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// From the [`packed`] `sums` of (1, features), whose weights leave out exp(`log_scale`).
+    /// Feature f adds to statistic `statistics[f]`, and z is `offsets` where all features are 0.
+    pub fn set(
+        &mut self,
+        sums: &[f64],
+        log_scale: f64,
+        statistics: &[usize],
+        offsets: &[f64],
+        beta: &[f64],
+    ) {
+        self.log_total = sums[0].ln() + log_scale + packed::dot(offsets, beta);
+        self.mean.copy_from_slice(offsets);
+        self.covariance.fill(0.0);
+        self.squares.fill(0.0);
+        let (per_weight, means) = (sums[0].recip(), &mut self.scratch);
+        means.clear();
+        for (feature, &k) in statistics.iter().enumerate() {
+            let row = &sums[packed::len(feature + 1)..packed::len(feature + 2)];
+            let (mean, square) = (row[0] * per_weight, row[feature + 1] * per_weight);
+            for ((&sum, &other_mean), &l) in row[1..].iter().zip(&*means).zip(statistics) {
+                let covariance = sum * per_weight - mean * other_mean;
+                self.covariance[packed::at(k, l)] +=
+                    if k == l { 2.0 * covariance } else { covariance };
+            }
+            self.covariance[packed::at(k, k)] += square - mean * mean;
+            self.mean[k] += mean;
+            self.squares[k] += square.abs();
+            means.push(mean);
+        }
+        for (k, &squares) in self.squares.iter().enumerate() {
+            if squares > 0.0
+                && squares.is_finite()
+                && self.covariance[packed::at(k, k)] <= ROUNDING * squares
+            {
+                (0..self.mean.len()).for_each(|l| self.covariance[packed::at(k, l)] = 0.0);
+            }
+        }
+    }
+
+    /// Adds other rows of the same time point.
+    pub fn merge(&mut self, other: &Self) {
+        let gap = other.log_total - self.log_total;
+        let (own, theirs) = (1.0 / (1.0 + gap.exp()), 1.0 / (1.0 + (-gap).exp()));
+        self.log_total = self.log_total.max(other.log_total) + (-gap.abs()).exp().ln_1p();
+        self.scratch.clear();
+        self.scratch.extend(other.mean.iter().zip(&self.mean).map(|(theirs, own)| theirs - own));
+        for (mine, other) in
+            [(&mut self.mean, &other.mean), (&mut self.covariance, &other.covariance)]
+        {
+            mine.iter_mut()
+                .zip(other)
+                .for_each(|(mine, other)| *mine = own * *mine + theirs * other);
+        }
+        packed::add_outer(&mut self.covariance, own * theirs, &self.scratch);
+    }
+}

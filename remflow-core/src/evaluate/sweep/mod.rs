@@ -1,0 +1,121 @@
+//! The sweep evaluator: all actors and live cells, for a block of time points at once.
+//!
+//! Each SIMD lane owns one time point, so nothing is reduced across lanes. Nothing is carried from
+//! one block to the next, so nothing drifts.
+
+mod background;
+mod block;
+mod features;
+mod lanes;
+mod rows;
+
+use std::f64::consts::LN_2;
+use std::ops::Range;
+use std::sync::Arc;
+
+use background::Background;
+use block::{BlockValues, LiveCells};
+use features::{ActorTable, Features, OWNERS, Raw};
+use lanes::Lanes;
+use rows::RowSums;
+
+use super::Moments;
+use crate::design::{Layer, Role};
+use crate::history::{Dyad, Side};
+use crate::simd::{Isa, LANES};
+
+/// If the largest exponent is further from 0 than this, the block is summed again around it.
+const SAFE_EXPONENT: f64 = 200.0;
+
+pub(super) struct Sweep {
+    layer: Arc<Layer>,
+    /// The steps whose sums are in `rows`.
+    block: Range<usize>,
+    raw: Raw,
+    live: LiveCells,
+    live_dyads: Vec<Dyad>,
+    tables: [ActorTable; 2],
+    cells: Features,
+    background: Option<Background>,
+    rows: RowSums,
+    one_lane: Vec<f64>,
+    isa: Isa,
+}
+
+impl Sweep {
+    pub fn new(layer: &Arc<Layer>, isa: Isa) -> Self {
+        Self {
+            layer: layer.clone(),
+            block: 0..0,
+            raw: Raw {
+                actors: BlockValues::new(&layer.tape.actors),
+                cells: BlockValues::new(&layer.tape.cells),
+            },
+            live: LiveCells::new(layer),
+            live_dyads: Vec::new(),
+            tables: Side::BOTH.map(|side| ActorTable::new(layer, side, isa)),
+            cells: Features::new(layer, Role::Cell, isa),
+            background: layer.has_background.then(|| Background::new(layer, isa)),
+            rows: RowSums::new(layer, isa),
+            one_lane: Vec::new(),
+            isa,
+        }
+    }
+
+    /// To be called when the coefficients change.
+    pub fn forget_block(&mut self) {
+        self.block = 0..0;
+    }
+
+    /// The moments of the first of `steps`. The others are computed with it as far as lanes allow.
+    pub fn moments(&mut self, beta: &[f64], steps: Range<usize>, out: &mut Moments) {
+        let step = steps.start;
+        if !self.block.contains(&step) {
+            self.open(beta, step..steps.end.min(step + LANES));
+            self.sum(lanes::ZERO);
+            if self.rows.top.iter().any(|top| top.abs() > SAFE_EXPONENT) {
+                self.sum(self.rows.top);
+            }
+        }
+        let (lane, layer) = (step - self.block.start, &self.layer);
+        self.one_lane.clear();
+        self.one_lane.extend(lanes::view(&self.rows.sums).iter().map(|sums| sums[lane]));
+        let log_scale = self.rows.shift[lane] - if layer.is_mirrored { LN_2 } else { 0.0 };
+        out.set(&self.one_lane, log_scale, &layer.statistics, layer.offsets(step), beta);
+    }
+
+    fn open(&mut self, beta: &[f64], block: Range<usize>) {
+        let (layer, tape) = (&self.layer, &self.layer.tape);
+        self.raw.actors.open(&tape.actors, block.clone());
+        self.raw.cells.open(&tape.cells, block.clone());
+        self.live.open(layer, &self.raw.cells, block.clone());
+        if layer.has_background {
+            self.live_dyads.clear();
+            self.live_dyads.extend(self.live.cells.iter().map(|&cell| tape.dyads[cell as usize]));
+        }
+        self.cells.open(layer, beta, block.clone());
+        for table in &mut self.tables {
+            table.features.open(layer, beta, block.clone());
+            table.fill(&self.raw);
+        }
+        self.block = block;
+    }
+
+    fn sum(&mut self, shift: Lanes) {
+        self.rows.clear(shift);
+        let dyads =
+            if self.layer.has_background { &self.live_dyads } else { &self.layer.tape.dyads };
+        self.isa.run(
+            #[inline(always)]
+            || {
+                for (cells, dyads) in self.live.cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
+                    self.cells.run(cells, dyads, &self.raw);
+                    self.rows.add(dyads, &self.tables, Some(&self.cells));
+                }
+            },
+        );
+        if let Some(background) = &mut self.background {
+            background.add(self.layer.actors() as u32, dyads, &mut self.tables, &mut self.rows);
+        }
+    }
+}

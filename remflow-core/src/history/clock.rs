@@ -1,0 +1,161 @@
+//! From the caller's times to the history's clock.
+
+use itertools::Itertools;
+
+use super::HistoryOptions;
+use crate::choice::choice;
+use crate::error::{Result, refuse};
+
+/// A column of times.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Times {
+    /// Numbers on any scale; NaN is missing.
+    Numbers(Vec<f64>),
+    /// Whole numbers, which stay distinct even beyond 2^53, as epoch nanoseconds are.
+    Integers(Vec<i64>),
+    /// Date-times, as nanoseconds since 1970 in UTC.
+    Instants(Vec<Option<i64>>),
+}
+
+impl From<Vec<f64>> for Times {
+    fn from(times: Vec<f64>) -> Self {
+        Self::Numbers(times)
+    }
+}
+
+impl<const N: usize> From<[f64; N]> for Times {
+    fn from(times: [f64; N]) -> Self {
+        Self::Numbers(times.to_vec())
+    }
+}
+
+impl Times {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Numbers(times) => times.len(),
+            Self::Integers(times) => times.len(),
+            Self::Instants(times) => times.len(),
+        }
+    }
+}
+
+/// The start of the first waiting time.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// For numeric times.
+    Number(f64),
+    /// For date-times: nanoseconds since 1970 in UTC.
+    Instant(i64),
+}
+
+choice! {
+    /// The unit in which date-times are counted.
+    pub enum TimeUnit for "time_units" {
+        /// Seconds.
+        Auto = "auto",
+        /// Seconds.
+        Seconds = "secs",
+        /// Minutes.
+        Minutes = "mins",
+        /// Hours.
+        Hours = "hours",
+        /// Days of 24 hours.
+        Days = "days",
+        /// Weeks.
+        Weeks = "weeks",
+        /// 30.4375 days.
+        Months = "months",
+        /// 365.25 days.
+        Years = "years",
+    }
+}
+
+impl TimeUnit {
+    fn seconds(self) -> f64 {
+        const DAY: f64 = 86_400.0;
+        match self {
+            Self::Auto | Self::Seconds => 1.0,
+            Self::Minutes => 60.0,
+            Self::Hours => 3_600.0,
+            Self::Days => DAY,
+            Self::Weeks => 7.0 * DAY,
+            Self::Months => 30.4375 * DAY,
+            Self::Years => 365.25 * DAY,
+        }
+    }
+}
+
+/// Converts date-times to readings.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Calendar {
+    base: i64,
+    pub unit_seconds: f64,
+}
+
+impl Calendar {
+    pub fn reading(&self, instant: i64) -> f64 {
+        (i128::from(instant) - i128::from(self.base)) as f64 / (self.unit_seconds * 1e9)
+    }
+}
+
+/// A time on the history's clock is `reading + offset`.
+///
+/// Ages and waiting times are differences of readings, so a distant origin costs them no digits.
+pub(super) struct Clock {
+    /// Per input row; NaN where missing.
+    pub readings: Vec<f64>,
+    pub offset: f64,
+    pub calendar: Option<Calendar>,
+}
+
+impl Clock {
+    pub fn new(times: &Times, options: &HistoryOptions) -> Result<Self> {
+        let numeric = |readings, base: f64| match options.origin {
+            None => Ok(Self { readings, offset: base, calendar: None }),
+            Some(Origin::Number(origin)) if origin.is_finite() => {
+                Ok(Self { readings, offset: base - origin, calendar: None })
+            }
+            Some(_) => refuse!("the times are numbers, so origin must be a finite number"),
+        };
+        match times {
+            Times::Numbers(times) => numeric(times.clone(), 0.0),
+            Times::Integers(times) => {
+                let is_large = times.iter().any(|time| time.unsigned_abs() > 1 << 53);
+                let base = times.iter().min().filter(|_| is_large).map_or(0, |&time| time);
+                let since_base = |&time: &i64| (i128::from(time) - i128::from(base)) as f64;
+                numeric(times.iter().map(since_base).collect(), base as f64)
+            }
+            Times::Instants(times) => Self::of_instants(times, options),
+        }
+    }
+
+    fn of_instants(times: &[Option<i64>], options: &HistoryOptions) -> Result<Self> {
+        let present = || times.iter().flatten().copied();
+        let (first, last) = present().minmax().into_option().unwrap_or_default();
+        let base = match options.origin {
+            None => first,
+            Some(Origin::Instant(origin)) => origin,
+            Some(_) => refuse!("the times are date-times, so origin must be a date-time"),
+        };
+        let calendar = Calendar { base, unit_seconds: options.time_unit.seconds() };
+        let offset = match options.origin {
+            Some(_) => 0.0,
+            None if first == last => 1.0,
+            None => calendar.reading(last) / (present().count() - 1) as f64,
+        };
+        let readings = times.iter().map(|t| t.map_or(f64::NAN, |t| calendar.reading(t))).collect();
+        Ok(Self { readings, offset, calendar: Some(calendar) })
+    }
+
+    /// The distinct readings that remain when only every `step`-th one is kept.
+    pub fn kept_readings(&self, step: usize) -> Vec<f64> {
+        let mut distinct: Vec<f64> =
+            self.readings.iter().copied().filter(|t| !t.is_nan()).collect();
+        distinct.sort_by(f64::total_cmp);
+        distinct.dedup();
+        let first_kept = step.min(distinct.len()).saturating_sub(1);
+        distinct.into_iter().skip(first_kept).step_by(step).collect()
+    }
+}

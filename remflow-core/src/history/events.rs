@@ -1,0 +1,146 @@
+//! Events and options as the caller gives them, before any check.
+
+use super::{Labels, Origin, RiskSetKind, TimeUnit, Times};
+
+/// A table of events, in any order. Cells may be missing.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Events {
+    /// When each event happened.
+    pub times: Times,
+    /// Who sent it.
+    pub senders: Labels,
+    /// Who received it.
+    pub receivers: Labels,
+    /// Its type.
+    pub types: Option<Labels>,
+    /// Its weight in the statistics; NaN is missing. Left out, every weight is 1.
+    pub weights: Option<Vec<f64>>,
+    /// How messages refer to the table.
+    pub source: Source,
+    /// How messages refer to the columns of times, senders, receivers, types and weights.
+    pub column_names: [String; 5],
+}
+
+impl Events {
+    /// Events without types or weights.
+    pub fn new(
+        times: impl Into<Times>,
+        senders: impl IntoIterator<Item = impl ToString>,
+        receivers: impl IntoIterator<Item = impl ToString>,
+    ) -> Self {
+        Self::from_labels(times, senders.into_iter().collect(), receivers.into_iter().collect())
+    }
+
+    /// The same from columns that may have missing cells.
+    pub fn from_labels(times: impl Into<Times>, senders: Labels, receivers: Labels) -> Self {
+        Self {
+            times: times.into(),
+            senders,
+            receivers,
+            types: None,
+            weights: None,
+            source: Source::new("events"),
+            column_names: ["time", "sender", "receiver", "type", "weight"].map(String::from),
+        }
+    }
+
+    /// Gives each event a type.
+    pub fn with_types(self, types: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { types: Some(types.into_iter().collect()), ..self }
+    }
+
+    /// Gives each event a weight.
+    pub fn with_weights(self, weights: impl Into<Vec<f64>>) -> Self {
+        Self { weights: Some(weights.into()), ..self }
+    }
+}
+
+/// Where a table comes from, for messages.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    name: String,
+    rows: Vec<u64>,
+}
+
+impl Source {
+    /// A table whose rows count from 1.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), rows: Vec::new() }
+    }
+
+    /// Sets the number by which the user knows each row, such as its line in a file.
+    pub fn with_row_numbers(self, rows: Vec<u64>) -> Self {
+        Self { rows, ..self }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// "events.csv, row 12".
+    pub(crate) fn row(&self, index: usize) -> String {
+        format!("{}, row {}", self.name, self.rows.get(index).map_or(index as u64 + 1, |&row| row))
+    }
+}
+
+/// The dyads of a manual risk set.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ManualRiskSet {
+    /// The first actor of each dyad.
+    pub senders: Labels,
+    /// The second actor.
+    pub receivers: Labels,
+    /// The type at risk, in a risk set extended by type. Left out, all types are.
+    pub types: Option<Labels>,
+    /// How messages refer to the table.
+    pub source: Source,
+}
+
+impl ManualRiskSet {
+    /// Dyads that are at risk for every type.
+    pub fn new(senders: Labels, receivers: Labels) -> Self {
+        Self { senders, receivers, types: None, source: Source::new("manual_riskset") }
+    }
+}
+
+/// How events become a [`History`](super::History).
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct HistoryOptions {
+    /// Whether i → j differs from j → i. True by default.
+    pub directed: bool,
+    /// Use only the order of the times.
+    pub ordinal: bool,
+    /// Actors to put at risk even if they are in no event. Their order fixes the ids.
+    pub actors: Option<Labels>,
+    /// Which dyads are at risk.
+    pub riskset: RiskSetKind,
+    /// The dyads of [`RiskSetKind::Manual`].
+    pub manual_riskset: Option<ManualRiskSet>,
+    /// Make each type of each dyad a row of its own.
+    pub extend_riskset_by_type: bool,
+    /// Where the clock starts: by default 0, or one mean gap before the first date-time.
+    pub origin: Option<Origin>,
+    /// The clock's unit, for date-times.
+    pub time_unit: TimeUnit,
+    /// Keep every k-th distinct time, and move each event up to the next one kept. 1 by default.
+    pub aggregate_time: usize,
+}
+
+impl Default for HistoryOptions {
+    fn default() -> Self {
+        Self {
+            directed: true,
+            ordinal: false,
+            actors: None,
+            riskset: RiskSetKind::Full,
+            manual_riskset: None,
+            extend_riskset_by_type: false,
+            origin: None,
+            time_unit: TimeUnit::Auto,
+            aggregate_time: 1,
+        }
+    }
+}

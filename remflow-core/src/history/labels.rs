@@ -1,0 +1,132 @@
+//! Actor ids and categories, as text.
+
+use rustc_hash::FxHashMap;
+
+use crate::error::{Result, refuse};
+
+/// A column of ids or categories.
+///
+/// Spaces around a label are dropped, and so is a final `.0` on a whole number: `7`, `7.0` and
+/// `" 7"` are one label, while `007` is another.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Labels {
+    codes: Vec<Option<u32>>,
+    names: Vec<String>,
+}
+
+impl Labels {
+    /// A column given as positions in `names`, with `None` for a missing cell.
+    pub fn from_codes(codes: Vec<Option<u32>>, names: &[String]) -> Result<Self> {
+        if let Some(code) = codes.iter().flatten().find(|&&code| code as usize >= names.len()) {
+            refuse!("label code {code} is beyond the {} names given", names.len());
+        }
+        let Self { codes: merged, names } = names.iter().collect();
+        Ok(Self { codes: codes.into_iter().map(|code| merged[code? as usize]).collect(), names })
+    }
+
+    /// A column in which cells may be missing.
+    pub fn from_options(cells: impl IntoIterator<Item = Option<impl ToString>>) -> Self {
+        let (mut known, mut names) = (FxHashMap::default(), Vec::new());
+        let mut code_of = |label: String| {
+            *known.entry(Self::canonical(&label).to_owned()).or_insert_with_key(|name: &String| {
+                names.push(name.clone());
+                names.len() as u32 - 1
+            })
+        };
+        let codes = cells.into_iter().map(|cell| Some(code_of(cell?.to_string()))).collect();
+        Self { codes, names }
+    }
+
+    /// The spelling by which `label` is matched.
+    pub fn canonical(label: &str) -> &str {
+        let label = label.trim();
+        let is_whole = |number: &&str| {
+            let digits = number.strip_prefix('-').unwrap_or(number);
+            !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        label.strip_suffix(".0").filter(is_whole).unwrap_or(label)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.codes.len()
+    }
+
+    pub(crate) fn code(&self, row: usize) -> Option<usize> {
+        self.codes[row].map(|code| code as usize)
+    }
+
+    pub(crate) fn get(&self, row: usize) -> Option<&str> {
+        Some(&self.names[self.code(row)?])
+    }
+
+    /// The distinct labels in `rows`.
+    pub(crate) fn used(&self, rows: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &str> {
+        let mut is_used = vec![false; self.names.len()];
+        for code in rows.into_iter().filter_map(|row| self.code(row)) {
+            is_used[code] = true;
+        }
+        self.names.iter().zip(is_used).filter_map(|(name, used)| used.then_some(name.as_str()))
+    }
+
+    /// For each row, the id of its label in `dictionary`.
+    pub(crate) fn ids(&self, dictionary: &Dictionary) -> Vec<Option<u32>> {
+        let by_code: Vec<_> = self.names.iter().map(|name| dictionary.id(name)).collect();
+        self.codes.iter().map(|&code| by_code[code? as usize]).collect()
+    }
+
+    pub(crate) fn first_blank_row(&self) -> Option<usize> {
+        let blank = self.names.iter().position(String::is_empty)?;
+        (0..self.len()).find(|&row| self.code(row) == Some(blank))
+    }
+}
+
+impl<T: ToString> FromIterator<T> for Labels {
+    fn from_iter<I: IntoIterator<Item = T>>(labels: I) -> Self {
+        Self::from_options(labels.into_iter().map(Some))
+    }
+}
+
+/// Distinct labels with ids 0, 1, ...
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Dictionary {
+    names: Vec<String>,
+    ids: FxHashMap<String, u32>,
+}
+
+impl Dictionary {
+    /// Ids follow first appearance.
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut dictionary = Self::default();
+        for name in names {
+            if !dictionary.ids.contains_key(name) {
+                dictionary.ids.insert(name.to_owned(), dictionary.names.len() as u32);
+                dictionary.names.push(name.to_owned());
+            }
+        }
+        dictionary
+    }
+
+    /// Ids follow byte order.
+    pub fn sorted<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::new(itertools::sorted_unstable(names))
+    }
+
+    pub fn id(&self, name: &str) -> Option<u32> {
+        self.ids.get(name).copied()
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_final_zero_on_a_whole_number_is_dropped() {
+        let labels = [" 7 ", "7.0", "-7.0", "007", "7.00", "v1.0", ".0"].map(Labels::canonical);
+        assert_eq!(labels, ["7", "7", "-7", "007", "7.00", "v1.0", ".0"]);
+    }
+}

@@ -1,0 +1,212 @@
+//! A checked, sorted event history with its risk set.
+
+mod clock;
+mod events;
+mod labels;
+mod prepare;
+mod riskset;
+mod selection;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clock::Calendar;
+pub use clock::{Origin, TimeUnit, Times};
+pub use events::{Events, HistoryOptions, ManualRiskSet, Source};
+pub(crate) use labels::Dictionary;
+pub use labels::Labels;
+pub(crate) use riskset::Side;
+pub use riskset::{Dyad, RiskSet, RiskSetKind, Row};
+
+use crate::control::Control;
+use crate::error::{Result, Warning, refuse};
+
+/// One event of a [`History`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Event {
+    /// The actors; the smaller id comes first in an undirected history.
+    pub dyad: Dyad,
+    /// The type's id, or 0 in an untyped history.
+    pub kind: u32,
+    /// The weight in the statistics.
+    pub weight: f64,
+}
+
+/// Events in time order, their actors and the rows at risk. Cloning is cheap.
+///
+/// Events that share a time form one *time point*. Two histories are equal when their events,
+/// times, actors and risk sets are.
+#[derive(Debug, Clone)]
+pub struct History(Arc<Prepared>);
+
+#[derive(Debug)]
+struct Prepared {
+    content: Content,
+    /// For each event, its row in the caller's table.
+    input_rows: Vec<usize>,
+    input_length: usize,
+    /// For each time point, its reading before ordinal time made it a rank.
+    unranked: Vec<f64>,
+    calendar: Option<Calendar>,
+    has_origin: bool,
+    has_given_order: bool,
+    warnings: Vec<Warning>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Content {
+    events: Vec<Event>,
+    /// The first event of each time point, then the number of events.
+    starts: Vec<usize>,
+    readings: Vec<f64>,
+    offset: f64,
+    actors: Dictionary,
+    types: Dictionary,
+    riskset: RiskSet,
+    directed: bool,
+    ordinal: bool,
+}
+
+impl PartialEq for History {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0.content == other.0.content
+    }
+}
+
+impl History {
+    /// Checks and sorts `events` and builds the risk set.
+    pub fn new(events: &Events, options: &HistoryOptions, control: &Control) -> Result<Self> {
+        control.install(|| prepare::prepare(events, options)).map(Arc::new).map(Self)
+    }
+
+    /// The events in time order.
+    pub fn events(&self) -> &[Event] {
+        &self.0.content.events
+    }
+
+    /// For each event, the index of its row in the caller's table.
+    pub fn input_rows(&self) -> &[usize] {
+        &self.0.input_rows
+    }
+
+    /// The number of distinct times.
+    pub fn time_points(&self) -> usize {
+        self.readings().len()
+    }
+
+    /// The time of a time point, counted from the origin; its rank in an ordinal history.
+    ///
+    /// # Panics
+    /// If `point` is not below [`time_points`](Self::time_points).
+    pub fn time(&self, point: usize) -> f64 {
+        self.readings()[point] + self.0.content.offset
+    }
+
+    /// The indices of the events of a time point.
+    ///
+    /// # Panics
+    /// If `point` is not below [`time_points`](Self::time_points).
+    pub fn event_range(&self, point: usize) -> Range<usize> {
+        self.0.content.starts[point]..self.0.content.starts[point + 1]
+    }
+
+    /// The actors' labels, by id.
+    pub fn actors(&self) -> &[String] {
+        self.0.content.actors.names()
+    }
+
+    /// The types' labels, by id. Empty unless there are at least two.
+    pub fn types(&self) -> &[String] {
+        self.0.content.types.names()
+    }
+
+    /// The rows at risk.
+    pub fn riskset(&self) -> &RiskSet {
+        &self.0.content.riskset
+    }
+
+    /// The row of the risk set that `event` realises.
+    pub fn row_of(&self, event: &Event) -> Row {
+        Row { dyad: event.dyad, layer: if self.riskset().layers() > 1 { event.kind } else { 0 } }
+    }
+
+    /// Whether i → j differs from j → i.
+    pub fn is_directed(&self) -> bool {
+        self.0.content.directed
+    }
+
+    /// Whether only the order of the times is used.
+    pub fn is_ordinal(&self) -> bool {
+        self.0.content.ordinal
+    }
+
+    /// What was dropped, reordered or added on the way from the caller's table.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.0.warnings
+    }
+
+    /// Times up to a common offset, for ages and other differences.
+    pub(crate) fn readings(&self) -> &[f64] {
+        &self.0.content.readings
+    }
+
+    pub(crate) fn waiting_time(&self, point: usize) -> f64 {
+        match point {
+            0 if self.time(0) > 0.0 => self.time(0),
+            0 => 1.0,
+            _ => self.readings()[point] - self.readings()[point - 1],
+        }
+    }
+
+    pub(crate) fn events_at(&self, point: usize) -> &[Event] {
+        &self.events()[self.event_range(point)]
+    }
+
+    pub(crate) fn point_of_event(&self, event: usize) -> usize {
+        self.0.content.starts.partition_point(|&start| start <= event) - 1
+    }
+
+    pub(crate) fn actor_ids(&self) -> &Dictionary {
+        &self.0.content.actors
+    }
+
+    pub(crate) fn input_length(&self) -> usize {
+        self.0.input_length
+    }
+
+    pub(crate) fn has_origin(&self) -> bool {
+        self.0.has_origin
+    }
+
+    /// Whether the caller chose the order of the actors.
+    pub(crate) fn has_given_order(&self) -> bool {
+        self.0.has_given_order
+    }
+
+    /// The length of the clock's unit, if the clock counts real time.
+    pub(crate) fn unit_seconds(&self) -> Option<f64> {
+        self.0.calendar.filter(|_| !self.is_ordinal()).map(|calendar| calendar.unit_seconds)
+    }
+
+    /// The times of a covariate table as numbers that can be compared with each other, each with
+    /// the first time point at or after it. NaN marks a missing time.
+    pub(crate) fn locate(&self, times: &Times) -> Result<Vec<(f64, usize)>> {
+        let (readings, offset) = (self.readings(), self.0.content.offset);
+        let on_clock = |time: f64| (time, readings.partition_point(|&t| t + offset < time));
+        Ok(match (times, self.0.calendar) {
+            (Times::Numbers(times), _) => times.iter().map(|&time| on_clock(time)).collect(),
+            (Times::Integers(times), _) => {
+                times.iter().map(|&time| on_clock(time as f64)).collect()
+            }
+            (Times::Instants(times), Some(calendar)) => times
+                .iter()
+                .map(|time| time.map_or(f64::NAN, |time| calendar.reading(time)))
+                .map(|time| (time, self.0.unranked.partition_point(|&t| t < time)))
+                .collect(),
+            (Times::Instants(_), None) => {
+                refuse!("a covariate table has date-times, but the times of the events are numbers")
+            }
+        })
+    }
+}

@@ -1,0 +1,285 @@
+//! The steps from a table of events to a history.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::clock::Clock;
+use super::{
+    Content, Dictionary, Dyad, Event, Events, HistoryOptions, Prepared, RiskSet, RiskSetKind,
+    selection,
+};
+use crate::error::{Result, Warning, counted, listed, quoted, refuse};
+use crate::limits;
+
+pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepared> {
+    check_cells(table)?;
+    if options.aggregate_time == 0 {
+        refuse!("aggregate_time must be at least 1");
+    }
+    let mut warnings = Vec::new();
+    let clock = Clock::new(&table.times, options)?;
+    check_finite(table, &clock.readings, 0)?;
+    check_finite(table, table.weights.as_deref().unwrap_or_default(), 4)?;
+
+    let mut rows = complete_rows(table, &clock, &mut warnings);
+    let actors = actors(table, &rows, options, &mut warnings)?;
+    let types = Dictionary::sorted(table.types.iter().flat_map(|t| t.used(rows.iter().copied())));
+    drop_self_loops(table, &mut rows, &mut warnings);
+    if rows.is_empty() {
+        refuse!("{} has no events that can be used", table.source.name());
+    }
+    sort_by_time(table, &clock, &mut rows, &mut warnings);
+    let events = encode(table, &rows, &actors, &types, options.directed);
+    warn_of_duplicates(table, &clock, &rows, &events, &mut warnings);
+
+    let kept = clock.kept_readings(options.aggregate_time);
+    let (starts, ranks) = time_points(rows.iter().map(|&row| clock.readings[row]), &kept);
+    let unranked: Vec<f64> = ranks.iter().map(|&rank| kept[rank]).collect();
+    let (readings, offset) = match options.ordinal {
+        true => (ranks.iter().map(|&rank| rank as f64 + 1.0).collect(), 0.0),
+        false => (unranked.clone(), clock.offset),
+    };
+    if !(readings[readings.len() - 1] - readings[0] + offset).is_finite() {
+        refuse!("the times of {} span more than a float can hold", table.source.name());
+    }
+    if readings[0] + offset <= 0.0 {
+        warnings.push(Warning::input(format!(
+            "the first time ({}) is not after the origin, so the first waiting time is taken as 1; \
+             origin= sets another start",
+            table.source.row(rows[0])
+        )));
+    }
+
+    let is_typed = types.names().len() > 1;
+    let layers = if is_typed && options.extend_riskset_by_type { types.names().len() } else { 1 };
+    let full = RiskSet::full(actors.names().len(), layers, options.directed);
+    let riskset = selection::select(full, &events, &actors, &types, options, &mut warnings)?;
+    let types = if is_typed { types } else { Dictionary::default() };
+    let (directed, ordinal) = (options.directed, options.ordinal);
+    Ok(Prepared {
+        content: Content {
+            events,
+            starts,
+            readings,
+            offset,
+            actors,
+            types,
+            riskset,
+            directed,
+            ordinal,
+        },
+        input_rows: rows,
+        input_length: table.times.len(),
+        unranked,
+        calendar: clock.calendar,
+        has_origin: options.origin.is_some(),
+        has_given_order: options.actors.is_some(),
+        warnings,
+    })
+}
+
+fn check_cells(table: &Events) -> Result<()> {
+    let length = table.times.len();
+    limits::check("the number of events", length, limits::EVENTS)?;
+    let labels = [Some(&table.senders), Some(&table.receivers), table.types.as_ref()];
+    let lengths = labels.iter().map(|column| column.map(|column| column.len()));
+    let lengths = lengths.chain([table.weights.as_ref().map(Vec::len)]);
+    for (found, name) in lengths.zip(&table.column_names[1..]) {
+        if let Some(found) = found.filter(|&found| found != length) {
+            refuse!("{} has {found} values, but there are {length} events", quoted(name));
+        }
+    }
+    for (column, name) in labels.iter().zip(&table.column_names[1..]) {
+        if let Some(row) = column.and_then(|column| column.first_blank_row()) {
+            let place = table.source.row(row);
+            refuse!(
+                "{place}: the label in column {} is empty; fill it in or drop the row",
+                quoted(name)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn check_finite(table: &Events, values: &[f64], column: usize) -> Result<()> {
+    match values.iter().position(|value| value.is_infinite()) {
+        None => Ok(()),
+        Some(row) => refuse!(
+            "{}: column {} holds {}; it must be finite",
+            table.source.row(row),
+            quoted(&table.column_names[column]),
+            values[row]
+        ),
+    }
+}
+
+fn complete_rows(table: &Events, clock: &Clock, warnings: &mut Vec<Warning>) -> Vec<usize> {
+    let missing_column = |row: usize| {
+        let is_missing = [
+            clock.readings[row].is_nan(),
+            table.senders.code(row).is_none(),
+            table.receivers.code(row).is_none(),
+            table.types.as_ref().is_some_and(|types| types.code(row).is_none()),
+            table.weights.as_ref().is_some_and(|weights| weights[row].is_nan()),
+        ];
+        is_missing.iter().position(|&missing| missing)
+    };
+    let (complete, dropped): (Vec<_>, Vec<_>) =
+        (0..table.times.len()).partition(|&row| missing_column(row).is_none());
+    if let Some((row, column)) = dropped.first().and_then(|&row| Some((row, missing_column(row)?)))
+    {
+        warnings.push(Warning::input(format!(
+            "dropped {} with a missing value; the first is {}, column {}",
+            counted(dropped.len(), "event"),
+            table.source.row(row),
+            quoted(&table.column_names[column])
+        )));
+    }
+    complete
+}
+
+fn actors(
+    table: &Events,
+    rows: &[usize],
+    options: &HistoryOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<Dictionary> {
+    let observed = [&table.senders, &table.receivers].map(|side| side.used(rows.iter().copied()));
+    let manual =
+        options.manual_riskset.iter().flat_map(|manual| [&manual.senders, &manual.receivers]);
+    let manual = manual.flat_map(|side| side.used(0..side.len()));
+    let seen = Dictionary::sorted(observed.into_iter().flatten().chain(manual));
+
+    let mut given = Vec::new();
+    if let Some(labels) = &options.actors {
+        for row in 0..labels.len() {
+            match labels.get(row) {
+                Some(label) if !label.is_empty() => given.push(label),
+                _ => refuse!("item {} of actors is missing or empty", row + 1),
+            }
+        }
+    }
+    if let Some(repeated) = given.iter().duplicates().next() {
+        refuse!("actors lists {} more than once", quoted(repeated));
+    }
+    if options.riskset == RiskSetKind::Manual {
+        let idle: Vec<_> = given.extract_if(.., |label| seen.id(label).is_none()).collect();
+        if !idle.is_empty() {
+            warnings.push(Warning::input(format!(
+                "with riskset='manual', actors= adds nobody: {} left out",
+                listed(idle)
+            )));
+        }
+    }
+    let actors = match given.is_empty() {
+        true => seen,
+        false => Dictionary::new(given.into_iter().chain(seen.names().iter().map(String::as_str))),
+    };
+    limits::check("the number of actors", actors.names().len(), limits::ACTORS)?;
+    warn_of_letter_case(&actors, warnings);
+    Ok(actors)
+}
+
+fn warn_of_letter_case(actors: &Dictionary, warnings: &mut Vec<Warning>) {
+    let mut lowered = FxHashMap::default();
+    let with_letters = actors.names().iter().filter(|name| name.contains(char::is_alphabetic));
+    let mut twins =
+        with_letters.filter_map(|name| Some((lowered.insert(name.to_lowercase(), name)?, name)));
+    if let Some((one, other)) = twins.next() {
+        warnings.push(Warning::input(format!(
+            "ids that differ only in letter case are kept apart ({}); the first is {} and {}",
+            counted(twins.count() + 1, "pair"),
+            quoted(one),
+            quoted(other)
+        )));
+    }
+}
+
+fn drop_self_loops(table: &Events, rows: &mut Vec<usize>, warnings: &mut Vec<Warning>) {
+    let is_loop = |row: &mut usize| table.senders.get(*row) == table.receivers.get(*row);
+    let loops: Vec<_> = rows.extract_if(.., is_loop).collect();
+    if let Some(&row) = loops.first() {
+        let (count, place) = (counted(loops.len(), "self-loop"), table.source.row(row));
+        warnings.push(Warning::input(format!("dropped {count}; the first is {place}")));
+    }
+}
+
+fn sort_by_time(table: &Events, clock: &Clock, rows: &mut [usize], warnings: &mut Vec<Warning>) {
+    // Adding zero makes -0 and 0 one time.
+    let time = |row: usize| clock.readings[row] + 0.0;
+    let mut early = rows.windows(2).filter(|pair| time(pair[1]) < time(pair[0]));
+    if let Some(pair) = early.next() {
+        warnings.push(Warning::input(format!(
+            "the events were sorted by time: {} earlier than the row above, the first at {}",
+            counted(early.count() + 1, "row"),
+            table.source.row(pair[1])
+        )));
+        rows.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
+    }
+}
+
+fn encode(
+    table: &Events,
+    rows: &[usize],
+    actors: &Dictionary,
+    types: &Dictionary,
+    directed: bool,
+) -> Vec<Event> {
+    let (senders, receivers) = (table.senders.ids(actors), table.receivers.ids(actors));
+    let kinds = table.types.as_ref().map(|labels| labels.ids(types));
+    let id =
+        |ids: &[Option<u32>], row: usize| ids[row].expect("the labels of complete rows are known");
+    let event = |&row: &usize| {
+        let dyad = Dyad::new(id(&senders, row), id(&receivers, row));
+        Event {
+            dyad: if directed { dyad } else { dyad.sorted() },
+            kind: kinds.as_ref().map_or(0, |kinds| id(kinds, row)),
+            weight: table.weights.as_ref().map_or(1.0, |weights| weights[row]),
+        }
+    };
+    rows.iter().map(event).collect()
+}
+
+fn warn_of_duplicates(
+    table: &Events,
+    clock: &Clock,
+    rows: &[usize],
+    events: &[Event],
+    warnings: &mut Vec<Warning>,
+) {
+    let (mut repeats, mut start, mut keys) = (Vec::new(), 0, Vec::new());
+    for same_time in rows.chunk_by(|&a, &b| clock.readings[a] == clock.readings[b]) {
+        keys.clear();
+        keys.extend(events[start..].iter().zip(same_time).map(|(e, &row)| ((e.dyad, e.kind), row)));
+        keys.sort_unstable();
+        repeats.extend(keys.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1].1));
+        start += same_time.len();
+    }
+    if let Some(&row) = repeats.iter().min() {
+        warnings.push(Warning::input(format!(
+            "kept {} (same time, sender, receiver and type as an earlier row); the first is {}",
+            counted(repeats.len(), "duplicate event"),
+            table.source.row(row)
+        )));
+    }
+}
+
+/// Moves each of the sorted `readings` up to a kept one, or back to the last. Returns where the
+/// time points start, and the position of each in `kept`.
+fn time_points(
+    readings: impl ExactSizeIterator<Item = f64>,
+    kept: &[f64],
+) -> (Vec<usize>, Vec<usize>) {
+    let (count, mut starts, mut ranks, mut rank) = (readings.len(), Vec::new(), Vec::new(), 0);
+    for (event, reading) in readings.enumerate() {
+        while rank + 1 < kept.len() && kept[rank] < reading {
+            rank += 1;
+        }
+        if ranks.last() != Some(&rank) {
+            starts.push(event);
+            ranks.push(rank);
+        }
+    }
+    starts.push(count);
+    (starts, ranks)
+}

@@ -1,0 +1,252 @@
+//! Which rows are at risk, and how they are numbered.
+
+use rayon::prelude::*;
+
+use crate::choice::choice;
+use crate::control::Control;
+use crate::error::Result;
+use crate::limits;
+
+choice! {
+    /// Which dyads are at risk.
+    pub enum RiskSetKind for "riskset" {
+        /// Every pair of different actors.
+        Full = "full",
+        /// The dyads that occur anywhere in the history.
+        Active = "active",
+        /// The active dyads and their reverses.
+        ActiveSaturated = "active_saturated",
+        /// The dyads listed by the caller, and the observed ones.
+        Manual = "manual",
+    }
+}
+
+/// A sender and a receiver, by their ids, which count from 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dyad {
+    /// The first actor.
+    pub sender: u32,
+    /// The second actor.
+    pub receiver: u32,
+}
+
+impl std::hash::Hash for Dyad {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.ordinal());
+    }
+}
+
+impl Dyad {
+    /// One number that sorts as the dyad does.
+    pub(crate) fn ordinal(self) -> u64 {
+        u64::from(self.sender) << 32 | u64::from(self.receiver)
+    }
+
+    pub(crate) fn new(sender: u32, receiver: u32) -> Self {
+        Self { sender, receiver }
+    }
+
+    pub(crate) fn reversed(self) -> Self {
+        Self::new(self.receiver, self.sender)
+    }
+
+    /// The smaller id first.
+    pub(crate) fn sorted(self) -> Self {
+        self.min(self.reversed())
+    }
+}
+
+/// One end of a dyad.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Sender,
+    Receiver,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Sender, Self::Receiver];
+
+    /// The dyad with this end first.
+    pub fn first(self, dyad: Dyad) -> Dyad {
+        match self {
+            Self::Sender => dyad,
+            Self::Receiver => dyad.reversed(),
+        }
+    }
+
+    pub fn actor(self, dyad: Dyad) -> u32 {
+        self.first(dyad).sender
+    }
+}
+
+/// One row of a risk set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    /// The actors.
+    pub dyad: Dyad,
+    /// The type's id in a risk set extended by type, else 0.
+    pub layer: u32,
+}
+
+/// The rows at risk, ordered by type, sender and receiver. A full risk set is never stored.
+///
+/// A row's *id* is its position in the full risk set; its *position* is that in this one. Both
+/// count from 0.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RiskSet {
+    actors: u64,
+    layers: u64,
+    directed: bool,
+    /// Sorted ids, unless every row is at risk.
+    listed: Option<Vec<u64>>,
+}
+
+impl RiskSet {
+    pub(crate) fn full(actors: usize, layers: usize, directed: bool) -> Self {
+        Self { actors: actors as u64, layers: layers as u64, directed, listed: None }
+    }
+
+    /// The risk set that holds just `rows`.
+    pub(crate) fn restricted_to(&self, rows: impl ParallelIterator<Item = Row>) -> Self {
+        let mut ids: Vec<u64> = rows.map(|row| self.id(row)).collect();
+        ids.par_sort_unstable();
+        ids.dedup();
+        Self { listed: Some(ids), ..*self }
+    }
+
+    /// The number of rows.
+    pub fn size(&self) -> u64 {
+        self.listed.as_ref().map_or(self.layers * self.pairs(), |ids| ids.len() as u64)
+    }
+
+    /// The number of types that have rows of their own; 1 unless extended by type.
+    pub fn layers(&self) -> usize {
+        self.layers as usize
+    }
+
+    /// Lists all rows. It is refused if they do not fit in memory.
+    pub fn to_rows(&self, control: &Control) -> Result<Vec<Row>> {
+        // A caller's table of the rows takes several times their own size.
+        let what = format!("a table of the {} rows of the risk set", self.size());
+        limits::check_memory(&what, 96.0 * self.size() as f64)?;
+        let row = |position: usize| self.row(position as u64);
+        control.install(|| Ok((0..self.size() as usize).into_par_iter().map(row).collect()))
+    }
+
+    /// The position of `row` in the full risk set.
+    pub fn id(&self, row: Row) -> u64 {
+        let dyad = if self.directed { row.dyad } else { row.dyad.sorted() };
+        let (sender, receiver) = (u64::from(dyad.sender), u64::from(dyad.receiver));
+        let skipped = if self.directed { u64::from(receiver > sender) } else { sender + 1 };
+        u64::from(row.layer) * self.pairs() + self.pairs_before(sender) + receiver - skipped
+    }
+
+    /// The position of `row` in this risk set, if it is at risk.
+    pub fn position(&self, row: Row) -> Option<u64> {
+        let id = self.id(row);
+        match &self.listed {
+            None => Some(id),
+            Some(ids) => ids.binary_search(&id).ok().map(|position| position as u64),
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.listed.is_none()
+    }
+
+    pub(crate) fn row(&self, position: u64) -> Row {
+        let id = self.listed.as_ref().map_or(position, |ids| ids[position as usize]);
+        let (layer, pair) = ((id / self.pairs()) as u32, id % self.pairs());
+        let (sender, receiver) = if self.directed {
+            let (sender, rest) = (pair / (self.actors - 1), pair % (self.actors - 1));
+            (sender, rest + u64::from(rest >= sender))
+        } else {
+            // Counted from the end, the senders have 1, 2, 3, ... pairs.
+            let from_end = u128::from(self.pairs() - 1 - pair);
+            let sender = self.actors - 2 - ((8 * from_end + 1).isqrt() as u64 - 1) / 2;
+            (sender, sender + 1 + pair - self.pairs_before(sender))
+        };
+        Row { dyad: Dyad::new(sender as u32, receiver as u32), layer }
+    }
+
+    /// All rows, in order.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Row> {
+        let mut previous: Option<Row> = None;
+        (0..self.size()).map(move |position| {
+            // Stepping to the next receiver is much cheaper than decoding a position.
+            let stepped = previous.filter(|_| self.is_full()).and_then(|Row { dyad, layer }| {
+                let receiver = dyad.receiver + 1 + u32::from(dyad.receiver + 1 == dyad.sender);
+                (u64::from(receiver) < self.actors)
+                    .then_some(Row { dyad: Dyad { receiver, ..dyad }, layer })
+            });
+            *previous.insert(stepped.unwrap_or_else(|| self.row(position)))
+        })
+    }
+
+    /// The positions of the rows of one type.
+    pub(crate) fn layer_positions(&self, layer: usize) -> std::ops::Range<u64> {
+        let [start, end] = [layer, layer + 1].map(|layer| {
+            let id = layer as u64 * self.pairs();
+            self.listed.as_ref().map_or(id, |ids| ids.partition_point(|&other| other < id) as u64)
+        });
+        start..end
+    }
+
+    /// The dyads of one type, in order.
+    pub(crate) fn layer_dyads(&self, layer: usize) -> Vec<Dyad> {
+        self.layer_positions(layer).into_par_iter().map(|at| self.row(at).dyad).collect()
+    }
+
+    /// For each actor, whether it is in some row.
+    pub(crate) fn actors_at_risk(&self) -> Vec<bool> {
+        let mut at_risk = vec![self.is_full(); self.actors as usize];
+        for Row { dyad, .. } in self.rows().take(self.listed.as_ref().map_or(0, Vec::len)) {
+            at_risk[dyad.sender as usize] = true;
+            at_risk[dyad.receiver as usize] = true;
+        }
+        at_risk
+    }
+
+    fn pairs(&self) -> u64 {
+        self.pairs_before(self.actors)
+    }
+
+    fn pairs_before(&self, sender: u64) -> u64 {
+        if self.directed {
+            sender * (self.actors - 1)
+        } else {
+            sender * (2 * self.actors - sender - 1) / 2
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_ordered_by_type_sender_and_receiver() {
+        for directed in [true, false] {
+            let riskset = RiskSet::full(6, 2, directed);
+            let expected: Vec<_> = itertools::iproduct!(0..2, 0..6, 0..6)
+                .filter(|&(_, i, j)| if directed { i != j } else { i < j })
+                .map(|(layer, i, j)| Row { dyad: Dyad::new(i, j), layer })
+                .collect();
+            assert_eq!(riskset.rows().collect::<Vec<_>>(), expected);
+            for (position, row) in (0..).zip(expected) {
+                assert_eq!((riskset.row(position), riskset.id(row)), (row, position));
+            }
+        }
+    }
+
+    #[test]
+    fn numbering_is_exact_at_the_limit_of_actors() {
+        let last = i32::MAX as u32 - 1;
+        let riskset = RiskSet::full(last as usize + 1, 1, false);
+        for dyad in [(0, last), (1, 2), (last / 2, last), (last - 1, last)] {
+            let row = Row { dyad: Dyad::new(dyad.0, dyad.1), layer: 0 };
+            assert_eq!(riskset.row(riskset.id(row)), row);
+        }
+    }
+}

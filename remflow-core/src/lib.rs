@@ -1,0 +1,83 @@
+//! Relational event models, fitted exactly on the full risk set.
+//!
+//! A fit has three steps. A [`History`] checks and sorts the [`Events`]. [`Statistics`] follow the
+//! effects of a [`Formula`] through it. [`fit`] maximises their likelihood.
+//!
+//! ```
+//! use remflow_core::{Control, Events, History, Statistics, fit};
+//!
+//! let times = [1.0, 2.5, 3.0, 4.5, 6.0, 6.5, 8.0, 9.5];
+//! let events = Events::new(times, "ABABCACA".chars(), "BABAABBC".chars());
+//! let control = Control::default();
+//! let history = History::new(&events, &Default::default(), &control)?;
+//! let formula = "~ inertia() + reciprocity()".parse()?;
+//! let statistics = Statistics::new(&history, &formula, &Default::default(), &control)?;
+//! let model = fit(&statistics, &Default::default(), &control)?;
+//! println!("{model}");
+//!
+//! assert!(model.converged());
+//! assert_eq!(model.names, ["baseline", "inertia", "reciprocity"]);
+//! # Ok::<(), remflow_core::Error>(())
+//! ```
+//!
+//! Structs of options may gain fields, so start from their defaults:
+//!
+//! ```
+//! use remflow_core::{HistoryOptions, Memory, StatisticsOptions};
+//!
+//! let mut history_options = HistoryOptions::default();
+//! history_options.ordinal = true;
+//! let mut options = StatisticsOptions::default();
+//! options.memory = Memory::Decay(60.0);
+//! ```
+//!
+//! Bad input is an [`Error`]. Warnings are data: see [`History::warnings`],
+//! [`Statistics::warnings`] and [`Fit::warnings`]. [`EFFECTS`] lists the effects.
+//!
+//! The feature `polars` adds `Events::from_polars` and `Fit::to_polars`. The feature `lapack`
+//! does the small dense algebra with the system's OpenBLAS.
+
+mod backend;
+mod choice;
+mod control;
+mod covariates;
+mod design;
+mod effects;
+mod error;
+mod estimate;
+mod evaluate;
+mod formula;
+#[cfg(feature = "polars")]
+mod frames;
+mod history;
+mod likelihood;
+mod limits;
+mod linalg;
+mod packed;
+mod past;
+mod simd;
+mod statistics;
+
+pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, select_backend};
+pub use control::{Control, Progress};
+pub use covariates::{Covariates, Table, Variable};
+pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
+pub use error::{Error, Result, Warning, WarningKind};
+pub use estimate::{Coefficient, Fit, FitOptions, Stop, Waic, fit};
+pub use evaluate::Evaluator;
+pub use formula::{Formula, Term, Value};
+pub use history::{
+    Dyad, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Origin, RiskSet,
+    RiskSetKind, Row, Source, TimeUnit, Times,
+};
+pub use likelihood::{LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
+pub use ndarray;
+pub use past::Memory;
+pub use statistics::{Arrays, Sampling, Statistics, StatisticsOptions, Step};
+
+/// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
+#[doc(hidden)]
+pub mod engine {
+    pub use crate::backend::Engine;
+    pub use crate::likelihood::{Derivatives, Scoring};
+}

@@ -1,0 +1,155 @@
+//! A time point's share of the log-likelihood, from the moments of its risk set.
+
+use itertools::Itertools;
+
+use super::{Derivatives, Ties};
+use crate::evaluate::Moments;
+use crate::packed;
+use crate::statistics::Statistics;
+
+/// The likelihood that a backend computes.
+#[derive(Debug, Clone)]
+pub struct Scoring {
+    pub(crate) statistics: Statistics,
+    /// The rule for simultaneous events; none in exact time.
+    pub(crate) ties: Option<Ties>,
+    /// Subtracted from every row in exact time. It cancels from an ordinal likelihood.
+    centre: Vec<f64>,
+}
+
+/// The formula for one time point.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Rule {
+    Rates {
+        waiting_time: f64,
+    },
+    Multinomial,
+    Efron,
+    /// Needs the rows themselves, so backends leave it out.
+    Subsets,
+}
+
+impl Scoring {
+    pub(crate) fn new(statistics: &Statistics, ties: Option<Ties>, centre: Vec<f64>) -> Self {
+        Self { statistics: statistics.clone(), ties, centre }
+    }
+
+    pub(crate) fn rule(&self, step: usize) -> Rule {
+        let observed = self.statistics.observed();
+        let is_set = || observed.rows(step).len() > 1 && observed.rows(step).iter().all_unique();
+        match self.ties {
+            None => Rule::Rates {
+                waiting_time: self.statistics.history().waiting_time(observed.points[step]),
+            },
+            Some(Ties::Exact) if is_set() => Rule::Subsets,
+            Some(Ties::Efron) if is_set() => Rule::Efron,
+            Some(_) => Rule::Multinomial,
+        }
+    }
+
+    /// Adds a step to `out`.
+    pub(crate) fn add(
+        &self,
+        step: usize,
+        beta: &[f64],
+        moments: &Moments,
+        scratch: &mut Vec<f64>,
+        out: &mut Derivatives,
+    ) {
+        let observed = self.statistics.observed();
+        let (reference, events) = (observed.reference(step), observed.rows(step).len() as f64);
+        let term = match self.rule(step) {
+            Rule::Subsets => 0.0,
+            Rule::Rates { waiting_time } => {
+                let mean = difference(scratch, reference, &self.centre);
+                let expected = waiting_time * (packed::dot(mean, beta) + moments.log_total).exp();
+                packed::add_scaled(mean, 1.0, &moments.mean);
+                packed::add_scaled(&mut out.gradient, -expected, mean);
+                packed::add_scaled(&mut out.information, expected, &moments.covariance);
+                packed::add_outer(&mut out.information, expected, mean);
+                self.add_events(step, beta, &self.centre, &mut out.gradient) - expected
+            }
+            Rule::Multinomial => {
+                packed::add_scaled(&mut out.gradient, -events, &moments.mean);
+                packed::add_scaled(&mut out.information, events, &moments.covariance);
+                self.add_events(step, beta, reference, &mut out.gradient)
+                    - events * moments.log_total
+            }
+            Rule::Efron => {
+                self.add_events(step, beta, reference, &mut out.gradient)
+                    - self.add_efron(step, beta, moments, out)
+            }
+        };
+        out.value += term;
+        out.terms.push(term);
+    }
+
+    /// Adds the statistics of the events, less `origin`, to the score. Returns their Σ η.
+    pub(crate) fn add_events(
+        &self,
+        step: usize,
+        beta: &[f64],
+        origin: &[f64],
+        gradient: &mut [f64],
+    ) -> f64 {
+        let mut sum = 0.0;
+        for event in self.statistics.observed().at(step) {
+            for (k, score) in gradient.iter_mut().enumerate() {
+                *score += event[k] - origin[k];
+                sum += (event[k] - origin[k]) * beta[k];
+            }
+        }
+        sum
+    }
+
+    /// The k-th of d draws is from a risk set that has lost k / d of each observed row's weight.
+    /// Returns the sum of the logs of those totals.
+    fn add_efron(
+        &self,
+        step: usize,
+        beta: &[f64],
+        moments: &Moments,
+        out: &mut Derivatives,
+    ) -> f64 {
+        let observed = self.statistics.observed();
+        // The observed rows' shares of the total, and their sums around the risk set's mean.
+        let (mut share, mut first, mut second) =
+            (0.0, vec![0.0; beta.len()], vec![0.0; moments.covariance.len()]);
+        let mut row = Vec::new();
+        for event in observed.at(step) {
+            let row = difference(&mut row, event, observed.reference(step));
+            let probability = (packed::dot(row, beta) - moments.log_total).exp();
+            packed::add_scaled(row, -1.0, &moments.mean);
+            share += probability;
+            packed::add_scaled(&mut first, probability, row);
+            packed::add_outer(&mut second, probability, row);
+        }
+        let events = observed.rows(step).len();
+        let draw = |k: usize| {
+            let lost = k as f64 / events as f64;
+            let left = 1.0 - lost * share;
+            packed::add_scaled(&mut out.gradient, -1.0, &moments.mean);
+            packed::add_scaled(&mut out.gradient, lost / left, &first);
+            packed::add_scaled(&mut out.information, 1.0 / left, &moments.covariance);
+            packed::add_scaled(&mut out.information, -lost / left, &second);
+            packed::add_outer(&mut out.information, -(lost / left).powi(2), &first);
+            moments.log_total + left.ln()
+        };
+        (0..events).map(draw).sum()
+    }
+
+    /// Σ Δ · rows over the time points, in exact time.
+    pub(crate) fn exposure(&self) -> f64 {
+        let at = |step: usize| match self.rule(step) {
+            Rule::Rates { waiting_time } => waiting_time * self.statistics.represented_rows(step),
+            _ => 0.0,
+        };
+        (0..self.statistics.time_points()).map(at).sum()
+    }
+}
+
+fn difference<'a>(out: &'a mut Vec<f64>, a: &[f64], b: &[f64]) -> &'a mut [f64] {
+    out.clear();
+    out.extend(a.iter().zip(b).map(|(a, b)| a - b));
+    out
+}

@@ -1,0 +1,66 @@
+//! The stated limits, each checked before the work or allocation that it guards.
+
+use bytesize::ByteSize;
+
+use crate::error::{Error, Result};
+
+pub(crate) const FORMULA_CHARACTERS: usize = 1_000_000;
+pub(crate) const BRACKET_DEPTH: usize = 64;
+pub(crate) const FACTORS: usize = 64;
+pub(crate) const STATISTICS: usize = 10_000;
+pub(crate) const ACTORS: usize = i32::MAX as usize;
+pub(crate) const EVENTS: usize = u32::MAX as usize;
+pub(crate) const CELLS: usize = u32::MAX as usize - 1;
+const EXPORT_BYTES: f64 = (16u64 << 30) as f64;
+
+/// Smaller requests are granted without the cost of asking the system.
+const SMALL_BYTES: f64 = (128 << 20) as f64;
+
+pub(crate) fn check(what: &str, asked: usize, allowed: usize) -> Result<()> {
+    if asked <= allowed {
+        return Ok(());
+    }
+    Err(Error::Limit(format!("{what} is {asked}, above the limit of {allowed}")))
+}
+
+/// Refuses a computation that needs more memory than is available.
+pub(crate) fn check_memory(what: &str, bytes: f64) -> Result<()> {
+    if bytes <= SMALL_BYTES {
+        return Ok(());
+    }
+    let advice = "try sampling=True or a smaller risk set, such as riskset='active'";
+    check_bytes(what, bytes, available_memory(), advice)
+}
+
+/// Refuses an export beyond `allowed` bytes: by default 16 GiB, or the available memory if less.
+pub(crate) fn check_export(what: &str, bytes: f64, allowed: Option<u64>) -> Result<()> {
+    let allowed = match allowed {
+        Some(allowed) => allowed as f64,
+        None if bytes <= SMALL_BYTES => return Ok(()),
+        None => EXPORT_BYTES.min(available_memory()),
+    };
+    check_bytes(
+        what,
+        bytes,
+        allowed,
+        "a fit does not need it; max_bytes= changes the limit of an export",
+    )
+}
+
+fn check_bytes(what: &str, bytes: f64, allowed: f64, advice: &str) -> Result<()> {
+    if bytes <= allowed {
+        return Ok(());
+    }
+    let [bytes, allowed] = [bytes, allowed].map(|size| ByteSize(size as u64));
+    Err(Error::Limit(format!(
+        "{what} needs {bytes}, above the memory limit of {allowed}; {advice}"
+    )))
+}
+
+fn available_memory() -> f64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    // A container's page cache counts as used but is given back on demand, so only `rss` is taken.
+    let container = system.cgroup_limits().map(|c| c.total_memory.saturating_sub(c.rss));
+    system.available_memory().min(container.unwrap_or(u64::MAX)) as f64
+}

@@ -1,0 +1,95 @@
+//! Vector kernels, with the instruction set chosen at run time.
+
+mod gram;
+mod math;
+
+use std::ops::{Deref, DerefMut};
+
+use pulp::Arch;
+
+pub(crate) use gram::FUSED_COLUMNS;
+
+/// Slices given to a kernel have a multiple of this length: the widest vector, in floats.
+pub(crate) const WIDTH: usize = 8;
+
+/// The time points that the sweep evaluator handles side by side.
+pub(crate) const LANES: usize = 16;
+
+pub(crate) fn padded(length: usize) -> usize {
+    length.next_multiple_of(WIDTH)
+}
+
+/// An instruction set that this processor has.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Isa(Arch);
+
+impl Isa {
+    pub fn best() -> Self {
+        Self(Arch::new())
+    }
+
+    /// Every instruction set that can run here, so that tests reach more than the best one.
+    #[cfg(test)]
+    pub fn all() -> Vec<Self> {
+        let mut all = vec![Self(Arch::Scalar), Self::best()];
+        #[cfg(target_arch = "x86_64")]
+        all.extend(pulp::x86::V3::try_new().map(|simd| Self(Arch::V3(simd))));
+        all
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Arch::V4(_) => "AVX-512",
+            #[cfg(target_arch = "x86_64")]
+            Arch::V3(_) => "AVX2",
+            #[cfg(target_arch = "aarch64")]
+            Arch::Neon(_) => "NEON",
+            _ => "scalar",
+        }
+    }
+
+    /// Compiles plain loops for this instruction set. Mark the closure `#[inline(always)]`.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        self.0.dispatch(work)
+    }
+}
+
+#[derive(Debug, Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([f64; WIDTH]);
+
+/// Floats that start at a cache line, so that no vector load straddles two.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Buffer(Vec<CacheLine>);
+
+impl Buffer {
+    /// At least `length` zeros.
+    pub fn zeros(length: usize) -> Self {
+        Self(vec![CacheLine([0.0; WIDTH]); length.div_ceil(WIDTH)])
+    }
+
+    /// Grows to at least `length` floats.
+    pub fn reserve(&mut self, length: usize) {
+        if length > self.len() {
+            self.0.resize(length.div_ceil(WIDTH), CacheLine([0.0; WIDTH]));
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}

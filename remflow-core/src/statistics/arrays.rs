@@ -1,0 +1,195 @@
+//! Statistics that the caller has computed.
+
+use ndarray::{Array2, ArrayView1, ArrayView2};
+use rayon::prelude::*;
+
+use super::rows::{StoredRows, pad};
+use super::{BASELINE, Observed, Source, Statistics};
+use crate::control::Control;
+use crate::error::{Result, quoted, refuse};
+use crate::history::History;
+use crate::limits;
+use crate::simd::{Buffer, padded};
+
+/// One matrix of rows by statistics for each scored time point. The matrices may differ in rows.
+///
+/// A column of ones named `baseline` is the intercept. An ordinal model leaves it out.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Arrays<'a> {
+    /// The name of each column.
+    pub names: Vec<String>,
+    /// The matrices.
+    pub matrices: Vec<ArrayView2<'a, f64>>,
+    /// For each matrix, the row of each of its events, from 0.
+    pub observed: Vec<Vec<u64>>,
+    /// For each matrix, the index of an event of its time point, which gives the waiting time.
+    /// Exact time needs it unless the matrices cover all time points, or all but the first.
+    pub events: Option<Vec<usize>>,
+    /// For each matrix of a sample, how many rows each of its rows stands for.
+    pub weights: Option<Vec<ArrayView1<'a, f64>>>,
+}
+
+impl<'a> Arrays<'a> {
+    /// Unweighted matrices for the last time points of a history.
+    pub fn new(
+        names: Vec<String>,
+        matrices: Vec<ArrayView2<'a, f64>>,
+        observed: Vec<Vec<u64>>,
+    ) -> Self {
+        Self { names, matrices, observed, events: None, weights: None }
+    }
+
+    fn check(&self) -> Result<()> {
+        let steps = self.matrices.len();
+        if steps == 0 {
+            refuse!("nothing to score: stats has no time point");
+        }
+        limits::check("the number of statistics", self.names.len(), limits::STATISTICS)?;
+        let lengths = [
+            ("observed_indices", Some(self.observed.len())),
+            ("event_indices", self.events.as_ref().map(Vec::len)),
+            ("sampling_weights", self.weights.as_ref().map(Vec::len)),
+        ];
+        if let Some((name, Some(length))) =
+            lengths.into_iter().find(|(_, length)| length.is_some_and(|length| length != steps))
+        {
+            refuse!("{name} has {length} items, but stats has {steps} matrices");
+        }
+        for (step, (matrix, observed)) in self.matrices.iter().zip(&self.observed).enumerate() {
+            let (rows, columns) = matrix.dim();
+            if columns != self.names.len() {
+                refuse!(
+                    "stats[{step}] has {columns} columns, but there are {} names",
+                    self.names.len()
+                );
+            }
+            if observed.is_empty() || observed.iter().any(|&row| row >= rows as u64) {
+                refuse!(
+                    "stats[{step}] has {rows} rows, so its observed rows must be one or more indices below that"
+                );
+            }
+            let weights = self.weights.as_ref().map(|weights| weights[step]);
+            if weights.is_some_and(|weights| {
+                weights.len() != rows || weights.iter().any(|&w| !(w > 0.0 && w.is_finite()))
+            }) {
+                refuse!(
+                    "sampling_weights[{step}] must hold a positive, finite weight for each of {rows} rows"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn time_points(&self, history: &History) -> Result<Vec<usize>> {
+        let (steps, points) = (self.matrices.len(), history.time_points());
+        let Some(events) = &self.events else {
+            return match points.checked_sub(steps) {
+                Some(first @ (0 | 1)) => Ok((first..points).collect()),
+                _ if history.is_ordinal() => {
+                    Ok((0..steps).map(|step| step.min(points - 1)).collect())
+                }
+                _ => refuse!(
+                    "stats has {steps} matrices and the history {points} time points; say which they are in event_indices"
+                ),
+            };
+        };
+        if let Some(event) = events.iter().find(|&&event| event >= history.events().len()) {
+            refuse!(
+                "event_indices holds {event}, but the history has {} events",
+                history.events().len()
+            );
+        }
+        let points: Vec<usize> =
+            events.iter().map(|&event| history.point_of_event(event)).collect();
+        if !history.is_ordinal() && !points.is_sorted_by(|a, b| a < b) {
+            refuse!(
+                "event_indices must name rising time points; simultaneous events share one matrix, through observed_index_groups"
+            );
+        }
+        Ok(points)
+    }
+
+    /// The position of the intercept.
+    fn baseline(&self) -> Option<usize> {
+        let is_all_ones = |&column: &usize| {
+            self.matrices
+                .par_iter()
+                .all(|matrix| matrix.column(column).iter().all(|&value| value == 1.0))
+        };
+        self.names.iter().position(|name| name == BASELINE).filter(is_all_ones)
+    }
+
+    fn store(&self, kept: &[usize], control: &Control) -> Result<StoredRows> {
+        let mut stored = StoredRows::zeros(
+            self.matrices.iter().map(|matrix| matrix.nrows()).collect(),
+            kept.len(),
+        )?;
+        let copy = |(step, (block, matrix)): (usize, (&mut [f64], &ArrayView2<f64>))| {
+            for (out, &column) in block.chunks_exact_mut(padded(matrix.nrows())).zip(kept) {
+                ndarray::aview_mut1(&mut out[..matrix.nrows()]).assign(&matrix.column(column));
+                if let Some(row) = out.iter().position(|value| !value.is_finite()) {
+                    refuse!(
+                        "stats[{step}][{row}] has a missing or infinite value of {}",
+                        quoted(&self.names[column])
+                    );
+                }
+            }
+            pad(block, matrix.nrows());
+            control.check()
+        };
+        let copied: Vec<Result<()>> =
+            stored.blocks_mut().into_par_iter().zip(&self.matrices).enumerate().map(copy).collect();
+        copied.into_iter().collect::<Result<()>>()?;
+        stored.weights = self.weights.as_ref().map(|given| {
+            let mut weights = Buffer::zeros(stored.padded_rows());
+            for (step, given) in given.iter().enumerate() {
+                ndarray::aview_mut1(&mut weights[stored.range(step)]).assign(given);
+            }
+            weights
+        });
+        Ok(stored)
+    }
+}
+
+impl Statistics {
+    /// Copies the caller's own matrices into the layout of the dense evaluator.
+    pub fn from_arrays(history: &History, arrays: &Arrays, control: &Control) -> Result<Self> {
+        arrays.check()?;
+        let points = arrays.time_points(history)?;
+        control.install(|| {
+            let baseline = arrays.baseline();
+            let kept: Vec<usize> = (0..arrays.names.len())
+                .filter(|&column| !(history.is_ordinal() && Some(column) == baseline))
+                .collect();
+            let stored = arrays.store(&kept, control)?;
+
+            let mut starts = vec![0];
+            arrays
+                .observed
+                .iter()
+                .for_each(|rows| starts.push(starts[starts.len() - 1] + rows.len()));
+            let events: Vec<_> = arrays
+                .matrices
+                .iter()
+                .zip(&arrays.observed)
+                .flat_map(|(matrix, rows)| rows.iter().map(|&row| matrix.row(row as usize)))
+                .collect();
+            let values = Array2::from_shape_fn((events.len(), kept.len()), |(event, k)| {
+                events[event][kept[k]]
+            });
+            let observed = Observed { points, starts, rows: arrays.observed.concat(), values };
+
+            let names = kept.iter().map(|&column| arrays.names[column].clone()).collect();
+            let baseline = baseline.filter(|_| !history.is_ordinal());
+            Ok(Self::assemble(
+                history,
+                names,
+                baseline,
+                Source::Stored(stored),
+                observed,
+                Vec::new(),
+            ))
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! All rows of one time point, as columns padded to whole vectors.
+
+use ndarray::{ArrayView2, ShapeBuilder, s};
+
+use super::{Source, Statistics};
+use crate::design::{Columns, Reader};
+use crate::error::Result;
+use crate::limits;
+use crate::simd::{Buffer, padded};
+
+/// The padding repeats the last row, so it is harmless at weight 0.
+pub(crate) struct Rows<'a> {
+    values: &'a [f64],
+    pub len: usize,
+    pub stride: usize,
+    /// The padded weights with which the rows enter the likelihood, unless all are 1.
+    pub likelihood_weights: Option<&'a [f64]>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn column(&self, statistic: usize) -> &'a [f64] {
+        &self.padded_column(statistic)[..self.len]
+    }
+
+    pub fn padded_column(&self, statistic: usize) -> &'a [f64] {
+        &self.values[statistic * self.stride..][..self.stride]
+    }
+
+    /// Rows by statistics.
+    pub fn matrix(&self) -> ArrayView2<'a, f64> {
+        let shape = (self.stride, self.values.len() / self.stride).f();
+        ArrayView2::from_shape(shape, self.values)
+            .expect("the columns fill the slice")
+            .slice_move(s![..self.len, ..])
+    }
+}
+
+pub(super) fn pad(block: &mut [f64], len: usize) {
+    for column in block.chunks_exact_mut(padded(len)) {
+        let last = column[len - 1];
+        column[len..].fill(last);
+    }
+}
+
+/// The caller's own arrays, or a sample of a design's rows.
+#[derive(Debug)]
+pub(super) struct StoredRows {
+    lengths: Vec<usize>,
+    /// The padded rows before each step.
+    starts: Vec<usize>,
+    statistics: usize,
+    values: Buffer,
+    /// For each padded row, how many rows it stands for.
+    pub weights: Option<Buffer>,
+    /// For each padded row of a sample, its position in the risk set.
+    pub positions: Option<Vec<u64>>,
+}
+
+impl StoredRows {
+    /// Zeros for steps with these numbers of rows, none of them 0.
+    pub fn zeros(lengths: Vec<usize>, statistics: usize) -> Result<Self> {
+        let mut starts = vec![0];
+        lengths.iter().for_each(|&length| starts.push(starts[starts.len() - 1] + padded(length)));
+        let rows = starts[lengths.len()];
+        limits::check_memory("storing the rows", 8.0 * rows as f64 * (statistics + 2) as f64)?;
+        Ok(Self {
+            lengths,
+            starts,
+            statistics,
+            values: Buffer::zeros(rows * statistics),
+            weights: None,
+            positions: None,
+        })
+    }
+
+    pub fn len(&self, step: usize) -> usize {
+        self.lengths[step]
+    }
+
+    pub fn padded_rows(&self) -> usize {
+        self.starts[self.lengths.len()]
+    }
+
+    /// Where the rows of a step are in `weights` and `positions`.
+    pub fn range(&self, step: usize) -> std::ops::Range<usize> {
+        self.starts[step]..self.starts[step] + self.lengths[step]
+    }
+
+    /// The padded columns of each step.
+    pub fn blocks_mut(&mut self) -> Vec<&mut [f64]> {
+        let mut rest = &mut *self.values;
+        let block = |&length: &usize| {
+            rest.split_off_mut(..padded(length) * self.statistics)
+                .expect("the blocks fill the buffer")
+        };
+        self.lengths.iter().map(block).collect()
+    }
+
+    pub fn bytes(&self) -> f64 {
+        let extras = usize::from(self.weights.is_some()) + usize::from(self.positions.is_some());
+        8.0 * (self.values.len() + extras * self.padded_rows()) as f64
+    }
+}
+
+/// One thread's access to the rows, one time point at a time.
+pub(crate) struct RowCursor {
+    statistics: Statistics,
+    pub(super) reader: Option<Reader>,
+    block: Buffer,
+}
+
+impl RowCursor {
+    pub fn new(statistics: &Statistics) -> Self {
+        Self { statistics: statistics.clone(), reader: None, block: Buffer::default() }
+    }
+
+    pub fn rows(&mut self, step: usize) -> Rows<'_> {
+        let (content, len) = (&*self.statistics.0, self.statistics.rows_at(step) as usize);
+        let (stride, count) = (padded(len), content.names.len());
+        match &content.source {
+            Source::Stored(stored) => {
+                // A conditional likelihood is right without weights (Borgan, Goldstein and Langholz 1995).
+                let weights = stored.weights.as_ref().filter(|_| !content.history.is_ordinal());
+                let start = stored.starts[step];
+                let likelihood_weights = weights.map(|weights| &weights[start..][..stride]);
+                Rows {
+                    values: &stored.values[start * count..][..stride * count],
+                    len,
+                    stride,
+                    likelihood_weights,
+                }
+            }
+            Source::Design(columns) => {
+                self.block.reserve(stride * count);
+                let block = &mut self.block[..stride * count];
+                let rows = content.history.riskset().rows().map(|row| (step, row));
+                fill(
+                    columns,
+                    self.reader.get_or_insert_with(|| columns.reader()),
+                    rows,
+                    block,
+                    len,
+                );
+                Rows { values: block, len, stride, likelihood_weights: None }
+            }
+        }
+    }
+}
+
+/// Reads `len` queries into padded columns.
+pub(super) fn fill(
+    columns: &Columns,
+    reader: &mut Reader,
+    queries: impl Iterator<Item = (usize, crate::history::Row)>,
+    block: &mut [f64],
+    len: usize,
+) {
+    columns.read(reader, queries, |first, statistic, values| {
+        block[statistic * padded(len) + first..][..values.len()].copy_from_slice(values);
+    });
+    pad(block, len);
+}

@@ -1,0 +1,134 @@
+//! Case-control sampling of risk sets.
+
+use itertools::Itertools;
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use rayon::prelude::*;
+
+use super::Observed;
+use super::rows::{StoredRows, fill};
+use crate::control::Control;
+use crate::design::{Columns, Frame};
+use crate::error::{Result, refuse};
+use crate::simd::{Buffer, padded};
+
+/// At each time point, keep the observed rows and draw others uniformly without replacement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Sampling {
+    /// The rows to keep, the observed ones included.
+    pub rows: usize,
+    /// Fixes the draw. A time point's sample does not depend on which others are selected.
+    pub seed: u64,
+}
+
+impl Sampling {
+    /// A sample of `rows` rows per time point.
+    pub fn new(rows: usize, seed: u64) -> Self {
+        Self { rows, seed }
+    }
+
+    pub(super) fn check(self, frame: &Frame) -> Result<()> {
+        let history = &frame.history;
+        let cases = |step: usize| {
+            frame
+                .events(step)
+                .iter()
+                .map(|event| history.riskset().id(history.row_of(event)))
+                .unique()
+                .count()
+        };
+        let crowded = (0..frame.steps()).filter(|&step| frame.events(step).len() > self.rows);
+        match crowded.map(|step| (cases(step), step)).max() {
+            Some((cases, step)) if cases > self.rows => refuse!(
+                "samp_num is {}, but time point {} has {cases} distinct observed rows; raise samp_num above that",
+                self.rows,
+                frame.points.start + step + 1
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// The sampled rows, in the order of the risk set, and the events renumbered among them.
+    pub(super) fn draw(
+        self,
+        columns: &Columns,
+        mut observed: Observed,
+        control: &Control,
+    ) -> Result<(StoredRows, Observed)> {
+        let (frame, riskset) = (&columns.frame, columns.frame.history.riskset());
+        let size = self.rows.min(riskset.size() as usize);
+        let mut stored = StoredRows::zeros(vec![size; frame.steps()], columns.len())?;
+        let (mut positions, mut weights) =
+            (vec![0; stored.padded_rows()], Buffer::zeros(stored.padded_rows()));
+        let by_step =
+            positions.par_chunks_mut(padded(size)).zip(weights.par_chunks_mut(padded(size)));
+        by_step.enumerate().try_for_each(|(step, (positions, weights))| {
+            let point = frame.points.start + step;
+            self.draw_one(
+                point,
+                observed.rows(step),
+                riskset.size(),
+                &mut positions[..size],
+                weights,
+            );
+            control.check()
+        })?;
+
+        control.begin("sampling", frame.steps());
+        let sample = |step: usize| &positions[step * padded(size)..][..size];
+        let per_thread = frame.steps().div_ceil(rayon::current_num_threads());
+        stored.blocks_mut().par_chunks_mut(per_thread).enumerate().try_for_each(
+            |(index, blocks)| {
+                let mut reader = columns.reader();
+                (index * per_thread..).zip(blocks).try_for_each(|(step, block)| {
+                    fill(
+                        columns,
+                        &mut reader,
+                        sample(step).iter().map(|&position| (step, riskset.row(position))),
+                        block,
+                        size,
+                    );
+                    control.advance(1);
+                    control.check()
+                })
+            },
+        )?;
+        for (step, events) in observed.starts.windows(2).enumerate() {
+            for row in &mut observed.rows[events[0]..events[1]] {
+                *row = sample(step).partition_point(|position| position < row) as u64;
+            }
+        }
+        (stored.positions, stored.weights) = (Some(positions), Some(weights));
+        Ok((stored, observed))
+    }
+
+    fn draw_one(
+        self,
+        point: usize,
+        observed: &[u64],
+        rows: u64,
+        positions: &mut [u64],
+        weights: &mut [f64],
+    ) {
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        random.set_stream(point as u64);
+        let cases: Vec<u64> = observed.iter().copied().sorted_unstable().dedup().collect();
+        let (others, controls) = (rows as usize - cases.len(), positions.len() - cases.len());
+        // The k-th row that is not a case.
+        let skipping_cases = |k: usize| {
+            cases.iter().fold(k as u64, |position, &case| position + u64::from(case <= position))
+        };
+        let drawn =
+            rand::seq::index::sample(&mut random, others, controls).into_iter().map(skipping_cases);
+        positions.iter_mut().set_from(drawn.chain(cases.iter().copied()));
+        positions.sort_unstable();
+        for (weight, position) in weights.iter_mut().zip(positions) {
+            *weight = if cases.binary_search(position).is_ok() {
+                1.0
+            } else {
+                others as f64 / controls as f64
+            };
+        }
+    }
+}

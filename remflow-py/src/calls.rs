@@ -1,0 +1,100 @@
+//! What all calls share: errors, warnings, Ctrl-C and progress.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
+use pyo3::prelude::*;
+use remflow_core::{Control, Error, Warning, WarningKind};
+
+pyo3::import_exception!(remflow.errors, InputError);
+pyo3::import_exception!(remflow.errors, UnsupportedError);
+pyo3::import_exception!(remflow.errors, BackendUnavailable);
+
+/// How often a waiting call looks for signals and redraws its progress.
+const POLL: Duration = Duration::from_millis(50);
+
+/// A call shows progress once it has run this long.
+pub const QUIET: Duration = Duration::from_secs(1);
+
+/// Turns the core's errors into the package's exceptions.
+pub trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for remflow_core::Result<T> {
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(|error| match error {
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::Unsupported(message) => UnsupportedError::new_err(message),
+            Error::BackendUnavailable(message) => BackendUnavailable::new_err(message),
+            other => InputError::new_err(other.to_string()),
+        })
+    }
+}
+
+/// Each warning as the name of its Python category and its text.
+pub fn warnings(warnings: &[Warning]) -> Vec<(&'static str, String)> {
+    let category = |kind| match kind {
+        WarningKind::Deprecated => "deprecated",
+        WarningKind::Misleading => "future",
+        _ => "user",
+    };
+    warnings.iter().map(|warning| (category(warning.kind), warning.message.clone())).collect()
+}
+
+/// Runs `work` on other threads, while this one watches for Ctrl-C and, after `quiet`, draws
+/// progress on a terminal.
+pub fn interruptible<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    quiet: Duration,
+    work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send,
+) -> PyResult<T> {
+    let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let control = &Control::with_threads(threads.unwrap_or_else(all_cores));
+    py.detach(|| {
+        std::thread::scope(|scope| {
+            let (sender, receiver) = channel();
+            let worker = std::thread::Builder::new()
+                .spawn_scoped(scope, move || drop(sender.send(work(control))))?;
+            let (started, mut bar) = (Instant::now(), None);
+            let outcome = loop {
+                match receiver.recv_timeout(POLL) {
+                    Ok(result) => break result.or_raise(),
+                    Err(RecvTimeoutError::Disconnected) => {
+                        break Err(PyRuntimeError::new_err(
+                            "internal error in remflow; please report it",
+                        ));
+                    }
+                    Err(RecvTimeoutError::Timeout) => {}
+                }
+                if let Some(Err(signal)) = Python::try_attach(|py| py.check_signals()) {
+                    control.cancel();
+                    break Err(signal);
+                }
+                if started.elapsed() >= quiet {
+                    draw(bar.get_or_insert_with(|| new_bar(started)), control);
+                }
+            };
+            // A panic has been reported above; joining keeps the scope from raising it again.
+            drop(worker.join());
+            outcome
+        })
+    })
+}
+
+/// indicatif draws on standard error, and only if that is a terminal.
+fn new_bar(started: Instant) -> ProgressBar {
+    let style = ProgressStyle::with_template("remflow: {msg} {wide_bar} {percent}% {elapsed}");
+    let bar = ProgressBar::new(1).with_style(style.expect("the template is valid"));
+    bar.with_elapsed(started.elapsed()).with_finish(ProgressFinish::AndClear)
+}
+
+fn draw(bar: &ProgressBar, control: &Control) {
+    let progress = control.progress();
+    bar.set_length(progress.total.max(1) as u64);
+    bar.set_position(progress.done as u64);
+    bar.set_message(progress.stage);
+}

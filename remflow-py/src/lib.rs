@@ -1,0 +1,25 @@
+//! `remflow._native`: converts arguments, releases the interpreter and calls the core.
+
+mod calls;
+mod columns;
+mod fit;
+mod formula;
+mod history;
+mod statistics;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::columns::{PyCovariates, canonical_labels};
+    #[pymodule_export]
+    use crate::fit::{PyFit, backend_names, describe_backend, fit, log_likelihood, plan};
+    #[pymodule_export]
+    use crate::formula::{column_name, effects, parse_formula};
+    #[pymodule_export]
+    use crate::history::PyHistory;
+    #[pymodule_export]
+    use crate::statistics::PyStatistics;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
