@@ -1,0 +1,22 @@
+"""Relational event models, fitted exactly on the full risk set.
+
+history = remflow.remify("events.csv")
+stats = remflow.remstats(history, "~ inertia() + reciprocity()")
+print(remflow.remstimate(history, stats))
+"""
+
+from remflow import _native, backends, errors, estimate, history, stats
+from remflow.backends import *  # noqa: F403
+from remflow.errors import *  # noqa: F403
+from remflow.estimate import *  # noqa: F403
+from remflow.history import *  # noqa: F403
+from remflow.stats import *  # noqa: F403
+
+__version__ = _native.VERSION
+
+__all__ = ["__version__"]
+__all__ += backends.__all__
+__all__ += errors.__all__
+__all__ += estimate.__all__
+__all__ += history.__all__
+__all__ += stats.__all__

@@ -1,5 +1,15 @@
 """The exceptions and warnings that remflow raises."""
 
+__all__ = [
+    "BackendUnavailable",
+    "InputError",
+    "InputTypeError",
+    "MissingFileError",
+    "RemflowError",
+    "RemflowWarning",
+    "UnsupportedError",
+]
+
 
 class RemflowError(Exception):
     """Base class of every error that remflow raises on purpose."""

@@ -1,0 +1,7 @@
+"""`python -m remflow`."""
+
+import sys
+
+from remflow._cli import main
+
+sys.exit(main())

@@ -1,0 +1,69 @@
+"""Checks of the Python types of options. The core checks their values."""
+
+import math
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+
+from remflow.errors import InputError, InputTypeError, UnsupportedError
+
+_LARGEST = 2**63 - 1
+
+
+def choice(value: object, name: str, known: Sequence[str] | None = None) -> str:
+    """Take a string, or a sequence whose first item counts."""
+    if isinstance(value, list | tuple) and value:
+        value = value[0]
+    if not isinstance(value, str):
+        raise InputTypeError(f"{name} must be a string, not {type(value).__name__}")
+    if known is not None and value not in known:
+        import difflib
+
+        nearest = difflib.get_close_matches(value[:80], known, n=1, cutoff=0)[0]
+        raise InputError(
+            f"unknown {name} {value[:80]!r}; did you mean {nearest!r}? "
+            f"The choices are {', '.join(map(repr, known))}"
+        )
+    return value
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputTypeError(f"{name} must be True or False, not {type(value).__name__}")
+    return bool(value)
+
+
+def number(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InputTypeError(f"{name} must be a number, not {type(value).__name__}")
+    return float(value)
+
+
+def whole(value: object, name: str, *, least: int = 1) -> int:
+    real = number(value, name)
+    if not (least <= real < _LARGEST and real.is_integer()):
+        raise InputError(f"{name} is {value}; it must be a whole number from {least} to 2^63 - 1")
+    return int(value) if isinstance(value, numbers.Integral) else int(real)
+
+
+def whole_or_all(value: object, name: str) -> int | None:
+    """None and infinity set no bound."""
+    return None if value is None or number(value, name) == math.inf else whole(value, name)
+
+
+def threads(ncores: object) -> int | None:
+    return None if ncores is None else whole(ncores, "ncores")
+
+
+def seed_or_random(seed: object) -> int:
+    if seed is None:
+        return int(np.random.default_rng().integers(2**62))
+    return whole(seed, "seed", least=0)
+
+
+def refuse_unsupported(what: str, **is_given: bool) -> None:
+    """Refuse the first of some arguments that is given."""
+    for name, given in is_given.items():
+        if given:
+            raise UnsupportedError(f"{name} asks for {what}, which this version does not have")

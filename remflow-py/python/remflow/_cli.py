@@ -1,0 +1,150 @@
+"""The command line."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from remflow import _native
+from remflow._input import read_table
+from remflow._tables import FORMATS
+from remflow.errors import InputError, RemflowError
+from remflow.estimate import fit_rem
+
+_INPUT_ERROR = 2
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see '{self.prog} --help'")
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _role_and_column(text: str) -> tuple[str, str | int]:
+    role, separator, column = text.partition("=")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form sender=caller")
+    return role, int(column) if column.isdecimal() else column
+
+
+def _add_reading_flags(add: Any) -> None:
+    add("--encoding", help="such as cp1252; by default UTF-8")
+    add("--sep", help="the separator of cells")
+    add("--decimal", help="the decimal mark")
+    add("--sheet", help="the name of a workbook's sheet")
+    add(
+        "--columns",
+        nargs="+",
+        type=_role_and_column,
+        metavar="ROLE=COLUMN",
+        help="such as sender=caller",
+    )
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="read 03/04/2021 as 3 April")
+    add("--time-format", metavar="FORMAT", help="strftime codes")
+    add("--na-values", nargs="*", metavar="TEXT", help="ids that mean 'missing'")
+
+
+def _add_history_flags(add: Any) -> None:
+    add("--ordinal", action="store_true", default=False, help="use only the order of the times")
+    add("--directed", action=argparse.BooleanOptionalAction, help="true by default")
+    add("--undirected", dest="directed", action="store_false", help="the same as --no-directed")
+    add("--model", help="tie")
+    add("--actors", metavar="FILE", help="a table whose column 'name' lists the actors at risk")
+    add("--riskset", help="full, active, active_saturated or manual")
+    add("--manual-riskset", metavar="FILE", help="a table of actor1, actor2 and optionally type")
+    add("--extend-riskset-by-type", action="store_true", help="give each type rows of its own")
+    add("--event-type", metavar="COLUMN")
+    add("--event-weight", metavar="COLUMN")
+    add("--event-attributes", nargs="+", metavar="COLUMN", help="columns for the effect event()")
+    add("--origin", type=_number_or_text, help="where the clock starts")
+    add("--time-units", metavar="UNIT", help="secs, mins, hours, days, weeks, months or years")
+    add("--aggregate-time", type=int, metavar="K", help="keep every k-th distinct time")
+
+
+def _add_statistics_flags(add: Any) -> None:
+    add("--memory", help="full, window, decay or interval")
+    add(
+        "--memory-value",
+        nargs="+",
+        type=_number_or_text,
+        metavar="LENGTH",
+        help="such as 60 or 36h",
+    )
+    add("--first", type=int, help="the first time point to score; by default 2")
+    add("--last", type=int, help="the last time point to score")
+    add("--attr-actors", metavar="FILE", help="attributes of actors")
+    add("--attr-dyads", metavar="FILE", help="attributes of dyads")
+    add("--sampling", action="store_true", help="keep only a sample of each risk set")
+    add("--samp-num", type=int, metavar="ROWS", help="the size of the sample; by default 10")
+    add("--seed", type=int, help="fixes the sample and the draws of WAIC")
+    add("--display-progress", action="store_true", help="show progress at once")
+
+
+def _add_estimation_flags(add: Any) -> None:
+    add("--backend", help="auto, cpu or ndarray")
+    add("--evaluator", help="auto, incremental, sweep or dense")
+    add("--ties", help="auto, exact, breslow or efron")
+    add("--ncores", type=int, help="the number of threads; by default all cores")
+    add("--max-iterations", type=int, metavar="STEPS")
+    add("--waic", dest="WAIC", action="store_true", help="also compute WAIC")
+    add("--nsim-waic", dest="nsimWAIC", type=int, metavar="DRAWS", help="by default 100")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="remflow", description="Relational event models.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"remflow {_native.VERSION}")
+    fit = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
+        "fit",
+        help="fit a tie-oriented model",
+        description="Fit a tie-oriented model and print its coefficients.",
+        usage="%(prog)s FILE --effects FORMULA [options]",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    fit.add_argument("edgelist", metavar="FILE", help="events, as CSV, Parquet or xlsx")
+    fit.add_argument(
+        "--effects", required=True, metavar="FORMULA", help="such as '~ inertia() + otp()'"
+    )
+    fit.add_argument("--format", choices=list(FORMATS), default="text")
+    _add_reading_flags(fit.add_argument_group("reading the file").add_argument)
+    _add_history_flags(fit.add_argument_group("history").add_argument)
+    _add_statistics_flags(fit.add_argument_group("statistics").add_argument)
+    _add_estimation_flags(fit.add_argument_group("estimation").add_argument)
+    return parser
+
+
+def _fit(options: dict[str, Any]) -> str:
+    render = FORMATS[options.pop("format")]
+    if "columns" in options:
+        options["columns"] = dict(options["columns"])
+    if "actors" in options:
+        table = read_table(options["actors"], argument="actors", kind="actors")
+        options["actors"] = table.labels(str(table.role("name"))).values
+    return render(fit_rem(**options))
+
+
+def _tell(kind: str, message: object) -> None:
+    print(f"remflow: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Results go to standard output, and all else to standard error."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default")
+        warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+        try:
+            print(_fit(vars(_parser().parse_args(argv))))
+        except RemflowError as error:
+            _tell("error", error)
+            return _INPUT_ERROR
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+    return 0

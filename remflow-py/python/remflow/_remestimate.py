@@ -1,0 +1,149 @@
+"""A fitted model."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from remflow import _arguments as arguments
+from remflow import _native
+from remflow._containers import Keyed, LazyList
+from remflow._remstats import Floats, RemStats
+from remflow._tables import report
+
+_TABLE = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "prob_zero"]
+_METADATA = [
+    *("backend", "device", "n_events", "n_observations", "evaluator", "ties", "simd", "threads"),
+    *("cells", "rows", "passes", "stop"),
+]
+
+
+class RemEstimate(Keyed):
+    """The maximum-likelihood estimate of a tie-oriented model. It prints as a table.
+
+    Attributes:
+        names, coef, se, covariance: The statistics, their coefficients and their uncertainty.
+        log_likelihood, gradient, hessian: The value, the score and the information (the negative
+            Hessian) at the estimate.
+        converged: Whether the estimate is a maximum, with finite standard errors.
+        AIC, AICC, BIC: Their n is the number of time points, `df_null`.
+        WAIC: None unless `remstimate` was given `WAIC=True`.
+        metadata: What ran: `backend`, `evaluator`, `ties`, `passes` and more.
+    """
+
+    def __init__(self, native: _native.Fit, stats: RemStats, seed: int | None) -> None:
+        self._native, self._stats = native, stats
+        fields = native.fields()
+        self.names: list[str] = fields["names"]
+        self.coef: Floats = fields["coef"]
+        self.se: Floats = fields["se"]
+        self.covariance: Floats = fields["covariance"]
+        self.gradient: Floats = fields["gradient"]
+        self.hessian: Floats = fields["hessian"]
+        self.log_likelihood: float = fields["log_likelihood"]
+        self.null_deviance: float = fields["null_deviance"]
+        self.residual_deviance: float = fields["residual_deviance"]
+        self.model_deviance: float = fields["model_deviance"]
+        self.model_p_value: float = fields["model_p_value"]
+        self.AIC: float = fields["AIC"]
+        self.AICC: float = fields["AICC"]
+        self.BIC: float = fields["BIC"]
+        self.WAIC: float | None = fields["WAIC"]
+        self.converged: bool = fields["converged"]
+        self.iterations: int = fields["iterations"]
+        self.df_null: int = fields["n_observations"]
+        self.df_model = len(self.names)
+        self.df_residual = self.df_null - self.df_model
+        self.sampled, self.ordinal = stats._sampled, stats.history.ordinal
+        self.model, self.method, self.approach = "tie", "MLE", "Frequentist"
+        self.metadata: dict[str, Any] = {key: fields[key] for key in _METADATA} | {
+            "precision": "float64",
+            "timing": "ordinal" if self.ordinal else "exact",
+            "seed": seed,
+        }
+
+    @property
+    def coefficients(self) -> Floats:
+        """The same as `coef`."""
+        return self.coef
+
+    @property
+    def vcov(self) -> Floats:
+        """The same as `covariance`."""
+        return self.covariance
+
+    @property
+    def loglik(self) -> float:
+        """The same as `log_likelihood`."""
+        return self.log_likelihood
+
+    @cached_property
+    def observed_indices(self) -> tuple[int, ...]:
+        """For each scored event, its row in the risk set."""
+        return tuple(row for rows in self._stats.observed_index_groups for row in rows)
+
+    @cached_property
+    def event_probabilities(self) -> Sequence[Floats]:
+        """For each scored event, every row's share of the total rate, computed when it is read."""
+        counts = [len(rows) for rows in self._stats.observed_index_groups]
+        steps = np.repeat(np.arange(len(counts)), counts)
+        statistics, coef = self._stats._native, self.coef.tolist()
+        return LazyList(len(steps), lambda event: statistics.probabilities(steps[event], coef))
+
+    def tidy(self, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+        """Return one row per coefficient, with a z test and a normal interval.
+
+        `exponentiate` turns the estimate and its limits into rate ratios; the standard error
+        stays on the log scale. `prob_zero` approximates the posterior probability of no effect.
+        """
+        rows = self._native.table(arguments.number(conf_level, "conf_level"))
+        table = pd.DataFrame(rows, columns=_TABLE, dtype=float)
+        if arguments.flag(exponentiate, "exponentiate"):
+            for column in ("estimate", "conf_low", "conf_high"):
+                with np.errstate(over="ignore"):
+                    table[column] = np.exp(table[column])
+        table.insert(0, "term", self.names)
+        return table
+
+    @property
+    def _coefficients_by_name(self) -> dict[str, float]:
+        return self._by_name(self.coef)
+
+    def _by_name(self, values: Floats) -> dict[str, float]:
+        """Columns may share a name, as one effect with two scalings does. None may get lost."""
+        named: dict[str, float] = {}
+        for name, value in zip(self.names, values.tolist(), strict=True):
+            key, count = name, 1
+            while key in named:
+                count += 1
+                key = f"{name}#{count}"
+            named[key] = value
+        return named
+
+    def summary(self) -> dict[str, Any]:
+        """Return the estimates and the criteria as a dict."""
+        criteria = ("AIC", "AICC", "BIC", "null.deviance", "residual.deviance", "model.deviance")
+        return {
+            "coefficients": self._by_name(self.coef),
+            "std_error": self._by_name(self.se),
+            "log_likelihood": self.log_likelihood,
+            **{key: self[key] for key in (*criteria, "converged")},
+            **({} if self.WAIC is None else {"WAIC": self.WAIC}),
+            "backend": self.metadata["backend"],
+            "device": self.metadata["device"],
+        }
+
+    def _keys(self) -> Mapping[str, str]:
+        keys = [
+            *("loglik", "se", "vcov", "gradient", "hessian", "AIC", "AICC", "BIC", "converged"),
+            *("iterations", "sampled", "null.deviance", "residual.deviance", "model.deviance"),
+            *("df.null", "df.model", "df.residual", *([] if self.WAIC is None else ["WAIC"])),
+        ]
+        return {"coefficients": "_coefficients_by_name"} | {
+            key: key.replace(".", "_") for key in keys
+        }
+
+    def __repr__(self) -> str:
+        return report(self)

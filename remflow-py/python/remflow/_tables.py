@@ -1,0 +1,128 @@
+"""A fit as text, for people and for other programs. Users' labels stay text in every format."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from remflow._remestimate import RemEstimate
+
+_HEADER = ["term", "estimate", "std. error", "z", "p", "Pr(=0)"]
+_SMALLEST_P = 1e-16
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a line break, these would be read as its arguments.
+    "[": "{[}",
+    "*": "{*}",
+    **{character: "\\" + character for character in "&%$#_{}"},
+}
+
+
+def _number(value: float) -> str:
+    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e6 else f"{value:.3e}"
+
+
+def _probability(value: float) -> str:
+    if value < _SMALLEST_P:
+        return f"<{_SMALLEST_P:g}"
+    return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
+
+
+def _cells(fit: "RemEstimate", escape: Callable[[str], str] = str) -> list[list[str]]:
+    rows = [
+        [
+            re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", row["term"]),
+            *(_number(row[column]) for column in ("estimate", "std_error")),
+            f"{row['statistic']:.2f}",
+            *(_probability(row[column]) for column in ("p_value", "prob_zero")),
+        ]
+        for row in fit.tidy().to_dict("records")
+    ]
+    return [[escape(cell) for cell in row] for row in [_HEADER, *rows]]
+
+
+def _aligned(rows: list[list[str]], separator: str) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        separator.join([term.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])
+        for term, *numbers in rows
+    ]
+
+
+def report(fit: "RemEstimate") -> str:
+    """The model, the table of coefficients and the criteria."""
+    about, history = fit.metadata, fit._stats.history
+    lines = [
+        f"Tie-oriented relational event model, {about['timing']} time, maximum likelihood",
+        f"{about['n_events']:,} events at {fit.df_null:,} time points, {history.N:,} actors, "
+        f"{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}",
+    ]
+    if fit.ordinal and about["n_events"] > fit.df_null:
+        lines.append(f"Simultaneous events: ties='{about['ties']}'")
+    lines += ["", *_aligned(_cells(fit), "  "), ""]
+    criteria = {"AIC": fit.AIC, "AICC": fit.AICC, "BIC": fit.BIC, "WAIC": fit.WAIC}
+    lines += [
+        f"Log-likelihood {fit.log_likelihood:,.2f}; "
+        + "; ".join(
+            f"{name} {value:,.2f}" for name, value in criteria.items() if value is not None
+        ),
+        f"Deviance {fit.residual_deviance:,.2f}, against {fit.null_deviance:,.2f} for the null model",
+    ]
+    if fit.df_model:
+        p = _probability(fit.model_p_value)
+        lines[-1] += f" (chi-square on {fit.df_model} df, p {p if p[0] == '<' else '= ' + p})"
+    if fit.sampled and not fit.ordinal:
+        lines.append("The standard errors leave out the noise from sampling")
+    outcome = "Converged" if fit.converged else f"NOT CONVERGED ({about['stop']})"
+    lines.append(
+        f"{outcome} after {fit.iterations} iterations "
+        f"({about['evaluator']} evaluator, {about['backend']} backend)"
+    )
+    return "\n".join(lines)
+
+
+def markdown(fit: "RemEstimate") -> str:
+    cells = _cells(fit, lambda cell: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", cell))
+    cells.insert(1, [":--", *["--:"] * (len(_HEADER) - 1)])
+    return "\n".join(f"| {line} |" for line in _aligned(cells, " | "))
+
+
+def latex(fit: "RemEstimate") -> str:
+    cells = _cells(fit, lambda cell: cell.translate(str.maketrans(_LATEX)))
+    header, *rows = (line + r" \\" for line in _aligned(cells, " & "))
+    columns = "l" + "r" * (len(_HEADER) - 1)
+    rule = r"\hline"
+    return "\n".join(
+        [rf"\begin{{tabular}}{{{columns}}}", rule, header, rule, *rows, rule, r"\end{tabular}"]
+    )
+
+
+def csv(fit: "RemEstimate") -> str:
+    table = fit.tidy()
+    # A spreadsheet would run a cell that starts with one of these as a formula.
+    table["term"] = [re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", name) for name in fit.names]
+    return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_text(fit: "RemEstimate") -> str:
+    rows = [
+        {key: _finite(value) for key, value in row.items()} for row in fit.tidy().to_dict("records")
+    ]
+    names = ["converged", "log_likelihood", "AIC", "AICC", "BIC", "WAIC", "null_deviance"]
+    fields = {name: _finite(getattr(fit, name)) for name in [*names, "residual_deviance"]}
+    return json.dumps({"coefficients": rows, **fields, "metadata": fit.metadata}, indent=2)
+
+
+FORMATS = {"text": report, "csv": csv, "json": json_text, "markdown": markdown, "latex": latex}

@@ -1,0 +1,30 @@
+"""One builder for each effect, such as `inertia(scaling="std")`, made from the core's registry."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from remflow._formula import REGISTRY, Effect
+
+__all__ = list(REGISTRY)
+
+
+def _builder(entry: dict[str, Any]) -> Callable[..., Effect]:
+    def build(*args: Any, **kwargs: Any) -> Effect:
+        effect = Effect(entry["name"], args, tuple(kwargs.items()))
+        # Naming the column checks the arguments, so a mistake shows on the line that makes it.
+        _ = effect.statistic_name
+        return effect
+
+    kinds = {True: inspect.Parameter.POSITIONAL_OR_KEYWORD, False: inspect.Parameter.KEYWORD_ONLY}
+    parameters = [
+        inspect.Parameter(name, kinds[is_positional], default=default)
+        for name, _, default, is_positional in entry["parameters"]
+    ]
+    build.__signature__ = inspect.Signature(parameters, return_annotation=Effect)
+    build.__name__ = build.__qualname__ = entry["name"]
+    build.__doc__ = f"{entry['summary']}\n\nValue on the row (i, j): {entry['value']}."
+    return build
+
+
+globals().update({name: _builder(entry) for name, entry in REGISTRY.items()})
