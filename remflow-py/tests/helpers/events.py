@@ -1,0 +1,24 @@
+"""Event tables for tests that need no brute-force twin."""
+
+import numpy as np
+import pandas as pd
+
+
+def table_of(dyads, times=None, **columns):
+    """`table_of("AB BA")` holds the events A -> B at time 1 and B -> A at time 2."""
+    senders, receivers = zip(*dyads.split(), strict=True)
+    times = range(1, len(senders) + 1) if times is None else times
+    return pd.DataFrame({"time": times, "sender": senders, "receiver": receivers, **columns})
+
+
+def uniform_events(actors, events, seed=0):
+    """Events at distinct times, on dyads that are all equally likely."""
+    rng = np.random.default_rng(seed)
+    senders = rng.integers(actors, size=events)
+    return pd.DataFrame(
+        {
+            "time": np.cumsum(rng.integers(1, 8, size=events)) / 4,
+            "sender": senders,
+            "receiver": (senders + rng.integers(1, actors, size=events)) % actors,
+        }
+    )

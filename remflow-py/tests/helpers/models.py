@@ -1,0 +1,55 @@
+"""Hands the brute-force histories and terms to remflow."""
+
+import functools
+import operator
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import remflow
+
+DEPRECATED = ("tie", "spUnique")
+
+
+def prepared(history, **options):
+    if history.riskset == "manual":
+        options["manual_riskset"] = pd.DataFrame(history.manual, columns=["actor1", "actor2"])
+    else:
+        options["actors"] = history.actors
+    return remflow.remify(
+        pd.DataFrame(history.events),
+        directed=history.directed,
+        ordinal=history.ordinal,
+        riskset=history.riskset,
+        extend_riskset_by_type=history.extended,
+        **options,
+    )
+
+
+def _effect(history, term):
+    data = {}
+    if term.effect == "event":
+        data["event_attr"] = [event.mood for event in history.events]
+    if term.effect == "userStat":
+        data["x"] = np.array(history.user_values)
+    return getattr(remflow, term.effect)(**term.options, **data)
+
+
+def statistics(history, terms, products=(), **options):
+    """What remflow makes of the arguments of `dense_design`, by default from time point 1."""
+    with warnings.catch_warnings():
+        if any(term.effect in DEPRECATED for term in terms):
+            warnings.simplefilter("ignore", DeprecationWarning)
+        effects = [_effect(history, term) for term in terms]
+        interactions = [
+            functools.reduce(operator.mul, [effects[at] for at in positions]).terms[-1]
+            for positions in products
+        ]
+        variables = {term.options.get("variable") for term in terms}
+        if variables & {"age", "party"}:
+            options["attr_actors"] = pd.DataFrame(history.actor_records)
+        if "liking" in variables:
+            options["attr_dyads"] = pd.DataFrame(history.dyad_records)
+        model = remflow.Formula((*effects, *interactions))
+        return remflow.remstats(prepared(history), model, **{"first": 1, **options})
