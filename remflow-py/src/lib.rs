@@ -5,6 +5,8 @@ mod columns;
 mod fit;
 mod formula;
 mod history;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod statistics;
 
 #[pyo3::pymodule]

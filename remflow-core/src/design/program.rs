@@ -202,14 +202,9 @@ fn binary(operation: Binary, a: &[f64], b: &[f64], out: &mut [f64]) {
     }
 }
 
-/// Works on whole vectors, so that the compiler adds no scalar loop for short batches.
 #[inline(always)]
 fn each(a: &[f64], b: &[f64], out: &mut [f64], operation: impl Fn(f64, f64) -> f64) {
-    const WIDTH: usize = crate::simd::WIDTH;
-    let operands = a.as_chunks::<WIDTH>().0.iter().zip(b.as_chunks::<WIDTH>().0);
-    for (out, (a, b)) in out.as_chunks_mut::<WIDTH>().0.iter_mut().zip(operands) {
-        for k in 0..WIDTH {
-            out[k] = operation(a[k], b[k]);
-        }
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out = operation(a, b);
     }
 }

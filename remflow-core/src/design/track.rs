@@ -60,8 +60,14 @@ impl Keys for Actors {
     }
 }
 
+/// A table of all dyads is worth its memory once one in this many is in use.
+const TABLE_SPARSITY: usize = 32;
+
 pub(crate) struct Dyads {
     indices: FxHashMap<Dyad, u32>,
+    /// Takes the place of `indices` when many dyads are known: each dyad's index plus 1, or 0.
+    table: Vec<u32>,
+    actors: usize,
     dyads: Vec<Dyad>,
     /// Whether every dyad at risk is numbered already.
     is_closed: bool,
@@ -72,7 +78,9 @@ impl Keys for Dyads {
 
     fn new(history: &History) -> Self {
         let riskset = history.riskset();
-        let mut keys = Self { indices: FxHashMap::default(), dyads: Vec::new(), is_closed: false };
+        let (indices, table, dyads) = Default::default();
+        let mut keys =
+            Self { indices, table, actors: history.actors().len(), dyads, is_closed: false };
         if !riskset.is_full() {
             for row in riskset.rows() {
                 keys.index(row.dyad);
@@ -84,13 +92,36 @@ impl Keys for Dyads {
 
     #[inline]
     fn index(&mut self, dyad: Dyad) -> Option<u32> {
-        if self.is_closed {
-            return self.indices.get(&dyad).copied();
+        let known = match self.table.is_empty() {
+            true => self.indices.get(&dyad).copied(),
+            false => self.table[self.place(dyad)].checked_sub(1),
+        };
+        if known.is_some() || self.is_closed { known } else { Some(self.add(dyad)) }
+    }
+}
+
+impl Dyads {
+    fn place(&self, dyad: Dyad) -> usize {
+        dyad.sender as usize * self.actors + dyad.receiver as usize
+    }
+
+    fn add(&mut self, dyad: Dyad) -> u32 {
+        let index = self.dyads.len() as u32;
+        self.dyads.push(dyad);
+        let mut unentered = index..index + 1;
+        if self.table.is_empty() {
+            if self.dyads.len() * TABLE_SPARSITY < self.actors * self.actors {
+                self.indices.insert(dyad, index);
+                return index;
+            }
+            (self.table, self.indices) = (vec![0; self.actors * self.actors], FxHashMap::default());
+            unentered.start = 0;
         }
-        Some(*self.indices.entry(dyad).or_insert_with(|| {
-            self.dyads.push(dyad);
-            self.dyads.len() as u32 - 1
-        }))
+        for index in unentered {
+            let place = self.place(self.dyads[index as usize]);
+            self.table[place] = index + 1;
+        }
+        index
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{linalg, packed};
 
 /// How far the first step may move the linear predictor of a row. Longer steps overshoot, since
 /// at β = 0 a rare statistic has almost no variance, and they can be slow to evaluate.
-const FIRST_RADIUS: f64 = 20.0;
+const FIRST_RADIUS: f64 = 10.0;
 
 /// A step is accepted if it lowers the value by no more than this share, which is rounding.
 const VALUE_ROUNDING: f64 = 1e-12;
@@ -164,16 +164,6 @@ impl Solver<&mut dyn Objective, NewtonState> for Newton {
             let mut trial = beta.clone();
             packed::add_scaled(&mut trial, length, &self.step.change);
             let there = objective.evaluate(&trial)?;
-            if std::env::var("NEWTON").is_ok() {
-                eprintln!(
-                    "len {length:.3e} reach {:.3e} dec {:.3e} value {:.4} slope {:.3e} {:.3?}",
-                    self.step.reach,
-                    self.step.decrement,
-                    there.value,
-                    packed::dot(&there.gradient, &self.step.change) / self.step.decrement,
-                    trial
-                );
-            }
             if there.is_finite() && there.value >= lowest {
                 if length < 1.0 {
                     self.radius = length * self.step.reach * if halvings == 0 { 2.0 } else { 1.0 };

@@ -2,7 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::{Isa, LANES, math};
+use super::{Isa, LANES, math, prefetch};
 use crate::packed;
 
 /// Up to this many columns, all sums fit in registers and one pass yields them.
@@ -10,6 +10,9 @@ pub(crate) const FUSED_COLUMNS: usize = 6;
 
 /// More columns are cut into tiles of this many.
 const TILE: usize = 4;
+
+/// How far ahead of a pass its rows are requested from memory.
+const PREFETCH_BYTES: usize = 1024;
 
 /// Gives the values of each column.
 type Columns<'a> = &'a dyn Fn(usize) -> &'a [f64];
@@ -222,17 +225,41 @@ impl Rates<'_, '_> {
     fn sum<S: Simd, const K: usize>(mut self, simd: S) {
         let (weights, columns) =
             (S::as_simd_f64s(self.gram.weights).0, self.gram.vectors::<S, K>(0));
-        let (origin, beta) = (&self.origin[..K], &self.beta[..K]);
         let mut sums = Sums::<S, K>::new(simd);
-        for (at, &weight) in weights.iter().enumerate() {
-            let (mut z, mut predictor) = (load(simd, &columns, at), simd.splat_f64s(0.0));
-            for k in 0..K {
-                z[k] = simd.sub_f64s(z[k], simd.splat_f64s(origin[k]));
-                predictor = simd.mul_add_e_f64s(z[k], simd.splat_f64s(beta[k]), predictor);
-            }
-            sums.add(simd, simd.mul_f64s(weight, math::exp(simd, predictor)), z);
+        let (groups, rest) = weights.as_chunks::<{ math::CHAINS }>();
+        for (index, weights) in groups.iter().enumerate() {
+            self.add(simd, &columns, index * math::CHAINS, weights, &mut sums);
+        }
+        for (at, &weight) in (weights.len() - rest.len()..).zip(rest) {
+            self.add(simd, &columns, at, &[weight], &mut sums);
         }
         self.gram.emit_all(simd, 0, 0, &sums);
+    }
+
+    /// Adds N vectors of rows, from vector `first` on.
+    #[inline(always)]
+    fn add<S: Simd, const K: usize, const N: usize>(
+        &self,
+        simd: S,
+        columns: &[&[S::f64s]; K],
+        first: usize,
+        weights: &[S::f64s; N],
+        sums: &mut Sums<S, K>,
+    ) {
+        let zero = simd.splat_f64s(0.0);
+        let (mut z, mut predictors) = ([[zero; K]; N], [zero; N]);
+        for (k, column) in columns.iter().enumerate() {
+            let (origin, beta) = (simd.splat_f64s(self.origin[k]), simd.splat_f64s(self.beta[k]));
+            for (chain, &value) in column[first..first + N].iter().enumerate() {
+                prefetch(column, first + chain + PREFETCH_BYTES / size_of::<S::f64s>());
+                z[chain][k] = simd.sub_f64s(value, origin);
+                predictors[chain] = simd.mul_add_e_f64s(z[chain][k], beta, predictors[chain]);
+            }
+        }
+        let rates = math::exp(simd, predictors);
+        for chain in 0..N {
+            sums.add(simd, simd.mul_f64s(weights[chain], rates[chain]), z[chain]);
+        }
     }
 }
 

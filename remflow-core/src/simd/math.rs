@@ -43,11 +43,30 @@ const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 /// shifts only 32-bit lanes, and from there a shift by 20 reaches the exponent.
 const UPPER_HALF: f64 = (1 << 20) as f64;
 
+/// Independent vectors that are worked on side by side. Each function below is one long chain
+/// of dependent steps, which alone would leave the processor waiting half of the time.
+pub(super) const CHAINS: usize = 4;
+
+/// An array of `$value` for each `$chain` below N. A closure here would lose the instruction set.
+macro_rules! each {
+    ($like:expr, $chain:ident => $value:expr) => {{
+        let mut out = $like;
+        for $chain in 0..N {
+            out[$chain] = $value;
+        }
+        out
+    }};
+}
+
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(simd: S, coefficients: [f64; N], x: S::f64s) -> S::f64s {
-    let mut sum = simd.splat_f64s(coefficients[0]);
+fn polynomial<S: Simd, const N: usize>(
+    simd: S,
+    coefficients: &[f64],
+    x: [S::f64s; N],
+) -> [S::f64s; N] {
+    let mut sum = [simd.splat_f64s(coefficients[0]); N];
     for &coefficient in &coefficients[1..] {
-        sum = simd.mul_add_e_f64s(sum, x, simd.splat_f64s(coefficient));
+        sum = each!(x, k => simd.mul_add_e_f64s(sum[k], x[k], simd.splat_f64s(coefficient)));
     }
     sum
 }
@@ -61,44 +80,55 @@ fn power_of_two<S: Simd>(simd: S, n: S::f64s) -> S::f64s {
 
 /// 0 below −708 and infinite above 709. NaN stays NaN.
 #[inline(always)]
-pub(super) fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+pub(super) fn exp<S: Simd, const N: usize>(simd: S, x: [S::f64s; N]) -> [S::f64s; N] {
     if S::IS_SCALAR {
-        return simd.splat_f64s(simd.reduce_sum_f64s(x).exp());
+        return x.map(|x| simd.splat_f64s(simd.reduce_sum_f64s(x).exp()));
     }
-    let rounder = simd.splat_f64s(ROUNDER);
-    let n = simd.sub_f64s(simd.mul_add_e_f64s(x, simd.splat_f64s(LOG2_E), rounder), rounder);
-    let r = simd.mul_add_e_f64s(n, simd.splat_f64s(-LN_2), x);
-    let r = simd.mul_add_e_f64s(n, simd.splat_f64s(-LN_2_REST), r);
-    let one = simd.splat_f64s(1.0);
-    let reduced = simd.mul_add_e_f64s(polynomial(simd, EXP_TAIL, r), r, one);
-    let value = simd.mul_f64s(simd.mul_add_e_f64s(reduced, r, one), power_of_two(simd, n));
-    let is_tiny = simd.less_than_f64s(x, simd.splat_f64s(-708.0));
-    let is_huge = simd.greater_than_f64s(x, simd.splat_f64s(709.0));
-    let value = simd.select_f64s(is_tiny, simd.splat_f64s(0.0), value);
-    simd.select_f64s(is_huge, simd.splat_f64s(f64::INFINITY), value)
+    let (rounder, one) = (simd.splat_f64s(ROUNDER), simd.splat_f64s(1.0));
+    let n = each!(x, k => simd.mul_add_e_f64s(x[k], simd.splat_f64s(LOG2_E), rounder));
+    let n = each!(x, k => simd.sub_f64s(n[k], rounder));
+    let r = each!(x, k => simd.mul_add_e_f64s(n[k], simd.splat_f64s(-LN_2), x[k]));
+    let r = each!(x, k => simd.mul_add_e_f64s(n[k], simd.splat_f64s(-LN_2_REST), r[k]));
+    let sum = polynomial(simd, &EXP_TAIL, r);
+    let sum = each!(x, k => simd.mul_add_e_f64s(sum[k], r[k], one));
+    let sum = each!(x, k => simd.mul_add_e_f64s(sum[k], r[k], one));
+    each!(x, k => {
+        let is_tiny = simd.less_than_f64s(x[k], simd.splat_f64s(-708.0));
+        let is_huge = simd.greater_than_f64s(x[k], simd.splat_f64s(709.0));
+        let value = simd.mul_f64s(sum[k], power_of_two(simd, n[k]));
+        let value = simd.select_f64s(is_tiny, simd.splat_f64s(0.0), value);
+        simd.select_f64s(is_huge, simd.splat_f64s(f64::INFINITY), value)
+    })
 }
 
-/// For 0 ≤ x < 2^1021.
+/// −n, where 1 + x = 2^n (1 + f) with 1 + f between √½ and √2.
 #[inline(always)]
-fn log1p<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
-    if S::IS_SCALAR {
-        return simd.splat_f64s(simd.reduce_sum_f64s(x).ln_1p());
-    }
-    // 1 + x = 2^n (1 + f) with 1 + f between √½ and √2. The bits of (1 + x) √½ hold n + 1022.
+fn minus_exponent<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+    // The bits of (1 + x) √½ hold n + 1022.
     let root = simd.splat_f64s(FRAC_1_SQRT_2);
     let bits: S::u64s = bytemuck::cast(simd.mul_add_e_f64s(x, root, root));
     let bits = simd.and_u64s(bits, simd.splat_u64s(0x7ff << 52));
     let bits = simd.wrapping_dyn_shr_u32s(bytemuck::cast(bits), simd.splat_u32s(20));
     let biased = simd.or_u64s(bytemuck::cast(bits), simd.splat_u64s(UPPER_HALF.to_bits()));
-    let minus_n = simd.sub_f64s(simd.splat_f64s(UPPER_HALF + 1022.0), bytemuck::cast(biased));
+    simd.sub_f64s(simd.splat_f64s(UPPER_HALF + 1022.0), bytemuck::cast(biased))
+}
+
+/// For 0 ≤ x < 2^1021.
+#[inline(always)]
+fn log1p<S: Simd, const N: usize>(simd: S, x: [S::f64s; N]) -> [S::f64s; N] {
+    if S::IS_SCALAR {
+        return x.map(|x| simd.splat_f64s(simd.reduce_sum_f64s(x).ln_1p()));
+    }
+    let (one, two) = (simd.splat_f64s(1.0), simd.splat_f64s(2.0));
+    let minus_n = each!(x, k => minus_exponent(simd, x[k]));
     // 1 + x is never rounded, so a tiny x keeps its digits.
-    let scale = power_of_two(simd, minus_n);
-    let f = simd.mul_add_e_f64s(x, scale, simd.sub_f64s(scale, simd.splat_f64s(1.0)));
-    let two = simd.splat_f64s(2.0);
-    let s = simd.div_f64s(f, simd.add_f64s(f, two));
-    let square = simd.mul_f64s(s, s);
-    let series = simd.mul_add_e_f64s(polynomial(simd, ATANH_TAIL, square), square, two);
-    simd.mul_add_e_f64s(s, series, simd.mul_f64s(minus_n, simd.splat_f64s(-LN_2)))
+    let scale = each!(x, k => power_of_two(simd, minus_n[k]));
+    let f = each!(x, k => simd.mul_add_e_f64s(x[k], scale[k], simd.sub_f64s(scale[k], one)));
+    let s = each!(x, k => simd.div_f64s(f[k], simd.add_f64s(f[k], two)));
+    let square = each!(x, k => simd.mul_f64s(s[k], s[k]));
+    let series = polynomial(simd, &ATANH_TAIL, square);
+    let series = each!(x, k => simd.mul_add_e_f64s(series[k], square[k], two));
+    each!(x, k => simd.mul_add_e_f64s(s[k], series[k], simd.mul_f64s(minus_n[k], simd.splat_f64s(-LN_2))))
 }
 
 struct Exp<'a>(&'a mut [f64]);
@@ -108,8 +138,12 @@ impl WithSimd for Exp<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        for value in S::as_mut_simd_f64s(self.0).0 {
-            *value = exp(simd, *value);
+        let (groups, rest) = S::as_mut_simd_f64s(self.0).0.as_chunks_mut::<CHAINS>();
+        for values in groups {
+            *values = exp(simd, *values);
+        }
+        for value in rest {
+            [*value] = exp(simd, [*value]);
         }
     }
 }
@@ -121,9 +155,13 @@ impl WithSimd for Log1p<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        for (out, &value) in S::as_mut_simd_f64s(self.1).0.iter_mut().zip(S::as_simd_f64s(self.0).0)
-        {
-            *out = log1p(simd, value);
+        let (groups, rest) = S::as_simd_f64s(self.0).0.as_chunks::<CHAINS>();
+        let (group_outs, rest_outs) = S::as_mut_simd_f64s(self.1).0.as_chunks_mut::<CHAINS>();
+        for (out, &values) in group_outs.iter_mut().zip(groups) {
+            *out = log1p(simd, values);
+        }
+        for (out, &value) in rest_outs.iter_mut().zip(rest) {
+            [*out] = log1p(simd, [value]);
         }
     }
 }

@@ -19,9 +19,54 @@ pub(crate) fn padded(length: usize) -> usize {
     length.next_multiple_of(WIDTH)
 }
 
+/// Asks for `values[index]` to be brought into cache. An index out of bounds does no harm.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    #[expect(unsafe_code)]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
+    }
+}
+
 /// An instruction set that this processor has.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Isa(Arch);
+pub(crate) struct Isa(pub(crate) Arch);
+
+/// Evaluates `$body`, compiled for the instruction set `$isa`, with its token as `$simd`.
+/// All that the body does with the token must be `#[inline(always)]`.
+macro_rules! with_simd {
+    ($isa:expr, |$simd:ident| $body:expr) => {
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V4($simd) => pulp::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3($simd) => pulp::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            _ => {
+                let $simd = pulp::Scalar::new();
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_simd;
 
 impl Isa {
     pub fn best() -> Self {

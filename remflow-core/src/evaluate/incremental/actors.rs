@@ -95,10 +95,16 @@ impl Actors {
             return;
         }
         let (truth, gathered) = self.gathered.split_at_mut(length);
-        for (index, column) in gathered.chunks_exact_mut(length).take(partners.width).enumerate() {
-            let records = &partners.records[index..];
-            for (out, &partner) in column.iter_mut().zip(listed) {
-                *out = records[partner as usize * partners.width];
+        match partners.width {
+            1 => gather::<1>(&partners.records, listed, gathered),
+            2 => gather::<2>(&partners.records, listed, gathered),
+            3 => gather::<3>(&partners.records, listed, gathered),
+            width => {
+                for (index, column) in gathered.chunks_exact_mut(length).take(width).enumerate() {
+                    for (out, &partner) in column.iter_mut().zip(listed) {
+                        *out = partners.records[partner as usize * width + index];
+                    }
+                }
             }
         }
         let (background, features) = gathered.split_at_mut(length);
@@ -133,5 +139,19 @@ impl Actors {
             }
         }
         sums.note_peak();
+    }
+}
+
+/// Copies the records of `actors` into padded columns, in one pass for the usual widths.
+fn gather<const WIDTH: usize>(records: &[f64], actors: &[u32], columns: &mut [f64]) {
+    let (records, mut columns) =
+        (records.as_chunks::<WIDTH>().0, columns.chunks_exact_mut(padded(actors.len())));
+    let mut columns: [_; WIDTH] = std::array::from_fn(|_| {
+        &mut columns.next().expect("there is a column for each value")[..actors.len()]
+    });
+    for (at, &actor) in actors.iter().enumerate() {
+        for (column, value) in columns.iter_mut().zip(records[actor as usize]) {
+            column[at] = value;
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::design::{Layer, Role};
 use crate::history::Side;
-use crate::simd::{Buffer, padded};
+use crate::simd::{Buffer, padded, prefetch};
 
 const ABSENT: u32 = u32::MAX;
 
@@ -80,6 +80,24 @@ impl CellLists {
     #[inline]
     fn block(&self, actor: usize) -> (usize, usize) {
         (self.starts[actor] * self.width, self.starts[actor + 1] - self.starts[actor])
+    }
+
+    /// Asks for the memory that says where a cell is.
+    #[inline]
+    pub fn prefetch_place(&self, cell: usize) {
+        prefetch(&self.places, cell);
+    }
+
+    /// Asks for the memory that [`set`](Self::set) writes.
+    #[inline]
+    pub fn prefetch(&self, actor: usize, cell: usize) {
+        let (start, stride) = self.block(actor);
+        let place = self.places[cell].min(self.lengths[actor]) as usize;
+        if self.places[cell] == ABSENT {
+            prefetch(&self.partners, self.starts[actor] + place);
+            prefetch(&self.cells, self.starts[actor] + place);
+        }
+        (0..self.width).for_each(|column| prefetch(&self.columns, start + column * stride + place));
     }
 
     /// The factor and the features of a cell, if it is listed.

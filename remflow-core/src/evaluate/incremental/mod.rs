@@ -17,12 +17,13 @@ use std::sync::Arc;
 
 use actors::Actors;
 use features::{Basis, Features, Raw};
+use itertools::Itertools;
 use terms::CellSums;
 
 use super::Moments;
 use crate::design::{BATCH, Layer, Role, Values};
 use crate::history::{Dyad, Side};
-use crate::simd::Isa;
+use crate::simd::{Isa, prefetch};
 
 /// The total weight may be this many times smaller than anything that went into it.
 const MOST_CANCELLATION: f64 = 1e3;
@@ -181,7 +182,22 @@ impl Incremental {
             }
         }
         self.update_cells();
+        if step + 1 < self.layer.tape.steps {
+            self.prefetch(step + 1);
+        }
         Side::BOTH.into_iter().for_each(|side| self.update_actors(side, true));
+    }
+
+    /// Asks for what is known about the cells that change at `step`.
+    fn prefetch(&self, step: usize) {
+        for cell in self.layer.tape.cells.at(step).iter().map(|change| change.owner as usize) {
+            prefetch(&self.layer.tape.dyads, cell);
+            self.raw.cells.prefetch(cell);
+            self.sides
+                .iter()
+                .flat_map(|side| &side.lists)
+                .for_each(|lists| lists.prefetch_place(cell));
+        }
     }
 
     fn update_actors(&mut self, side: Side, with_cells: bool) {
@@ -212,6 +228,12 @@ impl Incremental {
     fn update_cells(&mut self) {
         let (dyads, has_background) = (&self.layer.tape.dyads, self.layer.has_background);
         for batch in self.changed[2].marked.chunks(BATCH) {
+            // The cells are scattered. Asking for all of them first lets their misses overlap.
+            for (side, actors) in Side::BOTH.into_iter().zip(&self.sides) {
+                for (lists, &cell) in actors.lists.iter().cartesian_product(batch) {
+                    lists.prefetch(side.actor(dyads[cell as usize]) as usize, cell as usize);
+                }
+            }
             let records = self.features[2].records(
                 batch,
                 |cell| dyads[cell as usize],

@@ -1,132 +1,135 @@
 //! Sums over the dyads that are not cells.
 
+use pulp::Simd;
+
 use super::features::{ActorTable, OWNERS};
-use super::lanes::{self, ZERO, view, view_mut};
+use super::lanes::{self, Lanes, view, view_mut};
 use super::rows::RowSums;
 use crate::design::{Layer, Role};
 use crate::evaluate::products::factors;
 use crate::history::{Dyad, Side};
 use crate::packed;
-use crate::simd::{Buffer, Isa, LANES};
+use crate::simd::{Isa, LANES, with_simd};
 
-/// If less than this share of the receivers' weight is left once a sender's cells are taken out,
-/// the difference has lost its digits.
+/// A difference that leaves less than this share of a sum has lost too many digits.
 const SMALLEST_REMAINDER: f64 = 1e-3;
 
-/// Each buffer holds [`packed`] sums of (1, features).
 pub(super) struct Background {
-    all_receivers: Buffer,
-    /// Over the receivers of one sender's background.
-    remainder: Buffer,
-    sender: Buffer,
+    actors: u32,
     factors: Vec<(u32, u32)>,
-    direct: Vec<Dyad>,
     isa: Isa,
 }
 
 impl Background {
     pub fn new(layer: &Layer, isa: Isa) -> Self {
-        let sums = |role: Role| Buffer::zeros(packed::len(layer.features(role).len() + 1) * LANES);
         let mut factors = factors(layer, Side::Sender);
         factors.truncate(packed::len(layer.features(Role::Cell).start + 1));
-        let (all_receivers, remainder, sender) =
-            (sums(Role::Receiver), sums(Role::Receiver), sums(Role::Sender));
-        Self { all_receivers, remainder, sender, factors, direct: Vec::new(), isa }
+        Self { actors: layer.actors() as u32, factors, isa }
     }
 
-    /// `cells` are the dyads of the live cells, sorted.
-    pub fn add(
-        &mut self,
-        actors: u32,
-        mut cells: &[Dyad],
-        tables: &mut [ActorTable; 2],
-        rows: &mut RowSums,
-    ) {
-        self.isa.run(
-            #[inline(always)]
-            || {
-                let sender_shift = lanes::sub(rows.shift, tables[1].top);
-                tables[0].weigh(sender_shift);
-                tables[1].weigh(tables[1].top);
-                let [senders, receivers] = &*tables;
-                self.all_receivers.fill(0.0);
-                for actor in 0..actors {
-                    lanes::add_outer(
-                        view_mut(&mut self.all_receivers),
-                        receivers.weight(actor),
-                        receivers.values(actor),
-                    );
-                }
-                for sender in 0..actors {
-                    let own;
-                    (own, cells) = cells
-                        .split_at(cells.iter().take_while(|dyad| dyad.sender == sender).count());
-                    if !self.find_remainder(sender, own, receivers) {
-                        self.add_directly(sender, actors, own, tables, rows);
-                        continue;
-                    }
-                    let (sums, remainder) = (view_mut(&mut self.sender), view(&self.remainder));
-                    sums.fill(ZERO);
-                    lanes::add_outer(sums, senders.weight(sender), senders.values(sender));
-                    for (sum, &(own, other)) in
-                        view_mut(&mut rows.sums).iter_mut().zip(&self.factors)
-                    {
-                        *sum = lanes::add(
-                            *sum,
-                            lanes::mul(sums[own as usize], remainder[other as usize]),
-                        );
-                    }
-                    rows.top =
-                        lanes::max(rows.top, lanes::sub(senders.predictor(sender), sender_shift));
-                }
-            },
-        );
+    /// Completes `rows`, which hold the live cells. `cells` are their dyads, sorted.
+    pub fn add(&self, cells: &[Dyad], tables: &[ActorTable; 2], rows: &mut RowSums) {
+        with_simd!(self.isa, |simd| {
+            for first in (0..self.actors).step_by(OWNERS) {
+                let diagonal: [Dyad; OWNERS] =
+                    std::array::from_fn(|at| Dyad::new(first + at as u32, first + at as u32));
+                rows.exclude(simd, &diagonal[..OWNERS.min((self.actors - first) as usize)], tables);
+            }
+            if !self.add_in_bulk(simd, tables, rows) {
+                self.add_by_sender(simd, cells, tables, rows);
+            }
+        });
     }
 
-    /// Takes the sender itself and its cells out of all receivers. False if too little is left.
+    /// All pairs of actors less the excess, unless too little would be left.
     #[inline(always)]
-    fn find_remainder(&mut self, sender: u32, cells: &[Dyad], receivers: &ActorTable) -> bool {
-        let (remainder, all) = (view_mut(&mut self.remainder), view(&self.all_receivers));
-        remainder.fill(ZERO);
-        lanes::add_outer(remainder, receivers.weight(sender), receivers.values(sender));
-        for dyad in cells {
-            lanes::add_outer(
-                remainder,
-                receivers.weight(dyad.receiver),
-                receivers.values(dyad.receiver),
+    fn add_in_bulk(
+        &self,
+        simd: impl Simd,
+        [senders, receivers]: &[ActorTable; 2],
+        rows: &mut RowSums,
+    ) -> bool {
+        let (of_senders, of_receivers) = (view(&senders.totals), view(&receivers.totals));
+        let (sums, excess) = (view_mut(&mut rows.sums), view(&rows.excess));
+        let all_pairs = lanes::mul(simd, of_senders[0], of_receivers[0]);
+        if !is_enough(lanes::add(simd, sums[0], lanes::sub(simd, all_pairs, excess[0])), all_pairs)
+        {
+            return false;
+        }
+        for ((sum, &excess), &(own, other)) in sums.iter_mut().zip(excess).zip(&self.factors) {
+            *sum = lanes::add(
+                simd,
+                *sum,
+                lanes::sub(
+                    simd,
+                    lanes::mul(simd, of_senders[own as usize], of_receivers[other as usize]),
+                    excess,
+                ),
             );
         }
-        for (sum, &all) in remainder.iter_mut().zip(all) {
-            *sum = lanes::sub(all, *sum);
-        }
-        let mut is_enough = true;
-        for (left, all) in remainder[0].iter().zip(&all[0]) {
-            is_enough &= *left >= SMALLEST_REMAINDER * all;
-        }
-        is_enough
+        rows.top = lanes::max(
+            simd,
+            rows.top,
+            lanes::sub(simd, lanes::add(simd, senders.top, receivers.top), rows.shift),
+        );
+        true
     }
 
-    fn add_directly(
-        &mut self,
-        sender: u32,
-        actors: u32,
-        cells: &[Dyad],
+    /// Takes each sender's own cells out of all receivers. Where even that leaves too little, the
+    /// sender's background dyads are visited one by one.
+    #[inline(always)]
+    fn add_by_sender(
+        &self,
+        simd: impl Simd,
+        mut cells: &[Dyad],
         tables: &[ActorTable; 2],
         rows: &mut RowSums,
     ) {
+        let [senders, receivers] = tables;
+        let (mut own, mut remainder) =
+            (view(&senders.totals).to_vec(), view(&receivers.totals).to_vec());
+        for sender in 0..self.actors {
+            let its_cells;
+            (its_cells, cells) =
+                cells.split_at(cells.iter().take_while(|dyad| dyad.sender == sender).count());
+            remainder.copy_from_slice(view(&receivers.totals));
+            for receiver in its_cells.iter().map(|dyad| dyad.receiver).chain([sender]) {
+                let (weight, features) = receivers.get(receiver);
+                lanes::add_outer(
+                    simd,
+                    &mut remainder,
+                    lanes::sub(simd, lanes::ZERO, weight),
+                    features,
+                );
+            }
+            if !is_enough(remainder[0], view(&receivers.totals)[0]) {
+                for batch in self.background_of(sender, its_cells).chunks(OWNERS) {
+                    rows.add_background(simd, batch, tables);
+                }
+                continue;
+            }
+            let (weight, features) = senders.get(sender);
+            own.fill(lanes::ZERO);
+            lanes::add_outer(simd, &mut own, weight, features);
+            for (sum, &(first, second)) in view_mut(&mut rows.sums).iter_mut().zip(&self.factors) {
+                *sum = lanes::mul_add(simd, own[first as usize], remainder[second as usize], *sum);
+            }
+            let top = lanes::add(simd, senders.features.predictor(simd, features), receivers.top);
+            rows.top = lanes::max(simd, rows.top, lanes::sub(simd, top, rows.shift));
+        }
+    }
+
+    fn background_of(&self, sender: u32, cells: &[Dyad]) -> Vec<Dyad> {
         let mut cells = cells.iter().peekable();
-        let dyads = (0..actors)
+        let dyads = (0..self.actors)
             .filter(|&receiver| receiver != sender)
             .map(|receiver| Dyad::new(sender, receiver));
-        self.direct.clear();
-        self.direct.extend(dyads.filter(|dyad| cells.next_if_eq(&dyad).is_none()));
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for batch in self.direct.chunks(OWNERS) {
-                    rows.add(batch, tables, None);
-                }
-            },
-        );
+        dyads.filter(|dyad| cells.next_if_eq(&dyad).is_none()).collect()
     }
+}
+
+/// False for a sum that has overflowed or underflowed, too.
+#[inline(always)]
+fn is_enough(left: Lanes, all: Lanes) -> bool {
+    (0..LANES).all(|lane| all[lane].is_finite() && left[lane] > SMALLEST_REMAINDER * all[lane])
 }

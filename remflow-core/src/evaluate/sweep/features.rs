@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use pulp::Simd;
+
 use super::block::BlockValues;
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::design::{BATCH, Input, Layer, Machine, Role};
 use crate::history::{Dyad, Side};
-use crate::simd::{Buffer, Isa, LANES};
+use crate::packed;
+use crate::simd::{Buffer, Isa, LANES, WIDTH, prefetch, with_simd};
 
 /// The actors or cells in a batch.
 pub(super) const OWNERS: usize = BATCH / LANES;
@@ -48,6 +51,16 @@ impl Features {
         self.basis.extend(self.numbers.clone().map(of_feature));
     }
 
+    /// z·β for the features z of one actor.
+    #[inline(always)]
+    pub fn predictor(&self, simd: impl Simd, values: &[Lanes]) -> Lanes {
+        let mut predictor = ZERO;
+        for (&value, &(coefficient, _)) in values.iter().zip(&self.basis) {
+            predictor = lanes::mul_add(simd, [coefficient; LANES], value, predictor);
+        }
+        predictor
+    }
+
     /// Runs the machine on at most [`OWNERS`] cells or actors, whose dyads are `dyads`.
     #[inline(always)]
     pub fn run(&mut self, owners: &[u32], dyads: &[Dyad], raw: &Raw) {
@@ -82,98 +95,98 @@ impl Features {
 /// The senders, or the receivers.
 pub(super) struct ActorTable {
     pub features: Features,
-    /// For each actor, z·β and then the features z, each less its anchor.
+    /// For each actor, its weight and then its features z, each less its anchor.
     records: Buffer,
     width: usize,
     /// The largest z·β.
     pub top: Lanes,
-    /// For each actor, exp(z·β) in the unit that [`weigh`](Self::weigh) was given.
-    weights: Buffer,
+    /// [`packed`] sums of (1, z) over all actors.
+    pub totals: Buffer,
+    batch: Buffer,
     isa: Isa,
 }
 
 impl ActorTable {
     pub fn new(layer: &Layer, side: Side, isa: Isa) -> Self {
         let width = 1 + layer.features(side.into()).len();
-        let weighed = if layer.has_background { layer.actors() } else { 0 };
-        let (records, weights) =
-            (Buffer::zeros(layer.actors() * width * LANES), Buffer::zeros(weighed * LANES));
         Self {
             features: Features::new(layer, side.into(), isa),
-            records,
+            records: Buffer::zeros(layer.actors() * width * LANES),
             width,
             top: ZERO,
-            weights,
+            totals: Buffer::zeros(packed::len(width) * LANES),
+            batch: Buffer::zeros(BATCH),
             isa,
         }
     }
 
+    /// Computes the features.
     pub fn fill(&mut self, raw: &Raw) {
         // The anchor is one of the actors, and its z·β is 0.
         self.top = ZERO;
         if self.width == 1 {
             return;
         }
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for (index, records) in
-                    view_mut(&mut self.records).chunks_mut(OWNERS * self.width).enumerate()
-                {
-                    let actors: [u32; OWNERS] =
-                        std::array::from_fn(|at| (index * OWNERS + at) as u32);
-                    let count = records.len() / self.width;
-                    self.features.run(
-                        &actors[..count],
-                        &actors.map(|actor| Dyad::new(actor, actor)),
-                        raw,
-                    );
-                    for (at, record) in records.chunks_exact_mut(self.width).enumerate() {
-                        let mut predictor = ZERO;
-                        for (output, &(coefficient, anchor)) in
-                            self.features.basis.iter().enumerate()
-                        {
-                            let feature =
-                                lanes::sub(view(self.features.machine.output(output))[at], anchor);
-                            record[output + 1] = feature;
-                            predictor =
-                                lanes::add(predictor, lanes::mul([coefficient; LANES], feature));
-                        }
-                        record[0] = predictor;
-                        self.top = lanes::max(self.top, predictor);
-                    }
-                }
-            },
-        );
-    }
-
-    /// Sets each actor's weight to exp(z·β − `shift`).
-    #[inline(always)]
-    pub fn weigh(&mut self, shift: Lanes) {
-        for (weights, records) in
-            self.weights.chunks_mut(BATCH).zip(view(&self.records).chunks(OWNERS * self.width))
-        {
-            for (weight, record) in
-                view_mut(weights).iter_mut().zip(records.chunks_exact(self.width))
+        with_simd!(self.isa, |simd| {
+            for (index, records) in
+                view_mut(&mut self.records).chunks_mut(OWNERS * self.width).enumerate()
             {
-                *weight = lanes::sub(record[0], shift);
+                let actors: [u32; OWNERS] = std::array::from_fn(|at| (index * OWNERS + at) as u32);
+                let count = records.len() / self.width;
+                self.features.run(
+                    &actors[..count],
+                    &actors.map(|actor| Dyad::new(actor, actor)),
+                    raw,
+                );
+                for (at, record) in records.chunks_exact_mut(self.width).enumerate() {
+                    for (output, &(_, anchor)) in self.features.basis.iter().enumerate() {
+                        record[output + 1] = lanes::sub(
+                            simd,
+                            view(self.features.machine.output(output))[at],
+                            anchor,
+                        );
+                    }
+                    self.top =
+                        lanes::max(simd, self.top, self.features.predictor(simd, &record[1..]));
+                }
             }
-            self.isa.exp(weights);
+        });
+    }
+
+    /// Sets each actor's weight to exp(z·β − `shift`), and the totals.
+    pub fn weigh(&mut self, shift: Lanes) {
+        self.totals.fill(0.0);
+        with_simd!(self.isa, |simd| {
+            for records in view_mut(&mut self.records).chunks_mut(OWNERS * self.width) {
+                let weights = &mut self.batch[..records.len() / self.width * LANES];
+                for (weight, record) in
+                    view_mut(weights).iter_mut().zip(records.chunks_exact(self.width))
+                {
+                    *weight = lanes::sub(simd, self.features.predictor(simd, &record[1..]), shift);
+                }
+                self.isa.exp(weights);
+                for (&weight, record) in
+                    view(weights).iter().zip(records.chunks_exact_mut(self.width))
+                {
+                    record[0] = weight;
+                    lanes::add_outer(simd, view_mut(&mut self.totals), weight, &record[1..]);
+                }
+            }
+        });
+    }
+
+    /// An actor's weight and features.
+    #[inline(always)]
+    pub fn get(&self, actor: u32) -> (Lanes, &[Lanes]) {
+        let record = &view(&self.records)[actor as usize * self.width..][..self.width];
+        (record[0], &record[1..])
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, actor: u32) {
+        let length = self.width * LANES;
+        for at in (0..length).step_by(WIDTH) {
+            prefetch(&self.records, actor as usize * length + at);
         }
-    }
-
-    #[inline(always)]
-    pub fn weight(&self, actor: u32) -> Lanes {
-        view(&self.weights)[actor as usize]
-    }
-
-    #[inline(always)]
-    pub fn predictor(&self, actor: u32) -> Lanes {
-        view(&self.records)[actor as usize * self.width]
-    }
-
-    #[inline(always)]
-    pub fn values(&self, actor: u32) -> &[Lanes] {
-        &view(&self.records)[actor as usize * self.width..][1..self.width]
     }
 }

@@ -1,4 +1,9 @@
-//! Arithmetic on one value per time point of a block, as plain loops that the compiler vectorises.
+//! Arithmetic on one value per time point of a block.
+//!
+//! It is explicit SIMD. Given plain loops, the compiler vectorises across cells instead, with
+//! gathers that are several times slower.
+
+use pulp::Simd;
 
 use crate::packed;
 use crate::simd::LANES;
@@ -17,45 +22,34 @@ pub(super) fn view_mut(values: &mut [f64]) -> &mut [Lanes] {
     values.as_chunks_mut().0
 }
 
-#[inline(always)]
-pub(super) fn zip(mut a: Lanes, b: Lanes, operation: impl Fn(f64, f64) -> f64) -> Lanes {
-    for lane in 0..LANES {
-        a[lane] = operation(a[lane], b[lane]);
-    }
-    a
+/// Defines a function of `Lanes` from the method of [`Simd`] that does the same for a vector.
+macro_rules! lanewise {
+    ($name:ident = $method:ident($first:ident $(, $other:ident)+)) => {
+        #[inline(always)]
+        pub(super) fn $name<S: Simd>(simd: S, mut $first: Lanes $(, $other: Lanes)+) -> Lanes {
+            for (at, vector) in S::as_mut_simd_f64s(&mut $first).0.iter_mut().enumerate() {
+                *vector = simd.$method(*vector $(, S::as_simd_f64s(&$other).0[at])+);
+            }
+            $first
+        }
+    };
 }
-
-#[inline(always)]
-pub(super) fn add(a: Lanes, b: Lanes) -> Lanes {
-    zip(a, b, |a, b| a + b)
-}
-
-#[inline(always)]
-pub(super) fn sub(a: Lanes, b: Lanes) -> Lanes {
-    zip(a, b, |a, b| a - b)
-}
-
-#[inline(always)]
-pub(super) fn mul(a: Lanes, b: Lanes) -> Lanes {
-    zip(a, b, |a, b| a * b)
-}
-
-/// Ignores NaN in `b`, in one instruction.
-#[inline(always)]
-pub(super) fn max(a: Lanes, b: Lanes) -> Lanes {
-    zip(a, b, |a, b| if b > a { b } else { a })
-}
+lanewise!(add = add_f64s(a, b));
+lanewise!(sub = sub_f64s(a, b));
+lanewise!(mul = mul_f64s(a, b));
+lanewise!(max = max_f64s(a, b));
+lanewise!(mul_add = mul_add_e_f64s(a, b, c));
 
 /// Adds `weight` times the outer product of (1, `features`) to [`packed`] `sums`.
 #[inline(always)]
-pub(super) fn add_outer(sums: &mut [Lanes], weight: Lanes, features: &[Lanes]) {
-    sums[0] = add(sums[0], weight);
+pub(super) fn add_outer(simd: impl Simd, sums: &mut [Lanes], weight: Lanes, features: &[Lanes]) {
+    sums[0] = add(simd, sums[0], weight);
     for (index, &feature) in features.iter().enumerate() {
-        let (row, weighted) =
-            (&mut sums[packed::len(index + 1)..packed::len(index + 2)], mul(weight, feature));
-        row[0] = add(row[0], weighted);
+        let row = &mut sums[packed::len(index + 1)..packed::len(index + 2)];
+        let weighted = mul(simd, weight, feature);
+        row[0] = add(simd, row[0], weighted);
         for (sum, &other) in row[1..].iter_mut().zip(features) {
-            *sum = add(*sum, mul(weighted, other));
+            *sum = mul_add(simd, weighted, other, *sum);
         }
     }
 }

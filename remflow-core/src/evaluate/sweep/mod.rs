@@ -22,7 +22,7 @@ use rows::RowSums;
 use super::Moments;
 use crate::design::{Layer, Role};
 use crate::history::{Dyad, Side};
-use crate::simd::{Isa, LANES};
+use crate::simd::{Isa, LANES, with_simd};
 
 /// If the largest exponent is further from 0 than this, the block is summed again around it.
 const SAFE_EXPONENT: f64 = 200.0;
@@ -103,19 +103,22 @@ impl Sweep {
 
     fn sum(&mut self, shift: Lanes) {
         self.rows.clear(shift);
+        if self.layer.has_background {
+            let [senders, receivers] = &mut self.tables;
+            senders.weigh(std::array::from_fn(|lane| shift[lane] - receivers.top[lane]));
+            receivers.weigh(receivers.top);
+        }
         let dyads =
             if self.layer.has_background { &self.live_dyads } else { &self.layer.tape.dyads };
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for (cells, dyads) in self.live.cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
-                    self.cells.run(cells, dyads, &self.raw);
-                    self.rows.add(dyads, &self.tables, Some(&self.cells));
-                }
-            },
-        );
-        if let Some(background) = &mut self.background {
-            background.add(self.layer.actors() as u32, dyads, &mut self.tables, &mut self.rows);
+        with_simd!(self.isa, |simd| {
+            for (cells, dyads) in self.live.cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
+                dyads.iter().for_each(|dyad| self.tables[1].prefetch(dyad.receiver));
+                self.cells.run(cells, dyads, &self.raw);
+                self.rows.add_cells(simd, dyads, &self.tables, &self.cells);
+            }
+        });
+        if let Some(background) = &self.background {
+            background.add(dyads, &self.tables, &mut self.rows);
         }
     }
 }

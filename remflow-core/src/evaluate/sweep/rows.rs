@@ -1,5 +1,7 @@
 //! Sums over dyads that are visited one by one.
 
+use pulp::Simd;
+
 use super::features::{ActorTable, Features, OWNERS};
 use super::lanes::{self, Lanes, view, view_mut};
 use crate::design::{BATCH, Layer, Role};
@@ -10,88 +12,140 @@ use crate::simd::{Buffer, Isa, LANES};
 pub(super) struct RowSums {
     /// [`packed`] sums of (1, all features), with weights exp(z·β − `shift`).
     pub sums: Buffer,
+    /// What the product of the actors' totals holds for dyads that are not background.
+    pub excess: Buffer,
     pub shift: Lanes,
     /// The largest exponent among the terms of `sums`.
     pub top: Lanes,
-    /// Columns of weights and of each feature, for one batch.
-    batch: Buffer,
+    /// For one batch: exponents and then weights; the products of the actors' weights; features.
+    weights: Buffer,
+    background_weights: Buffer,
+    columns: Buffer,
     actor_features: usize,
-    /// With a background, cell features have anchor 0 and need no centred copy.
-    centres_cells: bool,
+    has_background: bool,
     isa: Isa,
 }
 
 impl RowSums {
     pub fn new(layer: &Layer, isa: Isa) -> Self {
-        let features = layer.statistics.len();
+        let (features, actor_features) = (layer.statistics.len(), layer.features(Role::Cell).start);
         Self {
             sums: Buffer::zeros(packed::len(features + 1) * LANES),
+            excess: Buffer::zeros(packed::len(actor_features + 1) * LANES),
             shift: lanes::ZERO,
             top: lanes::ZERO,
-            batch: Buffer::zeros((features + 1) * BATCH),
-            actor_features: layer.features(Role::Cell).start,
-            centres_cells: !layer.has_background,
+            weights: Buffer::zeros(BATCH),
+            background_weights: Buffer::zeros(BATCH),
+            columns: Buffer::zeros(features * BATCH),
+            actor_features,
+            has_background: layer.has_background,
             isa,
         }
     }
 
     pub fn clear(&mut self, shift: Lanes) {
         self.sums.fill(0.0);
+        self.excess.fill(0.0);
         (self.shift, self.top) = (shift, [f64::NEG_INFINITY; LANES]);
     }
 
-    /// Adds at most [`OWNERS`] dyads: cells whose features were just computed, or background.
+    /// Adds at most [`OWNERS`] cells, whose features have just been computed.
     #[inline(always)]
-    pub fn add(
+    pub fn add_cells(
         &mut self,
+        simd: impl Simd,
         dyads: &[Dyad],
-        [senders, receivers]: &[ActorTable; 2],
-        cells: Option<&Features>,
+        tables: &[ActorTable; 2],
+        cells: &Features,
     ) {
-        let (weights, columns) = view_mut(&mut self.batch).split_at_mut(OWNERS);
-        let weights = &mut weights[..dyads.len()];
-        for (at, (weight, dyad)) in weights.iter_mut().zip(dyads).enumerate() {
-            *weight =
-                lanes::add(senders.predictor(dyad.sender), receivers.predictor(dyad.receiver));
-            let (sender, receiver) = (senders.values(dyad.sender), receivers.values(dyad.receiver));
-            for (feature, &value) in sender.iter().enumerate() {
-                columns[feature * OWNERS + at] = value;
-            }
-            for (feature, &value) in receiver.iter().enumerate() {
-                columns[(sender.len() + feature) * OWNERS + at] = value;
+        self.gather(simd, dyads, tables);
+        let exponents = &mut view_mut(&mut self.weights)[..dyads.len()];
+        let centred =
+            view_mut(&mut self.columns)[self.actor_features * OWNERS..].chunks_mut(OWNERS);
+        for ((output, &(coefficient, anchor)), centred) in
+            cells.basis.iter().enumerate().zip(centred)
+        {
+            for ((exponent, centred), &value) in
+                exponents.iter_mut().zip(centred).zip(view(cells.machine.output(output)))
+            {
+                // With a background the anchor is 0, and no centred copy is needed.
+                let mut value = value;
+                if !self.has_background {
+                    value = lanes::sub(simd, value, anchor);
+                    *centred = value;
+                }
+                *exponent = lanes::mul_add(simd, [coefficient; LANES], value, *exponent);
             }
         }
-        if let Some(cells) = cells {
-            let centred = columns[self.actor_features * OWNERS..].chunks_mut(OWNERS);
-            for ((output, &(coefficient, anchor)), centred) in
-                cells.basis.iter().enumerate().zip(centred)
+        self.add_gathered(simd, dyads.len(), Some(cells));
+        if self.has_background {
+            self.add_gathered_excess(dyads.len());
+        }
+    }
+
+    /// Adds at most [`OWNERS`] background dyads.
+    #[inline(always)]
+    pub fn add_background(&mut self, simd: impl Simd, dyads: &[Dyad], tables: &[ActorTable; 2]) {
+        self.gather(simd, dyads, tables);
+        self.add_gathered(simd, dyads.len(), None);
+    }
+
+    /// Adds at most [`OWNERS`] dyads that are no rows at all to the excess.
+    #[inline(always)]
+    pub fn exclude(&mut self, simd: impl Simd, dyads: &[Dyad], tables: &[ActorTable; 2]) {
+        self.gather(simd, dyads, tables);
+        self.add_gathered_excess(dyads.len());
+    }
+
+    /// Lines up the actors' features, their share of the exponent and their weights.
+    #[inline(always)]
+    fn gather(&mut self, simd: impl Simd, dyads: &[Dyad], [senders, receivers]: &[ActorTable; 2]) {
+        let (exponents, products) =
+            (view_mut(&mut self.weights), view_mut(&mut self.background_weights));
+        let (of_senders, of_receivers) =
+            view_mut(&mut self.columns).split_at_mut(senders.features.basis.len() * OWNERS);
+        for (at, ((exponent, product), dyad)) in
+            exponents.iter_mut().zip(products).zip(dyads).enumerate()
+        {
+            let ((a, sender), (b, receiver)) =
+                (senders.get(dyad.sender), receivers.get(dyad.receiver));
+            *product = lanes::mul(simd, a, b);
+            let mut sum = lanes::ZERO;
+            for (table, values, columns) in
+                [(senders, sender, &mut *of_senders), (receivers, receiver, &mut *of_receivers)]
             {
-                for ((weight, centred), &value) in
-                    weights.iter_mut().zip(centred).zip(view(cells.machine.output(output)))
+                for (feature, (&value, &(coefficient, _))) in
+                    values.iter().zip(&table.features.basis).enumerate()
                 {
-                    let mut value = value;
-                    if self.centres_cells {
-                        value = lanes::sub(value, anchor);
-                        *centred = value;
-                    }
-                    *weight = lanes::add(*weight, lanes::mul([coefficient; LANES], value));
+                    columns[feature * OWNERS + at] = value;
+                    sum = lanes::mul_add(simd, [coefficient; LANES], value, sum);
                 }
             }
+            *exponent = sum;
         }
+    }
+
+    #[inline(always)]
+    fn add_gathered(&mut self, simd: impl Simd, count: usize, cells: Option<&Features>) {
+        let weights = &mut self.weights[..count * LANES];
         let (shift, mut top) = (self.shift, self.top);
-        for weight in &mut *weights {
-            *weight = lanes::sub(*weight, shift);
-            top = lanes::max(top, *weight);
+        for exponent in view_mut(weights) {
+            *exponent = lanes::sub(simd, *exponent, shift);
+            top = lanes::max(simd, top, *exponent);
         }
         self.top = top;
-
-        let (weights, columns) = (weights.as_flattened_mut(), columns.as_flattened());
         self.isa.exp(weights);
         let column = |k: usize| match (k.checked_sub(self.actor_features), cells) {
-            (Some(output), Some(cells)) if !self.centres_cells => cells.machine.output(output),
-            _ => &columns[k * BATCH..],
+            (Some(output), Some(cells)) if self.has_background => cells.machine.output(output),
+            _ => &self.columns[k * BATCH..],
         };
-        let count = self.actor_features + cells.map_or(0, |cells| cells.basis.len());
-        self.isa.gram_by_lane(weights, count, &column, &mut self.sums);
+        let features = self.actor_features + cells.map_or(0, |cells| cells.basis.len());
+        self.isa.gram_by_lane(weights, features, &column, &mut self.sums);
+    }
+
+    fn add_gathered_excess(&mut self, count: usize) {
+        let (weights, column) =
+            (&self.background_weights[..count * LANES], |k: usize| &self.columns[k * BATCH..]);
+        self.isa.gram_by_lane(weights, self.actor_features, &column, &mut self.excess);
     }
 }

@@ -1,0 +1,100 @@
+"""Adds each effect of sparse shape in turn to inertia, and times one pass over the likelihood."""
+
+import argparse
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from measuring import best_of, measure_unit, report, uniform_events
+
+import remflow
+
+# These are nonzero on almost every dyad, and have no sender and receiver parts.
+DENSE = {"degreeMin", "degreeMax", "degreeDiff", "minimum", "maximum"}
+ALIASES = {"spUnique", "tie"}
+UNDIRECTED = {"sp"}
+BY_TYPE = {"FEtype"}
+GROUP_SIZE = 25
+TIES_PER_ACTOR = 10
+
+
+def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
+    random = np.random.default_rng(2)
+    names = np.arange(actors)
+    people = pd.DataFrame(
+        {"name": names, "x": random.normal(size=actors), "group": names // GROUP_SIZE}
+    )
+    ties = uniform_events(actors, TIES_PER_ACTOR * actors, seed=3).drop(columns="time")
+    per_event = random.normal(size=events)
+    with_data = [
+        *(effect("x", people) for effect in (remflow.send, remflow.receive, remflow.average)),
+        remflow.difference("x", people, absolute=False),
+        remflow.same("group", people),
+        remflow.dyad("friends", ties.assign(friends=1.0)),
+        remflow.event("z", per_event),
+        remflow.userStat(per_event),
+    ]
+    taken = DENSE | ALIASES | {term.name for term in with_data}
+    plain = [remflow.Effect(name) for name in remflow.effects.__all__ if name not in taken]
+    options = [
+        *(
+            effect(scaling="prop")
+            for effect in (remflow.inertia, remflow.reciprocity, remflow.indegreeReceiver)
+        ),
+        remflow.reciprocity(scaling="std"),
+        remflow.reciprocity(memory="window", memory_value=events / 20),
+        remflow.reciprocity(memory="decay", memory_value=events / 20),
+        remflow.otp(unique=True),
+    ]
+    return [*plain, *with_data, *options]
+
+
+def measure(history: remflow.EventHistory, term: remflow.Effect) -> tuple[dict[str, Any], str]:
+    start = time.perf_counter()
+    stats = remflow.remstats(history, remflow.inertia() + term)
+    plan = remflow.plan(stats)
+    design = time.perf_counter() - start
+    coef = [-np.log(history.D), *[0.05] * (len(stats.names) - 1)]
+    row = {
+        "effect": str(term),
+        "evaluator": plan.evaluator,
+        "cells": plan.cells,
+        "share of rows": plan.cells / plan.rows,
+        "design seconds": design,
+        "pass seconds": best_of(2, lambda: remflow.loglik(stats, coef)),
+        "planned seconds": plan.seconds_per_pass,
+    }
+    return row, plan.simd
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--actors", type=int, default=2000)
+    parser.add_argument("--events", type=int, default=60_000)
+    parser.add_argument(
+        "--only", nargs="+", metavar="EFFECT", help="the names of the effects to time"
+    )
+    parser.add_argument("--output", type=Path, help="where to save the figures as JSON")
+    args = parser.parse_args()
+
+    unit, events = measure_unit(), uniform_events(args.actors, args.events)
+    actors, types = range(args.actors), np.arange(args.events) % 2
+    results = []
+    for term in sparse_terms(args.actors, args.events):
+        if args.only is None or term.name in args.only:
+            by_type = term.name in BY_TYPE
+            history = remflow.remify(
+                events,
+                actors=actors,
+                directed=term.name not in UNDIRECTED,
+                event_type=types if by_type else None,
+                extend_riskset_by_type=by_type,
+            )
+            results.append(measure(history, term))
+    report([row for row, _ in results], unit, results[0][1], args.output)
+
+
+if __name__ == "__main__":
+    main()
