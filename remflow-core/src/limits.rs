@@ -11,6 +11,10 @@ pub(crate) const STATISTICS: usize = 10_000;
 pub(crate) const ACTORS: usize = i32::MAX as usize;
 pub(crate) const EVENTS: usize = u32::MAX as usize;
 pub(crate) const CELLS: usize = u32::MAX as usize - 1;
+
+/// Beyond these, the sums of squares of counts underflow or overflow.
+pub(crate) const LARGEST_WEIGHT: std::ops::RangeInclusive<f64> = 1e-60..=1e100;
+
 const EXPORT_BYTES: f64 = (16u64 << 30) as f64;
 
 /// Smaller requests are granted without the cost of asking the system.

@@ -180,10 +180,6 @@ impl PerActor {
         }
     }
 
-    pub fn map(self, mut change: impl FnMut(Expr) -> Expr) -> Self {
-        Self { sender: change(self.sender), receiver: change(self.receiver) }
-    }
-
     pub fn combine(self, operation: Binary) -> Expr {
         self.sender.combine(operation, self.receiver)
     }

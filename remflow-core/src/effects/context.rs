@@ -113,13 +113,14 @@ impl<'a> Context<'a> {
         Ok(Expr::new(Node::Cell(Arc::new(recorder.finish()))) * factor)
     }
 
-    /// The same per actor. Under `scaling="prop"` the sums are divided by the weight in memory.
+    /// The same per actor, and apart from it the factor that the sums are to be multiplied by.
+    /// Under `scaling="prop"` that divides by the weight in memory.
     pub(super) fn count_actors(
         &self,
         rule: impl FnMut(&Update, &mut Counts<Actors>),
-    ) -> Result<PerActor> {
+    ) -> Result<(PerActor, Expr)> {
         let (recorder, factor) = self.count(rule)?;
-        Ok(PerActor::new(recorder.finish()).map(|raw| raw * factor.clone()))
+        Ok((PerActor::new(recorder.finish()), factor))
     }
 
     fn record<K: Keys>(

@@ -3,13 +3,14 @@
 use super::{Built, Context, Effect, Family::Counts};
 use crate::design::{Binary, Expr, PerActor, Unary};
 use crate::error::Result;
+use crate::history::Side;
 
 pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     Counts,
     "indegreeSender",
     "The weight of the events that the sender has received.",
     "in(i)",
-    |cx| finish(cx, received(cx)?.sender, 1.0),
+    |cx| degree(cx, RECEIVED, 1.0, |of| of.sender),
 )
 .directed_only()
 .with_proportion("in(i) / W");
@@ -19,7 +20,7 @@ pub(super) const INDEGREE_RECEIVER: Effect = Effect::new(
     "indegreeReceiver",
     "The weight of the events that the receiver has received.",
     "in(j)",
-    |cx| finish(cx, received(cx)?.receiver, 1.0),
+    |cx| degree(cx, RECEIVED, 1.0, |of| of.receiver),
 )
 .directed_only()
 .with_proportion("in(j) / W");
@@ -29,7 +30,7 @@ pub(super) const OUTDEGREE_SENDER: Effect = Effect::new(
     "outdegreeSender",
     "The weight of the events that the sender has sent.",
     "out(i)",
-    |cx| finish(cx, sent(cx)?.sender, 1.0),
+    |cx| degree(cx, SENT, 1.0, |of| of.sender),
 )
 .directed_only()
 .with_proportion("out(i) / W");
@@ -39,7 +40,7 @@ pub(super) const OUTDEGREE_RECEIVER: Effect = Effect::new(
     "outdegreeReceiver",
     "The weight of the events that the receiver has sent.",
     "out(j)",
-    |cx| finish(cx, sent(cx)?.receiver, 1.0),
+    |cx| degree(cx, SENT, 1.0, |of| of.receiver),
 )
 .directed_only()
 .with_proportion("out(j) / W");
@@ -49,7 +50,7 @@ pub(super) const TOTALDEGREE_SENDER: Effect = Effect::new(
     "totaldegreeSender",
     "The weight of the events that the sender has sent or received.",
     "deg(i)",
-    |cx| finish(cx, total(cx)?.sender, 2.0),
+    |cx| degree(cx, TOTAL, 2.0, |of| of.sender),
 )
 .directed_only()
 .with_proportion("deg(i) / 2W");
@@ -59,7 +60,7 @@ pub(super) const TOTALDEGREE_RECEIVER: Effect = Effect::new(
     "totaldegreeReceiver",
     "The weight of the events that the receiver has sent or received.",
     "deg(j)",
-    |cx| finish(cx, total(cx)?.receiver, 2.0),
+    |cx| degree(cx, TOTAL, 2.0, |of| of.receiver),
 )
 .directed_only()
 .with_proportion("deg(j) / 2W");
@@ -69,7 +70,7 @@ pub(super) const TOTALDEGREE_DYAD: Effect = Effect::new(
     "totaldegreeDyad",
     "The sum of the two actors' degrees.",
     "deg(i) + deg(j)",
-    |cx| finish(cx, total(cx)?.combine(Binary::Add), 2.0),
+    |cx| degree(cx, TOTAL, 2.0, |of| of.combine(Binary::Add)),
 )
 .with_proportion("(deg(i) + deg(j)) / 2W");
 
@@ -78,7 +79,7 @@ pub(super) const DEGREE_MIN: Effect = Effect::new(
     "degreeMin",
     "The smaller of the two actors' degrees.",
     "min(deg(i), deg(j))",
-    |cx| finish(cx, total(cx)?.combine(Binary::Min), 1.0),
+    |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Min)),
 )
 .undirected_only()
 .with_proportion("min(deg(i), deg(j)) / W");
@@ -88,7 +89,7 @@ pub(super) const DEGREE_MAX: Effect = Effect::new(
     "degreeMax",
     "The larger of the two actors' degrees.",
     "max(deg(i), deg(j))",
-    |cx| finish(cx, total(cx)?.combine(Binary::Max), 1.0),
+    |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Max)),
 )
 .undirected_only()
 .with_proportion("max(deg(i), deg(j)) / W");
@@ -98,33 +99,32 @@ pub(super) const DEGREE_DIFF: Effect = Effect::new(
     "degreeDiff",
     "The distance between the two actors' degrees.",
     "abs(deg(i) - deg(j))",
-    |cx| Ok(total(cx)?.combine(Binary::Sub).map(Unary::Abs).into()),
+    |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Sub).map(Unary::Abs)),
 )
 .undirected_only();
 
-fn sent(cx: &Context) -> Result<PerActor> {
-    cx.count_actors(|update, actors| actors.apply(update.dyad.sender, update.swap))
-}
+/// The sides on which an actor's events count.
+const SENT: &[Side] = &[Side::Sender];
+const RECEIVED: &[Side] = &[Side::Receiver];
+const TOTAL: &[Side] = &Side::BOTH;
 
-fn received(cx: &Context) -> Result<PerActor> {
-    cx.count_actors(|update, actors| actors.apply(update.dyad.receiver, update.swap))
-}
-
-fn total(cx: &Context) -> Result<PerActor> {
-    if !cx.history().is_directed() {
-        return sent(cx);
-    }
-    cx.count_actors(|update, actors| {
-        actors.apply(update.dyad.sender, update.swap);
-        actors.apply(update.dyad.receiver, update.swap);
-    })
-}
-
-/// A proportion is of `totals` times the weight in memory, and 1 / N before any event.
-fn finish(cx: &Context, degree: Expr, totals: f64) -> Result<Built> {
+/// `combine` makes the statistic from the two actors' degrees. A proportion is of `totals` times
+/// the weight in memory, and 1 / N before any event.
+fn degree(
+    cx: &Context,
+    sides: &[Side],
+    totals: f64,
+    combine: fn(PerActor) -> Expr,
+) -> Result<Built> {
+    // An undirected event arrives once in each direction.
+    let sides = if cx.history().is_directed() { sides } else { SENT };
+    let (degrees, factor) = cx.count_actors(|update, actors| {
+        sides.iter().for_each(|side| actors.apply(side.actor(update.dyad), update.swap));
+    })?;
+    let value = combine(degrees) * factor;
     if !cx.is_proportion() {
-        return Ok(degree.into());
+        return Ok(value.into());
     }
     let at_start = cx.per_time_point(|point| f64::from(point == 0) / cx.actor_count() as f64);
-    Ok((degree * Expr::constant(1.0 / totals) + at_start).into())
+    Ok((value * Expr::constant(1.0 / totals) + at_start).into())
 }

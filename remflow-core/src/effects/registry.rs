@@ -1,7 +1,7 @@
 //! The one list of effects. Formulas, Python's builders and the manual are made from it.
 
 use super::*;
-use crate::error::unknown;
+use crate::error::{quoted, refuse, unknown};
 
 /// Every effect that a formula can name.
 pub static EFFECTS: &[Effect] = &[
@@ -52,6 +52,13 @@ pub static EFFECTS: &[Effect] = &[
 ];
 
 pub(crate) fn find(name: &str) -> Result<&'static Effect> {
+    if name.starts_with("active") || matches!(name, "psABA" | "psABB" | "psABX") {
+        let model = if name.starts_with("active") { "duration" } else { "actor-oriented" };
+        refuse!(
+            "{} is an effect of {model} models, which this version does not have",
+            quoted(name)
+        );
+    }
     EFFECTS.iter().find(|effect| effect.name == name).ok_or_else(|| {
         let names: Vec<&str> = EFFECTS.iter().map(|effect| effect.name).collect();
         unknown("effect", name, &names)

@@ -46,6 +46,9 @@ pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> 
 
 fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     let (names, observed) = (statistics.names(), statistics.observed());
+    if names.is_empty() && !statistics.history().is_ordinal() {
+        refuse!("the model has no statistic and no baseline, so there is nothing to estimate");
+    }
     let centring = Centring::new(statistics);
     let mut likelihood =
         Likelihood::new(statistics, centring.centre.to_vec(), &options.likelihood, control)?;
@@ -80,8 +83,8 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     };
     let covariance = covariance
         .unwrap_or_else(|| ndarray::Array2::from_elem((names.len(), names.len()), f64::NAN));
-    let diverging =
-        maximum.diverging.iter().filter(|&&k| Some(k) != statistics.baseline()).map(|&k| &names[k]);
+    let diverges = |&k: &usize| maximum.diverging.contains(&k) && Some(k) != statistics.baseline();
+    let diverging = (0..names.len()).filter(diverges).map(|k| &names[k]);
     let warning = match maximum.stop {
         Stop::Converged => None,
         Stop::Separation => Some(format!(

@@ -12,7 +12,7 @@ use crate::{linalg, packed};
 
 /// How far the first step may move the linear predictor of a row. Longer steps overshoot, since
 /// at β = 0 a rare statistic has almost no variance, and they can be slow to evaluate.
-const FIRST_RADIUS: f64 = 10.0;
+const FIRST_RADIUS: f64 = 20.0;
 
 /// A step is accepted if it lowers the value by no more than this share, which is rounding.
 const VALUE_ROUNDING: f64 = 1e-12;
@@ -23,10 +23,14 @@ const TOLERANCE: f64 = 1e-8;
 /// A step that promises less than this gain is on flat ground.
 const FLAT: f64 = 1e-7;
 
-/// A step that moves the linear predictor by more than this is long.
-const LONG: f64 = 0.05;
+/// A step that promises less than this, and no less than the one before, is rounding error.
+const NOISE: f64 = 1e-12;
 
-/// This many long steps in a row on flat ground mean that the maximum is at infinity.
+/// Near a maximum, a step leaves the curvature as it is. On the way to a supremum at infinity
+/// each step divides it by e, whatever the scale of the statistics. More than this is a drain.
+const DRAIN: f64 = 1.5;
+
+/// This many draining steps in a row on flat ground are separation.
 const FLAT_STEPS: usize = 3;
 
 const MOST_HALVINGS: usize = 40;
@@ -50,7 +54,7 @@ pub(super) struct Maximum {
     pub derivatives: Derivatives,
     pub stop: Stop,
     pub iterations: usize,
-    /// The coefficients that the last step moved by much.
+    /// The coefficients whose variance was still growing.
     pub diverging: Vec<usize>,
 }
 
@@ -68,6 +72,7 @@ pub(super) fn maximise(
         derivatives: at_start,
         step: Step::default(),
         flat_steps: 0,
+        diverging: Vec::new(),
         stop: None,
     };
     solver.aim(&start);
@@ -78,16 +83,13 @@ pub(super) fn maximise(
         .map_err(|error| {
             error.downcast().unwrap_or_else(|other| Error::Input(other.to_string()))
         })?;
-    let Newton { ranges, derivatives, step, stop, .. } = result.solver;
-    let reaches: Vec<f64> =
-        step.change.iter().zip(&ranges).map(|(change, range)| change.abs() * range).collect();
-    let longest = reaches.iter().copied().fold(0.0, f64::max);
+    let Newton { derivatives, diverging, stop, .. } = result.solver;
     Ok(Maximum {
         beta: result.state.take_param().unwrap_or_default(),
         derivatives,
         stop: stop.unwrap_or(Stop::IterationLimit),
         iterations: result.state.get_iter() as usize,
-        diverging: (0..reaches.len()).filter(|&k| reaches[k] > 1e-3 * longest).collect(),
+        diverging,
     })
 }
 
@@ -98,6 +100,8 @@ struct Step {
     reach: f64,
     /// Twice the gain that it promises.
     decrement: f64,
+    /// The variance of each coefficient where it starts.
+    variances: Vec<f64>,
 }
 
 struct Newton {
@@ -107,38 +111,51 @@ struct Newton {
     derivatives: Derivatives,
     step: Step,
     flat_steps: usize,
+    diverging: Vec<usize>,
     stop: Option<Stop>,
 }
 
 impl Newton {
     /// Finds the full Newton step from `beta`, and whether to stop instead.
     fn aim(&mut self, beta: &[f64]) {
-        let gradient = &self.derivatives.gradient;
-        let Some(inverse) = linalg::inverse(&self.derivatives.information_matrix()) else {
-            // The information was regular at the start, so the last step has drained it.
-            self.stop = Some(if self.step.reach > LONG { Stop::Separation } else { Stop::Stalled });
+        let (gradient, information) =
+            (&self.derivatives.gradient, self.derivatives.information_matrix());
+        let last = ArrayView1::from(&self.step.change);
+        let has_drained =
+            !last.is_empty() && DRAIN * last.dot(&information.dot(&last)) < self.step.decrement;
+        let Some(inverse) = linalg::inverse(&information) else {
+            // The information was regular at the start.
+            self.stop = Some(if has_drained { Stop::Separation } else { Stop::Stalled });
+            let reach = |k: usize| last[k].abs() * self.ranges[k];
+            self.diverging.extend((0..last.len()).filter(|&k| reach(k) > 0.1 * self.step.reach));
             return;
         };
         let change = inverse.dot(&ArrayView1::from(gradient)).to_vec();
         let reach =
             change.iter().zip(&self.ranges).map(|(change, range)| change.abs() * range).sum();
-        let step = Step { decrement: packed::dot(&change, gradient), change, reach };
+        let step = Step {
+            decrement: packed::dot(&change, gradient),
+            change,
+            reach,
+            variances: inverse.diag().to_vec(),
+        };
         let previous = std::mem::replace(&mut self.step, step);
 
-        let Step { change, reach, decrement } = &self.step;
+        let Step { change, decrement, variances, .. } = &self.step;
+        let has_grown = |&k: &usize| variances[k] > DRAIN * previous.variances[k];
+        self.diverging = (0..previous.variances.len()).filter(has_grown).collect();
+        let runs_on = has_drained || !self.diverging.is_empty();
+        self.flat_steps = if runs_on && *decrement < FLAT { self.flat_steps + 1 } else { 0 };
         let is_settled = |k: usize| {
             change[k].abs() <= TOLERANCE * beta[k].abs().max(self.ranges[k].recip().min(1.0))
         };
-        let is_only_noise = *decrement < 1e-12
-            && *reach < LONG
-            && *decrement > previous.decrement / 4.0
-            && previous.reach > 0.0;
-        let runs_on = *decrement < FLAT && *reach > LONG.max(previous.reach / 2.0);
-        self.flat_steps = if runs_on { self.flat_steps + 1 } else { 0 };
-        if (0..beta.len()).all(is_settled) || is_only_noise {
-            self.stop = Some(Stop::Converged);
-        } else if self.flat_steps >= FLAT_STEPS {
+        let is_noise = !runs_on
+            && previous.reach > 0.0
+            && (previous.decrement / 4.0..NOISE).contains(decrement);
+        if self.flat_steps >= FLAT_STEPS {
             self.stop = Some(Stop::Separation);
+        } else if (0..beta.len()).all(is_settled) || is_noise {
+            self.stop = Some(Stop::Converged);
         }
     }
 }
@@ -174,11 +191,7 @@ impl Solver<&mut dyn Objective, NewtonState> for Newton {
             }
             length /= 2.0;
         }
-        self.stop = Some(if self.step.decrement < FLAT && self.step.reach > LONG {
-            Stop::Separation
-        } else {
-            Stop::Stalled
-        });
+        self.stop = Some(if self.flat_steps > 0 { Stop::Separation } else { Stop::Stalled });
         Ok((state.param(beta), None))
     }
 

@@ -43,8 +43,9 @@ impl Schedule {
         let incremental = || Self::from_layers(layers, Evaluator::Incremental, incremental_costs);
         Ok(match asked {
             Evaluator::Incremental if varies => refuse!(
-                "evaluator='incremental' does not apply: under std, decay, recency or proportional \
-                 degrees all values move at every time point. Use 'sweep' or 'auto'"
+                "evaluator='incremental' does not apply: under std, decay, recency, proportional \
+                 degrees or a product with a value per time point, all values move at every time \
+                 point. Use 'sweep' or 'auto'"
             ),
             Evaluator::Incremental => incremental(),
             Evaluator::Auto if !varies => std::cmp::min_by(incremental(), sweep(), |a, b| {

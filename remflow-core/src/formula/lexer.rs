@@ -66,14 +66,31 @@ fn number(rest: &[char]) -> std::result::Result<Scanned, String> {
 fn text_literal(rest: &[char]) -> Option<Scanned> {
     let (mut text, mut at) = (String::new(), 1);
     loop {
-        match *rest.get(at)? {
+        let (character, length) = match *rest.get(at)? {
             quote if quote == rest[0] => return Some((Some(Token::Text(text)), at + 1)),
-            '\\' if matches!(rest.get(at + 1), Some('\\' | '\'' | '"')) => {
-                text.push(rest[at + 1]);
-                at += 1;
-            }
-            character => text.push(character),
-        }
-        at += 1;
+            '\\' => escape(&rest[at..]).unwrap_or(('\\', 1)),
+            character => (character, 1),
+        };
+        text.push(character);
+        at += length;
     }
+}
+
+/// The escapes that Python's `repr` writes, and their length. Any other backslash is itself.
+fn escape(rest: &[char]) -> Option<(char, usize)> {
+    let digits = match *rest.get(1)? {
+        plain @ ('\\' | '\'' | '"') => return Some((plain, 2)),
+        'n' => return Some(('\n', 2)),
+        'r' => return Some(('\r', 2)),
+        't' => return Some(('\t', 2)),
+        'x' => 2,
+        'u' => 4,
+        'U' => 8,
+        _ => return None,
+    };
+    let code = rest
+        .get(2..2 + digits)?
+        .iter()
+        .try_fold(0, |code, digit| Some(16 * code + digit.to_digit(16)?))?;
+    Some((char::from_u32(code)?, 2 + digits))
 }

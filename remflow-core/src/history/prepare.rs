@@ -8,7 +8,7 @@ use super::{
     Content, Dictionary, Dyad, Event, Events, HistoryOptions, Prepared, RiskSet, RiskSetKind,
     selection,
 };
-use crate::error::{Result, Warning, counted, listed, quoted, refuse};
+use crate::error::{Error, Result, Warning, counted, listed, quoted, refuse};
 use crate::limits;
 
 pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepared> {
@@ -20,6 +20,8 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     let clock = Clock::new(&table.times, options)?;
     check_finite(table, &clock.readings, 0)?;
     check_finite(table, table.weights.as_deref().unwrap_or_default(), 4)?;
+
+    check_size_of_weights(table)?;
 
     let mut rows = complete_rows(table, &clock, &mut warnings);
     let actors = actors(table, &rows, options, &mut warnings)?;
@@ -111,6 +113,20 @@ fn check_finite(table: &Events, values: &[f64], column: usize) -> Result<()> {
             values[row]
         ),
     }
+}
+
+fn check_size_of_weights(table: &Events) -> Result<()> {
+    let largest =
+        table.weights.iter().flatten().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
+    if largest != 0.0 && !limits::LARGEST_WEIGHT.contains(&largest) {
+        return Err(Error::Limit(format!(
+            "the largest weight in column {} is {largest:e}, outside the limits of {:e} and {:e}; rescale the weights",
+            quoted(&table.column_names[4]),
+            limits::LARGEST_WEIGHT.start(),
+            limits::LARGEST_WEIGHT.end()
+        )));
+    }
+    Ok(())
 }
 
 fn complete_rows(table: &Events, clock: &Clock, warnings: &mut Vec<Warning>) -> Vec<usize> {

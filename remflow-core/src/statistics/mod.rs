@@ -101,7 +101,7 @@ impl Statistics {
         let mut warnings = Vec::from_iter(distant_origin(&frame));
         options.memory.checked()?;
         if let Some(sampling) = options.sampling {
-            sampling.check(&frame)?;
+            warnings.extend(sampling.check(&frame)?);
         }
         control.install(|| {
             let (names, columns) =

@@ -9,7 +9,7 @@ use super::Observed;
 use super::rows::{StoredRows, fill};
 use crate::control::Control;
 use crate::design::{Columns, Frame};
-use crate::error::{Result, refuse};
+use crate::error::{Result, Warning, counted, refuse};
 use crate::simd::{Buffer, padded};
 
 /// At each time point, keep the observed rows and draw others uniformly without replacement.
@@ -28,25 +28,30 @@ impl Sampling {
         Self { rows, seed }
     }
 
-    pub(super) fn check(self, frame: &Frame) -> Result<()> {
-        let history = &frame.history;
-        let cases = |step: usize| {
-            frame
-                .events(step)
-                .iter()
-                .map(|event| history.riskset().id(history.row_of(event)))
-                .unique()
-                .count()
+    /// Refuses a sample that cannot hold the observed rows, and warns if it holds nothing else.
+    pub(super) fn check(self, frame: &Frame) -> Result<Option<Warning>> {
+        let (history, size) = (&frame.history, self.rows);
+        let row_id = |event| history.riskset().id(history.row_of(event));
+        let crowded = (0..frame.steps()).filter(|&step| frame.events(step).len() >= size);
+        let cases =
+            crowded.map(|step| (frame.events(step).iter().map(row_id).unique().count(), step));
+        let Some((cases, step)) = cases.max() else { return Ok(None) };
+        let found = || {
+            format!(
+                "samp_num is {size}, but time point {} has {}",
+                frame.points.start + step + 1,
+                counted(cases, "distinct observed row")
+            )
         };
-        let crowded = (0..frame.steps()).filter(|&step| frame.events(step).len() > self.rows);
-        match crowded.map(|step| (cases(step), step)).max() {
-            Some((cases, step)) if cases > self.rows => refuse!(
-                "samp_num is {}, but time point {} has {cases} distinct observed rows; raise samp_num above that",
-                self.rows,
-                frame.points.start + step + 1
-            ),
-            _ => Ok(()),
+        if cases > size {
+            refuse!("{}; raise samp_num well above that", found());
         }
+        Ok((cases == size && (size as u64) < history.riskset().size()).then(|| {
+            Warning::input(format!(
+                "{}, so no other row is drawn there and the fit ignores them all; raise samp_num",
+                found()
+            ))
+        }))
     }
 
     /// The sampled rows, in the order of the risk set, and the events renumbered among them.

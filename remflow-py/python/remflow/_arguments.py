@@ -37,14 +37,18 @@ def flag(value: object, name: str) -> bool:
 def number(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputTypeError(f"{name} must be a number, not {type(value).__name__}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise InputError(f"{name} is beyond the range of a float") from None
 
 
 def whole(value: object, name: str, *, least: int = 1) -> int:
     real = number(value, name)
-    if not (least <= real < _LARGEST and real.is_integer()):
+    exact = int(value) if isinstance(value, numbers.Integral) else real
+    if not (least <= exact <= _LARGEST and real.is_integer()):
         raise InputError(f"{name} is {value}; it must be a whole number from {least} to 2^63 - 1")
-    return int(value) if isinstance(value, numbers.Integral) else int(real)
+    return int(exact)
 
 
 def whole_or_all(value: object, name: str) -> int | None:

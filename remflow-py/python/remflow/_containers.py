@@ -47,3 +47,6 @@ class Keyed:
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, self._keys()[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys())

@@ -34,6 +34,9 @@ class Effect:
     def __add__(self, other: "Effect | Formula | str") -> "Formula":
         return Formula((self,)) + other
 
+    def __radd__(self, other: str) -> "Formula":
+        return formula(other) + self
+
     def __mul__(self, other: "Effect | Formula | str") -> "Formula":
         return Formula((self,)) * other
 
@@ -71,6 +74,9 @@ class Formula:
         other = formula(other)
         intercepts = {self.intercept, other.intercept} - {None}
         return Formula((*self.terms, *other.terms), all(intercepts) if intercepts else None)
+
+    def __radd__(self, other: str) -> "Formula":
+        return formula(other) + self
 
     def __mul__(self, other: "Effect | Formula | str") -> "Formula":
         other = formula(other)

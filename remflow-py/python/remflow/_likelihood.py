@@ -64,7 +64,7 @@ def native_options(
 ) -> tuple[str, str, str, int | None]:
     if not isinstance(stats, RemStats):
         raise InputTypeError(
-            f"stats must come from remstats() or RemStats, not be a {type(stats).__name__}"
+            f"stats must come from remstats() or RemStats; its type is {type(stats).__name__}"
         )
     evaluator, ties = arguments.choice(evaluator, "evaluator"), arguments.choice(ties, "ties")
     return selector(backend), evaluator, ties, arguments.threads(ncores)

@@ -1,6 +1,6 @@
 """The statistics of a model, as lazy lists of matrices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,9 @@ Floats = NDArray[np.float64]
 
 def check_history(history: object) -> EventHistory:
     if not isinstance(history, EventHistory):
-        raise InputTypeError(f"history must come from remify(), not be a {type(history).__name__}")
+        raise InputTypeError(
+            f"history must come from remify(); its type is {type(history).__name__}"
+        )
     return history
 
 
@@ -55,6 +57,10 @@ class RemStats(Keyed):
         sample_map: Sequence[ArrayLike] | None = None,
         sampling_weights: Sequence[ArrayLike] | None = None,
     ) -> None:
+        required = {"stats": stats, "names": names, "observed_indices": observed_indices}
+        for name, value in required.items():
+            if not isinstance(value, Iterable):
+                raise InputTypeError(f"{name} must be a list, not {type(value).__name__}")
         if isinstance(names, str) or not all(isinstance(name, str) for name in names):
             raise InputTypeError("names must be a list of strings")
         firsts = _indices(observed_indices, "observed_indices")
@@ -79,6 +85,10 @@ class RemStats(Keyed):
         self._attach(history, native, formula, list(names), sampled=bool(weights))
         self.__dict__["observed_indices"] = firsts
         self.sample_map = [np.array(rows, dtype=np.int64) for rows in _items(sample_map)]
+        if self.sample_map and [rows.shape for rows in self.sample_map] != [
+            (size,) for size in native.sizes()
+        ]:
+            raise InputError("sample_map must have one position for each row of each matrix")
 
     def _attach(
         self,

@@ -90,9 +90,9 @@ def remstimate(
         mixture=mixture is not None,
     )
     arguments.refuse_unsupported("a GPU backend", riskset_chunk_size=riskset_chunk_size is not None)
-    seed = None if seed is None else arguments.seed_or_random(seed)
     draws = _waic_draws(arguments.flag(WAIC, "WAIC"), bayes, nsimWAIC)
-    waic = None if draws is None else (draws, arguments.seed_or_random(seed))
+    seed = None if seed is None and draws is None else arguments.seed_or_random(seed)
+    waic = None if draws is None or seed is None else (draws, seed)
     limit = arguments.whole(max_iterations, "max_iterations")
     native = _native.fit(stats._native, options, waic, limit)
     relay(native.warnings())
@@ -139,7 +139,7 @@ def fit_rem(
 
 def _checked(fit: object) -> RemEstimate:
     if not isinstance(fit, RemEstimate):
-        raise InputTypeError(f"fit must come from remstimate(), not be a {type(fit).__name__}")
+        raise InputTypeError(f"fit must come from remstimate(); its type is {type(fit).__name__}")
     return fit
 
 

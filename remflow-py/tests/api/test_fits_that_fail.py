@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers.events import table_of
+from helpers.events import table_of, uniform_events
 from helpers.messages import refused, warned
 
 import remflow
@@ -94,6 +94,32 @@ def test_separation_blames_only_its_cause(ordinal):
     with warned("separation") as caught:
         remflow.fit_rem(NO_REPLIES, "inertia + psABBA", ordinal=ordinal)
     assert "inertia" not in str(caught[0].message)
+
+
+@both_timings
+@pytest.mark.parametrize("actors", [200, 30_000])
+def test_separation_by_a_statistic_that_is_rare_among_many_dyads(actors, ordinal):
+    # Repeats, but never an answer. psABBA is 1 on a single row, so it has almost no variance.
+    events = uniform_events(actors, 60).loc[[*range(60), 3, 8, 8]].assign(time=range(1, 64))
+    with warned("separation", "psABBA") as caught:
+        fit = remflow.fit_rem(events, "inertia + psABBA", actors=range(actors), ordinal=ordinal)
+    assert not fit.converged
+    assert "inertia" not in str(caught[0].message)
+
+
+@both_timings
+def test_a_statistic_that_is_rare_among_many_dyads_is_estimated(ordinal):
+    # One answer among 59 scored events; the other 58 are spread over all other rows.
+    events, actors = uniform_events(30_000, 60).assign(time=range(1, 61)), range(30_000)
+    events.loc[30, ["sender", "receiver"]] = events.loc[29, ["receiver", "sender"]].to_numpy()
+    fit = remflow.fit_rem(events, "psABBA", actors=actors, ordinal=ordinal)
+    assert fit.converged
+    assert fit.coef[-1] == pytest.approx(np.log((30_000 * 29_999 - 1) / 58), abs=1e-6)
+
+
+def test_a_model_without_anything_to_estimate(events):
+    with refused("nothing to estimate"):
+        remflow.fit_rem(events, "~ -1", ordinal=False)
 
 
 @both_timings

@@ -96,3 +96,9 @@ def test_a_message_quotes_little_of_a_long_value(history):
     with refused("x" * 20) as caught:
         remflow.remstats(history, "x" * 5000)
     assert "x" * 81 not in str(caught.value)
+
+
+@pytest.mark.parametrize("weight", [1e-200, -1e308])
+def test_weights_whose_squares_are_no_floats(weight):
+    with refused("limit", "weight", "rescale"):
+        remflow.remify(uniform_events(3, 5).assign(weight=weight))

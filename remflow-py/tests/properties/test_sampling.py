@@ -9,7 +9,7 @@ from brute_force.histories import KINDS, history_of_kind
 from brute_force.likelihoods import log_likelihood
 from helpers.compare import DENSE_ROUTES, assert_same_likelihood, moderate_coefficients, tie_rules
 from helpers.events import table_of, uniform_events
-from helpers.messages import refused
+from helpers.messages import refused, warned
 from helpers.models import statistics
 from helpers.terms import MEMORIES, random_model
 
@@ -81,3 +81,10 @@ def test_a_sample_must_hold_the_observed_rows():
     history = remflow.remify(table_of("AB AC BC CA", times=[1, 2, 2, 2]))
     with refused("samp_num"):
         remflow.remstats(history, "inertia", sampling=True, samp_num=2)
+
+
+def test_a_sample_with_room_for_the_observed_rows_alone():
+    history = remflow.remify(table_of("AB BC CA AC", times=[1, 2, 2, 3]))
+    with warned("samp_num", "time point 2", "no other row"):
+        stats = remflow.remstats(history, "inertia", sampling=True, samp_num=2, seed=1)
+    assert [weights.sum() for weights in stats.sampling_weights] == [2, 6]

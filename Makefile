@@ -1,0 +1,52 @@
+# `make demo` and `make test` set up all that they need: Rust, Python 3.11+ and make are enough.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+# A folder of reference cases with their runners. It is optional and not part of the project.
+REFERENCE ?= ../shared/reference
+
+.PHONY: build demo test test-lapack test-full lint generated
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+build: $(VENV)/installed
+	VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin develop --release --quiet --skip-install
+
+demo: build
+	$(BIN)/python examples/quick_start.py
+
+test: build
+	cargo test --locked --package remflow-core
+	cargo run --locked --package remflow-core --example fit
+	$(BIN)/python -m pytest --quiet
+
+# Needs OpenBLAS, such as Debian's libopenblas-dev.
+test-lapack:
+	cargo test --locked --package remflow-core --features lapack --lib --tests
+
+test-full: test
+	cargo clippy --locked --package remflow-core --features polars --all-targets -- -D warnings
+	cargo test --locked --package remflow-core --features polars --test by_hand
+ifneq ($(wildcard $(REFERENCE)/scale),)
+	$(BIN)/python $(REFERENCE)/check_fits.py --cases $(REFERENCE)/scale --verbose
+else
+	@echo "Skipped the large reference fits: there is no $(REFERENCE)/scale"
+endif
+
+lint: build
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest remflow._native
+	$(BIN)/python tools/generate.py --check
+
+# Rewrites the files that are made from the registry of effects and from the benchmarks' results.
+generated: build
+	$(BIN)/python tools/generate.py

@@ -1,0 +1,147 @@
+"""Writes what derives from the registry of effects and from the benchmarks' results.
+
+In a page, the text between `<!-- begin NAME -->` and `<!-- end NAME -->` is replaced.
+"""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from remflow._formula import REGISTRY
+
+ROOT = Path(__file__).parents[1]
+TYPES = {
+    "flag": "bool",
+    "choice": "str | bool",
+    "text": "str | None",
+    "length": "Any",
+    "data": "Any",
+}
+
+
+def stub() -> str:
+    lines = [
+        "# Made from the registry of effects by tools/generate.py.",
+        "",
+        "from typing import Any",
+    ]
+    lines += ["", "from remflow._formula import Effect", "", "__all__ = ["]
+    lines += [*(f'    "{name}",' for name in REGISTRY), "]", ""]
+    for name, entry in REGISTRY.items():
+        parameters = [
+            f"{key}: {TYPES[kind]} = {default!r}" for key, kind, default, _ in entry["parameters"]
+        ]
+        parameters.insert(sum(is_positional for *_, is_positional in entry["parameters"]), "*")
+        lines += [
+            f"def {name}(",
+            *(f"    {text},".replace("'", '"') for text in parameters),
+            ") -> Effect: ...",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def effect_table(family: str) -> str:
+    def row(entry: dict[str, Any]) -> list[str]:
+        own = [key for key, _, _, is_positional in entry["parameters"] if is_positional]
+        own = [key for key in own if key not in ("scaling", "consider_type")]
+        histories = [kind for kind in ("directed", "undirected") if entry[kind]]
+        scalings = ["std"] * entry["standardises"] + [f"prop: `{entry['proportion']}`"] * bool(
+            entry["proportion"]
+        )
+        note = f" Deprecated: write `{entry['replacement']}`." if entry["replacement"] else ""
+        return [
+            f"`{entry['name']}({', '.join(own)})`",
+            "both" if len(histories) > 1 else histories[0],
+            entry["summary"] + note,
+            f"`{entry['value']}`",
+            "; ".join(scalings),
+        ]
+
+    entries = [entry for entry in REGISTRY.values() if entry["family"] == family]
+    return table(["Effect", "Histories", "Meaning", "Value", "Scaling"], map(row, entries))
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def measured(name: str) -> str:
+    record = json.loads((ROOT / "benchmarks" / "results" / f"{name}.json").read_text())
+    about = record["machine"]
+    caption = (
+        f"{about['cpu']}, {about['cores']} cores, {about['simd']}, {about['system']}, "
+        f"NumPy {about['numpy']}. The unit took {duration(record['unit_seconds'])}.\n\n"
+    )
+    if name == "targets":
+        return caption + table(
+            ["Work", "Time", "Limit, scaled", "Peak memory"],
+            (
+                [
+                    row["work"],
+                    duration(row["seconds"]),
+                    duration(row.get("limit")),
+                    f"{row['MiB']:.0f} MiB (limit {row['MiB limit']})" if "MiB" in row else "",
+                ]
+                for row in record["rows"]
+            ),
+        )
+    return caption + table(
+        ["Added to `inertia`", "Evaluator", "Cells", "Share of rows", "Design", "Pass"],
+        (
+            [
+                f"`{row['effect']}`",
+                row["evaluator"],
+                f"{row['cells']:,}",
+                f"{row['share of rows']:.1%}",
+                duration(row["design seconds"]),
+                duration(row["pass seconds"]),
+            ]
+            for row in record["rows"]
+        ),
+    )
+
+
+def page(name: str, parts: dict[str, str]) -> tuple[Path, str]:
+    path = ROOT / "docs" / name
+    marked = r"(<!-- begin (\w+) -->\n).*?(<!-- end \2 -->)"
+    text = path.read_text(encoding="utf-8")
+    return path, re.sub(
+        marked, lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", text, flags=re.S
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only say which files are out of date")
+    check = parser.parse_args().check
+    families = {entry["family"] for entry in REGISTRY.values()}
+    files = [
+        (ROOT / "remflow-py" / "python" / "remflow" / "effects.pyi", stub()),
+        page("effects.md", {family: effect_table(family) for family in families}),
+        page("performance.md", {name: measured(name) for name in ("targets", "effects")}),
+    ]
+    stale = [
+        (path, text)
+        for path, text in files
+        if not path.exists() or path.read_text(encoding="utf-8") != text
+    ]
+    for path, text in stale:
+        if check:
+            print(f"{path.relative_to(ROOT)} is out of date; run `make generated`", file=sys.stderr)
+        else:
+            path.write_text(text, encoding="utf-8")
+    return int(check and bool(stale))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
