@@ -30,7 +30,7 @@ def stub() -> str:
         "from typing import Any",
     ]
     lines += ["", "from remflow._formula import Effect", "", "__all__ = ["]
-    lines += [*(f'    "{name}",' for name in REGISTRY), "]", ""]
+    lines += [*(f'    "{name}",' for name in sorted(REGISTRY)), "]", ""]
     for name, entry in REGISTRY.items():
         parameters = [
             f"{key}: {TYPES[kind]} = {default!r}" for key, kind, default, _ in entry["parameters"]

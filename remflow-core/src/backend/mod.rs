@@ -39,6 +39,11 @@ pub trait Engine: Send {
     /// Sums over all time points but those under the exact rule for ties. It may stop as soon as
     /// the value is not finite.
     fn pass(&mut self, beta: &[f64], control: &Control) -> Result<Derivatives>;
+
+    /// The same over a fixed, small share of the time points, if that is much cheaper.
+    fn rough_pass(&mut self, _beta: &[f64], _control: &Control) -> Option<Result<Derivatives>> {
+        None
+    }
 }
 
 /// How a likelihood is computed, and what that takes.

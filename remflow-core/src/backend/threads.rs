@@ -8,12 +8,19 @@ use rayon::prelude::*;
 use super::{Backend, Engine, Plan};
 use crate::control::{Control, map_chunks, worker_count};
 use crate::error::Result;
-use crate::evaluate::{Schedule, Worker};
+use crate::evaluate::{Evaluator, Schedule, Worker};
 use crate::likelihood::{Derivatives, Scoring};
 use crate::packed;
+use crate::simd::LANES;
 
 /// Progress is reported once in this many steps, so that threads rarely touch the same counter.
 const REPORT_STEPS: usize = 64;
+
+/// A rough pass takes one block of time points in this many.
+const ROUGH_STRIDE: usize = 8;
+
+/// With fewer time points, that share is too small to say much about the rest.
+const FEWEST_STEPS_FOR_ROUGH: usize = 4096;
 
 /// The chunks depend on the data alone and are added in order, so the number of threads changes
 /// no bit of the result.
@@ -21,6 +28,8 @@ pub(super) struct Threads<W> {
     scoring: Scoring,
     chunks: Vec<Range<usize>>,
     workers: Vec<W>,
+    /// Whether skipping a time point saves its work. Running sums must follow every one.
+    can_skip: bool,
 }
 
 impl<W: Worker + 'static> Threads<W> {
@@ -31,19 +40,34 @@ impl<W: Worker + 'static> Threads<W> {
     ) -> Box<dyn Engine> {
         let workers =
             (0..worker_count(&schedule.chunks)).into_par_iter().map(|_| worker()).collect();
-        Box::new(Self { scoring: scoring.clone(), chunks: schedule.chunks, workers })
+        let can_skip = schedule.evaluator != Evaluator::Incremental;
+        Box::new(Self { scoring: scoring.clone(), chunks: schedule.chunks, workers, can_skip })
     }
 }
 
 impl<W: Worker> Engine for Threads<W> {
     fn pass(&mut self, beta: &[f64], control: &Control) -> Result<Derivatives> {
+        self.sum(beta, 1, control)
+    }
+
+    fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
+        let is_long = self.scoring.statistics.time_points() >= FEWEST_STEPS_FOR_ROUGH;
+        (self.can_skip && is_long).then(|| self.sum(beta, ROUGH_STRIDE, control))
+    }
+}
+
+impl<W: Worker> Threads<W> {
+    /// Sums over every `stride`-th block of time points.
+    fn sum(&mut self, beta: &[f64], stride: usize, control: &Control) -> Result<Derivatives> {
         let has_overflowed = AtomicBool::new(false);
         let parts = map_chunks(&self.chunks, &mut self.workers, |worker, chunk| {
             let (mut part, mut scratch) = (Derivatives::zeros(beta.len()), Vec::new());
             worker.begin(beta, chunk.clone());
             for step in chunk.take_while(|_| !has_overflowed.load(Relaxed)) {
                 control.check()?;
-                self.scoring.add(step, beta, worker.moments(step), &mut scratch, &mut part);
+                if (step / LANES).is_multiple_of(stride) {
+                    self.scoring.add(step, beta, worker.moments(step), &mut scratch, &mut part);
+                }
                 if !part.value.is_finite() {
                     has_overflowed.store(true, Relaxed);
                 }

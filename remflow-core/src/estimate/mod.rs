@@ -13,9 +13,12 @@ pub use waic::Waic;
 
 use crate::control::Control;
 use crate::error::{Result, Warning, WarningKind, listed, refuse};
-use crate::likelihood::{Likelihood, LikelihoodOptions, Objective};
+use crate::likelihood::{Derivatives, Likelihood, LikelihoodOptions, Objective, Rough};
 use crate::linalg;
 use crate::statistics::Statistics;
+
+/// A rough likelihood that needs more steps than this is no help.
+const ROUGH_ITERATIONS: usize = 16;
 
 /// How a model is fitted.
 #[derive(Debug, Clone)]
@@ -70,6 +73,8 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         events as f64 * (null_log_rate - 1.0)
     };
     let ranges = identify::check(statistics, &centring, &at_start, exposure)?;
+    let (start, at_start) = better_start(&mut likelihood, &start, at_start.value, &ranges)?
+        .unwrap_or((start, at_start));
     let maximum =
         newton::maximise(&mut likelihood, start, at_start, ranges, options.max_iterations)?;
 
@@ -121,4 +126,26 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
             .into_iter()
             .collect(),
     })
+}
+
+/// The maximum of the rough likelihood, if there is one and it beats the `value` at `start`.
+/// The steps far from the maximum, which are most, then cost a fraction of a pass each.
+fn better_start(
+    likelihood: &mut Likelihood,
+    start: &[f64],
+    value: f64,
+    ranges: &[f64],
+) -> Result<Option<(Vec<f64>, Derivatives)>> {
+    let mut rough = Rough(likelihood);
+    let at_start = rough.evaluate(start)?;
+    if !at_start.is_finite() {
+        return Ok(None);
+    }
+    let maximum =
+        newton::maximise(&mut rough, start.to_vec(), at_start, ranges.to_vec(), ROUGH_ITERATIONS)?;
+    if maximum.stop != Stop::Converged {
+        return Ok(None);
+    }
+    let there = likelihood.evaluate(&maximum.beta)?;
+    Ok((there.is_finite() && there.value > value).then_some((maximum.beta, there)))
 }

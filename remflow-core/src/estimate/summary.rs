@@ -37,7 +37,7 @@ pub struct Fit {
     pub ties: Option<Ties>,
     /// Why the optimiser stopped.
     pub stop: Stop,
-    /// The Newton steps taken.
+    /// The Newton steps taken on the whole likelihood.
     pub iterations: usize,
     /// The passes over the data.
     pub passes: usize,

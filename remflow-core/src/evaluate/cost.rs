@@ -122,12 +122,14 @@ fn sums(layer: &Layer) -> f64 {
 }
 
 fn per_step(layer: &Layer) -> f64 {
-    60.0 + 3.0 * sums(layer) + 2.0 * packed::len(layer.offsets(0).len()) as f64
+    100.0 + 3.0 * sums(layer) + 2.0 * packed::len(layer.offsets(0).len()) as f64
 }
 
 /// Adds each step's cost to `work`. Returns the cost of starting a chunk, and a worker's bytes.
 fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(layer), layer.actors() as f64, layer.tape.dyads.len() as f64);
+    // The more cells there are, the more of their updates miss the cache.
+    let misses = (cells / 5000.0).min(80.0);
     let update =
         30.0 + 3.0 * layer.statistics.len() as f64 + sums / 5.0 + layer.program(Role::Cell).cost();
     let restart = |live: f64| live * update + actors * (20.0 + sums) + cells;
@@ -135,10 +137,10 @@ fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
         let [live, changed, visits, updates] =
             [load.live, load.actors, load.visits, load.updates].map(f64::from);
         let batches = if updates > 0.0 { 100.0 + 4.0 * sums } else { 0.0 };
-        let changes = changed * (120.0 + 4.0 * sums)
-            + visits * (1.0 + sums / 25.0)
+        let changes = changed * (180.0 + 4.0 * sums)
+            + visits * (1.4 + sums / 25.0)
             + batches
-            + updates * update;
+            + updates * (update + misses);
         *work += per_step(layer) + changes.min(restart(live));
     }
     let lists = if layer.workload.receivers_change { 2.0 } else { 1.0 };
@@ -153,8 +155,8 @@ fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
 
 fn sweep_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(layer), layer.actors() as f64, layer.tape.dyads.len() as f64);
-    let cell = 0.9 + sums / 22.0 + layer.program(Role::Cell).cost();
-    let background = if layer.has_background { 2.0 } else { 0.5 };
+    let cell = 1.3 + sums / 22.0 + layer.program(Role::Cell).cost();
+    let background = if layer.has_background { 3.0 } else { 0.5 };
     let actor =
         background + layer.program(Role::Sender).cost() + layer.program(Role::Receiver).cost();
     for (work, load) in work.iter_mut().zip(&layer.workload.loads) {

@@ -60,12 +60,16 @@ impl Moments {
             self.squares[k] += square.abs();
             means.push(mean);
         }
+        // Features may cancel to a constant, which must come out as one, not as noise.
         for (k, &squares) in self.squares.iter().enumerate() {
             if squares > 0.0
                 && squares.is_finite()
                 && self.covariance[packed::at(k, k)] <= ROUNDING * squares
             {
                 (0..self.mean.len()).for_each(|l| self.covariance[packed::at(k, l)] = 0.0);
+                if self.mean[k].abs() <= ROUNDING * squares.sqrt() {
+                    self.mean[k] = 0.0;
+                }
             }
         }
     }

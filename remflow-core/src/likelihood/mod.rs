@@ -207,3 +207,16 @@ impl Objective for Likelihood<'_> {
         Ok(sum)
     }
 }
+
+/// The likelihood of a share of the time points. Its maximum is a cheap start for the whole.
+pub(crate) struct Rough<'a, 'b>(pub &'a mut Likelihood<'b>);
+
+impl Objective for Rough<'_, '_> {
+    /// Not finite if the engine has no rough pass.
+    fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
+        let Likelihood { scoring, engine, control, .. } = &mut *self.0;
+        control.begin("first estimate", scoring.statistics.time_points());
+        let unavailable = Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(0) };
+        engine.rough_pass(beta, control).unwrap_or(Ok(unavailable))
+    }
+}

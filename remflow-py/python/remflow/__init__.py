@@ -7,6 +7,7 @@ print(remflow.remstimate(history, stats))
 
 from remflow import _native, backends, errors, estimate, history, stats
 from remflow.backends import *  # noqa: F403
+from remflow.effects import *  # noqa: F403
 from remflow.errors import *  # noqa: F403
 from remflow.estimate import *  # noqa: F403
 from remflow.history import *  # noqa: F403

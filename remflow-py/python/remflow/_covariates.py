@@ -63,7 +63,7 @@ class Converter:
         return rows == columns and (not is_numbered or rows == set(self._history._native.actors()))
 
     def _event_attribute(self, data: Any, variable: str) -> _native.Covariates:
-        if data is self._history.__dict__.get("events"):
+        if "events" in vars(self._history) and data is self._history.events:
             # These rows are already sorted; the core expects those that `remify` was given.
             rows = range(self._history._preparation.input_length)
             data = data.set_axis(self._history._native.input_rows()).reindex(rows)

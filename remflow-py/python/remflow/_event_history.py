@@ -166,7 +166,7 @@ class EventHistory(Keyed):
 
     @property
     def dim(self) -> tuple[int, ...]:
-        """E if it differs from M; M; N; C if typed; D; and `activeD` unless the risk set is full."""
+        """E if it differs from M; M; N; C if typed; D; and `activeD` unless that is 0."""
         events = [self.E] if self.E != self.M else []
         types = [self.C] if self.C > 1 else []
         return (*events, self.M, self.N, *types, self.D, *([self.activeD] if self.activeD else []))

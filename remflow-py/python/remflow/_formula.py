@@ -135,7 +135,7 @@ def _data_parameters(effect: Effect) -> list[bool]:
 
 
 def native_call(effect: Effect, convert_data: Callable[[str, Any, Any], Any]) -> Call:
-    """The effect as the core takes it. `convert_data` gets a parameter, its value and the variable."""
+    """The effect for the core. `convert_data` gets a parameter, its value and the variable."""
     names = _parameter_names(effect)
     given = [*effect.args, *(value for _, value in effect.kwargs)]
     variable = dict(zip(names, given, strict=True)).get("variable")

@@ -53,7 +53,8 @@ class Plan:
 
     def __str__(self) -> str:
         return (
-            f"{self.evaluator} evaluator on {self.backend} (SIMD: {self.simd}, threads: {self.threads})\n"
+            f"{self.evaluator} evaluator on {self.backend} "
+            f"(SIMD: {self.simd}, threads: {self.threads})\n"
             f"{self.cells:,} cells among {self.rows:,} rows\n"
             f"about {self.memory_bytes / 2**20:,.1f} MiB, and {self.seconds_per_pass:.2g} s a pass"
         )

@@ -45,6 +45,8 @@ class RemStats(Keyed):
             the risk set, from 1, and how many rows it stands for.
     """
 
+    sample_map: Sequence[NDArray[np.int64]]
+
     def __init__(
         self,
         history: EventHistory,
@@ -104,15 +106,19 @@ class RemStats(Keyed):
         # The core drops a baseline that cancels from an ordinal likelihood.
         self._dropped = [names.index("baseline")] if len(names) > len(native.names()) else []
         steps = len(native) if sampled else 0
-        self.sample_map: Sequence[NDArray[np.int64]] = LazyList(
-            steps, lambda step: native.positions(step) + 1
-        )
+        self.sample_map = LazyList(steps, lambda step: native.positions(step) + 1)
         self.sampling_weights: Sequence[Floats] = LazyList(steps, native.weights)
 
     @property
     def stats(self) -> Sequence[Floats]:
-        """The matrices. Each is computed when it is read, fastest in time order."""
-        return LazyList(len(self._native), lambda step: self._shown(self._native.matrix(step)))
+        """The matrices, read-only. Each is computed when it is read, fastest in time order."""
+        return LazyList(len(self._native), self._matrix)
+
+    def _matrix(self, step: int) -> Floats:
+        matrix = self._shown(self._native.matrix(step))
+        # A change would never reach the fit, so it is refused.
+        matrix.flags.writeable = False
+        return matrix
 
     def to_numpy(self, *, max_bytes: int | None = None) -> Floats:
         """Build the array of time points by rows by statistics, which no fit needs.

@@ -73,7 +73,7 @@ def report(fit: "RemEstimate") -> str:
         + "; ".join(
             f"{name} {value:,.2f}" for name, value in criteria.items() if value is not None
         ),
-        f"Deviance {fit.residual_deviance:,.2f}, against {fit.null_deviance:,.2f} for the null model",
+        f"Deviance {fit.residual_deviance:,.2f}; null deviance {fit.null_deviance:,.2f}",
     ]
     if fit.df_model:
         p = _probability(fit.model_p_value)

@@ -123,6 +123,16 @@ def test_a_model_without_anything_to_estimate(events):
 
 
 @both_timings
+@pytest.mark.parametrize("evaluator", ["incremental", "sweep", "dense"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_statistic_whose_parts_cancel_is_constant(seed, evaluator, ordinal):
+    # Among three actors, no dyad has two outsiders.
+    events, effects = uniform_events(3, 20, seed), "psABBA + outdegreeSender + psABXY"
+    with refused("constant", "psABXY"):
+        remflow.fit_rem(events, effects, ordinal=ordinal, evaluator=evaluator)
+
+
+@both_timings
 def test_one_exception_is_enough_for_a_maximum(ordinal):
     fit = remflow.fit_rem(table_of("AB BA " * 500 + "AC"), "psABBA", ordinal=ordinal)
     # 999 replies on one row against one other event on five rows.

@@ -1,0 +1,372 @@
+# Made from the registry of effects by tools/generate.py.
+
+from typing import Any
+
+from remflow._formula import Effect
+
+__all__ = [
+    "FEtype",
+    "average",
+    "degreeDiff",
+    "degreeMax",
+    "degreeMin",
+    "difference",
+    "dyad",
+    "event",
+    "indegreeReceiver",
+    "indegreeSender",
+    "inertia",
+    "isp",
+    "itp",
+    "maximum",
+    "minimum",
+    "osp",
+    "otp",
+    "outdegreeReceiver",
+    "outdegreeSender",
+    "psABAB",
+    "psABAY",
+    "psABBA",
+    "psABBY",
+    "psABXA",
+    "psABXB",
+    "psABXY",
+    "receive",
+    "recencyContinue",
+    "recencyReceiveReceiver",
+    "recencyReceiveSender",
+    "recencySendReceiver",
+    "recencySendSender",
+    "reciprocity",
+    "rrankReceive",
+    "rrankSend",
+    "same",
+    "send",
+    "sp",
+    "spUnique",
+    "tie",
+    "totaldegreeDyad",
+    "totaldegreeReceiver",
+    "totaldegreeSender",
+    "userStat",
+]
+
+def inertia(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def reciprocity(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def indegreeSender(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def indegreeReceiver(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def outdegreeSender(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def outdegreeReceiver(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def totaldegreeSender(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def totaldegreeReceiver(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def totaldegreeDyad(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def degreeMin(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def degreeMax(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def degreeDiff(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def otp(
+    unique: bool = False,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def itp(
+    unique: bool = False,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def osp(
+    unique: bool = False,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def isp(
+    unique: bool = False,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def sp(
+    unique: bool = False,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def spUnique(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def psABAB(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABBA(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABAY(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABBY(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABXA(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABXB(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABXY(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def recencyContinue(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def recencySendSender(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def recencySendReceiver(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def recencyReceiveSender(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def recencyReceiveReceiver(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def rrankSend(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def rrankReceive(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def send(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def receive(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def same(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def difference(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    absolute: bool = True,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def average(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def minimum(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def maximum(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def dyad(
+    variable: str | None = None,
+    attr_dyads: Any = None,
+    scaling: str | bool = "none",
+    x: Any = None,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def tie(
+    variable: str | None = None,
+    attr_dyads: Any = None,
+    scaling: str | bool = "none",
+    x: Any = None,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def event(
+    variable: str | None = None,
+    event_attr: Any = None,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def userStat(
+    x: Any = None,
+    variableName: str | None = None,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def FEtype(
+    *,
+    name: str | None = None,
+) -> Effect: ...
