@@ -54,7 +54,7 @@ impl Reader {
         self.actors.seek(&tape.actors, step);
         self.cells.seek(&tape.cells, step);
         let (actors, values) = (&self.actors, &self.cells);
-        let mut cells = None;
+        let (mut cells, mut next) = (None, 0);
         self.machine.load(|input, register| {
             let register = &mut register[start..start + queries.len()];
             let rows = register.iter_mut().zip(queries.iter().map(|(_, row)| row.dyad));
@@ -68,7 +68,7 @@ impl Reader {
                 }
                 Input::Cell(leaf) => {
                     let cells: &Vec<_> = cells.get_or_insert_with(|| {
-                        queries.iter().map(|(_, row)| tape.cell(row.dyad)).collect()
+                        queries.iter().map(|(_, row)| tape.cell(row.dyad, &mut next)).collect()
                     });
                     for (out, cell) in register.iter_mut().zip(cells) {
                         *out = cell.map_or(0.0, |cell| values.get(cell, leaf));

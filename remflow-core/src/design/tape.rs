@@ -141,13 +141,21 @@ impl Tape {
         }
     }
 
-    /// The cell of `dyad`, if it has one.
-    pub fn cell(&self, dyad: Dyad) -> Option<usize> {
-        let (start, end) =
-            (self.row_starts[dyad.sender as usize], self.row_starts[dyad.sender as usize + 1]);
-        let found =
-            self.dyads[start..end].binary_search_by_key(&dyad.receiver, |dyad| dyad.receiver);
-        found.ok().map(|at| start + at)
+    /// The cell of `dyad`, if it has one. `next` is moved past the dyad, which spares the search
+    /// when dyads are asked for in order.
+    #[inline]
+    pub fn cell(&self, dyad: Dyad, next: &mut usize) -> Option<usize> {
+        let is_before = |cell: &Dyad| cell.ordinal() < dyad.ordinal();
+        if !self.dyads[..*next].last().is_none_or(is_before)
+            || self.dyads.get(*next).is_some_and(is_before)
+        {
+            let row =
+                self.row_starts[dyad.sender as usize]..self.row_starts[dyad.sender as usize + 1];
+            *next = row.start + self.dyads[row].partition_point(is_before);
+        }
+        let (cell, is_found) = (*next, self.dyads.get(*next) == Some(&dyad));
+        *next += usize::from(is_found);
+        is_found.then_some(cell)
     }
 
     pub fn bytes(&self) -> f64 {

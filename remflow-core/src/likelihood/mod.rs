@@ -2,6 +2,7 @@
 
 mod exact_ties;
 mod scoring;
+mod sets;
 
 use std::sync::Arc;
 

@@ -129,9 +129,3 @@ def test_bad_values(changes, words):
 def test_wrong_types(changes):
     with refused(*changes, kind=TypeError):
         own(**changes)
-
-
-def test_a_change_that_would_not_reach_the_fit_is_refused(events):
-    stats = remflow.remstats(remflow.remify(events), "inertia")
-    with pytest.raises(ValueError, match="read-only"):
-        stats.stats[0][0, 1] = 5

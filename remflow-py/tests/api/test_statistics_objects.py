@@ -35,7 +35,8 @@ def test_the_matrices_behave_as_a_list(stats):
 
 def test_editing_a_matrix_does_not_reach_the_statistics(stats):
     before = stats.stats[5].copy()
-    stats.stats[5][:] = 99
+    with pytest.raises(ValueError, match="read-only"):
+        stats.stats[5][:] = 99
     np.testing.assert_array_equal(stats.stats[5], before)
 
 
