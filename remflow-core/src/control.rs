@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 
 /// Steers a long call. Clones share cancellation and progress, so another thread can watch.
 ///
 /// The number of threads never changes a result.
 #[derive(Debug, Clone, Default)]
 pub struct Control {
-    threads: Option<usize>,
+    threads: Option<Arc<Pool>>,
     shared: Arc<Shared>,
 }
 
@@ -38,9 +39,16 @@ pub struct Progress {
 }
 
 impl Control {
-    /// Runs calls on `threads` threads of their own. The default uses rayon's current pool.
+    /// Runs calls on `threads` threads, which end with the last clone. The default uses rayon's
+    /// current pool.
     pub fn with_threads(threads: usize) -> Self {
-        Self { threads: Some(threads), ..Self::default() }
+        let pool = Pool { count: threads, started: Mutex::default() };
+        Self { threads: Some(Arc::new(pool)), ..Self::default() }
+    }
+
+    /// A control for another call on the same threads. It is not cancelled with this one.
+    pub fn renewed(&self) -> Self {
+        Self { threads: self.threads.clone(), ..Self::default() }
     }
 
     /// Makes the call return [`Error::Interrupted`] soon. Its inputs stay usable.
@@ -55,7 +63,8 @@ impl Control {
         Progress { stage: lock(&self.shared.stage).clone(), done, total }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         if self.shared.cancelled.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
@@ -65,30 +74,59 @@ impl Control {
         self.shared.total.store(total, Relaxed);
     }
 
-    pub(crate) fn advance(&self, steps: usize) {
+    #[doc(hidden)]
+    pub fn advance(&self, steps: usize) {
         self.shared.done.fetch_add(steps, Relaxed);
     }
 
     /// Runs `work` on the threads asked for.
-    ///
-    /// The pool lives for one call, so a forked child never waits for its parent's threads.
     pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.check()?;
-        match self.threads {
+        match &self.threads {
             None => work(),
-            Some(threads @ 1..=MAX_THREADS) => rayon::ThreadPoolBuilder::new()
-                .num_threads(threads)
-                .build()
-                .map_err(|e| Error::Input(format!("cannot start {threads} threads (ncores): {e}")))?
-                .install(work),
-            Some(threads) => Err(Error::Input(format!(
-                "ncores is {threads}; it must be between 1 and the limit of {MAX_THREADS}"
-            ))),
+            Some(pool) => pool.threads()?.install(work),
         }
     }
 }
 
 const MAX_THREADS: usize = 1024;
+
+/// Threads that start when they are first needed.
+#[derive(Debug)]
+struct Pool {
+    count: usize,
+    /// With the process that they belong to. A forked child must not wait for its parent's.
+    started: Mutex<Option<(u32, Arc<ThreadPool>)>>,
+}
+
+impl Pool {
+    fn threads(&self) -> Result<Arc<ThreadPool>> {
+        let count = self.count;
+        if !(1..=MAX_THREADS).contains(&count) {
+            refuse!("ncores is {count}; it must be between 1 and the limit of {MAX_THREADS}");
+        }
+        let mut started = self.of_this_process();
+        if let Some((_, threads)) = &*started {
+            return Ok(threads.clone());
+        }
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(count).build();
+        let threads = threads
+            .map_err(|e| Error::Input(format!("cannot start {count} threads (ncores): {e}")))?;
+        Ok(started.insert((std::process::id(), Arc::new(threads))).1.clone())
+    }
+
+    fn of_this_process(&self) -> MutexGuard<'_, Option<(u32, Arc<ThreadPool>)>> {
+        let mut started = lock(&self.started);
+        std::mem::forget(started.take_if(|(process, _)| *process != std::process::id()));
+        started
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.of_this_process().take();
+    }
+}
 
 /// Locks a mutex whose content stays valid even if a holder panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -110,7 +148,10 @@ pub(crate) fn map_chunks<W: Send, T: Send>(
             .map(|index| Ok((index, task(worker, chunks[index].clone())?)))
             .collect()
     };
-    let done: Vec<_> = workers.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?;
+    let done: Vec<_> = match workers.len() {
+        0 | 1 => workers.iter_mut().map(run).collect::<Result<_>>()?,
+        _ => workers.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?,
+    };
     let mut done: Vec<_> = done.into_iter().flatten().collect();
     done.sort_by_key(|&(index, _)| index);
     Ok(done.into_iter().map(|(_, result)| result).collect())

@@ -58,7 +58,7 @@ mod past;
 mod simd;
 mod statistics;
 
-pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, select_backend};
+pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, Usage, select_backend};
 pub use control::{Control, Progress};
 pub use covariates::{Covariates, Table, Variable};
 pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
@@ -70,7 +70,7 @@ pub use history::{
     Dyad, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Origin, RiskSet,
     RiskSetKind, Row, Source, TimeUnit, Times,
 };
-pub use likelihood::{LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
+pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
 pub use ndarray;
 pub use past::Memory;
 pub use statistics::{Arrays, Sampling, Statistics, StatisticsOptions, Step};
@@ -78,6 +78,11 @@ pub use statistics::{Arrays, Sampling, Statistics, StatisticsOptions, Step};
 /// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
 #[doc(hidden)]
 pub mod engine {
-    pub use crate::backend::Engine;
-    pub use crate::likelihood::{Derivatives, Scoring};
+    pub use crate::backend::{Engine, Selector, Task};
+    pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role};
+    pub use crate::evaluate::ROUNDING;
+    pub use crate::likelihood::{Derivatives, Rule, Scoring};
+    pub use crate::limits::check_memory;
+    pub use crate::packed::len as packed_len;
+    pub use crate::statistics::RowCursor;
 }

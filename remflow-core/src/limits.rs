@@ -28,7 +28,7 @@ pub(crate) fn check(what: &str, asked: usize, allowed: usize) -> Result<()> {
 }
 
 /// Refuses a computation that needs more memory than is available.
-pub(crate) fn check_memory(what: &str, bytes: f64) -> Result<()> {
+pub fn check_memory(what: &str, bytes: f64) -> Result<()> {
     if bytes <= SMALL_BYTES {
         return Ok(());
     }

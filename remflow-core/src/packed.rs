@@ -5,7 +5,7 @@
 
 /// The number of entries of a matrix with `side` rows.
 #[inline(always)]
-pub(crate) const fn len(side: usize) -> usize {
+pub const fn len(side: usize) -> usize {
     side * (side + 1) / 2
 }
 

@@ -13,7 +13,7 @@ pyo3::import_exception!(remflow.errors, UnsupportedError);
 pyo3::import_exception!(remflow.errors, BackendUnavailable);
 
 /// How often a waiting call looks for signals and redraws its progress.
-const POLL: Duration = Duration::from_millis(50);
+pub const POLL: Duration = Duration::from_millis(50);
 
 /// A call shows progress once it has run this long.
 pub const QUIET: Duration = Duration::from_secs(1);
@@ -44,16 +44,30 @@ pub fn warnings(warnings: &[Warning]) -> Vec<(&'static str, String)> {
     warnings.iter().map(|warning| (category(warning.kind), warning.message.clone())).collect()
 }
 
-/// Runs `work` on other threads, while this one watches for Ctrl-C and, after `quiet`, draws
-/// progress on a terminal.
+/// By default there is a thread for each core.
+pub fn control(threads: Option<usize>) -> Control {
+    let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    Control::with_threads(threads.unwrap_or_else(all_cores))
+}
+
+/// [`watched`], on threads that end with the call.
 pub fn interruptible<T: Send>(
     py: Python<'_>,
     threads: Option<usize>,
     quiet: Duration,
     work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send,
 ) -> PyResult<T> {
-    let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let control = &Control::with_threads(threads.unwrap_or_else(all_cores));
+    watched(py, &control(threads), quiet, work)
+}
+
+/// Runs `work` on other threads, while this one watches for Ctrl-C and, after `quiet`, draws
+/// progress on a terminal.
+pub fn watched<T: Send>(
+    py: Python<'_>,
+    control: &Control,
+    quiet: Duration,
+    work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send,
+) -> PyResult<T> {
     py.detach(|| {
         std::thread::scope(|scope| {
             let (sender, receiver) = channel();

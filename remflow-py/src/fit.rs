@@ -1,84 +1,13 @@
-//! Likelihoods, plans and fits.
+//! Fits.
 
-use numpy::{IntoPyArray, PyArray2, ToPyArray};
+use numpy::{IntoPyArray, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::{BACKEND_NAMES, Fit, FitOptions, LikelihoodOptions, Plan, Waic, select_backend};
+use remflow_core::{Fit, FitOptions, Waic};
 
-use crate::calls::{OrRaise, QUIET, interruptible, warnings};
-use crate::history::Floats;
+use crate::calls::{OrRaise, warnings};
+use crate::likelihood::{Options, plan_fields};
 use crate::statistics::PyStatistics;
-
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
-
-/// The backend, the evaluator, the rule for ties and the number of threads.
-#[derive(FromPyObject)]
-pub struct Options(String, String, String, Option<usize>);
-
-impl Options {
-    fn run<T: Send>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce(LikelihoodOptions, &remflow_core::Control) -> remflow_core::Result<T> + Send,
-    ) -> PyResult<T> {
-        let mut options = LikelihoodOptions::default();
-        options.backend = select_backend(&self.0).or_raise()?;
-        options.evaluator = self.1.parse().or_raise()?;
-        options.ties = self.2.parse().or_raise()?;
-        interruptible(py, self.3, QUIET, |control| work(options, control))
-    }
-}
-
-#[pyfunction]
-pub fn backend_names() -> &'static [&'static str] {
-    BACKEND_NAMES
-}
-
-/// The name and the device of the backend that `selector` stands for.
-#[pyfunction]
-pub fn describe_backend(selector: &str) -> PyResult<(&'static str, String)> {
-    select_backend(selector).map(|backend| (backend.name(), backend.device())).or_raise()
-}
-
-#[pyfunction]
-pub fn log_likelihood<'py>(
-    py: Python<'py>,
-    statistics: &PyStatistics,
-    coefficients: Vec<f64>,
-    options: Options,
-) -> PyResult<(f64, Floats<'py>, Matrix<'py>)> {
-    let there = options.run(py, |options, control| {
-        remflow_core::log_likelihood(&statistics.0, &coefficients, &options, control)
-    })?;
-    Ok((there.value, there.gradient.into_pyarray(py), there.information.into_pyarray(py)))
-}
-
-#[pyfunction]
-pub fn plan<'py>(
-    py: Python<'py>,
-    statistics: &PyStatistics,
-    options: Options,
-) -> PyResult<Bound<'py, PyDict>> {
-    plan_fields(
-        py,
-        &options
-            .run(py, |options, control| remflow_core::plan(&statistics.0, &options, control))?,
-    )
-}
-
-fn plan_fields<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyDict>> {
-    let fields = PyDict::new(py);
-    fields.set_item("backend", &plan.backend)?;
-    fields.set_item("device", &plan.device)?;
-    fields.set_item("simd", &plan.simd)?;
-    fields.set_item("threads", plan.threads)?;
-    fields.set_item("evaluator", plan.evaluator.to_string())?;
-    fields.set_item("rows", plan.rows)?;
-    fields.set_item("cells", plan.cells)?;
-    fields.set_item("memory_bytes", plan.memory_bytes)?;
-    fields.set_item("seconds_per_pass", plan.seconds_per_pass)?;
-    Ok(fields)
-}
 
 /// `waic` is the number of draws and their seed.
 #[pyfunction]

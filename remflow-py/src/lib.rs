@@ -1,5 +1,6 @@
 //! `remflow._native`: converts arguments, releases the interpreter and calls the core.
 
+mod backends;
 mod calls;
 mod columns;
 mod fit;
@@ -7,21 +8,30 @@ mod formula;
 mod history;
 #[cfg(target_os = "linux")]
 mod huge_pages;
+mod likelihood;
 mod statistics;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::backends::{backend_names, describe_backend, gpus, offer_nvrtc};
+    #[pymodule_export]
     use crate::columns::{PyCovariates, canonical_labels};
     #[pymodule_export]
-    use crate::fit::{PyFit, backend_names, describe_backend, fit, log_likelihood, plan};
+    use crate::fit::{PyFit, fit};
     #[pymodule_export]
     use crate::formula::{column_name, effects, parse_formula};
     #[pymodule_export]
     use crate::history::PyHistory;
     #[pymodule_export]
+    use crate::likelihood::{PyLikelihood, log_likelihood, plan};
+    #[pymodule_export]
     use crate::statistics::PyStatistics;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const RUSTC: &str = env!("REMFLOW_RUSTC");
+    #[pymodule_export]
+    const COMMIT: &str = env!("REMFLOW_COMMIT");
 }

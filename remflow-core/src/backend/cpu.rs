@@ -1,12 +1,13 @@
 //! The tuned backend: the three evaluators, with SIMD and threads.
 
+use std::sync::Arc;
+
 use super::threads::{self, Threads};
-use super::{Backend, Engine, Plan};
-use crate::error::{Result, refuse};
-use crate::evaluate::{Dense, Evaluator, Schedule, Sparse};
-use crate::likelihood::Scoring;
+use super::{Backend, Engine, Plan, Task};
+use crate::control::Control;
+use crate::error::Result;
+use crate::evaluate::{Dense, Evaluator, Schedule, Single, SingleRows, Sparse};
 use crate::simd::Isa;
-use crate::statistics::Statistics;
 
 /// Nanoseconds that the dense kernel takes for one sum of one row.
 const DENSE_COST: f64 = 0.05;
@@ -24,19 +25,18 @@ impl Backend for Cpu {
         "cpu".to_owned()
     }
 
-    fn plan(&self, scoring: &Scoring, evaluator: Evaluator) -> Result<Plan> {
-        Ok(threads::plan(
-            self,
-            Isa::best().name(),
-            scoring,
-            &schedule(&scoring.statistics, evaluator)?,
-        ))
+    fn plan(&self, task: &Task) -> Result<Plan> {
+        Ok(threads::plan(self, Isa::best().name(), &task.scoring, &schedule(task)?))
     }
 
-    fn engine(&self, scoring: &Scoring, evaluator: Evaluator) -> Result<Box<dyn Engine>> {
-        let (statistics, isa) = (&scoring.statistics, Isa::best());
-        let schedule = schedule(statistics, evaluator)?;
+    fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
+        let (scoring, schedule, isa) = (&task.scoring, schedule(task)?, Isa::best());
+        let statistics = &scoring.statistics;
         Ok(match schedule.evaluator {
+            Evaluator::Dense if task.is_single => {
+                let rows = Arc::new(SingleRows::new(statistics)?);
+                Threads::engine(scoring, schedule, || Single::new(&rows, isa))
+            }
             Evaluator::Dense => Threads::engine(scoring, schedule, || Dense::new(statistics, isa)),
             evaluator => {
                 let layers = statistics.layers()?.unwrap_or_default();
@@ -47,13 +47,10 @@ impl Backend for Cpu {
 }
 
 /// A design never goes to the dense evaluator unasked: the sweep visits no more rows, and faster.
-fn schedule(statistics: &Statistics, evaluator: Evaluator) -> Result<Schedule> {
-    let layers = if evaluator == Evaluator::Dense { None } else { statistics.layers()? };
-    match (layers, evaluator) {
-        (Some(layers), _) => Schedule::sparse(layers, evaluator),
-        (None, Evaluator::Auto | Evaluator::Dense) => Ok(Schedule::dense(statistics, DENSE_COST)),
-        (None, _) => refuse!(
-            "evaluator='{evaluator}' does not apply to sampled risk sets or to your own arrays; use 'dense' or 'auto'"
-        ),
+fn schedule(task: &Task) -> Result<Schedule> {
+    let statistics = &task.scoring.statistics;
+    match if task.evaluator == Evaluator::Dense { None } else { statistics.layers()? } {
+        Some(layers) => Schedule::sparse(layers, task.evaluator),
+        None => task.check_dense().map(|()| Schedule::dense(statistics, DENSE_COST)),
     }
 }

@@ -2,16 +2,16 @@
 
 mod cpu;
 mod plain;
+mod selector;
 mod threads;
-
-use std::sync::Arc;
 
 pub use cpu::Cpu;
 pub use plain::Ndarray;
+pub use selector::{BACKEND_NAMES, Selector, select_backend};
 use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
-use crate::error::{Error, Result, unknown};
+use crate::error::{Result, refuse};
 use crate::evaluate::Evaluator;
 use crate::likelihood::{Derivatives, Scoring};
 
@@ -27,23 +27,77 @@ pub trait Backend: std::fmt::Debug + Send + Sync {
 
     /// Settles the evaluator and estimates the costs.
     #[doc(hidden)]
-    fn plan(&self, scoring: &Scoring, evaluator: Evaluator) -> Result<Plan>;
+    fn plan(&self, task: &Task) -> Result<Plan>;
 
-    /// Sets up all that the passes share, for the evaluator of the plan.
+    /// Sets up all that the passes share, by a plan of its own.
     #[doc(hidden)]
-    fn engine(&self, scoring: &Scoring, evaluator: Evaluator) -> Result<Box<dyn Engine>>;
+    fn engine(&self, task: &Task, plan: &Plan, control: &Control) -> Result<Box<dyn Engine>>;
+}
+
+/// What a backend is asked for.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+pub struct Task {
+    pub scoring: Scoring,
+    pub evaluator: Evaluator,
+    /// About how many passes will follow.
+    pub passes: usize,
+    /// The most rows that a device may hold at a time.
+    pub chunk_rows: Option<usize>,
+    /// Whether stored rows are rounded to float32.
+    pub is_single: bool,
+}
+
+impl Task {
+    /// To be called where there is no design, so that only the dense evaluator applies.
+    pub fn check_dense(&self) -> Result<()> {
+        match self.evaluator {
+            Evaluator::Auto | Evaluator::Dense => Ok(()),
+            other => refuse!(
+                "evaluator='{other}' does not apply to sampled risk sets or to your own arrays; use 'dense' or 'auto'"
+            ),
+        }
+    }
 }
 
 /// One likelihood, ready on one backend.
+#[doc(hidden)]
 pub trait Engine: Send {
-    /// Sums over all time points but those under the exact rule for ties. It may stop as soon as
-    /// the value is not finite.
-    fn pass(&mut self, beta: &[f64], control: &Control) -> Result<Derivatives>;
+    /// For each vector of coefficients, sums over all time points but those under the exact rule
+    /// for ties. A sum may stop once its value is not finite. `terms` may be empty unless asked for.
+    fn passes(
+        &mut self,
+        betas: &[&[f64]],
+        with_terms: bool,
+        control: &Control,
+    ) -> Result<Vec<Derivatives>>;
 
-    /// The same over a fixed, small share of the time points, if that is much cheaper.
+    /// One pass over a fixed, small share of the time points, if that is much cheaper.
     fn rough_pass(&mut self, _beta: &[f64], _control: &Control) -> Option<Result<Derivatives>> {
         None
     }
+
+    fn usage(&self) -> Usage {
+        Usage::default()
+    }
+}
+
+/// What a likelihood has taken of a GPU so far. On the CPU, all is zero.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// For compiling the kernels, or for loading them from the cache.
+    pub compile_seconds: f64,
+    /// For laying the design out and sending it.
+    pub transfer_seconds: f64,
+    /// The memory that it holds there, beyond the driver's own.
+    pub device_bytes: u64,
+    /// All that went to the device.
+    pub uploaded_bytes: u64,
+    /// All that came back.
+    pub downloaded_bytes: u64,
+    /// The kernels that were started.
+    pub launches: u64,
 }
 
 /// How a likelihood is computed, and what that takes.
@@ -66,29 +120,29 @@ pub struct Plan {
     pub cells: u64,
     /// An estimate of the memory of a fit, the statistics included.
     pub memory_bytes: u64,
+    /// The same for the memory of a GPU.
+    pub device_memory_bytes: u64,
     /// A rough estimate. A fit takes about ten passes.
     pub seconds_per_pass: f64,
 }
 
-/// The backend for `"auto"`, `"cpu"` or `"ndarray"`.
-///
-/// The aliases `"numpy"` and `"jax:cpu"` mean `"cpu"`, and `"jax"` means `"auto"`. `"cuda"`,
-/// `"cuda:N"` and `"jax:gpu"` give [`Error::BackendUnavailable`].
-pub fn select_backend(name: &str) -> Result<Arc<dyn Backend>> {
-    let is_numbered_gpu =
-        name.strip_prefix("cuda:").is_some_and(|number| number.parse::<u32>().is_ok());
-    match name {
-        "auto" | "jax" | "cpu" | "numpy" | "jax:cpu" => Ok(Arc::new(Cpu)),
-        "ndarray" => Ok(Arc::new(Ndarray)),
-        _ if is_numbered_gpu || matches!(name, "cuda" | "jax:gpu") => {
-            Err(Error::BackendUnavailable(format!(
-                "backend '{name}' needs a GPU backend, which this build lacks; use backend='cpu'"
-            )))
+impl Plan {
+    /// A plan on one thread, at no cost beyond the statistics and an estimator's square matrices.
+    #[doc(hidden)]
+    pub fn new(backend: &dyn Backend, scoring: &Scoring, evaluator: Evaluator) -> Self {
+        let statistics = &scoring.statistics;
+        let matrices = 8.0 * 16.0 * crate::packed::len(statistics.names().len()) as f64;
+        Self {
+            backend: backend.name().to_owned(),
+            device: backend.device(),
+            simd: "none".to_owned(),
+            threads: 1,
+            evaluator,
+            rows: statistics.most_rows(),
+            cells: statistics.most_rows(),
+            memory_bytes: (statistics.bytes() + matrices) as u64,
+            device_memory_bytes: 0,
+            seconds_per_pass: 0.0,
         }
-        _ => Err(unknown("backend", name, BACKEND_NAMES)),
     }
 }
-
-/// The names that [`select_backend`] knows, aliases included.
-pub const BACKEND_NAMES: &[&str] =
-    &["auto", "cpu", "ndarray", "cuda", "numpy", "jax", "jax:cpu", "jax:gpu"];

@@ -5,10 +5,10 @@ use std::ops::Range;
 use ndarray::{Array1, ArrayView1, Axis};
 
 use super::threads::{self, Threads};
-use super::{Backend, Engine, Plan};
+use super::{Backend, Engine, Plan, Task};
+use crate::control::Control;
 use crate::error::{Result, refuse};
 use crate::evaluate::{Evaluator, Moments, Schedule, Worker};
-use crate::likelihood::Scoring;
 use crate::packed;
 use crate::statistics::{RowCursor, Statistics};
 
@@ -28,7 +28,10 @@ impl Backend for Ndarray {
         "cpu".to_owned()
     }
 
-    fn plan(&self, scoring: &Scoring, evaluator: Evaluator) -> Result<Plan> {
+    fn plan(&self, &Task { ref scoring, evaluator, is_single, .. }: &Task) -> Result<Plan> {
+        if is_single {
+            refuse!("backend='ndarray' has no float32 kernel");
+        }
         if !matches!(evaluator, Evaluator::Auto | Evaluator::Dense) {
             refuse!(
                 "evaluator='{evaluator}' does not apply to backend='ndarray', which is always dense"
@@ -37,8 +40,8 @@ impl Backend for Ndarray {
         Ok(threads::plan(self, "none", scoring, &schedule(&scoring.statistics)))
     }
 
-    fn engine(&self, scoring: &Scoring, _: Evaluator) -> Result<Box<dyn Engine>> {
-        let statistics = &scoring.statistics;
+    fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
+        let (scoring, statistics) = (&task.scoring, &task.scoring.statistics);
         Ok(Threads::engine(scoring, schedule(statistics), || Plain {
             statistics: statistics.clone(),
             cursor: RowCursor::new(statistics),

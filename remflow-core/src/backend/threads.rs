@@ -46,8 +46,8 @@ impl<W: Worker + 'static> Threads<W> {
 }
 
 impl<W: Worker> Engine for Threads<W> {
-    fn pass(&mut self, beta: &[f64], control: &Control) -> Result<Derivatives> {
-        self.sum(beta, 1, control)
+    fn passes(&mut self, betas: &[&[f64]], _: bool, control: &Control) -> Result<Vec<Derivatives>> {
+        betas.iter().map(|beta| self.sum(beta, 1, control)).collect()
     }
 
     fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
@@ -89,20 +89,16 @@ pub(super) fn plan(
     scoring: &Scoring,
     schedule: &Schedule,
 ) -> Plan {
-    let (statistics, threads) = (&scoring.statistics, worker_count(&schedule.chunks));
-    // Each chunk has a result, and an estimator holds a few square matrices.
-    let matrices =
-        8.0 * packed::len(statistics.names().len()) as f64 * (schedule.chunks.len() + 16) as f64;
+    let (plan, threads) =
+        (Plan::new(backend, scoring, schedule.evaluator), worker_count(&schedule.chunks));
+    let results = 8.0 * (packed::len(scoring.centre().len()) * schedule.chunks.len()) as f64;
+    let bytes = schedule.worker_bytes * threads as f64 + results;
     Plan {
-        backend: backend.name().to_owned(),
-        device: backend.device(),
         simd: simd.to_owned(),
         threads,
-        evaluator: schedule.evaluator,
-        rows: statistics.most_rows(),
         cells: schedule.cells,
-        memory_bytes: (statistics.bytes() + schedule.worker_bytes * threads as f64 + matrices)
-            as u64,
+        memory_bytes: plan.memory_bytes.saturating_add(bytes as u64),
         seconds_per_pass: 1e-9 * schedule.nanoseconds / threads as f64,
+        ..plan
     }
 }

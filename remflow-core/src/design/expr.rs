@@ -27,7 +27,8 @@ pub(crate) enum Node {
 
 /// Each of these maps 0 to 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unary {
+#[doc(hidden)]
+pub enum Unary {
     Abs,
     Log1p,
     Sqrt,
@@ -38,7 +39,8 @@ pub(crate) enum Unary {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Binary {
+#[doc(hidden)]
+pub enum Binary {
     Add,
     Sub,
     Mul,

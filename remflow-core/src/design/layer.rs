@@ -22,7 +22,8 @@ const BYTES_PER_CELL: f64 = 64.0;
 
 /// The kinds of feature, in the order in which they are numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+#[doc(hidden)]
+pub enum Role {
     Sender,
     Receiver,
     Cell,
@@ -43,7 +44,8 @@ impl From<Side> for Role {
 /// With a background, every ordered pair of different actors is a row, and cell features are zero
 /// outside the live cells. Without one, the rows are the tape's cells.
 #[derive(Debug)]
-pub(crate) struct Layer {
+#[doc(hidden)]
+pub struct Layer {
     pub tape: Arc<Tape>,
     pub has_background: bool,
     /// Whether each undirected row appears in both orders, and so counts half.
@@ -52,15 +54,15 @@ pub(crate) struct Layer {
     pub statistics: Vec<usize>,
     /// For each actor, whether it sends, and whether it receives, in some row.
     pub in_rows: [Vec<bool>; 2],
-    pub sensitivity: Sensitivity,
-    pub workload: Workload,
+    pub(crate) sensitivity: Sensitivity,
+    pub(crate) workload: Workload,
     programs: [Arc<Program>; 3],
     /// Per step, the anchors and then the offsets.
     origins: Vec<f64>,
 }
 
 impl Layer {
-    pub fn all(columns: &Columns) -> Result<Vec<Arc<Self>>> {
+    pub(crate) fn all(columns: &Columns) -> Result<Vec<Arc<Self>>> {
         let riskset = columns.frame.history.riskset();
         let with_rows =
             (0..riskset.layers()).filter(|&index| !riskset.layer_positions(index).is_empty());
@@ -134,6 +136,16 @@ impl Layer {
 
     pub fn actors(&self) -> usize {
         self.tape.actors.owners
+    }
+
+    /// The most rows with values of their own at one step.
+    pub fn most_cells(&self) -> u64 {
+        self.workload.most_live() >> u8::from(self.is_mirrored)
+    }
+
+    /// The cells that a sweep visits at an average step.
+    pub fn mean_live(&self) -> f64 {
+        self.workload.mean_live()
     }
 
     /// Whether features move at time points at which no raw value changes.

@@ -15,9 +15,12 @@ mod track;
 mod workload;
 
 pub(crate) use columns::{Columns, Frame};
-pub(crate) use expr::{Binary, Expr, Node, PerActor, Unary};
-pub(crate) use layer::{Layer, Role};
-pub(crate) use program::{BATCH, Input, Machine};
+pub use expr::{Binary, Unary};
+pub(crate) use expr::{Expr, Node, PerActor};
+pub use layer::{Layer, Role};
+pub(crate) use program::{BATCH, Machine};
+pub use program::{Input, Instruction, Program};
 pub(crate) use reader::Reader;
-pub(crate) use tape::{Changes, Values};
+pub use tape::Changes;
+pub(crate) use tape::Values;
 pub(crate) use track::{Actors, Dyads, Keys, Recorder};

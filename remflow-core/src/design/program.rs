@@ -27,7 +27,8 @@ fn leaf_of<T>(tracks: &mut Vec<Arc<T>>, track: &Arc<T>) -> usize {
 
 /// A value that the caller of a program supplies.
 #[derive(Debug, Clone)]
-pub(crate) enum Input {
+#[doc(hidden)]
+pub enum Input {
     Global(Arc<[f64]>),
     Sender(usize),
     Receiver(usize),
@@ -36,7 +37,8 @@ pub(crate) enum Input {
 
 /// Instruction k writes register k and reads only earlier ones.
 #[derive(Debug, Clone)]
-enum Instruction {
+#[doc(hidden)]
+pub enum Instruction {
     Constant(f64),
     Input,
     Unary(Unary, usize),
@@ -44,7 +46,8 @@ enum Instruction {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Program {
+#[doc(hidden)]
+pub struct Program {
     instructions: Vec<Instruction>,
     inputs: Vec<(Input, usize)>,
     outputs: Vec<usize>,
@@ -52,7 +55,10 @@ pub(crate) struct Program {
 
 impl Program {
     /// Computes `outputs`, and adds the tracks that they read to `leaves`.
-    pub fn new<'a>(outputs: impl IntoIterator<Item = &'a Expr>, leaves: &mut Leaves) -> Arc<Self> {
+    pub(crate) fn new<'a>(
+        outputs: impl IntoIterator<Item = &'a Expr>,
+        leaves: &mut Leaves,
+    ) -> Arc<Self> {
         let (mut program, mut registers) = (Self::default(), FxHashMap::default());
         for expr in outputs {
             let register = program.compile(expr, leaves, &mut registers);
@@ -96,12 +102,22 @@ impl Program {
         Instruction::Input
     }
 
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    /// The register of each output.
+    pub fn outputs(&self) -> &[usize] {
+        &self.outputs
+    }
+
+    /// In the order of their instructions.
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().map(|(input, _)| input)
     }
 
     /// The number of outputs.
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.outputs.len()
     }
 

@@ -13,7 +13,8 @@ use crate::simd::prefetch;
 
 /// A new raw value for one leaf of an actor or of a cell.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Change {
+#[doc(hidden)]
+pub struct Change {
     /// The actor or the cell.
     pub owner: u32,
     pub leaf: u32,
@@ -22,7 +23,8 @@ pub(crate) struct Change {
 
 /// The raw values of all actors, or of all cells, through time.
 #[derive(Debug)]
-pub(crate) struct Changes {
+#[doc(hidden)]
+pub struct Changes {
     /// The number of actors or cells.
     pub owners: usize,
     /// The number of raw values that each has.
@@ -61,13 +63,14 @@ impl Changes {
         self.during(step..step + 1)
     }
 
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.entries.len()
     }
 }
 
 #[derive(Debug)]
-pub(crate) struct Tape {
+#[doc(hidden)]
+pub struct Tape {
     /// The number of selected time points.
     pub steps: usize,
     /// The dyad of each cell, sorted.
@@ -80,7 +83,7 @@ pub(crate) struct Tape {
 
 impl Tape {
     /// A tape whose cells are the dyads that some track has a value for.
-    pub fn new(leaves: &Leaves, actors: usize, steps: usize) -> Result<Self> {
+    pub(crate) fn new(leaves: &Leaves, actors: usize, steps: usize) -> Result<Self> {
         let mut keys = Vec::new();
         for (leaf, cells) in leaves.cells.iter().enumerate() {
             keys.extend(
@@ -159,7 +162,7 @@ impl Tape {
     }
 
     pub fn bytes(&self) -> f64 {
-        let changes = (self.actors.len() + self.cells.len()) * size_of::<Change>();
+        let changes = (self.actors.count() + self.cells.count()) * size_of::<Change>();
         (changes + self.dyads.len() * size_of::<Dyad>() + self.steps * 16) as f64
     }
 }

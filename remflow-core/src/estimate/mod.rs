@@ -13,7 +13,9 @@ pub use waic::Waic;
 
 use crate::control::Control;
 use crate::error::{Result, Warning, WarningKind, listed, refuse};
-use crate::likelihood::{Derivatives, Likelihood, LikelihoodOptions, Objective, Rough};
+use crate::likelihood::{
+    Derivatives, FIT_PASSES, Likelihood, LikelihoodOptions, Objective, Rough, Running, task,
+};
 use crate::linalg;
 use crate::statistics::Statistics;
 
@@ -53,15 +55,16 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         refuse!("the model has no statistic and no baseline, so there is nothing to estimate");
     }
     let centring = Centring::new(statistics);
-    let mut likelihood =
-        Likelihood::new(statistics, centring.centre.to_vec(), &options.likelihood, control)?;
+    let passes = FIT_PASSES.saturating_add(options.waic.map_or(0, |waic| waic.draws));
+    let task = task(statistics, Some(centring.centre.to_vec()), &options.likelihood, passes)?;
+    let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
     let events = observed.values.nrows();
     let exposure = likelihood.scoring.exposure();
     let null_log_rate = (events as f64 / exposure).ln();
 
     let mut start = vec![0.0; names.len()];
     statistics.baseline().into_iter().for_each(|baseline| start[baseline] = null_log_rate);
-    let at_start = likelihood.evaluate(&start)?;
+    let at_start = Running(&mut likelihood, control).evaluate(&start)?;
     if !at_start.is_finite() {
         refuse!(
             "the statistics are too large for their squares to be summed; rescale the weights or covariates"
@@ -73,15 +76,16 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         events as f64 * (null_log_rate - 1.0)
     };
     let ranges = identify::check(statistics, &centring, &at_start, exposure)?;
-    let (start, at_start) = better_start(&mut likelihood, &start, at_start.value, &ranges)?
-        .unwrap_or((start, at_start));
-    let maximum =
-        newton::maximise(&mut likelihood, start, at_start, ranges, options.max_iterations)?;
+    let (start, at_start) =
+        better_start(&mut likelihood, &start, at_start.value, &ranges, control)?
+            .unwrap_or((start, at_start));
+    let objective = &mut Running(&mut likelihood, control);
+    let maximum = newton::maximise(objective, start, at_start, ranges, options.max_iterations)?;
 
     let covariance = linalg::inverse(&maximum.derivatives.information_matrix());
     let waic = match (options.waic, &covariance) {
         (Some(waic), Some(covariance)) => {
-            Some(waic.compute(&mut likelihood, &maximum.beta, covariance)?)
+            Some(waic.compute(&mut likelihood, &maximum.beta, covariance, control)?)
         }
         (Some(_), None) => Some(f64::NAN),
         (None, _) => None,
@@ -120,7 +124,7 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         stop: maximum.stop,
         iterations: maximum.iterations,
         passes: likelihood.passes,
-        plan: likelihood.plan,
+        plan: likelihood.plan().clone(),
         warnings: warning
             .map(|message| Warning::new(WarningKind::Convergence, message))
             .into_iter()
@@ -135,8 +139,9 @@ fn better_start(
     start: &[f64],
     value: f64,
     ranges: &[f64],
+    control: &Control,
 ) -> Result<Option<(Vec<f64>, Derivatives)>> {
-    let mut rough = Rough(likelihood);
+    let mut rough = Rough(likelihood, control);
     let at_start = rough.evaluate(start)?;
     if !at_start.is_finite() {
         return Ok(None);
@@ -146,6 +151,6 @@ fn better_start(
     if maximum.stop != Stop::Converged {
         return Ok(None);
     }
-    let there = likelihood.evaluate(&maximum.beta)?;
+    let there = Running(likelihood, control).evaluate(&maximum.beta)?;
     Ok((there.is_finite() && there.value > value).then_some((maximum.beta, there)))
 }

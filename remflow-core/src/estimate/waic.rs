@@ -5,8 +5,9 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
+use crate::control::Control;
 use crate::error::{Result, refuse};
-use crate::likelihood::Objective;
+use crate::likelihood::Likelihood;
 use crate::linalg;
 
 /// The draws from the normal approximation of the estimate that WAIC averages over.
@@ -19,12 +20,27 @@ pub struct Waic {
     pub seed: u64,
 }
 
+/// The terms of all draws of a batch together stay below this many.
+const BATCH_TERMS: usize = 1 << 22;
+
 /// Running summaries of one time point's log-likelihood over the draws.
 #[derive(Clone, Copy)]
 struct Pointwise {
     log_sum: f64,
     mean: f64,
     squares: f64,
+}
+
+impl Pointwise {
+    const EMPTY: Self = Self { log_sum: f64::NEG_INFINITY, mean: 0.0, squares: 0.0 };
+
+    /// `draw` counts from 1.
+    fn add(&mut self, term: f64, draw: usize) {
+        self.log_sum = self.log_sum.max(term) + (-(self.log_sum - term).abs()).exp().ln_1p();
+        let gap = term - self.mean;
+        self.mean += gap / draw as f64;
+        self.squares += gap * (term - self.mean);
+    }
 }
 
 impl Waic {
@@ -43,31 +59,32 @@ impl Waic {
     /// Infinite if the likelihood is out of range at some draw.
     pub(super) fn compute(
         self,
-        objective: &mut dyn Objective,
+        likelihood: &mut Likelihood,
         estimate: &[f64],
         covariance: &Array2<f64>,
+        control: &Control,
     ) -> Result<f64> {
         let Some(factor) = linalg::cholesky(covariance) else { return Ok(f64::NAN) };
-        let (mut random, mut points) = (ChaCha8Rng::seed_from_u64(self.seed), Vec::new());
-        for draw in 1..=self.draws {
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        let mut draw = || {
             let noise = Array1::from_shape_simple_fn(estimate.len(), || {
                 random.sample::<f64, _>(StandardNormal)
             });
-            let there =
-                objective.evaluate(&(factor.dot(&noise) + ArrayView1::from(estimate)).to_vec())?;
-            if !there.value.is_finite() {
-                return Ok(f64::INFINITY);
-            }
-            points.resize(
-                there.terms.len(),
-                Pointwise { log_sum: f64::NEG_INFINITY, mean: 0.0, squares: 0.0 },
-            );
-            for (point, &term) in points.iter_mut().zip(&there.terms) {
-                point.log_sum =
-                    point.log_sum.max(term) + (-(point.log_sum - term).abs()).exp().ln_1p();
-                let gap = term - point.mean;
-                point.mean += gap / draw as f64;
-                point.squares += gap * (term - point.mean);
+            (factor.dot(&noise) + ArrayView1::from(estimate)).to_vec()
+        };
+        let mut points = vec![Pointwise::EMPTY; likelihood.scoring.steps()];
+        let batch = (BATCH_TERMS / (points.len() + factor.len())).clamp(1, Likelihood::BATCH);
+        for done in (0..self.draws).step_by(batch) {
+            let betas: Vec<_> = (0..batch.min(self.draws - done)).map(|_| draw()).collect();
+            let betas: Vec<_> = betas.iter().map(Vec::as_slice).collect();
+            for (number, there) in (done + 1..).zip(likelihood.sum(&betas, true, control)?) {
+                if !there.value.is_finite() {
+                    return Ok(f64::INFINITY);
+                }
+                points
+                    .iter_mut()
+                    .zip(there.terms)
+                    .for_each(|(point, term)| point.add(term, number));
             }
         }
         let draws = self.draws as f64;

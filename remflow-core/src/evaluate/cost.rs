@@ -83,10 +83,7 @@ impl Schedule {
             restart += its_restart;
             bytes += its_bytes;
         }
-        let cells = layers
-            .iter()
-            .map(|layer| layer.workload.most_live() >> u8::from(layer.is_mirrored))
-            .sum();
+        let cells = layers.iter().map(|layer| layer.most_cells()).sum();
         Self::new(evaluator, &work, restart, layers[0].offsets(0).len(), cells, bytes)
     }
 

@@ -6,6 +6,7 @@ mod dense;
 mod incremental;
 mod moments;
 mod products;
+mod single;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,8 @@ pub(crate) use cost::Schedule;
 pub(crate) use dense::Dense;
 use incremental::Incremental;
 pub(crate) use moments::Moments;
+pub use moments::ROUNDING;
+pub(crate) use single::{Single, SingleRows};
 use sweep::Sweep;
 
 use crate::choice::choice;

@@ -3,7 +3,7 @@
 use crate::packed;
 
 /// A variance below this share of the sums of squares that it came from is rounding error.
-const ROUNDING: f64 = 1e-13;
+pub const ROUNDING: f64 = 1e-13;
 
 /// With z a row's statistics less those of the time point's first event, and weights exp(z·β):
 /// the log of the total weight, and the weighted mean and covariance of z.

@@ -75,7 +75,9 @@ impl ExactTies {
         })?;
         let mut terms = std::mem::take(&mut sum.terms);
         parts.iter().for_each(|part| sum.append(part));
-        self.steps.iter().zip(&sum.terms).for_each(|(&step, &term)| terms[step] = term);
+        if !terms.is_empty() {
+            self.steps.iter().zip(&sum.terms).for_each(|(&step, &term)| terms[step] = term);
+        }
         sum.terms = terms;
         Ok(())
     }

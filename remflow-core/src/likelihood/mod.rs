@@ -1,23 +1,31 @@
 //! The log-likelihood of tie-oriented models, as an objective for estimators.
 
+mod derivatives;
 mod exact_ties;
+mod objective;
+mod prepared;
 mod scoring;
 mod sets;
 
 use std::sync::Arc;
 
+pub use derivatives::Derivatives;
 use exact_ties::ExactTies;
 use ndarray::{Array1, Array2};
-pub use scoring::Scoring;
+pub(crate) use objective::{Objective, Rough, Running};
+pub use prepared::Likelihood;
+pub use scoring::{Rule, Scoring};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Backend, Cpu, Engine, Plan};
+use crate::backend::{Backend, Cpu, Plan, Task};
 use crate::choice::choice;
 use crate::control::Control;
 use crate::error::{Result, refuse};
 use crate::evaluate::Evaluator;
-use crate::packed;
 use crate::statistics::Statistics;
+
+/// About how many passes a fit takes.
+pub(crate) const FIT_PASSES: usize = 10;
 
 /// Up to this many rows per risk set, [`Ties::Auto`] is the exact rule.
 const MOST_ROWS_FOR_EXACT: u64 = 10_000;
@@ -46,11 +54,24 @@ pub struct LikelihoodOptions {
     pub evaluator: Evaluator,
     /// The rule for simultaneous events in ordinal time.
     pub ties: Ties,
+    /// The most rows of a dense array that a GPU holds at a time; more are streamed to it in each
+    /// pass. By default an array is streamed only if it does not fit. No result depends on it
+    /// beyond rounding, and the CPU and the sweep hold no rows on a GPU.
+    pub riskset_chunk_size: Option<usize>,
+    /// Rounds stored rows to float32. It serves the benchmarks, and is too coarse for a fit.
+    #[doc(hidden)]
+    pub is_single: bool,
 }
 
 impl Default for LikelihoodOptions {
     fn default() -> Self {
-        Self { backend: Arc::new(Cpu), evaluator: Evaluator::Auto, ties: Ties::Auto }
+        Self {
+            backend: Arc::new(Cpu),
+            evaluator: Evaluator::Auto,
+            ties: Ties::Auto,
+            riskset_chunk_size: None,
+            is_single: false,
+        }
     }
 }
 
@@ -74,11 +95,9 @@ pub fn log_likelihood(
     control: &Control,
 ) -> Result<LogLikelihood> {
     statistics.check_coefficients(coefficients)?;
-    let centre = vec![0.0; coefficients.len()];
     control.install(|| {
-        Likelihood::new(statistics, centre, options, control)?
-            .evaluate(coefficients)
-            .map(Derivatives::unpack)
+        Likelihood::prepare(&task(statistics, None, options, 1)?, options, control)?
+            .at(coefficients, control)
     })
 }
 
@@ -88,15 +107,35 @@ pub fn plan(
     options: &LikelihoodOptions,
     control: &Control,
 ) -> Result<Plan> {
-    let centre = vec![0.0; statistics.names().len()];
-    control.install(|| {
-        plan_of(&Scoring::new(statistics, ties(statistics, options.ties)?, centre), options)
+    control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))
+}
+
+/// About `passes` passes over the statistics, less `centre` if there is one.
+pub(crate) fn task(
+    statistics: &Statistics,
+    centre: Option<Vec<f64>>,
+    options: &LikelihoodOptions,
+    passes: usize,
+) -> Result<Task> {
+    if options.riskset_chunk_size == Some(0) {
+        refuse!("riskset_chunk_size is 0; it must be at least 1");
+    }
+    if options.is_single && !statistics.is_stored() {
+        refuse!("float32 applies to your own arrays and to sampled risk sets only");
+    }
+    let centre = centre.unwrap_or_else(|| vec![0.0; statistics.names().len()]);
+    Ok(Task {
+        scoring: Scoring::new(statistics, ties(statistics, options.ties)?, centre),
+        evaluator: options.evaluator,
+        passes,
+        chunk_rows: options.riskset_chunk_size,
+        is_single: options.is_single,
     })
 }
 
-fn plan_of(scoring: &Scoring, options: &LikelihoodOptions) -> Result<Plan> {
-    let mut plan = options.backend.plan(scoring, options.evaluator)?;
-    ExactTies::new(scoring).add_costs(&mut plan);
+fn plan_of(task: &Task, options: &LikelihoodOptions) -> Result<Plan> {
+    let mut plan = options.backend.plan(task)?;
+    ExactTies::new(&task.scoring).add_costs(&mut plan);
     Ok(plan)
 }
 
@@ -110,114 +149,4 @@ fn ties(statistics: &Statistics, asked: Ties) -> Result<Option<Ties>> {
         (true, Ties::Auto) => Some(Ties::Breslow),
         (true, _) => Some(asked),
     })
-}
-
-/// A log density and its first two derivatives.
-#[derive(Debug, Clone)]
-pub struct Derivatives {
-    pub(crate) value: f64,
-    pub(crate) gradient: Vec<f64>,
-    /// The negative Hessian, [`packed`].
-    pub(crate) information: Vec<f64>,
-    /// Each time point's share of the value.
-    pub(crate) terms: Vec<f64>,
-}
-
-impl Derivatives {
-    pub(crate) fn zeros(count: usize) -> Self {
-        Self {
-            value: 0.0,
-            gradient: vec![0.0; count],
-            information: vec![0.0; packed::len(count)],
-            terms: Vec::new(),
-        }
-    }
-
-    /// Adds later time points.
-    pub(crate) fn append(&mut self, later: &Self) {
-        self.value += later.value;
-        packed::add_scaled(&mut self.gradient, 1.0, &later.gradient);
-        packed::add_scaled(&mut self.information, 1.0, &later.information);
-        self.terms.extend(&later.terms);
-    }
-
-    pub(crate) fn is_finite(&self) -> bool {
-        self.value.is_finite()
-            && self.gradient.iter().chain(&self.information).all(|value| value.is_finite())
-    }
-
-    pub(crate) fn information_matrix(&self) -> Array2<f64> {
-        packed::unpack(&self.information, self.gradient.len())
-    }
-
-    pub(crate) fn unpack(self) -> LogLikelihood {
-        LogLikelihood {
-            value: self.value,
-            information: self.information_matrix(),
-            gradient: self.gradient.into(),
-        }
-    }
-}
-
-/// What an estimator sees of a model.
-pub(crate) trait Objective {
-    /// One pass over the data. A value out of range is −∞.
-    fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives>;
-}
-
-pub(crate) struct Likelihood<'a> {
-    pub scoring: Scoring,
-    pub plan: Plan,
-    pub passes: usize,
-    engine: Box<dyn Engine>,
-    exact_ties: ExactTies,
-    control: &'a Control,
-}
-
-impl<'a> Likelihood<'a> {
-    /// The likelihood of the statistics less `centre`.
-    pub fn new(
-        statistics: &Statistics,
-        centre: Vec<f64>,
-        options: &LikelihoodOptions,
-        control: &'a Control,
-    ) -> Result<Self> {
-        control.begin("design", 0);
-        let scoring = Scoring::new(statistics, ties(statistics, options.ties)?, centre);
-        let plan = plan_of(&scoring, options)?;
-        crate::limits::check_memory("this fit", plan.memory_bytes as f64 - statistics.bytes())?;
-        let (engine, exact_ties) =
-            (options.backend.engine(&scoring, plan.evaluator)?, ExactTies::new(&scoring));
-        Ok(Self { scoring, plan, passes: 0, engine, exact_ties, control })
-    }
-}
-
-impl Objective for Likelihood<'_> {
-    fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
-        self.passes += 1;
-        let steps = self.scoring.statistics.time_points() + self.exact_ties.len();
-        self.control.begin(format!("pass {}", self.passes), steps);
-        let mut sum = self.engine.pass(beta, self.control)?;
-        if sum.value.is_finite() {
-            self.exact_ties.add(beta, &mut sum, self.control)?;
-        }
-        if !sum.value.is_finite() {
-            sum.value = f64::NEG_INFINITY;
-            sum.gradient.iter_mut().chain(&mut sum.information).for_each(|value| *value = f64::NAN);
-        }
-        Ok(sum)
-    }
-}
-
-/// The likelihood of a share of the time points. Its maximum is a cheap start for the whole.
-pub(crate) struct Rough<'a, 'b>(pub &'a mut Likelihood<'b>);
-
-impl Objective for Rough<'_, '_> {
-    /// Not finite if the engine has no rough pass.
-    fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
-        let Likelihood { scoring, engine, control, .. } = &mut *self.0;
-        control.begin("first estimate", scoring.statistics.time_points());
-        let unavailable = Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(0) };
-        engine.rough_pass(beta, control).unwrap_or(Ok(unavailable))
-    }
 }

@@ -1,13 +1,18 @@
 //! A time point's share of the log-likelihood, from the moments of its risk set.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::{Derivatives, Ties};
+use crate::design::Layer;
+use crate::error::Result;
 use crate::evaluate::Moments;
 use crate::packed;
-use crate::statistics::Statistics;
+use crate::statistics::{RowCursor, Statistics};
 
 /// The likelihood that a backend computes.
+#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Scoring {
     pub(crate) statistics: Statistics,
@@ -18,8 +23,9 @@ pub struct Scoring {
 }
 
 /// The formula for one time point.
+#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Rule {
+pub enum Rule {
     Rates {
         waiting_time: f64,
     },
@@ -34,7 +40,43 @@ impl Scoring {
         Self { statistics: statistics.clone(), ties, centre }
     }
 
-    pub(crate) fn rule(&self, step: usize) -> Rule {
+    pub fn steps(&self) -> usize {
+        self.statistics.time_points()
+    }
+
+    /// One value for each statistic.
+    pub fn centre(&self) -> &[f64] {
+        &self.centre
+    }
+
+    /// The statistics of each event, and the first event of each step and then their number.
+    pub fn events(&self) -> (&[f64], &[usize]) {
+        self.statistics.observed().flat()
+    }
+
+    /// The design, unless the rows are stored.
+    pub fn layers(&self) -> Result<Option<&[Arc<Layer>]>> {
+        self.statistics.layers()
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.statistics.is_stored()
+    }
+
+    pub fn rows_at(&self, step: usize) -> usize {
+        self.statistics.rows_at(step) as usize
+    }
+
+    pub fn cursor(&self) -> RowCursor {
+        RowCursor::new(&self.statistics)
+    }
+
+    /// Whether the rows come with weights.
+    pub fn is_weighted(&self) -> bool {
+        self.is_stored() && self.cursor().rows(0).likelihood_weights.is_some()
+    }
+
+    pub fn rule(&self, step: usize) -> Rule {
         let observed = self.statistics.observed();
         let is_set = || observed.rows(step).len() > 1 && observed.rows(step).iter().all_unique();
         match self.ties {

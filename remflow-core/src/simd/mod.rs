@@ -2,12 +2,14 @@
 
 mod gram;
 mod math;
+mod single;
 
 use std::ops::{Deref, DerefMut};
 
 use pulp::Arch;
 
 pub(crate) use gram::FUSED_COLUMNS;
+pub(crate) use single::{SINGLE_WIDTH, SingleSums};
 
 /// Slices given to a kernel have a multiple of this length: the widest vector, in floats.
 pub(crate) const WIDTH: usize = 8;

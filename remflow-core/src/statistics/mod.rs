@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use arrays::Arrays;
 pub(crate) use observed::Observed;
 use rows::StoredRows;
-pub(crate) use rows::{RowCursor, Rows};
+pub use rows::{RowCursor, Rows};
 pub use sampling::Sampling;
 pub use view::Step;
 

@@ -70,7 +70,11 @@ impl Observed {
 
     fn event(&self, event: usize) -> &[f64] {
         let count = self.values.ncols();
-        &self.values.as_slice().expect("the layout is standard")[event * count..][..count]
+        &self.flat().0[event * count..][..count]
+    }
+
+    pub fn flat(&self) -> (&[f64], &[usize]) {
+        (self.values.as_slice().expect("the layout is standard"), &self.starts)
     }
 
     pub(super) fn bytes(&self) -> f64 {

@@ -9,7 +9,8 @@ use crate::limits;
 use crate::simd::{Buffer, padded};
 
 /// The padding repeats the last row, so it is harmless at weight 0.
-pub(crate) struct Rows<'a> {
+#[doc(hidden)]
+pub struct Rows<'a> {
     values: &'a [f64],
     pub len: usize,
     pub stride: usize,
@@ -103,15 +104,23 @@ impl StoredRows {
 }
 
 /// One thread's access to the rows, one time point at a time.
-pub(crate) struct RowCursor {
+#[doc(hidden)]
+pub struct RowCursor {
     statistics: Statistics,
     pub(super) reader: Option<Reader>,
     block: Buffer,
+    /// The step whose rows are in `block`.
+    filled: Option<usize>,
 }
 
 impl RowCursor {
     pub fn new(statistics: &Statistics) -> Self {
-        Self { statistics: statistics.clone(), reader: None, block: Buffer::default() }
+        Self {
+            statistics: statistics.clone(),
+            reader: None,
+            block: Buffer::default(),
+            filled: None,
+        }
     }
 
     pub fn rows(&mut self, step: usize) -> Rows<'_> {
@@ -133,14 +142,11 @@ impl RowCursor {
             Source::Design(columns) => {
                 self.block.reserve(stride * count);
                 let block = &mut self.block[..stride * count];
-                let rows = content.history.riskset().rows().map(|row| (step, row));
-                fill(
-                    columns,
-                    self.reader.get_or_insert_with(|| columns.reader()),
-                    rows,
-                    block,
-                    len,
-                );
+                if self.filled.replace(step) != Some(step) {
+                    let rows = content.history.riskset().rows().map(|row| (step, row));
+                    let reader = self.reader.get_or_insert_with(|| columns.reader());
+                    fill(columns, reader, rows, block, len);
+                }
                 Rows { values: block, len, stride, likelihood_weights: None }
             }
         }

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from remflow import _native
 from remflow._input import read_table
 from remflow._tables import FORMATS
+from remflow.backends import available_backends
 from remflow.errors import InputError, RemflowError
 from remflow.estimate import fit_rem
 
@@ -89,7 +90,8 @@ def _add_statistics_flags(add: Any) -> None:
 
 
 def _add_estimation_flags(add: Any) -> None:
-    add("--backend", help="auto, cpu or ndarray")
+    add("--backend", help="auto, cpu, ndarray, cuda or cuda:N")
+    add("--riskset-chunk-size", type=int, metavar="ROWS", help="the most rows on a GPU at a time")
     add("--evaluator", help="auto, incremental, sweep or dense")
     add("--ties", help="auto, exact, breslow or efron")
     add("--ncores", type=int, help="the number of threads; by default all cores")
@@ -101,7 +103,10 @@ def _add_estimation_flags(add: Any) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="remflow", description="Relational event models.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"remflow {_native.VERSION}")
-    fit = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    about = "list the backends and their devices"
+    commands.add_parser("backends", help=about, description=about).set_defaults(run=_backends)
+    fit = commands.add_parser(
         "fit",
         help="fit a tie-oriented model",
         description="Fit a tie-oriented model and print its coefficients.",
@@ -109,6 +114,7 @@ def _parser() -> argparse.ArgumentParser:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
+    fit.set_defaults(run=_fit)
     fit.add_argument("edgelist", metavar="FILE", help="events, as CSV, Parquet or xlsx")
     fit.add_argument(
         "--effects", required=True, metavar="FORMULA", help="such as '~ inertia() + otp()'"
@@ -119,6 +125,13 @@ def _parser() -> argparse.ArgumentParser:
     _add_statistics_flags(fit.add_argument_group("statistics").add_argument)
     _add_estimation_flags(fit.add_argument_group("estimation").add_argument)
     return parser
+
+
+def _backends(_: dict[str, Any]) -> str:
+    return "\n".join(
+        f"{name:<8} {', '.join(entry['devices']) or 'unavailable: ' + entry['reason']}"
+        for name, entry in available_backends().items()
+    )
 
 
 def _fit(options: dict[str, Any]) -> str:
@@ -141,7 +154,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default")
         warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
         try:
-            print(_fit(vars(_parser().parse_args(argv))))
+            options = vars(_parser().parse_args(argv))
+            print(options.pop("run")(options))
         except RemflowError as error:
             _tell("error", error)
             return _INPUT_ERROR

@@ -1,6 +1,6 @@
 """The likelihood at given coefficients, and what computing it takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +37,7 @@ class Plan:
         rows: The rows of the largest risk set.
         cells: The most rows with values of their own at one time point. Others are summed in bulk.
         memory_bytes: An estimate for a fit, the statistics included.
+        device_memory_bytes: The same for the memory of a GPU.
         seconds_per_pass: A rough estimate. A fit takes about ten passes.
         threads: How many threads a pass can keep busy.
     """
@@ -49,26 +50,109 @@ class Plan:
     rows: int
     cells: int
     memory_bytes: int
+    device_memory_bytes: int
     seconds_per_pass: float
 
     def __str__(self) -> str:
+        where = f"{self.backend} (SIMD: {self.simd}, threads: {self.threads})"
+        memory = f"{self.memory_bytes / 2**20:,.1f} MiB"
+        if self.backend == "cuda":
+            where = self.device
+            memory += f" here, {self.device_memory_bytes / 2**20:,.1f} MiB on the GPU"
         return (
-            f"{self.evaluator} evaluator on {self.backend} "
-            f"(SIMD: {self.simd}, threads: {self.threads})\n"
+            f"{self.evaluator} evaluator on {where}\n"
             f"{self.cells:,} cells among {self.rows:,} rows\n"
-            f"about {self.memory_bytes / 2**20:,.1f} MiB, and {self.seconds_per_pass:.2g} s a pass"
+            f"about {memory}, and {self.seconds_per_pass:.2g} s a pass"
         )
 
 
-def native_options(
-    stats: object, backend: str | Backend, evaluator: object, ties: object, ncores: object
-) -> tuple[str, str, str, int | None]:
-    if not isinstance(stats, RemStats):
-        raise InputTypeError(
-            f"stats must come from remstats() or RemStats; its type is {type(stats).__name__}"
-        )
-    evaluator, ties = arguments.choice(evaluator, "evaluator"), arguments.choice(ties, "ties")
-    return selector(backend), evaluator, ties, arguments.threads(ncores)
+class Options:
+    """What all calls that compute a likelihood take, with their types checked."""
+
+    def __init__(
+        self,
+        stats: object,
+        backend: str | Backend,
+        evaluator: object,
+        ties: object,
+        ncores: object,
+        chunk: object,
+    ) -> None:
+        if not isinstance(stats, RemStats):
+            raise InputTypeError(
+                f"stats must come from remstats() or RemStats; its type is {type(stats).__name__}"
+            )
+        self.backend, self.threads = selector(backend), arguments.threads(ncores)
+        self.evaluator = arguments.choice(evaluator, "evaluator")
+        self.ties = arguments.choice(ties, "ties")
+        self.riskset_chunk_size = arguments.whole_or_all(chunk, "riskset_chunk_size")
+        self.is_single = False
+
+
+def _vector(coef: Any, names: list[str]) -> list[float]:
+    if isinstance(coef, Mapping) or (
+        isinstance(coef, pd.Series) and coef.index.inferred_type == "string"
+    ):
+        if sorted(map(str, coef.keys())) != sorted(names) or len(set(names)) < len(names):
+            raise InputError(f"coef must have exactly one value for each of {names[:10]}")
+        coef = [coef[name] for name in names]
+    values = np.atleast_1d(float_array(coef, "coef"))
+    if values.ndim != 1:
+        raise InputError(f"coef has {values.ndim} dimensions; it must be a vector")
+    return list(values.tolist())
+
+
+class Likelihood:
+    """`loglik` for many calls: all that does not depend on the coefficients is done once.
+
+    On a GPU, it holds its design there until it is deleted.
+
+    Attributes:
+        names: The order of the coefficients.
+        plan: How it is computed.
+    """
+
+    _is_single = False
+
+    def __init__(
+        self,
+        stats: RemStats,
+        *,
+        backend: str | Backend = "auto",
+        evaluator: str = "auto",
+        ties: str = "auto",
+        ncores: int | None = None,
+        riskset_chunk_size: int | None = None,
+    ) -> None:
+        options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
+        options.is_single = self._is_single
+        self._native = _native.Likelihood(stats._native, options)
+        self.names: list[str] = stats._native.names()
+        self.plan = Plan(**self._native.plan())
+
+    def __call__(self, coef: Any) -> LogLikelihood:
+        """Run one pass."""
+        return self.each([coef])[0]
+
+    def each(self, coefs: Iterable[Any]) -> list[LogLikelihood]:
+        """Run a pass for each vector, or each row of a table. A GPU takes many in one launch."""
+        if isinstance(coefs, pd.DataFrame):
+            coefs = [row for _, row in coefs.iterrows()]
+        if not isinstance(coefs, Iterable):
+            raise InputTypeError(f"coefs must hold vectors; its type is {type(coefs).__name__}")
+        vectors = [_vector(coef, self.names) for coef in coefs]
+        return [LogLikelihood(*there) for there in self._native.at_each(vectors)]
+
+    @property
+    def usage(self) -> dict[str, float]:
+        """What it has taken of a GPU so far: seconds to compile and transfer, bytes, launches."""
+        return self._native.usage()
+
+
+class SingleLikelihood(Likelihood):
+    """The dense kernel in float32. It serves the benchmarks, and is too coarse for a fit."""
+
+    _is_single = True
 
 
 def loglik(
@@ -79,24 +163,16 @@ def loglik(
     evaluator: str = "auto",
     ties: str = "auto",
     ncores: int | None = None,
+    riskset_chunk_size: int | None = None,
 ) -> LogLikelihood:
     """Compute the log-likelihood, its score and its information in one pass.
 
     `coef` is in the order of `fit.names`, or is a dict or Series by name. The other arguments
     are those of `remstimate`.
     """
-    options = native_options(stats, backend, evaluator, ties, ncores)
-    if isinstance(coef, Mapping) or (
-        isinstance(coef, pd.Series) and coef.index.inferred_type == "string"
-    ):
-        names = stats._native.names()
-        if sorted(map(str, coef.keys())) != sorted(names) or len(set(names)) < len(names):
-            raise InputError(f"coef must have exactly one value for each of {names[:10]}")
-        coef = [coef[name] for name in names]
-    values = np.atleast_1d(float_array(coef, "coef"))
-    if values.ndim != 1:
-        raise InputError(f"coef has {values.ndim} dimensions; it must be a vector")
-    return LogLikelihood(*_native.log_likelihood(stats._native, values.tolist(), options))
+    options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
+    vector = _vector(coef, stats._native.names())
+    return LogLikelihood(*_native.log_likelihood(stats._native, vector, options))
 
 
 def plan(
@@ -106,7 +182,8 @@ def plan(
     evaluator: str = "auto",
     ties: str = "auto",
     ncores: int | None = None,
+    riskset_chunk_size: int | None = None,
 ) -> Plan:
     """Say which evaluator a fit will use, on how many cells, and about what that takes."""
-    options = native_options(stats, backend, evaluator, ties, ncores)
+    options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
     return Plan(**_native.plan(stats._native, options))

@@ -5,10 +5,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "COMMIT",
+    "RUSTC",
     "VERSION",
     "Covariates",
     "Fit",
     "History",
+    "Likelihood",
     "Statistics",
     "backend_names",
     "canonical_labels",
@@ -16,7 +19,9 @@ __all__ = [
     "describe_backend",
     "effects",
     "fit",
+    "gpus",
     "log_likelihood",
+    "offer_nvrtc",
     "parse_formula",
     "plan",
 ]
@@ -24,7 +29,7 @@ __all__ = [
 _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
 _Call: TypeAlias = tuple[str, list[Any], list[tuple[str, Any]]]
-_Options: TypeAlias = tuple[str, str, str, int | None]
+_Derivatives: TypeAlias = tuple[float, _Floats, _Floats]
 _Warnings: TypeAlias = list[tuple[str, str]]
 
 class _Labels(Protocol):
@@ -37,6 +42,16 @@ class _Source(Protocol):
     source: str
     rows: _Integers
 
+class _Options(Protocol):
+    backend: str
+    evaluator: str
+    ties: str
+    threads: int | None
+    riskset_chunk_size: int | None
+    is_single: bool
+
+COMMIT: str
+RUSTC: str
 VERSION: str
 
 @final
@@ -105,6 +120,13 @@ class Statistics:
     def to_array(self, max_bytes: int | None, threads: int | None) -> _Floats: ...
 
 @final
+class Likelihood:
+    def __new__(cls, statistics: Statistics, options: _Options) -> Self: ...
+    def plan(self) -> dict[str, Any]: ...
+    def usage(self) -> dict[str, Any]: ...
+    def at_each(self, vectors: list[list[float]]) -> list[_Derivatives]: ...
+
+@final
 class Fit:
     def warnings(self) -> _Warnings: ...
     def fields(self) -> dict[str, Any]: ...
@@ -122,9 +144,11 @@ def column_name(call: _Call) -> str: ...
 def effects() -> list[dict[str, Any]]: ...
 def backend_names() -> list[str]: ...
 def describe_backend(selector: str) -> tuple[str, str]: ...
+def gpus() -> list[dict[str, Any]]: ...
+def offer_nvrtc(major: int, libraries: Sequence[str]) -> None: ...
 def log_likelihood(
     statistics: Statistics, coefficients: list[float], options: _Options
-) -> tuple[float, _Floats, _Floats]: ...
+) -> _Derivatives: ...
 def plan(statistics: Statistics, options: _Options) -> dict[str, Any]: ...
 def fit(
     statistics: Statistics, options: _Options, waic: tuple[int, int] | None, max_iterations: int

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from remflow import _arguments as arguments
-from remflow import _native
+from remflow import _native, _nvrtc
 from remflow.errors import BackendUnavailable
 
 __all__ = ["Backend", "BackendUnavailable", "available_backends", "resolve_backend"]
@@ -19,20 +19,29 @@ class Backend:
 
 
 def resolve_backend(backend: str | Backend = "auto") -> Backend:
-    """Return what "auto", "cpu", "ndarray" or an alias such as "numpy" stands for."""
+    """Return what "auto", "cpu", "ndarray", "cuda", "cuda:N" or an alias stands for.
+
+    Where there is a GPU, "auto" stays "auto": each fit then chooses by its own size.
+    """
     return Backend(*_native.describe_backend(selector(backend)))
 
 
 def available_backends() -> dict[str, dict[str, Any]]:
-    """Say for each name and alias whether it is `available`, and on which `devices`."""
+    """Say for each name and alias whether it is `available`, on which `devices`, or why not."""
     found: dict[str, dict[str, Any]] = {}
     for name in _native.backend_names():
         try:
-            found[name] = {"available": True, "devices": [resolve_backend(name).device]}
+            backend = resolve_backend(name)
+            gpus = [gpu["device"] for gpu in _native.gpus()] if backend.name == "cuda" else None
+            found[name] = {"available": True, "devices": gpus or backend.device.split(" or ")}
         except BackendUnavailable as error:
             found[name] = {"available": False, "devices": [], "reason": str(error)}
     return found
 
 
 def selector(backend: str | Backend) -> str:
-    return backend.name if isinstance(backend, Backend) else arguments.choice(backend, "backend")
+    _nvrtc.offer_wheels()
+    if not isinstance(backend, Backend):
+        return arguments.choice(backend, "backend")
+    # A GPU's description starts with its selector.
+    return backend.device.partition(" ")[0] if backend.name == "cuda" else backend.name

@@ -7,7 +7,7 @@ from typing import Any
 from remflow import _arguments as arguments
 from remflow import _native
 from remflow._event_history import EventHistory
-from remflow._likelihood import LogLikelihood, Plan, loglik, native_options, plan
+from remflow._likelihood import Likelihood, LogLikelihood, Options, Plan, loglik, plan
 from remflow._remestimate import RemEstimate
 from remflow._remstats import RemStats, check_history
 from remflow._warn import relay
@@ -21,6 +21,7 @@ __all__ = [
     "AICC",
     "BIC",
     "WAIC",
+    "Likelihood",
     "LogLikelihood",
     "Plan",
     "RemEstimate",
@@ -62,7 +63,10 @@ def remstimate(
     Args:
         history, stats: From `remify` and `remstats`.
         ncores: The number of threads; by default all cores. It never changes a result.
-        backend: "auto", "cpu" (tuned) or "ndarray" (plain, for checking).
+        backend: "cpu" (tuned), "ndarray" (plain, for checking), "cuda" or "cuda:N". "auto" takes
+            a GPU only for work that is long enough to gain from it.
+        riskset_chunk_size: The most rows of a dense array that a GPU holds at a time. By default
+            an array is streamed to it only if it does not fit.
         evaluator: "auto", "incremental", "sweep" or "dense". All give the same result.
         ties: For simultaneous events in ordinal time: "exact", "breslow" or "efron". "auto" is
             exact up to 10,000 rows per risk set, and Breslow above that.
@@ -72,7 +76,7 @@ def remstimate(
         approach, method, engine: "frequentist"; "MLE" or "BFGS"; "auto" or "scipy". All of these
             mean Newton's method.
     """
-    options = native_options(stats, backend, evaluator, ties, ncores)
+    options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
     if check_history(history)._native != stats.history._native:
         raise InputError(
             "these statistics come from another history: the events, times, actors or risk set "
@@ -89,7 +93,6 @@ def remstimate(
         penalty=penalty is not None,
         mixture=mixture is not None,
     )
-    arguments.refuse_unsupported("a GPU backend", riskset_chunk_size=riskset_chunk_size is not None)
     draws = _waic_draws(arguments.flag(WAIC, "WAIC"), bayes, nsimWAIC)
     seed = None if seed is None and draws is None else arguments.seed_or_random(seed)
     waic = None if draws is None or seed is None else (draws, seed)

@@ -1,0 +1,110 @@
+//! A likelihood that is set up once, for many passes.
+
+use super::{Derivatives, ExactTies, LikelihoodOptions, LogLikelihood, Scoring, plan_of, task};
+use crate::backend::{Engine, Plan, Task, Usage};
+use crate::control::Control;
+use crate::error::Result;
+use crate::limits;
+use crate::statistics::Statistics;
+
+/// Whoever sets a likelihood up is taken to want this many passes.
+const EXPECTED_PASSES: usize = 100;
+
+/// The likelihood of some statistics, ready on a backend. On a GPU it holds its design there.
+pub struct Likelihood {
+    pub(crate) scoring: Scoring,
+    pub(crate) passes: usize,
+    pub(super) engine: Box<dyn Engine>,
+    plan: Plan,
+    exact_ties: ExactTies,
+}
+
+impl Likelihood {
+    /// Does all the work that does not depend on the coefficients.
+    pub fn new(
+        statistics: &Statistics,
+        options: &LikelihoodOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        let task = task(statistics, None, options, EXPECTED_PASSES)?;
+        control.install(|| Self::prepare(&task, options, control))
+    }
+
+    pub(crate) fn prepare(
+        task: &Task,
+        options: &LikelihoodOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        control.begin("design", 0);
+        let (plan, scoring) = (plan_of(task, options)?, task.scoring.clone());
+        limits::check_memory("this fit", plan.memory_bytes as f64 - scoring.statistics.bytes())?;
+        let engine = options.backend.engine(task, &plan, control)?;
+        Ok(Self { exact_ties: ExactTies::new(&scoring), scoring, plan, passes: 0, engine })
+    }
+
+    /// How it is computed.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// What it has taken of a GPU so far.
+    pub fn usage(&self) -> Usage {
+        self.engine.usage()
+    }
+
+    /// One pass at `coefficients`, in the order of [`Statistics::names`].
+    pub fn at(&mut self, coefficients: &[f64], control: &Control) -> Result<LogLikelihood> {
+        Ok(self.at_each(&[coefficients], control)?.remove(0))
+    }
+
+    /// The same results as [`at`](Self::at) for each vector. A GPU takes many in one launch.
+    pub fn at_each(&mut self, vectors: &[&[f64]], control: &Control) -> Result<Vec<LogLikelihood>> {
+        vectors.iter().try_for_each(|vector| self.scoring.statistics.check_coefficients(vector))?;
+        let entries = (self.scoring.centre().len() + 1).pow(2);
+        limits::check_memory("holding the results", 16.0 * entries as f64 * vectors.len() as f64)?;
+        // Waking threads would take a good part of a pass on a GPU.
+        let needs_threads = self.plan.threads > 1 || self.exact_ties.len() > 0;
+        let mut work = || {
+            let mut results = Vec::new();
+            for batch in vectors.chunks(Self::BATCH) {
+                results
+                    .extend(self.sum(batch, false, control)?.into_iter().map(Derivatives::unpack));
+            }
+            Ok(results)
+        };
+        if needs_threads { control.install(work) } else { work() }
+    }
+
+    /// The most vectors to ask for at once, since each may come with a term per time point.
+    pub(crate) const BATCH: usize = 64;
+
+    /// A value out of range is −∞.
+    pub(crate) fn sum(
+        &mut self,
+        betas: &[&[f64]],
+        with_terms: bool,
+        control: &Control,
+    ) -> Result<Vec<Derivatives>> {
+        let steps = self.scoring.statistics.time_points() + self.exact_ties.len();
+        control.begin(format!("pass {}", self.passes + 1), steps * betas.len());
+        self.passes += betas.len();
+        let mut sums = self.engine.passes(betas, with_terms, control)?;
+        for (sum, beta) in sums.iter_mut().zip(betas) {
+            if sum.value.is_finite() {
+                self.exact_ties.add(beta, sum, control)?;
+            }
+            if !sum.value.is_finite() {
+                sum.value = f64::NEG_INFINITY;
+                sum.gradient.fill(f64::NAN);
+                sum.information.fill(f64::NAN);
+            }
+        }
+        Ok(sums)
+    }
+}
+
+impl std::fmt::Debug for Likelihood {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Likelihood").field("plan", &self.plan).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,17 @@
+// The operations of the core's expressions, under the names that it gives them.
+
+DEVICE double Abs(double a) { return fabs(a); }
+DEVICE double Log1p(double a) { return log1p(a); }
+DEVICE double Sqrt(double a) { return sqrt(a); }
+DEVICE double Positive(double a) { return a > 0; }
+DEVICE double Opaque(double a) { return a; }
+
+DEVICE double Add(double a, double b) { return a + b; }
+DEVICE double Sub(double a, double b) { return a - b; }
+// Never fused with a sum, so what cancels exactly on the CPU does so here.
+DEVICE double Mul(double a, double b) { return __dmul_rn(a, b); }
+DEVICE double Div(double a, double b) { return b == 0 ? 0 : a / b; }
+DEVICE double Min(double a, double b) { return fmin(a, b); }
+DEVICE double Max(double a, double b) { return fmax(a, b); }
+DEVICE double Equal(double a, double b) { return a == b; }
+DEVICE double Recency(double then, double now) { return then == 0 ? 0 : 1 / (now - then + 1); }

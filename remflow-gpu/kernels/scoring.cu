@@ -1,0 +1,236 @@
+// From an evaluator's sums to value, score and information, for any number of statistics.
+//
+// Each thread makes one entry of one packed matrix for one time point. Entry (0, 0) is the scalar
+// (a log total, or the value), (k + 1, 0) the vector and (k + 1, l + 1) the matrix. The formulas
+// are those of the core's `Moments` and `Scoring`. The host sets ROUNDING and the numbers of the rules.
+
+// A thread's place in an array of vectors by lines by steps.
+struct Place {
+    u64 step, line, vector;
+
+    DEVICE Place(u64 steps, u64 lines) {
+        Digits number{thread_number()};
+        step = number.take(steps);
+        line = number.take(lines);
+        vector = number.rest;
+    }
+};
+
+// Brings the parts of each step to one scale and adds them in order. Step s has the slots from
+// part_starts[s] to part_starts[s + 1], counted from part_starts[0].
+KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ part_starts,
+                   u64 steps, u64 lines, u64 vectors, double* __restrict__ merged) {
+    const Place place(steps, lines);
+    if (place.vector >= vectors) return;
+    const u64 slots = part_starts[steps] - part_starts[0];
+    const u64 parts = part_starts[place.step + 1] - part_starts[place.step];
+    const double* shifts =
+        tables + place.vector * lines * slots + (part_starts[place.step] - part_starts[0]);
+    const double* sums = shifts + place.line * slots;
+
+    double top = shifts[0], sum = 0;
+    for (u64 part = 1; part < parts; ++part) top = fmax(top, shifts[part]);
+    for (u64 part = 0; part < parts; ++part) {
+        sum += shifts[part] == top ? sums[part] : sums[part] * exp(shifts[part] - top);
+    }
+    merged[thread_number()] = place.line == 0 ? top : sum;
+}
+
+// One layer's merged sums at one step, read by statistic.
+struct FeatureSums {
+    const double* sums;
+    u64 steps;
+    // For each statistic, the entries of z that add up to it: one for each role, or 0 for none.
+    const u32* features;
+    double per_weight;
+
+    DEVICE double mean_of(int f, int g) const { return sums[packed_at(f, g) * steps] * per_weight; }
+
+    template <class Term>
+    DEVICE double over(int k, Term term) const {
+        double sum = 0;
+        for (int role = 0; role < ROLES; ++role) {
+            const int f = features[k * ROLES + role];
+            if (f != 0) sum += term(f);
+        }
+        return sum;
+    }
+
+    DEVICE double mean(int k) const {
+        return over(k, [&](int f) { return mean_of(f, 0); });
+    }
+
+    DEVICE double squares(int k) const {
+        return over(k, [&](int f) { return fabs(mean_of(f, f)); });
+    }
+
+    DEVICE double covariance(int k, int l) const {
+        return over(k, [&](int f) {
+            return over(l, [&](int g) { return mean_of(f, g) - mean_of(f, 0) * mean_of(g, 0); });
+        });
+    }
+
+    // Features may cancel to a constant, which must come out as one, not as noise.
+    DEVICE bool is_constant(int k) const {
+        const double size = squares(k);
+        return size > 0 && isfinite(size) && covariance(k, k) <= ROUNDING * size;
+    }
+};
+
+// `offsets` holds the statistics of a row whose features are 0, `offset_stride` apart.
+KERNEL layer_moments(const double* __restrict__ merged, u64 lines, const u32* __restrict__ features,
+                     const double* __restrict__ offsets, u64 offset_stride, u64 is_mirrored,
+                     const double* __restrict__ betas, u64 statistics, u64 steps, u64 vectors,
+                     double* __restrict__ moments) {
+    const Place place(steps, packed_length(statistics + 1));
+    if (place.vector >= vectors) return;
+    const double* table = merged + place.vector * lines * steps + place.step;
+    const FeatureSums sums{table + steps, steps, features, 1 / table[steps]};
+    const double* offset = offsets + place.step * offset_stride;
+    const Entry entry = unpacked(place.line);
+    const int k = entry.row - 1, l = entry.column - 1;
+
+    double moment;
+    if (k < 0) {
+        double exponent = 0;
+        for (u64 j = 0; j < statistics; ++j) {
+            exponent += offset[j] * betas[place.vector * statistics + j];
+        }
+        moment = log(is_mirrored ? table[steps] / 2 : table[steps]) + table[0] + exponent;
+    } else if (l < 0) {
+        moment = offset[k] + sums.mean(k);
+        if (sums.is_constant(k) && fabs(moment) <= ROUNDING * sqrt(sums.squares(k))) moment = 0;
+    } else {
+        moment = sums.is_constant(k) || sums.is_constant(l) ? 0 : sums.covariance(k, l);
+    }
+    moments[thread_number()] = moment;
+}
+
+// What one entry needs of the moments of all layers together.
+struct Moments {
+    double log_total, mean_k, mean_l, covariance;
+
+    // `at` points to the log total of a layer. An index of -1 reads nothing of meaning.
+    DEVICE Moments(const double* at, u64 steps, int k, int l)
+        : log_total(at[0]),
+          mean_k(at[packed_at(k + 1, 0) * steps]),
+          mean_l(at[packed_at(l + 1, 0) * steps]),
+          covariance(at[packed_at(k + 1, l + 1) * steps]) {}
+
+    DEVICE void merge(const Moments& other) {
+        const double gap = other.log_total - log_total;
+        const double own = 1 / (1 + exp(gap)), theirs = 1 / (1 + exp(-gap));
+        log_total = fmax(log_total, other.log_total) + log1p(exp(-fabs(gap)));
+        covariance = own * covariance + theirs * other.covariance +
+                     own * theirs * (other.mean_k - mean_k) * (other.mean_l - mean_l);
+        mean_k = own * mean_k + theirs * other.mean_k;
+        mean_l = own * mean_l + theirs * other.mean_l;
+    }
+};
+
+// The events of one step, as rows of statistics. The first is the reference of the moments.
+struct Events {
+    const double* rows;
+    u64 count, statistics;
+    const double* beta;
+
+    DEVICE double exponent(u64 event, const double* origin) const {
+        double sum = 0;
+        for (u64 j = 0; j < statistics; ++j) {
+            sum += (rows[event * statistics + j] - origin[j]) * beta[j];
+        }
+        return sum;
+    }
+
+    DEVICE double value(u64 event, int k, const double* origin) const {
+        return k < 0 ? 0 : rows[event * statistics + k] - origin[k];
+    }
+
+    // Their share of the value if k is -1, and else of the score.
+    DEVICE double sum(int k, const double* origin) const {
+        double sum = 0;
+        for (u64 event = 0; event < count; ++event) {
+            sum += k < 0 ? exponent(event, origin) : value(event, k, origin);
+        }
+        return sum;
+    }
+};
+
+// Each of the three rules gives the risk set's term, or a derivative of it by β_k and β_l.
+
+DEVICE double rates(const Events& events, const Moments& set, int k, int l, const double* centre,
+                    double waiting_time) {
+    const double expected = waiting_time * exp(events.exponent(0, centre) + set.log_total);
+    const double mean_k = events.value(0, k, centre) + set.mean_k;
+    const double mean_l = events.value(0, l, centre) + set.mean_l;
+    return expected * (k < 0 ? 1 : l < 0 ? mean_k : set.covariance + mean_k * mean_l);
+}
+
+DEVICE double multinomial(const Events& events, const Moments& set, int k, int l) {
+    return events.count * (k < 0 ? set.log_total : l < 0 ? set.mean_k : set.covariance);
+}
+
+DEVICE double efron(const Events& events, const Moments& set, int k, int l) {
+    double share = 0, first_k = 0, first_l = 0, second = 0, sum = 0;
+    for (u64 event = 0; event < events.count; ++event) {
+        const double probability = exp(events.exponent(event, events.rows) - set.log_total);
+        const double at_k = events.value(event, k, events.rows) - set.mean_k;
+        const double at_l = events.value(event, l, events.rows) - set.mean_l;
+        share += probability;
+        first_k += probability * at_k;
+        first_l += probability * at_l;
+        second += probability * at_k * at_l;
+    }
+    for (u64 draw = 0; draw < events.count; ++draw) {
+        const double lost = double(draw) / events.count, left = 1 - lost * share;
+        const double odds = lost / left;
+        sum += k < 0   ? set.log_total + log(left)
+               : l < 0 ? set.mean_k - odds * first_k
+                       : set.covariance / left - odds * second - odds * odds * first_k * first_l;
+    }
+    return sum;
+}
+
+// `moments` holds those of one layer after another.
+KERNEL score_steps(const double* __restrict__ moments, u64 layers, const u32* __restrict__ rules,
+                   const double* __restrict__ waiting_times, const double* __restrict__ rows,
+                   const u64* __restrict__ event_starts, const double* __restrict__ centre,
+                   const double* __restrict__ betas, u64 statistics, u64 steps, u64 vectors,
+                   double* __restrict__ shares) {
+    const u64 lines = packed_length(statistics + 1);
+    const Place place(steps, lines);
+    if (place.vector >= vectors) return;
+    const Entry entry = unpacked(place.line);
+    const int k = entry.row - 1, l = entry.column - 1;
+
+    const double* first_layer = moments + place.vector * lines * steps + place.step;
+    Moments set(first_layer, steps, k, l);
+    for (u64 layer = 1; layer < layers; ++layer) {
+        set.merge(Moments(first_layer + layer * vectors * lines * steps, steps, k, l));
+    }
+    const u64 first = event_starts[place.step];
+    const Events events{rows + first * statistics, event_starts[place.step + 1] - first, statistics,
+                        betas + place.vector * statistics};
+
+    const u32 rule = rules[place.step];
+    double share = 0;
+    if (rule != SUBSETS) {
+        const double term = rule == RATES ? rates(events, set, k, l, centre, waiting_times[place.step])
+                            : rule == EFRON ? efron(events, set, k, l)
+                                            : multinomial(events, set, k, l);
+        share = l >= 0 ? term : events.sum(k, rule == RATES ? centre : events.rows) - term;
+    }
+    shares[thread_number()] = share;
+}
+
+// A warp adds one line over its steps, to the total of earlier launches if there are any.
+KERNEL add_steps(const double* __restrict__ shares, u64 steps, u64 lines, u64 is_first,
+                 double* __restrict__ totals) {
+    const u64 line = thread_number() / WARP, lane = threadIdx.x % WARP;
+    if (line >= lines) return;
+    double sum = 0;
+#pragma unroll 8
+    for (u64 step = lane; step < steps; step += WARP) sum += shares[line * steps + step];
+    sum = warp_sum(sum);
+    if (lane == 0) totals[line] = is_first ? sum : totals[line] + sum;
+}

@@ -1,0 +1,120 @@
+//! Passes on a GPU. The design goes there once; a pass moves the coefficients and the results.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use remflow_core::engine::{Derivatives, Engine, Task};
+use remflow_core::{Control, Result, Usage};
+
+use crate::dense::Dense;
+use crate::device::{Gpu, check_process};
+use crate::layout::{Layout, Rows, Scratch};
+use crate::queue::{Buffer, Queue};
+use crate::scorer::{Launch, Scorer, Summer};
+use crate::sweep::Sweep;
+
+pub(crate) struct CudaEngine {
+    scorer: Scorer,
+    layers: Vec<Box<dyn Summer>>,
+    spans: Vec<Range<usize>>,
+    most_vectors: usize,
+    sizes: Scratch,
+    scratch: Buffer<f64>,
+    betas: Buffer<f64>,
+    totals: Buffer<f64>,
+    /// Last, so that it outlives the buffers.
+    queue: Queue,
+}
+
+impl CudaEngine {
+    pub fn new(gpu: &Arc<Gpu>, task: &Task, layout: &Layout, control: &Control) -> Result<Self> {
+        let (started, mut queue) = (Instant::now(), Queue::new(gpu)?);
+        let scorer = Scorer::new(&mut queue, &task.scoring)?;
+        let mut layers: Vec<Box<dyn Summer>> = Vec::new();
+        match &layout.rows {
+            Rows::Dense(dense) => layers.push(match task.is_single {
+                true => Box::new(Dense::<f32>::new(&mut queue, task, dense, control)?),
+                false => Box::new(Dense::<f64>::new(&mut queue, task, dense, control)?),
+            }),
+            Rows::Sweep(designs) => {
+                for layer in designs {
+                    control.check()?;
+                    layers.push(Box::new(Sweep::new(&mut queue, layer, layout.spans[0].len())?));
+                }
+            }
+        }
+        let scratch = queue.zeros(layout.scratch.total())?;
+        let (betas, totals) = (queue.zeros(scorer.statistics)?, queue.zeros(scorer.entries())?);
+        queue.wait()?;
+        queue.usage.transfer_seconds =
+            started.elapsed().as_secs_f64() - queue.usage.compile_seconds;
+        Ok(Self {
+            scorer,
+            layers,
+            spans: layout.spans.clone(),
+            most_vectors: layout.vectors,
+            sizes: layout.scratch,
+            scratch,
+            betas,
+            totals,
+            queue,
+        })
+    }
+}
+
+impl Drop for CudaEngine {
+    /// The buffers are freed next, maybe on a thread that has not used the GPU.
+    fn drop(&mut self) {
+        let _ = self.queue.wait();
+    }
+}
+
+impl Engine for CudaEngine {
+    fn passes(
+        &mut self,
+        betas: &[&[f64]],
+        with_terms: bool,
+        control: &Control,
+    ) -> Result<Vec<Derivatives>> {
+        check_process()?;
+        let Self { scorer, queue, .. } = self;
+        let (count, entries) = (scorer.statistics, scorer.entries());
+        queue
+            .reserve(&mut self.scratch, betas.len().min(self.most_vectors) * self.sizes.total())?;
+        queue.reserve(&mut self.betas, betas.len() * count)?;
+        queue.reserve(&mut self.totals, betas.len() * entries)?;
+        queue.write(&mut self.betas, 0, &betas.concat())?;
+
+        let mut terms = vec![Vec::new(); betas.len()];
+        for span in &self.spans {
+            for first in (0..betas.len()).step_by(self.most_vectors) {
+                if span.start + first > 0 {
+                    // Work that is queued cannot be cancelled.
+                    queue.wait()?;
+                }
+                control.check()?;
+                let vectors = self.most_vectors.min(betas.len() - first);
+                let (group, space) =
+                    ((self.betas.at(first * count), vectors), (&self.scratch, self.sizes));
+                let launch = Launch::new(scorer, span.clone(), group, space, control);
+                launch.run(queue, &mut self.layers, &self.totals, first)?;
+                for vector in (0..vectors).filter(|_| with_terms) {
+                    let terms = &mut terms[first + vector];
+                    terms.resize(span.end, 0.0);
+                    let of_value = launch.shares + vector * entries * span.len();
+                    queue.read(&self.scratch, of_value, &mut terms[span.clone()])?;
+                }
+                control.advance(vectors * span.len());
+            }
+        }
+        let mut totals = vec![0.0; betas.len() * entries];
+        queue.read(&self.totals, 0, &mut totals)?;
+        let unpack = |(total, terms)| Derivatives::from_packed(total, count, terms);
+        Ok(totals.chunks(entries).zip(terms).map(unpack).collect())
+    }
+
+    fn usage(&self) -> Usage {
+        self.queue.usage
+    }
+}

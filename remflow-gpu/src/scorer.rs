@@ -1,0 +1,174 @@
+//! The host's side of `scoring.cu`: from the sums of a launch to its share of the results.
+
+#![expect(unsafe_code, reason = "all that this module does is launch kernels")]
+
+use std::ops::Range;
+
+use cudarc::driver::CudaFunction;
+use remflow_core::engine::{Rule, Scoring, packed_len};
+use remflow_core::{Control, Result};
+
+use crate::layout::Scratch;
+use crate::queue::{Buffer, Queue, Word, words};
+use crate::source::{self, Sums, WARP};
+
+/// An evaluator for the rows of one layer.
+pub(crate) trait Summer: Send {
+    fn basis(&self) -> &Basis;
+
+    /// Leaves the sums of each step of the launch in its `merged`.
+    fn sum(&mut self, queue: &mut Queue, launch: &Launch) -> Result<()>;
+}
+
+/// How a layer's features make up the statistics.
+pub(crate) struct Basis {
+    pub sums: Sums,
+    /// For each statistic and role, the position of its feature in (1, features), or 0.
+    pub features: Buffer<u32>,
+    /// For each step, the statistics where all features are 0.
+    pub offsets: Buffer<f64>,
+    pub offset_stride: usize,
+    pub is_mirrored: bool,
+}
+
+/// The events, and the rule of each step.
+pub(crate) struct Scorer {
+    pub statistics: usize,
+    pub events: Buffer<f64>,
+    pub event_starts: Buffer<usize>,
+    rules: Buffer<u32>,
+    waiting_times: Buffer<f64>,
+    centre: Buffer<f64>,
+    merge_parts: CudaFunction,
+    layer_moments: CudaFunction,
+    score_steps: CudaFunction,
+    add_steps: CudaFunction,
+}
+
+impl Scorer {
+    pub fn new(queue: &mut Queue, scoring: &Scoring) -> Result<Self> {
+        let names = ["merge_parts", "layer_moments", "score_steps", "add_steps"];
+        let [merge_parts, layer_moments, score_steps, add_steps] =
+            queue.kernels(&source::scoring(), names)?;
+        let rules: Vec<Rule> = (0..scoring.steps()).map(|step| scoring.rule(step)).collect();
+        let waiting_time = |&rule: &Rule| match rule {
+            Rule::Rates { waiting_time } => waiting_time,
+            _ => 0.0,
+        };
+        let (events, event_starts) = scoring.events();
+        Ok(Self {
+            statistics: scoring.centre().len(),
+            events: queue.upload(events)?,
+            event_starts: queue.upload(event_starts)?,
+            waiting_times: queue.upload(&Vec::from_iter(rules.iter().map(waiting_time)))?,
+            rules: queue.upload(&Vec::from_iter(rules.into_iter().map(source::rule_number)))?,
+            centre: queue.upload(scoring.centre())?,
+            merge_parts,
+            layer_moments,
+            score_steps,
+            add_steps,
+        })
+    }
+
+    /// The floats of one result: the packed matrix of the value, the score and the information.
+    pub fn entries(&self) -> usize {
+        packed_len(self.statistics + 1)
+    }
+}
+
+/// Some steps and some vectors of coefficients, with the scratch space that the layout gives them.
+pub(crate) struct Launch<'a> {
+    pub scorer: &'a Scorer,
+    pub steps: Range<usize>,
+    pub betas: Word,
+    pub vectors: usize,
+    pub tables: &'a Buffer<f64>,
+    pub merged: Word,
+    pub control: &'a Control,
+    /// Where in `tables` each step's share of each entry of each vector's result ends up.
+    pub shares: usize,
+    moments: usize,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(
+        scorer: &'a Scorer,
+        steps: Range<usize>,
+        (betas, vectors): (Word, usize),
+        (space, sizes): (&'a Buffer<f64>, Scratch),
+        control: &'a Control,
+    ) -> Self {
+        assert!(vectors * sizes.total() <= space.len());
+        let merged = vectors * sizes.tables;
+        let moments = merged + vectors * sizes.merged;
+        let shares = moments + vectors * sizes.moments;
+        let merged = space.at(merged);
+        Self { scorer, steps, betas, vectors, tables: space, merged, control, shares, moments }
+    }
+
+    /// Adds up the parts of each step, into `merged`.
+    ///
+    /// # Safety
+    /// `slots_before` must point to the slots of the tables before each step and after the last.
+    pub unsafe fn merge(&self, queue: &mut Queue, sums: Sums, slots_before: Word) -> Result<()> {
+        let (steps, lines) = (self.steps.len(), sums.lines());
+        let arguments =
+            words![self.tables.at(0), slots_before, steps, lines, self.vectors, self.merged];
+        // SAFETY: the caller vouches for the slots, and `merged` has room for the widest layer.
+        unsafe { queue.launch(&self.scorer.merge_parts, self.vectors * lines * steps, &arguments) }
+    }
+
+    /// Adds these steps to `totals`, which has a result for each vector from the `first` on.
+    /// Step 0 starts them afresh.
+    pub fn run(
+        &self,
+        queue: &mut Queue,
+        layers: &mut [Box<dyn Summer>],
+        totals: &Buffer<f64>,
+        first: usize,
+    ) -> Result<()> {
+        let (scorer, start, steps) = (self.scorer, self.steps.start, self.steps.len());
+        let lines = self.vectors * scorer.entries();
+        assert!(first * scorer.entries() + lines <= totals.len());
+        for (index, layer) in layers.iter_mut().enumerate() {
+            layer.sum(queue, self)?;
+            let basis = layer.basis();
+            let arguments = words![
+                self.merged,
+                basis.sums.lines(),
+                basis.features.at(0),
+                basis.offsets.at(start * basis.offset_stride),
+                basis.offset_stride,
+                basis.is_mirrored,
+                self.betas,
+                scorer.statistics,
+                steps,
+                self.vectors,
+                self.tables.at(self.moments + index * lines * steps),
+            ];
+            // SAFETY: the basis describes the merged sums, and the layout counted the layers.
+            unsafe { queue.launch(&scorer.layer_moments, lines * steps, &arguments) }?;
+        }
+        let shares = self.tables.at(self.shares);
+        let to_score = words![
+            self.tables.at(self.moments),
+            layers.len(),
+            scorer.rules.at(start),
+            scorer.waiting_times.at(start),
+            scorer.events.at(0),
+            scorer.event_starts.at(start),
+            scorer.centre.at(0),
+            self.betas,
+            scorer.statistics,
+            steps,
+            self.vectors,
+            shares,
+        ];
+        let to_add = words![shares, steps, lines, start == 0, totals.at(first * scorer.entries())];
+        // SAFETY: the scorer has all steps, the layout sized the shares, and `totals` is checked.
+        unsafe {
+            queue.launch(&scorer.score_steps, lines * steps, &to_score)?;
+            queue.launch(&scorer.add_steps, lines * WARP, &to_add)
+        }
+    }
+}

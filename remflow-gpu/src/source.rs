@@ -1,0 +1,160 @@
+//! The text of the kernels for one model: the `.cu` files, behind its constants and features.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use remflow_core::engine::{Input, Instruction, Layer, Program, ROUNDING, Role, Rule, packed_len};
+
+/// The threads of a block and of a warp.
+pub(crate) const BLOCK: usize = 128;
+pub(crate) const WARP: usize = 32;
+
+pub(crate) const ROLES: [Role; 3] = [Role::Sender, Role::Receiver, Role::Cell];
+
+/// Up to this many features, all sums fit in a thread's 255 registers.
+const MOST_FUSED: usize = 8;
+
+/// Above it, the side of the square that a thread sums.
+const TILE: usize = 6;
+
+const COMMON: &str = include_str!("../kernels/common.cuh");
+const SUMS: &str = include_str!("../kernels/sums.cuh");
+
+/// The matrix of the sums of (1, features).
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sums {
+    pub features: usize,
+}
+
+impl Sums {
+    /// The threads that share it.
+    pub fn tiles(self) -> usize {
+        packed_len((self.features + 1).div_ceil(self.tile()))
+    }
+
+    /// The floats that it takes with its scale.
+    pub fn lines(self) -> usize {
+        1 + packed_len(self.features + 1)
+    }
+
+    fn tile(self) -> usize {
+        if self.features <= MOST_FUSED { self.features + 1 } else { TILE }
+    }
+
+    fn source(self) -> String {
+        constants(&[("SIDE", self.features + 1), ("TILE", self.tile())]) + SUMS
+    }
+}
+
+fn constants(values: &[(&str, usize)]) -> String {
+    values.iter().map(|(name, value)| format!("constexpr int {name} = {value};\n")).collect()
+}
+
+fn module(parts: &[&str]) -> String {
+    [&[&*constants(&[("BLOCK", BLOCK), ("WARP", WARP)]), COMMON], parts].concat().join("\n")
+}
+
+pub(crate) fn rule_number(rule: Rule) -> u32 {
+    match rule {
+        Rule::Rates { .. } => 0,
+        Rule::Multinomial => 1,
+        Rule::Efron => 2,
+        Rule::Subsets => 3,
+    }
+}
+
+pub(crate) fn scoring() -> String {
+    let rules = [
+        ("RATES", Rule::Rates { waiting_time: 0.0 }),
+        ("EFRON", Rule::Efron),
+        ("SUBSETS", Rule::Subsets),
+    ];
+    module(&[
+        &constants(&rules.map(|(name, rule)| (name, rule_number(rule) as usize))),
+        &constants(&[("ROLES", ROLES.len())]),
+        &format!("constexpr double ROUNDING = {ROUNDING:e};"),
+        include_str!("../kernels/scoring.cu"),
+    ])
+}
+
+pub(crate) fn dense(sums: Sums, is_weighted: bool, is_single: bool) -> String {
+    module(&[
+        &format!("typedef {} Real;", if is_single { "float" } else { "double" }),
+        &constants(&[("IS_WEIGHTED", is_weighted.into())]),
+        &sums.source(),
+        include_str!("../kernels/dense.cu"),
+    ])
+}
+
+/// The distinct series over time that a layer's features read.
+pub(crate) fn series(layer: &Layer) -> Vec<&Arc<[f64]>> {
+    let mut all = Vec::new();
+    for input in ROLES.iter().flat_map(|&role| layer.program(role).inputs()) {
+        if let Input::Global(series) = input
+            && position(&all, series).is_none()
+        {
+            all.push(series);
+        }
+    }
+    all
+}
+
+fn position(all: &[&Arc<[f64]>], series: &Arc<[f64]>) -> Option<usize> {
+    all.iter().position(|known| Arc::ptr_eq(known, series))
+}
+
+pub(crate) fn sweep(layer: &Layer) -> String {
+    let series = series(layer);
+    let functions = ROLES.map(|role| function(role, layer.program(role), &series));
+    module(&[
+        &constants(&[
+            ("FIRST_RECEIVER", 1 + layer.features(Role::Receiver).start),
+            ("FIRST_CELL", 1 + layer.features(Role::Cell).start),
+            ("SERIES", series.len()),
+            ("ACTOR_LEAVES", layer.tape.actors.leaves),
+            ("CELL_LEAVES", layer.tape.cells.leaves),
+            ("HAS_BACKGROUND", layer.has_background.into()),
+        ]),
+        &Sums { features: layer.statistics.len() }.source(),
+        include_str!("../kernels/versions.cuh"),
+        include_str!("../kernels/operations.cuh"),
+        &functions.join("\n"),
+        include_str!("../kernels/features.cuh"),
+        include_str!("../kernels/sweep.cu"),
+    ])
+}
+
+/// A program as straight-line code. No text of the user's gets into it.
+fn function(role: Role, program: &Program, series: &[&Arc<[f64]>]) -> String {
+    let mut text = format!(
+        "DEVICE void {}_features(const double* series, const double* sender, \
+         const double* receiver, const double* cell, double* out) {{\n",
+        format!("{role:?}").to_lowercase()
+    );
+    let mut inputs = program.inputs();
+    for (register, instruction) in program.instructions().iter().enumerate() {
+        let value = match instruction {
+            Instruction::Constant(value) => {
+                format!("__longlong_as_double({:#x}ull) /* {value:e} */", value.to_bits())
+            }
+            Instruction::Unary(operation, a) => format!("{operation:?}(r{a})"),
+            Instruction::Binary(operation, a, b) => format!("{operation:?}(r{a}, r{b})"),
+            Instruction::Input => match inputs.next().expect("inputs are listed in order") {
+                Input::Global(own) => {
+                    format!("series[{}]", position(series, own).expect("all series are listed"))
+                }
+                Input::Sender(leaf) => format!("sender[{leaf}]"),
+                Input::Receiver(leaf) => format!("receiver[{leaf}]"),
+                Input::Cell(leaf) => format!("cell[{leaf}]"),
+            },
+        };
+        let _ = writeln!(text, "    const double r{register} = {value};");
+    }
+    for (output, register) in program.outputs().iter().enumerate() {
+        let _ = writeln!(text, "    out[{output}] = r{register};");
+    }
+    text + "}\n"
+}
+
+#[cfg(test)]
+mod tests;

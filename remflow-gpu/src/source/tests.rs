@@ -1,0 +1,126 @@
+//! Every kernel compiles for three generations of GPU. No GPU or driver is needed.
+
+use std::sync::Mutex;
+
+use remflow_core::engine::{Engine, Task};
+use remflow_core::{
+    Backend, Control, Cpu, Events, History, HistoryOptions, LikelihoodOptions, Plan, Result,
+    RiskSetKind, Statistics,
+};
+
+use super::*;
+use crate::nvrtc::{Compiler, Version};
+
+const ARCHITECTURES: [i32; 3] = [75, 80, 90];
+
+const FIVE: [&str; 5] = ["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity", "otp"];
+const MORE: [&str; 3] = ["indegreeSender", "outdegreeReceiver", "recencyContinue"];
+
+/// Writes down the kernels that a plan would need.
+#[derive(Debug, Default)]
+struct Recorder(Mutex<Vec<String>>);
+
+impl Backend for Recorder {
+    fn name(&self) -> &'static str {
+        "recorder"
+    }
+
+    fn device(&self) -> String {
+        String::new()
+    }
+
+    fn plan(&self, task: &Task) -> Result<Plan> {
+        let layers = task.scoring.layers()?.unwrap();
+        self.0.lock().unwrap().extend(layers.iter().map(|layer| sweep(layer)));
+        Cpu.plan(task)
+    }
+
+    fn engine(&self, task: &Task, plan: &Plan, control: &Control) -> Result<Box<dyn Engine>> {
+        Cpu.engine(task, plan, control)
+    }
+}
+
+fn sweep_of(effects: &[&str], arguments: &str, riskset: RiskSetKind) -> String {
+    let times: Vec<f64> = (1..=60).map(f64::from).collect();
+    let events = Events::new(times, (0..60).map(|e| e * e % 23), (0..60).map(|e| 23 + e % 7));
+    let (mut options, control) = (HistoryOptions::default(), Control::default());
+    options.riskset = riskset;
+    let history = History::new(&events, &options, &control).unwrap();
+    let term = |effect: &&str| match effect.starts_with("recency") {
+        true => effect.to_string(),
+        false => format!("{effect}({arguments})"),
+    };
+    let formula = format!("~ {}", Vec::from_iter(effects.iter().map(term)).join(" + "));
+    let statistics =
+        Statistics::new(&history, &formula.parse().unwrap(), &Default::default(), &control);
+    let (recorder, mut options) = (Arc::new(Recorder::default()), LikelihoodOptions::default());
+    options.backend = recorder.clone();
+    remflow_core::plan(&statistics.unwrap(), &options, &control).unwrap();
+    recorder.0.lock().unwrap().remove(0)
+}
+
+/// For each kernel and architecture, the bytes that the compiler's log gives as `what`.
+fn reported(source: &str, what: &str) -> Vec<usize> {
+    let compiler = Compiler::load(Version(i32::MAX, 0)).unwrap();
+    let of = |architecture| {
+        let compiled = compiler.compile(source, architecture).unwrap();
+        assert!(compiled.cubin.starts_with(b"\x7fELF"));
+        assert!(!compiled.log.contains("warning"), "{}", compiled.log);
+        println!("{}", compiled.log);
+        let clauses = compiled.log.split([',', '\n']);
+        let sizes = clauses.filter_map(|clause| clause.strip_suffix(&format!(" bytes {what}")));
+        Vec::from_iter(sizes.map(|size| size.rsplit(' ').next().unwrap().parse().unwrap()))
+    };
+    let sizes: Vec<usize> = ARCHITECTURES.into_iter().flat_map(of).collect();
+    assert!(sizes.len() >= ARCHITECTURES.len() * source.matches("\nKERNEL ").count());
+    sizes
+}
+
+/// The stack frame holds spilled registers, and arrays that did not get any.
+fn assert_stays_in_registers(source: &str) {
+    let frames = reported(source, "stack frame");
+    assert!(frames.iter().all(|&bytes| bytes == 0), "stack frames of {frames:?} bytes");
+}
+
+#[test]
+#[ignore = "needs NVRTC on the loader's path"]
+fn scoring_stays_in_registers() {
+    assert_stays_in_registers(&scoring());
+}
+
+#[test]
+#[ignore = "needs NVRTC on the loader's path"]
+fn dense_kernels_stay_in_registers() {
+    for features in (0..=MOST_FUSED + 1).chain([40]) {
+        assert_stays_in_registers(&dense(Sums { features }, features % 2 == 1, false));
+    }
+    for features in [4, MOST_FUSED, 40] {
+        assert_stays_in_registers(&dense(Sums { features }, features > 4, true));
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC on the loader's path"]
+fn sweeps_of_up_to_eight_features_stay_in_registers() {
+    let decay = "transform='log1p', memory='decay', memory_value=9";
+    let eight = [&FIVE[..], &MORE].concat();
+    for (effects, arguments, riskset) in [
+        (&FIVE[2..3], "", RiskSetKind::Full),
+        (&FIVE[..], decay, RiskSetKind::Full),
+        (&FIVE[..], "scaling='std'", RiskSetKind::Full),
+        (&eight[..], decay, RiskSetKind::Full),
+        (&eight[..], "scaling='std'", RiskSetKind::Active),
+    ] {
+        assert_stays_in_registers(&sweep_of(effects, arguments, riskset));
+    }
+}
+
+/// Its arrays are in the stack frame on purpose, since the tile picks from them at run time.
+#[test]
+#[ignore = "needs NVRTC on the loader's path"]
+fn a_tiled_sweep_spills_nothing() {
+    let effects = [&FIVE[..], &MORE, &["itp", "osp", "isp", "totaldegreeDyad"]].concat();
+    let spills =
+        reported(&sweep_of(&effects, "transform='sqrt'", RiskSetKind::Full), "spill stores");
+    assert!(spills.iter().all(|&bytes| bytes == 0), "spills of {spills:?} bytes");
+}

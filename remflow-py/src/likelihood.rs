@@ -1,0 +1,143 @@
+//! Likelihoods and plans.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use numpy::{IntoPyArray, PyArray2};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use remflow_core::{Control, Likelihood, LikelihoodOptions, LogLikelihood, Plan, Result};
+
+use crate::calls::{OrRaise, POLL, QUIET, control, interruptible, watched};
+use crate::history::Floats;
+use crate::statistics::PyStatistics;
+
+type Derivatives<'py> = (f64, Floats<'py>, Bound<'py, PyArray2<f64>>);
+
+fn derivatives(py: Python<'_>, there: LogLikelihood) -> Derivatives<'_> {
+    (there.value, there.gradient.into_pyarray(py), there.information.into_pyarray(py))
+}
+
+#[derive(FromPyObject)]
+pub struct Options {
+    backend: String,
+    evaluator: String,
+    ties: String,
+    threads: Option<usize>,
+    riskset_chunk_size: Option<usize>,
+    is_single: bool,
+}
+
+impl Options {
+    fn convert(&self) -> Result<LikelihoodOptions> {
+        let mut options = LikelihoodOptions::default();
+        (options.evaluator, options.ties) = (self.evaluator.parse()?, self.ties.parse()?);
+        (options.riskset_chunk_size, options.is_single) = (self.riskset_chunk_size, self.is_single);
+        options.backend = remflow_gpu::select_backend(&self.backend)?;
+        Ok(options)
+    }
+
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(LikelihoodOptions, &Control) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        interruptible(py, self.threads, QUIET, |control| work(self.convert()?, control))
+    }
+}
+
+#[pyfunction]
+pub fn log_likelihood<'py>(
+    py: Python<'py>,
+    statistics: &PyStatistics,
+    coefficients: Vec<f64>,
+    options: Options,
+) -> PyResult<Derivatives<'py>> {
+    let there = options.run(py, |options, control| {
+        remflow_core::log_likelihood(&statistics.0, &coefficients, &options, control)
+    })?;
+    Ok(derivatives(py, there))
+}
+
+#[pyfunction]
+pub fn plan<'py>(
+    py: Python<'py>,
+    statistics: &PyStatistics,
+    options: Options,
+) -> PyResult<Bound<'py, PyDict>> {
+    let work = |options, control: &_| remflow_core::plan(&statistics.0, &options, control);
+    plan_fields(py, &options.run(py, work)?)
+}
+
+pub fn plan_fields<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    fields.set_item("backend", &plan.backend)?;
+    fields.set_item("device", &plan.device)?;
+    fields.set_item("simd", &plan.simd)?;
+    fields.set_item("threads", plan.threads)?;
+    fields.set_item("evaluator", plan.evaluator.to_string())?;
+    fields.set_item("rows", plan.rows)?;
+    fields.set_item("cells", plan.cells)?;
+    fields.set_item("memory_bytes", plan.memory_bytes)?;
+    fields.set_item("device_memory_bytes", plan.device_memory_bytes)?;
+    fields.set_item("seconds_per_pass", plan.seconds_per_pass)?;
+    Ok(fields)
+}
+
+#[pyclass(frozen, name = "Likelihood", module = "remflow._native")]
+pub struct PyLikelihood {
+    likelihood: Mutex<Likelihood>,
+    plan: Plan,
+    /// Keeps the threads between passes.
+    control: Control,
+}
+
+#[pymethods]
+impl PyLikelihood {
+    #[new]
+    fn new(py: Python<'_>, statistics: &PyStatistics, options: Options) -> PyResult<Self> {
+        let control = control(options.threads);
+        let likelihood = watched(py, &control, QUIET, |control| {
+            Likelihood::new(&statistics.0, &options.convert()?, control)
+        })?;
+        Ok(Self { plan: likelihood.plan().clone(), likelihood: Mutex::new(likelihood), control })
+    }
+
+    fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        plan_fields(py, &self.plan)
+    }
+
+    fn usage<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (usage, fields) = (py.detach(|| self.lock().usage()), PyDict::new(py));
+        fields.set_item("compile_seconds", usage.compile_seconds)?;
+        fields.set_item("transfer_seconds", usage.transfer_seconds)?;
+        fields.set_item("device_bytes", usage.device_bytes)?;
+        fields.set_item("uploaded_bytes", usage.uploaded_bytes)?;
+        fields.set_item("downloaded_bytes", usage.downloaded_bytes)?;
+        fields.set_item("launches", usage.launches)?;
+        Ok(fields)
+    }
+
+    fn at_each<'py>(
+        &self,
+        py: Python<'py>,
+        vectors: Vec<Vec<f64>>,
+    ) -> PyResult<Vec<Derivatives<'py>>> {
+        let vectors: Vec<&[f64]> = vectors.iter().map(Vec::as_slice).collect();
+        let (control, work) =
+            (self.control.renewed(), |control: &Control| self.lock().at_each(&vectors, control));
+        // Starting a thread to watch for Ctrl-C would take longer than a pass on a GPU.
+        let is_brief = self.plan.seconds_per_pass * (vectors.len() as f64) < POLL.as_secs_f64();
+        let results = match is_brief {
+            true => py.detach(|| work(&control)).or_raise(),
+            false => watched(py, &control, QUIET, work),
+        };
+        Ok(results?.into_iter().map(|there| derivatives(py, there)).collect())
+    }
+}
+
+impl PyLikelihood {
+    /// Each pass starts afresh, so one that broke off leaves nothing behind.
+    fn lock(&self) -> MutexGuard<'_, Likelihood> {
+        self.likelihood.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
