@@ -6,7 +6,8 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #define DEVICE __device__ __forceinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK)
+// Without the 1, the compiler spills a few registers whenever that lets one more block run.
+#define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 
 constexpr u32 ALL_LANES = 0xffffffffu;
 

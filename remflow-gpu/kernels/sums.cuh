@@ -15,9 +15,6 @@ constexpr int UNROLLED = IS_FUSED ? SIDE : 1;
 // No weight exceeds exp(HEADROOM), which even a float32 holds.
 constexpr double HEADROOM = 30;
 
-// A shift that the first weight replaces.
-constexpr double UNSET = -1e308;
-
 DEVICE constexpr u64 table_lines(int side) { return 1 + packed_length(side); }
 
 struct Sums {

@@ -7,6 +7,9 @@
 // A difference that leaves less than this share of a sum has lost too many digits.
 constexpr double SMALLEST_REMAINDER = 1e-3;
 
+// A shift that the first weight replaces.
+constexpr double UNSET = -1e308;
+
 typedef Versions<ACTOR_LEAVES> Actors;
 typedef Versions<CELL_LEAVES> Cells;
 

@@ -1,4 +1,4 @@
-"""Finds the compiler of CUDA kernels in NVIDIA's wheels, where the system's loader does not look."""
+"""Finds the compiler of CUDA kernels in NVIDIA's wheels, where the loader does not look."""
 
 import functools
 from importlib.machinery import PathFinder

@@ -4,8 +4,10 @@ import pytest
 from helpers.messages import refused
 
 import remflow
+from remflow._cli import main
 
-RUNS_ON = dict.fromkeys(("auto", "cpu", "numpy", "jax", "jax:cpu"), "cpu")
+HAS_GPU = remflow.available_backends()["cuda"]["available"]
+RUNS_ON = dict.fromkeys(("cpu", "numpy", "jax:cpu", *([] if HAS_GPU else ["auto", "jax"])), "cpu")
 RUNS_ON["ndarray"] = "ndarray"
 
 
@@ -19,11 +21,11 @@ def test_results_report_the_backend_that_ran(history, stats, asked, name):
         assert (metadata["backend"], metadata["device"]) == (name, backend.device)
 
 
+@pytest.mark.skipif(HAS_GPU, reason="there is a GPU")
 @pytest.mark.parametrize("name", ["cuda", "cuda:0", "cuda:7", "jax:gpu"])
 def test_an_absent_gpu_is_an_error_and_no_fallback(history, stats, name):
-    assert remflow.available_backends()["cuda"]["available"] is False
     assert issubclass(remflow.BackendUnavailable, RuntimeError)
-    with refused(name, kind=remflow.BackendUnavailable):
+    with refused(name, "cannot run here", kind=remflow.BackendUnavailable):
         remflow.remstimate(history, stats, backend=name)
 
 
@@ -36,3 +38,11 @@ def test_an_unknown_backend(name):
 def test_the_plain_backend_refuses_a_sparse_evaluator(stats):
     with refused("ndarray", "sweep", kind=(ValueError, NotImplementedError)):
         remflow.loglik(stats, [0, 0, 0], backend="ndarray", evaluator="sweep")
+
+
+def test_the_command_line_lists_every_name_with_its_devices_or_what_is_missing(capsys):
+    assert main(["backends"]) == 0
+    listed = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
+    assert list(listed) == list(remflow.available_backends())
+    assert listed["numpy"] == "cpu"
+    assert listed["cuda"].startswith("cuda:0" if HAS_GPU else "unavailable: backend 'cuda'")

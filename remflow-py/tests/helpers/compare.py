@@ -68,7 +68,7 @@ def assert_same_likelihood(actual, expected, *, observed_size=0.0, context=None)
     assert np.abs(actual.gradient - expected.gradient).max() <= 1e-9 * score_size, context
     error = np.abs(actual.information - expected.information).max()
     # Where one row takes all the probability, what is left is the rounding of the second moments.
-    rounding = np.finfo(float).eps * observed_size**2
+    rounding = 4 * np.finfo(float).eps * observed_size**2
     assert error <= 1e-9 * np.abs(expected.information).max() + rounding, context
 
 

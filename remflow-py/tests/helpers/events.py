@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+HUB_ACTORS = 30
+
 
 def table_of(dyads, times=None, **columns):
     """`table_of("AB BA")` holds the events A -> B at time 1 and B -> A at time 2."""
@@ -22,3 +24,14 @@ def uniform_events(actors, events, seed=0):
             "receiver": (senders + rng.integers(1, actors, size=events)) % actors,
         }
     )
+
+
+def hub_events():
+    """One actor is in 90% of the first 1,000 of 1,500 events."""
+    rng, events = np.random.default_rng(0), uniform_events(HUB_ACTORS, 1500)
+    pairs = events[["sender", "receiver"]].to_numpy(copy=True)
+    for pair in pairs[:1000]:
+        if rng.random() < 0.9 and 0 not in pair:
+            pair[rng.integers(2)] = 0
+    events[["sender", "receiver"]] = pairs
+    return events

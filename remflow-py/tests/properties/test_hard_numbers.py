@@ -10,24 +10,10 @@ from brute_force.design import term
 from brute_force.histories import history_of_kind
 from brute_force.likelihoods import log_likelihood
 from helpers.compare import assert_same_likelihood, check_model, routes
-from helpers.events import uniform_events
+from helpers.events import HUB_ACTORS, hub_events, uniform_events
 from helpers.models import statistics
 
 import remflow
-
-HUB_ACTORS = 30
-
-
-@pytest.fixture(scope="module")
-def hub():
-    """One actor is in 90% of the first 1,000 of 1,500 events."""
-    rng, events = np.random.default_rng(0), uniform_events(HUB_ACTORS, 1500)
-    pairs = events[["sender", "receiver"]].to_numpy(copy=True)
-    for pair in pairs[:1000]:
-        if rng.random() < 0.9 and 0 not in pair:
-            pair[rng.integers(2)] = 0
-    events[["sender", "receiver"]] = pairs
-    return events
 
 
 def hub_design(events, window):
@@ -44,7 +30,8 @@ def hub_design(events, window):
 
 
 @pytest.mark.parametrize("window", [1500, 300])
-def test_a_hub_that_falls_silent(hub, window):
+def test_a_hub_that_falls_silent(window):
+    hub = hub_events()
     history = remflow.remify(hub, ordinal=True, actors=list(range(HUB_ACTORS)))
     formula = "~ outdegreeSender() + indegreeReceiver() + inertia()"
     memory = {"memory": "window", "memory_value": window} if window < len(hub) else {}

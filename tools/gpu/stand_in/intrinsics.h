@@ -5,7 +5,7 @@
 #define __device__
 #define __global__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 #define __shared__ static
 #define threadIdx stand_in::thread_index
 #define blockIdx stand_in::block_index
