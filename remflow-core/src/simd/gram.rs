@@ -11,8 +11,12 @@ pub(crate) const FUSED_COLUMNS: usize = 6;
 /// More columns are cut into tiles of this many.
 const TILE: usize = 4;
 
-/// How far ahead of a pass its rows are requested from memory.
-const PREFETCH_BYTES: usize = 1024;
+/// While a block of columns up to this size is summed, the block behind it is requested from
+/// memory. One long stream arrives faster than a short one for each column.
+const CACHED_BLOCK_BYTES: usize = 384 << 10;
+
+/// In a larger block, each column is requested this far ahead.
+const PREFETCH_BYTES: usize = 2048;
 
 /// Gives the values of each column.
 type Columns<'a> = &'a dyn Fn(usize) -> &'a [f64];
@@ -41,7 +45,7 @@ impl Isa {
     }
 
     /// [`gram`](Self::gram) of z = x − `origin` with the weights multiplied by exp(z·β), in one
-    /// pass over at most [`FUSED_COLUMNS`] columns.
+    /// pass over at most [`FUSED_COLUMNS`] columns, which should follow each other in memory.
     pub fn gram_of_rates<'a>(
         self,
         weights: &'a [f64],
@@ -214,6 +218,24 @@ impl<const BY_LANE: bool> WithSimd for Gram<'_, '_, BY_LANE> {
     }
 }
 
+/// On reading vector v of column k, vector `leads[k] + v * stride` of the block is requested.
+struct Ahead<const K: usize> {
+    leads: [usize; K],
+    stride: usize,
+}
+
+impl<const K: usize> Ahead<K> {
+    /// For columns of `length` vectors.
+    #[inline(always)]
+    fn new<Vector>(length: usize) -> Self {
+        if K * length * size_of::<Vector>() <= CACHED_BLOCK_BYTES {
+            return Self { leads: std::array::from_fn(|k| K * length + k), stride: K };
+        }
+        let lead = PREFETCH_BYTES / size_of::<Vector>();
+        Self { leads: std::array::from_fn(|k| k * length + lead), stride: 1 }
+    }
+}
+
 struct Rates<'a, 'out> {
     gram: Gram<'a, 'out, false>,
     origin: &'a [f64],
@@ -226,12 +248,13 @@ impl Rates<'_, '_> {
         let (weights, columns) =
             (S::as_simd_f64s(self.gram.weights).0, self.gram.vectors::<S, K>(0));
         let mut sums = Sums::<S, K>::new(simd);
+        let ahead = Ahead::<K>::new::<S::f64s>(weights.len());
         let (groups, rest) = weights.as_chunks::<{ math::CHAINS }>();
         for (index, weights) in groups.iter().enumerate() {
-            self.add(simd, &columns, index * math::CHAINS, weights, &mut sums);
+            self.add(simd, &columns, &ahead, index * math::CHAINS, weights, &mut sums);
         }
         for (at, &weight) in (weights.len() - rest.len()..).zip(rest) {
-            self.add(simd, &columns, at, &[weight], &mut sums);
+            self.add(simd, &columns, &ahead, at, &[weight], &mut sums);
         }
         self.gram.emit_all(simd, 0, 0, &sums);
     }
@@ -242,6 +265,7 @@ impl Rates<'_, '_> {
         &self,
         simd: S,
         columns: &[&[S::f64s]; K],
+        ahead: &Ahead<K>,
         first: usize,
         weights: &[S::f64s; N],
         sums: &mut Sums<S, K>,
@@ -251,7 +275,7 @@ impl Rates<'_, '_> {
         for (k, column) in columns.iter().enumerate() {
             let (origin, beta) = (simd.splat_f64s(self.origin[k]), simd.splat_f64s(self.beta[k]));
             for (chain, &value) in column[first..first + N].iter().enumerate() {
-                prefetch(column, first + chain + PREFETCH_BYTES / size_of::<S::f64s>());
+                prefetch(columns[0], ahead.leads[k] + (first + chain) * ahead.stride);
                 z[chain][k] = simd.sub_f64s(value, origin);
                 predictors[chain] = simd.mul_add_e_f64s(z[chain][k], beta, predictors[chain]);
             }
