@@ -7,7 +7,10 @@ BIN := $(VENV)/bin
 # A folder of reference cases with their runners. It is optional and not part of the project.
 REFERENCE ?= ../shared/reference
 
-.PHONY: build demo test test-lapack test-full lint generated
+# Built together, they share one build of their dependencies.
+CRATES := --workspace --exclude remflow-py
+
+.PHONY: build demo test test-cuda test-lapack test-full lint generated
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -21,15 +24,21 @@ demo: build
 	$(BIN)/python examples/quick_start.py
 
 test: build
-	cargo test --locked --package remflow-core
-	cargo run --locked --package remflow-core --example fit
+	cargo test --locked $(CRATES)
+	target/debug/examples/fit
 	$(BIN)/python -m pytest --quiet
+
+# The CUDA kernels without a GPU: compiled by NVRTC, and run on the stand-in. Needs Linux and g++.
+test-cuda: build
+	LD_LIBRARY_PATH=$$(realpath $(VENV)/lib/*/site-packages/nvidia/cu13/lib) \
+		cargo test --locked $(CRATES) --lib -- --ignored
+	tools/gpu/emulate $(BIN)/python -m pytest --quiet remflow-py/tests/gpu
 
 # Needs OpenBLAS, such as Debian's libopenblas-dev.
 test-lapack:
 	cargo test --locked --package remflow-core --features lapack --lib --tests
 
-test-full: test
+test-full: test test-cuda
 	cargo clippy --locked --package remflow-core --features polars --all-targets -- -D warnings
 	cargo test --locked --package remflow-core --features polars --test by_hand
 ifneq ($(wildcard $(REFERENCE)/scale),)

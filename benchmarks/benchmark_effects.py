@@ -1,13 +1,13 @@
 """Adds each effect of sparse shape in turn to inertia, and times one pass over the likelihood."""
 
-import argparse
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from measuring import best_of, measure_unit, report, uniform_events
+from measuring import best_of
+from reporting import parser_with_output, report, run
+from workloads import uniform_events
 
 import remflow
 
@@ -51,35 +51,33 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
     return [*plain, *with_data, *options]
 
 
-def measure(history: remflow.EventHistory, term: remflow.Effect) -> tuple[dict[str, Any], str]:
+def measure(history: remflow.EventHistory, term: remflow.Effect) -> dict[str, Any]:
     start = time.perf_counter()
     stats = remflow.remstats(history, remflow.inertia() + term)
-    plan = remflow.plan(stats)
+    plan = remflow.plan(stats, backend="cpu")
     design = time.perf_counter() - start
     coef = [-np.log(history.D), *[0.05] * (len(stats.names) - 1)]
-    row = {
+    return {
         "effect": str(term),
         "evaluator": plan.evaluator,
         "cells": plan.cells,
         "share of rows": plan.cells / plan.rows,
         "design seconds": design,
-        "pass seconds": best_of(2, lambda: remflow.loglik(stats, coef)),
+        "pass seconds": best_of(2, lambda: remflow.loglik(stats, coef, backend="cpu")),
         "planned seconds": plan.seconds_per_pass,
     }
-    return row, plan.simd
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_output(__doc__)
     parser.add_argument("--actors", type=int, default=2000)
     parser.add_argument("--events", type=int, default=60_000)
     parser.add_argument(
         "--only", nargs="+", metavar="EFFECT", help="the names of the effects to time"
     )
-    parser.add_argument("--output", type=Path, help="where to save the figures as JSON")
     args = parser.parse_args()
 
-    unit, events = measure_unit(), uniform_events(args.actors, args.events)
+    events = uniform_events(args.actors, args.events)
     actors, types = range(args.actors), np.arange(args.events) % 2
     results = []
     for term in sparse_terms(args.actors, args.events):
@@ -93,8 +91,8 @@ def main() -> None:
                 extend_riskset_by_type=by_type,
             )
             results.append(measure(history, term))
-    report([row for row, _ in results], unit, results[0][1], args.output)
+    report(args.output, effects=results)
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

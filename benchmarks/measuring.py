@@ -1,86 +1,64 @@
-"""What the benchmarks share: the unit of time, simulated histories and the record of a run."""
+"""Clocks and gauges, and the unit of time that limits are scaled by."""
 
-import json
-import os
-import platform
+import multiprocessing
+import resource
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+from workloads import dense_pass, dense_problem
 
-import remflow
-
-# Limits are stated for a machine on which `numpy_pass` over `UNIT_SHAPE` takes this long.
+# Limits are stated for a machine on which NumPy's pass over `UNIT_SHAPE` takes this long.
 UNIT_SECONDS = 0.085
 UNIT_SHAPE = (1000, 9900, 4)
 
-Floats = NDArray[np.float64]
+MIB = 2**20
+
+Row = dict[str, Any]
+Result = TypeVar("Result")
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def times_of(repeats: int, work: Callable[[], object]) -> list[float]:
+    return [timed(work)[1] for _ in range(repeats)]
 
 
 def best_of(repeats: int, work: Callable[[], object]) -> float:
-    """The shortest of several runs, in seconds."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(times_of(repeats, work))
 
 
-def numpy_pass(x: Floats, beta: Floats) -> tuple[float, Floats]:
-    """Value and score of an ordinal model whose observed row is always the first."""
-    eta = x @ beta
-    top = eta.max(1, keepdims=True)
-    weight = np.exp(eta - top)
-    total = weight.sum(1)
-    mean = np.einsum("md,mdk->mk", weight, x) / total[:, None]
-    return (eta[:, 0] - top[:, 0] - np.log(total)).sum(), (x[:, 0] - mean).sum(0)
-
-
-def unit_problem() -> tuple[Floats, Floats]:
-    random = np.random.default_rng(1)
-    return random.standard_normal(UNIT_SHAPE), random.normal(0, 0.3, UNIT_SHAPE[2])
-
-
-def measure_unit() -> float:
-    x, beta = unit_problem()
-    return best_of(5, lambda: numpy_pass(x, beta))
-
-
-def uniform_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
-    """Every dyad is equally likely, and waiting times are exponential."""
-    random = np.random.default_rng(seed)
-    senders = random.integers(actors, size=events)
-    receivers = (senders + random.integers(1, actors, size=events)) % actors
-    times = random.exponential(size=events).cumsum()
-    return pd.DataFrame({"time": times, "sender": senders, "receiver": receivers})
-
-
-def machine(simd: str) -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+def spread(warmup: float, times: list[float]) -> Row:
+    """`warmup` is the first run, which the others' figures leave out."""
     return {
-        "cpu": models[0] if models else platform.processor(),
-        "cores": os.cpu_count(),
-        "simd": simd,
-        "system": platform.system(),
-        "python": platform.python_version(),
-        "numpy": np.__version__,
-        "remflow": remflow.__version__,
+        "repeats": len(times),
+        "warmup_seconds": warmup,
+        "median_seconds": float(np.median(times)),
+        "min_seconds": min(times),
+        "p95_seconds": float(np.percentile(times, 95)),
     }
 
 
-def report(rows: list[dict[str, Any]], unit: float, simd: str, output: Path | None) -> None:
-    """Print the rows, and save them with the machine's description."""
-    about = machine(simd)
-    print(", ".join(f"{key}: {value}" for key, value in about.items()))
-    print(f"unit: {1000 * unit:.1f} ms, where the limits assume {1000 * UNIT_SECONDS:.0f} ms\n")
-    print(pd.DataFrame(rows).to_string(index=False, na_rep="", float_format="{:.4g}".format))
-    if output:
-        record = {"machine": about, "unit_seconds": unit, "rows": rows}
-        output.write_text(json.dumps(record, indent=1) + "\n")
+def measure_unit() -> float:
+    x, beta = dense_problem(UNIT_SHAPE)
+    return best_of(5, lambda: dense_pass(np, x, beta))
+
+
+def peak_host_mib() -> float:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MIB
+    # On Linux, that figure would start at the peak of the parent process.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def isolated(work: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    """Run `work` in a new process, so that its start is cold and its peak memory its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(work, *arguments, **options).result()

@@ -4,12 +4,12 @@ In a page, the text between `<!-- begin NAME -->` and `<!-- end NAME -->` is rep
 """
 
 import argparse
-import json
 import re
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from result_tables import measured, table
 
 from remflow._formula import REGISTRY
 
@@ -44,10 +44,6 @@ def stub() -> str:
     return "\n".join(lines) + "\n"
 
 
-def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
 def effect_table(family: str) -> str:
     def row(entry: dict[str, Any]) -> list[str]:
         own = [key for key, _, _, is_positional in entry["parameters"] if is_positional]
@@ -69,48 +65,6 @@ def effect_table(family: str) -> str:
     return table(["Effect", "Histories", "Meaning", "Value", "Scaling"], map(row, entries))
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
-
-
-def measured(name: str) -> str:
-    record = json.loads((ROOT / "benchmarks" / "results" / f"{name}.json").read_text())
-    about = record["machine"]
-    caption = (
-        f"{about['cpu']}, {about['cores']} cores, {about['simd']}, {about['system']}, "
-        f"NumPy {about['numpy']}. The unit took {duration(record['unit_seconds'])}.\n\n"
-    )
-    if name == "targets":
-        return caption + table(
-            ["Work", "Time", "Limit, scaled", "Peak memory"],
-            (
-                [
-                    row["work"],
-                    duration(row["seconds"]),
-                    duration(row.get("limit")),
-                    f"{row['MiB']:.0f} MiB (limit {row['MiB limit']})" if "MiB" in row else "",
-                ]
-                for row in record["rows"]
-            ),
-        )
-    return caption + table(
-        ["Added to `inertia`", "Evaluator", "Cells", "Share of rows", "Design", "Pass"],
-        (
-            [
-                f"`{row['effect']}`",
-                row["evaluator"],
-                f"{row['cells']:,}",
-                f"{row['share of rows']:.1%}",
-                duration(row["design seconds"]),
-                duration(row["pass seconds"]),
-            ]
-            for row in record["rows"]
-        ),
-    )
-
-
 def page(name: str, parts: dict[str, str]) -> tuple[Path, str]:
     path = ROOT / "docs" / name
     marked = r"(<!-- begin (\w+) -->\n).*?(<!-- end \2 -->)"
@@ -128,7 +82,7 @@ def main() -> int:
     files = [
         (ROOT / "remflow-py" / "python" / "remflow" / "effects.pyi", stub()),
         page("effects.md", {family: effect_table(family) for family in families}),
-        page("performance.md", {name: measured(name) for name in ("targets", "effects")}),
+        page("performance.md", measured(ROOT / "benchmarks" / "results")),
     ]
     stale = [
         (path, text)

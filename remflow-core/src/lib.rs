@@ -78,7 +78,7 @@ pub use statistics::{Arrays, Sampling, Statistics, StatisticsOptions, Step};
 /// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
 #[doc(hidden)]
 pub mod engine {
-    pub use crate::backend::{Engine, Selector, Task};
+    pub use crate::backend::{Engine, Selector, Task, on_each_instruction_set};
     pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role};
     pub use crate::evaluate::ROUNDING;
     pub use crate::likelihood::{Derivatives, Rule, Scoring};

@@ -26,11 +26,37 @@ impl Backend for Cpu {
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {
-        Ok(threads::plan(self, Isa::best().name(), &task.scoring, &schedule(task)?))
+        CpuWith(Isa::best()).plan(task)
+    }
+
+    fn engine(&self, task: &Task, plan: &Plan, control: &Control) -> Result<Box<dyn Engine>> {
+        CpuWith(Isa::best()).engine(task, plan, control)
+    }
+}
+
+/// [`Cpu`] on each instruction set that can run here, from the scalar one on.
+pub fn on_each_instruction_set() -> Vec<Arc<dyn Backend>> {
+    Isa::all().into_iter().map(|isa| Arc::new(CpuWith(isa)) as _).collect()
+}
+
+#[derive(Debug)]
+struct CpuWith(Isa);
+
+impl Backend for CpuWith {
+    fn name(&self) -> &'static str {
+        Cpu.name()
+    }
+
+    fn device(&self) -> String {
+        Cpu.device()
+    }
+
+    fn plan(&self, task: &Task) -> Result<Plan> {
+        Ok(threads::plan(self, self.0.name(), &task.scoring, &schedule(task)?))
     }
 
     fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
-        let (scoring, schedule, isa) = (&task.scoring, schedule(task)?, Isa::best());
+        let (scoring, schedule, isa) = (&task.scoring, schedule(task)?, self.0);
         let statistics = &scoring.statistics;
         Ok(match schedule.evaluator {
             Evaluator::Dense if task.is_single => {

@@ -5,7 +5,7 @@ mod plain;
 mod selector;
 mod threads;
 
-pub use cpu::Cpu;
+pub use cpu::{Cpu, on_each_instruction_set};
 pub use plain::Ndarray;
 pub use selector::{BACKEND_NAMES, Selector, select_backend};
 use serde::{Deserialize, Serialize};

@@ -170,3 +170,27 @@ fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
         }
     }
 }
+
+#[test]
+fn float32_is_close_on_every_instruction_set() {
+    let (control, mut options) = (Control::default(), crate::StatisticsOptions::default());
+    options.sampling = Some(crate::Sampling::new(600, 1));
+    let history = History::new(&hub_events(), &Default::default(), &control).unwrap();
+    options.last = Some(60);
+    let statistics =
+        Statistics::new(&history, &COUNTS.parse().unwrap(), &options, &control).unwrap();
+    let rows = Arc::new(SingleRows::new(&statistics).unwrap());
+    for (isa, size) in itertools::iproduct!(Isa::all(), [0.125, 8.0]) {
+        let beta = [1.0, 0.5, -0.25, 1.0, -1.0].map(|coefficient| size * coefficient);
+        let (mut single, mut double) = (Single::new(&rows, isa), Dense::new(&statistics, isa));
+        single.begin(&beta, 0..0);
+        double.begin(&beta, 0..0);
+        for step in 0..statistics.time_points() {
+            let (got, want) = (single.moments(step), double.moments(step));
+            assert!((got.log_total - want.log_total).abs() < 1e-5, "{}", isa.name());
+            for (got, want) in [(&got.mean, &want.mean), (&got.covariance, &want.covariance)] {
+                assert!(got.iter().zip(want).all(|(a, b)| (a - b).abs() < 1e-3), "{}", isa.name());
+            }
+        }
+    }
+}

@@ -76,11 +76,12 @@ impl Isa {
     }
 
     /// Every instruction set that can run here, so that tests reach more than the best one.
-    #[cfg(test)]
     pub fn all() -> Vec<Self> {
-        let mut all = vec![Self(Arch::Scalar), Self::best()];
+        let mut all = vec![Self(Arch::Scalar)];
         #[cfg(target_arch = "x86_64")]
         all.extend(pulp::x86::V3::try_new().map(|simd| Self(Arch::V3(simd))));
+        all.push(Self::best());
+        all.dedup_by_key(|isa| isa.name());
         all
     }
 

@@ -1,0 +1,58 @@
+"""Simulated histories, formulas and arrays, and the pass that other libraries are timed on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+FOUR = ["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity"]
+FIVE = [*FOUR, "otp"]
+LOG1P = "transform='log1p'"
+
+Floats = NDArray[np.floating[Any]]
+
+
+def formula(effects: list[str], arguments: str = "") -> str:
+    return "~ " + " + ".join(f"{effect}({arguments})" for effect in effects)
+
+
+def uniform_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
+    """Every dyad is equally likely, and waiting times are exponential."""
+    random = np.random.default_rng(seed)
+    senders = random.integers(actors, size=events)
+    receivers = (senders + random.integers(1, actors, size=events)) % actors
+    times = random.exponential(size=events).cumsum()
+    return pd.DataFrame({"time": times, "sender": senders, "receiver": receivers})
+
+
+def sticky_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
+    """Two in five repeat or answer an earlier event, at a geometric lag of mean 20."""
+    table, random = uniform_events(actors, events, seed), np.random.default_rng([seed, 1])
+    pairs = table[["sender", "receiver"]].to_numpy(copy=True)
+    earlier = np.arange(events) - random.geometric(1 / 20, events)
+    direction = random.choice([1, -1], events)
+    for event in np.flatnonzero((random.random(events) < 0.4) & (earlier >= 0)):
+        pairs[event] = pairs[earlier[event], :: direction[event]]
+    return table.assign(sender=pairs[:, 0], receiver=pairs[:, 1])
+
+
+def dense_problem(
+    shape: tuple[int, int, int], seed: int = 1, dtype: Any = np.float64
+) -> tuple[Floats, Floats]:
+    """Time points by rows by statistics, and coefficients."""
+    random = np.random.default_rng(seed)
+    return random.standard_normal(shape, dtype), random.normal(0, 0.3, shape[2]).astype(dtype)
+
+
+def dense_pass(xp: Any, x: Any, beta: Any) -> tuple[Any, Any]:
+    """Value and score of an ordinal model whose observed row is always the first.
+
+    `xp` is NumPy, or a library with the same functions.
+    """
+    eta = x @ beta
+    top = eta.max(1, keepdims=True)
+    weight = xp.exp(eta - top)
+    total = weight.sum(1)
+    mean = xp.einsum("md,mdk->mk", weight, x) / total[:, None]
+    return (eta[:, 0] - top[:, 0] - xp.log(total)).sum(), (x[:, 0] - mean).sum(0)

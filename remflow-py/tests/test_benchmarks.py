@@ -1,0 +1,64 @@
+"""The benchmarks run at small sizes and record what they should. No time is judged here."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+
+
+@pytest.fixture
+def record(tmp_path):
+    def run(script, *arguments, output=("--output", "out.json"), saved="out.json"):
+        command = [sys.executable, BENCHMARKS / f"{script}.py", *map(str, arguments), *output]
+        printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+        found = json.loads((tmp_path / saved).read_text())
+        assert found["machine"]["rustc"].startswith("rustc 1.")
+        assert found["machine"]["cpu"] in printed
+        return found
+
+    return run
+
+
+def test_a_fit_by_phase(record):
+    options = ["--backend", "numpy", "--riskset", "active", "--first", 5, "--effects", "~ otp()"]
+    (row,) = record("benchmark_backend", "--actors", 9, "--events", 60, *options)["fits"]
+    assert (row["selector"], row["backend"], row["statistics"]) == ("numpy", "cpu", 1)
+    assert (row["checked_time_points"], row["converged"]) == (56, True)
+    assert row["riskset_size"] < 72
+    assert row["gradient_difference"] < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("flags", "dtype", "bounds"),
+    [([], "float32", (1e-12, 1e-5)), (["--float64"], "float64", (0, 1e-12))],
+)
+def test_the_kernel_alone(record, flags, dtype, bounds):
+    sizes = ["--actors", 7, "--events", 30, "--effects", 3, "--repeats", 7]
+    (row,) = record("benchmark_likelihood_backend", *sizes, *flags)["kernels"]
+    assert (row["dtype"], row["riskset_size"], row["repeats"]) == (dtype, 42, 7)
+    assert bounds[0] <= row["gradient_difference"] < bounds[1]
+
+
+def test_risk_sets(record):
+    rows = record("benchmark_riskset", "--rows", 3000, "--ncores", 3, "--repeats", 1)["risksets"]
+    assert [row["threads"] for row in rows] == [1, 3] * 4
+    assert min(row["riskset_size"] for row in rows) >= 3000
+
+
+def test_the_study_runs_or_explains_each_selector(record):
+    sizes = ["--repeats", 1, "--sweep-actors", 20, "--sweep-events", 300]
+    found = record("run_gpu_study", *sizes, output=(), saved="benchmark-results/gpu/study.json")
+    selectors = {row["selector"] for row in found["kernels"] + found["absent"]}
+    assert selectors == {"cpu", "ndarray", "cuda", "numpy", "jax:cpu", "jax:gpu"}
+    assert found["kernels"][0]["array_mib"] == pytest.approx(74.77, abs=0.01)
+    assert {row["evaluator"] for row in found["fits"]} == {"sweep"}
+
+
+def test_scaling(record, tmp_path):
+    rows = record("benchmark_scaling", "--scale", 0.001)["fits"]
+    assert {row["statistics"] for row in rows} == {1, 4, 12, 40}
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")

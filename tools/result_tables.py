@@ -1,0 +1,146 @@
+"""The committed results of the benchmarks, as tables in Markdown."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def duration(seconds: float) -> str:
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+# For each table: its file, its rows there, and each column's heading, field and format.
+Column = tuple[str, str, Callable[[Any], str]]
+COUNT, MIB, CODE = "{:,}".format, "{:,.0f} MiB".format, "`{}`".format
+RATIO, TINY = "{:.3g}".format, "{:.0e}".format
+TABLES: dict[str, tuple[str, str, list[Column]]] = {
+    "targets": (
+        "targets",
+        "targets",
+        [
+            ("Work", "work", str),
+            ("Time", "seconds", duration),
+            ("Limit, scaled", "limit", duration),
+            ("Peak memory", "MiB", MIB),
+        ],
+    ),
+    "kernels": (
+        "study",
+        "kernels",
+        [
+            ("Size", "size", str),
+            ("Backend", "selector", CODE),
+            ("Median", "median_seconds", duration),
+            ("95th percentile", "p95_seconds", duration),
+            ("GB/s", "gb_per_second", RATIO),
+            ("Times the read", "times_the_read", RATIO),
+            ("Speed over NumPy", "times_numpy", RATIO),
+            ("Cold start", "cold_start_seconds", duration),
+            ("GPU memory", "peak_device_mib", MIB),
+            ("Gradient against NumPy", "gradient_difference", TINY),
+        ],
+    ),
+    "sweeps": (
+        "study",
+        "fits",
+        [
+            ("Backend", "selector", CODE),
+            ("Threads", "threads", str),
+            ("Cells", "cells", COUNT),
+            ("Whole fit", "total_seconds", duration),
+            ("Pass", "median_seconds", duration),
+            ("Speed over one core", "times_one_core", RATIO),
+            ("Peak memory", "peak_host_mib", MIB),
+            ("GPU memory", "peak_device_mib", MIB),
+        ],
+    ),
+    "phases": (
+        "backend",
+        "fits",
+        [
+            ("Backend", "selector", CODE),
+            ("History", "history_seconds", duration),
+            ("Statistics", "statistics_seconds", duration),
+            ("Transfer", "transfer_seconds", duration),
+            ("Fit", "fit_seconds", duration),
+            ("Total", "total_seconds", duration),
+        ],
+    ),
+    "risksets": (
+        "riskset",
+        "risksets",
+        [
+            ("Risk set", "riskset", CODE),
+            ("Rows", "riskset_size", COUNT),
+            ("Threads", "threads", str),
+            ("Median", "median_seconds", duration),
+            ("Speed over one thread", "speedup", RATIO),
+        ],
+    ),
+    "crossover": (
+        "scaling",
+        "gpu_overtakes",
+        [
+            ("Faster on the GPU", "work", str),
+            ("Actors", "actors", COUNT),
+            ("Events", "events", COUNT),
+        ],
+    ),
+    "effects": (
+        "effects",
+        "effects",
+        [
+            ("Added to `inertia`", "effect", CODE),
+            ("Evaluator", "evaluator", str),
+            ("Cells", "cells", COUNT),
+            ("Share of rows", "share of rows", "{:.1%}".format),
+            ("Design", "design seconds", duration),
+            ("Pass", "pass seconds", duration),
+        ],
+    ),
+}
+
+
+def _caption(record: Row) -> str:
+    about = record["machine"]
+    if about["is_emulated"]:
+        raise ValueError("an emulated run is no result")
+    versions = {"NumPy": "numpy", "JAX": "jax", "CuPy": "cupy", "CUDA": "cuda"}
+    parts = [about["cpu"], f"{about['cores']} cores", about["simd"], about["gpu"], about["system"]]
+    parts += [f"{name} {about[key]}" for name, key in versions.items() if about[key]]
+    return f"{', '.join(filter(None, parts))}. The unit took {duration(record['unit_seconds'])}."
+
+
+def _rows(rows: list[Row], columns: list[Column]) -> str:
+    """Columns without any value are left out."""
+    filled = [column for column in columns if any(row.get(column[1]) for row in rows)]
+    cells = (
+        ["" if row.get(field) is None else show(row[field]) for _, field, show in filled]
+        for row in rows
+    )
+    return table([heading for heading, *_ in filled], cells)
+
+
+def measured(results: Path) -> dict[str, str]:
+    """Each table, for every machine that has a folder in `results`."""
+    parts = {}
+    for name, (file, key, columns) in TABLES.items():
+        records = [json.loads(path.read_text()) for path in sorted(results.glob(f"*/{file}.json"))]
+        parts[name] = "\n\n".join(
+            f"{_caption(record)}\n\n{_rows(record[key], columns)}"
+            for record in records
+            if record[key]
+        )
+    parts["scaling"] = "\n\n".join(
+        f"{_caption(json.loads(plot.with_suffix('.json').read_text()))}\n\n"
+        f"![Time and memory of whole fits](../benchmarks/results/{plot.parent.name}/{plot.name})"
+        for plot in sorted(results.glob("*/scaling.png"))
+    )
+    return parts
