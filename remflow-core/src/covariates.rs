@@ -1,16 +1,17 @@
 //! Tables of attributes of actors, dyads and events.
 
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, listed, quoted, refuse, unknown};
 use crate::history::{Labels, Source, Times};
 
 /// One column of a table.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Variable {
     /// Numbers; NaN is missing.
-    Numbers(Vec<f64>),
+    Numbers(#[serde(with = "crate::floats")] Vec<f64>),
     /// Categories.
     Text(Labels),
     /// A column that could not be read, and why. It is an error only if an effect uses it.
@@ -51,7 +52,7 @@ impl From<Labels> for Variable {
 /// let table = Table::of_actors(names).with_times([0.0, 0.0, 12.5]).with("rank", vec![1.0, 2.0, 3.0]);
 /// let attr_actors = Covariates::Table(table);
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     /// No column for events, one for actors, two for dyads.
     pub(crate) ids: Vec<Labels>,
@@ -138,13 +139,13 @@ impl Table {
 }
 
 /// Data that an effect reads.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Covariates {
     /// Attributes in long form.
     Table(Table),
     /// Actors by actors in id order for `dyad`; time points by rows of the risk set for `userStat`.
-    Matrix(Array2<f64>),
+    Matrix(#[serde(with = "crate::floats")] Array2<f64>),
     /// Senders by receivers, matched by label, for `dyad`.
     LabelledMatrix {
         /// The label of each row.
@@ -152,6 +153,7 @@ pub enum Covariates {
         /// The label of each column.
         receivers: Labels,
         /// The values.
+        #[serde(with = "crate::floats")]
         values: Array2<f64>,
     },
 }

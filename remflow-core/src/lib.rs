@@ -42,10 +42,12 @@ mod choice;
 mod control;
 mod covariates;
 mod design;
+mod diagnostics;
 mod effects;
 mod error;
 mod estimate;
 mod evaluate;
+mod floats;
 mod formula;
 #[cfg(feature = "polars")]
 mod frames;
@@ -55,31 +57,34 @@ mod limits;
 mod linalg;
 mod packed;
 mod past;
+mod saving;
 mod simd;
 mod statistics;
 
 pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, Usage, select_backend};
 pub use control::{Control, Progress};
 pub use covariates::{Covariates, Table, Variable};
+pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residuals};
 pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
 pub use error::{Error, Result, Warning, WarningKind};
 pub use estimate::{Coefficient, Fit, FitOptions, Stop, Waic, fit};
 pub use evaluate::Evaluator;
 pub use formula::{Formula, Term, Value};
 pub use history::{
-    Dyad, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Origin, RiskSet,
-    RiskSetKind, Row, Source, TimeUnit, Times,
+    Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Model, Origin,
+    RiskSet, RiskSetKind, Row, Source, TimeUnit, Times,
 };
 pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
 pub use ndarray;
 pub use past::Memory;
-pub use statistics::{Arrays, Sampling, Statistics, StatisticsOptions, Step};
+pub use saving::Saved;
+pub use statistics::{Arrays, Part, Sampling, Statistics, StatisticsOptions, Step};
 
 /// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
 #[doc(hidden)]
 pub mod engine {
     pub use crate::backend::{Engine, Selector, Task, on_each_instruction_set};
-    pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role};
+    pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role, Scope};
     pub use crate::evaluate::ROUNDING;
     pub use crate::likelihood::{Derivatives, Rule, Scoring};
     pub use crate::limits::check_memory;

@@ -12,9 +12,8 @@ constexpr int IN_FLIGHT = 2;
 // slot p of one table per vector.
 KERNEL dense_sums(const Real* __restrict__ values, const u64* __restrict__ row_starts,
                   const u32* __restrict__ piece_steps, u64 pieces,
-                  const double* __restrict__ events, const u64* __restrict__ event_starts,
-                  const double* __restrict__ betas, u64 vectors, double* __restrict__ tables,
-                  u64 slots) {
+                  const double* __restrict__ references, const double* __restrict__ betas,
+                  u64 vectors, double* __restrict__ tables, u64 slots) {
     // Warps that read the same piece run side by side, so the cache serves all but one.
     Digits number{thread_number()};
     const int lane = number.take(WARP), tile = number.take(TILES);
@@ -23,11 +22,11 @@ KERNEL dense_sums(const Real* __restrict__ values, const u64* __restrict__ row_s
 
     const int rows = row_starts[piece + 1] - row_starts[piece];
     const Real* columns = values + (row_starts[piece] - row_starts[0]) * COLUMNS;
-    const double* origin = events + event_starts[piece_steps[piece]] * STATISTICS;
+    const double* origin = references + u64(piece_steps[piece]) * STATISTICS;
     const double* beta = betas + vector * STATISTICS;
     const auto centred = [&](int k, int row) { return columns[k * rows + row] - Real(origin[k]); };
 
-    // The time point's first event has exponent 0, so its total cannot underflow.
+    // The time point's reference row has exponent 0, so its total cannot underflow.
     Sums sums(tile, 0);
     for (int first = lane; first < rows; first += IN_FLIGHT * WARP) {
         int row[IN_FLIGHT];

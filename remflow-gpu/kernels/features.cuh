@@ -11,10 +11,12 @@ struct TimePoint {
     double series[SERIES + 1];
 
     // `record` holds an anchor for each feature, and then the series over time.
-    DEVICE TimePoint(const double* record, const u32* statistics, const double* coefficients) {
+    DEVICE TimePoint(const double* record, const u32* statistics, const double* coefficients,
+                     u64 count) {
 #pragma unroll UNROLLED
         for (int f = 1; f < SIDE; ++f) {
-            beta[f] = coefficients[statistics[f - 1]];
+            // A feature of no statistic is the log of how many times a dyad is a row.
+            beta[f] = statistics[f - 1] < count ? coefficients[statistics[f - 1]] : 1;
             anchors[f] = HAS_BACKGROUND && f >= FIRST_CELL ? 0 : record[f - 1];
         }
 #pragma unroll

@@ -28,8 +28,8 @@ KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ pa
         tables + place.vector * lines * slots + (part_starts[place.step] - part_starts[0]);
     const double* sums = shifts + place.line * slots;
 
-    double top = shifts[0], sum = 0;
-    for (u64 part = 1; part < parts; ++part) top = fmax(top, shifts[part]);
+    double top = -1e308, sum = 0;
+    for (u64 part = 0; part < parts; ++part) top = fmax(top, shifts[part]);
     for (u64 part = 0; part < parts; ++part) {
         sum += shifts[part] == top ? sums[part] : sums[part] * exp(shifts[part] - top);
     }
@@ -128,29 +128,29 @@ struct Moments {
     }
 };
 
-// The events of one step, as rows of statistics. The first is the reference of the moments.
+// The events of one step as rows of statistics, and the row from which the moments are measured.
 struct Events {
-    const double* rows;
+    const double *rows, *reference;
     u64 count, statistics;
     const double* beta;
 
-    DEVICE double exponent(u64 event, const double* origin) const {
+    DEVICE const double* at(u64 event) const { return rows + event * statistics; }
+
+    DEVICE double exponent(const double* row, const double* origin) const {
         double sum = 0;
-        for (u64 j = 0; j < statistics; ++j) {
-            sum += (rows[event * statistics + j] - origin[j]) * beta[j];
-        }
+        for (u64 j = 0; j < statistics; ++j) sum += (row[j] - origin[j]) * beta[j];
         return sum;
     }
 
-    DEVICE double value(u64 event, int k, const double* origin) const {
-        return k < 0 ? 0 : rows[event * statistics + k] - origin[k];
+    DEVICE double value(const double* row, int k, const double* origin) const {
+        return k < 0 ? 0 : row[k] - origin[k];
     }
 
     // Their share of the value if k is -1, and else of the score.
     DEVICE double sum(int k, const double* origin) const {
         double sum = 0;
         for (u64 event = 0; event < count; ++event) {
-            sum += k < 0 ? exponent(event, origin) : value(event, k, origin);
+            sum += k < 0 ? exponent(at(event), origin) : value(at(event), k, origin);
         }
         return sum;
     }
@@ -160,9 +160,9 @@ struct Events {
 
 DEVICE double rates(const Events& events, const Moments& set, int k, int l, const double* centre,
                     double waiting_time) {
-    const double expected = waiting_time * exp(events.exponent(0, centre) + set.log_total);
-    const double mean_k = events.value(0, k, centre) + set.mean_k;
-    const double mean_l = events.value(0, l, centre) + set.mean_l;
+    const double expected = waiting_time * exp(events.exponent(events.reference, centre) + set.log_total);
+    const double mean_k = events.value(events.reference, k, centre) + set.mean_k;
+    const double mean_l = events.value(events.reference, l, centre) + set.mean_l;
     return expected * (k < 0 ? 1 : l < 0 ? mean_k : set.covariance + mean_k * mean_l);
 }
 
@@ -173,9 +173,9 @@ DEVICE double multinomial(const Events& events, const Moments& set, int k, int l
 DEVICE double efron(const Events& events, const Moments& set, int k, int l) {
     double share = 0, first_k = 0, first_l = 0, second = 0, sum = 0;
     for (u64 event = 0; event < events.count; ++event) {
-        const double probability = exp(events.exponent(event, events.rows) - set.log_total);
-        const double at_k = events.value(event, k, events.rows) - set.mean_k;
-        const double at_l = events.value(event, l, events.rows) - set.mean_l;
+        const double probability = exp(events.exponent(events.at(event), events.reference) - set.log_total);
+        const double at_k = events.value(events.at(event), k, events.reference) - set.mean_k;
+        const double at_l = events.value(events.at(event), l, events.reference) - set.mean_l;
         share += probability;
         first_k += probability * at_k;
         first_l += probability * at_l;
@@ -194,7 +194,8 @@ DEVICE double efron(const Events& events, const Moments& set, int k, int l) {
 // `moments` holds those of one layer after another.
 KERNEL score_steps(const double* __restrict__ moments, u64 layers, const u32* __restrict__ rules,
                    const double* __restrict__ waiting_times, const double* __restrict__ rows,
-                   const u64* __restrict__ event_starts, const double* __restrict__ centre,
+                   const u64* __restrict__ event_starts, const double* __restrict__ references,
+                   const double* __restrict__ centre,
                    const double* __restrict__ betas, u64 statistics, u64 steps, u64 vectors,
                    double* __restrict__ shares) {
     const u64 lines = packed_length(statistics + 1);
@@ -209,16 +210,17 @@ KERNEL score_steps(const double* __restrict__ moments, u64 layers, const u32* __
         set.merge(Moments(first_layer + layer * vectors * lines * steps, steps, k, l));
     }
     const u64 first = event_starts[place.step];
-    const Events events{rows + first * statistics, event_starts[place.step + 1] - first, statistics,
+    const Events events{rows + first * statistics, references + place.step * statistics,
+                        event_starts[place.step + 1] - first, statistics,
                         betas + place.vector * statistics};
 
     const u32 rule = rules[place.step];
     double share = 0;
-    if (rule != SUBSETS) {
+    if (rule != SKIPPED) {
         const double term = rule == RATES ? rates(events, set, k, l, centre, waiting_times[place.step])
                             : rule == EFRON ? efron(events, set, k, l)
                                             : multinomial(events, set, k, l);
-        share = l >= 0 ? term : events.sum(k, rule == RATES ? centre : events.rows) - term;
+        share = l >= 0 ? term : events.sum(k, rule == RATES ? centre : events.reference) - term;
     }
     shares[thread_number()] = share;
 }

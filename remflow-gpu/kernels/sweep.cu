@@ -3,6 +3,8 @@
 //
 // The dyads are the cells, sorted. With a background, each sender's cells end with the dyad from
 // it to itself, at which its background rows are added: all receivers, less those just seen.
+//
+// In a choice each thread has a sender of its own instead, and walks through that one's dyads.
 
 // A difference that leaves less than this share of a sum has lost too many digits.
 constexpr double SMALLEST_REMAINDER = 1e-3;
@@ -50,7 +52,7 @@ KERNEL receiver_sums(const u32* actor_starts, const u32* actor_since, const doub
     const Share share(first_step, steps, parts, vectors);
     const Actors actors{actor_starts, actor_since, actor_values};
     const TimePoint point(records + u64(share.step) * RECORD, statistics,
-                          betas + share.vector * coefficients);
+                          betas + share.vector * coefficients, coefficients);
     Sums sums(share.tile, UNSET);
     double z[SIDE];
     const u32 end = actor_count * (share.part + 1) / parts;
@@ -109,6 +111,7 @@ struct Staged {
 };
 
 // `dyads` holds a sender and a receiver for each. `receivers` has the merged sums from above.
+// `part_starts` has the first dyad of each part; in a choice, each step's first dyad and its end.
 KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double* actor_values,
                   const double* records, const u32* statistics, const double* betas,
                   u64 coefficients, u64 vectors, u64 first_step, u64 steps, u64 parts,
@@ -122,9 +125,10 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
     const Actors actors{actor_starts, actor_since, actor_values};
     const Cells cells{cell_starts, cell_since, cell_values};
     const TimePoint point(records + u64(share.step) * RECORD, statistics,
-                          betas + share.vector * coefficients);
+                          betas + share.vector * coefficients, coefficients);
     const auto window = [&](const auto& versions, u32 owner) {
-        return versions.window(owner, share.first_step, share.last_step);
+        return IS_CHOICE ? versions.window(owner, share.step, share.step)
+                         : versions.window(owner, share.first_step, share.last_step);
     };
 
     RowSums sums(share.tile);
@@ -176,18 +180,28 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
         }
     };
 
+    // False for a cell that is background throughout.
+    const auto look_up = [&](u64 dyad, Staged& out) {
+        const u32 from = dyads[2 * dyad], to = dyads[2 * dyad + 1];
+        const Window of_cell = window(cells, dyad);
+        if (HAS_BACKGROUND && from != to && !cells.is_live(of_cell)) return false;
+        out = {from, to, window(actors, from), window(actors, to), of_cell};
+        return true;
+    };
+
+    if (IS_CHOICE) {
+        const u32* range = part_starts + 2 * u64(share.step);
+        for (u32 dyad = range[0]; dyad < range[1] && share.part == 0; ++dyad) {
+            Staged next;
+            if (look_up(dyad, next)) visit(next, dyad);
+        }
+        return share.store(sums, SIDE, tables, steps, parts);
+    }
+
     const u64 end = part_starts[share.part + 1];
     for (u64 first = part_starts[share.part]; first < end; first += BLOCK) {
         const u64 own = first + threadIdx.x;
-        bool is_live = false;
-        if (own < end) {
-            const u32 from = dyads[2 * own], to = dyads[2 * own + 1];
-            const Window of_cell = window(cells, own);
-            is_live = !HAS_BACKGROUND || from == to || cells.is_live(of_cell);
-            if (is_live) {
-                staged[threadIdx.x] = {from, to, window(actors, from), window(actors, to), of_cell};
-            }
-        }
+        const bool is_live = own < end && look_up(own, staged[threadIdx.x]);
         const u32 lanes = __ballot_sync(ALL_LANES, is_live);
         if (threadIdx.x % WARP == 0) live_lanes[threadIdx.x / WARP] = lanes;
         __syncthreads();

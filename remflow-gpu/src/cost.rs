@@ -90,7 +90,9 @@ pub(crate) fn plan(backend: &dyn Backend, speed: &Speed, task: &Task, layout: &L
             (seconds, bytes.clone().fold(0.0, f64::max), bytes.sum())
         }
     };
-    let floats = layout.scratch.total() + scoring.events().0.len() + 3 * steps.len();
+    let floats = layout.scratch.total()
+        + scoring.events().0.len()
+        + (3 + scoring.centre().len()) * steps.len();
     plan.seconds_per_pass = seconds + LAUNCH_SECONDS * layout.spans.len() as f64;
     plan.memory_bytes = plan.memory_bytes.saturating_add(host_bytes as u64);
     plan.device_memory_bytes = (device_bytes + 8.0 * floats as f64) as u64;
@@ -105,5 +107,7 @@ fn row_operations(sums: Sums, before: f64) -> f64 {
 fn step_operations(layer: &Layer) -> f64 {
     let programs: f64 = ROLES.iter().map(|&role| layer.program(role).cost()).sum();
     let before = 2.0 * EXP_OPERATIONS + PROGRAM_OPERATIONS * programs;
-    (layer.mean_live() + 2.0 * layer.actors() as f64) * row_operations(sweep::sums(layer), before)
+    let cells: f64 = (0..layer.tape.steps).map(|step| layer.cells_at(step)).sum();
+    (cells / layer.tape.steps as f64 + 2.0 * layer.actors() as f64)
+        * row_operations(sweep::sums(layer), before)
 }

@@ -65,7 +65,7 @@ impl Layout {
             }
             (Some(layers), _) => Rows::Sweep(layers.to_vec()),
             (None, _) => {
-                task.check_dense()?;
+                task.evaluator.check_dense()?;
                 Rows::Dense(DenseLayout::new(task, free_bytes)?)
             }
         };
@@ -102,7 +102,7 @@ impl Rows {
         match self {
             Self::Dense(dense) => dense.rows_of(steps).saturating_mul(dense.sums.tiles()),
             Self::Sweep(layers) => {
-                let of = |layer: &Arc<Layer>| sweep::dyad_count(layer) * sweep::sums(layer).tiles();
+                let of = |layer: &Arc<Layer>| sweep::visits(layer) * sweep::sums(layer).tiles();
                 steps.len().saturating_mul(layers.iter().map(of).max().unwrap_or(0))
             }
         }

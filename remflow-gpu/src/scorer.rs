@@ -34,8 +34,9 @@ pub(crate) struct Basis {
 /// The events, and the rule of each step.
 pub(crate) struct Scorer {
     pub statistics: usize,
-    pub events: Buffer<f64>,
-    pub event_starts: Buffer<usize>,
+    pub references: Buffer<f64>,
+    events: Buffer<f64>,
+    event_starts: Buffer<usize>,
     rules: Buffer<u32>,
     waiting_times: Buffer<f64>,
     centre: Buffer<f64>,
@@ -58,6 +59,9 @@ impl Scorer {
         let (events, event_starts) = scoring.events();
         Ok(Self {
             statistics: scoring.centre().len(),
+            references: queue.upload(&Vec::from_iter(
+                (0..scoring.steps()).flat_map(|step| scoring.reference(step)).copied(),
+            ))?,
             events: queue.upload(events)?,
             event_starts: queue.upload(event_starts)?,
             waiting_times: queue.upload(&Vec::from_iter(rules.iter().map(waiting_time)))?,
@@ -157,6 +161,7 @@ impl<'a> Launch<'a> {
             scorer.waiting_times.at(start),
             scorer.events.at(0),
             scorer.event_starts.at(start),
+            scorer.references.at(start * scorer.statistics),
             scorer.centre.at(0),
             self.betas,
             scorer.statistics,

@@ -3,7 +3,9 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use remflow_core::engine::{Input, Instruction, Layer, Program, ROUNDING, Role, Rule, packed_len};
+use remflow_core::engine::{
+    Input, Instruction, Layer, Program, ROUNDING, Role, Rule, Scope, packed_len,
+};
 
 /// The threads of a block and of a warp.
 pub(crate) const BLOCK: usize = 128;
@@ -59,7 +61,7 @@ pub(crate) fn rule_number(rule: Rule) -> u32 {
         Rule::Rates { .. } => 0,
         Rule::Multinomial => 1,
         Rule::Efron => 2,
-        Rule::Subsets => 3,
+        Rule::Subsets | Rule::Nothing => 3,
     }
 }
 
@@ -67,7 +69,7 @@ pub(crate) fn scoring() -> String {
     let rules = [
         ("RATES", Rule::Rates { waiting_time: 0.0 }),
         ("EFRON", Rule::Efron),
-        ("SUBSETS", Rule::Subsets),
+        ("SKIPPED", Rule::Subsets),
     ];
     module(&[
         &constants(&rules.map(|(name, rule)| (name, rule_number(rule) as usize))),
@@ -113,6 +115,7 @@ pub(crate) fn sweep(layer: &Layer) -> String {
             ("SERIES", series.len()),
             ("ACTOR_LEAVES", layer.tape.actors.leaves),
             ("CELL_LEAVES", layer.tape.cells.leaves),
+            ("IS_CHOICE", matches!(layer.scope, Scope::OfSender(_)).into()),
             ("HAS_BACKGROUND", layer.has_background.into()),
         ]),
         &Sums { features: layer.statistics.len() }.source(),

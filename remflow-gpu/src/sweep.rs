@@ -2,7 +2,7 @@
 
 use cudarc::driver::CudaFunction;
 use remflow_core::Result;
-use remflow_core::engine::{Layer, Role};
+use remflow_core::engine::{Layer, Role, Scope};
 
 use crate::layout::LAUNCH_FLOATS;
 use crate::queue::{Buffer, Queue, words};
@@ -18,15 +18,23 @@ pub(crate) fn sums(layer: &Layer) -> Sums {
 }
 
 /// The cells, and with a background the diagonal.
-pub(crate) fn dyad_count(layer: &Layer) -> usize {
+fn dyad_count(layer: &Layer) -> usize {
     layer.tape.dyads.len() + if layer.has_background { layer.actors() } else { 0 }
+}
+
+/// The most dyads and receivers that a launch visits for one step.
+pub(crate) fn visits(layer: &Layer) -> usize {
+    match layer.scope {
+        Scope::OfSender(_) => layer.actors(),
+        _ => dyad_count(layer),
+    }
 }
 
 /// Into how many parts the dyads are cut, for launches of this many steps.
 pub(crate) fn parts(layer: &Layer, steps: usize) -> usize {
     let to_fill_device = BLOCKS.div_ceil(steps.div_ceil(BLOCK) * sums(layer).tiles());
     let to_fit_tables = LAUNCH_FLOATS / (steps * sums(layer).lines());
-    (dyad_count(layer) / BLOCK).min(to_fill_device).min(to_fit_tables).max(1)
+    (visits(layer) / BLOCK).min(to_fill_device).min(to_fit_tables).max(1)
 }
 
 /// About what the layer takes on the device.
@@ -76,7 +84,7 @@ impl Sweep {
             cells: Versions::upload(queue, &tape.cells, tape.steps, dyads.len(), place)?,
             dyads: queue.upload(&dyads)?,
             parts,
-            part_starts: queue.upload(&part_starts(&dyads, parts, layer.has_background))?,
+            part_starts: queue.upload(&part_starts(layer, &dyads, parts))?,
             slots_before: queue.upload(&Vec::from_iter((0..=steps).map(|step| step * parts)))?,
             records: queue.upload(&records(layer))?,
             statistics: queue.upload(&statistics)?,
@@ -95,11 +103,17 @@ fn dyads(layer: &Layer) -> Vec<[u32; 2]> {
 }
 
 /// Parts of about equal length. With a background, none splits the dyads of a sender.
-fn part_starts(dyads: &[[u32; 2]], parts: usize, has_background: bool) -> Vec<u32> {
+///
+/// A choice has no parts: there, these are the bounds of each step's dyads.
+fn part_starts(layer: &Layer, dyads: &[[u32; 2]], parts: usize) -> Vec<u32> {
+    let first_of = |sender: u32| dyads.partition_point(|dyad| dyad[0] < sender) as u32;
+    if let Scope::OfSender(senders) = &layer.scope {
+        return senders.iter().flat_map(|&sender| [sender, sender + 1].map(first_of)).collect();
+    }
     let start = |part: usize| {
         let even = dyads.len() * part / parts;
-        match dyads.get(even).filter(|_| has_background) {
-            Some(&[sender, _]) => dyads.partition_point(|dyad| dyad[0] < sender) as u32,
+        match dyads.get(even).filter(|_| layer.has_background) {
+            Some(&[sender, _]) => first_of(sender),
             None => even as u32,
         }
     };
@@ -120,7 +134,7 @@ fn basis(queue: &mut Queue, layer: &Layer) -> Result<Basis> {
     let count = layer.offsets(0).len();
     let mut features = vec![0; count * ROLES.len()];
     for (position, role) in ROLES.into_iter().enumerate() {
-        for feature in layer.features(role) {
+        for feature in layer.features(role).filter(|&at| at < layer.of_statistics().len()) {
             features[layer.statistics[feature] * ROLES.len() + position] = 1 + feature as u32;
         }
     }

@@ -44,6 +44,12 @@ pub fn warnings(warnings: &[Warning]) -> Vec<(&'static str, String)> {
     warnings.iter().map(|warning| (category(warning.kind), warning.message.clone())).collect()
 }
 
+/// Refuses work in Python that would not fit in memory.
+#[pyfunction]
+pub fn check_memory(what: &str, bytes: f64) -> PyResult<()> {
+    remflow_core::engine::check_memory(what, bytes).or_raise()
+}
+
 /// By default there is a thread for each core.
 pub fn control(threads: Option<usize>) -> Control {
     let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);

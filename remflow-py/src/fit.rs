@@ -29,7 +29,7 @@ pub fn fit(
 }
 
 #[pyclass(frozen, name = "Fit", module = "remflow._native")]
-pub struct PyFit(Fit);
+pub struct PyFit(pub Fit);
 
 #[pymethods]
 impl PyFit {

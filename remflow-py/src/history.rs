@@ -2,13 +2,18 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use remflow_core::{Event, Events, History, HistoryOptions, ManualRiskSet, Origin, Row};
+use pyo3::types::PyDict;
+use remflow_core::{Ends, Event, Events, History, HistoryOptions, ManualRiskSet, Origin, Row};
 
-use crate::calls::{OrRaise, QUIET, interruptible, warnings};
+use crate::calls::{InputError, OrRaise, QUIET, interruptible, warnings};
 use crate::columns::{LabelColumn, TableSource, TimeColumn};
 
 pub type Integers<'py> = Bound<'py, PyArray1<i64>>;
 pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
+pub fn integers(py: Python<'_>, values: impl IntoIterator<Item = impl Into<u64>>) -> Integers<'_> {
+    PyArray1::from_iter(py, values.into_iter().map(|value| value.into() as i64))
+}
 
 /// Senders, receivers, types and where they come from.
 #[derive(FromPyObject)]
@@ -17,6 +22,7 @@ struct Dyads<'py>(LabelColumn<'py>, LabelColumn<'py>, Option<LabelColumn<'py>>, 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options<'py> {
+    model: String,
     directed: bool,
     ordinal: bool,
     actors: Option<LabelColumn<'py>>,
@@ -27,6 +33,10 @@ struct Options<'py> {
     origin: Option<StartOfClock>,
     time_units: String,
     aggregate_time: usize,
+    dur_directed_end: bool,
+    dur_type_exclusive: bool,
+    ends: Option<TimeColumn<'py>>,
+    lengths: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 #[derive(FromPyObject)]
@@ -55,6 +65,9 @@ impl Options<'_> {
         });
         options.time_unit = self.time_units.parse().or_raise()?;
         options.aggregate_time = self.aggregate_time;
+        options.model = self.model.parse().or_raise()?;
+        (options.directed_end, options.type_exclusive) =
+            (self.dur_directed_end, self.dur_type_exclusive);
         Ok(options)
     }
 }
@@ -81,6 +94,8 @@ impl PyHistory {
         events.types = types.as_ref().map(LabelColumn::convert).transpose()?;
         events.weights = weights.map(|weights| weights.as_array().to_vec());
         (events.source, events.column_names) = (source.convert(), column_names);
+        let lengths = options.lengths.as_ref().map(|it| Ends::Lengths(it.as_array().to_vec()));
+        events.ends = options.ends.as_ref().map(|ends| Ends::Times(ends.convert())).or(lengths);
         let options = options.convert()?;
         interruptible(py, threads, QUIET, |control| History::new(&events, &options, control))
             .map(Self)
@@ -110,15 +125,41 @@ impl PyHistory {
         )
     }
 
-    /// For each event, its time and its weight.
-    fn times_and_weights<'py>(&self, py: Python<'py>) -> [Floats<'py>; 2] {
-        let history = &self.0;
-        let times = (0..history.time_points())
-            .flat_map(|point| history.event_range(point).map(move |_| history.time(point)));
-        [
-            PyArray1::from_iter(py, times),
-            PyArray1::from_iter(py, history.events().iter().map(|event| event.weight)),
-        ]
+    fn settings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (options, settings) = (self.0.options(), PyDict::new(py));
+        settings.set_item("model", options.model.to_string())?;
+        settings.set_item("directed", options.directed)?;
+        settings.set_item("ordinal", options.ordinal)?;
+        settings.set_item("riskset", options.riskset.to_string())?;
+        settings.set_item("dur_directed_end", options.directed_end)?;
+        settings.set_item("dur_type_exclusive", options.type_exclusive)?;
+        settings.set_item("weighted", self.0.table().weights.is_some())?;
+        settings.set_item("input_length", self.0.table().times.len())?;
+        settings.set_item("end_rows", self.0.end_riskset().map_or(0, |ends| ends.size()))?;
+        Ok(settings)
+    }
+
+    /// For each time point, its time and its waiting time.
+    fn clock<'py>(&self, py: Python<'py>) -> [Floats<'py>; 2] {
+        [History::time, History::waiting_time].map(|read| {
+            PyArray1::from_iter(py, (0..self.0.time_points()).map(|point| read(&self.0, point)))
+        })
+    }
+
+    /// For each event, the time point of its start.
+    fn points<'py>(&self, py: Python<'py>) -> Integers<'py> {
+        let of_point = |point| self.0.event_range(point).map(move |_| point as i64);
+        PyArray1::from_iter(py, (0..self.0.time_points()).flat_map(of_point))
+    }
+
+    /// The same for its end, or −1 if it has none.
+    fn end_points<'py>(&self, py: Python<'py>) -> Integers<'py> {
+        let points = self.0.end_points().unwrap_or_default().iter();
+        PyArray1::from_iter(py, points.map(|point| point.map_or(-1, |point| point as i64)))
+    }
+
+    fn weights<'py>(&self, py: Python<'py>) -> Floats<'py> {
+        PyArray1::from_iter(py, self.0.events().iter().map(|event| event.weight))
     }
 
     /// For each event, from 0: sender, receiver, type, and its row in the full risk set.
@@ -140,6 +181,40 @@ impl PyHistory {
         let columns: [&dyn Fn(&Row) -> i64; 4] =
             [&|r| r.dyad.sender.into(), &|r| r.dyad.receiver.into(), &|r| r.layer.into(), &id];
         Ok(columns.map(|column| PyArray1::from_iter(py, rows.iter().map(column))))
+    }
+
+    /// The sender, the receiver and the type of the rows with some ids.
+    fn rows_with_ids<'py>(
+        &self,
+        py: Python<'py>,
+        ids: PyReadonlyArray1<i64>,
+    ) -> PyResult<[Integers<'py>; 3]> {
+        let rows: Option<Vec<_>> =
+            ids.as_array().iter().map(|&id| self.0.row_with_id(id as u64)).collect();
+        let rows = rows.ok_or_else(|| {
+            InputError::new_err("the statistics have rows that the risk set lacks")
+        })?;
+        let columns: [fn(&Row) -> u32; 3] = [|r| r.dyad.sender, |r| r.dyad.receiver, |r| r.layer];
+        Ok(columns.map(|column| integers(py, rows.iter().map(column))))
+    }
+
+    fn senders<'py>(&self, py: Python<'py>) -> Integers<'py> {
+        integers(py, self.0.riskset().senders())
+    }
+
+    fn receivers<'py>(&self, py: Python<'py>, sender: u32) -> Integers<'py> {
+        integers(py, self.0.riskset().receivers(sender))
+    }
+
+    /// For each actor, how many others it reaches on any paths, and on those forward in time.
+    fn reach(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<[Vec<u64>; 2]> {
+        interruptible(py, threads, QUIET, |control| {
+            Ok([self.0.reach(control)?, self.0.temporal_reach(control)?])
+        })
+    }
+
+    fn continued(&self, gap: f64) -> PyResult<Self> {
+        self.0.continued(gap).or_raise().map(Self)
     }
 
     fn input_rows<'py>(&self, py: Python<'py>) -> Integers<'py> {

@@ -3,12 +3,14 @@
 mod backends;
 mod calls;
 mod columns;
+mod diagnostics;
 mod fit;
 mod formula;
 mod history;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod likelihood;
+mod saving;
 mod statistics;
 
 #[pyo3::pymodule]
@@ -16,7 +18,11 @@ mod _native {
     #[pymodule_export]
     use crate::backends::{backend_names, describe_backend, gpus, offer_nvrtc};
     #[pymodule_export]
+    use crate::calls::check_memory;
+    #[pymodule_export]
     use crate::columns::{PyCovariates, canonical_labels};
+    #[pymodule_export]
+    use crate::diagnostics::{diagnose, row_residuals};
     #[pymodule_export]
     use crate::fit::{PyFit, fit};
     #[pymodule_export]
@@ -25,6 +31,8 @@ mod _native {
     use crate::history::PyHistory;
     #[pymodule_export]
     use crate::likelihood::{PyLikelihood, log_likelihood, plan};
+    #[pymodule_export]
+    use crate::saving::{from_json, schema_version, to_json};
     #[pymodule_export]
     use crate::statistics::PyStatistics;
 

@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use remflow_core::{Arrays, Formula, Memory, Sampling, Statistics, StatisticsOptions, Step};
+use remflow_core::{Arrays, Formula, Memory, Part, Sampling, Statistics, StatisticsOptions, Step};
 
 use crate::calls::{OrRaise, QUIET, interruptible, warnings};
 use crate::columns::PyCovariates;
 use crate::formula::{Argument, Call, value};
-use crate::history::{Floats, Integers, PyHistory};
+use crate::history::{Floats, Integers, PyHistory, integers};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options<'py> {
-    intercept: Option<bool>,
+    psi_start: f64,
+    psi_end: f64,
     memory: String,
     memory_value: Option<Argument<'py>>,
     first: usize,
@@ -27,23 +28,48 @@ struct Options<'py> {
     display_progress: bool,
 }
 
+/// The factors of each term, and whether there is a baseline.
+#[derive(FromPyObject)]
+struct Terms<'py>(Vec<Vec<Call<'py>>>, bool);
+
+impl Terms<'_> {
+    fn convert(&self) -> Formula {
+        let add = |formula: Formula, factors: &Vec<Call>| {
+            formula.product(factors.iter().map(Call::convert))
+        };
+        self.0.iter().fold(Formula::default(), add).with_intercept(self.1)
+    }
+}
+
+#[derive(FromPyObject)]
+struct Matrices<'py> {
+    part: String,
+    names: Vec<String>,
+    matrices: Vec<PyReadonlyArray2<'py, f64>>,
+    observed: Vec<Vec<u64>>,
+    events: Option<Vec<usize>>,
+    points: Option<Vec<usize>>,
+    weights: Option<Vec<PyReadonlyArray1<'py, f64>>>,
+    ids: Option<Vec<Vec<u64>>>,
+}
+
 #[pyclass(frozen, name = "Statistics", module = "remflow._native")]
 pub struct PyStatistics(pub Statistics);
 
 #[pymethods]
 impl PyStatistics {
+    /// Only a duration model has a second formula, that of the ends.
     #[new]
     fn new(
         py: Python<'_>,
         history: &PyHistory,
-        products: Vec<Vec<Call>>,
+        part: &str,
+        formulas: [Option<Terms>; 2],
         options: Options,
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        let formula = products.iter().fold(Formula::default(), |formula, factors| {
-            formula.product(factors.iter().map(Call::convert))
-        });
-        let formula = formula.with_intercept(options.intercept.unwrap_or(true));
+        let part: Part = part.parse().or_raise()?;
+        let [formula, of_ends] = formulas.map(|terms| terms.as_ref().map(Terms::convert));
         let table =
             |given: Option<Bound<PyCovariates>>| given.map(|table| (*table.get().0).clone());
         let mut settings = StatisticsOptions::default();
@@ -55,9 +81,24 @@ impl PyStatistics {
         settings.attr_actors = table(options.attr_actors);
         settings.attr_dyads = table(options.attr_dyads);
         settings.attr_events = table(options.attr_events);
+        (settings.psi_start, settings.psi_end) = (options.psi_start, options.psi_end);
         let quiet = if options.display_progress { Duration::ZERO } else { QUIET };
-        interruptible(py, threads, quiet, |control| {
-            Statistics::new(&history.0, &formula, &settings, control)
+        let (history, settings) = (&history.0, &settings);
+        interruptible(py, threads, quiet, |control| match (part, &formula) {
+            (Part::Tie, Some(formula)) => Statistics::new(history, formula, settings, control),
+            (Part::Sender, Some(formula)) => {
+                Statistics::of_senders(history, formula, settings, control)
+            }
+            (Part::Receiver, Some(formula)) => {
+                Statistics::of_receivers(history, formula, settings, control)
+            }
+            _ => Statistics::of_durations(
+                history,
+                formula.as_ref(),
+                of_ends.as_ref(),
+                settings,
+                control,
+            ),
         })
         .map(Self)
     }
@@ -65,23 +106,52 @@ impl PyStatistics {
     #[staticmethod]
     fn from_arrays(
         history: &Bound<PyHistory>,
-        names: Vec<String>,
-        matrices: Vec<PyReadonlyArray2<f64>>,
-        observed: Vec<Vec<u64>>,
-        events: Option<Vec<usize>>,
-        weights: Option<Vec<PyReadonlyArray1<f64>>>,
+        given: Matrices,
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        let mut arrays =
-            Arrays::new(names, matrices.iter().map(|matrix| matrix.as_array()).collect(), observed);
-        arrays.events = events;
-        arrays.weights =
-            weights.as_ref().map(|weights| weights.iter().map(|row| row.as_array()).collect());
+        let matrices = given.matrices.iter().map(|matrix| matrix.as_array()).collect();
+        let mut arrays = Arrays::new(given.names, matrices, given.observed);
+        (arrays.events, arrays.points, arrays.ids) = (given.events, given.points, given.ids);
+        arrays.part = given.part.parse().or_raise()?;
+        arrays.weights = given
+            .weights
+            .as_ref()
+            .map(|weights| weights.iter().map(|row| row.as_array()).collect());
         let (py, history) = (history.py(), &history.get().0);
         interruptible(py, threads, QUIET, |control| {
             Statistics::from_arrays(history, &arrays, control)
         })
         .map(Self)
+    }
+
+    #[staticmethod]
+    fn pick(
+        py: Python<'_>,
+        sources: Vec<Bound<Self>>,
+        picks: Vec<(usize, usize)>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let sources: Vec<_> = sources.iter().map(|source| source.get().0.clone()).collect();
+        interruptible(py, threads, QUIET, |control| Statistics::pick(&sources, &picks, control))
+            .map(Self)
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.0.is_like(&other.0)
+    }
+
+    fn part(&self) -> String {
+        self.0.part().to_string()
+    }
+
+    fn is_ordinal(&self) -> bool {
+        self.0.is_ordinal()
+    }
+
+    /// Whether the rows have stored positions, and whether they have weights.
+    fn sampling(&self) -> PyResult<(bool, bool)> {
+        let step = self.0.step(0).or_raise()?;
+        Ok((step.positions.is_some(), step.weights.is_some()))
     }
 
     fn names(&self) -> &[String] {
@@ -101,6 +171,11 @@ impl PyStatistics {
         self.per_step(|step| self.0.history().event_range(step.point).start)
     }
 
+    /// For each step, its time point.
+    fn points<'py>(&self, py: Python<'py>) -> PyResult<Integers<'py>> {
+        Ok(integers(py, self.per_step(|step| step.point as u64)?))
+    }
+
     /// For each step, its number of rows.
     fn sizes(&self) -> PyResult<Vec<u64>> {
         self.per_step(|step| step.rows)
@@ -111,9 +186,12 @@ impl PyStatistics {
         self.per_step(|step| step.observed.to_vec())
     }
 
-    fn positions<'py>(&self, py: Python<'py>, step: usize) -> PyResult<Integers<'py>> {
-        let positions = self.0.step(step).or_raise()?.positions.unwrap_or_default();
-        Ok(PyArray1::from_iter(py, positions.iter().map(|&position| position as i64)))
+    fn observed_ids<'py>(&self, py: Python<'py>) -> Integers<'py> {
+        integers(py, self.0.observed_ids())
+    }
+
+    fn row_ids<'py>(&self, py: Python<'py>, step: usize) -> PyResult<Integers<'py>> {
+        Ok(integers(py, self.0.row_ids(step).or_raise()?))
     }
 
     fn weights<'py>(&self, py: Python<'py>, step: usize) -> PyResult<Floats<'py>> {
@@ -124,6 +202,24 @@ impl PyStatistics {
         Ok(py.detach(|| self.0.matrix(step)).or_raise()?.into_pyarray(py))
     }
 
+    fn trajectories<'py>(
+        &self,
+        py: Python<'py>,
+        k: usize,
+        ids: Vec<u64>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(py.detach(|| self.0.trajectories(k, &ids)).or_raise()?.into_pyarray(py))
+    }
+
+    fn predictors<'py>(
+        &self,
+        py: Python<'py>,
+        step: usize,
+        coefficients: Vec<f64>,
+    ) -> PyResult<Floats<'py>> {
+        Ok(py.detach(|| self.0.predictors(step, &coefficients)).or_raise()?.into_pyarray(py))
+    }
+
     fn probabilities<'py>(
         &self,
         py: Python<'py>,
@@ -131,6 +227,15 @@ impl PyStatistics {
         coefficients: Vec<f64>,
     ) -> PyResult<Floats<'py>> {
         Ok(py.detach(|| self.0.probabilities(step, &coefficients)).or_raise()?.into_pyarray(py))
+    }
+
+    fn stacked<'py>(
+        &self,
+        py: Python<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        Ok(interruptible(py, threads, QUIET, |control| self.0.stacked(None, control))?
+            .into_pyarray(py))
     }
 
     fn to_array<'py>(

@@ -6,11 +6,8 @@ use super::threads::{self, Threads};
 use super::{Backend, Engine, Plan, Task};
 use crate::control::Control;
 use crate::error::Result;
-use crate::evaluate::{Dense, Evaluator, Schedule, Single, SingleRows, Sparse};
+use crate::evaluate::{Schedule, Single, SingleRows, worker};
 use crate::simd::Isa;
-
-/// Nanoseconds that the dense kernel takes for one sum of one row.
-const DENSE_COST: f64 = 0.05;
 
 /// The tuned CPU backend.
 #[derive(Debug, Clone, Copy)]
@@ -52,31 +49,18 @@ impl Backend for CpuWith {
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {
-        Ok(threads::plan(self, self.0.name(), &task.scoring, &schedule(task)?))
+        let schedule = Schedule::of(&task.scoring.statistics, task.evaluator)?;
+        Ok(threads::plan(self, self.0.name(), &task.scoring, &schedule))
     }
 
     fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
-        let (scoring, schedule, isa) = (&task.scoring, schedule(task)?, self.0);
-        let statistics = &scoring.statistics;
-        Ok(match schedule.evaluator {
-            Evaluator::Dense if task.is_single => {
-                let rows = Arc::new(SingleRows::new(statistics)?);
-                Threads::engine(scoring, schedule, || Single::new(&rows, isa))
-            }
-            Evaluator::Dense => Threads::engine(scoring, schedule, || Dense::new(statistics, isa)),
-            evaluator => {
-                let layers = statistics.layers()?.unwrap_or_default();
-                Threads::engine(scoring, schedule, || Sparse::new(layers, evaluator, isa))
-            }
-        })
-    }
-}
-
-/// A design never goes to the dense evaluator unasked: the sweep visits no more rows, and faster.
-fn schedule(task: &Task) -> Result<Schedule> {
-    let statistics = &task.scoring.statistics;
-    match if task.evaluator == Evaluator::Dense { None } else { statistics.layers()? } {
-        Some(layers) => Schedule::sparse(layers, task.evaluator),
-        None => task.check_dense().map(|()| Schedule::dense(statistics, DENSE_COST)),
+        let (scoring, statistics) = (&task.scoring, &task.scoring.statistics);
+        let schedule = Schedule::of(statistics, task.evaluator)?;
+        if task.is_single {
+            let rows = Arc::new(SingleRows::new(statistics)?);
+            return Ok(Threads::engine(scoring, schedule, || Single::new(&rows, self.0)));
+        }
+        let evaluator = schedule.evaluator;
+        Ok(Threads::engine(scoring, schedule, || worker(statistics, evaluator, self.0)))
     }
 }

@@ -11,7 +11,7 @@ pub use selector::{BACKEND_NAMES, Selector, select_backend};
 use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
-use crate::error::{Result, refuse};
+use crate::error::Result;
 use crate::evaluate::Evaluator;
 use crate::likelihood::{Derivatives, Scoring};
 
@@ -46,18 +46,6 @@ pub struct Task {
     pub chunk_rows: Option<usize>,
     /// Whether stored rows are rounded to float32.
     pub is_single: bool,
-}
-
-impl Task {
-    /// To be called where there is no design, so that only the dense evaluator applies.
-    pub fn check_dense(&self) -> Result<()> {
-        match self.evaluator {
-            Evaluator::Auto | Evaluator::Dense => Ok(()),
-            other => refuse!(
-                "evaluator='{other}' does not apply to sampled risk sets or to your own arrays; use 'dense' or 'auto'"
-            ),
-        }
-    }
 }
 
 /// One likelihood, ready on one backend.

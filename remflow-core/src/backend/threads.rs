@@ -40,7 +40,8 @@ impl<W: Worker + 'static> Threads<W> {
     ) -> Box<dyn Engine> {
         let workers =
             (0..worker_count(&schedule.chunks)).into_par_iter().map(|_| worker()).collect();
-        let can_skip = schedule.evaluator != Evaluator::Incremental;
+        let can_skip = schedule.evaluator != Evaluator::Incremental
+            || scoring.statistics.part() == crate::Part::Receiver;
         Box::new(Self { scoring: scoring.clone(), chunks: schedule.chunks, workers, can_skip })
     }
 }

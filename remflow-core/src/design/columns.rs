@@ -1,55 +1,36 @@
 //! The statistics of a model, ready to be read row by row.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::Array2;
 
 use super::expr::Expr;
+use super::frame::Frame;
 use super::program::{Leaves, Program};
 use super::reader::{Query, Reader};
 use super::tape::Tape;
 use crate::error::Result;
-use crate::history::{Event, History, Row};
-
-/// A history and the time points selected from it. A *step* counts selected time points from 0.
-#[derive(Debug, Clone)]
-pub(crate) struct Frame {
-    pub history: History,
-    pub points: Range<usize>,
-}
-
-impl Frame {
-    pub fn steps(&self) -> usize {
-        self.points.len()
-    }
-
-    pub fn events(&self, step: usize) -> &[Event] {
-        self.history.events_at(self.points.start + step)
-    }
-
-    /// The row of the first event of a step. Evaluators measure all rows from this one.
-    pub fn reference(&self, step: usize) -> Row {
-        self.history.row_of(&self.events(step)[0])
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct Columns {
     pub frame: Frame,
-    /// For each type that has rows of its own, the expression of each statistic.
-    pub(super) exprs: Vec<Vec<Expr>>,
+    /// For each layer, the expression of each statistic.
+    pub exprs: Vec<Vec<Expr>>,
+    /// In a duration model, for each layer, the log of how many times a dyad is a row.
+    pub log_counts: Vec<Expr>,
     pub(super) leaves: Leaves,
     pub tape: Arc<Tape>,
     program: Arc<Program>,
 }
 
 impl Columns {
-    pub fn new(frame: &Frame, exprs: Vec<Vec<Expr>>) -> Result<Self> {
+    pub fn new(frame: &Frame, exprs: Vec<Vec<Expr>>, log_counts: Vec<Expr>) -> Result<Self> {
         let mut leaves = Leaves::default();
         let program = Program::new(exprs.iter().flatten(), &mut leaves);
+        // Only layers read these, but their tracks must be on the tape.
+        Program::new(&log_counts, &mut leaves);
         let tape = Arc::new(Tape::new(&leaves, frame.history.actors().len(), frame.steps())?);
-        Ok(Self { frame: frame.clone(), exprs, leaves, tape, program })
+        Ok(Self { frame: frame.clone(), exprs, log_counts, leaves, tape, program })
     }
 
     /// The number of statistics.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::columns::Columns;
 use super::expr::Expr;
+use super::frame::{Frame, Population};
 use super::program::{Input, Program};
 use super::reader::Reader;
 use super::shape::Shape;
 use super::tape::Tape;
 use super::workload::{Sensitivity, Workload};
 use crate::error::Result;
-use crate::history::Side;
+use crate::history::{Dyad, Process, Side};
 use crate::limits;
 
 /// Above this share of live cells, subtracting them from a background costs more than it saves.
@@ -38,6 +39,18 @@ impl From<Side> for Role {
     }
 }
 
+/// Which of a layer's rows are at risk at a step.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Scope {
+    /// All, or nearly all.
+    All,
+    /// So few that the CPU lists them. Their count, a feature, leaves the others out of a sweep.
+    Few,
+    /// Those of this sender.
+    OfSender(Vec<u32>),
+}
+
 /// A row's statistics, less those of the step's reference row, are `offsets` plus each feature's
 /// distance from its anchor, added to the statistic that the feature belongs to.
 ///
@@ -46,11 +59,15 @@ impl From<Side> for Role {
 #[derive(Debug)]
 #[doc(hidden)]
 pub struct Layer {
+    /// Its number in the frame.
+    pub index: usize,
+    pub scope: Scope,
     pub tape: Arc<Tape>,
     pub has_background: bool,
     /// Whether each undirected row appears in both orders, and so counts half.
     pub is_mirrored: bool,
-    /// The statistic that each feature belongs to.
+    /// The statistic that each feature belongs to. In a duration model the last is past them all:
+    /// that feature is the log of a row's count, and has coefficient 1.
     pub statistics: Vec<usize>,
     /// For each actor, whether it sends, and whether it receives, in some row.
     pub in_rows: [Vec<bool>; 2],
@@ -62,17 +79,26 @@ pub struct Layer {
 }
 
 impl Layer {
-    pub(crate) fn all(columns: &Columns) -> Result<Vec<Arc<Self>>> {
-        let riskset = columns.frame.history.riskset();
-        let with_rows =
-            (0..riskset.layers()).filter(|&index| !riskset.layer_positions(index).is_empty());
-        with_rows.map(|index| Self::new(columns, index).map(Arc::new)).collect()
+    /// `None` for choices among all receivers by effects without a sparse shape: listing all
+    /// dyads would cost more than visiting the receivers of each event.
+    pub(crate) fn all(columns: &Columns) -> Result<Option<Vec<Arc<Self>>>> {
+        let frame = &columns.frame;
+        let is_shapeless = |expr| Shape::of(expr).is_none();
+        if frame.is_choice()
+            && all_pairs(frame, 0).is_some()
+            && columns.exprs[0].iter().any(is_shapeless)
+        {
+            return Ok(None);
+        }
+        let layers = (0..frame.layers()).filter_map(|index| Self::new(columns, index).transpose());
+        layers.map(|layer| layer.map(Arc::new)).collect::<Result<_>>().map(Some)
     }
 
-    fn new(columns: &Columns, index: usize) -> Result<Self> {
-        let (history, exprs) = (&columns.frame.history, &columns.exprs[index]);
+    /// `None` if it has no rows.
+    fn new(columns: &Columns, index: usize) -> Result<Option<Self>> {
+        let (frame, exprs) = (&columns.frame, &columns.exprs[index]);
         let shapes: Vec<_> = exprs.iter().map(Shape::of).collect();
-        let is_sparse = history.riskset().is_full() && shapes.iter().all(Option::is_some);
+        let is_sparse = all_pairs(frame, index).is_some() && shapes.iter().all(Option::is_some);
         let shapes = shapes
             .into_iter()
             .zip(exprs)
@@ -85,21 +111,31 @@ impl Layer {
                 list.extend((!part.is(0.0)).then_some((statistic, part)));
             }
         }
+        if frame.is_choice() {
+            // All rows of a choice have one sender, so what describes it cancels.
+            features[0].clear();
+        }
+        let log_count = columns.log_counts.get(index);
+        features[2].extend(log_count.map(|expr| (exprs.len(), expr.clone())));
         let mut leaves = columns.leaves.clone();
         let programs = features
             .each_ref()
             .map(|list| Program::new(list.iter().map(|(_, expr)| expr), &mut leaves));
         let sensitivity = Sensitivity::new(&programs, leaves.actors.len());
 
-        let actors = history.actors().len();
+        let actors = frame.history.actors().len();
         let sparse = is_sparse.then(|| Workload::new(&columns.tape, &sensitivity, true));
-        let sparse =
-            sparse.filter(|work| work.mean_live() < CROWDED * actors as f64 * (actors - 1) as f64);
+        let most_live = CROWDED * actors as f64 * (actors - 1) as f64;
+        let sparse = sparse.filter(|work| frame.is_choice() || work.mean_live() < most_live);
         let has_background = sparse.is_some();
         let (tape, workload) = match sparse {
             Some(workload) => (columns.tape.clone(), workload),
             None => {
-                let tape = explicit_tape(columns, index)?;
+                let dyads = listed_dyads(frame, index)?;
+                if dyads.is_empty() {
+                    return Ok(None);
+                }
+                let tape = columns.tape.on(dyads);
                 let workload = Workload::new(&tape, &sensitivity, false);
                 (Arc::new(tape), workload)
             }
@@ -109,19 +145,35 @@ impl Layer {
             in_rows[0][dyad.sender as usize] = true;
             in_rows[1][dyad.receiver as usize] = true;
         }
-        let unanchored = if has_background { features[2].len() } else { 0 };
+        let unanchored = if has_background { features[2].len() } else { log_count.iter().len() };
         let features = features.concat();
-        Ok(Self {
+        Ok(Some(Self {
+            index,
+            scope: scope(frame, index),
             origins: origins(columns, index, &features, features.len() - unanchored),
             statistics: features.iter().map(|&(statistic, _)| statistic).collect(),
-            is_mirrored: has_background && !history.is_directed(),
+            is_mirrored: has_background && all_pairs(frame, index) == Some(false),
             tape,
             has_background,
             in_rows,
             sensitivity,
             workload,
             programs,
-        })
+        }))
+    }
+
+    /// The leading part of `statistics`, without the feature that counts rows.
+    pub fn of_statistics(&self) -> &[usize] {
+        let is_counted = self.statistics.last() == Some(&self.offsets(0).len());
+        &self.statistics[..self.statistics.len() - usize::from(is_counted)]
+    }
+
+    pub(crate) fn coefficient(&self, feature: usize, beta: &[f64]) -> f64 {
+        beta.get(self.statistics[feature]).copied().unwrap_or(1.0)
+    }
+
+    pub(crate) fn coefficients(&self, beta: &[f64]) -> Vec<f64> {
+        (0..self.statistics.len()).map(|feature| self.coefficient(feature, beta)).collect()
     }
 
     pub fn program(&self, role: Role) -> &Arc<Program> {
@@ -138,19 +190,36 @@ impl Layer {
         self.tape.actors.owners
     }
 
-    /// The most rows with values of their own at one step.
+    /// The most rows with values of their own at one step; for a choice, that may have them.
     pub fn most_cells(&self) -> u64 {
-        self.workload.most_live() >> u8::from(self.is_mirrored)
+        match self.scope {
+            Scope::OfSender(_) => {
+                (0..self.tape.steps).map(|step| self.cells_at(step) as u64).max().unwrap_or(0)
+            }
+            _ => self.workload.most_live() >> u8::from(self.is_mirrored),
+        }
     }
 
-    /// The cells that a sweep visits at an average step.
-    pub fn mean_live(&self) -> f64 {
-        self.workload.mean_live()
+    /// About how many cells are visited at a step.
+    pub fn cells_at(&self, step: usize) -> f64 {
+        match &self.scope {
+            Scope::OfSender(senders) => {
+                let row = &self.tape.row_starts[senders[step] as usize..];
+                (row[1] - row[0]) as f64
+            }
+            _ => self.workload.loads[step].live.into(),
+        }
     }
 
-    /// Whether features move at time points at which no raw value changes.
+    /// Whether features that running sums would hold move at time points at which no raw value
+    /// changes. The cells of a choice, and listed rows, are computed afresh at each step anyway.
     pub fn varies_in_time(&self) -> bool {
-        self.programs
+        let summed = match self.scope {
+            Scope::All => &self.programs[..],
+            Scope::OfSender(_) if self.has_background => &self.programs[1..2],
+            _ => &[],
+        };
+        summed
             .iter()
             .flat_map(|program| program.inputs())
             .any(|input| matches!(input, Input::Global(_)))
@@ -179,13 +248,42 @@ impl Layer {
     }
 }
 
-fn explicit_tape(columns: &Columns, index: usize) -> Result<Tape> {
-    let riskset = columns.frame.history.riskset();
+fn scope(frame: &Frame, index: usize) -> Scope {
+    match &frame.population {
+        Population::Receivers(_) => Scope::OfSender(
+            (0..frame.steps()).map(|step| frame.events(step)[0].dyad.sender).collect(),
+        ),
+        Population::Spells(spells) if spells.process(index).0 == Process::End => Scope::Few,
+        _ => Scope::All,
+    }
+}
+
+/// If every pair of actors is a row of the layer, whether the pairs are directed.
+fn all_pairs(frame: &Frame, index: usize) -> Option<bool> {
+    let riskset = match &frame.population {
+        Population::Senders(_) => return None,
+        Population::Spells(spells) if spells.process(index).0 == Process::End => return None,
+        Population::Receivers(riskset) => riskset,
+        _ => frame.history.riskset(),
+    };
+    riskset.is_full().then_some(riskset.is_directed())
+}
+
+/// The sorted dyads that are ever rows of the layer.
+fn listed_dyads(frame: &Frame, index: usize) -> Result<Vec<Dyad>> {
+    let riskset = match &frame.population {
+        Population::Senders(_) => return Ok(frame.rows(0, None).map(|row| row.dyad).collect()),
+        Population::Spells(spells) if spells.process(index).0 == Process::End => {
+            return Ok(spells.end_dyads(index));
+        }
+        Population::Receivers(riskset) => riskset,
+        _ => frame.history.riskset(),
+    };
     let what =
         format!("visiting all {} rows of the risk set, as these effects require,", riskset.size());
     limits::check_memory(&what, riskset.size() as f64 * BYTES_PER_CELL)?;
     limits::check("the number of cells", riskset.size() as usize, limits::CELLS)?;
-    Ok(columns.tape.on(riskset.layer_dyads(index)))
+    Ok(riskset.layer_dyads(index))
 }
 
 /// The anchors of the first `anchored` features, zeros for the rest, and the offsets, per step.
@@ -217,6 +315,7 @@ fn origins(
             for (feature, &(statistic, _)) in features.iter().enumerate() {
                 match feature < anchored {
                     true => anchors[feature] = machine.output(feature)[at],
+                    false if statistic == count => {}
                     false => offsets[statistic] -= machine.output(feature)[at],
                 }
             }

@@ -6,21 +6,27 @@
 
 mod columns;
 mod expr;
+mod frame;
 mod layer;
+mod probe;
 mod program;
 mod reader;
 mod shape;
+mod spells;
 mod tape;
 mod track;
 mod workload;
 
-pub(crate) use columns::{Columns, Frame};
+pub(crate) use columns::Columns;
 pub use expr::{Binary, Unary};
 pub(crate) use expr::{Expr, Node, PerActor};
-pub use layer::{Layer, Role};
+pub(crate) use frame::{Frame, Population};
+pub use layer::{Layer, Role, Scope};
+pub(crate) use probe::{Probe, Raw};
 pub(crate) use program::{BATCH, Machine};
 pub use program::{Input, Instruction, Program};
 pub(crate) use reader::Reader;
+pub(crate) use spells::{ABSENT, Spells};
 pub use tape::Changes;
 pub(crate) use tape::Values;
 pub(crate) use track::{Actors, Dyads, Keys, Recorder};

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::history::{Dyad, History};
+use crate::history::{Dyad, History, Model};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Default)]
@@ -77,11 +77,9 @@ impl Keys for Dyads {
     type Key = Dyad;
 
     fn new(history: &History) -> Self {
-        let riskset = history.riskset();
-        let (indices, table, dyads) = Default::default();
-        let mut keys =
-            Self { indices, table, actors: history.actors().len(), dyads, is_closed: false };
-        if !riskset.is_full() {
+        let (riskset, mut keys) = (history.riskset(), Self::open(history));
+        // An actor model standardises over all receivers, at risk or not.
+        if !riskset.is_full() && history.model() != Model::Actor {
             for row in riskset.rows() {
                 keys.index(row.dyad);
             }
@@ -101,6 +99,12 @@ impl Keys for Dyads {
 }
 
 impl Dyads {
+    /// Takes any dyad, at risk or not.
+    pub fn open(history: &History) -> Self {
+        let (indices, table, dyads) = Default::default();
+        Self { indices, table, actors: history.actors().len(), dyads, is_closed: false }
+    }
+
     fn place(&self, dyad: Dyad) -> usize {
         dyad.sender as usize * self.actors + dyad.receiver as usize
     }
@@ -136,12 +140,11 @@ pub(crate) struct Recorder<K> {
 
 impl<K: Keys> Recorder<K> {
     pub fn new(history: &History) -> Self {
-        Self {
-            keys: K::new(history),
-            track: Track::default(),
-            latest: Vec::new(),
-            flashed: Vec::new(),
-        }
+        Self::with(K::new(history))
+    }
+
+    pub fn with(keys: K) -> Self {
+        Self { keys, track: Track::default(), latest: Vec::new(), flashed: Vec::new() }
     }
 
     /// The value holds until it is set again.
@@ -187,11 +190,9 @@ impl<K: Keys> Recorder<K> {
         }
     }
 
-    /// Ends a time point. Only a selected one ends a step of the track.
-    pub fn end_time_point(&mut self, is_selected: bool) {
-        if is_selected {
-            self.track.ends.push(self.track.len());
-        }
+    /// Ends a time point, and that many steps of the track: none unless it is selected.
+    pub fn end_time_point(&mut self, steps: usize) {
+        self.track.ends.extend(std::iter::repeat_n(self.track.len(), steps));
         while let Some(index) = self.flashed.pop() {
             self.set_index(index, 0.0);
         }

@@ -132,7 +132,7 @@ impl Context<'_> {
         let table = self.actor_table()?;
         let ids = self.join(&table.ids[0], table.source.name());
         let timeline = self.timeline(table, |row| ids[row])?;
-        let mut lacks_value = self.history().riskset().actors_at_risk();
+        let mut lacks_value = self.actors_read();
         for setting in
             timeline.settings.iter().filter(|setting| setting.point <= self.frame.points.start)
         {

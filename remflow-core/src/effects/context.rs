@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::Built;
 use super::call::{Call, Scaling, Transform};
+use super::{Built, Family};
 use crate::control::Control;
-use crate::design::{Actors, Dyads, Expr, Frame, Keys, Node, PerActor, Recorder};
+use crate::design::{Actors, Dyads, Expr, Frame, Keys, Node, PerActor, Population, Recorder};
 use crate::error::{Result, Warning, refuse};
-use crate::history::History;
+use crate::history::{Dyad, History, Model};
 use crate::limits;
-use crate::past::{CountState, Counts, News, Past, Tally, Update, Weight};
+use crate::past::{CountState, Counts, Memory, News, Past, Tally, Update, Weight};
 use crate::statistics::StatisticsOptions;
 
 /// Standardising cancels a common factor, so one that would underflow is raised to this. At
@@ -39,7 +39,9 @@ impl<'a> Context<'a> {
         options: &'a StatisticsOptions,
         control: &'a Control,
     ) -> Self {
-        let past = Past::new(frame, call.memory.unwrap_or(options.memory), kind);
+        let is_active = call.effect.family == Family::Active;
+        let memory = if is_active { Memory::Full } else { call.memory.unwrap_or(options.memory) };
+        let past = Past::new(frame, memory, kind);
         Self { frame, call, options, past, control, warnings: RefCell::default() }
     }
 
@@ -56,7 +58,9 @@ impl<'a> Context<'a> {
             false if !effect.undirected => refuse!("applies to directed histories only"),
             _ => {}
         }
-        match ((effect.build)(self)?, self.call.transform) {
+        let built = (effect.build)(self)?;
+        self.check_part(&built)?;
+        match (built, self.call.transform) {
             (Built::Shared(expr), Some(transform)) if expr.may_be_negative() => {
                 refuse!(
                     "transform='{transform}' does not apply to negative values, which negative weights give here"
@@ -64,6 +68,39 @@ impl<'a> Context<'a> {
             }
             (Built::Shared(expr), Some(transform)) => Ok(expr.map(transform.operation()).into()),
             (built, _) => Ok(built),
+        }
+    }
+
+    /// Each step of an actor model takes the effects that differ between its rows.
+    fn check_part(&self, built: &Built) -> Result<()> {
+        let Built::Shared(expr) = built else { return Ok(()) };
+        let reads = expr.reads();
+        match (&self.frame.population, reads.receiver || reads.cell) {
+            (Population::Senders(_), true) => {
+                refuse!(
+                    "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
+                )
+            }
+            (Population::Receivers(_), false) if reads.sender => {
+                refuse!(
+                    "describes only the sender, so it belongs in sender_effects, not in receiver_effects"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The events of the previous time point that shifts see. In an actor model memory limits them.
+    pub(super) fn previous<'n>(&self, news: &'n News) -> &'n [Dyad] {
+        let is_seen = news.remembers_latest || self.history().model() != Model::Actor;
+        if is_seen { &news.latest } else { &[] }
+    }
+
+    /// For each actor, whether its covariates are read.
+    pub(super) fn actors_read(&self) -> Vec<bool> {
+        match self.call.scaling {
+            Scaling::Standardised => self.frame.unrestricted().actors_at_risk(),
+            _ => self.frame.actors_at_risk(),
         }
     }
 
@@ -84,8 +121,9 @@ impl<'a> Context<'a> {
     }
 
     /// A value for each selected time point, from its number.
-    pub(super) fn per_time_point(&self, value: impl FnMut(usize) -> f64) -> Expr {
-        Expr::global(self.frame.points.clone().map(value))
+    pub(super) fn per_time_point(&self, mut value: impl FnMut(usize) -> f64) -> Expr {
+        let steps = |point| std::iter::repeat_n(value(point), self.frame.steps_at(point));
+        Expr::global(self.frame.points.clone().flat_map(steps))
     }
 
     /// A value per dyad, which `rule` sets at each time point.
@@ -130,7 +168,7 @@ impl<'a> Context<'a> {
         let (mut recorder, mut checked_bytes) = (Recorder::new(self.history()), 0);
         self.past.walk(|news| {
             rule(news, &mut recorder);
-            recorder.end_time_point(self.frame.points.contains(&news.point));
+            recorder.end_time_point(self.frame.steps_at(news.point));
             let (changes, keys) = recorder.size();
             let bytes = changes * BYTES_PER_CHANGE + keys * BYTES_PER_KEY;
             if bytes > checked_bytes + checked_bytes / 8 {

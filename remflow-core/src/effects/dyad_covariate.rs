@@ -84,7 +84,7 @@ fn matrix_ids(cx: &Context, labels: &Labels) -> Result<Vec<Option<u32>>> {
     let ids = cx.join(labels, "attr_dyads");
     let mut counts = vec![0; cx.actor_count()];
     ids.iter().flatten().for_each(|&id| counts[id as usize] += 1);
-    let at_risk = cx.history().riskset().actors_at_risk();
+    let at_risk = cx.actors_read();
     for ((name, count), is_at_risk) in cx.history().actors().iter().zip(counts).zip(at_risk) {
         match count {
             0 if is_at_risk => {

@@ -60,6 +60,9 @@ fn event(cx: &Context) -> Result<Built> {
             quoted(name)
         );
     }
+    if cx.frame.points.clone().any(|point| rows_of(point).is_empty()) {
+        refuse!("event({}) has no value for an event that has not happened yet", quoted(name));
+    }
     let mean = |point: usize| {
         let rows = rows_of(point);
         rows.iter().map(|&row| values[row]).sum::<f64>() / rows.len() as f64

@@ -9,6 +9,7 @@ mod call;
 mod context;
 mod registry;
 
+mod active;
 mod actor_covariates;
 mod degrees;
 mod dyad_covariate;
@@ -46,6 +47,8 @@ pub struct Effect {
     pub directed: bool,
     /// Whether it applies to undirected histories.
     pub undirected: bool,
+    /// Whether it applies to the sender step of an actor model alone.
+    pub senders_only: bool,
     /// Whether it takes `scaling="std"`.
     pub standardises: bool,
     /// Its value under `scaling="prop"`, if it takes that.
@@ -67,6 +70,8 @@ pub enum Family {
     Order,
     /// The caller's tables.
     Covariate,
+    /// The events of a duration model that have started and not ended.
+    Active,
 }
 
 /// An argument of an effect.
@@ -120,7 +125,7 @@ impl Effect {
         value: &'static str,
         build: fn(&Context) -> Result<Built>,
     ) -> Self {
-        let standardises = matches!(family, Family::Counts);
+        let standardises = matches!(family, Family::Counts | Family::Active);
         let (proportion, replacement) = (None, None);
         Self {
             name,
@@ -129,6 +134,7 @@ impl Effect {
             family,
             directed: true,
             undirected: true,
+            senders_only: false,
             standardises,
             proportion,
             replacement,
@@ -143,6 +149,10 @@ impl Effect {
 
     const fn undirected_only(self) -> Self {
         Self { directed: false, ..self }
+    }
+
+    const fn senders_only(self) -> Self {
+        Self { senders_only: true, ..self.directed_only() }
     }
 
     const fn with_std(self) -> Self {
@@ -170,6 +180,11 @@ impl Effect {
                 Parameter::named("transform", ParameterKind::Text),
                 Parameter::named("memory", ParameterKind::Text),
                 Parameter::named("memory_value", ParameterKind::Length),
+            ],
+            Family::Active => &[
+                Parameter::SCALING,
+                Parameter::CONSIDER_TYPE,
+                Parameter::named("transform", ParameterKind::Text),
             ],
             Family::Order => &[Parameter::CONSIDER_TYPE],
             Family::Covariate => &[],

@@ -1,7 +1,7 @@
 //! The one list of effects. Formulas, Python's builders and the manual are made from it.
 
 use super::*;
-use crate::error::{quoted, refuse, unknown};
+use crate::error::unknown;
 
 /// Every effect that a formula can name.
 pub static EFFECTS: &[Effect] = &[
@@ -30,6 +30,9 @@ pub static EFFECTS: &[Effect] = &[
     shifts::AB_XA,
     shifts::AB_XB,
     shifts::AB_XY,
+    shifts::AB_A,
+    shifts::AB_B,
+    shifts::AB_X,
     recency::CONTINUE,
     recency::SEND_SENDER,
     recency::SEND_RECEIVER,
@@ -49,16 +52,24 @@ pub static EFFECTS: &[Effect] = &[
     event_covariate::EVENT,
     user_statistic::USER_STAT,
     type_effects::FE_TYPE,
+    active::TIE,
+    active::RECIPROCAL_TIE,
+    active::OUTDEGREE_SENDER,
+    active::INDEGREE_RECEIVER,
+    active::TOTALDEGREE_SENDER,
+    active::TOTALDEGREE_RECEIVER,
+    active::TOTALDEGREE_DYAD,
+    active::DEGREE_DYAD,
+    active::DEGREE_MIN,
+    active::DEGREE_MAX,
+    active::OTP,
+    active::ITP,
+    active::OSP,
+    active::ISP,
+    active::SP,
 ];
 
 pub(crate) fn find(name: &str) -> Result<&'static Effect> {
-    if name.starts_with("active") || matches!(name, "psABA" | "psABB" | "psABX") {
-        let model = if name.starts_with("active") { "duration" } else { "actor-oriented" };
-        refuse!(
-            "{} is an effect of {model} models, which this version does not have",
-            quoted(name)
-        );
-    }
     EFFECTS.iter().find(|effect| effect.name == name).ok_or_else(|| {
         let names: Vec<&str> = EFFECTS.iter().map(|effect| effect.name).collect();
         unknown("effect", name, &names)

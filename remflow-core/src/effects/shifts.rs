@@ -69,17 +69,43 @@ pub(super) const AB_XY: Effect = Effect::new(
 )
 .directed_only();
 
+pub(super) const AB_A: Effect =
+    Effect::new(Order, "psABA", "The previous sender sends again.", "1 if i = a", |cx| {
+        Ok(took_part(cx, &[Sender])?.into())
+    })
+    .senders_only();
+
+pub(super) const AB_B: Effect =
+    Effect::new(Order, "psABB", "The previous receiver sends.", "1 if i = b", |cx| {
+        Ok(took_part(cx, &[Receiver])?.into())
+    })
+    .senders_only();
+
+pub(super) const AB_X: Effect =
+    Effect::new(Order, "psABX", "Someone else sends.", "1 if i is in no previous event", |cx| {
+        Ok((Expr::constant(1.0) - took_part(cx, &Side::BOTH)?).into())
+    })
+    .senders_only();
+
+/// 1 if the sender was on one of `sides` of a previous event.
+fn took_part(cx: &Context, sides: &[Side]) -> Result<Expr> {
+    let picked = |latest: &[Dyad]| {
+        latest.iter().cartesian_product(sides).map(|(&event, side)| side.actor(event)).collect()
+    };
+    Ok(actors(cx, picked)?.sender)
+}
+
 /// Values that `rule` derives from the previous events and that last for one time point.
 fn cells(cx: &Context, rule: impl Fn(&[Dyad]) -> Vec<(Dyad, f64)>) -> Result<Expr> {
     cx.record_cells(|news, cells| {
-        rule(&news.latest).into_iter().for_each(|(dyad, value)| cells.flash(dyad, value))
+        rule(cx.previous(news)).into_iter().for_each(|(dyad, value)| cells.flash(dyad, value))
     })
 }
 
 /// 1 for the actors that `rule` picks from the previous events.
 fn actors(cx: &Context, rule: impl Fn(&[Dyad]) -> Vec<u32>) -> Result<PerActor> {
     cx.record_actors(|news, actors| {
-        rule(&news.latest).into_iter().for_each(|actor| actors.flash(actor, 1.0))
+        rule(cx.previous(news)).into_iter().for_each(|actor| actors.flash(actor, 1.0))
     })
 }
 
@@ -123,8 +149,9 @@ fn two_outsiders(cx: &Context) -> Result<Built> {
     let is_in_all = |latest: &[Dyad], actor: u32| latest.iter().all(|event| has(event, actor));
     let mut any_event = Vec::new();
     let corrections = cx.record_cells(|news, cells| {
-        let latest = &news.latest;
-        any_event.push(f64::from(!latest.is_empty()));
+        let latest = cx.previous(news);
+        // In a choice, everyone is an outsider to no event.
+        any_event.push(f64::from(!latest.is_empty() || cx.frame.is_choice()));
         // The shift fails only for pairs that touch every event. One of the two is in the first
         // event, and the other in the first event that the one misses.
         for i in latest.first().into_iter().flat_map(ends) {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Built, Context, Effect, Family::Counts, Parameter, ParameterKind};
+use super::{Built, Context, Effect, Family, Family::Counts, Parameter, ParameterKind};
 use crate::error::Result;
 use crate::history::Dyad;
 use crate::past::{Swap, Tally, Weight};
@@ -127,7 +127,7 @@ impl Legs {
 }
 
 fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
-    let is_unique = cx.call.flag("unique");
+    let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
     let as_leg =
         |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };
     let mut sums = FxHashMap::<Dyad, Tally>::default();

@@ -1,8 +1,12 @@
 //! A statistic that the caller has computed.
 
+use ndarray::Array2;
+
 use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
 use crate::covariates::Covariates;
+use crate::design::{Actors, PerActor, Recorder};
 use crate::error::{Result, refuse};
+use crate::history::{Model, Side};
 
 pub(super) const USER_STAT: Effect = Effect::new(
     Covariate,
@@ -21,6 +25,9 @@ fn user_statistic(cx: &Context) -> Result<Built> {
         refuse!("x must be a matrix or a vector")
     };
     let (history, (points, width)) = (cx.history(), values.dim());
+    if history.model() == Model::Actor && (width != 1 || points != history.time_points()) {
+        return of_actors(cx, values);
+    }
     let riskset = history.riskset();
     if points != history.time_points() || ![1, riskset.size()].contains(&(width as u64)) {
         refuse!(
@@ -54,4 +61,28 @@ fn user_statistic(cx: &Context) -> Result<Built> {
     };
     let layers = (0..riskset.layers() as u32).map(of_layer).collect::<Result<_>>()?;
     Ok(Built::ByLayer(vec![(String::new(), layers)]))
+}
+
+/// In an actor model, x has a column for each actor. A choice may have a row for each event.
+fn of_actors(cx: &Context, values: &Array2<f64>) -> Result<Built> {
+    let (frame, history, (rows, columns)) = (cx.frame, cx.history(), values.dim());
+    let is_by_event = frame.is_choice() && rows == history.events().len();
+    if columns != cx.actor_count() || !(is_by_event || rows == history.time_points()) {
+        refuse!(
+            "x is {rows} x {columns}, but there are {} time points and {} actors",
+            history.time_points(),
+            cx.actor_count()
+        );
+    }
+    let mut actors = Recorder::<Actors>::new(history);
+    for step in 0..frame.steps() {
+        let row = if is_by_event { frame.event_range(step).start } else { frame.point(step) };
+        if values.row(row).iter().any(|value| !value.is_finite()) {
+            refuse!("row {} of x has a missing or infinite value", row + 1);
+        }
+        (0..).zip(values.row(row)).for_each(|(actor, &value)| actors.set(actor, value));
+        actors.end_time_point(1);
+    }
+    let side = if frame.is_choice() { Side::Receiver } else { Side::Sender };
+    Ok(PerActor::new(actors.finish()).on(side).into())
 }

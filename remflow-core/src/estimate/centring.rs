@@ -5,27 +5,49 @@
 
 use ndarray::{Array1, Array2, ArrayViewMut1};
 
-use crate::statistics::Statistics;
+use crate::history::Process;
+use crate::statistics::{Part, Statistics};
 
 pub(super) struct Centring {
     /// The smallest and largest observed value of each statistic.
     pub bounds: Vec<(f64, f64)>,
     /// The observed value nearest to zero, or 0 without a baseline to take up the difference.
     pub centre: Array1<f64>,
-    baseline: Option<usize>,
+    /// For each statistic that is moved, the baseline that takes up the difference.
+    baselines: Vec<Option<usize>>,
 }
 
 impl Centring {
     pub fn new(statistics: &Statistics) -> Self {
-        let widen = |(low, high): (f64, f64), &value: &f64| (low.min(value), high.max(value));
-        let columns = statistics.observed().values.columns().into_iter();
-        let bounds: Vec<_> =
-            columns.map(|column| column.fold((f64::INFINITY, f64::NEG_INFINITY), widen)).collect();
-        let baseline = statistics.baseline();
-        let centre = |(k, &(low, high))| {
-            if baseline.is_some_and(|baseline| baseline != k) { 0f64.clamp(low, high) } else { 0.0 }
-        };
-        Self { centre: bounds.iter().enumerate().map(centre).collect(), bounds, baseline }
+        let (observed, count) = (statistics.observed(), statistics.names().len());
+        let mut bounds = vec![(f64::INFINITY, f64::NEG_INFINITY); count];
+        let processes = Vec::from_iter((0..count).map(|k| statistics.process_of(k)));
+        for step in 0..statistics.time_points() {
+            for (&row, values) in observed.rows(step).iter().zip(observed.at(step)) {
+                let process = Process::BOTH[usize::from(row >= statistics.rows_before_ends(step))];
+                for k in (0..count).filter(|&k| processes[k].is_none_or(|own| own == process)) {
+                    bounds[k] = (bounds[k].0.min(values[k]), bounds[k].1.max(values[k]));
+                }
+            }
+        }
+        bounds.iter_mut().filter(|(low, high)| low > high).for_each(|unseen| *unseen = (0.0, 0.0));
+        let can_move = !(statistics.part() == Part::Duration && statistics.is_stored());
+        let baseline = |k| statistics.baseline_of(k).filter(|&baseline| can_move && baseline != k);
+        let baselines = Vec::from_iter((0..count).map(baseline));
+        let centre = |k: usize| baselines[k].map_or(0.0, |_| 0f64.clamp(bounds[k].0, bounds[k].1));
+        Self { centre: (0..count).map(centre).collect(), bounds, baselines }
+    }
+
+    /// The statistics to fit, and what the likelihood has still to take off them.
+    ///
+    /// A statistic of a duration model is moved only on its own process's rows, so that is done in
+    /// the design.
+    pub fn apply(&self, statistics: &Statistics) -> crate::Result<(Statistics, Vec<f64>)> {
+        let centre = self.centre.to_vec();
+        if statistics.part() != Part::Duration || centre.iter().all(|&value| value == 0.0) {
+            return Ok((statistics.clone(), centre));
+        }
+        Ok((statistics.shifted(&centre)?, vec![0.0; centre.len()]))
     }
 
     pub fn coefficients(&self, mut centred: Array1<f64>) -> Array1<f64> {
@@ -46,17 +68,17 @@ impl Centring {
         on_both_sides(centred, |line| self.move_gradient(line))
     }
 
+    /// Each moved statistic with its baseline.
+    fn moved(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.baselines.iter().enumerate().filter_map(|(k, baseline)| Some((k, (*baseline)?)))
+    }
+
     fn move_coefficients(&self, mut line: ArrayViewMut1<f64>) {
-        if let Some(baseline) = self.baseline {
-            line[baseline] -= line.dot(&self.centre);
-        }
+        self.moved().for_each(|(k, baseline)| line[baseline] -= line[k] * self.centre[k]);
     }
 
     fn move_gradient(&self, mut line: ArrayViewMut1<f64>) {
-        if let Some(baseline) = self.baseline {
-            let of_baseline = line[baseline];
-            line.scaled_add(of_baseline, &self.centre);
-        }
+        self.moved().for_each(|(k, baseline)| line[k] += line[baseline] * self.centre[k]);
     }
 }
 

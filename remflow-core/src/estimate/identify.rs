@@ -24,13 +24,14 @@ const INVOLVED: f64 = 1e-5;
 pub(super) fn check(
     statistics: &Statistics,
     centring: &Centring,
+    centre: &[f64],
     at_start: &Derivatives,
     exposure: f64,
 ) -> Result<Vec<f64>> {
-    let (values, ordinal) = (&statistics.observed().values, statistics.history().is_ordinal());
+    let (values, ordinal) = (&statistics.observed().values, statistics.is_ordinal());
     let (information, events) = (at_start.information_matrix(), values.nrows() as f64);
     // The number of events that the starting point expects.
-    let expected = if ordinal || statistics.baseline().is_some() { events } else { exposure };
+    let expected = if ordinal || !statistics.baselines().is_empty() { events } else { exposure };
     let names = |has_fault: &dyn Fn(usize) -> bool| -> Vec<String> {
         statistics
             .names()
@@ -41,7 +42,7 @@ pub(super) fn check(
             .collect()
     };
     let observed_sum =
-        |k: usize| values.column(k).fold(0.0, |sum, value| sum + (value - centring.centre[k]));
+        |k: usize| values.column(k).fold(0.0, |sum, value| sum + (value - centre[k]));
     let expected_mean = |k: usize| (observed_sum(k) - at_start.gradient[k]) / expected;
     let square = |k: usize| information[[k, k]] / expected;
 
@@ -52,7 +53,7 @@ pub(super) fn check(
             true => square(k) <= noise * noise,
             false => {
                 let variance = square(k) - expected_mean(k).powi(2);
-                Some(k) != statistics.baseline()
+                !statistics.baselines().contains(&k)
                     && high - low <= noise
                     && variance <= CANCELLED * square(k) + noise * noise
             }

@@ -17,7 +17,7 @@ use crate::likelihood::{
     Derivatives, FIT_PASSES, Likelihood, LikelihoodOptions, Objective, Rough, Running, task,
 };
 use crate::linalg;
-use crate::statistics::Statistics;
+use crate::statistics::{Part, Statistics};
 
 /// A rough likelihood that needs more steps than this is no help.
 const ROUGH_ITERATIONS: usize = 16;
@@ -51,31 +51,35 @@ pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> 
 
 fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     let (names, observed) = (statistics.names(), statistics.observed());
-    if names.is_empty() && !statistics.history().is_ordinal() {
+    if names.is_empty() && !statistics.is_ordinal() {
         refuse!("the model has no statistic and no baseline, so there is nothing to estimate");
     }
-    let centring = Centring::new(statistics);
-    let passes = FIT_PASSES.saturating_add(options.waic.map_or(0, |waic| waic.draws));
-    let task = task(statistics, Some(centring.centre.to_vec()), &options.likelihood, passes)?;
-    let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
     let events = observed.values.nrows();
+    if events == 0 {
+        refuse!("nothing to score: no event starts or ends at the selected time points");
+    }
+    let centring = Centring::new(statistics);
+    let (statistics, centre) = &centring.apply(statistics)?;
+    let passes = FIT_PASSES.saturating_add(options.waic.map_or(0, |waic| waic.draws));
+    let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
+    let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
     let exposure = likelihood.scoring.exposure();
     let null_log_rate = (events as f64 / exposure).ln();
 
     let mut start = vec![0.0; names.len()];
-    statistics.baseline().into_iter().for_each(|baseline| start[baseline] = null_log_rate);
+    statistics.baselines().iter().for_each(|&baseline| start[baseline] = null_log_rate);
     let at_start = Running(&mut likelihood, control).evaluate(&start)?;
     if !at_start.is_finite() {
         refuse!(
             "the statistics are too large for their squares to be summed; rescale the weights or covariates"
         );
     }
-    let null_value = if statistics.history().is_ordinal() {
+    let null_value = if statistics.is_ordinal() {
         at_start.value
     } else {
         events as f64 * (null_log_rate - 1.0)
     };
-    let ranges = identify::check(statistics, &centring, &at_start, exposure)?;
+    let ranges = identify::check(statistics, &centring, centre, &at_start, exposure)?;
     let (start, at_start) =
         better_start(&mut likelihood, &start, at_start.value, &ranges, control)?
             .unwrap_or((start, at_start));
@@ -92,7 +96,10 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     };
     let covariance = covariance
         .unwrap_or_else(|| ndarray::Array2::from_elem((names.len(), names.len()), f64::NAN));
-    let diverges = |&k: &usize| maximum.diverging.contains(&k) && Some(k) != statistics.baseline();
+    // A baseline follows a statistic that runs off, and is to blame only if it runs alone.
+    let is_effect = |k: &usize| !statistics.baselines().contains(k);
+    let has_effect = maximum.diverging.iter().any(is_effect);
+    let diverges = |k: &usize| maximum.diverging.contains(k) && is_effect(k) == has_effect;
     let diverging = (0..names.len()).filter(diverges).map(|k| &names[k]);
     let warning = match maximum.stop {
         Stop::Converged => None,
@@ -119,6 +126,11 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         null_deviance: -2.0 * null_value,
         waic,
         time_points: statistics.time_points(),
+        observations: if statistics.part() == Part::Duration && statistics.is_ordinal() {
+            events
+        } else {
+            statistics.time_points()
+        },
         events,
         ties: likelihood.scoring.ties,
         stop: maximum.stop,

@@ -16,21 +16,30 @@ pub struct Fit {
     /// The statistics.
     pub names: Vec<String>,
     /// Their coefficients.
+    #[serde(with = "crate::floats")]
     pub coefficients: Array1<f64>,
     /// The inverse of the information; NaN if that is singular.
+    #[serde(with = "crate::floats")]
     pub covariance: Array2<f64>,
     /// The value at the estimate.
+    #[serde(with = "crate::floats")]
     pub log_likelihood: f64,
     /// The score at the estimate.
+    #[serde(with = "crate::floats")]
     pub gradient: Array1<f64>,
     /// The negative Hessian at the estimate.
+    #[serde(with = "crate::floats")]
     pub information: Array2<f64>,
     /// −2ℓ of one constant rate, or of equal chances in ordinal time.
+    #[serde(with = "crate::floats")]
     pub null_deviance: f64,
     /// WAIC, if it was asked for.
+    #[serde(with = "crate::floats")]
     pub waic: Option<f64>,
-    /// The number of scored time points.
+    /// The number of scored time points; in a model of receivers, of choices.
     pub time_points: usize,
+    /// The n of BIC: the time points, but in an ordinal duration model the events.
+    pub observations: usize,
     /// The number of scored events.
     pub events: usize,
     /// The rule for simultaneous events; none in exact time.
@@ -136,9 +145,9 @@ impl Fit {
         self.aic() + 2.0 * parameters * (parameters + 1.0) / (n - parameters - 1.0).max(1.0)
     }
 
-    /// The Bayesian criterion, with the time points as observations.
+    /// The Bayesian criterion, for [`observations`](Self::observations).
     pub fn bic(&self) -> f64 {
-        self.bic_for(self.time_points as f64)
+        self.bic_for(self.observations as f64)
     }
 
     /// The same for `n` observations.

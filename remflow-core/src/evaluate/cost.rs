@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Evaluator;
 use crate::control::cut_evenly;
-use crate::design::{Layer, Role};
+use crate::design::{Layer, Role, Scope};
 use crate::error::{Result, refuse};
 use crate::packed;
 use crate::simd::LANES;
@@ -15,10 +15,17 @@ use crate::statistics::Statistics;
 
 /// Less work than this is not worth handing to another thread.
 const SMALLEST_CHUNK: f64 = 100_000.0;
+
+/// Nanoseconds that the dense kernel takes for one sum of one row.
+const DENSE_COST: f64 = 0.05;
+
 const MOST_CHUNKS: usize = 256;
 
 /// All chunks' results together may take this many floats.
 const RESULT_FLOATS: usize = 1 << 25;
+
+/// A guess at the events that can end at one time point.
+const LISTED_ROWS: f64 = 100.0;
 
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.25;
@@ -36,8 +43,16 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
+    /// A design never goes to the dense evaluator unasked: the sweep visits no more rows, and faster.
+    pub fn of(statistics: &Statistics, asked: Evaluator) -> Result<Self> {
+        match if asked == Evaluator::Dense { None } else { statistics.layers()? } {
+            Some(layers) => Self::sparse(layers, asked),
+            None => asked.check_dense().map(|()| Self::dense(statistics, DENSE_COST)),
+        }
+    }
+
     /// For the incremental and sweep evaluators.
-    pub fn sparse(layers: &[Arc<Layer>], asked: Evaluator) -> Result<Self> {
+    fn sparse(layers: &[Arc<Layer>], asked: Evaluator) -> Result<Self> {
         let varies = layers.iter().any(|layer| layer.varies_in_time());
         let sweep = || Self::from_layers(layers, Evaluator::Sweep, sweep_costs);
         let incremental = || Self::from_layers(layers, Evaluator::Incremental, incremental_costs);
@@ -79,7 +94,10 @@ impl Schedule {
     ) -> Self {
         let (mut work, mut restart, mut bytes) = (vec![0.0; layers[0].tape.steps], 0.0, 0.0);
         for layer in layers {
-            let (its_restart, its_bytes) = costs(layer, &mut work);
+            let (its_restart, its_bytes) = match layer.scope {
+                Scope::All => costs(layer, &mut work),
+                _ => costs_of_few(layer, evaluator, &mut work),
+            };
             restart += its_restart;
             bytes += its_bytes;
         }
@@ -165,6 +183,27 @@ fn sweep_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     let lanes = 8.0 * LANES as f64;
     let tables = actors * lanes * (4 + layer.features(Role::Cell).start) as f64;
     (0.0, raw_bytes(layer, 12.0) + 4.0 * cells + tables + 3.0 * lanes * sums)
+}
+
+/// For choices and for listed rows.
+fn costs_of_few(layer: &Layer, evaluator: Evaluator, work: &mut [f64]) -> (f64, f64) {
+    let (actors, programs) = (
+        layer.actors() as f64,
+        [Role::Receiver, Role::Cell].map(|role| layer.program(role).cost()),
+    );
+    let row = 5.0 + sums(layer) / 10.0 + programs[0] + programs[1];
+    let (others, restart) = match evaluator {
+        _ if !layer.has_background => (0.0, 0.0),
+        Evaluator::Incremental => (1500.0, actors * row),
+        _ => (actors * (3.0 + programs[0]), 0.0),
+    };
+    for (step, work) in work.iter_mut().enumerate() {
+        *work += 500.0
+            + per_step(layer)
+            + others
+            + row * if layer.scope == Scope::Few { LISTED_ROWS } else { layer.cells_at(step) };
+    }
+    (restart, raw_bytes(layer, 8.0) + actors * (16.0 + sums(layer)))
 }
 
 fn raw_bytes(layer: &Layer, per_value: f64) -> f64 {

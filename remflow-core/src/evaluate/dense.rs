@@ -10,11 +10,12 @@ use crate::statistics::{RowCursor, Rows, Statistics};
 /// The rows that the general path centres at a time, so that they stay in cache.
 const TILE: usize = 256;
 
-/// A larger total may have overflowed in its sums of squares.
-const LARGEST_TOTAL: f64 = 1e100;
+/// Any other total may have overflowed or underflowed in its sums of squares.
+const SAFE_TOTALS: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
 
 pub(crate) struct Dense {
     statistics: Statistics,
+    layer: Option<usize>,
     cursor: RowCursor,
     kernel: Kernel,
     /// Ones and then a vector of zeros. The end of it weighs the padded rows of any risk set.
@@ -32,10 +33,12 @@ struct Kernel {
 }
 
 impl Dense {
-    pub fn new(statistics: &Statistics, isa: Isa) -> Self {
-        let (count, most_rows) = (statistics.names().len(), statistics.most_rows() as usize);
+    /// For all rows, or for those of one layer.
+    pub fn new(statistics: &Statistics, layer: Option<usize>, isa: Isa) -> Self {
+        let count = statistics.names().len();
         Self {
             statistics: statistics.clone(),
+            layer,
             cursor: RowCursor::new(statistics),
             kernel: Kernel {
                 isa,
@@ -43,7 +46,7 @@ impl Dense {
                 sums: vec![0.0; packed::len(count + 1)],
                 tile: Buffer::default(),
             },
-            mask: (0..most_rows + WIDTH).map(|row| f64::from(row < most_rows)).collect(),
+            mask: Vec::new(),
             own_features: (0..count).collect(),
             no_offsets: vec![0.0; count],
             moments: Moments::new(count),
@@ -57,7 +60,15 @@ impl Worker for Dense {
     }
 
     fn moments(&mut self, step: usize) -> &Moments {
-        let (rows, origin) = (self.cursor.rows(step), self.statistics.observed().reference(step));
+        let (rows, origin) =
+            (self.cursor.rows_in(step, self.layer), self.statistics.observed().reference(step));
+        if rows.len == 0 {
+            self.moments.clear();
+            return &self.moments;
+        }
+        if self.mask.len() < rows.len + WIDTH {
+            self.mask = (0..rows.stride + WIDTH).map(|row| f64::from(row < rows.stride)).collect();
+        }
         let mask = &self.mask[self.mask.len() - WIDTH - rows.len..][..rows.stride];
         let shift = self.kernel.sum(&rows, rows.likelihood_weights.unwrap_or(mask), origin);
         self.moments.set(
@@ -74,8 +85,7 @@ impl Worker for Dense {
 impl Kernel {
     /// Fills `sums`, and returns the log of the factor that they leave out.
     ///
-    /// The reference row has weight exp(0), so the total cannot underflow, and the pass to find
-    /// the largest weight is needed only if it overflows.
+    /// The reference row has weight exp(0), so the pass to find the largest is rarely needed.
     fn sum(&mut self, rows: &Rows, weights: &[f64], origin: &[f64]) -> f64 {
         if self.beta.len() <= FUSED_COLUMNS {
             self.sums.fill(0.0);
@@ -89,13 +99,13 @@ impl Kernel {
         } else {
             self.sum_by_tiles(rows, weights, origin, 0.0);
         }
-        if self.sums[0] <= LARGEST_TOTAL {
+        if SAFE_TOTALS.contains(&self.sums[0]) {
             return 0.0;
         }
         let predictor = |row: usize| {
             (0..origin.len()).map(|k| (rows.column(k)[row] - origin[k]) * self.beta[k]).sum()
         };
-        let shift = (0..rows.len).map(predictor).fold(0.0, f64::max);
+        let shift = (0..rows.len).map(predictor).fold(f64::MIN, f64::max);
         self.sum_by_tiles(rows, weights, origin, shift);
         shift
     }

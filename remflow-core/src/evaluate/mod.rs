@@ -1,6 +1,7 @@
 //! The three evaluators. Each supplies the [`Moments`] of the risk set at a time point, and knows
 //! no likelihood and no effect.
 
+mod choice;
 mod cost;
 mod dense;
 mod incremental;
@@ -14,8 +15,9 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
+use choice::Choice;
 pub(crate) use cost::Schedule;
-pub(crate) use dense::Dense;
+use dense::Dense;
 use incremental::Incremental;
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
@@ -23,8 +25,9 @@ pub(crate) use single::{Single, SingleRows};
 use sweep::Sweep;
 
 use crate::choice::choice;
-use crate::design::Layer;
+use crate::design::{Layer, Scope};
 use crate::simd::{Isa, LANES};
+use crate::statistics::Statistics;
 
 choice! {
     /// How the sums over the risk set are computed. All give the same result up to rounding.
@@ -41,59 +44,88 @@ choice! {
     }
 }
 
+impl Evaluator {
+    /// To be called where there are no layers, so that only the dense evaluator applies.
+    #[doc(hidden)]
+    pub fn check_dense(self) -> crate::Result<()> {
+        match self {
+            Self::Auto | Self::Dense => Ok(()),
+            other => crate::error::refuse!(
+                "evaluator='{other}' does not apply to sampled risk sets, to your own arrays or to \
+                 choices by effects that differ for every receiver; use 'dense' or 'auto'"
+            ),
+        }
+    }
+}
+
 /// One thread's evaluator.
 pub(crate) trait Worker: Send {
     /// Prepares for the rising steps of `chunk`. No result depends on earlier chunks.
     fn begin(&mut self, beta: &[f64], chunk: Range<usize>);
 
     fn moments(&mut self, step: usize) -> &Moments;
-}
-
-/// The incremental or sweep evaluator, over all types of row.
-pub(crate) struct Sparse {
-    layers: Vec<LayerWorker>,
-    total: Moments,
-    part: Moments,
-}
-
-impl Sparse {
-    pub fn new(layers: &[Arc<Layer>], evaluator: Evaluator, isa: Isa) -> Self {
-        let worker = |layer: &Arc<Layer>| LayerWorker {
-            incremental: (evaluator == Evaluator::Incremental)
-                .then(|| Incremental::new(layer, isa)),
-            sweep: None,
-            layer: layer.clone(),
-            isa,
-            beta: Vec::new(),
-            chunk_end: 0,
-            detour: 0..0,
-        };
-        let moments = Moments::new(layers[0].offsets(0).len());
-        Self { layers: layers.iter().map(worker).collect(), total: moments.clone(), part: moments }
-    }
 
     /// Makes the variance of a single statistic accurate at every time point, not only in total.
-    pub fn with_exact_variance(mut self) -> Self {
-        self.layers
-            .iter_mut()
-            .filter_map(|layer| layer.incremental.as_mut())
-            .for_each(Incremental::guard_variance);
-        self
-    }
+    fn guard_variance(&mut self) {}
 }
 
-impl Worker for Sparse {
+impl Worker for Box<dyn Worker> {
     fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
-        self.layers.iter_mut().for_each(|layer| layer.begin(beta, chunk.end));
+        (**self).begin(beta, chunk);
     }
 
     fn moments(&mut self, step: usize) -> &Moments {
-        self.layers[0].moments(step, &mut self.total);
-        for layer in &mut self.layers[1..] {
-            layer.moments(step, &mut self.part);
-            self.total.merge(&self.part);
+        (**self).moments(step)
+    }
+
+    fn guard_variance(&mut self) {
+        (**self).guard_variance();
+    }
+}
+
+/// A worker for the evaluator of a [`Schedule`] of these statistics.
+pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
+    if evaluator == Evaluator::Dense {
+        return Box::new(Dense::new(statistics, None, isa));
+    }
+    let layers = statistics.layers().ok().flatten().expect("the schedule has built the layers");
+    let of_layer = |layer: &Arc<Layer>| -> Box<dyn Worker> {
+        match layer.scope {
+            Scope::All => Box::new(LayerWorker::new(layer, evaluator, isa)),
+            Scope::OfSender(_) if layer.has_background => {
+                Box::new(Choice::new(layer, evaluator, isa))
+            }
+            _ => Box::new(Dense::new(statistics, Some(layer.index), isa)),
         }
+    };
+    match layers {
+        [only] => of_layer(only),
+        _ => Box::new(Merged {
+            layers: layers.iter().map(of_layer).collect(),
+            total: Moments::new(statistics.names().len()),
+        }),
+    }
+}
+
+/// The rows of several layers together.
+struct Merged {
+    layers: Vec<Box<dyn Worker>>,
+    total: Moments,
+}
+
+impl Worker for Merged {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
+        self.layers.iter_mut().for_each(|layer| layer.begin(beta, chunk.clone()));
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        self.total.copy_from(self.layers[0].moments(step));
+        self.layers[1..].iter_mut().for_each(|layer| self.total.merge(layer.moments(step)));
         &self.total
+    }
+
+    fn guard_variance(&mut self) {
+        self.layers.iter_mut().for_each(Worker::guard_variance);
     }
 }
 
@@ -107,26 +139,48 @@ struct LayerWorker {
     chunk_end: usize,
     /// The latest steps that were handed to the sweep.
     detour: Range<usize>,
+    moments: Moments,
 }
 
 impl LayerWorker {
-    fn begin(&mut self, beta: &[f64], chunk_end: usize) {
+    fn new(layer: &Arc<Layer>, evaluator: Evaluator, isa: Isa) -> Self {
+        Self {
+            incremental: (evaluator == Evaluator::Incremental)
+                .then(|| Incremental::new(layer, isa)),
+            sweep: None,
+            layer: layer.clone(),
+            isa,
+            beta: Vec::new(),
+            chunk_end: 0,
+            detour: 0..0,
+            moments: Moments::new(layer.offsets(0).len()),
+        }
+    }
+}
+
+impl Worker for LayerWorker {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
         beta.clone_into(&mut self.beta);
-        (self.chunk_end, self.detour) = (chunk_end, 0..0);
+        (self.chunk_end, self.detour) = (chunk.end, 0..0);
         self.incremental.iter_mut().for_each(|incremental| incremental.begin(beta));
         self.sweep.iter_mut().for_each(Sweep::forget_block);
     }
 
-    fn moments(&mut self, step: usize, out: &mut Moments) {
+    fn moments(&mut self, step: usize) -> &Moments {
         if let Some(incremental) = self.incremental.as_mut().filter(|_| step >= self.detour.end) {
-            if incremental.moments(step, out) {
-                return;
+            if incremental.moments(step, &mut self.moments) {
+                return &self.moments;
             }
             // Trouble that lasts gets ever longer detours, so failed restarts cost little.
             let lasts = step < self.detour.end + self.detour.len();
             self.detour = step..step + if lasts { 2 * self.detour.len() } else { LANES };
         }
         let sweep = self.sweep.get_or_insert_with(|| Sweep::new(&self.layer, self.isa));
-        sweep.moments(&self.beta, step..self.chunk_end, out);
+        sweep.moments(&self.beta, step..self.chunk_end, &mut self.moments);
+        &self.moments
+    }
+
+    fn guard_variance(&mut self) {
+        self.incremental.iter_mut().for_each(Incremental::guard_variance);
     }
 }

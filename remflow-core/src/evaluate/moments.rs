@@ -31,6 +31,19 @@ impl Moments {
         }
     }
 
+    pub fn copy_from(&mut self, other: &Self) {
+        self.log_total = other.log_total;
+        self.mean.copy_from_slice(&other.mean);
+        self.covariance.copy_from_slice(&other.covariance);
+    }
+
+    /// Those of no rows at all.
+    pub fn clear(&mut self) {
+        self.log_total = crate::design::ABSENT;
+        self.mean.fill(0.0);
+        self.covariance.fill(0.0);
+    }
+
     /// From the [`packed`] `sums` of (1, features), whose weights leave out exp(`log_scale`).
     /// Feature f adds to statistic `statistics[f]`, and z is `offsets` where all features are 0.
     pub fn set(

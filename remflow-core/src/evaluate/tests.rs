@@ -59,19 +59,17 @@ fn plain_moments(statistics: &Statistics, step: usize, beta: &[f64]) -> Moments 
 }
 
 fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
-    let (steps, layers) = (0..statistics.time_points(), statistics.layers().unwrap().unwrap());
+    let steps = 0..statistics.time_points();
     let expected: Vec<_> =
         steps.clone().map(|step| plain_moments(statistics, step, beta)).collect();
     let scale =
         statistics.observed().values.fold(1.0, |largest: f64, value| largest.max(value.abs()));
     for isa in Isa::all() {
-        let mut workers: Vec<Box<dyn Worker>> = vec![
-            Box::new(Dense::new(statistics, isa)),
-            Box::new(Sparse::new(layers, Evaluator::Sweep, isa)),
-        ];
-        if Schedule::sparse(layers, Evaluator::Incremental).is_ok() {
-            workers.push(Box::new(Sparse::new(layers, Evaluator::Incremental, isa)));
-        }
+        let evaluators = [Evaluator::Dense, Evaluator::Sweep, Evaluator::Incremental].into_iter();
+        let applying = evaluators.filter(|&evaluator| Schedule::of(statistics, evaluator).is_ok());
+        let mut workers =
+            Vec::from_iter(applying.map(|evaluator| worker(statistics, evaluator, isa)));
+        assert!(workers.len() >= 2);
         for (index, worker) in workers.iter_mut().enumerate() {
             worker.begin(beta, steps.clone());
             for (step, want) in expected.iter().enumerate() {
@@ -147,8 +145,8 @@ fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
         "~ outdegreeSender + indegreeReceiver + otp(memory='window', memory_value=30) + psABBA";
     let statistics =
         statistics(&events(300, |random, _| any_pair(random, 25)), formula, &Default::default());
-    let (layers, beta) = (statistics.layers().unwrap().unwrap(), [0.1, -0.2, 0.3, 2.0]);
-    let bits = |worker: &mut Sparse, chunk: Range<usize>| {
+    let beta = [0.1, -0.2, 0.3, 2.0];
+    let bits = |worker: &mut Box<dyn Worker>, chunk: Range<usize>| {
         worker.begin(&beta, chunk.clone());
         let of_step = |step| {
             let moments = worker.moments(step);
@@ -162,8 +160,8 @@ fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
         chunk.map(of_step).collect::<Vec<_>>()
     };
     for evaluator in [Evaluator::Incremental, Evaluator::Sweep] {
-        let fresh = bits(&mut Sparse::new(layers, evaluator, Isa::best()), 101..180);
-        let mut used = Sparse::new(layers, evaluator, Isa::best());
+        let fresh = bits(&mut worker(&statistics, evaluator, Isa::best()), 101..180);
+        let mut used = worker(&statistics, evaluator, Isa::best());
         for earlier in [0..101, 200..250] {
             bits(&mut used, earlier);
             assert_eq!(bits(&mut used, 101..180), fresh);
@@ -182,7 +180,8 @@ fn float32_is_close_on_every_instruction_set() {
     let rows = Arc::new(SingleRows::new(&statistics).unwrap());
     for (isa, size) in itertools::iproduct!(Isa::all(), [0.125, 8.0]) {
         let beta = [1.0, 0.5, -0.25, 1.0, -1.0].map(|coefficient| size * coefficient);
-        let (mut single, mut double) = (Single::new(&rows, isa), Dense::new(&statistics, isa));
+        let (mut single, mut double) =
+            (Single::new(&rows, isa), Dense::new(&statistics, None, isa));
         single.begin(&beta, 0..0);
         double.begin(&beta, 0..0);
         for step in 0..statistics.time_points() {

@@ -7,11 +7,13 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::covariates::Covariates;
 use crate::error::{Error, Result};
 
 /// An argument of an effect.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Value {
     /// `NULL` or `None`: the same as leaving the argument out.
@@ -19,7 +21,7 @@ pub enum Value {
     /// `TRUE` or `FALSE`.
     Bool(bool),
     /// A number.
-    Number(f64),
+    Number(#[serde(with = "crate::floats")] f64),
     /// Quoted text or a bare word.
     Text(String),
     /// A length of real time, for the memory of a history of date-times.
@@ -67,7 +69,7 @@ impl From<Covariates> for Value {
 }
 
 /// One effect with its arguments, such as `otp(unique=TRUE)`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Term {
     /// The effect's name.
@@ -99,7 +101,7 @@ impl Term {
 /// let built = Formula::default().product([Term::new("inertia"), Term::new("otp").with("unique", true)]);
 /// assert_eq!("~ inertia():otp(unique=TRUE)".parse(), Ok(built));
 /// ```
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Formula {
     terms: Vec<Term>,
     interactions: Vec<Vec<usize>>,

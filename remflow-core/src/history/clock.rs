@@ -1,17 +1,18 @@
 //! From the caller's times to the history's clock.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::HistoryOptions;
+use super::{Ends, HistoryOptions};
 use crate::choice::choice;
 use crate::error::{Result, refuse};
 
 /// A column of times.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Times {
     /// Numbers on any scale; NaN is missing.
-    Numbers(Vec<f64>),
+    Numbers(#[serde(with = "crate::floats")] Vec<f64>),
     /// Whole numbers, which stay distinct even beyond 2^53, as epoch nanoseconds are.
     Integers(Vec<i64>),
     /// Date-times, as nanoseconds since 1970 in UTC.
@@ -31,7 +32,9 @@ impl<const N: usize> From<[f64; N]> for Times {
 }
 
 impl Times {
-    pub(crate) fn len(&self) -> usize {
+    /// The number of rows.
+    #[expect(clippy::len_without_is_empty, reason = "a history has events")]
+    pub fn len(&self) -> usize {
         match self {
             Self::Numbers(times) => times.len(),
             Self::Integers(times) => times.len(),
@@ -41,7 +44,7 @@ impl Times {
 }
 
 /// The start of the first waiting time.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Origin {
     /// For numeric times.
@@ -98,6 +101,11 @@ impl Calendar {
     pub fn reading(&self, instant: i64) -> f64 {
         (i128::from(instant) - i128::from(self.base)) as f64 / (self.unit_seconds * 1e9)
     }
+
+    /// NaN where an instant is missing.
+    pub fn readings(&self, instants: &[Option<i64>]) -> Vec<f64> {
+        instants.iter().map(|time| time.map_or(f64::NAN, |time| self.reading(time))).collect()
+    }
 }
 
 /// A time on the history's clock is `reading + offset`.
@@ -108,27 +116,45 @@ pub(super) struct Clock {
     pub readings: Vec<f64>,
     pub offset: f64,
     pub calendar: Option<Calendar>,
+    /// What has been taken off numbers.
+    base: i64,
 }
 
 impl Clock {
     pub fn new(times: &Times, options: &HistoryOptions) -> Result<Self> {
-        let numeric = |readings, base: f64| match options.origin {
-            None => Ok(Self { readings, offset: base, calendar: None }),
+        let numeric = |readings, base: i64| match options.origin {
+            None => Ok(Self { readings, offset: base as f64, calendar: None, base }),
             Some(Origin::Number(origin)) if origin.is_finite() => {
-                Ok(Self { readings, offset: base - origin, calendar: None })
+                Ok(Self { readings, offset: base as f64 - origin, calendar: None, base })
             }
             Some(_) => refuse!("the times are numbers, so origin must be a finite number"),
         };
         match times {
-            Times::Numbers(times) => numeric(times.clone(), 0.0),
+            Times::Numbers(times) => numeric(times.clone(), 0),
             Times::Integers(times) => {
                 let is_large = times.iter().any(|time| time.unsigned_abs() > 1 << 53);
                 let base = times.iter().min().filter(|_| is_large).map_or(0, |&time| time);
-                let since_base = |&time: &i64| (i128::from(time) - i128::from(base)) as f64;
-                numeric(times.iter().map(since_base).collect(), base as f64)
+                numeric(since(base, times), base)
             }
             Times::Instants(times) => Self::of_instants(times, options),
         }
+    }
+
+    /// The reading of each end; NaN where there is none.
+    pub fn read_ends(&self, ends: &Ends) -> Result<Vec<f64>> {
+        Ok(match (ends, self.calendar) {
+            (Ends::Lengths(lengths), _) => {
+                self.readings.iter().zip(lengths).map(|(start, length)| start + length).collect()
+            }
+            (Ends::Times(Times::Integers(ends)), None) => since(self.base, ends),
+            (Ends::Times(Times::Numbers(ends)), calendar)
+                if calendar.is_none() || ends.iter().all(|end| end.is_nan()) =>
+            {
+                ends.iter().map(|end| end - self.base as f64).collect()
+            }
+            (Ends::Times(Times::Instants(ends)), Some(calendar)) => calendar.readings(ends),
+            _ => refuse!("the starts and the ends must both be numbers, or both date-times"),
+        })
     }
 
     fn of_instants(times: &[Option<i64>], options: &HistoryOptions) -> Result<Self> {
@@ -145,17 +171,20 @@ impl Clock {
             None if first == last => 1.0,
             None => calendar.reading(last) / (present().count() - 1) as f64,
         };
-        let readings = times.iter().map(|t| t.map_or(f64::NAN, |t| calendar.reading(t))).collect();
-        Ok(Self { readings, offset, calendar: Some(calendar) })
+        Ok(Self { readings: calendar.readings(times), offset, calendar: Some(calendar), base: 0 })
     }
 
     /// The distinct readings that remain when only every `step`-th one is kept.
-    pub fn kept_readings(&self, step: usize) -> Vec<f64> {
+    pub fn kept_readings(&self, ends: &[f64], step: usize) -> Vec<f64> {
         let mut distinct: Vec<f64> =
-            self.readings.iter().copied().filter(|t| !t.is_nan()).collect();
+            self.readings.iter().chain(ends).copied().filter(|t| !t.is_nan()).collect();
         distinct.sort_by(f64::total_cmp);
         distinct.dedup();
         let first_kept = step.min(distinct.len()).saturating_sub(1);
         distinct.into_iter().skip(first_kept).step_by(step).collect()
     }
+}
+
+fn since(base: i64, times: &[i64]) -> Vec<f64> {
+    times.iter().map(|&time| (i128::from(time) - i128::from(base)) as f64).collect()
 }

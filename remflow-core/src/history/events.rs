@@ -1,9 +1,35 @@
 //! Events and options as the caller gives them, before any check.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Labels, Origin, RiskSetKind, TimeUnit, Times};
+use crate::choice::choice;
+use crate::floats;
+
+choice! {
+    /// What is modelled.
+    pub enum Model for "model" {
+        /// Which dyad has the next event.
+        Tie = "tie",
+        /// Who sends next, and whom that sender chooses.
+        Actor = "actor",
+        /// Which dyad starts an event next, and which event ends.
+        Duration = "duration",
+    }
+}
+
+/// When each event ended. A missing value means that it had not, when observation stopped.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Ends {
+    /// As the starts are given.
+    Times(Times),
+    /// How long it lasted, in units of the clock.
+    Lengths(#[serde(with = "floats")] Vec<f64>),
+}
 
 /// A table of events, in any order. Cells may be missing.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Events {
     /// When each event happened.
@@ -15,7 +41,10 @@ pub struct Events {
     /// Its type.
     pub types: Option<Labels>,
     /// Its weight in the statistics; NaN is missing. Left out, every weight is 1.
+    #[serde(with = "floats")]
     pub weights: Option<Vec<f64>>,
+    /// When it ended, for [`Model::Duration`].
+    pub ends: Option<Ends>,
     /// How messages refer to the table.
     pub source: Source,
     /// How messages refer to the columns of times, senders, receivers, types and weights.
@@ -40,6 +69,7 @@ impl Events {
             receivers,
             types: None,
             weights: None,
+            ends: None,
             source: Source::new("events"),
             column_names: ["time", "sender", "receiver", "type", "weight"].map(String::from),
         }
@@ -50,6 +80,11 @@ impl Events {
         Self { types: Some(types.into_iter().collect()), ..self }
     }
 
+    /// Gives each event an end.
+    pub fn with_ends(self, ends: impl Into<Times>) -> Self {
+        Self { ends: Some(Ends::Times(ends.into())), ..self }
+    }
+
     /// Gives each event a weight.
     pub fn with_weights(self, weights: impl Into<Vec<f64>>) -> Self {
         Self { weights: Some(weights.into()), ..self }
@@ -57,9 +92,10 @@ impl Events {
 }
 
 /// Where a table comes from, for messages.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
     name: String,
+    #[serde(skip)]
     rows: Vec<u64>,
 }
 
@@ -85,7 +121,7 @@ impl Source {
 }
 
 /// The dyads of a manual risk set.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ManualRiskSet {
     /// The first actor of each dyad.
@@ -106,9 +142,11 @@ impl ManualRiskSet {
 }
 
 /// How events become a [`History`](super::History).
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HistoryOptions {
+    /// What is modelled.
+    pub model: Model,
     /// Whether i → j differs from j → i. True by default.
     pub directed: bool,
     /// Use only the order of the times.
@@ -127,11 +165,16 @@ pub struct HistoryOptions {
     pub time_unit: TimeUnit,
     /// Keep every k-th distinct time, and move each event up to the next one kept. 1 by default.
     pub aggregate_time: usize,
+    /// In a duration model, whether i → j differs from j → i among the ends.
+    pub directed_end: bool,
+    /// In a duration model, whether an active event keeps its dyad from starting any type.
+    pub type_exclusive: bool,
 }
 
 impl Default for HistoryOptions {
     fn default() -> Self {
         Self {
+            model: Model::Tie,
             directed: true,
             ordinal: false,
             actors: None,
@@ -141,6 +184,8 @@ impl Default for HistoryOptions {
             origin: None,
             time_unit: TimeUnit::Auto,
             aggregate_time: 1,
+            directed_end: false,
+            type_exclusive: false,
         }
     }
 }

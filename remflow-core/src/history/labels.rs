@@ -1,6 +1,7 @@
 //! Actor ids and categories, as text.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, refuse};
 
@@ -8,10 +9,22 @@ use crate::error::{Result, refuse};
 ///
 /// Spaces around a label are dropped, and so is a final `.0` on a whole number: `7`, `7.0` and
 /// `" 7"` are one label, while `007` is another.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Labels {
     codes: Vec<Option<u32>>,
     names: Vec<String>,
+}
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Unchecked {
+            codes: Vec<Option<u32>>,
+            names: Vec<String>,
+        }
+        let Unchecked { codes, names } = Unchecked::deserialize(from)?;
+        Self::from_codes(codes, &names).map_err(serde::de::Error::custom)
+    }
 }
 
 impl Labels {

@@ -1,9 +1,11 @@
 //! A checked, sorted event history with its risk set.
 
 mod clock;
+mod durations;
 mod events;
 mod labels;
 mod prepare;
+mod reach;
 mod riskset;
 mod selection;
 
@@ -12,7 +14,8 @@ use std::sync::Arc;
 
 use clock::Calendar;
 pub use clock::{Origin, TimeUnit, Times};
-pub use events::{Events, HistoryOptions, ManualRiskSet, Source};
+pub(crate) use durations::Process;
+pub use events::{Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
 pub(crate) use labels::Dictionary;
 pub use labels::Labels;
 pub(crate) use riskset::Side;
@@ -40,21 +43,20 @@ pub struct Event {
 #[derive(Debug, Clone)]
 pub struct History(Arc<Prepared>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Prepared {
     content: Content,
+    /// What it was made from, which is what is saved.
+    given: Arc<(Events, HistoryOptions)>,
     /// For each event, its row in the caller's table.
     input_rows: Vec<usize>,
-    input_length: usize,
     /// For each time point, its reading before ordinal time made it a rank.
     unranked: Vec<f64>,
     calendar: Option<Calendar>,
-    has_origin: bool,
-    has_given_order: bool,
     warnings: Vec<Warning>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 struct Content {
     events: Vec<Event>,
     /// The first event of each time point, then the number of events.
@@ -66,6 +68,8 @@ struct Content {
     riskset: RiskSet,
     directed: bool,
     ordinal: bool,
+    model: Model,
+    ending: Option<durations::Ending>,
 }
 
 impl PartialEq for History {
@@ -90,7 +94,38 @@ impl History {
         &self.0.input_rows
     }
 
-    /// The number of distinct times.
+    /// What is modelled.
+    pub fn model(&self) -> Model {
+        self.0.content.model
+    }
+
+    /// The same history with one more time point, `gap` after the last, at which nothing happens.
+    /// Its statistics describe the state after all events.
+    #[doc(hidden)]
+    pub fn continued(&self, gap: f64) -> Result<Self> {
+        let mut next = (*self.0).clone();
+        let Prepared { content, unranked, .. } = &mut next;
+        let (last, gap) = (self.time_points() - 1, if self.is_ordinal() { 1.0 } else { gap });
+        if !(gap > 0.0 && gap.is_finite()) {
+            refuse!("the gap to the next time point is {gap}; it must be positive and finite");
+        }
+        content.readings.push(content.readings[last] + gap);
+        unranked.push(unranked[last] + gap);
+        content.starts.push(content.events.len());
+        Ok(Self(Arc::new(next)))
+    }
+
+    /// The table that it was made from.
+    pub fn table(&self) -> &Events {
+        &self.0.given.0
+    }
+
+    /// The options that it was made with.
+    pub fn options(&self) -> &HistoryOptions {
+        &self.0.given.1
+    }
+
+    /// The number of distinct times; in a duration model, of starts and ends together.
     pub fn time_points(&self) -> usize {
         self.readings().len()
     }
@@ -131,6 +166,16 @@ impl History {
         Row { dyad: event.dyad, layer: if self.riskset().layers() > 1 { event.kind } else { 0 } }
     }
 
+    /// The dyad and type that an id of [`Statistics::row_ids`](crate::Statistics::row_ids) stands
+    /// for in a tie-oriented or a duration model.
+    pub fn row_with_id(&self, id: u64) -> Option<Row> {
+        let Some(end) = id.checked_sub(self.riskset().size()) else {
+            return Some(self.riskset().row(id));
+        };
+        let ends = self.end_riskset()?.unrestricted();
+        (end < ends.size()).then(|| ends.row(end))
+    }
+
     /// Whether i → j differs from j → i.
     pub fn is_directed(&self) -> bool {
         self.0.content.directed
@@ -151,7 +196,11 @@ impl History {
         &self.0.content.readings
     }
 
-    pub(crate) fn waiting_time(&self, point: usize) -> f64 {
+    /// The time since the time point before, or since the origin.
+    ///
+    /// # Panics
+    /// If `point` is not below [`time_points`](Self::time_points).
+    pub fn waiting_time(&self, point: usize) -> f64 {
         match point {
             0 if self.time(0) > 0.0 => self.time(0),
             0 => 1.0,
@@ -172,16 +221,16 @@ impl History {
     }
 
     pub(crate) fn input_length(&self) -> usize {
-        self.0.input_length
+        self.table().times.len()
     }
 
     pub(crate) fn has_origin(&self) -> bool {
-        self.0.has_origin
+        self.options().origin.is_some()
     }
 
     /// Whether the caller chose the order of the actors.
     pub(crate) fn has_given_order(&self) -> bool {
-        self.0.has_given_order
+        self.options().actors.is_some()
     }
 
     /// The length of the clock's unit, if the clock counts real time.
@@ -199,9 +248,9 @@ impl History {
             (Times::Integers(times), _) => {
                 times.iter().map(|&time| on_clock(time as f64)).collect()
             }
-            (Times::Instants(times), Some(calendar)) => times
-                .iter()
-                .map(|time| time.map_or(f64::NAN, |time| calendar.reading(time)))
+            (Times::Instants(times), Some(calendar)) => calendar
+                .readings(times)
+                .into_iter()
                 .map(|time| (time, self.0.unranked.partition_point(|&t| t < time)))
                 .collect(),
             (Times::Instants(_), None) => {

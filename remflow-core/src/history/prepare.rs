@@ -4,9 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
+use super::durations;
 use super::{
-    Content, Dictionary, Dyad, Event, Events, HistoryOptions, Prepared, RiskSet, RiskSetKind,
-    selection,
+    Content, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet,
+    RiskSetKind, selection,
 };
 use crate::error::{Error, Result, Warning, counted, listed, quoted, refuse};
 use crate::limits;
@@ -16,12 +17,14 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     if options.aggregate_time == 0 {
         refuse!("aggregate_time must be at least 1");
     }
+    check_model(table, options)?;
     let mut warnings = Vec::new();
     let clock = Clock::new(&table.times, options)?;
     check_finite(table, &clock.readings, 0)?;
     check_finite(table, table.weights.as_deref().unwrap_or_default(), 4)?;
 
     check_size_of_weights(table)?;
+    let ends = durations::read_ends(table, &clock)?;
 
     let mut rows = complete_rows(table, &clock, &mut warnings);
     let actors = actors(table, &rows, options, &mut warnings)?;
@@ -34,8 +37,15 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     let events = encode(table, &rows, &actors, &types, options.directed);
     warn_of_duplicates(table, &clock, &rows, &events, &mut warnings);
 
-    let kept = clock.kept_readings(options.aggregate_time);
-    let (starts, ranks) = time_points(rows.iter().map(|&row| clock.readings[row]), &kept);
+    let kept = clock.kept_readings(&ends, options.aggregate_time);
+    // A reading moves up to a kept one, or back to the last.
+    let rank = |reading: f64| kept.partition_point(|&time| time < reading).min(kept.len() - 1);
+    let end_rank = |row: usize| ends.get(row).filter(|end| !end.is_nan()).map(|&end| rank(end));
+    let start_ranks: Vec<usize> = rows.iter().map(|&row| rank(clock.readings[row])).collect();
+    let end_ranks = rows.iter().filter_map(|&row| end_rank(row)).sorted_unstable();
+    let ranks: Vec<usize> = start_ranks.iter().copied().merge(end_ranks).dedup().collect();
+    let first_event = |&rank: &usize| start_ranks.partition_point(|&start| start < rank);
+    let starts = ranks.iter().map(first_event).chain([rows.len()]).collect();
     let unranked: Vec<f64> = ranks.iter().map(|&rank| kept[rank]).collect();
     let (readings, offset) = match options.ordinal {
         true => (ranks.iter().map(|&rank| rank as f64 + 1.0).collect(), 0.0),
@@ -56,6 +66,14 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     let layers = if is_typed && options.extend_riskset_by_type { types.names().len() } else { 1 };
     let full = RiskSet::full(actors.names().len(), layers, options.directed);
     let riskset = selection::select(full, &events, &actors, &types, options, &mut warnings)?;
+    let ending = (options.model == Model::Duration).then(|| {
+        let events = encode(table, &rows, &actors, &types, options.directed_end);
+        let full = RiskSet::full(actors.names().len(), layers, options.directed_end);
+        let riskset = selection::select(full, &events, &actors, &types, options, &mut Vec::new())?;
+        let point = |&row: &usize| end_rank(row).map(|end| ranks.partition_point(|&at| at < end));
+        let (points, type_exclusive) = (rows.iter().map(point).collect(), options.type_exclusive);
+        Ok(durations::Ending { events, points, riskset, type_exclusive })
+    });
     let types = if is_typed { types } else { Dictionary::default() };
     let (directed, ordinal) = (options.directed, options.ordinal);
     Ok(Prepared {
@@ -69,15 +87,37 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
             riskset,
             directed,
             ordinal,
+            model: options.model,
+            ending: ending.transpose()?,
         },
+        given: std::sync::Arc::new((table.clone(), options.clone())),
         input_rows: rows,
-        input_length: table.times.len(),
         unranked,
         calendar: clock.calendar,
-        has_origin: options.origin.is_some(),
-        has_given_order: options.actors.is_some(),
         warnings,
     })
+}
+
+fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
+    match options.model {
+        Model::Actor if !options.directed => {
+            refuse!("model='actor' needs directed events: an undirected one has no sender")
+        }
+        Model::Actor if options.extend_riskset_by_type => {
+            refuse!("extend_riskset_by_type does not apply to model='actor'")
+        }
+        Model::Duration if table.ends.is_none() => refuse!(
+            "a duration model needs a column 'end', 'end_time' or 'duration' in {}",
+            table.source.name()
+        ),
+        Model::Tie | Model::Actor if table.ends.is_some() => {
+            refuse!("the events have ends, which only a duration model uses")
+        }
+        Model::Tie | Model::Actor if options.directed_end || options.type_exclusive => {
+            refuse!("dur_directed_end and dur_type_exclusive apply only with duration=True")
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_cells(table: &Events) -> Result<()> {
@@ -278,24 +318,4 @@ fn warn_of_duplicates(
             table.source.row(row)
         )));
     }
-}
-
-/// Moves each of the sorted `readings` up to a kept one, or back to the last. Returns where the
-/// time points start, and the position of each in `kept`.
-fn time_points(
-    readings: impl ExactSizeIterator<Item = f64>,
-    kept: &[f64],
-) -> (Vec<usize>, Vec<usize>) {
-    let (count, mut starts, mut ranks, mut rank) = (readings.len(), Vec::new(), Vec::new(), 0);
-    for (event, reading) in readings.enumerate() {
-        while rank + 1 < kept.len() && kept[rank] < reading {
-            rank += 1;
-        }
-        if ranks.last() != Some(&rank) {
-            starts.push(event);
-            ranks.push(rank);
-        }
-    }
-    starts.push(count);
-    (starts, ranks)
 }

@@ -1,5 +1,7 @@
 //! Which rows are at risk, and how they are numbered.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use crate::choice::choice;
@@ -99,7 +101,7 @@ pub struct RiskSet {
     layers: u64,
     directed: bool,
     /// Sorted ids, unless every row is at risk.
-    listed: Option<Vec<u64>>,
+    listed: Option<Arc<[u64]>>,
 }
 
 impl RiskSet {
@@ -112,7 +114,7 @@ impl RiskSet {
         let mut ids: Vec<u64> = rows.map(|row| self.id(row)).collect();
         ids.par_sort_unstable();
         ids.dedup();
-        Self { listed: Some(ids), ..*self }
+        Self { listed: Some(ids.into()), ..*self }
     }
 
     /// The number of rows.
@@ -172,8 +174,12 @@ impl RiskSet {
 
     /// All rows, in order.
     pub(crate) fn rows(&self) -> impl Iterator<Item = Row> {
+        self.rows_in(0..self.size())
+    }
+
+    pub(crate) fn rows_in(&self, positions: std::ops::Range<u64>) -> impl Iterator<Item = Row> {
         let mut previous: Option<Row> = None;
-        (0..self.size()).map(move |position| {
+        positions.map(move |position| {
             // Stepping to the next receiver is much cheaper than decoding a position.
             let stepped = previous.filter(|_| self.is_full()).and_then(|Row { dyad, layer }| {
                 let receiver = dyad.receiver + 1 + u32::from(dyad.receiver + 1 == dyad.sender);
@@ -186,11 +192,39 @@ impl RiskSet {
 
     /// The positions of the rows of one type.
     pub(crate) fn layer_positions(&self, layer: usize) -> std::ops::Range<u64> {
-        let [start, end] = [layer, layer + 1].map(|layer| {
-            let id = layer as u64 * self.pairs();
-            self.listed.as_ref().map_or(id, |ids| ids.partition_point(|&other| other < id) as u64)
-        });
-        start..end
+        self.before(layer as u64 * self.pairs())..self.before((layer as u64 + 1) * self.pairs())
+    }
+
+    /// The positions of one sender's rows, in a directed risk set that is not extended by type.
+    pub(crate) fn sender_positions(&self, sender: u32) -> std::ops::Range<u64> {
+        let first = |sender: u32| self.before(self.pairs_before(sender.into()));
+        first(sender)..first(sender + 1)
+    }
+
+    /// How many rows have a smaller id.
+    fn before(&self, id: u64) -> u64 {
+        self.listed.as_ref().map_or(id, |ids| ids.partition_point(|&other| other < id) as u64)
+    }
+
+    pub(crate) fn is_directed(&self) -> bool {
+        self.directed
+    }
+
+    /// The full risk set that this one is part of.
+    pub(crate) fn unrestricted(&self) -> Self {
+        Self { listed: None, ..*self }
+    }
+
+    /// The actors who send in some row, in a directed risk set that is not extended by type.
+    pub fn senders(&self) -> Vec<u32> {
+        (0..self.actors as u32).filter(|&actor| !self.sender_positions(actor).is_empty()).collect()
+    }
+
+    /// The receivers of one of those senders.
+    pub fn receivers(&self, sender: u32) -> Vec<u32> {
+        let positions =
+            if u64::from(sender) < self.actors { self.sender_positions(sender) } else { 0..0 };
+        positions.map(|position| self.row(position).dyad.receiver).collect()
     }
 
     /// The dyads of one type, in order.
@@ -201,7 +235,7 @@ impl RiskSet {
     /// For each actor, whether it is in some row.
     pub(crate) fn actors_at_risk(&self) -> Vec<bool> {
         let mut at_risk = vec![self.is_full(); self.actors as usize];
-        for Row { dyad, .. } in self.rows().take(self.listed.as_ref().map_or(0, Vec::len)) {
+        for Row { dyad, .. } in self.rows().take(self.listed.as_ref().map_or(0, |ids| ids.len())) {
             at_risk[dyad.sender as usize] = true;
             at_risk[dyad.receiver as usize] = true;
         }

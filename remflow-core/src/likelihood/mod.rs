@@ -141,7 +141,7 @@ fn plan_of(task: &Task, options: &LikelihoodOptions) -> Result<Plan> {
 
 /// The rule that applies; none in exact time.
 fn ties(statistics: &Statistics, asked: Ties) -> Result<Option<Ties>> {
-    Ok(match (statistics.history().is_ordinal(), asked) {
+    Ok(match (statistics.is_ordinal(), asked) {
         // The exact-time likelihood treats simultaneous events as Breslow's rule does.
         (false, Ties::Auto | Ties::Breslow) => None,
         (false, _) => refuse!("ties='{asked}' applies to ordinal histories only"),

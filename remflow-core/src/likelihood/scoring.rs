@@ -33,6 +33,8 @@ pub enum Rule {
     Efron,
     /// Needs the rows themselves, so backends leave it out.
     Subsets,
+    /// No rows, or in ordinal time no event. Only a duration model has such time points.
+    Nothing,
 }
 
 impl Scoring {
@@ -52,6 +54,11 @@ impl Scoring {
     /// The statistics of each event, and the first event of each step and then their number.
     pub fn events(&self) -> (&[f64], &[usize]) {
         self.statistics.observed().flat()
+    }
+
+    /// The statistics from which the rows of a step are measured.
+    pub fn reference(&self, step: usize) -> &[f64] {
+        self.statistics.observed().reference(step)
     }
 
     /// The design, unless the rows are stored.
@@ -80,6 +87,11 @@ impl Scoring {
         let observed = self.statistics.observed();
         let is_set = || observed.rows(step).len() > 1 && observed.rows(step).iter().all_unique();
         match self.ties {
+            _ if observed.rows(step).is_empty()
+                && (self.ties.is_some() || self.rows_at(step) == 0) =>
+            {
+                Rule::Nothing
+            }
             None => Rule::Rates {
                 waiting_time: self.statistics.history().waiting_time(observed.points[step]),
             },
@@ -101,7 +113,7 @@ impl Scoring {
         let observed = self.statistics.observed();
         let (reference, events) = (observed.reference(step), observed.rows(step).len() as f64);
         let term = match self.rule(step) {
-            Rule::Subsets => 0.0,
+            Rule::Subsets | Rule::Nothing => 0.0,
             Rule::Rates { waiting_time } => {
                 let mean = difference(scratch, reference, &self.centre);
                 let expected = waiting_time * (packed::dot(mean, beta) + moments.log_total).exp();

@@ -32,6 +32,8 @@ pub(crate) struct News {
     pub point: usize,
     /// The events of the previous time point, in order, whatever their weight and the memory.
     pub latest: Vec<Dyad>,
+    /// Whether that time point is in memory.
+    pub remembers_latest: bool,
     pub updates: Vec<Update>,
 }
 
@@ -109,6 +111,7 @@ impl<'a> Past<'a> {
                 );
             }
             (left, entered) = (now_left, now_entered);
+            news.remembers_latest = point > 0 && (left..entered).contains(&(point - 1));
             visit(&news)?;
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! Statistics that the caller has computed.
 
-use ndarray::{Array2, ArrayView1, ArrayView2};
+use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
 use super::rows::{StoredRows, pad};
-use super::{BASELINE, Observed, Source, Statistics};
+use super::{Heading, Observed, Part, Source, Statistics};
 use crate::control::Control;
 use crate::error::{Result, quoted, refuse};
 use crate::history::History;
@@ -28,6 +28,12 @@ pub struct Arrays<'a> {
     pub events: Option<Vec<usize>>,
     /// For each matrix of a sample, how many rows each of its rows stands for.
     pub weights: Option<Vec<ArrayView1<'a, f64>>>,
+    /// For each matrix, what [`Statistics::row_ids`] is to give. By default, positions.
+    pub ids: Option<Vec<Vec<u64>>>,
+    /// The time point of each matrix, from 0, in place of `events`.
+    pub points: Option<Vec<usize>>,
+    /// Which likelihood they belong to. In a duration model a matrix may have no event.
+    pub part: Part,
 }
 
 impl<'a> Arrays<'a> {
@@ -37,7 +43,16 @@ impl<'a> Arrays<'a> {
         matrices: Vec<ArrayView2<'a, f64>>,
         observed: Vec<Vec<u64>>,
     ) -> Self {
-        Self { names, matrices, observed, events: None, weights: None }
+        Self {
+            names,
+            matrices,
+            observed,
+            events: None,
+            weights: None,
+            ids: None,
+            points: None,
+            part: Part::Tie,
+        }
     }
 
     fn check(&self) -> Result<()> {
@@ -49,6 +64,8 @@ impl<'a> Arrays<'a> {
         let lengths = [
             ("observed_indices", Some(self.observed.len())),
             ("event_indices", self.events.as_ref().map(Vec::len)),
+            ("the list of time points", self.points.as_ref().map(Vec::len)),
+            ("sample_map", self.ids.as_ref().map(Vec::len)),
             ("sampling_weights", self.weights.as_ref().map(Vec::len)),
         ];
         if let Some((name, Some(length))) =
@@ -64,10 +81,15 @@ impl<'a> Arrays<'a> {
                     self.names.len()
                 );
             }
-            if observed.is_empty() || observed.iter().any(|&row| row >= rows as u64) {
+            if (observed.is_empty() && self.part != Part::Duration)
+                || observed.iter().any(|&row| row >= rows as u64)
+            {
                 refuse!(
                     "stats[{step}] has {rows} rows, so its observed rows must be one or more indices below that"
                 );
+            }
+            if self.ids.as_ref().is_some_and(|ids| ids[step].len() != rows) {
+                refuse!("sample_map must have one position for each row of each matrix");
             }
             let weights = self.weights.as_ref().map(|weights| weights[step]);
             if weights.is_some_and(|weights| {
@@ -83,12 +105,19 @@ impl<'a> Arrays<'a> {
 
     fn time_points(&self, history: &History) -> Result<Vec<usize>> {
         let (steps, points) = (self.matrices.len(), history.time_points());
+        let is_ordinal = self.part.is_ordinal(history);
+        if let Some(given) = &self.points {
+            if given.iter().any(|&point| point >= points)
+                || !(is_ordinal || given.is_sorted_by(|a, b| a < b))
+            {
+                refuse!("the time points of the matrices must rise, and the history has {points}");
+            }
+            return Ok(given.clone());
+        }
         let Some(events) = &self.events else {
             return match points.checked_sub(steps) {
                 Some(first @ (0 | 1)) => Ok((first..points).collect()),
-                _ if history.is_ordinal() => {
-                    Ok((0..steps).map(|step| step.min(points - 1)).collect())
-                }
+                _ if is_ordinal => Ok((0..steps).map(|step| step.min(points - 1)).collect()),
                 _ => refuse!(
                     "stats has {steps} matrices and the history {points} time points; say which they are in event_indices"
                 ),
@@ -102,7 +131,7 @@ impl<'a> Arrays<'a> {
         }
         let points: Vec<usize> =
             events.iter().map(|&event| history.point_of_event(event)).collect();
-        if !history.is_ordinal() && !points.is_sorted_by(|a, b| a < b) {
+        if !is_ordinal && !points.is_sorted_by(|a, b| a < b) {
             refuse!(
                 "event_indices must name rising time points; simultaneous events share one matrix, through observed_index_groups"
             );
@@ -110,14 +139,16 @@ impl<'a> Arrays<'a> {
         Ok(points)
     }
 
-    /// The position of the intercept.
-    fn baseline(&self) -> Option<usize> {
-        let is_all_ones = |&column: &usize| {
-            self.matrices
-                .par_iter()
-                .all(|matrix| matrix.column(column).iter().all(|&value| value == 1.0))
+    /// The positions of the intercepts. In a duration model each is 0 on the other's rows.
+    fn baselines(&self) -> Vec<usize> {
+        let is_intercept =
+            |value: &f64| *value == 1.0 || (*value == 0.0 && self.part == Part::Duration);
+        let is_baseline = |&k: &usize| {
+            self.part.is_baseline(&self.names[k])
+                && !self.names[..k].contains(&self.names[k])
+                && self.matrices.par_iter().all(|matrix| matrix.column(k).iter().all(is_intercept))
         };
-        self.names.iter().position(|name| name == BASELINE).filter(is_all_ones)
+        (0..self.names.len()).filter(is_baseline).collect()
     }
 
     fn store(&self, kept: &[usize], control: &Control) -> Result<StoredRows> {
@@ -126,7 +157,7 @@ impl<'a> Arrays<'a> {
             kept.len(),
         )?;
         let copy = |(step, (block, matrix)): (usize, (&mut [f64], &ArrayView2<f64>))| {
-            for (out, &column) in block.chunks_exact_mut(padded(matrix.nrows())).zip(kept) {
+            for (out, &column) in block.chunks_exact_mut(padded(matrix.nrows()).max(1)).zip(kept) {
                 ndarray::aview_mut1(&mut out[..matrix.nrows()]).assign(&matrix.column(column));
                 if let Some(row) = out.iter().position(|value| !value.is_finite()) {
                     refuse!(
@@ -148,6 +179,14 @@ impl<'a> Arrays<'a> {
             }
             weights
         });
+        stored.positions = self.ids.as_ref().map(|given| {
+            let mut ids = vec![0; stored.padded_rows()];
+            given
+                .iter()
+                .enumerate()
+                .for_each(|(step, given)| ids[stored.range(step)].copy_from_slice(given));
+            ids
+        });
         Ok(stored)
     }
 }
@@ -156,40 +195,25 @@ impl Statistics {
     /// Copies the caller's own matrices into the layout of the dense evaluator.
     pub fn from_arrays(history: &History, arrays: &Arrays, control: &Control) -> Result<Self> {
         arrays.check()?;
+        if arrays.part != Part::Tie {
+            arrays.part.check(history)?;
+        }
         let points = arrays.time_points(history)?;
         control.install(|| {
-            let baseline = arrays.baseline();
-            let kept: Vec<usize> = (0..arrays.names.len())
-                .filter(|&column| !(history.is_ordinal() && Some(column) == baseline))
-                .collect();
+            let (part, mut baselines) = (arrays.part, arrays.baselines());
+            let cancelled = match part.is_ordinal(history) && part != Part::Duration {
+                true => std::mem::take(&mut baselines),
+                false => Vec::new(),
+            };
+            let kept = Vec::from_iter((0..arrays.names.len()).filter(|k| !cancelled.contains(k)));
             let stored = arrays.store(&kept, control)?;
-
-            let mut starts = vec![0];
-            arrays
-                .observed
-                .iter()
-                .for_each(|rows| starts.push(starts[starts.len() - 1] + rows.len()));
-            let events: Vec<_> = arrays
-                .matrices
-                .iter()
-                .zip(&arrays.observed)
-                .flat_map(|(matrix, rows)| rows.iter().map(|&row| matrix.row(row as usize)))
-                .collect();
-            let values = Array2::from_shape_fn((events.len(), kept.len()), |(event, k)| {
-                events[event][kept[k]]
-            });
-            let observed = Observed { points, starts, rows: arrays.observed.concat(), values };
-
+            let value = |step: usize, row: u64, k: usize| {
+                arrays.matrices[step].get((row as usize, kept[k])).map_or(0.0, |&value| value)
+            };
+            let observed = Observed::of_rows(points, &arrays.observed, kept.len(), value);
             let names = kept.iter().map(|&column| arrays.names[column].clone()).collect();
-            let baseline = baseline.filter(|_| !history.is_ordinal());
-            Ok(Self::assemble(
-                history,
-                names,
-                baseline,
-                Source::Stored(stored),
-                observed,
-                Vec::new(),
-            ))
+            let heading = Heading { part, names, baselines, warnings: Vec::new() };
+            Ok(Self::assemble(history, heading, Source::Stored(stored), observed))
         })
     }
 }

@@ -4,11 +4,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::standardise::standardised;
-use super::{BASELINE, StatisticsOptions};
+use super::{BASELINE, Heading, Part, StatisticsOptions};
 use crate::control::Control;
-use crate::design::{Columns, Expr, Frame};
-use crate::effects::{Built, Call, Context, Scaling, Split};
-use crate::error::{Result, Warning};
+use crate::design::{Expr, Frame};
+use crate::effects::{Built, Call, Context, Family, Scaling, Split};
+use crate::error::{Result, Warning, refuse};
 use crate::formula::Formula;
 use crate::history::History;
 use crate::limits;
@@ -20,25 +20,43 @@ struct Column {
     layers: Vec<Expr>,
 }
 
-pub(super) fn has_baseline(history: &History, formula: &Formula) -> bool {
-    !history.is_ordinal() && formula.intercept() != Some(false)
+/// The frames in which effects are followed.
+pub(super) struct Walks<'a> {
+    pub part: Part,
+    pub frame: &'a Frame,
+    /// That of the active effects, in a duration model.
+    pub active: Option<&'a Frame>,
 }
 
+impl Walks<'_> {
+    fn of(&self, call: &Call) -> Result<&Frame> {
+        let name = call.effect.name;
+        if call.effect.senders_only && self.part != Part::Sender {
+            refuse!("{name}() applies to the sender_effects of an actor model only");
+        }
+        match (call.effect.family, self.active) {
+            (Family::Active, Some(active)) => Ok(active),
+            (Family::Active, None) => refuse!("{name}() applies to duration models only"),
+            _ => Ok(self.frame),
+        }
+    }
+}
+
+/// For each layer, the expression of each column. Their names are added to `heading`.
 pub(super) fn build(
-    frame: &Frame,
+    walks: &Walks,
     formula: &Formula,
     options: &StatisticsOptions,
     control: &Control,
-    warnings: &mut Vec<Warning>,
-) -> Result<(Vec<String>, Columns)> {
-    let history = &frame.history;
+    heading: &mut Heading,
+) -> Result<Vec<Vec<Expr>>> {
+    let (history, warnings) = (&walks.frame.history, &mut heading.warnings);
+    let has_baseline = !walks.part.is_ordinal(history) && formula.intercept() != Some(false);
     let (types, layers) = (history.types(), history.riskset().layers());
     let (calls, interactions) = distinct_calls(history, formula, warnings)?;
     let widths = calls.iter().map(|call| types.len().saturating_pow(call.split as u32));
-    let mut count = widths.fold(
-        interactions.len() + usize::from(has_baseline(history, formula)),
-        usize::saturating_add,
-    );
+    let mut count =
+        widths.fold(interactions.len() + usize::from(has_baseline), usize::saturating_add);
     limits::check("the number of statistics", count, limits::STATISTICS)?;
 
     // One walk for each call and type. A "separate" factor enters a product with all types.
@@ -49,21 +67,22 @@ pub(super) fn build(
         let split = if call.split == Split::Ignore { 0 } else { types.len() as u32 };
         (0..split).map(Some).chain(pooled.then_some(None))
     };
-    let walks: Vec<_> = calls
+    let tasks: Vec<_> = calls
         .iter()
         .enumerate()
         .flat_map(|(index, call)| kinds(index, call).map(move |kind| (call, kind)))
         .collect();
-    control.begin("statistics", walks.len());
+    control.begin("statistics", tasks.len());
     let walk = |&(call, kind): &(&Call, Option<u32>)| {
-        let result = scaled_columns(Context::new(frame, call, kind, options, control), control);
+        let result =
+            scaled_columns(Context::new(walks.of(call)?, call, kind, options, control), control);
         control.advance(1);
         result
     };
-    let mut results = walks.par_iter().with_max_len(1).map(walk).collect::<Vec<_>>().into_iter();
+    let mut results = tasks.par_iter().with_max_len(1).map(walk).collect::<Vec<_>>().into_iter();
 
     let baseline = Column { name: BASELINE.to_owned(), layers: vec![Expr::constant(1.0); layers] };
-    let mut columns = Vec::from_iter(has_baseline(history, formula).then_some(baseline));
+    let mut columns = Vec::from_iter(has_baseline.then_some(baseline));
     let mut as_factor = Vec::new();
     for (index, call) in calls.iter().enumerate() {
         let mut walked = Vec::new();
@@ -91,7 +110,9 @@ pub(super) fn build(
     let exprs = (0..layers)
         .map(|layer| columns.iter().map(|column| column.layers[layer].clone()).collect())
         .collect();
-    Ok((columns.into_iter().map(|column| column.name).collect(), Columns::new(frame, exprs)?))
+    heading.baselines.extend(has_baseline.then_some(heading.names.len()));
+    heading.names.extend(columns.into_iter().map(|column| column.name));
+    Ok(exprs)
 }
 
 /// Each distinct call in order of first mention, and each distinct product as positions among them.
@@ -106,6 +127,12 @@ fn distinct_calls(
         let (possible, reason) = match call.split {
             Split::Ignore => (Split::Ignore, ""),
             _ if history.types().is_empty() => (Split::Ignore, "the events have no types"),
+            Split::Interact if history.model() == crate::Model::Actor => {
+                refuse!(
+                    "{}(): consider_type='interact' does not apply to actor models; use 'separate'",
+                    call.effect.name
+                )
+            }
             Split::Interact if history.riskset().layers() == 1 => {
                 (Split::Separate, "the risk set is not extended by type")
             }
@@ -125,6 +152,9 @@ fn distinct_calls(
         limits::check("the number of statistics", calls.len(), limits::STATISTICS)?;
     }
     for factors in formula.interactions() {
+        if factors.is_empty() || factors.iter().any(|&term| term >= positions.len()) {
+            refuse!("a product names a term that the formula does not have");
+        }
         limits::check("the number of factors in a product", factors.len(), limits::FACTORS)?;
     }
     let products = formula

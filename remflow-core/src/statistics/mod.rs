@@ -3,6 +3,8 @@
 mod arrays;
 mod columns;
 mod observed;
+mod pick;
+mod recipe;
 mod rows;
 mod sampling;
 mod standardise;
@@ -12,24 +14,53 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub use arrays::Arrays;
 pub(crate) use observed::Observed;
+pub(crate) use recipe::Origin;
 use rows::StoredRows;
 pub use rows::{RowCursor, Rows};
 pub use sampling::Sampling;
 pub use view::Step;
 
-use crate::control::Control;
+use serde::{Deserialize, Serialize};
+
+use crate::choice::choice;
 use crate::covariates::Covariates;
-use crate::design::{Columns, Frame, Layer};
-use crate::error::{Result, Warning, counted, refuse};
-use crate::formula::Formula;
-use crate::history::History;
+use crate::design::{Columns, Layer, Population};
+use crate::error::{Result, Warning};
+use crate::history::{History, Process};
 use crate::past::Memory;
 
 /// The name of the column of ones.
 pub(crate) const BASELINE: &str = "baseline";
 
+choice! {
+    /// Which likelihood some statistics belong to.
+    pub enum Part for "part" {
+        /// A tie-oriented model. The rows are dyads.
+        Tie = "tie",
+        /// The first step of an actor model. The rows are the actors who may send.
+        Sender = "sender",
+        /// Its second step. Each event is a step, whose rows are its sender's receivers.
+        Receiver = "receiver",
+        /// The dyads that can start an event, and then the events that can end.
+        Duration = "duration",
+    }
+}
+
+impl Part {
+    fn is_ordinal(self, history: &History) -> bool {
+        history.is_ordinal() || self == Self::Receiver
+    }
+
+    /// Whether a column of this name is an intercept.
+    fn is_baseline(self, name: &str) -> bool {
+        let suffixes =
+            if self == Self::Duration { &Process::BOTH.map(Process::suffix)[..] } else { &[""] };
+        name.strip_prefix(BASELINE).is_some_and(|suffix| suffixes.contains(&suffix))
+    }
+}
+
 /// What applies to all effects of a formula.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StatisticsOptions {
     /// How long events count, for the effects without a memory of their own.
@@ -46,6 +77,11 @@ pub struct StatisticsOptions {
     pub attr_dyads: Option<Covariates>,
     /// The same for `event`.
     pub attr_events: Option<Covariates>,
+    /// In a duration model, an ended event counts in the effects on starts with its weight times
+    /// (length + 1) to this power. 1 by default.
+    pub psi_start: f64,
+    /// The same for the effects on ends.
+    pub psi_end: f64,
 }
 
 impl Default for StatisticsOptions {
@@ -58,6 +94,8 @@ impl Default for StatisticsOptions {
             attr_actors: None,
             attr_dyads: None,
             attr_events: None,
+            psi_start: 1.0,
+            psi_end: 1.0,
         }
     }
 }
@@ -65,78 +103,70 @@ impl Default for StatisticsOptions {
 /// The statistics of every row at risk at every selected time point. Cloning is cheap.
 ///
 /// Only what changes from one time point to the next is stored. A *step* counts the selected
-/// time points from 0.
+/// time points from 0, or for [`Part::Receiver`] their events.
 #[derive(Debug, Clone)]
 pub struct Statistics(Arc<Content>);
 
 #[derive(Debug)]
 struct Content {
     history: History,
+    part: Part,
     names: Vec<String>,
-    baseline: Option<usize>,
+    baselines: Vec<usize>,
     source: Source,
     observed: Observed,
     warnings: Vec<Warning>,
     /// Built by the first fit and shared by all later ones.
-    layers: OnceLock<Vec<Arc<Layer>>>,
+    layers: OnceLock<Option<Vec<Arc<Layer>>>>,
     /// Where the latest view stopped, so that reading in order plays the tape once.
     view: Mutex<Option<crate::design::Reader>>,
 }
 
 #[derive(Debug)]
 enum Source {
-    Design(Columns),
+    Design(Columns, Origin),
     Stored(StoredRows),
 }
 
-impl Statistics {
-    /// Follows the effects of `formula` through `history`.
-    pub fn new(
-        history: &History,
-        formula: &Formula,
-        options: &StatisticsOptions,
-        control: &Control,
-    ) -> Result<Self> {
-        let frame = select_time_points(history, options)?;
-        let mut warnings = Vec::from_iter(distant_origin(&frame));
-        options.memory.checked()?;
-        if let Some(sampling) = options.sampling {
-            warnings.extend(sampling.check(&frame)?);
-        }
-        control.install(|| {
-            let (names, columns) =
-                columns::build(&frame, formula, options, control, &mut warnings)?;
-            let observed = Observed::of_design(&columns)?;
-            let (source, observed) = match options.sampling {
-                None => (Source::Design(columns), observed),
-                Some(sampling) => sampling
-                    .draw(&columns, observed, control)
-                    .map(|(rows, observed)| (Source::Stored(rows), observed))?,
-            };
-            let baseline = columns::has_baseline(history, formula).then_some(0);
-            Ok(Self::assemble(history, names, baseline, source, observed, warnings))
-        })
-    }
+/// All that describes the columns, and not their values.
+struct Heading {
+    part: Part,
+    names: Vec<String>,
+    baselines: Vec<usize>,
+    warnings: Vec<Warning>,
+}
 
-    fn assemble(
-        history: &History,
-        names: Vec<String>,
-        baseline: Option<usize>,
-        source: Source,
-        observed: Observed,
-        warnings: Vec<Warning>,
-    ) -> Self {
-        let (layers, view) = Default::default();
+impl Statistics {
+    fn assemble(history: &History, heading: Heading, source: Source, observed: Observed) -> Self {
+        let (Heading { part, names, baselines, warnings }, (layers, view)) =
+            (heading, Default::default());
+        let history = history.clone();
         Self(Arc::new(Content {
-            history: history.clone(),
+            history,
+            part,
             names,
-            baseline,
+            baselines,
             source,
             observed,
             warnings,
             layers,
             view,
         }))
+    }
+
+    fn of_design(heading: Heading, columns: Columns, origin: Origin) -> Result<Self> {
+        let (history, observed) = (columns.frame.history.clone(), Observed::of_design(&columns)?);
+        Ok(Self::assemble(&history, heading, Source::Design(columns, origin), observed))
+    }
+
+    /// Which likelihood they belong to.
+    pub fn part(&self) -> Part {
+        self.0.part
+    }
+
+    /// Whether their likelihood uses only the order of the events. That of receivers always does.
+    pub fn is_ordinal(&self) -> bool {
+        self.part().is_ordinal(self.history())
     }
 
     /// The history that they describe.
@@ -149,7 +179,7 @@ impl Statistics {
         &self.0.names
     }
 
-    /// The number of selected time points.
+    /// The number of steps: the selected time points, or for [`Part::Receiver`] their events.
     pub fn time_points(&self) -> usize {
         self.0.observed.points.len()
     }
@@ -159,8 +189,40 @@ impl Statistics {
         &self.0.warnings
     }
 
-    pub(crate) fn baseline(&self) -> Option<usize> {
-        self.0.baseline
+    /// The intercepts. A duration model has one for each process.
+    pub(crate) fn baselines(&self) -> &[usize] {
+        &self.0.baselines
+    }
+
+    /// The intercept that is 1 wherever statistic `k` has a value.
+    pub(crate) fn baseline_of(&self, k: usize) -> Option<usize> {
+        self.baselines()
+            .iter()
+            .copied()
+            .find(|&baseline| self.process_of(baseline) == self.process_of(k))
+    }
+
+    pub(crate) fn process_of(&self, k: usize) -> Option<Process> {
+        let is_its = |process: &Process| self.names()[k].ends_with(process.suffix());
+        Process::BOTH.into_iter().find(is_its).filter(|_| self.part() == Part::Duration)
+    }
+
+    pub(crate) fn columns(&self) -> Option<&Columns> {
+        match &self.0.source {
+            Source::Design(columns, _) => Some(columns),
+            Source::Stored(_) => None,
+        }
+    }
+
+    /// How many of a step's rows come before those of the end process.
+    pub(crate) fn rows_before_ends(&self, step: usize) -> u64 {
+        if let Some(Population::Spells(spells)) = self.columns().map(|it| &it.frame.population) {
+            return spells.row_counts(self.observed().points[step])[0];
+        }
+        match self.stored_ids(step).filter(|_| self.part() == Part::Duration) {
+            Some(ids) => ids.partition_point(|&id| id < self.history().riskset().size()) as u64,
+            None => self.rows_at(step),
+        }
     }
 
     pub(crate) fn observed(&self) -> &Observed {
@@ -173,7 +235,7 @@ impl Statistics {
 
     pub(crate) fn rows_at(&self, step: usize) -> u64 {
         match &self.0.source {
-            Source::Design(_) => self.history().riskset().size(),
+            Source::Design(columns, _) => columns.frame.row_count(step),
             Source::Stored(stored) => stored.len(step) as u64,
         }
     }
@@ -187,56 +249,25 @@ impl Statistics {
         self.weights(step).map_or(self.rows_at(step) as f64, |weights| weights.iter().sum())
     }
 
-    /// The design, unless the rows are stored.
+    /// The design, unless only the dense evaluator applies.
     pub(crate) fn layers(&self) -> Result<Option<&[Arc<Layer>]>> {
-        let Source::Design(columns) = &self.0.source else { return Ok(None) };
+        let Some(columns) = self.columns() else { return Ok(None) };
         // Two threads may both build it. Holding a lock across rayon's work could deadlock.
         if self.0.layers.get().is_none() {
             let _ = self.0.layers.set(Layer::all(columns)?);
         }
-        Ok(self.0.layers.get().map(Vec::as_slice))
+        Ok(self.0.layers.get().and_then(Option::as_deref))
     }
 
     /// The memory that the statistics take, with their design if it is built.
     pub(crate) fn bytes(&self) -> f64 {
-        let layers = self.0.layers.get().into_iter().flatten();
+        let layers = self.0.layers.get().into_iter().flatten().flatten();
         let source = match &self.0.source {
-            Source::Design(columns) => {
+            Source::Design(columns, _) => {
                 columns.bytes() + layers.map(|layer| layer.own_bytes()).sum::<f64>()
             }
             Source::Stored(stored) => stored.bytes(),
         };
         source + self.0.observed.bytes()
     }
-}
-
-fn select_time_points(history: &History, options: &StatisticsOptions) -> Result<Frame> {
-    let (first, points) = (options.first, history.time_points());
-    if first == 0 {
-        refuse!("first counts time points from 1, so it must be at least 1");
-    }
-    if let Some(last) = options.last.filter(|&last| last < first) {
-        refuse!("last ({last}) is before first ({first}), so no time point is selected");
-    }
-    if first > points {
-        refuse!(
-            "nothing to score: first is {first}, and the history has {}",
-            counted(points, "time point")
-        );
-    }
-    Ok(Frame {
-        history: history.clone(),
-        points: first - 1..options.last.map_or(points, |last| last.min(points)),
-    })
-}
-
-fn distant_origin(Frame { history, points }: &Frame) -> Option<Warning> {
-    let (first, rest) =
-        (history.waiting_time(0), history.time(history.time_points() - 1) - history.time(0));
-    let is_scored = points.start == 0 && !history.is_ordinal() && !history.has_origin();
-    (is_scored && rest > 0.0 && first > rest).then(|| {
-        Warning::input(format!(
-            "the first waiting time ({first}) is longer than all others together; set origin= to when observation began"
-        ))
-    })
 }

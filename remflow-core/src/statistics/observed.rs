@@ -18,39 +18,63 @@ pub(crate) struct Observed {
     pub(super) rows: Vec<u64>,
     /// Events by statistics, in standard layout.
     pub values: Array2<f64>,
+    /// Steps by statistics, if some step has no event. Otherwise the first events serve.
+    pub(super) references: Option<Array2<f64>>,
 }
 
 impl Observed {
     pub(super) fn of_design(columns: &Columns) -> Result<Self> {
-        let (frame, history) = (&columns.frame, &columns.frame.history);
-        let queries = || {
-            (0..frame.steps()).flat_map(|step| {
-                frame.events(step).iter().map(move |event| (step, history.row_of(event)))
-            })
-        };
-        let position = |(_, row)| history.riskset().position(row).expect("every event is at risk");
-        let rows: Vec<u64> = queries().map(position).collect();
-        let first = history.event_range(frame.points.start).start;
-        let starts = frame
-            .points
-            .clone()
-            .map(|point| history.event_range(point).start - first)
-            .chain([rows.len()])
-            .collect();
+        let (frame, steps) = (&columns.frame, 0..columns.frame.steps());
+        let (mut starts, mut rows) = (vec![0], Vec::new());
+        for step in steps.clone() {
+            rows.extend(frame.observed(step).map(|row| frame.position(step, row)));
+            starts.push(rows.len());
+        }
         limits::check_memory(
             "holding the statistics of the events",
             8.0 * rows.len() as f64 * columns.len() as f64,
         )?;
-        let values = columns.matrix(rows.len(), queries());
-        if values.iter().any(|value| !value.is_finite()) {
+        let events =
+            steps.clone().flat_map(|step| frame.observed(step).map(move |row| (step, row)));
+        let values = columns.matrix(rows.len(), events);
+        let references = starts.windows(2).any(|events| events[0] == events[1]).then(|| {
+            columns.matrix(steps.len(), steps.clone().map(|step| (step, frame.reference(step))))
+        });
+        if values.iter().chain(references.iter().flatten()).any(|value| !value.is_finite()) {
             refuse!(
                 "a statistic is beyond the range of a float; rescale the weights or covariates"
             );
         }
-        Ok(Self { points: frame.points.clone().collect(), starts, rows, values })
+        let points = steps.map(|step| frame.point(step)).collect();
+        Ok(Self { points, starts, rows, values, references })
     }
 
-    fn events(&self, step: usize) -> Range<usize> {
+    /// `value` takes a step, a row and a statistic, and gives 0 where the step has no rows.
+    pub(super) fn of_rows(
+        points: Vec<usize>,
+        observed: &[Vec<u64>],
+        count: usize,
+        value: impl Fn(usize, u64, usize) -> f64,
+    ) -> Self {
+        let mut starts = vec![0];
+        observed.iter().for_each(|rows| starts.push(starts[starts.len() - 1] + rows.len()));
+        let matrix = |rows: Vec<(usize, u64)>| {
+            Array2::from_shape_fn((rows.len(), count), |(at, k)| value(rows[at].0, rows[at].1, k))
+        };
+        let by_step = || observed.iter().enumerate();
+        let events = by_step().flat_map(|(step, rows)| rows.iter().map(move |&row| (step, row)));
+        let firsts = by_step().map(|(step, rows)| (step, rows.first().map_or(0, |&row| row)));
+        let references = observed.iter().any(Vec::is_empty).then(|| matrix(firsts.collect()));
+        Self {
+            points,
+            starts,
+            rows: observed.concat(),
+            values: matrix(events.collect()),
+            references,
+        }
+    }
+
+    pub fn events(&self, step: usize) -> Range<usize> {
         self.starts[step]..self.starts[step + 1]
     }
 
@@ -63,9 +87,12 @@ impl Observed {
         self.events(step).map(|event| self.event(event))
     }
 
-    /// The statistics of the first event of a step.
+    /// The statistics of the first event of a step, or else of its first row.
     pub fn reference(&self, step: usize) -> &[f64] {
-        self.event(self.starts[step])
+        match &self.references {
+            None => self.event(self.starts[step]),
+            Some(rows) => rows.row(step).to_slice().expect("the layout is standard"),
+        }
     }
 
     fn event(&self, event: usize) -> &[f64] {

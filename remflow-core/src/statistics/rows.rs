@@ -12,6 +12,7 @@ use crate::simd::{Buffer, padded};
 #[doc(hidden)]
 pub struct Rows<'a> {
     values: &'a [f64],
+    count: usize,
     pub len: usize,
     pub stride: usize,
     /// The padded weights with which the rows enter the likelihood, unless all are 1.
@@ -29,7 +30,7 @@ impl<'a> Rows<'a> {
 
     /// Rows by statistics.
     pub fn matrix(&self) -> ArrayView2<'a, f64> {
-        let shape = (self.stride, self.values.len() / self.stride).f();
+        let shape = (self.stride, self.count).f();
         ArrayView2::from_shape(shape, self.values)
             .expect("the columns fill the slice")
             .slice_move(s![..self.len, ..])
@@ -37,7 +38,7 @@ impl<'a> Rows<'a> {
 }
 
 pub(super) fn pad(block: &mut [f64], len: usize) {
-    for column in block.chunks_exact_mut(padded(len)) {
+    for column in block.chunks_exact_mut(padded(len).max(1)) {
         let last = column[len - 1];
         column[len..].fill(last);
     }
@@ -53,12 +54,12 @@ pub(super) struct StoredRows {
     values: Buffer,
     /// For each padded row, how many rows it stands for.
     pub weights: Option<Buffer>,
-    /// For each padded row of a sample, its position in the risk set.
+    /// For each padded row, its id, unless that is its position.
     pub positions: Option<Vec<u64>>,
 }
 
 impl StoredRows {
-    /// Zeros for steps with these numbers of rows, none of them 0.
+    /// Zeros for steps with these numbers of rows.
     pub fn zeros(lengths: Vec<usize>, statistics: usize) -> Result<Self> {
         let mut starts = vec![0];
         lengths.iter().for_each(|&length| starts.push(starts[starts.len() - 1] + padded(length)));
@@ -109,8 +110,8 @@ pub struct RowCursor {
     statistics: Statistics,
     pub(super) reader: Option<Reader>,
     block: Buffer,
-    /// The step whose rows are in `block`.
-    filled: Option<usize>,
+    /// The step and the layer whose rows are in `block`, and their number.
+    filled: Option<((usize, Option<usize>), usize)>,
 }
 
 impl RowCursor {
@@ -124,30 +125,45 @@ impl RowCursor {
     }
 
     pub fn rows(&mut self, step: usize) -> Rows<'_> {
-        let (content, len) = (&*self.statistics.0, self.statistics.rows_at(step) as usize);
-        let (stride, count) = (padded(len), content.names.len());
-        match &content.source {
+        self.rows_in(step, None)
+    }
+
+    /// All rows, or those of one layer of a design.
+    pub fn rows_in(&mut self, step: usize, layer: Option<usize>) -> Rows<'_> {
+        let count = self.statistics.names().len();
+        match &self.statistics.0.source {
             Source::Stored(stored) => {
                 // A conditional likelihood is right without weights (Borgan, Goldstein and Langholz 1995).
-                let weights = stored.weights.as_ref().filter(|_| !content.history.is_ordinal());
-                let start = stored.starts[step];
+                let weights = stored.weights.as_ref().filter(|_| !self.statistics.is_ordinal());
+                let (start, len) = (stored.starts[step], stored.len(step));
+                let stride = padded(len);
                 let likelihood_weights = weights.map(|weights| &weights[start..][..stride]);
+                let values = &stored.values[start * count..][..stride * count];
+                Rows { values, count, len, stride, likelihood_weights }
+            }
+            Source::Design(columns, _) => {
+                let known = self.filled.filter(|(rows, _)| *rows == (step, layer));
+                let len = known.map(|(_, len)| len).unwrap_or_else(|| {
+                    let (frame, reader) =
+                        (&columns.frame, self.reader.get_or_insert_with(|| columns.reader()));
+                    let len = match layer.filter(|_| frame.layers() > 1) {
+                        Some(_) => frame.rows(step, layer).count(),
+                        None => frame.row_count(step) as usize,
+                    };
+                    self.block.reserve(padded(len) * count);
+                    let rows = frame.rows(step, layer).map(|row| (step, row));
+                    fill(columns, reader, rows, &mut self.block[..padded(len) * count], len);
+                    len
+                });
+                self.filled = Some(((step, layer), len));
+                let stride = padded(len);
                 Rows {
-                    values: &stored.values[start * count..][..stride * count],
+                    values: &self.block[..stride * count],
+                    count,
                     len,
                     stride,
-                    likelihood_weights,
+                    likelihood_weights: None,
                 }
-            }
-            Source::Design(columns) => {
-                self.block.reserve(stride * count);
-                let block = &mut self.block[..stride * count];
-                if self.filled.replace(step) != Some(step) {
-                    let rows = content.history.riskset().rows().map(|row| (step, row));
-                    let reader = self.reader.get_or_insert_with(|| columns.reader());
-                    fill(columns, reader, rows, block, len);
-                }
-                Rows { values: block, len, stride, likelihood_weights: None }
             }
         }
     }

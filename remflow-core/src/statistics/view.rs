@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Array3, ArrayView1, Axis};
 use rayon::prelude::*;
 
-use super::{RowCursor, Source, Statistics};
+use super::{Part, RowCursor, Source, Statistics};
 use crate::control::{Control, lock};
 use crate::error::{Result, refuse};
 use crate::limits;
@@ -30,19 +30,49 @@ impl Statistics {
         let Some(&point) = self.0.observed.points.get(step) else {
             refuse!("there is no step {step}: {} time points are selected", self.time_points());
         };
-        let positions = match &self.0.source {
-            Source::Stored(stored) => {
-                stored.positions.as_ref().map(|positions| &positions[stored.range(step)])
-            }
-            Source::Design(_) => None,
-        };
         Ok(Step {
             point,
             rows: self.rows_at(step),
             observed: self.0.observed.rows(step),
-            positions,
+            positions: self.stored_ids(step),
             weights: self.weights(step),
         })
+    }
+
+    pub(super) fn stored_ids(&self, step: usize) -> Option<&[u64]> {
+        let Source::Stored(stored) = &self.0.source else { return None };
+        Some(&stored.positions.as_ref()?[stored.range(step)])
+    }
+
+    /// What each row of a step is, counted from 0.
+    ///
+    /// A dyad is its position in the risk set, and a sender or a receiver its id. In a duration
+    /// model an end is the size of the risk set plus its id in [`History::end_riskset`](crate::History::end_riskset).
+    pub fn row_ids(&self, step: usize) -> Result<Vec<u64>> {
+        let rows = self.step(step)?.rows;
+        limits::check_memory("the rows of one time point", 8.0 * rows as f64)?;
+        Ok(match (self.columns(), self.stored_ids(step)) {
+            (Some(columns), _) => {
+                columns.frame.rows(step, None).map(|row| columns.frame.id(row)).collect()
+            }
+            (None, Some(ids)) => ids.to_vec(),
+            (None, None) => (0..rows).collect(),
+        })
+    }
+
+    /// The same for the row of each scored event.
+    pub fn observed_ids(&self) -> Vec<u64> {
+        let of_step = |step: usize| -> Vec<u64> {
+            let rows = self.observed().rows(step);
+            match (self.columns(), self.stored_ids(step)) {
+                (Some(columns), _) => {
+                    columns.frame.observed(step).map(|row| columns.frame.id(row)).collect()
+                }
+                (None, Some(ids)) => rows.iter().map(|&row| ids[row as usize]).collect(),
+                (None, None) => rows.to_vec(),
+            }
+        };
+        (0..self.time_points()).flat_map(of_step).collect()
     }
 
     pub(super) fn weights(&self, step: usize) -> Option<&[f64]> {
@@ -61,13 +91,52 @@ impl Statistics {
         Ok(matrix)
     }
 
+    /// In a tie-oriented model, statistic `k` of the rows with some ids: steps by ids. It is NaN
+    /// where a step has no such row.
+    pub fn trajectories(&self, k: usize, ids: &[u64]) -> Result<Array2<f64>> {
+        if self.part() != Part::Tie || k >= self.names().len() {
+            refuse!("there is no statistic {k} of a tie-oriented model");
+        }
+        let (steps, history) = (self.time_points(), self.history());
+        limits::check_memory("following these rows", 8.0 * steps as f64 * ids.len() as f64)?;
+        let mut values = Array2::from_elem((steps, ids.len()), f64::NAN);
+        let Some(columns) = self.columns() else {
+            for (step, mut values) in values.outer_iter_mut().enumerate() {
+                let (matrix, present) = (self.matrix(step)?, self.row_ids(step)?);
+                let rows = ids.iter().map(|id| present.iter().position(|own| own == id));
+                values
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(value, row)| *value = row.map_or(f64::NAN, |row| matrix[[row, k]]));
+            }
+            return Ok(values);
+        };
+        let Some(rows) = ids.iter().map(|&id| history.row_with_id(id)).collect::<Option<Vec<_>>>()
+        else {
+            refuse!("the risk set has only {} rows", history.riskset().size());
+        };
+        let queries = (0..steps).flat_map(|step| rows.iter().map(move |&row| (step, row)));
+        let flat = values.as_slice_mut().expect("the layout is standard");
+        columns.read(&mut columns.reader(), queries, |first, statistic, run| {
+            if statistic == k {
+                flat[first..][..run.len()].copy_from_slice(run);
+            }
+        });
+        Ok(values)
+    }
+
+    /// Each row's x·β at one step.
+    pub fn predictors(&self, step: usize, coefficients: &[f64]) -> Result<Array1<f64>> {
+        self.check_coefficients(coefficients)?;
+        Ok(self.matrix(step)?.dot(&ArrayView1::from(coefficients)))
+    }
+
     /// Each row's share of the total rate at one step.
     pub fn probabilities(&self, step: usize, coefficients: &[f64]) -> Result<Array1<f64>> {
-        self.check_coefficients(coefficients)?;
-        let predictors = self.matrix(step)?.dot(&ArrayView1::from(coefficients));
+        let predictors = self.predictors(step, coefficients)?;
         let top = predictors.fold(f64::NEG_INFINITY, |top, &predictor| top.max(predictor));
         let mut rates = (predictors - top).exp();
-        if let Some(weights) = self.weights(step).filter(|_| !self.history().is_ordinal()) {
+        if let Some(weights) = self.weights(step).filter(|_| !self.is_ordinal()) {
             rates *= &ArrayView1::from(weights);
         }
         Ok(&rates / rates.sum())
@@ -83,30 +152,37 @@ impl Statistics {
                 "the time points differ in their numbers of rows, so they do not form one array"
             );
         }
-        let (what, bytes) = (
-            format!("an array of {steps} x {rows} x {count} statistics"),
-            8.0 * steps as f64 * rows as f64 * count as f64,
-        );
-        limits::check_export(&what, bytes, max_bytes)?;
-        limits::check_memory(&what, bytes)?;
-        let mut array = Array3::zeros((steps, rows as usize, count));
+        let stacked = self.stacked(max_bytes, control)?;
+        Ok(stacked
+            .into_shape_with_order((steps, rows as usize, count))
+            .expect("all steps have these rows"))
+    }
+
+    /// The matrices of all steps, one below the other. It has the limit of [`to_array`](Self::to_array).
+    pub fn stacked(&self, max_bytes: Option<u64>, control: &Control) -> Result<Array2<f64>> {
+        let (steps, count) = (self.time_points(), self.names().len());
+        let rows: f64 = (0..steps).map(|step| self.rows_at(step) as f64).sum();
+        let what = format!("an array of {steps} x {} x {count} statistics", self.most_rows());
+        limits::check_export(&what, 8.0 * rows * count.max(1) as f64, max_bytes)?;
+        limits::check_memory(&what, 8.0 * rows * count as f64)?;
+        let mut array = Array2::zeros((rows as usize, count));
+        let (mut rest, mut matrices) = (array.view_mut(), Vec::new());
+        for step in 0..steps {
+            let matrix;
+            (matrix, rest) = rest.split_at(Axis(0), self.rows_at(step) as usize);
+            matrices.push((step, matrix));
+        }
         control.begin("export", steps);
         control.install(|| {
             let per_thread = steps.div_ceil(rayon::current_num_threads());
-            array
-                .axis_chunks_iter_mut(Axis(0), per_thread)
-                .into_par_iter()
-                .enumerate()
-                .try_for_each(|(index, mut part)| {
-                    let mut cursor = RowCursor::new(self);
-                    (index * per_thread..).zip(part.outer_iter_mut()).try_for_each(
-                        |(step, mut matrix)| {
-                            matrix.assign(&cursor.rows(step).matrix());
-                            control.advance(1);
-                            control.check()
-                        },
-                    )
+            matrices.par_chunks_mut(per_thread).try_for_each(|part| {
+                let mut cursor = RowCursor::new(self);
+                part.iter_mut().try_for_each(|(step, matrix)| {
+                    matrix.assign(&cursor.rows(*step).matrix());
+                    control.advance(1);
+                    control.check()
                 })
+            })
         })?;
         Ok(array)
     }

@@ -5,12 +5,27 @@ stats = remflow.remstats(history, "~ inertia() + reciprocity()")
 print(remflow.remstimate(history, stats))
 """
 
-from remflow import _native, backends, errors, estimate, history, stats
+from remflow import (
+    _native,
+    backends,
+    errors,
+    estimate,
+    history,
+    misinformation,
+    model,
+    plotting,
+    reporting,
+    stats,
+)
 from remflow.backends import *  # noqa: F403
 from remflow.effects import *  # noqa: F403
 from remflow.errors import *  # noqa: F403
 from remflow.estimate import *  # noqa: F403
 from remflow.history import *  # noqa: F403
+from remflow.misinformation import *  # noqa: F403
+from remflow.model import *  # noqa: F403
+from remflow.plotting import *  # noqa: F403
+from remflow.reporting import *  # noqa: F403
 from remflow.stats import *  # noqa: F403
 
 __version__ = _native.VERSION
@@ -20,4 +35,8 @@ __all__ += backends.__all__
 __all__ += errors.__all__
 __all__ += estimate.__all__
 __all__ += history.__all__
+__all__ += misinformation.__all__
+__all__ += model.__all__
+__all__ += plotting.__all__
+__all__ += reporting.__all__
 __all__ += stats.__all__

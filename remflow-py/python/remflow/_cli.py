@@ -57,7 +57,10 @@ def _add_history_flags(add: Any) -> None:
     add("--ordinal", action="store_true", default=False, help="use only the order of the times")
     add("--directed", action=argparse.BooleanOptionalAction, help="true by default")
     add("--undirected", dest="directed", action="store_false", help="the same as --no-directed")
-    add("--model", help="tie")
+    add("--model", help="tie or actor")
+    add("--duration", action="store_true", help="model the ends too: column end or duration")
+    add("--dur-directed-end", action="store_true", help="tell i -> j from j -> i among the ends")
+    add("--dur-type-exclusive", action="store_true", help="let an active event block all types")
     add("--actors", metavar="FILE", help="a table whose column 'name' lists the actors at risk")
     add("--riskset", help="full, active, active_saturated or manual")
     add("--manual-riskset", metavar="FILE", help="a table of actor1, actor2 and optionally type")
@@ -71,6 +74,12 @@ def _add_history_flags(add: Any) -> None:
 
 
 def _add_statistics_flags(add: Any) -> None:
+    add("--sender-effects", metavar="FORMULA", help="in an actor model, on who sends")
+    add("--receiver-effects", metavar="FORMULA", help="in an actor model, on who is chosen")
+    add("--start-effects", metavar="FORMULA", help="with --duration, on which dyad starts")
+    add("--end-effects", metavar="FORMULA", help="with --duration, on which event ends")
+    add("--psi-start", type=float, metavar="POWER", help="of an event's length, in start effects")
+    add("--psi-end", type=float, metavar="POWER", help="the same in end effects")
     add("--memory", help="full, window, decay or interval")
     add(
         "--memory-value",
@@ -108,8 +117,8 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("backends", help=about, description=about).set_defaults(run=_backends)
     fit = commands.add_parser(
         "fit",
-        help="fit a tie-oriented model",
-        description="Fit a tie-oriented model and print its coefficients.",
+        help="fit a model",
+        description="Fit a tie, actor or duration model and print its coefficients.",
         usage="%(prog)s FILE --effects FORMULA [options]",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
@@ -117,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     fit.set_defaults(run=_fit)
     fit.add_argument("edgelist", metavar="FILE", help="events, as CSV, Parquet or xlsx")
     fit.add_argument(
-        "--effects", required=True, metavar="FORMULA", help="such as '~ inertia() + otp()'"
+        "--effects", metavar="FORMULA", help="of a tie model, such as '~ inertia() + otp()'"
     )
     fit.add_argument("--format", choices=list(FORMATS), default="text")
     _add_reading_flags(fit.add_argument_group("reading the file").add_argument)
@@ -136,6 +145,10 @@ def _backends(_: dict[str, Any]) -> str:
 
 def _fit(options: dict[str, Any]) -> str:
     render = FORMATS[options.pop("format")]
+    if not any(name.endswith("effects") for name in options):
+        raise InputError(
+            "a formula is required: --effects, or that of another model; see 'remflow fit --help'"
+        )
     if "columns" in options:
         options["columns"] = dict(options["columns"])
     if "actors" in options:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, SupportsIndex, TypeVar, overload
+from typing import Any, ClassVar, SupportsIndex, TypeVar, overload
 
 T = TypeVar("T")
 
@@ -31,6 +31,9 @@ class LazyList(Sequence[T]):
     def __iter__(self) -> Iterator[T]:
         return map(self._item, range(self._length))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
     def __repr__(self) -> str:
         return f"<lazy list of {self._length} items>"
 
@@ -38,8 +41,10 @@ class LazyList(Sequence[T]):
 class Keyed:
     """Gives `to_dict()` and `x[key]` from a mapping of keys to attribute names."""
 
+    _KEYS: ClassVar[tuple[str, ...]] = ()
+
     def _keys(self) -> Mapping[str, str]:
-        raise NotImplementedError
+        return {name: name for name in self._KEYS}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content as a dict. Long lists in it stay lazy."""

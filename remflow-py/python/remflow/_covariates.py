@@ -65,7 +65,7 @@ class Converter:
     def _event_attribute(self, data: Any, variable: str) -> _native.Covariates:
         if "events" in vars(self._history) and data is self._history.events:
             # These rows are already sorted; the core expects those that `remify` was given.
-            rows = range(self._history._preparation.input_length)
+            rows = range(self._history._settings["input_length"])
             data = data.set_axis(self._history._native.input_rows()).reindex(rows)
         is_records = isinstance(data, list) and data and isinstance(data[0], Mapping)
         if is_records or isinstance(data, Mapping | str | os.PathLike) or hasattr(data, "columns"):

@@ -1,7 +1,7 @@
 """The tables and labels of a prepared history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from remflow import _native
 from remflow._containers import Keyed, LazyList
-from remflow._input import Labels, labels_of
+from remflow._input import labels_of
+from remflow._storable import Content, Storable
 from remflow._warn import warn
-from remflow.errors import InputError
+from remflow.errors import InputError, InputTypeError
 
 _MOST_PLOTTED = 50
 
@@ -22,60 +23,69 @@ _MOST_PLOTTED = 50
 class Preparation:
     """What `remify` was given and the core does not keep."""
 
-    options: Mapping[str, Any]
-    actor_labels: list[Labels]
-    types: Labels | None
-    weighted: bool
-    attributes: Mapping[str, NDArray[Any]]
-    input_length: int
-    attach_riskset: bool
-    decode: str
-    max_decode: int
-    threads: int | None
+    # Labels with their Python types, in any order.
+    actor_labels: Sequence[Any] = ()
+    type_labels: Sequence[Any] = ()
+    # The type of all events, if they share one.
+    only_type: Any = None
+    attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    attach_riskset: bool = True
+    decode: str = "labels"
+    max_decode: int = 200_000
+    threads: int | None = None
 
 
-def _with_python_types(names: list[str], columns: list[Labels]) -> list[Any]:
+def _with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:
     """For each of the core's names, the first of the user's labels that it stands for."""
-    found: dict[str, Any] = {}
-    for labels in columns:
-        for name, value in zip(_native.canonical_labels(labels.texts), labels.values, strict=True):
-            found.setdefault(name, name if isinstance(value, str) else value)
-    return [found[name] for name in names]
+    backwards = labels[::-1]
+    found = dict(zip(_native.canonical_labels(list(map(str, backwards))), backwards, strict=True))
+    return [name if isinstance(label := found.get(name, name), str) else label for name in names]
 
 
-def _pick(labels: Sequence[Any], ids: NDArray[np.int64]) -> Any:
+def pick(labels: Sequence[Any], ids: NDArray[np.int64]) -> Any:
     """Labels of one type keep their dtype, and mixed ones stay as they are."""
     is_mixed = len(set(map(type, labels))) > 1
     return pd.Series(labels, dtype=object if is_mixed else None).array.take(ids)
 
 
-class EventHistory(Keyed):
+class EventHistory(Keyed, Storable):
     """Events in time order, their actors and the rows at risk. `remify` makes it.
 
     Attributes:
         E, M, N, C, D: The numbers of events, time points, actors, types (at least 1) and rows
             of the risk set.
         activeD: D for an active or manual risk set, else 0.
+        activeN: In an actor model, the number of actors who may send; else 0.
     """
 
     EVENT_COLUMNS = (
         *("event_id", "time", "sender", "receiver", "event_type", "event_weight"),
         *("sender_id", "receiver_id", "dyad_id", "type_id"),
     )
+    _KEYS = (
+        *("events", "actors", "risksets", "directed", "ordinal", "model", "event_types"),
+        *("duration", "weighted", "durem", "riskset_mode", "extend_riskset_by_type"),
+        *("riskset_decode", "riskset_info", "sender_riskset", "receiver_riskset", "sender_map"),
+    )
 
     def __init__(self, native: _native.History, preparation: Preparation) -> None:
         self._native, self._preparation = native, preparation
         self.E, self.M, self.N, layers, self.D = native.sizes()
         self.C = max(len(native.types()), 1)
-        self.directed: bool = preparation.options["directed"]
-        self.ordinal: bool = preparation.options["ordinal"]
-        self.riskset_mode: str = preparation.options["riskset"]
+        self._settings = settings = native.settings()
+        self.directed: bool = settings["directed"]
+        self.ordinal: bool = settings["ordinal"]
+        self.riskset_mode: str = settings["riskset"]
         self.riskset_decode = preparation.decode
         self.extend_riskset_by_type = layers > 1
-        self.weighted = preparation.weighted
-        self.model = "tie"
-        self.duration = False
+        self.weighted: bool = settings["weighted"]
+        self.model = "actor" if settings["model"] == "actor" else "tie"
+        self.duration: bool = settings["model"] == "duration"
         self.activeD = 0 if self.riskset_mode == "full" else self.D
+        self.activeN = len(self.sender_riskset)
+
+    def _content(self) -> Content:
+        return Content(self)
 
     @cached_property
     def _labels(self) -> list[Any]:
@@ -85,29 +95,36 @@ class EventHistory(Keyed):
     def actors(self) -> pd.DataFrame:
         """`actor_id`, from 1, and the label `actor`."""
         ids = np.arange(self.N)
-        return pd.DataFrame({"actor_id": ids + 1, "actor": _pick(self._labels, ids)})
+        return pd.DataFrame({"actor_id": ids + 1, "actor": pick(self._labels, ids)})
 
     @cached_property
     def event_types(self) -> list[Any]:
         """The types in the order of their ids; empty unless there are at least two."""
-        types = self._preparation.types
-        return [] if types is None else _with_python_types(self._native.types(), [types])
+        return _with_python_types(self._native.types(), self._preparation.type_labels)
+
+    @cached_property
+    def _times(self) -> NDArray[Any]:
+        """Of the time points."""
+        times = self._native.clock()[0]
+        return times.astype(np.int64) if self.ordinal else times
+
+    def _ends(self) -> dict[str, Any]:
+        return {}
 
     @cached_property
     def events(self) -> pd.DataFrame:
         """The events in time order, on the prepared clock."""
-        times, weights = self._native.times_and_weights()
         senders, receivers, kinds, dyads = self._native.event_ids()
-        rows, types = self._native.input_rows(), self._preparation.types
-        labels = self.event_types or [types.values[types.codes[rows[0]]] if types else None]
+        rows, labels = self._native.input_rows(), self.event_types or [self._preparation.only_type]
         return pd.DataFrame(
             {
                 "event_id": np.arange(1, self.E + 1),
-                "time": times.astype(np.int64) if self.ordinal else times,
-                "sender": _pick(self._labels, senders),
-                "receiver": _pick(self._labels, receivers),
-                "event_type": _pick(labels, kinds),
-                "event_weight": weights,
+                "time": self._times[self._native.points()],
+                "sender": pick(self._labels, senders),
+                "receiver": pick(self._labels, receivers),
+                "event_type": pick(labels, kinds),
+                "event_weight": self._native.weights(),
+                **self._ends(),
                 **{name: values[rows] for name, values in self._preparation.attributes.items()},
                 "sender_id": senders + 1,
                 "receiver_id": receivers + 1,
@@ -123,12 +140,12 @@ class EventHistory(Keyed):
             "risk_id": np.arange(1, self.D + 1),
             "sender_id": senders + 1,
             "receiver_id": receivers + 1,
-            "sender": _pick(self._labels, senders),
-            "receiver": _pick(self._labels, receivers),
+            "sender": pick(self._labels, senders),
+            "receiver": pick(self._labels, receivers),
             "dyad_id": dyads + 1,
         }
         if self.extend_riskset_by_type:
-            columns |= {"event_type": _pick(self.event_types, kinds), "type_id": kinds + 1}
+            columns |= {"event_type": pick(self.event_types, kinds), "type_id": kinds + 1}
         return pd.DataFrame(columns, copy=False)
 
     @property
@@ -165,11 +182,34 @@ class EventHistory(Keyed):
         }
 
     @property
+    def sender_riskset(self) -> NDArray[np.int64]:
+        """In an actor model, the ids of the actors who may send."""
+        return self._native.senders() + 1 if self.model == "actor" else np.zeros(0, np.int64)
+
+    @property
+    def receiver_riskset(self) -> dict[Any, NDArray[np.int64]]:
+        """In an actor model, for the label of each sender, the ids of its possible receivers."""
+        senders = self.sender_riskset - 1
+        return {self._labels[sender]: self._native.receivers(sender) + 1 for sender in senders}
+
+    @property
+    def sender_map(self) -> pd.DataFrame:
+        """`sender_riskset` as `senderID`, beside the labels `actorName`."""
+        ids = self.sender_riskset
+        return pd.DataFrame({"senderID": ids, "actorName": pick(self._labels, ids - 1)})
+
+    @property
+    def durem(self) -> dict[str, Any]:
+        """In a duration model, its settings and how many events have ended."""
+        return {}
+
+    @property
     def dim(self) -> tuple[int, ...]:
-        """E if it differs from M; M; N; C if typed; D; and `activeD` unless that is 0."""
+        """E if it differs from M; M; N; C if typed; D; and in a tie model `activeD` unless it is 0."""
         events = [self.E] if self.E != self.M else []
         types = [self.C] if self.C > 1 else []
-        return (*events, self.M, self.N, *types, self.D, *([self.activeD] if self.activeD else []))
+        active = [self.activeD] if self.activeD and self.model == "tie" else []
+        return (*events, self.M, self.N, *types, self.D, *active)
 
     def summary(self) -> dict[str, Any]:
         """Return the sizes and the settings."""
@@ -184,6 +224,8 @@ class EventHistory(Keyed):
             "model": self.model,
             "riskset": self.riskset_mode,
             "weighted": self.weighted,
+            "extend_riskset_by_type": self.extend_riskset_by_type,
+            **({"duration": self.durem} if self.duration else {}),
         }
 
     def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:
@@ -198,7 +240,7 @@ class EventHistory(Keyed):
         return {
             "events": events.copy(),
             "actors": pd.DataFrame(
-                {"actor": _pick(self._labels, ids - 1), "sent": sent, "received": received}
+                {"actor": pick(self._labels, ids - 1), "sent": sent, "received": received}
             ),
             "dyads": dyads.reset_index(name="events"),
             "waiting_times": pd.DataFrame(
@@ -206,14 +248,21 @@ class EventHistory(Keyed):
             ),
         }
 
+    def _ids_of(self, actors: Any, argument: str) -> NDArray[np.int64]:
+        """The id, from 1, of each label in a list."""
+        known = {name: index + 1 for index, name in enumerate(self._native.actors())}
+        labels = labels_of(actors, argument=argument)
+        names = _native.canonical_labels(labels.texts) + ["None"] * bool((labels.codes < 0).any())
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"these {argument} are not in the history: {unknown[:10]}")
+        return np.array([known[name] for name in names], dtype=np.int64)[labels.codes]
+
     def _plotted_ids(self, actors: Sequence[Any] | None) -> NDArray[np.int64]:
-        ids = np.arange(1, self.N + 1)
-        if actors is not None:
-            known = dict(zip(self._native.actors(), ids, strict=True))
-            names = _native.canonical_labels(labels_of(actors, argument="actors").texts)
-            if unknown := [name for name in names if name not in known]:
-                raise InputError(f"these actors are not in the history: {unknown[:10]}")
-            ids = np.array([known[name] for name in names], dtype=np.int64)
+        ids = (
+            np.arange(1, self.N + 1)
+            if actors is None
+            else pd.unique(self._ids_of(actors, "actors"))
+        )
         if len(ids) <= _MOST_PLOTTED:
             return ids
         warn(f"of {len(ids)} actors, only the {_MOST_PLOTTED} most active are kept")
@@ -221,19 +270,44 @@ class EventHistory(Keyed):
         activity = np.bincount(ends, minlength=self.N + 1)[ids]
         return ids[np.argsort(-activity, kind="stable")[:_MOST_PLOTTED]]
 
-    def _keys(self) -> Mapping[str, str]:
-        names = (
-            *("events", "actors", "risksets", "directed", "ordinal", "model", "event_types"),
-            *("duration", "weighted", "riskset_mode", "extend_riskset_by_type", "riskset_decode"),
-            "riskset_info",
-        )
-        return {name: name for name in names}
-
     def __repr__(self) -> str:
         types = f", {self.C} types" if self.C > 1 else ""
         return (
             f"Event history: {self.E:,} events at {self.M:,} time points among {self.N:,} actors"
             f"{types}\n{'Directed' if self.directed else 'Undirected'}, "
             f"{'ordinal' if self.ordinal else 'exact'} time, "
-            f"{self.riskset_mode} risk set of {self.D:,} rows"
+            f"{self.riskset_mode} risk set of {self.D:,} rows, {self._settings['model']} model"
         )
+
+
+class DurationHistory(EventHistory):
+    """A history of events that end. Its time points are the distinct starts and ends together."""
+
+    def _ends(self) -> dict[str, Any]:
+        points = self._native.end_points()
+        return {"end": np.where(points < 0, np.nan, self._times[points])}
+
+    @property
+    def durem(self) -> dict[str, Any]:
+        """Its settings, and how many events have ended."""
+        censored = int((self._native.end_points() < 0).sum())
+        return {
+            "n_complete": self.E - censored,
+            "n_censored": censored,
+            "has_censored": censored > 0,
+            **{name: self._settings[name] for name in ("dur_directed_end", "dur_type_exclusive")},
+            "has_who_ended": "who_ended" in self._preparation.attributes,
+        }
+
+
+def history_of(native: _native.History, preparation: Preparation) -> EventHistory:
+    has_ends = native.settings()["model"] == "duration"
+    return (DurationHistory if has_ends else EventHistory)(native, preparation)
+
+
+def check_history(history: object) -> EventHistory:
+    if not isinstance(history, EventHistory):
+        raise InputTypeError(
+            f"history must come from remify(); its type is {type(history).__name__}"
+        )
+    return history

@@ -2,7 +2,7 @@
 
 import datetime
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,11 @@ class Effect:
         if self.name not in REGISTRY:
             return self.name
         return _native.column_name(native_call(self, lambda *_: []))
+
+    @property
+    def canonical_call(self) -> str:
+        """The effect as a formula spells it, without its tables."""
+        return str(self)
 
     def __str__(self) -> str:
         if self.components:
@@ -108,6 +113,18 @@ def formula(x: str | Effect | Formula) -> Formula:
     effects = [Effect(name, args, tuple(kwargs)) for name, args, kwargs in calls]
     products = [_product(*(effects[at] for at in factors)) for factors in interactions]
     return Formula((*effects, *products), intercept)
+
+
+def formula_of_canonical(canonical: Mapping[str, Any]) -> Formula:
+    """The inverse of `Formula.canonical`, but for tables. What does not parse stays a label."""
+
+    def term(text: str) -> Effect:
+        try:
+            return formula(text).terms[-1]
+        except (InputError, IndexError):
+            return Effect(text)
+
+    return Formula(tuple(map(term, canonical["terms"])), canonical["intercept"])
 
 
 def factors_of(effect: Effect) -> tuple[Effect, ...]:

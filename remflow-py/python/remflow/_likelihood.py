@@ -1,6 +1,6 @@
 """The likelihood at given coefficients, and what computing it takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from remflow import _arguments as arguments
 from remflow import _native
 from remflow._covariates import float_array
-from remflow._remstats import RemStats
+from remflow._model_stats import ModelStats, block_diagonal, check_stats
 from remflow.backends import Backend, selector
 from remflow.errors import InputError, InputTypeError
 
@@ -30,7 +30,7 @@ class LogLikelihood:
 
 @dataclass(frozen=True)
 class Plan:
-    """How a likelihood will be computed.
+    """How a likelihood will be computed; for an actor model, its two parts together.
 
     Attributes:
         evaluator: "incremental", "sweep" or "dense".
@@ -78,10 +78,7 @@ class Options:
         ncores: object,
         chunk: object,
     ) -> None:
-        if not isinstance(stats, RemStats):
-            raise InputTypeError(
-                f"stats must come from remstats() or RemStats; its type is {type(stats).__name__}"
-            )
+        check_stats(stats)
         self.backend, self.threads = selector(backend), arguments.threads(ncores)
         self.evaluator = arguments.choice(evaluator, "evaluator")
         self.ties = arguments.choice(ties, "ties")
@@ -89,7 +86,26 @@ class Options:
         self.is_single = False
 
 
-def _vector(coef: Any, names: list[str]) -> list[float]:
+def _joined(parts: Sequence[tuple[float, Any, Any]]) -> LogLikelihood:
+    """The parts of an actor model share no coefficient."""
+    if len(parts) == 1:
+        return LogLikelihood(*parts[0])
+    values, gradients, informations = zip(*parts, strict=True)
+    return LogLikelihood(sum(values), np.concatenate(gradients), block_diagonal(informations))
+
+
+def _joined_plan(parts: Sequence[dict[str, Any]]) -> Plan:
+    def joined(name: str) -> Any:
+        values = [part[name] for part in parts]
+        if isinstance(values[0], str):
+            return " and ".join(dict.fromkeys(values))
+        return max(values) if name in ("threads", "rows", "cells") else sum(values)
+
+    return Plan(**{name: joined(name) for name in parts[0]})
+
+
+def _vectors(coef: Any, names: list[str], cuts: list[slice]) -> list[list[float]]:
+    """One for each part of the model."""
     if isinstance(coef, Mapping) or (
         isinstance(coef, pd.Series) and coef.index.inferred_type == "string"
     ):
@@ -99,7 +115,11 @@ def _vector(coef: Any, names: list[str]) -> list[float]:
     values = np.atleast_1d(float_array(coef, "coef"))
     if values.ndim != 1:
         raise InputError(f"coef has {values.ndim} dimensions; it must be a vector")
-    return list(values.tolist())
+    if len(values) != len(names):
+        raise InputError(
+            f"{len(values)} coefficients are given for {len(names)} statistics: {names[:10]}"
+        )
+    return [values[cut].tolist() for cut in cuts]
 
 
 class Likelihood:
@@ -116,7 +136,7 @@ class Likelihood:
 
     def __init__(
         self,
-        stats: RemStats,
+        stats: ModelStats,
         *,
         backend: str | Backend = "auto",
         evaluator: str = "auto",
@@ -126,9 +146,9 @@ class Likelihood:
     ) -> None:
         options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
         options.is_single = self._is_single
-        self._native = _native.Likelihood(stats._native, options)
-        self.names: list[str] = stats._native.names()
-        self.plan = Plan(**self._native.plan())
+        self._parts = [_native.Likelihood(part, options) for part in stats._parts.values()]
+        self.names, self._cuts = stats._coefficient_names()
+        self.plan = _joined_plan([part.plan() for part in self._parts])
 
     def __call__(self, coef: Any) -> LogLikelihood:
         """Run one pass."""
@@ -140,13 +160,15 @@ class Likelihood:
             coefs = [row for _, row in coefs.iterrows()]
         if not isinstance(coefs, Iterable):
             raise InputTypeError(f"coefs must hold vectors; its type is {type(coefs).__name__}")
-        vectors = [_vector(coef, self.names) for coef in coefs]
-        return [LogLikelihood(*there) for there in self._native.at_each(vectors)]
+        vectors = [_vectors(coef, self.names, self._cuts) for coef in coefs]
+        found = [part.at_each([own[at] for own in vectors]) for at, part in enumerate(self._parts)]
+        return [_joined(parts) for parts in zip(*found, strict=True)]
 
     @property
     def usage(self) -> dict[str, float]:
         """What it has taken of a GPU so far: seconds to compile and transfer, bytes, launches."""
-        return self._native.usage()
+        parts = [part.usage() for part in self._parts]
+        return {name: sum(part[name] for part in parts) for name in parts[0]}
 
 
 class SingleLikelihood(Likelihood):
@@ -156,7 +178,7 @@ class SingleLikelihood(Likelihood):
 
 
 def loglik(
-    stats: RemStats,
+    stats: ModelStats,
     coef: Any,
     *,
     backend: str | Backend = "auto",
@@ -171,12 +193,12 @@ def loglik(
     are those of `remstimate`.
     """
     options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
-    vector = _vector(coef, stats._native.names())
-    return LogLikelihood(*_native.log_likelihood(stats._native, vector, options))
+    pairs = zip(stats._parts.values(), _vectors(coef, *stats._coefficient_names()), strict=True)
+    return _joined([_native.log_likelihood(part, vector, options) for part, vector in pairs])
 
 
 def plan(
-    stats: RemStats,
+    stats: ModelStats,
     *,
     backend: str | Backend = "auto",
     evaluator: str = "auto",
@@ -186,4 +208,4 @@ def plan(
 ) -> Plan:
     """Say which evaluator a fit will use, on how many cells, and about what that takes."""
     options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
-    return Plan(**_native.plan(stats._native, options))
+    return _joined_plan([_native.plan(part, options) for part in stats._parts.values()])

@@ -1,4 +1,4 @@
-"""A fitted model."""
+"""A fitted model with one likelihood."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from remflow import _arguments as arguments
 from remflow import _native
-from remflow._containers import Keyed, LazyList
-from remflow._remstats import Floats, RemStats
-from remflow._tables import report
+from remflow._containers import LazyList
+from remflow._model_fit import ModelFit
+from remflow._model_stats import Floats, ModelStats, steps_of_events
+from remflow._stacks import RemStatsStackedDuration
+from remflow._stats_classes import stack_stats
+from remflow._storable import Content
 
 _TABLE = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "prob_zero"]
 _METADATA = [
@@ -20,21 +24,22 @@ _METADATA = [
 ]
 
 
-class RemEstimate(Keyed):
-    """The maximum-likelihood estimate of a tie-oriented model. It prints as a table.
+class RemEstimate(ModelFit):
+    """The maximum-likelihood estimate of a tie model, or of one part of an actor model.
 
     Attributes:
         names, coef, se, covariance: The statistics, their coefficients and their uncertainty.
         log_likelihood, gradient, hessian: The value, the score and the information (the negative
             Hessian) at the estimate.
         converged: Whether the estimate is a maximum, with finite standard errors.
-        AIC, AICC, BIC: Their n is the number of time points, `df_null`.
+        AIC, AICC, BIC: Their n, `df_null`, is the number of time points or of choices.
         WAIC: None unless `remstimate` was given `WAIC=True`.
         metadata: What ran: `backend`, `evaluator`, `ties`, `passes` and more.
     """
 
-    def __init__(self, native: _native.Fit, stats: RemStats, seed: int | None) -> None:
+    def __init__(self, native: _native.Fit, stats: ModelStats, seed: int | None) -> None:
         self._native, self._stats = native, stats
+        ((self._kind, self._part),) = stats._parts.items()
         fields = native.fields()
         self.names: list[str] = fields["names"]
         self.coef: Floats = fields["coef"]
@@ -56,8 +61,8 @@ class RemEstimate(Keyed):
         self.df_null: int = fields["n_observations"]
         self.df_model = len(self.names)
         self.df_residual = self.df_null - self.df_model
-        self.sampled, self.ordinal = stats._sampled, stats.history.ordinal
-        self.model, self.method, self.approach = "tie", "MLE", "Frequentist"
+        self.sampled, self.ordinal = stats._sampled, self._part.is_ordinal()
+        self.model, self.method, self.approach = stats.history.model, "MLE", "Frequentist"
         self.metadata: dict[str, Any] = {key: fields[key] for key in _METADATA} | {
             "precision": "float64",
             "timing": "ordinal" if self.ordinal else "exact",
@@ -65,32 +70,27 @@ class RemEstimate(Keyed):
         }
 
     @property
-    def coefficients(self) -> Floats:
-        """The same as `coef`."""
-        return self.coef
+    def _components(self) -> dict[str, "RemEstimate"]:
+        return {"tie" if self._kind == "duration" else self._kind: self}
 
-    @property
-    def vcov(self) -> Floats:
-        """The same as `covariance`."""
-        return self.covariance
-
-    @property
-    def loglik(self) -> float:
-        """The same as `log_likelihood`."""
-        return self.log_likelihood
+    def _content(self) -> Content:
+        stats, seed = self._stats, self.metadata["seed"]
+        return Content(stats.history, stats, [self._native], seed, is_part=True)
 
     @cached_property
     def observed_indices(self) -> tuple[int, ...]:
         """For each scored event, its row in the risk set."""
-        return tuple(row for rows in self._stats.observed_index_groups for row in rows)
+        return tuple(row for rows in self._part.observed() for row in rows)
 
-    @cached_property
+    @property
     def event_probabilities(self) -> Sequence[Floats]:
         """For each scored event, every row's share of the total rate, computed when it is read."""
-        counts = [len(rows) for rows in self._stats.observed_index_groups]
-        steps = np.repeat(np.arange(len(counts)), counts)
-        statistics, coef = self._stats._native, self.coef.tolist()
-        return LazyList(len(steps), lambda event: statistics.probabilities(steps[event], coef))
+        steps, coef = self._steps, self.coef.tolist()
+        return LazyList(len(steps), lambda event: self._part.probabilities(steps[event], coef))
+
+    @cached_property
+    def _steps(self) -> NDArray[np.int64]:
+        return steps_of_events(self._part)
 
     def tidy(self, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """Return one row per coefficient, with a z test and a normal interval.
@@ -145,5 +145,36 @@ class RemEstimate(Keyed):
             key: key.replace(".", "_") for key in keys
         }
 
-    def __repr__(self) -> str:
-        return report(self)
+
+class RemEstimateDuration(RemEstimate):
+    """The estimate of a duration model: the effects on starts, and then those on ends."""
+
+    @property
+    def stacked_data(self) -> RemStatsStackedDuration:
+        """The statistics in long form."""
+        stack: RemStatsStackedDuration = stack_stats(self._stats)
+        return stack
+
+    @cached_property
+    def fitted_values(self) -> Floats:
+        """For each row of that, the expected number of events; in ordinal time, its probability."""
+        part, coef = self._part, self.coef.tolist()
+        if not self.ordinal:
+            return _native.row_residuals(part, coef)[0]
+        _native.check_memory("a probability for every row", 16.0 * sum(part.sizes()))
+        return np.concatenate([part.probabilities(step, coef) for step in range(len(part))])
+
+    def summary(self) -> dict[str, Any]:
+        """Return the criteria, and the table of coefficients as `coefsTab` and `coefficients`."""
+        columns = dict(zip(_TABLE, ["Estimate", "Std. Error", "z value", "Pr(>|z|)"], strict=False))
+        table = self.tidy()[list(columns)].rename(columns=columns).set_axis(self.names)
+        return super().summary() | {
+            "coefsTab": table,
+            "coefficients": table,
+            "loglik": self.loglik,
+            "deviance": self.residual_deviance,
+            "iterations": self.iterations,
+        }
+
+    def _keys(self) -> Mapping[str, str]:
+        return {**super()._keys(), "stacked_data": "stacked_data"}

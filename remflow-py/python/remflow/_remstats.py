@@ -1,4 +1,4 @@
-"""The statistics of a model, as lazy lists of matrices."""
+"""The statistics of a tie-oriented model, as lazy lists of matrices."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -9,24 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from remflow import _arguments as arguments
 from remflow import _native
-from remflow._containers import Keyed, LazyList
-from remflow._covariates import float_array
-from remflow._event_history import EventHistory
+from remflow._containers import LazyList
+from remflow._event_history import EventHistory, check_history
 from remflow._formula import Formula
+from remflow._model_stats import Floats, Matrices, ModelStats, float_arrays, read_only
+from remflow._trajectories import plot_data
 from remflow.errors import InputError, InputTypeError
 
-Floats = NDArray[np.float64]
 
-
-def check_history(history: object) -> EventHistory:
-    if not isinstance(history, EventHistory):
-        raise InputTypeError(
-            f"history must come from remify(); its type is {type(history).__name__}"
-        )
-    return history
-
-
-class RemStats(Keyed):
+class RemStats(ModelStats):
     """For each selected time point, a matrix of the rows at risk by the statistics.
 
     `remstats` returns the subclass `TomStats`. Call this class to fit matrices of your own,
@@ -44,8 +35,6 @@ class RemStats(Keyed):
         sample_map, sampling_weights: For each matrix of a sample, the position of each row in
             the risk set, from 1, and how many rows it stands for.
     """
-
-    sample_map: Sequence[NDArray[np.int64]]
 
     def __init__(
         self,
@@ -73,52 +62,44 @@ class RemStats(Keyed):
             raise InputError(
                 "each of observed_indices must be in its item of observed_index_groups"
             )
-        events = _indices(_items(event_indices), "event_indices")
-        weights = _arrays(_items(sampling_weights), "sampling_weights", 1)
-        native = _native.Statistics.from_arrays(
-            check_history(history)._native,
+        matrices = float_arrays(stats, "stats", 2)
+        positions = [_indices(rows, "sample_map", least=1) for rows in _items(sample_map)]
+        given = Matrices(
+            "tie",
             list(names),
-            _arrays(stats, "stats", 2),
+            matrices,
             groups or [[row] for row in firsts],
-            events or None,
-            weights or None,
-            history._preparation.threads,
+            events=_indices(_items(event_indices), "event_indices") or None,
+            weights=float_arrays(_items(sampling_weights), "sampling_weights", 1) or None,
+            ids=[[position - 1 for position in rows] for rows in positions] or None,
         )
-        self._attach(history, native, formula, list(names), sampled=bool(weights))
-        self.__dict__["observed_indices"] = firsts
-        self.sample_map = [np.array(rows, dtype=np.int64) for rows in _items(sample_map)]
-        if self.sample_map and [rows.shape for rows in self.sample_map] != [
-            (size,) for size in native.sizes()
-        ]:
-            raise InputError("sample_map must have one position for each row of each matrix")
+        notes = {"names": list(names), **({"observed_indices": firsts} if groups else {})}
+        self._attach(history, [given.stored(check_history(history))], {"tie": formula}, notes)
 
-    def _attach(
-        self,
-        history: EventHistory,
-        native: _native.Statistics,
-        formula: Formula | None,
-        names: list[str],
-        *,
-        sampled: bool,
-    ) -> None:
-        self.history, self.formula, self.names = history, formula, names
-        self._native, self._sampled = native, sampled
+    def _attached(self) -> None:
+        self._native: _native.Statistics = self._parts["tie"]
+        self.formula = self._formulas.get("tie")
+        self.names: list[str] = list(self._notes.get("names", self._native.names()))
         # The core drops a baseline that cancels from an ordinal likelihood.
-        self._dropped = [names.index("baseline")] if len(names) > len(native.names()) else []
-        steps = len(native) if sampled else 0
-        self.sample_map = LazyList(steps, lambda step: native.positions(step) + 1)
-        self.sampling_weights: Sequence[Floats] = LazyList(steps, native.weights)
+        has_more = len(self.names) > len(self._native.names())
+        self._dropped = [self.names.index("baseline")] if has_more else []
+
+    @property
+    def sample_map(self) -> Sequence[NDArray[np.int64]]:
+        """For each matrix of a sample, the position of each row in the risk set, from 1."""
+        steps = len(self._native) if self._native.sampling()[0] else 0
+        return LazyList(steps, lambda step: self._native.row_ids(step) + 1)
+
+    @property
+    def sampling_weights(self) -> Sequence[Floats]:
+        """For each matrix of a sample, how many rows each row stands for."""
+        return LazyList(len(self._native) if self._sampled else 0, self._native.weights)
 
     @property
     def stats(self) -> Sequence[Floats]:
         """The matrices, read-only. Each is computed when it is read, fastest in time order."""
-        return LazyList(len(self._native), self._matrix)
-
-    def _matrix(self, step: int) -> Floats:
-        matrix = self._shown(self._native.matrix(step))
-        # A change would never reach the fit, so it is refused.
-        matrix.flags.writeable = False
-        return matrix
+        native = self._native
+        return LazyList(len(native), lambda step: read_only(self._shown(native.matrix(step))))
 
     def to_numpy(self, *, max_bytes: int | None = None) -> Floats:
         """Build the array of time points by rows by statistics, which no fit needs.
@@ -144,12 +125,31 @@ class RemStats(Keyed):
     @cached_property
     def observed_indices(self) -> list[int]:
         """For each matrix, the row of its first event."""
-        return [rows[0] for rows in self.observed_index_groups]
+        given = self._notes.get("observed_indices")
+        return list(given or (rows[0] for rows in self.observed_index_groups))
 
     def summary(self) -> dict[str, Any]:
         """Return the number of matrices, the names and each matrix's number of rows."""
         sizes = self._native.sizes()
         return {"events": len(sizes), "terms": list(self.names), "riskset_sizes": sizes}
+
+    def plot(self, effect: str | int, *, subset: Iterable[int] | None = None) -> dict[str, Any]:
+        """Return one statistic over time, for the risk ids in `subset`: by default the first 5.
+
+        `effect` is a name, or a position from 1 that skips the baseline. `plot_statistic` draws.
+        """
+        return plot_data(self, effect, "dyads", subset, 5)
+
+    def boxplot(
+        self, effect: str | int, *, by: str = "timepoints", subset: Iterable[int] | None = None
+    ) -> dict[str, Any]:
+        """Return all values at some "timepoints" or of some "dyads".
+
+        `subset` holds event ids or risk ids: by default the first 20.
+        """
+        return plot_data(
+            self, effect, arguments.choice(by, "by", ["timepoints", "dyads"]), subset, 20
+        )
 
     @property
     def _canonical_formula(self) -> dict[str, Any] | None:
@@ -174,23 +174,14 @@ class RemStats(Keyed):
 class TomStats(RemStats):
     """The statistics of a tie-oriented model. `remstats` makes it."""
 
-    def __init__(
-        self, history: EventHistory, native: _native.Statistics, formula: Formula, *, sampled: bool
-    ) -> None:
-        self._attach(history, native, formula, native.names(), sampled=sampled)
+
+class TomStatsSampled(TomStats):
+    """The same for a sample of each risk set."""
 
 
 def _items(values: Any) -> list[Any]:
     return [] if values is None else list(values)
 
 
-def _indices(values: Any, name: str) -> list[int]:
-    return [arguments.whole(value, f"an item of {name}", least=0) for value in values]
-
-
-def _arrays(values: Any, name: str, dimensions: int) -> list[Floats]:
-    arrays = [float_array(item, name) for item in values]
-    for index, array in enumerate(arrays):
-        if array.ndim != dimensions:
-            raise InputError(f"{name}[{index}] has {array.ndim} dimensions, not {dimensions}")
-    return [np.require(array, requirements="A") for array in arrays]
+def _indices(values: Any, name: str, least: int = 0) -> list[int]:
+    return [arguments.whole(value, f"an item of {name}", least=least) for value in values]

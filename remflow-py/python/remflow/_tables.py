@@ -7,9 +7,23 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from remflow._model_fit import ModelFit
     from remflow._remestimate import RemEstimate
 
 _HEADER = ["term", "estimate", "std. error", "z", "p", "Pr(=0)"]
+_COUNTS = "{events:,} events at {steps:,} time points, {actors:,} actors, {rows}"
+_HEADINGS = {
+    "tie": ("Tie-oriented relational event model", _COUNTS),
+    "sender": ("Actor-oriented model of senders", _COUNTS),
+    "receiver": (
+        "Actor-oriented model of receivers",
+        "{events:,} choices, {actors:,} actors, up to {rows}",
+    ),
+    "duration": (
+        "Relational event model with durations",
+        "{events:,} starts and ends at {steps:,} time points, {actors:,} actors, up to {rows}",
+    ),
+}
 _SMALLEST_P = 1e-16
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -35,7 +49,7 @@ def _probability(value: float) -> str:
     return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
 
 
-def _cells(fit: "RemEstimate", escape: Callable[[str], str] = str) -> list[list[str]]:
+def _cells(fit: "ModelFit", escape: Callable[[str], str] = str) -> list[list[str]]:
     rows = [
         [
             re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", row["term"]),
@@ -56,13 +70,18 @@ def _aligned(rows: list[list[str]], separator: str) -> list[str]:
     ]
 
 
-def report(fit: "RemEstimate") -> str:
-    """The model, the table of coefficients and the criteria."""
+def report(fit: "ModelFit") -> str:
+    """For each part: the model, the table of coefficients and the criteria."""
+    return "\n\n".join(map(_report_of_part, fit._components.values()))
+
+
+def _report_of_part(fit: "RemEstimate") -> str:
     about, history = fit.metadata, fit._stats.history
+    title, counts = _HEADINGS[fit._kind]
+    rows = f"{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}"
     lines = [
-        f"Tie-oriented relational event model, {about['timing']} time, maximum likelihood",
-        f"{about['n_events']:,} events at {fit.df_null:,} time points, {history.N:,} actors, "
-        f"{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}",
+        f"{title}, {about['timing']} time, maximum likelihood",
+        counts.format(events=about["n_events"], steps=fit.df_null, actors=history.N, rows=rows),
     ]
     if fit.ordinal and about["n_events"] > fit.df_null:
         lines.append(f"Simultaneous events: ties='{about['ties']}'")
@@ -88,13 +107,13 @@ def report(fit: "RemEstimate") -> str:
     return "\n".join(lines)
 
 
-def markdown(fit: "RemEstimate") -> str:
+def markdown(fit: "ModelFit") -> str:
     cells = _cells(fit, lambda cell: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", cell))
     cells.insert(1, [":--", *["--:"] * (len(_HEADER) - 1)])
     return "\n".join(f"| {line} |" for line in _aligned(cells, " | "))
 
 
-def latex(fit: "RemEstimate") -> str:
+def latex(fit: "ModelFit") -> str:
     cells = _cells(fit, lambda cell: cell.translate(str.maketrans(_LATEX)))
     header, *rows = (line + r" \\" for line in _aligned(cells, " & "))
     columns = "l" + "r" * (len(_HEADER) - 1)
@@ -104,7 +123,7 @@ def latex(fit: "RemEstimate") -> str:
     )
 
 
-def csv(fit: "RemEstimate") -> str:
+def csv(fit: "ModelFit") -> str:
     table = fit.tidy()
     # A spreadsheet would run a cell that starts with one of these as a formula.
     table["term"] = [re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", name) for name in fit.names]
@@ -116,7 +135,7 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def json_text(fit: "RemEstimate") -> str:
+def json_text(fit: "ModelFit") -> str:
     rows = [
         {key: _finite(value) for key, value in row.items()} for row in fit.tidy().to_dict("records")
     ]

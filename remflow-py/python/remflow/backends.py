@@ -18,6 +18,25 @@ class Backend:
     device: str
 
 
+class NumpyBackend(Backend):
+    """REMFlow's name for the backend "cpu"."""
+
+    def __init__(self) -> None:
+        super().__init__(*_native.describe_backend(selector("numpy")))
+
+
+class JaxBackend(Backend):
+    """REMFlow's name for "auto", "cpu" or "cuda", by `device`. It needs no JAX."""
+
+    def __init__(self, device: str = "auto") -> None:
+        device = arguments.choice(device, "device", ["auto", "cpu", "gpu"])
+        name = "jax" if device == "auto" else f"jax:{device}"
+        super().__init__(*_native.describe_backend(selector(name)))
+
+
+ArrayBackend = Backend
+
+
 def resolve_backend(backend: str | Backend = "auto") -> Backend:
     """Return what "auto", "cpu", "ndarray", "cuda", "cuda:N" or an alias stands for.
 

@@ -5,6 +5,8 @@ __all__ = [
     "InputError",
     "InputTypeError",
     "MissingFileError",
+    "MissingPackageError",
+    "NotFittedError",
     "RemflowError",
     "RemflowWarning",
     "UnsupportedError",
@@ -33,6 +35,14 @@ class UnsupportedError(RemflowError, NotImplementedError):
 
 class BackendUnavailable(RemflowError, RuntimeError):
     """The backend that was asked for cannot run here."""
+
+
+class MissingPackageError(RemflowError, ImportError):
+    """An optional package is not installed."""
+
+
+class NotFittedError(RemflowError, RuntimeError):
+    """A model is used before its `fit`."""
 
 
 class RemflowWarning(UserWarning):

@@ -6,11 +6,16 @@ from typing import Any
 
 from remflow import _arguments as arguments
 from remflow import _native
+from remflow._actor_estimate import ActorRemEstimate, fit_of
+from remflow._diagnose import diagnostics
+from remflow._diagnostics import ActorDiagnostics, Diagnostics
+from remflow._duration_diagnostics import DurationDiagnostics
 from remflow._event_history import EventHistory
 from remflow._likelihood import Likelihood, LogLikelihood, Options, Plan, loglik, plan
-from remflow._remestimate import RemEstimate
-from remflow._remstats import RemStats, check_history
-from remflow._warn import relay
+from remflow._model_fit import ModelFit, check_fit
+from remflow._model_stats import ModelStats
+from remflow._remestimate import RemEstimate, RemEstimateDuration
+from remflow._warn import relay, warn
 from remflow.backends import Backend
 from remflow.errors import InputError, InputTypeError
 from remflow.history import remify
@@ -21,10 +26,17 @@ __all__ = [
     "AICC",
     "BIC",
     "WAIC",
+    "ActorDiagnostics",
+    "ActorRemEstimate",
+    "Diagnostics",
+    "DurationDiagnostics",
     "Likelihood",
     "LogLikelihood",
     "Plan",
     "RemEstimate",
+    "RemEstimateDuration",
+    "bic_table",
+    "diagnostics",
     "fit_rem",
     "loglik",
     "plan",
@@ -32,11 +44,12 @@ __all__ = [
 ]
 
 _WAIC_DRAWS = 100
+_DEFAULT_EFFECTS = "~ inertia() + reciprocity()"
 
 
 def remstimate(
     history: EventHistory,
-    stats: RemStats,
+    stats: ModelStats,
     *,
     approach: str | Sequence[str] = "frequentist",
     random: Any = None,
@@ -54,11 +67,12 @@ def remstimate(
     ties: str = "auto",
     max_iterations: int = 200,
     nsimWAIC: int | None = None,
-) -> RemEstimate:
+) -> Any:
     """Fit a model by maximum likelihood.
 
     Constant or collinear statistics are errors. If the likelihood has no maximum, there is a
-    warning and `fit.converged` is false.
+    warning and `fit.converged` is false. The result is a `RemEstimate`, an `ActorRemEstimate` or
+    a `RemEstimateDuration`, as the history's model is.
 
     Args:
         history, stats: From `remify` and `remstats`.
@@ -77,11 +91,7 @@ def remstimate(
             mean Newton's method.
     """
     options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
-    if check_history(history)._native != stats.history._native:
-        raise InputError(
-            "these statistics come from another history: the events, times, actors or risk set "
-            "differ. Call remstats on this history"
-        )
+    stats._check_history(history)
     arguments.choice(engine, "engine", ["auto", "scipy"])
     approach = arguments.choice(approach, "approach", ["frequentist", "Bayesian"])
     method = None if method is None else arguments.choice(method, "method", ["MLE", "BFGS", "HMC"])
@@ -97,9 +107,9 @@ def remstimate(
     seed = None if seed is None and draws is None else arguments.seed_or_random(seed)
     waic = None if draws is None or seed is None else (draws, seed)
     limit = arguments.whole(max_iterations, "max_iterations")
-    native = _native.fit(stats._native, options, waic, limit)
-    relay(native.warnings())
-    return RemEstimate(native, stats, seed)
+    fits = [_native.fit(part, options, waic, limit) for part in stats._parts.values()]
+    relay([warning for fit in fits for warning in fit.warnings()])
+    return fit_of(stats, fits, seed)
 
 
 def _waic_draws(is_wanted: bool, bayes: object, draws: object) -> int | None:
@@ -120,14 +130,15 @@ def _waic_draws(is_wanted: bool, bayes: object, draws: object) -> int | None:
 
 def fit_rem(
     edgelist: Any,
-    effects: Effects = "~ inertia() + reciprocity()",
+    effects: Effects | None = None,
     *,
     backend: str | Backend = "auto",
     **options: Any,
-) -> RemEstimate:
+) -> Any:
     """Call `remify`, `remstats` and `remstimate`, each with the options that it takes.
 
-    Unlike in `remify`, time is ordinal unless `ordinal=False`.
+    Unlike in `remify`, time is ordinal unless `ordinal=False`. `effects` are those of a tie model,
+    by default "~ inertia() + reciprocity()"; other models take the formulas of `remstats`.
     """
     options = {"ordinal": True, **options}
     taken = [
@@ -137,37 +148,64 @@ def fit_rem(
     if unknown := [name for name in options if not any(name in names for names in taken)]:
         raise InputTypeError(f"fit_rem has no argument {unknown[0]!r}")
     history = remify(edgelist, **taken[0])
-    return remstimate(history, remstats(history, effects, **taken[1]), backend=backend, **taken[2])
+    if effects is not None or not any(name.endswith("_effects") for name in options):
+        if "tie_effects" in options:
+            raise InputError("effects and tie_effects mean the same; give one of them")
+        is_of_ties = history.model == "tie" and not history.duration
+        taken[1]["tie_effects"] = _DEFAULT_EFFECTS if effects is None and is_of_ties else effects
+    return remstimate(history, remstats(history, **taken[1]), backend=backend, **taken[2])
 
 
-def _checked(fit: object) -> RemEstimate:
-    if not isinstance(fit, RemEstimate):
-        raise InputTypeError(f"fit must come from remstimate(); its type is {type(fit).__name__}")
-    return fit
+def AIC(fit: ModelFit) -> float:
+    """Return Akaike's criterion. Like the others, it sums over the parts of an actor model."""
+    return check_fit(fit).AIC
 
 
-def AIC(fit: RemEstimate) -> float:
-    """Return Akaike's criterion."""
-    return _checked(fit).AIC
-
-
-def AICC(fit: RemEstimate, n: int | None = None) -> float:
+def AICC(fit: ModelFit, n: int | None = None) -> float:
     """Return Akaike's criterion corrected for `n` observations, by default the time points."""
-    return (
-        _checked(fit).AICC if n is None else _checked(fit)._native.aicc_for(arguments.whole(n, "n"))
-    )
+    if n is None:
+        return check_fit(fit).AICC
+    parts = check_fit(fit)._components.values()
+    return sum(part._native.aicc_for(arguments.whole(n, "n")) for part in parts)
 
 
-def BIC(fit: RemEstimate, n: int | None = None) -> float:
+def BIC(fit: ModelFit, n: int | None = None) -> float:
     """Return the Bayesian criterion for `n` observations, by default the time points."""
-    return (
-        _checked(fit).BIC if n is None else _checked(fit)._native.bic_for(arguments.whole(n, "n"))
-    )
+    if n is None:
+        return check_fit(fit).BIC
+    parts = check_fit(fit)._components.values()
+    return sum(part._native.bic_for(arguments.whole(n, "n")) for part in parts)
 
 
-def WAIC(fit: RemEstimate) -> float:
+def WAIC(fit: ModelFit) -> float:
     """Return the widely applicable criterion of a fit that was made with `WAIC=True`."""
-    value = _checked(fit).WAIC
+    value = check_fit(fit).WAIC
     if value is None:
         raise InputError("this fit has no WAIC; call remstimate with WAIC=True")
     return value
+
+
+def bic_table(*fits: Any) -> list[dict[str, Any]]:
+    """List `model` (1, 2, ...) and `BIC` for some fits, or for one list or dict of them.
+
+    There is a warning if the fits differ in their data or in the kind of likelihood.
+    """
+    given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
+    models = [check_fit(fit) for fit in (given.values() if isinstance(given, Mapping) else given)]
+    if not models:
+        raise InputError("bic_table needs at least one fit")
+    if any(_scored(fit) != _scored(models[0]) for fit in models[1:]):
+        warn("these fits differ in their data or their likelihood, so their BIC do not compare")
+    return [{"model": number, "BIC": fit.BIC} for number, fit in enumerate(models, 1)]
+
+
+def _scored(fit: ModelFit) -> list[Any]:
+    """What a likelihood is the probability of."""
+    return [
+        (
+            (kind, part._stats.history._native, part.sampled),
+            (part._part.points().tolist(), part._part.sizes()),
+            part.metadata["ties"] if part.metadata["n_events"] > part.df_null else None,
+        )
+        for kind, part in fit._components.items()
+    ]

@@ -8,14 +8,23 @@ import numpy as np
 
 from remflow import _arguments as arguments
 from remflow import _native
-from remflow._event_history import EventHistory, Preparation
+from remflow._ends import read_ends, who_ended
+from remflow._event_history import DurationHistory, EventHistory, Preparation, history_of
 from remflow._input import Labels, ReadOptions, Table, instant_of, labels_of, numbers_of, read_table
 from remflow._warn import relay
-from remflow.errors import InputError, InputTypeError
+from remflow.errors import InputError, InputTypeError, UnsupportedError
 
-__all__ = ["EventHistory", "Remify", "remify"]
+__all__ = [
+    "DurationHistory",
+    "EventHistory",
+    "Remify",
+    "RemifyDuration",
+    "is_remify_durem",
+    "remify",
+]
 
 Remify = EventHistory
+RemifyDuration = DurationHistory
 
 
 def remify(
@@ -57,7 +66,7 @@ def remify(
             a receiver per row, and optionally a type and a weight.
         directed: Whether i -> j differs from j -> i.
         ordinal: Use only the order of the times.
-        model: "tie".
+        model: "tie" (which dyad is next) or "actor" (who sends next, and to whom).
         actors: Actors to put at risk even if they are in no event. Their order fixes the ids.
         riskset: "full", "active" (the observed dyads), "active_saturated" (those and their
             reverses) or "manual".
@@ -73,23 +82,21 @@ def remify(
             "none", and the most rows for which it gives labels.
         event_attributes: Columns to carry along, for `events` and for the effect `event`.
         ncores: The number of threads, here and in `remstats`; by default all cores.
+        duration: Model the ends of the events too. They are in a column `end`, `end_time` or
+            `duration`, which is empty for an event that had not ended.
+        dur_directed_end: Whether i -> j differs from j -> i among the ends.
+        dur_type_exclusive: Whether an active event keeps its dyad from starting any type.
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values: How to read
             `edgelist`, where it does not say so itself.
     """
-    arguments.refuse_unsupported(
-        "an actor-oriented model",
-        model=arguments.choice(model, "model", ["tie", "actor"]) == "actor",
-    )
-    arguments.refuse_unsupported(
-        "a duration model",
-        duration=duration,
-        dur_directed_end=dur_directed_end,
-        dur_type_exclusive=dur_type_exclusive,
-    )
+    model = arguments.choice(model, "model", ["tie", "actor"])
+    if arguments.flag(duration, "duration") and model == "actor":
+        raise UnsupportedError("duration models are tie-oriented; leave out model='actor'")
     reading = ReadOptions(encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values)
     if not 1 <= arguments.number(aggregate_time, "aggregate_time") < 2**63:
         raise InputError(f"aggregate_time is {aggregate_time}; it must be at least 1 and finite")
     options: dict[str, Any] = {
+        "model": "duration" if duration else model,
         "directed": arguments.flag(directed, "directed"),
         "ordinal": arguments.flag(ordinal, "ordinal"),
         "actors": None if actors is None else labels_of(actors, argument="actors"),
@@ -99,8 +106,12 @@ def remify(
         "origin": _origin(origin, reading),
         "time_units": arguments.choice(time_units, "time_units"),
         "aggregate_time": int(aggregate_time),
+        "dur_directed_end": arguments.flag(dur_directed_end, "dur_directed_end"),
+        "dur_type_exclusive": arguments.flag(dur_type_exclusive, "dur_type_exclusive"),
     }
-    table = read_table(edgelist, argument="edgelist", kind="events", options=reading)
+    table = read_table(
+        edgelist, argument="edgelist", kind="spells" if duration else "events", options=reading
+    )
     sender, receiver, time = table.role("sender"), table.role("receiver"), table.role("time")
     senders, receivers = table.labels(str(sender)), table.labels(str(receiver))
     if time is None and not ordinal:
@@ -111,25 +122,30 @@ def remify(
     times = np.arange(1, len(table) + 1, dtype=np.int64) if time is None else table.times(time)
     type_name, types = _per_event(table, "type", event_type, table.labels, labels_of)
     weight_name, weights = _per_event(table, "weight", event_weight, table.numbers, numbers_of)
+    options["ends"], options["lengths"] = read_ends(table, times) if duration else (None, None)
+    attributes, threads = _attributes(table, event_attributes, duration), arguments.threads(ncores)
 
+    names = [str(name) for name in (time, sender, receiver, type_name, weight_name)]
+    dyads = (senders, receivers, types, table)
+    native = _native.History(times, dyads, weights, names, options, threads)
     label_columns = [options["actors"], senders, receivers, *(options["manual_riskset"] or [])[:2]]
     preparation = Preparation(
-        options=options,
-        actor_labels=[labels for labels in label_columns if labels is not None],
-        types=types,
-        weighted=weights is not None,
-        attributes=_attributes(table, event_attributes),
-        input_length=len(table),
+        actor_labels=[label for labels in label_columns if labels for label in labels.values],
+        type_labels=types.values if types else [],
+        only_type=types.values[types.codes[native.input_rows()[0]]] if types else None,
+        attributes=who_ended(table, senders, native) | attributes,
         attach_riskset=arguments.flag(attach_riskset, "attach_riskset"),
         decode=arguments.choice(riskset_decode, "riskset_decode", ["labels", "ids", "none"]),
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
-        threads=arguments.threads(ncores),
+        threads=threads,
     )
-    names = [str(name) for name in (time, sender, receiver, type_name, weight_name)]
-    dyads = (senders, receivers, types, table)
-    native = _native.History(times, dyads, weights, names, options, preparation.threads)
     relay(native.warnings())
-    return EventHistory(native, preparation)
+    return history_of(native, preparation)
+
+
+def is_remify_durem(x: object) -> bool:
+    """Tell whether `x` is a history of events with durations."""
+    return isinstance(x, DurationHistory)
 
 
 def _origin(origin: object, reading: ReadOptions) -> int | float | None:
@@ -158,13 +174,13 @@ def _per_event(
     return (role, None) if column is None else (column, of_column(column))
 
 
-def _attributes(table: Table, names: str | Sequence[str] | None) -> dict[str, Any]:
+def _attributes(table: Table, names: str | Sequence[str] | None, has_ends: bool) -> dict[str, Any]:
     if isinstance(names, str):
         names = [names]
     if names is not None and not isinstance(names, list | tuple):
         raise InputTypeError("event_attributes must be the name of a column or a list of names")
     for name in names or []:
-        if name in EventHistory.EVENT_COLUMNS:
+        if name in EventHistory.EVENT_COLUMNS or (has_ends and name in ("end", "who_ended")):
             raise InputError(
                 f"event_attributes cannot hold {name!r}, a column of events; rename it"
             )

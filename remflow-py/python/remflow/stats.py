@@ -7,23 +7,39 @@ from typing import Any
 
 from remflow import _arguments as arguments
 from remflow import _native, effects
+from remflow._aomstats import AomStats
 from remflow._covariates import Converter
-from remflow._event_history import EventHistory
+from remflow._duration_stats import RemStatsDuration
+from remflow._event_history import EventHistory, check_history
 from remflow._formula import Effect, Formula, factors_of, formula, literal, native_call
-from remflow._remstats import RemStats, TomStats, check_history
+from remflow._picking import bind_remstats, select_stats
+from remflow._remstats import RemStats, TomStats, TomStatsSampled
+from remflow._stacks import AomStatsStacked, RemStatsStacked, RemStatsStackedDuration
+from remflow._stats_classes import stack_stats, stats_of
 from remflow._warn import relay
 from remflow.effects import *  # noqa: F403
 from remflow.errors import InputError, InputTypeError
 
 __all__ = [
+    "AomStats",
+    "AomStatsStacked",
     "Effect",
     "Formula",
     "RemStats",
+    "RemStatsDuration",
+    "RemStatsStacked",
+    "RemStatsStackedDuration",
     "TomStats",
+    "TomStatsSampled",
     "actor_effects",
+    "aomstats",
+    "bind_remstats",
     "formula",
+    "is_remstats_durem",
     "observed_risk_index",
     "remstats",
+    "select_stats",
+    "stack_stats",
     "tie_effects",
     "tomstats",
 ]
@@ -34,6 +50,7 @@ tie_effects = actor_effects = formula
 Effects = str | Effect | Formula
 
 _DEFAULT_SAMPLE = 10
+_FORMULAS = {"tie": ["tie"], "actor": ["sender", "receiver"], "duration": ["start", "end"]}
 
 
 def remstats(
@@ -56,15 +73,20 @@ def remstats(
     seed: int | None = None,
     attr_actors: Any = None,
     attr_dyads: Any = None,
-) -> TomStats:
+) -> Any:
     """Follow the effects of a model through a history.
 
     Only what changes from one time point to the next is stored, so this is cheap even where the
-    array of all statistics would take terabytes.
+    array of all statistics would take terabytes. The result is a `TomStats`, an `AomStats` or a
+    `RemStatsDuration`, as the history's model is.
 
     Args:
         history: From `remify`.
         tie_effects: A formula such as "~ inertia() + otp(scaling='std')", or effects joined by `+`.
+        sender_effects, receiver_effects: In an actor model, the effects on who sends next and on
+            whom that sender chooses. Either may be left out.
+        start_effects, end_effects: The same for the starts and the ends of a duration model.
+        psi_start, psi_end: There, an ended event weighs (its length + 1) to this power.
         memory: "full", "window", "decay" or "interval", for the effects without their own.
         memory_value: The window's length, the half-life or the interval's two ages, in units of
             the history's clock. With date-times it may also be "36h" or a `timedelta`.
@@ -74,20 +96,14 @@ def remstats(
             random draw of the others, fixed by `seed`.
         attr_actors, attr_dyads: Attributes, for the effects without a table of their own.
     """
-    check_history(history)
-    other_models = {
-        "sender_effects": sender_effects is not None,
-        "receiver_effects": receiver_effects is not None,
-        "start_effects": start_effects is not None,
-        "end_effects": end_effects is not None,
-        "psi_start": psi_start != 1,
-        "psi_end": psi_end != 1,
+    given = {
+        "tie": tie_effects,
+        "sender": sender_effects,
+        "receiver": receiver_effects,
+        "start": start_effects,
+        "end": end_effects,
     }
-    for name, is_given in other_models.items():
-        if is_given:
-            raise InputError(f"{name} does not apply to a tie-oriented history; use tie_effects")
-    if tie_effects is None:
-        raise InputError("tie_effects is missing; give a formula such as '~ inertia()'")
+    formulas = _formulas(check_history(history), given)
     sample = (
         arguments.whole(samp_num, "samp_num"),
         arguments.seed_or_random(seed) if sampling else 0,
@@ -95,9 +111,10 @@ def remstats(
     if not arguments.flag(sampling, "sampling") and samp_num != _DEFAULT_SAMPLE:
         raise InputError("samp_num applies only with sampling=True")
 
-    model, convert = formula(tie_effects), Converter(history)
+    convert = Converter(history)
     options = {
-        "intercept": model.intercept,
+        "psi_start": arguments.number(psi_start, "psi_start"),
+        "psi_end": arguments.number(psi_end, "psi_end"),
         "memory": arguments.choice(memory, "memory"),
         "memory_value": literal(memory_value, "memory_value"),
         "first": arguments.whole(first, "first"),
@@ -108,30 +125,82 @@ def remstats(
         "attr_events": convert.carried_attributes(),
         "display_progress": arguments.flag(display_progress, "display_progress"),
     }
-    products = [
-        [native_call(factor, convert) for factor in factors_of(term)] for term in model.terms
+    terms = {name: _terms(model, convert) for name, model in formulas.items()}
+    pairs = {name: [own, None] for name, own in terms.items()}
+    notes = {}
+    if history.duration:
+        pairs = {"duration": [terms.get("start"), terms.get("end")]}
+        notes = {name: options[name] for name in ("psi_start", "psi_end")}
+    parts = [
+        _native.Statistics(history._native, part, pair, options, history._preparation.threads)
+        for part, pair in pairs.items()
     ]
-    native = _native.Statistics(history._native, products, options, history._preparation.threads)
-    relay(native.warnings())
+    relay(list(dict.fromkeys(warning for part in parts for warning in part.warnings())))
     if display_progress:
-        print(f"remflow: statistics done for {len(native):,} time points", file=sys.stderr)
-    return TomStats(history, native, model, sampled=bool(sampling))
+        print(f"remflow: statistics done for {len(parts[0]):,} time points", file=sys.stderr)
+    return stats_of(history, parts, formulas, notes)
+
+
+def _formulas(history: EventHistory, given: dict[str, Effects | None]) -> dict[str, Formula]:
+    model = history._settings["model"]
+    wanted = " or ".join(f"{name}_effects" for name in _FORMULAS[model])
+    formulas = {name: formula(value) for name, value in given.items() if value is not None}
+    if others := [name for name in formulas if name not in _FORMULAS[model]]:
+        raise InputError(
+            f"{others[0]}_effects does not apply to a history of the {model} model; use {wanted}"
+        )
+    if not formulas:
+        raise InputError(f"{wanted} is missing; give a formula such as '~ inertia()'")
+    return formulas
+
+
+def _terms(model: Formula, convert: Converter) -> tuple[list[list[Any]], bool]:
+    calls = [[native_call(factor, convert) for factor in factors_of(term)] for term in model.terms]
+    return calls, model.intercept is not False
+
+
+def _history_and_formulas(given: list[Any], function: str) -> tuple[EventHistory, list[Any]]:
+    histories = [value for value in given if isinstance(value, EventHistory)]
+    models = [value for value in given if value is not None and not isinstance(value, EventHistory)]
+    if len(histories) != 1 or len(models) > 1:
+        raise InputTypeError(f"{function} takes one formula and one history from remify()")
+    return histories[0], models
 
 
 def tomstats(
     effects: Any = None, *more: Any, reh: EventHistory | None = None, **options: Any
 ) -> TomStats:
     """`remstats` with R's arguments: `tomstats(effects, reh=history)`, or the history first."""
-    given = [
-        value
-        for value in (effects, *more, reh, options.pop("tie_effects", None))
-        if value is not None
-    ]
-    histories = [value for value in given if isinstance(value, EventHistory)]
-    models = [value for value in given if not isinstance(value, EventHistory)]
-    if len(histories) != 1 or len(models) != 1:
+    given = [effects, *more, reh, options.pop("tie_effects", None)]
+    history, models = _history_and_formulas(given, "tomstats")
+    if not models:
         raise InputTypeError("tomstats takes one formula and one history from remify()")
-    return remstats(histories[0], models[0], **options)
+    stats: TomStats = remstats(history, *models, **options)
+    return stats
+
+
+def aomstats(
+    effects: Any = None,
+    *more: Any,
+    reh: EventHistory | None = None,
+    sender_effects: Effects | None = None,
+    receiver_effects: Effects | None = None,
+    **options: Any,
+) -> AomStats:
+    """The same for an actor model. `effects` means `receiver_effects`."""
+    history, models = _history_and_formulas([effects, *more, reh, receiver_effects], "aomstats")
+    if history.model != "actor":
+        raise InputError("aomstats needs a history from remify(..., model='actor')")
+    of_receivers = models[0] if models else None
+    stats: AomStats = remstats(
+        history, sender_effects=sender_effects, receiver_effects=of_receivers, **options
+    )
+    return stats
+
+
+def is_remstats_durem(x: object) -> bool:
+    """Tell whether `x` holds the statistics of a duration model."""
+    return isinstance(x, RemStatsDuration)
 
 
 def observed_risk_index(history: EventHistory, event_index: int) -> int:

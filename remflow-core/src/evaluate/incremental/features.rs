@@ -2,15 +2,9 @@
 
 use std::ops::Range;
 
-use crate::design::{BATCH, Input, Layer, Machine, Role, Values};
+use crate::design::{BATCH, Layer, Machine, Raw, Role};
 use crate::history::Dyad;
 use crate::simd::{Buffer, Isa, padded};
-
-/// The raw values at the present step.
-pub(super) struct Raw {
-    pub actors: Values,
-    pub cells: Values,
-}
 
 /// The coefficient and the anchor of every feature.
 #[derive(Default)]
@@ -55,22 +49,7 @@ impl Features {
         raw: &Raw,
         basis: &Basis,
     ) -> std::slice::ChunksExact<'_, f64> {
-        self.machine.load(|input, register| {
-            let slots = register.iter_mut().zip(owners);
-            match *input {
-                Input::Sender(leaf) => slots.for_each(|(out, &owner)| {
-                    *out = raw.actors.get(dyad_of(owner).sender as usize, leaf)
-                }),
-                Input::Receiver(leaf) => slots.for_each(|(out, &owner)| {
-                    *out = raw.actors.get(dyad_of(owner).receiver as usize, leaf)
-                }),
-                Input::Cell(leaf) => {
-                    slots.for_each(|(out, &cell)| *out = raw.cells.get(cell as usize, leaf))
-                }
-                Input::Global(_) => unreachable!("features that vary in time go to the sweep"),
-            }
-        });
-        self.machine.run(owners.len());
+        raw.run(&mut self.machine, owners, dyad_of);
         let width = self.width();
         let (factors, records) =
             (&mut self.factors[..padded(owners.len())], &mut self.records[..owners.len() * width]);

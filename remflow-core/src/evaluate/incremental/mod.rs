@@ -16,12 +16,12 @@ use std::f64::consts::LN_2;
 use std::sync::Arc;
 
 use actors::Actors;
-use features::{Basis, Features, Raw};
+use features::{Basis, Features};
 use itertools::Itertools;
 use terms::CellSums;
 
 use super::Moments;
-use crate::design::{BATCH, Layer, Role, Values};
+use crate::design::{BATCH, Layer, Raw, Role};
 use crate::history::{Dyad, Side};
 use crate::simd::{Isa, prefetch};
 
@@ -95,7 +95,7 @@ impl Incremental {
             layer: layer.clone(),
             beta: Vec::new(),
             basis: Basis::default(),
-            raw: Raw { actors: Values::new(&tape.actors), cells: Values::new(&tape.cells) },
+            raw: Raw::new(tape),
             features: [Role::Sender, Role::Receiver, Role::Cell]
                 .map(|role| Features::new(layer, role, isa)),
             changed: [layer.actors(), layer.actors(), tape.dyads.len()].map(Marks::new),
@@ -116,7 +116,7 @@ impl Incremental {
 
     pub fn begin(&mut self, beta: &[f64]) {
         beta.clone_into(&mut self.beta);
-        self.basis.coefficients = self.layer.statistics.iter().map(|&k| beta[k]).collect();
+        self.basis.coefficients = self.layer.coefficients(beta);
         (self.step, self.credit) = (None, 4 * REBUILD_STEPS);
     }
 
@@ -126,8 +126,7 @@ impl Incremental {
         let load = self.layer.workload.loads[step];
         let is_upheaval =
             load.updates + 4.0 * load.actors > load.live + 2.0 * self.layer.actors() as f32;
-        self.raw.actors.seek(&self.layer.tape.actors, step);
-        self.raw.cells.seek(&self.layer.tape.cells, step);
+        self.raw.seek(&self.layer.tape, step);
         if follows && !is_upheaval {
             self.advance(step);
             self.credit += 1;
@@ -297,14 +296,14 @@ impl Incremental {
         }
         layer.offsets(step).clone_into(&mut self.offsets);
         for ((&k, used), present) in
-            layer.statistics.iter().zip(&self.basis.anchors).zip(layer.anchors(step))
+            layer.of_statistics().iter().zip(&self.basis.anchors).zip(layer.anchors(step))
         {
             self.offsets[k] += used - present;
         }
         out.set(
             &self.sums,
             if layer.is_mirrored { -LN_2 } else { 0.0 },
-            &layer.statistics,
+            layer.of_statistics(),
             &self.offsets,
             &self.beta,
         );

@@ -45,7 +45,7 @@ impl Features {
             }
         });
         let of_feature = |feature: usize| {
-            (beta[layer.statistics[feature]], steps.map(|step| layer.anchors(step)[feature]))
+            (layer.coefficient(feature, beta), steps.map(|step| layer.anchors(step)[feature]))
         };
         self.basis.clear();
         self.basis.extend(self.numbers.clone().map(of_feature));

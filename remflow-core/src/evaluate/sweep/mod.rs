@@ -81,7 +81,7 @@ impl Sweep {
         self.one_lane.clear();
         self.one_lane.extend(lanes::view(&self.rows.sums).iter().map(|sums| sums[lane]));
         let log_scale = self.rows.shift[lane] - if layer.is_mirrored { LN_2 } else { 0.0 };
-        out.set(&self.one_lane, log_scale, &layer.statistics, layer.offsets(step), beta);
+        out.set(&self.one_lane, log_scale, layer.of_statistics(), layer.offsets(step), beta);
     }
 
     fn open(&mut self, beta: &[f64], block: Range<usize>) {

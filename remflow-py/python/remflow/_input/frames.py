@@ -16,6 +16,7 @@ Series: TypeAlias = "pd.Series[Any]"
 
 _TUPLE_FIELDS = {
     "events": ["time", "sender", "receiver", "type"],
+    "spells": ["time", "sender", "receiver", "end", "type"],
     "dyads": ["actor1", "actor2", "type"],
 }
 

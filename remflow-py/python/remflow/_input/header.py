@@ -7,18 +7,26 @@ from typing import Literal
 from remflow._input.messages import listed, quoted
 from remflow.errors import InputError
 
-Kind = Literal["events", "dyads", "actors", "plain"]
+Kind = Literal["events", "spells", "dyads", "actors", "plain"]
 
 _DYAD = {
     "sender": ("sender", "actor1", "source", "from"),
     "receiver": ("receiver", "actor2", "target", "to", "recipient"),
     "type": ("type", "event_type"),
 }
+_EVENT = {
+    **_DYAD,
+    "time": ("time", "start_time", "event_time", "timestamp", "datetime", "date"),
+    "weight": ("weight", "event_weight"),
+}
 _ALIASES: dict[Kind, dict[str, tuple[str, ...]]] = {
-    "events": {
-        **_DYAD,
-        "time": ("time", "start_time", "event_time", "timestamp", "datetime", "date"),
-        "weight": ("weight", "event_weight"),
+    "events": _EVENT,
+    "spells": {
+        **_EVENT,
+        "time": ("time", "start_time", "start", *_EVENT["time"][2:]),
+        "end": ("end", "end_time"),
+        "duration": ("duration",),
+        "who_ended": ("who_ended",),
     },
     "dyads": {**_DYAD, "time": ("time",)},
     "actors": {"name": ("name", "actor", "id", "actor_id"), "time": ("time",)},
@@ -54,7 +62,7 @@ class Roles:
     """The roles that a kind of table has, and the columns that the user chose for them."""
 
     def __init__(self, kind: Kind, columns: Mapping[str, str | int] | None) -> None:
-        self.kind = kind
+        self.kind, self.is_events = kind, kind in ("events", "spells")
         self.aliases = _ALIASES[kind]
         self.needed = [role for role in ("sender", "receiver", "name") if role in self.aliases]
         columns = columns or {}
@@ -108,10 +116,10 @@ class Roles:
         advice = (
             'Name them with columns={"sender": "caller", "receiver": "callee"}, or give '
             'positions from 0 if there is no header: columns={"sender": 0, "receiver": 1}'
-            if self.kind == "events"
+            if self.is_events
             else "Rename the columns"
         )
         return InputError(f"{source} needs {wanted}, but {seen}. {advice}")
 
     def no_rows(self, source: str) -> InputError:
-        return InputError(f"{source} has no {'events' if self.kind == 'events' else 'rows'}")
+        return InputError(f"{source} has no {'events' if self.is_events else 'rows'}")

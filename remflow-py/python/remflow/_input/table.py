@@ -29,7 +29,7 @@ class Table:
         self._header = [name or f"column_{i}" for i, name in enumerate(grid.header)]
         self.names = _made_unique(self._header)
         self._grid, self._options = grid, options
-        self._is_events = roles.kind == "events"
+        self._is_events = roles.is_events
         self._roles = roles.assign(self._header, source)
         self._columns: dict[str, Column] = {}
         self._kept: NDArray[np.bool_] | None = None

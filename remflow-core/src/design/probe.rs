@@ -1,0 +1,82 @@
+//! The features of chosen actors and cells of a layer, at one step.
+
+use std::sync::Arc;
+
+use super::layer::{Layer, Role};
+use super::program::{Input, Machine};
+use super::tape::{Tape, Values};
+use crate::history::Dyad;
+use crate::simd::Isa;
+
+/// The raw values at one step.
+pub(crate) struct Raw {
+    pub actors: Values,
+    pub cells: Values,
+    step: usize,
+}
+
+impl Raw {
+    pub fn new(tape: &Tape) -> Self {
+        Self { actors: Values::new(&tape.actors), cells: Values::new(&tape.cells), step: 0 }
+    }
+
+    pub fn seek(&mut self, tape: &Tape, step: usize) {
+        self.actors.seek(&tape.actors, step);
+        self.cells.seek(&tape.cells, step);
+        self.step = step;
+    }
+
+    /// Runs `machine` on at most a batch of `owners`, which are cells or actors.
+    #[inline]
+    pub fn run(&self, machine: &mut Machine, owners: &[u32], dyad_of: impl Fn(u32) -> Dyad) {
+        machine.load(|input, register| {
+            let slots = register.iter_mut().zip(owners);
+            match *input {
+                Input::Sender(leaf) => slots.for_each(|(out, &owner)| {
+                    *out = self.actors.get(dyad_of(owner).sender as usize, leaf)
+                }),
+                Input::Receiver(leaf) => slots.for_each(|(out, &owner)| {
+                    *out = self.actors.get(dyad_of(owner).receiver as usize, leaf)
+                }),
+                Input::Cell(leaf) => {
+                    slots.for_each(|(out, &cell)| *out = self.cells.get(cell as usize, leaf))
+                }
+                Input::Global(ref series) => slots.for_each(|(out, _)| *out = series[self.step]),
+            }
+        });
+        machine.run(owners.len());
+    }
+}
+
+pub(crate) struct Probe {
+    pub layer: Arc<Layer>,
+    raw: Raw,
+    machines: [Machine; 3],
+}
+
+impl Probe {
+    pub fn new(layer: &Arc<Layer>, isa: Isa) -> Self {
+        let machines = [Role::Sender, Role::Receiver, Role::Cell]
+            .map(|role| Machine::new(layer.program(role), isa));
+        Self { layer: layer.clone(), raw: Raw::new(&layer.tape), machines }
+    }
+
+    pub fn seek(&mut self, step: usize) {
+        self.raw.seek(&self.layer.tape, step);
+    }
+
+    /// Those of `cells` that are not background.
+    pub fn live(&self, cells: std::ops::Range<usize>) -> impl Iterator<Item = u32> {
+        cells.filter(|&cell| self.raw.cells.is_live(cell)).map(|cell| cell as u32)
+    }
+
+    /// The features of at most a batch of actors or cells, as the machine's outputs.
+    pub fn features(&mut self, role: Role, owners: &[u32]) -> &Machine {
+        let (machine, dyads) = (&mut self.machines[role as usize], &self.layer.tape.dyads);
+        match role {
+            Role::Cell => self.raw.run(machine, owners, |cell| dyads[cell as usize]),
+            _ => self.raw.run(machine, owners, |actor| Dyad::new(actor, actor)),
+        }
+        machine
+    }
+}

@@ -1,0 +1,133 @@
+//! Events that end, and the histories of starts and ends on which their effects are followed.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::clock::Clock;
+use super::{Content, Ends, Event, Events, History, Model, Prepared, RiskSet};
+use crate::error::{Error, Result, refuse};
+use crate::limits;
+
+/// The two kinds of thing that happen in a duration model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Process {
+    Start,
+    End,
+}
+
+impl Process {
+    pub const BOTH: [Self; 2] = [Self::Start, Self::End];
+
+    /// What the names of its statistics end in.
+    pub fn suffix(self) -> &'static str {
+        [".start", ".end"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Ending {
+    /// The history's events, as directed as the end process is.
+    pub events: Vec<Event>,
+    /// The time point of each one's end, unless it is censored.
+    pub points: Vec<Option<usize>>,
+    pub riskset: RiskSet,
+    pub type_exclusive: bool,
+}
+
+/// The reading of each row's end, or none at all if the events have no ends.
+pub(super) fn read_ends(table: &Events, clock: &Clock) -> Result<Vec<f64>> {
+    let Some(given) = &table.ends else { return Ok(Vec::new()) };
+    let length = match given {
+        Ends::Times(times) => times.len(),
+        Ends::Lengths(lengths) => lengths.len(),
+    };
+    if length != table.times.len() {
+        refuse!("there are {length} ends, but {} events", table.times.len());
+    }
+    let ends = clock.read_ends(given)?;
+    for (row, (end, start)) in ends.iter().zip(&clock.readings).enumerate() {
+        if end < start {
+            refuse!("{}: the end is before the start", table.source.row(row));
+        }
+        if end.is_infinite() {
+            let place = table.source.row(row);
+            refuse!("{place}: the end is infinite; leave it empty if the event had not ended");
+        }
+    }
+    Ok(ends)
+}
+
+impl History {
+    /// In a duration model, the time point at which each event ends; `None` if it is censored.
+    pub fn end_points(&self) -> Option<&[Option<usize>]> {
+        Some(&self.0.content.ending.as_ref()?.points)
+    }
+
+    /// In a duration model, the rows whose events can end.
+    pub fn end_riskset(&self) -> Option<&RiskSet> {
+        Some(&self.0.content.ending.as_ref()?.riskset)
+    }
+
+    pub(crate) fn ending(&self) -> &Ending {
+        self.0.content.ending.as_ref().expect("the model has durations")
+    }
+
+    /// What the usual effects count: an event weighs nothing at its start, and at its end its
+    /// weight times (length + 1)^`psi`.
+    pub(crate) fn weighted_by_length(&self, process: Process, psi: f64) -> Result<Self> {
+        let history =
+            self.records(process, 0.0, |event, length| event.weight * (length + 1.0).powf(psi));
+        if history.events().iter().any(|event| {
+            event.weight.is_nan() || event.weight.abs() > *limits::LARGEST_WEIGHT.end()
+        }) {
+            return Err(Error::Limit(format!(
+                "with a psi of {psi}, an event weighs more than the limit of {:e}; use a smaller psi or longer time_units",
+                limits::LARGEST_WEIGHT.end()
+            )));
+        }
+        Ok(history)
+    }
+
+    /// What the active effects count: an end takes back what its start gave.
+    pub(crate) fn of_active_events(&self, process: Process) -> Self {
+        self.records(process, 1.0, |_, _| -1.0)
+    }
+
+    /// A tie-oriented history with a record for each start and each end, the starts first.
+    fn records(
+        &self,
+        process: Process,
+        at_start: f64,
+        at_end: impl Fn(&Event, f64) -> f64,
+    ) -> Self {
+        let (content, ending, readings) = (&self.0.content, self.ending(), self.readings());
+        let (events, riskset) = match process {
+            Process::Start => (&content.events, &content.riskset),
+            Process::End => (&ending.events, &ending.riskset),
+        };
+        let starts = (0..events.len()).map(|index| (self.point_of_event(index), index, at_start));
+        let ends = starts.clone().filter_map(|(start, index, _)| {
+            let end = ending.points[index]?;
+            Some((end, index, at_end(&events[index], readings[end] - readings[start])))
+        });
+        let records: Vec<_> = starts.chain(ends).sorted_by_key(|&(point, ..)| point).collect();
+        let first_record = |point| records.partition_point(|record| record.0 < point);
+        Self(Arc::new(Prepared {
+            content: Content {
+                events: records
+                    .iter()
+                    .map(|&(_, at, weight)| Event { weight, ..events[at] })
+                    .collect(),
+                starts: (0..=readings.len()).map(first_record).collect(),
+                riskset: riskset.clone(),
+                directed: riskset.is_directed(),
+                model: Model::Tie,
+                ending: None,
+                ..content.clone()
+            },
+            input_rows: records.iter().map(|&(_, index, _)| self.input_rows()[index]).collect(),
+            ..(*self.0).clone()
+        }))
+    }
+}

@@ -1,0 +1,145 @@
+//! New statistics from the columns of others.
+
+use std::sync::Arc;
+
+use ndarray::{ArrayView1, Axis};
+
+use super::{Arrays, Heading, Origin, Source, Statistics};
+use crate::control::Control;
+use crate::design::{Columns, Expr, Population};
+use crate::error::{Result, refuse};
+use crate::limits;
+
+impl Statistics {
+    /// The columns `picks`, each a position in `sources` and a column there.
+    ///
+    /// All sources must have the same history, time points and rows.
+    pub fn pick(sources: &[Self], picks: &[(usize, usize)], control: &Control) -> Result<Self> {
+        let Some(first) = sources.first() else { refuse!("there are no statistics to pick from") };
+        limits::check("the number of statistics", picks.len(), limits::STATISTICS)?;
+        let lacks = |&(source, k): &(usize, usize)| {
+            sources.get(source).is_none_or(|it| k >= it.names().len())
+        };
+        if picks.iter().any(lacks) {
+            refuse!("a column is picked that the statistics do not have");
+        }
+        sources[1..].iter().try_for_each(|other| first.check_same_rows(other))?;
+        let names = picks.iter().map(|&(source, k)| sources[source].names()[k].clone()).collect();
+        let designs: Option<Vec<_>> = sources.iter().map(Self::design).collect();
+        let Some(designs) = designs else {
+            return Self::pick_values(sources, picks, names, control);
+        };
+
+        let is_baseline = |&at: &usize| sources[picks[at].0].baselines().contains(&picks[at].1);
+        let baselines = (0..picks.len()).filter(is_baseline).collect();
+        let heading = Heading { part: first.part(), names, baselines, warnings: Vec::new() };
+        let (mut origin, mut recipes_before) = (Origin::default(), Vec::new());
+        for (_, own) in &designs {
+            recipes_before.push(origin.recipes.len());
+            origin.recipes.extend(own.recipes.iter().map(Arc::clone));
+        }
+        for &(source, k) in picks {
+            let (recipe, column) = designs[source].1.columns[k];
+            origin.columns.push((recipes_before[source] + recipe, column));
+        }
+        let (frame, log_counts) = (&designs[0].0.frame, designs[0].0.log_counts.clone());
+        let layer = |layer: usize| {
+            picks.iter().map(|&(source, k)| designs[source].0.exprs[layer][k].clone()).collect()
+        };
+        let exprs = (0..frame.layers()).map(layer).collect();
+        control
+            .install(|| Self::of_design(heading, Columns::new(frame, exprs, log_counts)?, origin))
+    }
+
+    pub(crate) fn design(&self) -> Option<(&Columns, &Origin)> {
+        let Source::Design(columns, origin) = &self.0.source else { return None };
+        Some((columns, origin))
+    }
+
+    /// Whether `other` has the same history, rows and names, and the same values for all events.
+    pub fn is_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.check_same_rows(other).is_ok()
+                && self.names() == other.names()
+                && self.observed().values == other.observed().values)
+    }
+
+    fn check_same_rows(&self, other: &Self) -> Result<()> {
+        if self.history() != other.history() || self.part() != other.part() {
+            refuse!("the statistics come from different histories or models");
+        }
+        let is_same = match (self.columns(), other.columns()) {
+            _ if self.observed().points != other.observed().points => false,
+            (Some(one), Some(other)) => one.frame == other.frame,
+            _ => (0..self.time_points()).all(|step| {
+                self.observed().rows(step) == other.observed().rows(step)
+                    && self.row_ids(step) == other.row_ids(step)
+                    && self.weights(step) == other.weights(step)
+            }),
+        };
+        if !is_same {
+            refuse!(
+                "the statistics differ in their time points or rows; give them the same first, last and sample"
+            );
+        }
+        Ok(())
+    }
+
+    fn pick_values(
+        sources: &[Self],
+        picks: &[(usize, usize)],
+        names: Vec<String>,
+        control: &Control,
+    ) -> Result<Self> {
+        let stacks: Vec<_> =
+            sources.iter().map(|source| source.stacked(None, control)).collect::<Result<_>>()?;
+        let values =
+            ndarray::Array2::from_shape_fn((stacks[0].nrows(), picks.len()), |(row, at)| {
+                stacks[picks[at].0][[row, picks[at].1]]
+            });
+        let like = sources.iter().find(|source| source.is_stored()).unwrap_or(&sources[0]);
+        Self::from_arrays(like.history(), &like.arrays_with(names, values.view()), control)
+    }
+
+    /// Arrays with the rows of these statistics, and the stacked `values`.
+    pub(crate) fn arrays_with<'a>(
+        &'a self,
+        names: Vec<String>,
+        mut values: ndarray::ArrayView2<'a, f64>,
+    ) -> Arrays<'a> {
+        let steps = || 0..self.time_points();
+        let take = |step: usize| {
+            let matrix;
+            (matrix, values) = values.split_at(Axis(0), self.rows_at(step) as usize);
+            matrix
+        };
+        let observed = steps().map(|step| self.observed().rows(step).to_vec()).collect();
+        Arrays {
+            weights: steps().map(|step| self.weights(step).map(ArrayView1::from)).collect(),
+            ids: steps().map(|step| self.stored_ids(step).map(<[u64]>::to_vec)).collect(),
+            points: Some(self.observed().points.clone()),
+            part: self.part(),
+            ..Arrays::new(names, steps().map(take).collect(), observed)
+        }
+    }
+
+    /// A duration design less `centre` on the rows of each statistic's own process.
+    pub(crate) fn shifted(&self, centre: &[f64]) -> Result<Self> {
+        let Some((columns, _)) = self.design() else { unreachable!("only a design is shifted") };
+        let Population::Spells(spells) = &columns.frame.population else {
+            unreachable!("it has durations")
+        };
+        let mut exprs = columns.exprs.clone();
+        for (layer, exprs) in exprs.iter_mut().enumerate() {
+            for (k, expr) in exprs.iter_mut().enumerate() {
+                if self.process_of(k) == Some(spells.process(layer).0) {
+                    *expr = expr.clone() - Expr::constant(centre[k]);
+                }
+            }
+        }
+        let (names, baselines) = (self.names().to_vec(), self.baselines().to_vec());
+        let heading = Heading { part: self.part(), names, baselines, warnings: Vec::new() };
+        let columns = Columns::new(&columns.frame, exprs, columns.log_counts.clone())?;
+        Self::of_design(heading, columns, Origin::default())
+    }
+}

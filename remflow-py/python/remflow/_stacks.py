@@ -1,0 +1,140 @@
+"""Statistics in long form: one row for each row at risk at each time point."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from remflow import _native
+from remflow._containers import Keyed
+from remflow._event_history import EventHistory, pick
+from remflow._model_stats import ModelStats, steps_of_events
+
+# Those beside the statistics, and the arrays that they are made from.
+_OTHER_COLUMNS = 12
+
+
+class _Rows:
+    """All rows of one part."""
+
+    def __init__(self, history: EventHistory, part: _native.Statistics) -> None:
+        sizes = np.array(part.sizes())
+        row_bytes = 8.0 * (len(part.names()) + _OTHER_COLUMNS)
+        _native.check_memory(
+            "the long form of these statistics", row_bytes * sizes.sum(dtype=float)
+        )
+        values = part.stacked(history._preparation.threads)
+        self.statistics = pd.DataFrame(values, columns=part.names(), copy=False)
+        self.steps = np.repeat(np.arange(len(part)), sizes)
+        self.points = part.points()[self.steps]
+        self.ids = np.concatenate([part.row_ids(step) for step in range(len(part))])
+        observed = np.array([row for rows in part.observed() for row in rows], dtype=np.int64)
+        first_rows = (sizes.cumsum() - sizes)[steps_of_events(part)]
+        self.obs = np.bincount(first_rows + observed, minlength=len(values))
+        self.offset: dict[str, Any] = {}
+        if not part.is_ordinal():
+            self.offset["log_interevent"] = np.log(history._native.clock()[1])[self.points]
+        self._history = history
+
+    def actors(self) -> dict[str, Any]:
+        senders, receivers, _ = self._history._native.rows_with_ids(self.ids)
+        return {"actor1": senders + 1, "actor2": receivers + 1}
+
+    def table(self, before: dict[str, Any], after: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Statistics may share a name, with each other and with these columns."""
+        frames = [pd.DataFrame(before, copy=False), self.statistics]
+        return pd.concat([*frames, pd.DataFrame(after)] if after else frames, axis=1)
+
+
+class _Stack(Keyed):
+    """`subset` has the first and the last selected time point, from 1, and `E` their number."""
+
+    def __init__(self, stats: ModelStats) -> None:
+        points = next(iter(stats._parts.values())).points()
+        self.subset = (int(points[0]) + 1, int(points[-1]) + 1)
+        self.E = len(np.unique(points))
+        self.ordinal = stats.history.ordinal
+
+
+class RemStatsStacked(_Stack):
+    """The long form of a tie-oriented model.
+
+    Attributes:
+        remstats_stack: `time_index`, `obs` (the row's number of events), `dyad` (its position
+            in the risk set), `weight` if sampled, `log_interevent` in exact time, the statistics.
+        D, S: The rows of the risk set, and those of a sample or None.
+    """
+
+    _KEYS = ("remstats_stack", "subset", "D", "E", "S", "ordinal")
+
+    def __init__(self, stats: ModelStats, *, add_actors: bool) -> None:
+        super().__init__(stats)
+        part = stats._parts["tie"]
+        rows = _Rows(stats.history, part)
+        columns = {"time_index": rows.points + 1, "obs": rows.obs, "dyad": rows.ids + 1}
+        if stats._sampled:
+            columns["weight"] = np.concatenate([part.weights(step) for step in range(len(part))])
+        self.remstats_stack = rows.table(columns | rows.offset, rows.actors() if add_actors else {})
+        self.D, self.S = stats.history.D, max(part.sizes()) if stats._sampled else None
+
+
+class AomStatsStacked(_Stack):
+    """The long form of an actor model: `sender_stack` and `receiver_stack`, or None for either."""
+
+    _KEYS = ("sender_stack", "receiver_stack", "subset", "E", "ordinal")
+
+    def __init__(self, stats: ModelStats, *, add_actors: bool) -> None:
+        super().__init__(stats)
+        tables = {}
+        for kind, part in stats._parts.items():
+            rows = _Rows(stats.history, part)
+            tables[kind] = rows.table(
+                {
+                    "time_index": rows.points + 1,
+                    **({"choice_index": rows.steps + 1} if kind == "receiver" else {}),
+                    "obs": rows.obs,
+                    **({"actor": rows.ids + 1} if add_actors else {}),
+                    **rows.offset,
+                }
+            )
+        self.sender_stack, self.receiver_stack = tables.get("sender"), tables.get("receiver")
+
+
+class RemStatsStackedDuration(_Stack):
+    """The long form of a duration model. `D_start` and `D_end` count the possible dyads."""
+
+    _KEYS = (
+        *("remstats_stack", "subset", "D_start", "D_end", "E", "ordinal", "model"),
+        *("stat_names", "stat_names_start", "stat_names_end"),
+    )
+
+    def __init__(self, stats: ModelStats, *, add_actors: bool) -> None:
+        super().__init__(stats)
+        self._stats, self._add_actors, self.model = stats, add_actors, "durem"
+        self.stat_names = stats._parts["duration"].names()
+        self.stat_names_start = [name for name in self.stat_names if name.endswith(".start")]
+        self.stat_names_end = [name for name in self.stat_names if name.endswith(".end")]
+        self.D_start: int = stats.history.D
+        self.D_end: int = stats.history._settings["end_rows"]
+
+    @cached_property
+    def remstats_stack(self) -> pd.DataFrame:
+        """At each time point the starts and then the ends, each 0 in the other's statistics.
+
+        The `dyad` of a start is its position in the risk set, and that of an end its position
+        among all possible ends.
+        """
+        history = self._stats.history
+        rows = _Rows(history, self._stats._parts["duration"])
+        is_end = (rows.ids >= history.D).astype(np.int64)
+        after = {
+            "time_index": rows.points + 1,
+            "time": history._times[rows.points],
+            "dyad": rows.ids - is_end * history.D + 1,
+            "process": pick(["start", "end"], is_end),
+        }
+        if history.extend_riskset_by_type:
+            after["type"] = pick(history.event_types, history._native.rows_with_ids(rows.ids)[2])
+        after |= rows.actors() if self._add_actors else {}
+        return rows.table({"obs": rows.obs, **rows.offset}, after)

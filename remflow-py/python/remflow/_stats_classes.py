@@ -1,0 +1,45 @@
+"""Which classes of statistics and of stacks belong to which model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from remflow import _arguments as arguments
+from remflow import _native
+from remflow._aomstats import AomStats
+from remflow._duration_stats import RemStatsDuration
+from remflow._event_history import EventHistory
+from remflow._model_stats import Formulas, ModelStats, check_stats
+from remflow._remstats import RemStats, TomStats, TomStatsSampled
+from remflow._stacks import AomStatsStacked, RemStatsStacked, RemStatsStackedDuration
+
+
+def stats_of(
+    history: EventHistory,
+    parts: Sequence[_native.Statistics],
+    formulas: Formulas,
+    notes: Mapping[str, Any],
+) -> ModelStats:
+    is_computed = notes.get("is_computed", "names" not in notes)
+    of_ties = TomStatsSampled if parts[0].sampling()[1] else TomStats
+    classes: dict[str, type[ModelStats]] = {
+        "tie": of_ties if is_computed else RemStats,
+        "duration": RemStatsDuration,
+    }
+    return classes.get(parts[0].part(), AomStats)._of(history, parts, formulas, notes)
+
+
+def stack_stats(
+    stats: ModelStats, history: EventHistory | None = None, *, add_actors: bool = False
+) -> Any:
+    """Put all rows of all time points into one table, as a GLM or a Cox model takes them.
+
+    No fit needs it, and it is refused above 16 GiB or the available memory. `add_actors` adds
+    the ids `actor1` and `actor2`, or `actor` in an actor model. The result is a
+    `RemStatsStacked`, an `AomStatsStacked` or a `RemStatsStackedDuration`.
+    """
+    check_stats(stats)._check_history(stats.history if history is None else history)
+    add_actors = arguments.flag(add_actors, "add_actors")
+    if isinstance(stats, RemStatsDuration):
+        return RemStatsStackedDuration(stats, add_actors=True) if add_actors else stats.stacked
+    stack = AomStatsStacked if isinstance(stats, AomStats) else RemStatsStacked
+    return stack(stats, add_actors=add_actors)

@@ -1,0 +1,64 @@
+"""Plain tables of fits and diagnostics, with rows for each part of a model."""
+
+from typing import Any
+
+import pandas as pd
+
+from remflow import _arguments as arguments
+from remflow._diagnostics import ModelDiagnostics, check_diagnostics
+from remflow._model_fit import ModelFit, check_fit
+
+__all__ = ["coefficient_table", "diagnostic_table", "fit_table"]
+
+
+def coefficient_table(fit: ModelFit, *, digits: int | None = 4) -> pd.DataFrame:
+    """Return `component`, `effect`, `estimate` and `std_error`. `digits=None` does not round."""
+    rows = [
+        (name, *row)
+        for name, part in check_fit(fit)._components.items()
+        for row in zip(part.names, part.coef, part.se, strict=True)
+    ]
+    return _rounded(
+        pd.DataFrame(rows, columns=["component", "effect", "estimate", "std_error"]), digits
+    )
+
+
+def fit_table(fit: ModelFit, *, digits: int | None = 4) -> pd.DataFrame:
+    """Return the size, the criteria and the outcome of each part.
+
+    `events` is the n of the criteria: time points, or the choices of a receiver model.
+    """
+    rows = [
+        {
+            "component": name,
+            "events": part.df_null,
+            "parameters": part.df_model,
+            **{key: getattr(part, key) for key in ("log_likelihood", "AIC", "BIC", "converged")},
+            "backend": part.metadata["backend"],
+        }
+        for name, part in check_fit(fit)._components.items()
+    ]
+    return _rounded(pd.DataFrame(rows), digits)
+
+
+_FROM_SUMMARY = {
+    "events": "events",
+    "mean_observed_probability": "mean_observed_probability",
+    "mean_relative_rank": "mean_rel_rank",
+    "median_relative_rank": "median_rel_rank",
+    "top_fraction": "top_pct",
+    "observed_in_top_fraction": "top_pct_prop",
+}
+
+
+def diagnostic_table(value: ModelDiagnostics, *, digits: int | None = 4) -> pd.DataFrame:
+    """Return how likely, and how highly ranked, the events of each part were. 0 is the best rank."""
+    rows: list[dict[str, Any]] = []
+    for name, part in check_diagnostics(value)._components.items():
+        summary = part.summary()
+        rows.append({"component": name} | {new: summary[old] for new, old in _FROM_SUMMARY.items()})
+    return _rounded(pd.DataFrame(rows), digits)
+
+
+def _rounded(table: pd.DataFrame, digits: object) -> pd.DataFrame:
+    return table if digits is None else table.round(arguments.whole(digits, "digits", least=0))

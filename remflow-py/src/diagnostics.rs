@@ -1,0 +1,56 @@
+//! Diagnostics.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use remflow_core::Standing;
+
+use crate::calls::{QUIET, interruptible};
+use crate::history::{Floats, integers};
+use crate::statistics::PyStatistics;
+
+#[pyfunction]
+pub fn diagnose<'py>(
+    py: Python<'py>,
+    statistics: &PyStatistics,
+    coefficients: Vec<f64>,
+    threads: Option<usize>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let work = |control: &_| remflow_core::diagnose(&statistics.0, &coefficients, control);
+    let (found, fields) = (interruptible(py, threads, QUIET, work)?, PyDict::new(py));
+    fields.set_item("standings", columns(py, &found.standings)?)?;
+    fields.set_item("within_process", columns(py, &found.within_process)?)?;
+    fields.set_item("within_type", columns(py, &found.within_type)?)?;
+    fields.set_item("within_both", columns(py, &found.within_both)?)?;
+    fields.set_item("observed", found.observed.into_pyarray(py))?;
+    fields.set_item("expected", found.expected.into_pyarray(py))?;
+    fields.set_item("precisions", found.precisions.into_pyarray(py))?;
+    // A step without rows has no event, so no one reads its prediction.
+    fields
+        .set_item("predicted", integers(py, found.predicted.iter().map(|row| row.unwrap_or(0))))?;
+    fields.set_item("waiting_residuals", found.waiting_residuals.into_pyarray(py))?;
+    Ok(fields)
+}
+
+fn columns<'py>(py: Python<'py>, standings: &[Standing]) -> PyResult<Bound<'py, PyDict>> {
+    let column = |read: fn(&Standing) -> f64| PyArray1::from_iter(py, standings.iter().map(read));
+    let fields = PyDict::new(py);
+    fields.set_item("log_probability", column(|it| it.log_probability))?;
+    fields.set_item("rank", column(|it| it.rank))?;
+    fields.set_item("rel_rank", column(Standing::relative_rank))?;
+    fields.set_item("cum_prob", column(|it| it.cumulative))?;
+    fields.set_item("rows", integers(py, standings.iter().map(|it| it.rows)))?;
+    Ok(fields)
+}
+
+/// For the rows of all steps: expected counts, Pearson residuals and deviance residuals.
+#[pyfunction]
+pub fn row_residuals<'py>(
+    py: Python<'py>,
+    statistics: &PyStatistics,
+    coefficients: Vec<f64>,
+) -> PyResult<[Floats<'py>; 3]> {
+    let work = |control: &_| remflow_core::row_residuals(&statistics.0, &coefficients, control);
+    let found = interruptible(py, Some(1), QUIET, work)?;
+    Ok([found.expected, found.pearson, found.deviance].map(|values| values.into_pyarray(py)))
+}
