@@ -34,8 +34,9 @@ def effects(model: str, count: int, events: int) -> str:
 
     def term(index: int) -> str:
         turn, effect = index // len(FOUR), FOUR[index % len(FOUR)]
-        kind = "decay" if model == "sweep" else "window"
-        memory = f", memory='{kind}', memory_value={events / 4 / (1 + turn)}"
+        # Half-lives that lie close together would give collinear statistics.
+        kind, divisor = ("decay", 2**turn) if model == "sweep" else ("window", 1 + turn)
+        memory = f", memory='{kind}', memory_value={events / 4 / divisor}"
         return f"{effect}({LOG1P}, name='x{index}'{memory if turn or model == 'sweep' else ''})"
 
     return "~ " + " + ".join(map(term, range(count)))

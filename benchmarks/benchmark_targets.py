@@ -4,12 +4,13 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from measuring import UNIT_SECONDS, best_of, measure_unit
+from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, peak_host_mib
 from reporting import parser_with_output, report, run
-from workloads import FIVE, FOUR, LOG1P, formula, uniform_events
+from workloads import FIVE, FOUR, LOG1P, formula, spells, uniform_events
 
 import remflow
 
@@ -51,6 +52,37 @@ def command_line_fit(path: Path) -> tuple[float, float]:
     return min(seconds for seconds, _ in runs), max(peak for _, peak in runs)
 
 
+def with_peak(work: Callable[[], Any]) -> Row:
+    """For a process of its own."""
+    warnings.simplefilter("ignore", remflow.RemflowWarning)
+    return {"seconds": best_of(2, work), "MiB": peak_host_mib(), "MiB limit": 500}
+
+
+def actor_fit(path: Path) -> Row:
+    effects = {
+        "sender_effects": formula(["outdegreeSender", "indegreeSender"], LOG1P),
+        "receiver_effects": formula(FIVE[1:], LOG1P),
+    }
+    return with_peak(lambda: remflow.fit_rem(path, model="actor", backend="cpu", **effects))
+
+
+def duration_fit() -> Row:
+    table = spells(200, 20_000)
+    effects = {
+        "start_effects": formula(["inertia", "reciprocity"], LOG1P) + " + activeOutdegreeSender()",
+        "end_effects": formula(["inertia", "totaldegreeDyad"], LOG1P) + " + activeDegreeMax()",
+    }
+    return with_peak(
+        lambda: remflow.fit_rem(table, ordinal=False, duration=True, backend="cpu", **effects)
+    )
+
+
+def diagnostics(path: Path) -> Row:
+    warnings.simplefilter("ignore", remflow.RemflowWarning)
+    fit = remflow.fit_rem(path, formula(FOUR, LOG1P), backend="cpu")
+    return with_peak(lambda: remflow.diagnostics(fit).effect_processes)
+
+
 def collegemsg(path: Path, scale: float) -> list[dict[str, Any]]:
     seconds, peak = command_line_fit(path)
     decay = {"ordinal": False, "time_units": "mins", "memory": "decay", "memory_value": 10080}
@@ -71,6 +103,13 @@ def collegemsg(path: Path, scale: float) -> list[dict[str, Any]]:
     for work, effects, options, limit in fits:
         seconds = best_of(2, lambda: remflow.fit_rem(path, effects, backend="cpu", **options))  # noqa: B023
         rows.append({"work": f"CollegeMsg, {work}", "seconds": seconds, "limit": limit})
+    for work, measure, limit in [
+        ("actor model, six effects", actor_fit, 5),
+        ("diagnostics of four effects", diagnostics, 10),
+    ]:
+        rows.append(
+            {"work": f"CollegeMsg, {work}", "limit": limit * scale, **isolated(measure, path)}
+        )
     return rows
 
 
@@ -88,6 +127,8 @@ def main() -> None:
     for work, arguments, limit in [("raw", "", 0.040), ("std", "scaling='std'", 0.080)]:
         work = f"100 actors x 1,000 events, five effects, {work}"
         rows.append({"work": work, "seconds": small_fit(arguments), "limit": limit * scale})
+    work = "200 actors x 20,000 events with durations, three effects per process"
+    rows.append({"work": work, "limit": 5 * scale, **isolated(duration_fit)})
     if args.collegemsg:
         rows += collegemsg(args.collegemsg, scale)
     report(args.output, unit=unit, targets=rows)

@@ -37,6 +37,13 @@ def sticky_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
     return table.assign(sender=pairs[:, 0], receiver=pairs[:, 1])
 
 
+def spells(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
+    """Sticky events, of which about 50 go on at a time. A few never end."""
+    table = sticky_events(actors, events, seed)
+    ends = table.time + np.random.default_rng([seed, 2]).exponential(50, events)
+    return table.assign(end=ends.where(ends < table.time.max()))
+
+
 def dense_problem(
     shape: tuple[int, int, int], seed: int = 1, dtype: Any = np.float64
 ) -> tuple[Floats, Floats]:

@@ -150,8 +150,8 @@ fn two_outsiders(cx: &Context) -> Result<Built> {
     let mut any_event = Vec::new();
     let corrections = cx.record_cells(|news, cells| {
         let latest = cx.previous(news);
-        // In a choice, everyone is an outsider to no event.
-        any_event.push(f64::from(!latest.is_empty() || cx.frame.is_choice()));
+        // As in R, the first choices count as those of outsiders.
+        any_event.push(f64::from(!latest.is_empty() || (cx.frame.is_choice() && news.point == 0)));
         // The shift fails only for pairs that touch every event. One of the two is in the first
         // event, and the other in the first event that the one misses.
         for i in latest.first().into_iter().flat_map(ends) {

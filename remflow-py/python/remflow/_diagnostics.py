@@ -240,7 +240,7 @@ class ActorDiagnostics(ModelDiagnostics):
         }
 
     def _selection(self, **options: Any) -> tuple[list[int], dict[str, list[int]]]:
-        chosen = {}
+        chosen: dict[str, list[int]] = {}
         for kind in ("sender", "receiver"):
             names = options.pop(f"{kind}_effects", "all")
             if kind in self._parts:

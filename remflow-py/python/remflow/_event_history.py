@@ -205,7 +205,7 @@ class EventHistory(Keyed, Storable):
 
     @property
     def dim(self) -> tuple[int, ...]:
-        """E if it differs from M; M; N; C if typed; D; and in a tie model `activeD` unless it is 0."""
+        """E if it differs from M; M; N; C if typed; D; and any `activeD` of a tie model."""
         events = [self.E] if self.E != self.M else []
         types = [self.C] if self.C > 1 else []
         active = [self.activeD] if self.activeD and self.model == "tie" else []

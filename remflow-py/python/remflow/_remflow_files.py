@@ -63,7 +63,7 @@ def _history(saved: Json) -> EventHistory:
             raise InputError("this history was saved without its manual risk set")
         options["manual_riskset"] = _frame(saved["risksets"][0])
     own = [*EventHistory.EVENT_COLUMNS, *(["end", "who_ended"] if saved["duration"] else [])]
-    attributes = [name for name in events if name not in own]
+    attributes = [name for name in events.columns if name not in own]
     roles = {"time": "time", "sender": "sender", "receiver": "receiver"}
     # Attributes must not be taken for types or weights, whatever they are called.
     kinds = events.event_type if events.event_type.notna().any() else None

@@ -52,7 +52,7 @@ _FROM_SUMMARY = {
 
 
 def diagnostic_table(value: ModelDiagnostics, *, digits: int | None = 4) -> pd.DataFrame:
-    """Return how likely, and how highly ranked, the events of each part were. 0 is the best rank."""
+    """Return how likely and how highly ranked the events of each part were. 0 is the best rank."""
     rows: list[dict[str, Any]] = []
     for name, part in check_diagnostics(value)._components.items():
         summary = part.summary()

@@ -20,7 +20,7 @@ def announce(caller, seconds):
     while time.monotonic() - seen_since < seconds:
         time.sleep(0.01)
         frame = sys._current_frames()[main]
-        if frame.f_code.co_name != caller or place != (frame, frame.f_lasti):
+        if caller not in frame.f_code.co_qualname.split(".") or place != (frame, frame.f_lasti):
             seen_since, place = time.monotonic(), (frame, frame.f_lasti)
     print("running", flush=True)
 
@@ -41,6 +41,7 @@ def main(seconds, *names):
     slow, beta = {"backend": "ndarray", "ncores": 1}, [-14, 0.1, 0.01]
     sampled = {"sampling": True, "samp_num": 100}
     heavy = " + ".join(f"otp(scaling='std', memory='decay', memory_value={h})" for h in range(1, 9))
+    fit = remflow.remstimate(history, stats)
     calls = {
         "loglik": ("loglik", lambda: remflow.loglik(stats, beta, **slow)),
         "fit": ("remstimate", lambda: remflow.remstimate(history, stats, **slow)),
@@ -48,6 +49,7 @@ def main(seconds, *names):
             "remstimate",
             lambda: remflow.remstimate(history, stats, WAIC=True, nsimWAIC=10**5, ncores=1),
         ),
+        "diagnostics": ("diagnostics", lambda: remflow.diagnostics(fit, ncores=1)),
         "statistics": ("remstats", lambda: remflow.remstats(history, heavy, **sampled)),
     }
     before = remflow.loglik(stats, beta).value

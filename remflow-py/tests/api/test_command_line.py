@@ -147,7 +147,7 @@ def test_an_input_error_is_one_line_and_status_two(run, flags, changes, word):
 
 
 def test_the_module_runs_as_a_program():
-    command = [sys.executable, "-m", "remflow", "fit"]
+    command = [sys.executable, "-m", "remflow", "fit", "events.csv"]
     finished = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert (finished.returncode, finished.stdout) == (2, "")
     assert re.fullmatch("remflow: error: .*--effects.*\n", finished.stderr)

@@ -43,7 +43,7 @@ def test_sizes_settings_and_summary(typed):
     assert history.summary() == {
         **{"events": 4, "time_points": 3, "actors": 3, "event_types": 2, "included_dyads": 3},
         **{"directed": True, "ordinal": False, "model": "tie", "riskset": "active"},
-        "weighted": True,
+        **{"weighted": True, "extend_riskset_by_type": False},
     }
     assert history.to_dict()["events"] is history.events
     assert isinstance(history, remflow.Remify)
@@ -180,10 +180,4 @@ def test_plot_returns_tables(typed):
 )
 def test_bad_options(typed, options, words):
     with refused(*words):
-        remflow.remify(typed, **options)
-
-
-@pytest.mark.parametrize("options", [{"model": "actor"}, {"duration": True}])
-def test_other_models_are_refused(typed, options):
-    with refused(*options, kind=NotImplementedError):
         remflow.remify(typed, **options)

@@ -67,9 +67,11 @@ class TimePoint:
         memory = self.memory
         if "memory" in options:
             memory = (options["memory"], options.get("memory_value"))
-        if (memory, kind) not in self.pasts:
-            self.pasts[memory, kind] = Past(self.history, self.m, *memory, kind, self.number)
-        past, twin = self.pasts[memory, kind], TWINS[term.effect]
+        twin = TWINS[term.effect]
+        key = (memory, kind, twin.family == "active")
+        if key not in self.pasts:
+            self.pasts[key] = Past(self.history, self.m, *memory, kind, self.number, active=key[2])
+        past = self.pasts[key]
         values = [twin.value(past, row.sender, row.receiver, options) for row in self.rows]
         if "transform" in options:
             values = list(map(TRANSFORMS[options["transform"]], values))
@@ -108,19 +110,24 @@ class TimePoint:
             for chosen in itertools.product(*map(self.as_factor, factors))
         ]
 
+    def matrix(self, terms, products, *, baseline):
+        """The names, and the rows by columns."""
+        columns = [("baseline", np.ones(len(self.rows)))] if baseline else []
+        for each in terms:
+            columns += self.columns(each)
+        for positions in products:
+            columns += self.products([terms[position] for position in positions])
+        return [name for name, _ in columns], np.column_stack([values for _, values in columns])
+
 
 def dense_design(history, terms, products=(), *, memory="full", memory_value=None, number=float):
     """The names, and the array of all time points by rows by columns.
 
     Each of `products` lists positions in `terms`, in rising order.
     """
-    rows, matrices = history.rows, []
+    matrices = []
     for m in range(len(history.times)):
-        point = TimePoint(history, rows, m, (memory, memory_value), number)
-        columns = [] if history.ordinal else [("baseline", np.ones(len(rows)))]
-        for each in terms:
-            columns += point.columns(each)
-        for positions in products:
-            columns += point.products([terms[position] for position in positions])
-        matrices.append(np.column_stack([values for _, values in columns]))
-    return [name for name, _ in columns], np.array(matrices, dtype=float)
+        point = TimePoint(history, history.rows, m, (memory, memory_value), number)
+        names, matrix = point.matrix(terms, products, baseline=not history.ordinal)
+        matrices.append(matrix)
+    return names, np.array(matrices, dtype=float)

@@ -34,6 +34,9 @@ class History:
     manual: list
     actor_records: list
     dyad_records: list
+    model: str = "tie"
+    # With durations, `events` are the records of starts and ends, and these are (event, end).
+    spells: tuple = ()
 
     @cached_property
     def times(self):

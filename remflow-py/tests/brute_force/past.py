@@ -7,10 +7,11 @@ class Past:
     """The events before time point `m`, of one type if `kind` is given.
 
     `number` is `float`, or `Decimal` where a float would underflow. Answers are remembered
-    within the time point only; nothing is carried from one to the next.
+    within the time point only; nothing is carried from one to the next. With `active`, the
+    weights count the events that go on.
     """
 
-    def __init__(self, history, m, memory, memory_value, kind, number):
+    def __init__(self, history, m, memory, memory_value, kind, number, *, active=False):
         self.history, self.m, self.number = history, m, number
         self.actors, self.directed = history.actors, history.directed
         self.now = history.times[m]
@@ -21,6 +22,14 @@ class Past:
             (e.sender, e.receiver, number(e.weight) * self._factor(e.time, memory, memory_value))
             for e in self.events
         ]
+        is_forgotten = (
+            m and memory != "decay" and not self._factor(self.previous, memory, memory_value)
+        )
+        if history.model == "actor" and is_forgotten:
+            self.latest = []
+        if active:
+            spells = [e for e, end in history.spells if e.time < self.now <= end]
+            self.weighted = [(e.sender, e.receiver, 1) for e in spells if kind in (None, e.type)]
         self.weight, self.out, self.into = cache(self._weight), cache(self._out), cache(self._into)
         self.attribute = cache(self._attribute)
         self.total = sum(weight for _, _, weight in self.weighted)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from brute_force.design import dense_design, term
 from brute_force.histories import KINDS, history_of_kind, random_history
-from brute_force.twins import TWINS
+from brute_force.twins import TIE_TWINS, TWINS
 from helpers.compare import checked_statistics
 from helpers.models import statistics
 from helpers.terms import (
@@ -29,7 +29,7 @@ def test_every_registered_effect_has_a_twin():
     assert sorted(TWINS) == sorted(remflow.effects.__all__)
 
 
-@pytest.mark.parametrize("effect", TWINS)
+@pytest.mark.parametrize("effect", TIE_TWINS)
 def test_the_random_histories_make_every_twin_vary(effect):
     _, kind = effects_and_kinds([effect], SMALL)[0]
     _, x = dense_design(history_of_kind(kind), [plain_term(effect)])

@@ -48,6 +48,8 @@ def _triad(legs, histories="directed", always_unique=False):
 
 def _shift(pattern, undirected_shared=None):
     def value(past, i, j, _):
+        if pattern == "XX" and past.history.model == "actor" and past.m == 0:
+            return 1
         for a, b in past.latest:
             roles = {a: "A", b: "B"}
             if past.directed and roles.get(i, "X") + roles.get(j, "X") == pattern:
@@ -111,7 +113,19 @@ def _type_columns(history, m, rows):
     return {f"_{kind}": [int(row.type == kind) for row in rows] for kind in history.types[1:]}
 
 
-TWINS = {
+def _of_sender(holds):
+    return Twin(lambda past, i, *_: int(holds(past.latest, i)), "senders", "directed", NONE)
+
+
+def _active(value, histories="directed"):
+    return Twin(lambda past, i, j, _: value(past, i, j), "active", histories, STD)
+
+
+def _active_triad(legs, histories="directed"):
+    return _triad(legs, histories, always_unique=True)._replace(family="active")
+
+
+TIE_TWINS = {
     "inertia": Twin(_inertia, "count", "both", PROP),
     "reciprocity": Twin(_reciprocity, "count", "directed", PROP),
     "indegreeSender": _degree(lambda past, i, j: past.into(i)),
@@ -161,4 +175,25 @@ TWINS = {
     # These two depend on more than (i, j), so they give whole columns, by suffix.
     "userStat": Twin(_user_column, "columns", "both", NONE),
     "FEtype": Twin(_type_columns, "columns", "both", NONE),
+}
+
+TWINS = TIE_TWINS | {
+    "psABA": _of_sender(lambda latest, i: any(a == i for a, _ in latest)),
+    "psABB": _of_sender(lambda latest, i: any(b == i for _, b in latest)),
+    "psABX": _of_sender(lambda latest, i: not any(i in event for event in latest)),
+    "activeTie": _active(lambda past, i, j: int(past.weight(i, j) > 0), "both"),
+    "activeReciprocalTie": _active(lambda past, i, j: int(past.weight(j, i) > 0)),
+    "activeOutdegreeSender": _active(lambda past, i, j: past.out(i)),
+    "activeIndegreeReceiver": _active(lambda past, i, j: past.into(j)),
+    "activeTotaldegreeSender": _active(lambda past, i, j: past.degree(i)),
+    "activeTotaldegreeReceiver": _active(lambda past, i, j: past.degree(j)),
+    "activeTotaldegreeDyad": _active(lambda past, i, j: past.degree(i) + past.degree(j)),
+    "activeDegreeMin": _active(lambda past, i, j: min(map(past.degree, (i, j))), "undirected"),
+    "activeDegreeMax": _active(lambda past, i, j: max(map(past.degree, (i, j))), "undirected"),
+    "activeDegreeDyad": _active(lambda past, i, j: past.degree(i) + past.degree(j), "undirected"),
+    "activeSharedPartners_otp": _active_triad(lambda i, j, h: ((i, h), (h, j))),
+    "activeSharedPartners_itp": _active_triad(lambda i, j, h: ((j, h), (h, i))),
+    "activeSharedPartners_osp": _active_triad(lambda i, j, h: ((i, h), (j, h))),
+    "activeSharedPartners_isp": _active_triad(lambda i, j, h: ((h, i), (h, j))),
+    "activeSharedPartners": _active_triad(lambda i, j, h: ((i, h), (j, h)), "undirected"),
 }

@@ -12,13 +12,13 @@ import remflow
 DEPRECATED = ("tie", "spUnique")
 
 
-def prepared(history, **options):
+def prepared(history, *, ends=None, **options):
     if history.riskset == "manual":
         options["manual_riskset"] = pd.DataFrame(history.manual, columns=["actor1", "actor2"])
     else:
         options["actors"] = history.actors
     return remflow.remify(
-        pd.DataFrame(history.events),
+        pd.DataFrame(history.events).assign(**({} if ends is None else {"end": ends})),
         directed=history.directed,
         ordinal=history.ordinal,
         riskset=history.riskset,
@@ -36,20 +36,30 @@ def _effect(history, term):
     return getattr(remflow, term.effect)(**term.options, **data)
 
 
-def statistics(history, terms, products=(), **options):
-    """What remflow makes of the arguments of `dense_design`, by default from time point 1."""
+def formula_of(history, terms, products=()):
     with warnings.catch_warnings():
-        if any(term.effect in DEPRECATED for term in terms):
-            warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)
         effects = [_effect(history, term) for term in terms]
         interactions = [
             functools.reduce(operator.mul, [effects[at] for at in positions]).terms[-1]
             for positions in products
         ]
-        variables = {term.options.get("variable") for term in terms}
-        if variables & {"age", "party"}:
-            options["attr_actors"] = pd.DataFrame(history.actor_records)
-        if "liking" in variables:
-            options["attr_dyads"] = pd.DataFrame(history.dyad_records)
-        model = remflow.Formula((*effects, *interactions))
-        return remflow.remstats(prepared(history), model, **{"first": 1, **options})
+    return remflow.Formula((*effects, *interactions))
+
+
+def tables_for(history, terms):
+    variables, tables = {term.options.get("variable") for term in terms}, {}
+    if variables & {"age", "party"}:
+        tables["attr_actors"] = pd.DataFrame(history.actor_records)
+    if "liking" in variables:
+        tables["attr_dyads"] = pd.DataFrame(history.dyad_records)
+    return tables
+
+
+def statistics(history, terms, products=(), **options):
+    """What remflow makes of the arguments of `dense_design`, by default from time point 1."""
+    with warnings.catch_warnings():
+        if any(term.effect in DEPRECATED for term in terms):
+            warnings.simplefilter("ignore", DeprecationWarning)
+        model, tables = formula_of(history, terms, products), tables_for(history, terms)
+        return remflow.remstats(prepared(history), model, **{"first": 1, **tables, **options})

@@ -2,7 +2,7 @@
 
 from brute_force.design import term
 from brute_force.histories import KINDS
-from brute_force.twins import TWINS
+from brute_force.twins import TIE_TWINS, TWINS
 
 MEMORIES = [("full", None), ("window", 4), ("interval", (1, 6.5)), ("decay", 2.7)]
 COUNTING = [name for name, twin in TWINS.items() if twin.family in ("count", "triad")]
@@ -16,7 +16,7 @@ def applies(effect, directed, extended):
     return TWINS[effect].histories in ("both", "directed" if directed else "undirected")
 
 
-def effects_and_kinds(effects=TWINS, kinds=KINDS):
+def effects_and_kinds(effects=TIE_TWINS, kinds=KINDS):
     return [
         (effect, kind)
         for effect in effects
@@ -63,18 +63,19 @@ def random_term(rng, effect, history):
         if rng.random() < 0.4:
             options["memory"], length = rng.choice(MEMORIES)
             options |= {"memory_value": length} if length else {}
-    if family in ("count", "triad", "order") and len(history.types) > 1 and rng.random() < 0.4:
+    has_past = family in ("count", "triad", "order", "senders", "active")
+    if has_past and len(history.types) > 1 and rng.random() < 0.4:
         options["consider_type"] = rng.choice(["separate", "interact"][: 1 + history.extended])
     if rng.random() < 0.1:
         options["name"] = f"my {effect}"
     return plain_term(effect, **options)
 
 
-def random_model(rng, history, size):
+def random_model(rng, history, size, among=TIE_TWINS):
     """Distinct terms, and products of two and of three of them."""
     effects = [
         effect
-        for effect in TWINS
+        for effect in among
         if applies(effect, history.directed, history.extended) and effect not in ("tie", "spUnique")
     ]
     terms = [random_term(rng, effect, history) for effect in rng.sample(effects, size)]

@@ -1,0 +1,112 @@
+"""The statistics and likelihoods of actor and duration models equal those of brute force."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from brute_force.design import term
+from brute_force.histories import KINDS, history_of_kind, random_history
+from brute_force.twins import TWINS
+from helpers.other_models import (
+    ACTIVE,
+    ACTOR_KINDS,
+    OF_RECEIVERS,
+    OF_SENDERS,
+    actor_part,
+    assert_likelihood_of,
+    durations,
+    random_actor_part,
+    random_durations,
+)
+from helpers.terms import MEMORIES, scaled_terms
+
+import remflow
+
+
+def routes(stats):
+    found = [{"backend": "ndarray"}, {"backend": "cpu"}]
+    for evaluator in ("dense", "sweep", "incremental"):
+        with suppress(remflow.InputError):
+            remflow.plan(stats, backend="cpu", evaluator=evaluator)
+            found.append({"backend": "cpu", "evaluator": evaluator})
+    return found
+
+
+def check(stats, design):
+    if isinstance(stats, remflow.AomStats):
+        stacks = remflow.stack_stats(stats, add_actors=True)
+        table = stacks.receiver_stack if stacks.sender_stack is None else stacks.sender_stack
+        actors = stats.history.actors.actor.to_numpy()
+        labels = list(actors[table.actor - 1])
+        assert stats.sender_names + stats.receiver_names == design.names
+    else:
+        table = remflow.stack_stats(stats, add_actors=True).remstats_stack
+        actors, kinds = (
+            stats.history.actors.actor.to_numpy(),
+            table.get("type", [None] * len(table)),
+        )
+        rows = zip(actors[table.actor1 - 1], actors[table.actor2 - 1], kinds, strict=True)
+        labels = list(zip(table.process, rows, strict=True))
+        assert stats.names == design.names
+    assert labels == [label for labels in design.labels for label in labels]
+    counts = [
+        np.bincount(rows, minlength=len(x))
+        for x, rows in zip(design.matrices, design.observed, strict=True)
+    ]
+    assert list(table.obs) == list(np.concatenate(counts))
+    values = table.loc[:, table.columns.isin(design.names)]
+    np.testing.assert_allclose(values, np.concatenate(design.matrices), rtol=1e-10, atol=1e-11)
+    assert_likelihood_of(design, stats, routes(stats))
+
+
+@pytest.mark.parametrize(
+    ("part", "effect"),
+    [("sender", it) for it in OF_SENDERS] + [("receiver", it) for it in OF_RECEIVERS],
+)
+def test_each_effect_of_an_actor_model(part, effect):
+    history = random_history(1, actors=6, idle=2, events=24, most_tied=3, weights="positive")
+    for memory in [*MEMORIES, ("window", 0.5)]:
+        stats, design = actor_part(part, history, scaled_terms(effect, history), memory=memory)
+        check(stats, design)
+        assert memory[0] != "full" or np.ptp(np.concatenate(design.matrices)[:, -1]) > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ACTOR_KINDS)
+@pytest.mark.parametrize("part", ["sender", "receiver"])
+def test_random_actor_models(part, kind, seed):
+    check(*random_actor_part(part, kind, seed))
+
+
+@pytest.mark.parametrize("effect", ACTIVE)
+def test_each_active_effect_in_both_processes(effect):
+    directed = TWINS[effect].histories != "undirected"
+    history = random_history(2, events=30, most_tied=3, weights="signed", directed=directed)
+    model = (scaled_terms(effect, history), ())
+    stats, design = durations(history, [model, model], directed_end=directed, memory=MEMORIES[1])
+    check(stats, design)
+    assert np.ptp(np.concatenate(design.matrices)[:, 1]) > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_duration_models(kind, seed):
+    check(*random_durations(kind, seed))
+
+
+def test_attributes_in_a_duration_model():
+    starts = [term("send", variable="age", scaling="std"), term("dyad", variable="liking")]
+    ends = [term("same", variable="party"), term("difference", variable="age")]
+    check(*durations(history_of_kind("sparse"), [(starts, [(0, 1)]), (ends, ())]))
+
+
+@pytest.mark.parametrize("evaluator", ["sweep", "incremental"])
+def test_sparse_models_do_not_visit_every_row(evaluator):
+    history = random_history(3, actors=30, events=40)
+    terms = [term("indegreeReceiver"), term("inertia"), term("otp")]
+    for stats, design in (
+        actor_part("receiver", history, terms),
+        durations(history, [(terms, ()), ([term("inertia")], ())]),
+    ):
+        assert remflow.plan(stats, backend="cpu").evaluator != "dense"
+        assert_likelihood_of(design, stats, [{"backend": "cpu", "evaluator": evaluator}])
