@@ -56,6 +56,7 @@ lint: build
 	$(BIN)/python -m mypy.stubtest remflow._native
 	$(BIN)/python tools/generate.py --check
 
-# Rewrites the files that are made from the registry of effects and from the benchmarks' results.
+# Rewrites what is made from the registry of effects, the benchmarks' results and the examples.
 generated: build
 	$(BIN)/python tools/generate.py
+	$(BIN)/python tools/draw_pictures.py

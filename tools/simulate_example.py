@@ -10,8 +10,45 @@ ACTORS, EVENTS, TEAMS = 40, 2000, ["design", "sales", "support", "tools"]
 # The log of the hourly rate of a dyad, and the effects on it.
 BASELINE, INERTIA, RECIPROCITY, ANSWER, SAME_TEAM, SENIORITY = -7.5, 0.5, 0.3, 3.0, 1.0, 0.1
 
+# The logs of the hourly rates at which a call starts on a dyad and ends, and the effects on them.
+CALLERS, CALLS = 12, 600
+START, START_INERTIA, START_BUSY, END, END_INERTIA = -4.0, 0.4, -1.0, 1.0, -0.3
 
-def main() -> None:
+FOLDER = Path(__file__).parents[1] / "examples"
+
+
+def write_calls() -> None:
+    """Busy callers start fewer calls, and pairs who have often talked talk for longer."""
+    random, hours = np.random.default_rng(8), 0.0
+    ended = np.zeros((CALLERS, CALLERS))
+    calls: list[list[float]] = []
+    active: dict[tuple[int, int], int] = {}
+    while len(calls) < CALLS:
+        is_active = np.zeros((CALLERS, CALLERS), dtype=bool)
+        for dyad in active:
+            is_active[dyad] = True
+        busy = (is_active.sum(axis=0) + is_active.sum(axis=1))[:, None]
+        starts = np.exp(START + START_INERTIA * np.log1p(ended) + START_BUSY * busy)
+        # Ends are undirected, so a pair has one call at a time. Answers during a call are rare.
+        starts[is_active | is_active.T | np.eye(CALLERS, dtype=bool)] = 0
+        ends = np.exp(END + END_INERTIA * np.log1p(ended + ended.T)) * is_active
+        rates = np.stack([starts, ends]).ravel()
+        hours += random.exponential(1 / rates.sum())
+        chosen = random.choice(rates.size, p=rates / rates.sum())
+        is_end, caller, callee = map(int, np.unravel_index(chosen, (2, CALLERS, CALLERS)))
+        if is_end:
+            calls[active.pop((caller, callee))][3] = hours
+            ended[caller, callee] += 1
+        else:
+            active[caller, callee] = len(calls)
+            calls.append([hours, caller, callee, np.nan])
+    table = pd.DataFrame(calls, columns=["time", "sender", "receiver", "end"])
+    for side in ("sender", "receiver"):
+        table[side] = [f"p{number + 1:02}" for number in table[side]]
+    table.to_csv(FOLDER / "calls.csv", index=False, float_format="%.5f")
+
+
+def write_messages() -> None:
     random = np.random.default_rng(7)
     names = np.array([f"p{number:02}" for number in range(1, ACTORS + 1)])
     teams, seniority = random.choice(TEAMS, ACTORS), random.integers(0, 10, ACTORS)
@@ -33,11 +70,11 @@ def main() -> None:
     events = pd.DataFrame(rows, columns=["time", "sender", "receiver"])
     elapsed = pd.to_timedelta(events["time"], unit="h").dt.round("s")
     events["time"] = pd.Timestamp("2025-01-06") + elapsed
-    folder = Path(__file__).parents[1] / "examples"
-    events.to_csv(folder / "messages.csv", index=False)
+    events.to_csv(FOLDER / "messages.csv", index=False)
     people = pd.DataFrame({"name": names, "team": teams, "seniority": seniority})
-    people.to_csv(folder / "people.csv", index=False)
+    people.to_csv(FOLDER / "people.csv", index=False)
 
 
 if __name__ == "__main__":
-    main()
+    write_messages()
+    write_calls()

@@ -31,6 +31,28 @@
 //! options.memory = Memory::Decay(60.0);
 //! ```
 //!
+//! An actor model has two parts, which are fitted apart. [`Statistics::of_durations`] follows a
+//! history of [`Model::Duration`] in the same way. [`diagnose`] and [`Saved`] serve all models.
+//!
+//! ```
+//! use remflow_core::{Control, Events, History, HistoryOptions, Model, Statistics, diagnose, fit};
+//!
+//! let times = [1.0, 2.5, 3.0, 4.5, 6.0, 6.5, 8.0, 9.5];
+//! let events = Events::new(times, "ABABCACA".chars(), "BABAABBC".chars());
+//! let (control, mut options) = (Control::default(), HistoryOptions::default());
+//! options.model = Model::Actor;
+//! let history = History::new(&events, &options, &control)?;
+//! let (of_senders, of_receivers) = ("~ outdegreeSender()".parse()?, "~ inertia()".parse()?);
+//! let senders = Statistics::of_senders(&history, &of_senders, &Default::default(), &control)?;
+//! let choices = Statistics::of_receivers(&history, &of_receivers, &Default::default(), &control)?;
+//! for part in [senders, choices] {
+//!     let model = fit(&part, &Default::default(), &control)?;
+//!     let found = diagnose(&part, &model.coefficients.to_vec(), &control)?;
+//!     assert_eq!(found.standings.len(), 7);
+//! }
+//! # Ok::<(), remflow_core::Error>(())
+//! ```
+//!
 //! Bad input is an [`Error`]. Warnings are data: see [`History::warnings`],
 //! [`Statistics::warnings`] and [`Fit::warnings`]. [`EFFECTS`] lists the effects.
 //!

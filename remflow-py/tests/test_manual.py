@@ -23,7 +23,7 @@ def test_python_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
     exec("\n".join(blocks(page, "python")), names)
-    assert names["stats"].history.E == 2000
+    assert names["stats"].history.E in (600, 2000)
 
 
 @pytest.mark.parametrize("command", [block for page in PAGES for block in blocks(page, "sh")])
@@ -38,3 +38,13 @@ def test_the_demo_recovers_the_simulated_coefficients():
     names = ["BASELINE", "INERTIA", "RECIPROCITY", "ANSWER", "SAME_TEAM", "SENIORITY"]
     fit = runpy.run_path(str(ROOT / "examples" / "quick_start.py"))["fit"]
     assert np.all(np.abs(fit.coef - [truth[name] for name in names]) < 3 * fit.se)
+
+
+def test_the_duration_tutorial_recovers_the_simulated_coefficients(monkeypatch):
+    truth, names = runpy.run_path(str(ROOT / "tools" / "simulate_example.py")), {}
+    monkeypatch.chdir(ROOT)
+    exec(blocks(ROOT / "docs" / "duration-models.md", "python")[0], names)
+    expected = [
+        truth[name] for name in ("START", "START_INERTIA", "START_BUSY", "END", "END_INERTIA")
+    ]
+    assert np.all(np.abs(names["fit"].coef - expected) < 3 * names["fit"].se)

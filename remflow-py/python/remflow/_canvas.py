@@ -22,6 +22,7 @@ def subplots(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Any, Any]
     figure, axes = pyplot.subplots(rows, columns, layout="constrained", **options)
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
+        each.locator_params(axis="x", nbins=4 if columns > 1 else "auto")
     return figure, axes
 
 
@@ -41,6 +42,14 @@ def draw_series(axes: Any, x: NDArray[Any], y: NDArray[Any]) -> None:
     shown = np.linspace(0, len(y) - 1, 400).astype(int)
     low, middle, high = (window.quantile(q).to_numpy()[shown] for q in (0.25, 0.5, 0.75))
     axes.fill_between(x[shown], low, high, color=INK, alpha=0.25, linewidth=0, zorder=3)
-    axes.plot(
-        x[shown], middle, color=INK, linewidth=1.5, zorder=4, label="running median and quartiles"
-    )
+    axes.plot(x[shown], middle, color=INK, linewidth=1.5, zorder=4)
+
+
+def draw_ranks(axes: Any, events: pd.DataFrame) -> None:
+    ranks = events.rel_rank.to_numpy()
+    draw_series(axes, events.event.to_numpy(), ranks)
+    axes.set(xlabel="event", ylabel="relative rank (0 is best)", ylim=(-0.03, 1.03))
+    # In a large risk set nearly all ranks are close to 0.
+    if len(ranks) > FEW and 0 < np.median(ranks) < 0.05:
+        axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(np.median(ranks)) - 2))
+        axes.set_ylim(0, 1.2)

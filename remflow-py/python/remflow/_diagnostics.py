@@ -62,7 +62,8 @@ class ModelDiagnostics(Keyed):
     def __repr__(self) -> str:
         from remflow.reporting import diagnostic_table
 
-        return f"Diagnostics\n{diagnostic_table(self).set_index('component').T.to_string()}"
+        table = diagnostic_table(self, digits=None).set_index("component").T
+        return table.to_string(float_format="{:.6g}".format)
 
 
 class Diagnostics(ModelDiagnostics):

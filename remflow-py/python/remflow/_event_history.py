@@ -129,7 +129,7 @@ class EventHistory(Keyed, Storable):
                 "sender_id": senders + 1,
                 "receiver_id": receivers + 1,
                 "dyad_id": dyads + 1,
-                "type_id": kinds + 1,
+                "type_id": pd.arrays.IntegerArray(kinds + 1, np.full(self.E, labels == [None])),
             }
         )
 
@@ -217,7 +217,7 @@ class EventHistory(Keyed, Storable):
             "events": self.E,
             "time_points": self.M,
             "actors": self.N,
-            "event_types": len(self.event_types),
+            "event_types": self.C,
             "included_dyads": self.D,
             "directed": self.directed,
             "ordinal": self.ordinal,
@@ -245,7 +245,7 @@ class EventHistory(Keyed, Storable):
             "dyads": dyads.reset_index(name="events"),
             "waiting_times": pd.DataFrame(
                 {"event_id": events.event_id, "waiting_time": events.time.diff()}
-            ),
+            )[: 0 if self.ordinal else None],
         }
 
     def _ids_of(self, actors: Any, argument: str) -> NDArray[np.int64]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from remflow._canvas import ACCENT, FEW, INK, MUTED, draw_series, plain, subplots
+from remflow._canvas import ACCENT, FEW, INK, MUTED, draw_ranks, plain, subplots
 from remflow._diagnostics import Diagnostics
 from remflow.errors import InputError
 
@@ -50,10 +50,8 @@ def draw_diagnostics(
 
 
 def _ranks(part: Diagnostics, axes: Any) -> None:
-    events = part.recall["per_event"]
-    draw_series(axes, events.event.to_numpy(), events.rel_rank.to_numpy())
+    draw_ranks(axes, part.recall["per_event"])
     axes.axhline(0.5, color=ACCENT, linewidth=1, linestyle="--")
-    axes.set(xlabel="event", ylabel="relative rank (0 is best)", ylim=(-0.03, 1.03))
 
 
 def _waiting_times(part: Diagnostics, axes: Any) -> None:

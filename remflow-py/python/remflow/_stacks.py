@@ -130,7 +130,7 @@ class RemStatsStackedDuration(_Stack):
         is_end = (rows.ids >= history.D).astype(np.int64)
         after = {
             "time_index": rows.points + 1,
-            "time": history._times[rows.points],
+            "time": rows.points + 1,
             "dyad": rows.ids - is_end * history.D + 1,
             "process": pick(["start", "end"], is_end),
         }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from remflow import _arguments as arguments
-from remflow._canvas import FEW, INK, MUTED, draw_series, plain, subplots
+from remflow._canvas import FEW, INK, MUTED, draw_ranks, draw_series, plain, subplots
 from remflow._diagnostics import ModelDiagnostics, check_diagnostics
 from remflow._event_history import EventHistory, check_history
 from remflow._model_fit import ModelFit, check_fit
@@ -104,9 +104,7 @@ def plot_diagnostics(value: ModelDiagnostics, *, figsize: Size = (10, 4.2)) -> t
     for (name, part), (left, right) in zip(parts.items(), axes, strict=True):
         events = part.recall["per_event"]
         draw_series(left, events.event.to_numpy(), part.observed_probabilities)
-        draw_series(right, events.event.to_numpy(), events.rel_rank.to_numpy())
+        draw_ranks(right, events)
         left.set(title=name, xlabel="event", ylabel="probability", yscale="log")
-        right.set(
-            title=name, xlabel="event", ylabel="relative rank (0 is best)", ylim=(-0.03, 1.03)
-        )
+        right.set(title=name)
     return figure, axes
