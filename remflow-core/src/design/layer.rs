@@ -45,8 +45,8 @@ impl From<Side> for Role {
 pub enum Scope {
     /// All, or nearly all.
     All,
-    /// So few that the CPU lists them. Their count, a feature, leaves the others out of a sweep.
-    Few,
+    /// The events that can end, about this many. Their count, a feature, leaves the others out.
+    Ends(u64),
     /// Those of this sender.
     OfSender(Vec<u32>),
 }
@@ -253,7 +253,9 @@ fn scope(frame: &Frame, index: usize) -> Scope {
         Population::Receivers(_) => Scope::OfSender(
             (0..frame.steps()).map(|step| frame.events(step)[0].dyad.sender).collect(),
         ),
-        Population::Spells(spells) if spells.process(index).0 == Process::End => Scope::Few,
+        Population::Spells(spells) if spells.process(index).0 == Process::End => {
+            Scope::Ends(spells.mean_ends(index).ceil() as u64)
+        }
         _ => Scope::All,
     }
 }

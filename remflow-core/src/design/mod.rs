@@ -7,6 +7,7 @@
 mod columns;
 mod expr;
 mod frame;
+mod intervals;
 mod layer;
 mod probe;
 mod program;

@@ -2,10 +2,14 @@
 //!
 //! The start process has the first layers, and the end process those after them.
 
+use std::iter::empty;
+
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Node, Unary};
 use super::frame::{Frame, RowList};
+use super::intervals::{Interval, Intervals};
 use super::track::{Dyads, Recorder};
 use crate::control::Control;
 use crate::error::Result;
@@ -15,47 +19,75 @@ use crate::limits;
 /// The log of the weight of a row that is not at risk. Unlike −∞, 0 times its square is 0.
 pub(crate) const ABSENT: f64 = -1e100;
 
-/// The active events are listed once in this many time points.
-const STRIDE: usize = 32;
+/// A layer and a dyad, which order as the rows of ends do.
+type End = (u32, Dyad);
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Spells {
     history: History,
     /// The layers of each process; 0 if it is not modelled.
     layers: [usize; 2],
-    checkpoints: Vec<Vec<u32>>,
-    /// The rows of each process at each time point.
-    counts: Vec<[u64; 2]>,
+    /// Positions in the risk set: those that start, and those that an active event keeps from it.
+    starting: Intervals<u64>,
+    blocked: Intervals<u64>,
+    /// The rows of the active events that end, and of those that go on.
+    ending: Intervals<End>,
+    going_on: Intervals<End>,
 }
 
-/// Sorted positions in the risk set of the starts.
-struct Starts {
-    observed: Vec<u64>,
-    blocked: Vec<u64>,
+fn row_of((layer, dyad): End) -> Row {
+    Row { dyad, layer }
 }
 
 impl Spells {
-    pub fn new(history: &History, is_modelled: [bool; 2], control: &Control) -> Result<Self> {
-        let layers = is_modelled.map(|is| usize::from(is) * history.riskset().layers());
-        let (checkpoints, counts) = (vec![Vec::new()], Vec::new());
-        let mut spells = Self { history: history.clone(), layers, checkpoints, counts };
-        let (mut listed, mut checked) = (0, 0);
-        for point in 0..history.time_points() {
-            if point > 0 && point % STRIDE == 0 {
-                let active = spells.active_since(point / STRIDE - 1, point).collect_vec();
-                listed += active.len();
-                if listed > checked + checked / 8 {
-                    limits::check_memory("following the active events", 4.0 * listed as f64)?;
-                    checked = listed;
-                }
-                spells.checkpoints.push(active);
-                control.check()?;
-            }
-            let starts = history.riskset().size() - spells.starts(point).blocked.len() as u64;
-            let ends = spells.ends(point).iter().map(Vec::len).sum::<usize>() as u64;
-            spells.counts.push([if is_modelled[0] { starts } else { 0 }, ends]);
-        }
-        Ok(spells)
+    pub fn new(history: &History, is_modelled: [bool; 2]) -> Result<Self> {
+        let (riskset, about, points) = (history.riskset(), history.ending(), history.time_points());
+        let layers = is_modelled.map(|is| usize::from(is) * riskset.layers());
+        let (events, blocks) =
+            (history.events().len(), if about.type_exclusive { layers[0] } else { 1 });
+        limits::check_memory(
+            "following the active events",
+            300.0 * events as f64 * (3 + blocks) as f64,
+        )?;
+        // An event is active from after its start to its end. A censored one ends after all.
+        let spans = |process: Process| {
+            let span = |event| {
+                (event, history.point_of_event(event), about.points[event].unwrap_or(points))
+            };
+            (0..events).filter(move |_| is_modelled[process as usize]).map(span)
+        };
+        let start_row = |event: usize| history.row_of(&history.events()[event]);
+        let starts = || {
+            let own = move |(event, start, _)| {
+                Some((riskset.position(start_row(event))?, start..start + 1))
+            };
+            spans(Process::Start).filter_map(own)
+        };
+        let blocked = spans(Process::Start).flat_map(|(event, start, end)| {
+            let Row { dyad, layer } = start_row(event);
+            let layers = if about.type_exclusive { 0..layers[0] as u32 } else { layer..layer + 1 };
+            let positions = layers.filter_map(move |layer| riskset.position(Row { dyad, layer }));
+            positions.map(move |position| (position, start + 1..points.min(end + 1)))
+        });
+        let ends = || {
+            spans(Process::End).map(|(event, start, end)| {
+                let Row { dyad, layer } = history.row_of(&about.events[event]);
+                ((layer + layers[0] as u32, dyad), start + 1, end)
+            })
+        };
+        let ending = ends().map(|(key, from, end)| (key, from.max(end)..points.min(end + 1)));
+        Ok(Self {
+            history: history.clone(),
+            layers,
+            starting: Intervals::new(points, starts(), empty()),
+            blocked: Intervals::new(points, blocked, starts()),
+            ending: Intervals::new(points, ending, empty()),
+            going_on: Intervals::new(
+                points,
+                ends().map(|(key, from, end)| (key, from..end)),
+                empty(),
+            ),
+        })
     }
 
     pub fn layers(&self) -> usize {
@@ -69,76 +101,39 @@ impl Spells {
             .map_or((Process::Start, layer), |kind| (Process::End, kind))
     }
 
+    /// The rows of each process.
     pub fn row_counts(&self, point: usize) -> [u64; 2] {
-        self.counts[point]
+        let starts = self.riskset().size() - u64::from(self.blocked.counts[point]);
+        let ends = self.ending.counts[point] + self.going_on.counts[point];
+        [if self.layers[0] > 0 { starts } else { 0 }, ends.into()]
     }
 
     fn riskset(&self) -> &RiskSet {
         self.history.riskset()
     }
 
-    /// The events with start < `point` ≤ end.
-    fn active(&self, point: usize) -> impl Iterator<Item = u32> {
-        self.active_since(point / STRIDE, point)
+    fn ends(&self, point: usize) -> impl Iterator<Item = Row> {
+        self.ending.at(point).chain(self.going_on.at(point)).map(row_of)
     }
 
-    fn active_since(&self, checkpoint: usize, point: usize) -> impl Iterator<Item = u32> {
-        let [from, to] =
-            [checkpoint * STRIDE, point].map(|at| self.history.event_range(at).start as u32);
-        let ends = &self.history.ending().points;
-        let candidates = self.checkpoints[checkpoint].iter().copied().chain(from..to);
-        candidates.filter(move |&event| ends[event as usize].is_none_or(|end| end >= point))
+    fn end_intervals(&self) -> impl Iterator<Item = &Interval<End>> {
+        self.ending.all.iter().chain(&self.going_on.all)
     }
 
-    fn starts(&self, point: usize) -> Starts {
-        let (history, riskset) = (&self.history, self.riskset());
-        if self.layers[0] == 0 {
-            return Starts { observed: Vec::new(), blocked: Vec::new() };
-        }
-        let rows = history.events_at(point).iter().map(|event| history.row_of(event));
-        let observed =
-            rows.filter_map(|row| riskset.position(row)).sorted_unstable().dedup().collect_vec();
-        let blocked_by = |event: u32| {
-            let Row { dyad, layer } = history.row_of(&history.events()[event as usize]);
-            let layers = if history.ending().type_exclusive {
-                0..self.layers[0] as u32
-            } else {
-                layer..layer + 1
-            };
-            layers.filter_map(move |layer| riskset.position(Row { dyad, layer }))
-        };
-        let blocked = self.active(point).flat_map(blocked_by);
-        let blocked = blocked.filter(|position| observed.binary_search(position).is_err());
-        Starts { blocked: blocked.sorted_unstable().dedup().collect(), observed }
-    }
-
-    /// The sorted rows of the events that end at `point`, and of those that go on.
-    fn ends(&self, point: usize) -> [Vec<Row>; 2] {
-        let mut rows = [Vec::new(), Vec::new()];
-        for event in self.active(point).take_while(|_| self.layers[1] > 0) {
-            let goes_on = self.history.ending().points[event as usize] != Some(point);
-            rows[usize::from(goes_on)].push(self.end_row(event as usize));
-        }
-        for rows in &mut rows {
-            rows.sort_unstable_by_key(|row| (row.layer, row.dyad));
-            rows.dedup();
-        }
-        rows
-    }
-
-    fn end_row(&self, event: usize) -> Row {
-        let row = self.history.row_of(&self.history.ending().events[event]);
-        Row { layer: row.layer + self.layers[0] as u32, ..row }
-    }
-
-    /// The sorted dyads that are ever at risk in a layer of the end process.
+    /// The sorted dyads of the events in a layer of the end process.
     pub fn end_dyads(&self, layer: usize) -> Vec<Dyad> {
-        let rows = (0..self.history.events().len()).map(|event| self.end_row(event));
-        rows.filter(|row| row.layer as usize == layer)
+        let rows = self.history.ending().events.iter().map(|event| self.history.row_of(event));
+        rows.filter(|row| row.layer as usize + self.layers[0] == layer)
             .map(|row| row.dyad)
             .sorted_unstable()
             .dedup()
             .collect()
+    }
+
+    /// How many rows that layer has at the average time point.
+    pub fn mean_ends(&self, layer: usize) -> f64 {
+        let own = self.end_intervals().filter(|it| it.key.0 as usize == layer);
+        own.map(|it| f64::from(it.to - it.from)).sum::<f64>() / self.history.time_points() as f64
     }
 
     pub fn rows(&self, point: usize, only: Option<usize>) -> RowList<'_> {
@@ -147,17 +142,19 @@ impl Spells {
             Some(layer) if layer < self.layers[0] => self.riskset().layer_positions(layer),
             _ => 0..0,
         };
-        let blocked = if positions.is_empty() { Vec::new() } else { self.starts(point).blocked };
+        let first = positions.start;
+        let mut blocked = self.blocked.at(point).skip_while(move |&at| at < first).peekable();
         let starts = self.riskset().rows_in(positions.clone()).zip(positions);
-        let starts = starts.filter(move |(_, position)| blocked.binary_search(position).is_err());
-        let ends = self.ends(point).into_iter().flatten();
-        let ends = ends.filter(move |row| only.is_none_or(|layer| row.layer as usize == layer));
+        let starts = starts.filter(move |(_, position)| blocked.next_if_eq(position).is_none());
+        let ends = self
+            .ends(point)
+            .filter(move |row| only.is_none_or(|layer| row.layer as usize == layer));
         Box::new(starts.map(|(row, _)| row).chain(ends))
     }
 
     pub fn observed(&self, point: usize) -> RowList<'_> {
-        let (starts, [ends, _]) = (self.starts(point).observed.into_iter(), self.ends(point));
-        Box::new(starts.map(|position| self.riskset().row(position)).chain(ends))
+        let starts = self.starting.at(point).map(|position| self.riskset().row(position));
+        Box::new(starts.chain(self.ending.at(point).map(row_of)))
     }
 
     /// A dyad that both ends and goes on has its first position.
@@ -165,11 +162,10 @@ impl Spells {
         if (row.layer as usize) < self.layers[0] {
             let position = self.riskset().position(row)?;
             return Some(
-                position - self.starts(point).blocked.partition_point(|&at| at < position) as u64,
+                position - self.blocked.at(point).take_while(|&at| at < position).count() as u64,
             );
         }
-        let among_ends = self.ends(point).into_iter().flatten().position(|other| other == row)?;
-        Some(self.counts[point][0] + among_ends as u64)
+        Some(self.row_counts(point)[0] + self.ends(point).position(|other| other == row)? as u64)
     }
 
     pub fn id(&self, row: Row) -> u64 {
@@ -187,26 +183,28 @@ impl Spells {
     pub fn log_counts(&self, frame: &Frame, control: &Control) -> Result<Vec<Expr>> {
         let mut recorders: Vec<_> =
             (0..self.layers()).map(|_| Recorder::with(Dyads::open(&self.history))).collect();
-        let mut previous: Vec<(u32, Dyad)> = Vec::new();
+        let blocked = self.blocked.all.iter().flat_map(|it| {
+            let Row { dyad, layer } = self.riskset().row(it.key);
+            let mirror = (!self.riskset().is_directed()).then(|| dyad.reversed());
+            [dyad].into_iter().chain(mirror).map(move |dyad| ((layer, dyad), it.from, it.to))
+        });
+        let marked = blocked.chain(self.end_intervals().map(|it| (it.key, it.from, it.to)));
+        let scored = |point: u32| frame.points.start.max(point as usize);
+        let changes =
+            marked.flat_map(|(key, from, to)| [(scored(from), key, 1.0), (scored(to), key, -1.0)]);
+        let mut changes =
+            changes.sorted_unstable_by_key(|&(point, key, _)| (point, key)).peekable();
+        let mut counts = FxHashMap::<End, f64>::default();
         for point in frame.points.clone() {
             control.check()?;
-            let blocked = self.starts(point).blocked.into_iter().map(|at| self.riskset().row(at));
-            let mirrors = |row: Row| {
-                let mirror = Row { dyad: row.dyad.reversed(), ..row };
-                [row].into_iter().chain((!self.riskset().is_directed()).then_some(mirror))
-            };
-            let marked = blocked.flat_map(mirrors).chain(self.ends(point).into_iter().flatten());
-            let marked = marked.map(|row| (row.layer, row.dyad)).sorted_unstable().collect_vec();
-            for (layer, dyad) in
-                previous.into_iter().filter(|row| marked.binary_search(row).is_err())
-            {
-                recorders[layer as usize].set(dyad, 0.0);
-            }
-            for (count, &(layer, dyad)) in marked.iter().dedup_with_count() {
-                recorders[layer as usize].set(dyad, count as f64);
+            while let Some((_, key, change)) = changes.next_if(|change| change.0 == point) {
+                let count = counts.entry(key).or_default();
+                *count += change;
+                if changes.peek().is_none_or(|next| (next.0, next.1) != (point, key)) {
+                    recorders[key.0 as usize].set(key.1, *count);
+                }
             }
             recorders.iter_mut().for_each(|recorder| recorder.end_time_point(1));
-            previous = marked;
         }
         let log_count = |(layer, recorder): (usize, Recorder<Dyads>)| {
             let count = Expr::new(Node::Cell(recorder.finish().into()));

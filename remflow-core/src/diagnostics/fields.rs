@@ -36,7 +36,7 @@ impl Fields {
             (layer.index, layer.has_background.then(|| Probe::new(layer, isa)))
         };
         let field = |layer: &std::sync::Arc<Layer>| Field {
-            process: usize::from(layer.scope == Scope::Few),
+            process: usize::from(matches!(layer.scope, Scope::Ends(_))),
             kind: (layer.index % statistics.history().riskset().layers()) as u32,
             is_mirrored: layer.is_mirrored,
             ..Field::default()

@@ -24,8 +24,11 @@ const MOST_CHUNKS: usize = 256;
 /// All chunks' results together may take this many floats.
 const RESULT_FLOATS: usize = 1 << 25;
 
-/// A guess at the events that can end at one time point.
-const LISTED_ROWS: f64 = 100.0;
+/// Listing a row takes about as long as sweeping this many cells.
+const CELLS_PER_ROW: u64 = 16;
+
+/// Listing this many rows takes about as long as the updates of one time point.
+const ROWS_PER_UPDATE: u64 = 100;
 
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.25;
@@ -94,9 +97,9 @@ impl Schedule {
     ) -> Self {
         let (mut work, mut restart, mut bytes) = (vec![0.0; layers[0].tape.steps], 0.0, 0.0);
         for layer in layers {
-            let (its_restart, its_bytes) = match layer.scope {
-                Scope::All => costs(layer, &mut work),
-                _ => costs_of_few(layer, evaluator, &mut work),
+            let (its_restart, its_bytes) = match is_summed_whole(layer, evaluator) {
+                true => costs(layer, &mut work),
+                false => costs_of_few(layer, evaluator, &mut work),
             };
             restart += its_restart;
             bytes += its_bytes;
@@ -129,6 +132,16 @@ impl Schedule {
             cells,
             worker_bytes,
         }
+    }
+}
+
+/// Whether `evaluator` takes the layer as it takes those of a tie model.
+pub(super) fn is_summed_whole(layer: &Layer, evaluator: Evaluator) -> bool {
+    match layer.scope {
+        Scope::All => true,
+        Scope::Ends(rows) if evaluator == Evaluator::Incremental => rows > ROWS_PER_UPDATE,
+        Scope::Ends(rows) => rows * CELLS_PER_ROW > layer.tape.dyads.len() as u64,
+        Scope::OfSender(_) => false,
     }
 }
 
@@ -201,7 +214,12 @@ fn costs_of_few(layer: &Layer, evaluator: Evaluator, work: &mut [f64]) -> (f64, 
         *work += 500.0
             + per_step(layer)
             + others
-            + row * if layer.scope == Scope::Few { LISTED_ROWS } else { layer.cells_at(step) };
+            + row
+                * if let Scope::Ends(rows) = layer.scope {
+                    rows as f64
+                } else {
+                    layer.cells_at(step)
+                };
     }
     (restart, raw_bytes(layer, 8.0) + actors * (16.0 + sums(layer)))
 }

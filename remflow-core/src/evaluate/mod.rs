@@ -91,7 +91,9 @@ pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) ->
     let layers = statistics.layers().ok().flatten().expect("the schedule has built the layers");
     let of_layer = |layer: &Arc<Layer>| -> Box<dyn Worker> {
         match layer.scope {
-            Scope::All => Box::new(LayerWorker::new(layer, evaluator, isa)),
+            _ if cost::is_summed_whole(layer, evaluator) => {
+                Box::new(LayerWorker::new(layer, evaluator, isa))
+            }
             Scope::OfSender(_) if layer.has_background => {
                 Box::new(Choice::new(layer, evaluator, isa))
             }

@@ -177,7 +177,7 @@ impl Recipe {
         control: &Control,
     ) -> Result<Columns> {
         let (history, formulas) = (&frame.history, [&self.formula, &self.end_formula]);
-        let spells = Arc::new(Spells::new(history, formulas.map(Option::is_some), control)?);
+        let spells = Arc::new(Spells::new(history, formulas.map(Option::is_some))?);
         let mut layers: Vec<Vec<Expr>> = Vec::new();
         for (process, psi) in
             Process::BOTH.into_iter().zip([self.options.psi_start, self.options.psi_end])

@@ -50,6 +50,6 @@ def draw_ranks(axes: Any, events: pd.DataFrame) -> None:
     draw_series(axes, events.event.to_numpy(), ranks)
     axes.set(xlabel="event", ylabel="relative rank (0 is best)", ylim=(-0.03, 1.03))
     # In a large risk set nearly all ranks are close to 0.
-    if len(ranks) > FEW and 0 < np.median(ranks) < 0.05:
+    if len(ranks) > FEW and 0 < np.median(ranks) < 0.01:
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(np.median(ranks)) - 2))
         axes.set_ylim(0, 1.2)

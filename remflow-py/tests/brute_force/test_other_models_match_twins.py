@@ -7,6 +7,8 @@ import pytest
 from brute_force.design import term
 from brute_force.histories import KINDS, history_of_kind, random_history
 from brute_force.twins import TWINS
+from helpers.compare import assert_same_likelihood
+from helpers.events import uniform_events
 from helpers.other_models import (
     ACTIVE,
     ACTOR_KINDS,
@@ -110,3 +112,25 @@ def test_sparse_models_do_not_visit_every_row(evaluator):
     ):
         assert remflow.plan(stats, backend="cpu").evaluator != "dense"
         assert_likelihood_of(design, stats, [{"backend": "cpu", "evaluator": evaluator}])
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+@pytest.mark.parametrize("longest", [3, 600])
+def test_few_and_many_active_events_sum_as_their_rows_do(longest, ordinal):
+    # In the gap between the two halves, nothing is active.
+    events = uniform_events(50, 1200)
+    events["time"] += 1000 * (events.index >= 600)
+    events["duration"] = np.random.default_rng(0).integers(longest, size=1200)
+    history = remflow.remify(events, duration=True, ordinal=ordinal)
+    effects = "~ inertia() + totaldegreeDyad() + activeDegreeMax()"
+    stats = remflow.remstats(
+        history, start_effects="~ inertia()", end_effects=effects, first=40, psi_start=0, psi_end=0
+    )
+    for size in (0.01, 0.5):
+        beta = size * np.array([-9, 1, -5, 2, -0.5, 1])[[1, 3, 4, 5] if ordinal else slice(None)]
+        expected, *others = (
+            remflow.loglik(stats, beta, ties="breslow", **it) for it in routes(stats)
+        )
+        assert len(others) == 4
+        for actual in others:
+            assert_same_likelihood(actual, expected)
