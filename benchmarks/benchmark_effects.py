@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 from measuring import best_of
 from reporting import parser_with_output, report, run
-from workloads import uniform_events
+from workloads import spells, uniform_events
 
 import remflow
 
 # These are nonzero on almost every dyad, and have no sender and receiver parts.
 DENSE = {"degreeMin", "degreeMax", "degreeDiff", "minimum", "maximum"}
+DENSE |= {"activeDegreeMin", "activeDegreeMax"}
 ALIASES = {"spUnique", "tie"}
-UNDIRECTED = {"sp"}
+UNDIRECTED = {"sp", "activeDegreeDyad", "activeSharedPartners"}
+OF_SENDERS = {"psABA", "psABB", "psABX"}
 BY_TYPE = {"FEtype"}
 GROUP_SIZE = 25
 TIES_PER_ACTOR = 10
@@ -53,10 +55,13 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
 
 def measure(history: remflow.EventHistory, term: remflow.Effect) -> dict[str, Any]:
     start = time.perf_counter()
-    stats = remflow.remstats(history, remflow.inertia() + term)
+    part = "start" if history.duration else "sender" if history.model == "actor" else "tie"
+    first = remflow.outdegreeSender() if part == "sender" else remflow.inertia()
+    effects: dict[str, Any] = {f"{part}_effects": first + term}
+    stats = remflow.remstats(history, **effects)
     plan = remflow.plan(stats, backend="cpu")
     design = time.perf_counter() - start
-    coef = [-np.log(history.D), *[0.05] * (len(stats.names) - 1)]
+    coef = [-np.log(history.D), 0.05, 0.05]
     return {
         "effect": str(term),
         "evaluator": plan.evaluator,
@@ -78,13 +83,16 @@ def main() -> None:
     args = parser.parse_args()
 
     events = uniform_events(args.actors, args.events)
+    ends = events.time + spells(args.actors, args.events).eval("end - time")
     actors, types = range(args.actors), np.arange(args.events) % 2
     results = []
     for term in sparse_terms(args.actors, args.events):
         if args.only is None or term.name in args.only:
-            by_type = term.name in BY_TYPE
+            by_type, is_active = term.name in BY_TYPE, term.name.startswith("active")
             history = remflow.remify(
-                events,
+                events.assign(end=ends),
+                model="actor" if term.name in OF_SENDERS else "tie",
+                duration=is_active,
                 actors=actors,
                 directed=term.name not in UNDIRECTED,
                 event_type=types if by_type else None,
