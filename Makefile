@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 REFERENCE ?= ../shared/reference
 
 # Built together, they share one build of their dependencies.
-CRATES := --workspace --exclude remflow-py
+CRATES := --workspace --exclude remflow-py --exclude remflow-fuzz
 
 .PHONY: build demo test test-cuda test-lapack test-full lint generated
 

@@ -61,7 +61,8 @@ def measure(history: remflow.EventHistory, term: remflow.Effect) -> dict[str, An
     stats = remflow.remstats(history, **effects)
     plan = remflow.plan(stats, backend="cpu")
     design = time.perf_counter() - start
-    coef = [-np.log(history.D), 0.05, 0.05]
+    count = len(stats.sender_names if part == "sender" else stats.names)
+    coef = [-np.log(history.D), *[0.05] * (count - 1)]
     return {
         "effect": str(term),
         "evaluator": plan.evaluator,
@@ -83,7 +84,7 @@ def main() -> None:
     args = parser.parse_args()
 
     events = uniform_events(args.actors, args.events)
-    ends = events.time + spells(args.actors, args.events).eval("end - time")
+    ends = spells(args.actors, args.events)["end"]  # at the same times as these events
     actors, types = range(args.actors), np.arange(args.events) % 2
     results = []
     for term in sparse_terms(args.actors, args.events):

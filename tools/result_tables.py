@@ -20,17 +20,15 @@ def duration(seconds: float) -> str:
 Column = tuple[str, str, Callable[[Any], str]]
 COUNT, MIB, CODE = "{:,}".format, "{:,.0f} MiB".format, "`{}`".format
 RATIO, TINY = "{:.3g}".format, "{:.0e}".format
+AGAINST_LIMITS: list[Column] = [
+    ("Work", "work", str),
+    ("Time", "seconds", duration),
+    ("Limit, scaled", "limit", duration),
+    ("Peak memory", "MiB", MIB),
+]
 TABLES: dict[str, tuple[str, str, list[Column]]] = {
-    "targets": (
-        "targets",
-        "targets",
-        [
-            ("Work", "work", str),
-            ("Time", "seconds", duration),
-            ("Limit, scaled", "limit", duration),
-            ("Peak memory", "MiB", MIB),
-        ],
-    ),
+    "targets": ("targets", "targets", AGAINST_LIMITS),
+    "input": ("input", "targets", AGAINST_LIMITS),
     "kernels": (
         "study",
         "kernels",

@@ -100,7 +100,11 @@ impl Table {
     /// The column `name` and its length, which is that of the other columns.
     pub(crate) fn variable(&self, name: &str) -> Result<(&Variable, usize)> {
         let source = self.source.name();
-        let mut matches = self.variables.iter().filter(|(known, _)| known == name);
+        let is_exact = self.variables.iter().any(|(known, _)| known == name);
+        let mut matches = self.variables.iter().filter(|(known, _)| match is_exact {
+            true => known == name,
+            false => simplified(known).eq(simplified(name)),
+        });
         let Some((_, variable)) = matches.next() else {
             let names: Vec<&str> = self.variables.iter().map(|(name, _)| name.as_str()).collect();
             return Err(unknown(&format!("column of {source}"), name, &names));
@@ -136,6 +140,13 @@ impl Table {
             listed(numeric.map(|(name, _)| name))
         )
     }
+}
+
+/// A column's name without letter case, spaces, `_` and `-`.
+fn simplified(name: &str) -> impl Iterator<Item = char> {
+    name.chars()
+        .filter(|&c| !(c.is_whitespace() || c == '_' || c == '-'))
+        .flat_map(char::to_lowercase)
 }
 
 /// Data that an effect reads.

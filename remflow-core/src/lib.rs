@@ -93,8 +93,8 @@ pub use estimate::{Coefficient, Fit, FitOptions, Stop, Waic, fit};
 pub use evaluate::Evaluator;
 pub use formula::{Formula, Term, Value};
 pub use history::{
-    Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Model, Origin,
-    RiskSet, RiskSetKind, Row, Source, TimeUnit, Times,
+    Audit, Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Model,
+    Origin, RiskSet, RiskSetKind, Row, Source, TimeUnit, Times,
 };
 pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
 pub use ndarray;
@@ -109,7 +109,7 @@ pub mod engine {
     pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role, Scope};
     pub use crate::evaluate::ROUNDING;
     pub use crate::likelihood::{Derivatives, Rule, Scoring};
-    pub use crate::limits::check_memory;
+    pub use crate::limits::{check_memory, check_memory_or, check_size};
     pub use crate::packed::len as packed_len;
     pub use crate::statistics::RowCursor;
 }

@@ -15,6 +15,9 @@ pub(crate) const CELLS: usize = u32::MAX as usize - 1;
 /// Beyond these, the sums of squares of counts underflow or overflow.
 pub(crate) const LARGEST_WEIGHT: std::ops::RangeInclusive<f64> = 1e-60..=1e100;
 
+const BYTES_PER_EVENT: f64 = 120.0;
+const BYTES_PER_ACTOR: f64 = 200.0;
+
 const EXPORT_BYTES: f64 = (16u64 << 30) as f64;
 
 /// Smaller requests are granted without the cost of asking the system.
@@ -29,11 +32,27 @@ pub(crate) fn check(what: &str, asked: usize, allowed: usize) -> Result<()> {
 
 /// Refuses a computation that needs more memory than is available.
 pub fn check_memory(what: &str, bytes: f64) -> Result<()> {
+    check_memory_or(
+        what,
+        bytes,
+        "try sampling=True or a smaller risk set, such as riskset='active'",
+    )
+}
+
+/// The same with other advice.
+pub fn check_memory_or(what: &str, bytes: f64, advice: &str) -> Result<()> {
     if bytes <= SMALL_BYTES {
         return Ok(());
     }
-    let advice = "try sampling=True or a smaller risk set, such as riskset='active'";
     check_bytes(what, bytes, available_memory(), advice)
+}
+
+/// Refuses more `events` or `actors` than ids can count, or than fit in memory.
+pub fn check_size(events: usize, actors: usize) -> Result<()> {
+    check("the number of events", events, EVENTS)?;
+    check("the number of actors", actors, ACTORS)?;
+    let bytes = BYTES_PER_EVENT * events as f64 + BYTES_PER_ACTOR * actors as f64;
+    check_memory_or("a history of this size", bytes, "use fewer events or actors")
 }
 
 /// Refuses an export beyond `allowed` bytes: by default 16 GiB, or the available memory if less.
@@ -66,5 +85,27 @@ fn available_memory() -> f64 {
     system.refresh_memory();
     // A container's page cache counts as used but is given back on demand, so only `rss` is taken.
     let container = system.cgroup_limits().map(|c| c.total_memory.saturating_sub(c.rss));
-    system.available_memory().min(container.unwrap_or(u64::MAX)) as f64
+    let caps = [container, below_process_limits(&mut system)];
+    caps.into_iter().flatten().fold(system.available_memory(), u64::min) as f64
+}
+
+/// What `ulimit -v` and `ulimit -d` leave, as batch systems set them.
+#[cfg(unix)]
+fn below_process_limits(system: &mut sysinfo::System) -> Option<u64> {
+    use rlimit::{INFINITY, Resource};
+    use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
+
+    let caps =
+        [Resource::AS, Resource::DATA].map(|it| it.get_soft().ok().filter(|&cap| cap != INFINITY));
+    caps.iter().flatten().next()?;
+    let own = sysinfo::get_current_pid().ok()?;
+    let memory = ProcessRefreshKind::nothing().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, memory);
+    let used = system.process(own).map(|it| [it.virtual_memory(), it.memory()])?;
+    caps.iter().zip(used).filter_map(|(cap, used)| Some((*cap)?.saturating_sub(used))).min()
+}
+
+#[cfg(not(unix))]
+fn below_process_limits(_: &mut sysinfo::System) -> Option<u64> {
+    None
 }

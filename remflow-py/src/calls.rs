@@ -1,6 +1,6 @@
 //! What all calls share: errors, warnings, Ctrl-C and progress.
 
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -46,8 +46,14 @@ pub fn warnings(warnings: &[Warning]) -> Vec<(&'static str, String)> {
 
 /// Refuses work in Python that would not fit in memory.
 #[pyfunction]
-pub fn check_memory(what: &str, bytes: f64) -> PyResult<()> {
-    remflow_core::engine::check_memory(what, bytes).or_raise()
+pub fn check_memory(what: &str, bytes: f64, advice: &str) -> PyResult<()> {
+    remflow_core::engine::check_memory_or(what, bytes, advice).or_raise()
+}
+
+/// Refuses a history before Python has copied its columns.
+#[pyfunction]
+pub fn check_size(events: usize, actors: usize) -> PyResult<()> {
+    remflow_core::engine::check_size(events, actors).or_raise()
 }
 
 /// By default there is a thread for each core.
@@ -57,52 +63,69 @@ pub fn control(threads: Option<usize>) -> Control {
 }
 
 /// [`watched`], on threads that end with the call.
-pub fn interruptible<T: Send>(
+pub fn interruptible<T: Send + 'static>(
     py: Python<'_>,
     threads: Option<usize>,
     quiet: Duration,
-    work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send,
+    work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     watched(py, &control(threads), quiet, work)
 }
 
 /// Runs `work` on other threads, while this one watches for Ctrl-C and, after `quiet`, draws
-/// progress on a terminal.
-pub fn watched<T: Send>(
+/// progress on a terminal. Ctrl-C returns at once, and the work ends alone at its next check.
+pub fn watched<T: Send + 'static>(
     py: Python<'_>,
     control: &Control,
     quiet: Duration,
+    work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let ((sender, receiver), own) = (channel(), control.clone());
+    std::thread::Builder::new().spawn(move || drop(sender.send(work(&own))))?;
+    py.detach(|| wait(receiver, control, quiet))
+}
+
+/// The same for work on Python's own memory, which Ctrl-C has to wait for.
+pub fn interruptible_borrowing<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
     work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send,
 ) -> PyResult<T> {
+    let ((sender, receiver), control) = (channel(), &control(threads));
     py.detach(|| {
         std::thread::scope(|scope| {
-            let (sender, receiver) = channel();
             let worker = std::thread::Builder::new()
                 .spawn_scoped(scope, move || drop(sender.send(work(control))))?;
-            let (started, mut bar) = (Instant::now(), None);
-            let outcome = loop {
-                match receiver.recv_timeout(POLL) {
-                    Ok(result) => break result.or_raise(),
-                    Err(RecvTimeoutError::Disconnected) => {
-                        break Err(PyRuntimeError::new_err(
-                            "internal error in remflow; please report it",
-                        ));
-                    }
-                    Err(RecvTimeoutError::Timeout) => {}
-                }
-                if let Some(Err(signal)) = Python::try_attach(|py| py.check_signals()) {
-                    control.cancel();
-                    break Err(signal);
-                }
-                if started.elapsed() >= quiet {
-                    draw(bar.get_or_insert_with(|| new_bar(started)), control);
-                }
-            };
-            // A panic has been reported above; joining keeps the scope from raising it again.
+            let outcome = wait(receiver, control, QUIET);
+            // Joining keeps the scope from raising a panic that has been reported.
             drop(worker.join());
             outcome
         })
     })
+}
+
+fn wait<T>(
+    receiver: Receiver<remflow_core::Result<T>>,
+    control: &Control,
+    quiet: Duration,
+) -> PyResult<T> {
+    let (started, mut bar) = (Instant::now(), None);
+    loop {
+        match receiver.recv_timeout(POLL) {
+            Ok(result) => return result.or_raise(),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(PyRuntimeError::new_err("internal error in remflow; please report it"));
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if let Some(Err(signal)) = Python::try_attach(|py| py.check_signals()) {
+            control.cancel();
+            return Err(signal);
+        }
+        if started.elapsed() >= quiet {
+            draw(bar.get_or_insert_with(|| new_bar(started)), control);
+        }
+    }
 }
 
 /// indicatif draws on standard error, and only if that is a terminal.

@@ -16,7 +16,8 @@ pub fn diagnose<'py>(
     coefficients: Vec<f64>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let work = |control: &_| remflow_core::diagnose(&statistics.0, &coefficients, control);
+    let statistics = statistics.0.clone();
+    let work = move |control: &_| remflow_core::diagnose(&statistics, &coefficients, control);
     let (found, fields) = (interruptible(py, threads, QUIET, work)?, PyDict::new(py));
     fields.set_item("standings", columns(py, &found.standings)?)?;
     fields.set_item("within_process", columns(py, &found.within_process)?)?;
@@ -50,7 +51,8 @@ pub fn row_residuals<'py>(
     statistics: &PyStatistics,
     coefficients: Vec<f64>,
 ) -> PyResult<[Floats<'py>; 3]> {
-    let work = |control: &_| remflow_core::row_residuals(&statistics.0, &coefficients, control);
+    let statistics = statistics.0.clone();
+    let work = move |control: &_| remflow_core::row_residuals(&statistics, &coefficients, control);
     let found = interruptible(py, Some(1), QUIET, work)?;
     Ok([found.expected, found.pearson, found.deviance].map(|values| values.into_pyarray(py)))
 }

@@ -21,9 +21,10 @@ pub fn fit(
     let mut settings = FitOptions::default();
     (settings.waic, settings.max_iterations) =
         (waic.map(|(draws, seed)| Waic::new(draws, seed)), max_iterations);
-    let run = |likelihood, control: &_| {
+    let statistics = statistics.0.clone();
+    let run = move |likelihood, control: &_| {
         settings.likelihood = likelihood;
-        remflow_core::fit(&statistics.0, &settings, control)
+        remflow_core::fit(&statistics, &settings, control)
     };
     options.run(py, run).map(PyFit)
 }

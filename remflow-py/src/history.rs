@@ -97,7 +97,7 @@ impl PyHistory {
         let lengths = options.lengths.as_ref().map(|it| Ends::Lengths(it.as_array().to_vec()));
         events.ends = options.ends.as_ref().map(|ends| Ends::Times(ends.convert())).or(lengths);
         let options = options.convert()?;
-        interruptible(py, threads, QUIET, |control| History::new(&events, &options, control))
+        interruptible(py, threads, QUIET, move |control| History::new(&events, &options, control))
             .map(Self)
     }
 
@@ -176,11 +176,14 @@ impl PyHistory {
         py: Python<'py>,
         threads: Option<usize>,
     ) -> PyResult<[Integers<'py>; 4]> {
-        let rows = interruptible(py, threads, QUIET, |control| self.0.riskset().to_rows(control))?;
-        let id = |row: &Row| self.0.riskset().id(*row) as i64;
-        let columns: [&dyn Fn(&Row) -> i64; 4] =
-            [&|r| r.dyad.sender.into(), &|r| r.dyad.receiver.into(), &|r| r.layer.into(), &id];
-        Ok(columns.map(|column| PyArray1::from_iter(py, rows.iter().map(column))))
+        let riskset = self.0.riskset().clone();
+        let columns = interruptible(py, threads, QUIET, move |control| {
+            let (rows, id) = (riskset.to_rows(control)?, |row: &Row| riskset.id(*row) as i64);
+            let columns: [&dyn Fn(&Row) -> i64; 4] =
+                [&|r| r.dyad.sender.into(), &|r| r.dyad.receiver.into(), &|r| r.layer.into(), &id];
+            Ok(columns.map(|column| Vec::from_iter(rows.iter().map(column))))
+        })?;
+        Ok(columns.map(|column| PyArray1::from_vec(py, column)))
     }
 
     /// The sender, the receiver and the type of the rows with some ids.
@@ -208,9 +211,17 @@ impl PyHistory {
 
     /// For each actor, how many others it reaches on any paths, and on those forward in time.
     fn reach(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<[Vec<u64>; 2]> {
-        interruptible(py, threads, QUIET, |control| {
-            Ok([self.0.reach(control)?, self.0.temporal_reach(control)?])
+        let history = self.0.clone();
+        interruptible(py, threads, QUIET, move |control| {
+            Ok([history.reach(control)?, history.temporal_reach(control)?])
         })
+    }
+
+    /// As JSON.
+    fn audit(&self, py: Python<'_>) -> PyResult<String> {
+        let history = self.0.clone();
+        let audit = interruptible(py, Some(1), QUIET, move |_| Ok(history.audit()))?;
+        Ok(serde_json::to_string(&audit).expect("an audit holds only numbers"))
     }
 
     fn continued(&self, gap: f64) -> PyResult<Self> {

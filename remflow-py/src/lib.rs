@@ -18,7 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::backends::{backend_names, describe_backend, gpus, offer_nvrtc};
     #[pymodule_export]
-    use crate::calls::check_memory;
+    use crate::calls::{check_memory, check_size};
     #[pymodule_export]
     use crate::columns::{PyCovariates, canonical_labels};
     #[pymodule_export]

@@ -1,6 +1,6 @@
 //! Likelihoods and plans.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
@@ -36,12 +36,12 @@ impl Options {
         Ok(options)
     }
 
-    pub fn run<T: Send>(
-        &self,
+    pub fn run<T: Send + 'static>(
+        self,
         py: Python<'_>,
-        work: impl FnOnce(LikelihoodOptions, &Control) -> Result<T> + Send,
+        work: impl FnOnce(LikelihoodOptions, &Control) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        interruptible(py, self.threads, QUIET, |control| work(self.convert()?, control))
+        interruptible(py, self.threads, QUIET, move |control| work(self.convert()?, control))
     }
 }
 
@@ -52,8 +52,9 @@ pub fn log_likelihood<'py>(
     coefficients: Vec<f64>,
     options: Options,
 ) -> PyResult<Derivatives<'py>> {
-    let there = options.run(py, |options, control| {
-        remflow_core::log_likelihood(&statistics.0, &coefficients, &options, control)
+    let statistics = statistics.0.clone();
+    let there = options.run(py, move |options, control| {
+        remflow_core::log_likelihood(&statistics, &coefficients, &options, control)
     })?;
     Ok(derivatives(py, there))
 }
@@ -64,7 +65,8 @@ pub fn plan<'py>(
     statistics: &PyStatistics,
     options: Options,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let work = |options, control: &_| remflow_core::plan(&statistics.0, &options, control);
+    let statistics = statistics.0.clone();
+    let work = move |options, control: &_| remflow_core::plan(&statistics, &options, control);
     plan_fields(py, &options.run(py, work)?)
 }
 
@@ -85,7 +87,7 @@ pub fn plan_fields<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyD
 
 #[pyclass(frozen, name = "Likelihood", module = "remflow._native")]
 pub struct PyLikelihood {
-    likelihood: Mutex<Likelihood>,
+    likelihood: Arc<Mutex<Likelihood>>,
     plan: Plan,
     /// Keeps the threads between passes.
     control: Control,
@@ -95,11 +97,15 @@ pub struct PyLikelihood {
 impl PyLikelihood {
     #[new]
     fn new(py: Python<'_>, statistics: &PyStatistics, options: Options) -> PyResult<Self> {
-        let control = control(options.threads);
-        let likelihood = watched(py, &control, QUIET, |control| {
-            Likelihood::new(&statistics.0, &options.convert()?, control)
+        let (control, statistics) = (control(options.threads), statistics.0.clone());
+        let likelihood = watched(py, &control, QUIET, move |control| {
+            Likelihood::new(&statistics, &options.convert()?, control)
         })?;
-        Ok(Self { plan: likelihood.plan().clone(), likelihood: Mutex::new(likelihood), control })
+        Ok(Self {
+            plan: likelihood.plan().clone(),
+            likelihood: Arc::new(likelihood.into()),
+            control,
+        })
     }
 
     fn plan<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
@@ -107,7 +113,7 @@ impl PyLikelihood {
     }
 
     fn usage<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (usage, fields) = (py.detach(|| self.lock().usage()), PyDict::new(py));
+        let (usage, fields) = (py.detach(|| lock(&self.likelihood).usage()), PyDict::new(py));
         fields.set_item("compile_seconds", usage.compile_seconds)?;
         fields.set_item("transfer_seconds", usage.transfer_seconds)?;
         fields.set_item("device_bytes", usage.device_bytes)?;
@@ -122,11 +128,12 @@ impl PyLikelihood {
         py: Python<'py>,
         vectors: Vec<Vec<f64>>,
     ) -> PyResult<Vec<Derivatives<'py>>> {
-        let vectors: Vec<&[f64]> = vectors.iter().map(Vec::as_slice).collect();
-        let (control, work) =
-            (self.control.renewed(), |control: &Control| self.lock().at_each(&vectors, control));
         // Starting a thread to watch for Ctrl-C would take longer than a pass on a GPU.
         let is_brief = self.plan.seconds_per_pass * (vectors.len() as f64) < POLL.as_secs_f64();
+        let (control, likelihood) = (self.control.renewed(), self.likelihood.clone());
+        let work = move |control: &Control| {
+            lock(&likelihood).at_each(&Vec::from_iter(vectors.iter().map(Vec::as_slice)), control)
+        };
         let results = match is_brief {
             true => py.detach(|| work(&control)).or_raise(),
             false => watched(py, &control, QUIET, work),
@@ -135,9 +142,7 @@ impl PyLikelihood {
     }
 }
 
-impl PyLikelihood {
-    /// Each pass starts afresh, so one that broke off leaves nothing behind.
-    fn lock(&self) -> MutexGuard<'_, Likelihood> {
-        self.likelihood.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// Each pass starts afresh, so one that broke off leaves nothing behind.
+fn lock(likelihood: &Mutex<Likelihood>) -> MutexGuard<'_, Likelihood> {
+    likelihood.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -20,7 +20,7 @@ pub fn to_json(
     saved.statistics = statistics.iter().map(|each| each.get().0.clone()).collect();
     saved.fits = fits.iter().map(|each| each.get().0.clone()).collect();
     saved.notes = notes;
-    interruptible(py, None, QUIET, |control| saved.to_json(control))
+    interruptible(py, None, QUIET, move |control| saved.to_json(control))
 }
 
 #[pyfunction]
@@ -31,10 +31,10 @@ pub fn schema_version(text: &str) -> PyResult<u64> {
 #[pyfunction]
 pub fn from_json(
     py: Python<'_>,
-    text: &str,
+    text: String,
 ) -> PyResult<(PyHistory, Vec<PyStatistics>, Vec<PyFit>, String)> {
     let Saved { history, statistics, fits, notes, .. } =
-        interruptible(py, None, QUIET, |control| Saved::from_json(text, control))?;
+        interruptible(py, None, QUIET, move |control| Saved::from_json(&text, control))?;
     let statistics = statistics.into_iter().map(PyStatistics).collect();
     Ok((PyHistory(history), statistics, fits.into_iter().map(PyFit).collect(), notes))
 }

@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReado
 use pyo3::prelude::*;
 use remflow_core::{Arrays, Formula, Memory, Part, Sampling, Statistics, StatisticsOptions, Step};
 
-use crate::calls::{OrRaise, QUIET, interruptible, warnings};
+use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
 use crate::columns::PyCovariates;
 use crate::formula::{Argument, Call, value};
 use crate::history::{Floats, Integers, PyHistory, integers};
@@ -83,20 +83,20 @@ impl PyStatistics {
         settings.attr_events = table(options.attr_events);
         (settings.psi_start, settings.psi_end) = (options.psi_start, options.psi_end);
         let quiet = if options.display_progress { Duration::ZERO } else { QUIET };
-        let (history, settings) = (&history.0, &settings);
-        interruptible(py, threads, quiet, |control| match (part, &formula) {
-            (Part::Tie, Some(formula)) => Statistics::new(history, formula, settings, control),
+        let history = history.0.clone();
+        interruptible(py, threads, quiet, move |control| match (part, &formula) {
+            (Part::Tie, Some(formula)) => Statistics::new(&history, formula, &settings, control),
             (Part::Sender, Some(formula)) => {
-                Statistics::of_senders(history, formula, settings, control)
+                Statistics::of_senders(&history, formula, &settings, control)
             }
             (Part::Receiver, Some(formula)) => {
-                Statistics::of_receivers(history, formula, settings, control)
+                Statistics::of_receivers(&history, formula, &settings, control)
             }
             _ => Statistics::of_durations(
-                history,
+                &history,
                 formula.as_ref(),
                 of_ends.as_ref(),
-                settings,
+                &settings,
                 control,
             ),
         })
@@ -118,7 +118,7 @@ impl PyStatistics {
             .as_ref()
             .map(|weights| weights.iter().map(|row| row.as_array()).collect());
         let (py, history) = (history.py(), &history.get().0);
-        interruptible(py, threads, QUIET, |control| {
+        interruptible_borrowing(py, threads, |control| {
             Statistics::from_arrays(history, &arrays, control)
         })
         .map(Self)
@@ -132,8 +132,10 @@ impl PyStatistics {
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let sources: Vec<_> = sources.iter().map(|source| source.get().0.clone()).collect();
-        interruptible(py, threads, QUIET, |control| Statistics::pick(&sources, &picks, control))
-            .map(Self)
+        interruptible(py, threads, QUIET, move |control| {
+            Statistics::pick(&sources, &picks, control)
+        })
+        .map(Self)
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -199,7 +201,7 @@ impl PyStatistics {
     }
 
     fn matrix<'py>(&self, py: Python<'py>, step: usize) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        Ok(py.detach(|| self.0.matrix(step)).or_raise()?.into_pyarray(py))
+        Ok(self.view(py, step, move |it| it.matrix(step))?.into_pyarray(py))
     }
 
     fn trajectories<'py>(
@@ -208,7 +210,9 @@ impl PyStatistics {
         k: usize,
         ids: Vec<u64>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        Ok(py.detach(|| self.0.trajectories(k, &ids)).or_raise()?.into_pyarray(py))
+        let statistics = self.0.clone();
+        Ok(interruptible(py, Some(1), QUIET, move |_| statistics.trajectories(k, &ids))?
+            .into_pyarray(py))
     }
 
     fn predictors<'py>(
@@ -217,7 +221,7 @@ impl PyStatistics {
         step: usize,
         coefficients: Vec<f64>,
     ) -> PyResult<Floats<'py>> {
-        Ok(py.detach(|| self.0.predictors(step, &coefficients)).or_raise()?.into_pyarray(py))
+        Ok(self.view(py, step, move |it| it.predictors(step, &coefficients))?.into_pyarray(py))
     }
 
     fn probabilities<'py>(
@@ -226,16 +230,20 @@ impl PyStatistics {
         step: usize,
         coefficients: Vec<f64>,
     ) -> PyResult<Floats<'py>> {
-        Ok(py.detach(|| self.0.probabilities(step, &coefficients)).or_raise()?.into_pyarray(py))
+        Ok(self.view(py, step, move |it| it.probabilities(step, &coefficients))?.into_pyarray(py))
     }
 
     fn stacked<'py>(
         &self,
         py: Python<'py>,
+        max_bytes: Option<u64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        Ok(interruptible(py, threads, QUIET, |control| self.0.stacked(None, control))?
-            .into_pyarray(py))
+        let statistics = self.0.clone();
+        Ok(interruptible(py, threads, QUIET, move |control| {
+            statistics.stacked(max_bytes, control)
+        })?
+        .into_pyarray(py))
     }
 
     fn to_array<'py>(
@@ -244,12 +252,31 @@ impl PyStatistics {
         max_bytes: Option<u64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray3<f64>>> {
-        Ok(interruptible(py, threads, QUIET, |control| self.0.to_array(max_bytes, control))?
-            .into_pyarray(py))
+        let statistics = self.0.clone();
+        Ok(interruptible(py, threads, QUIET, move |control| {
+            statistics.to_array(max_bytes, control)
+        })?
+        .into_pyarray(py))
     }
 }
 
+/// Fewer rows than this are read before anyone could press Ctrl-C.
+const BRIEF_ROWS: u64 = 1 << 20;
+
 impl PyStatistics {
+    fn view<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        step: usize,
+        read: impl FnOnce(&Statistics) -> remflow_core::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        if self.0.step(step).or_raise()?.rows < BRIEF_ROWS {
+            return py.detach(|| read(&self.0)).or_raise();
+        }
+        let statistics = self.0.clone();
+        interruptible(py, Some(1), QUIET, move |_| read(&statistics))
+    }
+
     fn per_step<T>(&self, read: impl Fn(Step) -> T) -> PyResult<Vec<T>> {
         (0..self.0.time_points()).map(|step| self.0.step(step).map(&read).or_raise()).collect()
     }

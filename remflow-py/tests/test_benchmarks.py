@@ -62,3 +62,8 @@ def test_scaling(record, tmp_path):
     rows = record("benchmark_scaling", "--scale", 0.001)["fits"]
     assert {row["statistics"] for row in rows} == {1, 4, 12, 40}
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_reading(record):
+    _, *rows = record("benchmark_input", "--actors", 20, "--events", 50)["targets"]
+    assert [row["work"].split()[0] for row in rows] == ["50", "500"] * 2

@@ -7,7 +7,7 @@ use crate::covariates::{Covariates, Table, Variable};
 use crate::design::PerActor;
 use crate::error::{Result, counted, listed, quoted, refuse};
 use crate::formula::Value;
-use crate::history::Labels;
+use crate::history::{Labels, Source, lookalikes};
 
 /// From this time point on, the owner has this value.
 #[derive(Debug, Clone, Copy)]
@@ -58,13 +58,14 @@ impl Context<'_> {
     }
 
     /// The ids of a column of actors. Those who are not in the history get a warning.
-    pub(super) fn join(&self, labels: &Labels, source: &str) -> Vec<Option<u32>> {
+    pub(super) fn join(&self, labels: &Labels, source: &Source) -> Vec<Option<u32>> {
         let known = self.history().actor_ids();
         let strangers: Vec<_> =
-            labels.used(0..labels.len()).filter(|name| known.id(name).is_none()).sorted().collect();
-        if !strangers.is_empty() {
+            labels.used(0..labels.len()).filter(|name| known.id(name).is_none()).collect();
+        if let Some(row) = strangers.first().and_then(|name| labels.first_row_of(name)) {
             self.warn(format!(
-                "{source}: ignored {} not in the history ({}); actors= puts them at risk",
+                "{}: ignored {} not in the history ({}); actors= puts them at risk",
+                source.row(row),
                 counted(strangers.len(), "actor"),
                 listed(strangers)
             ));
@@ -84,6 +85,13 @@ impl Context<'_> {
         let describe = |row: usize| {
             table.ids.iter().map(|ids| quoted(ids.get(row).unwrap_or_default())).join(" to ")
         };
+        if let Variable::Text(labels) = variable {
+            let place = |label: &str| Some(table.source.row(labels.first_row_of(label)?));
+            let what = format!("values of {}", quoted(name));
+            lookalikes(&what, labels.used(0..length), place)
+                .into_iter()
+                .for_each(|it| self.warn(it));
+        }
         let mut rows = Vec::new();
         for row in 0..length {
             if table.ids.iter().any(|ids| ids.get(row).is_none_or(str::is_empty)) {
@@ -130,7 +138,7 @@ impl Context<'_> {
     /// The effect's variable, which every actor at risk has from the first selected time point.
     pub(super) fn actor_timeline(&self) -> Result<Timeline<u32>> {
         let table = self.actor_table()?;
-        let ids = self.join(&table.ids[0], table.source.name());
+        let ids = self.join(&table.ids[0], &table.source);
         let timeline = self.timeline(table, |row| ids[row])?;
         let mut lacks_value = self.actors_read();
         for setting in

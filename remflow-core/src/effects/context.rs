@@ -161,6 +161,22 @@ impl<'a> Context<'a> {
         Ok((PerActor::new(recorder.finish()), factor))
     }
 
+    /// Refuses a track of at least `keys` dyads at once, if it cannot fit. `keys` sees each update.
+    pub(super) fn check_keys(&self, mut keys: impl FnMut(&Update) -> u64) -> Result<()> {
+        let mut most = 0;
+        self.past.walk(|news| {
+            most = news.updates.iter().map(&mut keys).fold(most, u64::max);
+            self.control.check()
+        })?;
+        self.check_memory(most as f64 * (BYTES_PER_CHANGE + BYTES_PER_KEY) as f64)
+    }
+
+    fn check_memory(&self, bytes: f64) -> Result<()> {
+        let what = format!("following {}()", self.call.effect.name);
+        let advice = "try a smaller risk set, such as riskset='active', or memory='window'";
+        limits::check_memory_or(&what, bytes, advice)
+    }
+
     fn record<K: Keys>(
         &self,
         mut rule: impl FnMut(&News, &mut Recorder<K>),
@@ -172,10 +188,7 @@ impl<'a> Context<'a> {
             let (changes, keys) = recorder.size();
             let bytes = changes * BYTES_PER_CHANGE + keys * BYTES_PER_KEY;
             if bytes > checked_bytes + checked_bytes / 8 {
-                limits::check_memory(
-                    &format!("following {}()", self.call.effect.name),
-                    bytes as f64,
-                )?;
+                self.check_memory(bytes as f64)?;
                 checked_bytes = bytes;
             }
             self.control.check()

@@ -7,7 +7,7 @@ use super::attributes::{Setting, Timeline};
 use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
 use crate::covariates::{Covariates, Table};
 use crate::error::{Result, quoted, refuse};
-use crate::history::{Dyad, Labels};
+use crate::history::{Dyad, Labels, Source};
 
 pub(super) const DYAD: Effect = Effect::new(
     Covariate,
@@ -75,13 +75,12 @@ fn from_table(cx: &Context, table: &Table) -> Result<Timeline<Dyad>> {
         refuse!("attr_dyads must be a matrix or a table with two columns of actors");
     };
     table.require_numbers(cx.variable()?)?;
-    let [senders, receivers] =
-        [senders, receivers].map(|labels| cx.join(labels, table.source.name()));
+    let [senders, receivers] = [senders, receivers].map(|labels| cx.join(labels, &table.source));
     cx.timeline(table, |row| owner(cx, senders[row], receivers[row]))
 }
 
 fn matrix_ids(cx: &Context, labels: &Labels) -> Result<Vec<Option<u32>>> {
-    let ids = cx.join(labels, "attr_dyads");
+    let ids = cx.join(labels, &Source::new("attr_dyads"));
     let mut counts = vec![0; cx.actor_count()];
     ids.iter().flatten().for_each(|&id| counts[id as usize] += 1);
     let at_risk = cx.actors_read();

@@ -126,7 +126,30 @@ impl Legs {
     }
 }
 
+/// Among fewer actors, even all dyads take little memory.
+const MANY_ACTORS: usize = 2000;
+
+/// One hub joins all who lead to it with all whom it leads to, which may be too many dyads.
+fn check_hubs(cx: &Context, first: Direction, second: Direction) -> Result<()> {
+    let (mut sums, mut legs) =
+        (FxHashMap::<Dyad, Tally>::default(), vec![[0i64; 2]; cx.actor_count()]);
+    cx.check_keys(|update| {
+        let sum = sums.entry(update.dyad).or_default().apply(update.swap);
+        let change = i64::from(sum.new.value > 0.0) - i64::from(sum.old.value > 0.0);
+        let middles = [first.leg(update.dyad).receiver, second.leg(update.dyad).sender];
+        let paths = |(side, middle): (usize, u32)| {
+            let legs = &mut legs[middle as usize];
+            legs[side] += change;
+            (legs[0] * legs[1] - legs[0].min(legs[1])) as u64
+        };
+        middles.into_iter().enumerate().map(paths).max().unwrap_or(0)
+    })
+}
+
 fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
+    if cx.actor_count() > MANY_ACTORS && cx.history().riskset().is_full() {
+        check_hubs(cx, first, second)?;
+    }
     let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
     let as_leg =
         |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
-use crate::error::{Result, refuse};
+use crate::error::{Result, counted, quoted, refuse};
 
 /// A column of ids or categories.
 ///
@@ -88,8 +89,12 @@ impl Labels {
     }
 
     pub(crate) fn first_blank_row(&self) -> Option<usize> {
-        let blank = self.names.iter().position(String::is_empty)?;
-        (0..self.len()).find(|&row| self.code(row) == Some(blank))
+        self.first_row_of("")
+    }
+
+    pub(crate) fn first_row_of(&self, label: &str) -> Option<usize> {
+        let code = self.names.iter().position(|name| name == label)?;
+        (0..self.len()).find(|&row| self.code(row) == Some(code))
     }
 }
 
@@ -97,6 +102,36 @@ impl<T: ToString> FromIterator<T> for Labels {
     fn from_iter<I: IntoIterator<Item = T>>(labels: I) -> Self {
         Self::from_options(labels.into_iter().map(Some))
     }
+}
+
+/// Says so if some of the distinct `labels` are probably one, typed in two ways. `place` finds one.
+pub(crate) fn lookalikes<'a>(
+    what: &str,
+    labels: impl Iterator<Item = &'a str>,
+    place: impl Fn(&str) -> Option<String>,
+) -> Option<String> {
+    let folded = |label: &str| {
+        let label = label.trim_end_matches('.');
+        if label.is_ascii() {
+            label.to_ascii_lowercase()
+        } else {
+            label.nfc().collect::<String>().to_lowercase()
+        }
+    };
+    let mut seen = FxHashMap::default();
+    let with_letters = labels.filter(|label| label.contains(char::is_alphabetic));
+    let mut twins =
+        with_letters.filter_map(|label| Some((seen.insert(folded(label), label)?, label)));
+    let (one, other) = twins.next()?;
+    let [one, other] = [one, other].map(|label| match place(label) {
+        Some(place) => format!("{} ({place})", quoted(label)),
+        None => quoted(label),
+    });
+    Some(format!(
+        "{what} that differ only in letter case, a final period or the encoding of accents are kept \
+         apart ({}); the first is {one} and {other}",
+        counted(twins.count() + 1, "pair"),
+    ))
 }
 
 /// Distinct labels with ids 0, 1, ...

@@ -1,5 +1,6 @@
 //! A checked, sorted event history with its risk set.
 
+mod audit;
 mod clock;
 mod durations;
 mod events;
@@ -12,12 +13,13 @@ mod selection;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use audit::Audit;
 use clock::Calendar;
 pub use clock::{Origin, TimeUnit, Times};
 pub(crate) use durations::Process;
 pub use events::{Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
-pub(crate) use labels::Dictionary;
 pub use labels::Labels;
+pub(crate) use labels::{Dictionary, lookalikes};
 pub(crate) use riskset::Side;
 pub use riskset::{Dyad, RiskSet, RiskSetKind, Row};
 
@@ -53,6 +55,7 @@ struct Prepared {
     /// For each time point, its reading before ordinal time made it a rank.
     unranked: Vec<f64>,
     calendar: Option<Calendar>,
+    repairs: audit::Repairs,
     warnings: Vec<Warning>,
 }
 

@@ -1,13 +1,13 @@
 //! The steps from a table of events to a history.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
+use super::audit::Repairs;
 use super::clock::Clock;
 use super::durations;
 use super::{
     Content, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet,
-    RiskSetKind, selection,
+    RiskSetKind, lookalikes, selection,
 };
 use crate::error::{Error, Result, Warning, counted, listed, quoted, refuse};
 use crate::limits;
@@ -29,13 +29,20 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     let mut rows = complete_rows(table, &clock, &mut warnings);
     let actors = actors(table, &rows, options, &mut warnings)?;
     let types = Dictionary::sorted(table.types.iter().flat_map(|t| t.used(rows.iter().copied())));
+    warn_of_lookalikes(table, &actors, &types, &mut warnings);
+    let complete = rows.len();
     drop_self_loops(table, &mut rows, &mut warnings);
     if rows.is_empty() {
         refuse!("{} has no events that can be used", table.source.name());
     }
-    sort_by_time(table, &clock, &mut rows, &mut warnings);
+    let out_of_order = sort_by_time(table, &clock, &mut rows, &mut warnings);
     let events = encode(table, &rows, &actors, &types, options.directed);
-    warn_of_duplicates(table, &clock, &rows, &events, &mut warnings);
+    let repairs = Repairs {
+        incomplete: table.times.len() - complete,
+        self_loops: complete - rows.len(),
+        out_of_order,
+        duplicates: warn_of_duplicates(table, &clock, &rows, &events, &mut warnings),
+    };
 
     let kept = clock.kept_readings(&ends, options.aggregate_time);
     // A reading moves up to a kept one, or back to the last.
@@ -94,6 +101,7 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
         input_rows: rows,
         unranked,
         calendar: clock.calendar,
+        repairs,
         warnings,
     })
 }
@@ -122,7 +130,7 @@ fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
 
 fn check_cells(table: &Events) -> Result<()> {
     let length = table.times.len();
-    limits::check("the number of events", length, limits::EVENTS)?;
+    limits::check_size(length, 0)?;
     let labels = [Some(&table.senders), Some(&table.receivers), table.types.as_ref()];
     let lengths = labels.iter().map(|column| column.map(|column| column.len()));
     let lengths = lengths.chain([table.weights.as_ref().map(Vec::len)]);
@@ -232,22 +240,27 @@ fn actors(
         false => Dictionary::new(given.into_iter().chain(seen.names().iter().map(String::as_str))),
     };
     limits::check("the number of actors", actors.names().len(), limits::ACTORS)?;
-    warn_of_letter_case(&actors, warnings);
     Ok(actors)
 }
 
-fn warn_of_letter_case(actors: &Dictionary, warnings: &mut Vec<Warning>) {
-    let mut lowered = FxHashMap::default();
-    let with_letters = actors.names().iter().filter(|name| name.contains(char::is_alphabetic));
-    let mut twins =
-        with_letters.filter_map(|name| Some((lowered.insert(name.to_lowercase(), name)?, name)));
-    if let Some((one, other)) = twins.next() {
-        warnings.push(Warning::input(format!(
-            "ids that differ only in letter case are kept apart ({}); the first is {} and {}",
-            counted(twins.count() + 1, "pair"),
-            quoted(one),
-            quoted(other)
-        )));
+fn warn_of_lookalikes(
+    table: &Events,
+    actors: &Dictionary,
+    types: &Dictionary,
+    warnings: &mut Vec<Warning>,
+) {
+    let of_actors = [Some(&table.senders), Some(&table.receivers)];
+    for (what, labels, columns) in
+        [("ids", actors, of_actors), ("types", types, [table.types.as_ref(), None])]
+    {
+        let place = |label: &str| {
+            let row =
+                columns.iter().flatten().filter_map(|column| column.first_row_of(label)).min()?;
+            Some(table.source.row(row))
+        };
+        warnings.extend(
+            lookalikes(what, labels.names().iter().map(String::as_str), place).map(Warning::input),
+        );
     }
 }
 
@@ -260,18 +273,25 @@ fn drop_self_loops(table: &Events, rows: &mut Vec<usize>, warnings: &mut Vec<War
     }
 }
 
-fn sort_by_time(table: &Events, clock: &Clock, rows: &mut [usize], warnings: &mut Vec<Warning>) {
+/// Returns how many rows were earlier than the one above.
+fn sort_by_time(
+    table: &Events,
+    clock: &Clock,
+    rows: &mut [usize],
+    warnings: &mut Vec<Warning>,
+) -> usize {
     // Adding zero makes -0 and 0 one time.
     let time = |row: usize| clock.readings[row] + 0.0;
     let mut early = rows.windows(2).filter(|pair| time(pair[1]) < time(pair[0]));
-    if let Some(pair) = early.next() {
-        warnings.push(Warning::input(format!(
-            "the events were sorted by time: {} earlier than the row above, the first at {}",
-            counted(early.count() + 1, "row"),
-            table.source.row(pair[1])
-        )));
-        rows.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
-    }
+    let Some(pair) = early.next() else { return 0 };
+    let count = early.count() + 1;
+    warnings.push(Warning::input(format!(
+        "the events were sorted by time: {} earlier than the row above, the first at {}",
+        counted(count, "row"),
+        table.source.row(pair[1])
+    )));
+    rows.sort_by(|&a, &b| time(a).total_cmp(&time(b)));
+    count
 }
 
 fn encode(
@@ -302,7 +322,7 @@ fn warn_of_duplicates(
     rows: &[usize],
     events: &[Event],
     warnings: &mut Vec<Warning>,
-) {
+) -> usize {
     let (mut repeats, mut start, mut keys) = (Vec::new(), 0, Vec::new());
     for same_time in rows.chunk_by(|&a, &b| clock.readings[a] == clock.readings[b]) {
         keys.clear();
@@ -318,4 +338,5 @@ fn warn_of_duplicates(
             table.source.row(row)
         )));
     }
+    repeats.len()
 }

@@ -2,7 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
-use super::{Isa, LANES, math, prefetch};
+use super::{Isa, LANES, math, prefetch_far};
 use crate::packed;
 
 /// Up to this many columns, all sums fit in registers and one pass yields them.
@@ -275,7 +275,7 @@ impl Rates<'_, '_> {
         for (k, column) in columns.iter().enumerate() {
             let (origin, beta) = (simd.splat_f64s(self.origin[k]), simd.splat_f64s(self.beta[k]));
             for (chain, &value) in column[first..first + N].iter().enumerate() {
-                prefetch(columns[0], ahead.leads[k] + (first + chain) * ahead.stride);
+                prefetch_far(columns[0], ahead.leads[k] + (first + chain) * ahead.stride);
                 z[chain][k] = simd.sub_f64s(value, origin);
                 predictors[chain] = simd.mul_add_e_f64s(z[chain][k], beta, predictors[chain]);
             }

@@ -23,14 +23,30 @@ pub(crate) fn padded(length: usize) -> usize {
 
 /// Asks for `values[index]` to be brought into cache. An index out of bounds does no harm.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(crate) fn prefetch<T>(values: &[T], index: usize) {
+    request::<T, true>(values, index);
+}
+
+/// The same into the second level only, for data that are not needed soon.
+#[inline(always)]
+pub(crate) fn prefetch_far<T>(values: &[T], index: usize) {
+    request::<T, false>(values, index);
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn request<T, const IS_SOON: bool>(values: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     #[expect(unsafe_code)]
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        let address = values.as_ptr().wrapping_add(index).cast();
+        if IS_SOON {
+            _mm_prefetch::<_MM_HINT_T0>(address)
+        } else {
+            _mm_prefetch::<_MM_HINT_T1>(address)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 use pulp::{Simd, WithSimd};
 
-use super::{Buffer, Isa, prefetch};
+use super::{Buffer, Isa, prefetch_far};
 use crate::packed;
 
 /// The widest vector, in float32.
@@ -97,7 +97,7 @@ impl WithSimd for Tile<'_> {
                 let mut group = [simd.splat_f32s(0.0); GROUP];
                 for at in 0..length {
                     // The next tile arrives while this one is summed.
-                    prefetch(columns, columns.len() + row * length + at);
+                    prefetch_far(columns, columns.len() + row * length + at);
                     let weighted = simd.mul_f32s(rates[at], own[at]);
                     for k in 0..GROUP {
                         group[k] = simd.mul_add_e_f32s(weighted, others[k][at], group[k]);

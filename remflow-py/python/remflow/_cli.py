@@ -1,17 +1,19 @@
 """The command line."""
 
 import argparse
+import json
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from remflow import _native
-from remflow._input import read_table
+from remflow._input import TableSource, advising_on, read_table
 from remflow._tables import FORMATS
 from remflow.backends import available_backends
 from remflow.errors import InputError, RemflowError
 from remflow.estimate import fit_rem
+from remflow.history import audit, remify
 
 _INPUT_ERROR = 2
 _INTERRUPTED = 130
@@ -34,6 +36,30 @@ def _role_and_column(text: str) -> tuple[str, str | int]:
     if not separator:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form sender=caller")
     return role, int(column) if column.isdecimal() else column
+
+
+def _reading_option(text: str) -> tuple[str, Any]:
+    name, separator, value = text.partition("=")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form encoding=cp1252")
+    readers: dict[str, Callable[[str], Any]] = {
+        "columns": lambda text: dict(map(_role_and_column, text.split(","))),
+        "dayfirst": lambda text: {"true": True, "false": False}.get(text.lower(), text),
+        "na_values": lambda text: text.split(",") if text else [],
+    }
+    name = name.replace("-", "_")
+    return name, readers.get(name, str)(value)
+
+
+def _add_table(add: Any, flag: str, about: str) -> None:
+    add(flag, metavar="FILE", help=about)
+    add(
+        f"{flag}-option",
+        action="append",
+        type=_reading_option,
+        metavar="NAME=VALUE",
+        help="how to read it, such as encoding=cp1252",
+    )
 
 
 def _add_reading_flags(add: Any) -> None:
@@ -61,9 +87,9 @@ def _add_history_flags(add: Any) -> None:
     add("--duration", action="store_true", help="model the ends too: column end or duration")
     add("--dur-directed-end", action="store_true", help="tell i -> j from j -> i among the ends")
     add("--dur-type-exclusive", action="store_true", help="let an active event block all types")
-    add("--actors", metavar="FILE", help="a table whose column 'name' lists the actors at risk")
+    _add_table(add, "--actors", "a table whose column 'name' lists the actors at risk")
     add("--riskset", help="full, active, active_saturated or manual")
-    add("--manual-riskset", metavar="FILE", help="a table of actor1, actor2 and optionally type")
+    _add_table(add, "--manual-riskset", "a table of actor1, actor2 and optionally type")
     add("--extend-riskset-by-type", action="store_true", help="give each type rows of its own")
     add("--event-type", metavar="COLUMN")
     add("--event-weight", metavar="COLUMN")
@@ -90,8 +116,8 @@ def _add_statistics_flags(add: Any) -> None:
     )
     add("--first", type=int, help="the first time point to score; by default 2")
     add("--last", type=int, help="the last time point to score")
-    add("--attr-actors", metavar="FILE", help="attributes of actors")
-    add("--attr-dyads", metavar="FILE", help="attributes of dyads")
+    _add_table(add, "--attr-actors", "attributes of actors")
+    _add_table(add, "--attr-dyads", "attributes of dyads")
     add("--sampling", action="store_true", help="keep only a sample of each risk set")
     add("--samp-num", type=int, metavar="ROWS", help="the size of the sample; by default 10")
     add("--seed", type=int, help="fixes the sample and the draws of WAIC")
@@ -115,25 +141,33 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     about = "list the backends and their devices"
     commands.add_parser("backends", help=about, description=about).set_defaults(run=_backends)
-    fit = commands.add_parser(
-        "fit",
-        help="fit a model",
-        description="Fit a tie, actor or duration model and print its coefficients.",
-        usage="%(prog)s FILE --effects FORMULA [options]",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
-    )
+    check = _command_on_events(commands, "audit", "report what to check before modelling", "")
+    check.set_defaults(run=_audit)
+    check.add_argument("--format", choices=["text", "json"], default="text")
+    fit = _command_on_events(commands, "fit", "fit a model and print it", "--effects FORMULA ")
     fit.set_defaults(run=_fit)
-    fit.add_argument("edgelist", metavar="FILE", help="events, as CSV, Parquet or xlsx")
     fit.add_argument(
         "--effects", metavar="FORMULA", help="of a tie model, such as '~ inertia() + otp()'"
     )
     fit.add_argument("--format", choices=list(FORMATS), default="text")
-    _add_reading_flags(fit.add_argument_group("reading the file").add_argument)
-    _add_history_flags(fit.add_argument_group("history").add_argument)
     _add_statistics_flags(fit.add_argument_group("statistics").add_argument)
     _add_estimation_flags(fit.add_argument_group("estimation").add_argument)
     return parser
+
+
+def _command_on_events(commands: Any, name: str, about: str, needed: str) -> Any:
+    command = commands.add_parser(
+        name,
+        help=about,
+        description=about,
+        usage=f"%(prog)s FILE {needed}[options]",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    command.add_argument("edgelist", metavar="FILE", help="events, as CSV, Parquet or xlsx")
+    _add_reading_flags(command.add_argument_group("reading the file").add_argument)
+    _add_history_flags(command.add_argument_group("history").add_argument)
+    return command
 
 
 def _backends(_: dict[str, Any]) -> str:
@@ -149,12 +183,32 @@ def _fit(options: dict[str, Any]) -> str:
         raise InputError(
             "a formula is required: --effects, or that of another model; see 'remflow fit --help'"
         )
+    return render(fit_rem(**_with_tables(options)))
+
+
+def _audit(options: dict[str, Any]) -> str:
+    is_json = options.pop("format") == "json"
+    found = audit(remify(**_with_tables(options)))
+    return json.dumps(found.to_dict(), indent=2) if is_json else str(found)
+
+
+def _with_tables(options: dict[str, Any]) -> dict[str, Any]:
     if "columns" in options:
         options["columns"] = dict(options["columns"])
+    for key in [key for key in options if key.endswith("_option")]:
+        if (name := key.removesuffix("_option")) not in options:
+            raise InputError(f"--{key} needs --{name}".replace("_", "-"))
+        options[name] = TableSource(options[name], **dict(options.pop(key)))
     if "actors" in options:
-        table = read_table(options["actors"], argument="actors", kind="actors")
-        options["actors"] = table.labels(str(table.role("name"))).values
-    return render(fit_rem(**options))
+        with advising_on("actors"):
+            table = read_table(options["actors"], argument="actors", kind="actors")
+        labels = table.labels(str(table.role("name")))
+        if (labels.codes < 0).any():
+            raise InputError(
+                f"{table.source}, row {table.rows[labels.codes.argmin()]}: the id is missing"
+            )
+        options["actors"] = labels.values
+    return options
 
 
 def _tell(kind: str, message: object) -> None:
@@ -171,6 +225,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(options.pop("run")(options))
         except RemflowError as error:
             _tell("error", error)
+            return _INPUT_ERROR
+        except MemoryError:
+            _tell("error", "the data reach the limit of the available memory")
             return _INPUT_ERROR
         except KeyboardInterrupt:
             return _INTERRUPTED

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from remflow import _native
 from remflow._event_history import EventHistory
-from remflow._input import Table, attribute_of, labels_of, read_table
+from remflow._input import Table, TableSource, advising_on, attribute_of, labels_of, read_table
 from remflow._input.header import Kind
 from remflow.errors import InputError, InputTypeError
 
@@ -68,7 +68,11 @@ class Converter:
             rows = range(self._history._settings["input_length"])
             data = data.set_axis(self._history._native.input_rows()).reindex(rows)
         is_records = isinstance(data, list) and data and isinstance(data[0], Mapping)
-        if is_records or isinstance(data, Mapping | str | os.PathLike) or hasattr(data, "columns"):
+        if (
+            is_records
+            or isinstance(data, Mapping | str | os.PathLike | TableSource)
+            or hasattr(data, "columns")
+        ):
             return _table(data, "event_attr", "plain")
         values = attribute_of(data, argument="event_attr")
         return _native.Covariates.table([], None, [(variable, values)], None)
@@ -92,17 +96,20 @@ def _is_bare_matrix(data: Any) -> bool:
 
 
 def _table(source: Any, argument: str, kind: Kind) -> _native.Covariates:
-    table = read_table(source, argument=argument, kind=kind)
-    ids = [str(table.role(role)) for role in _ID_ROLES[kind]]
-    time = table.role("time") if ids else None
-    variables = [(name, _variable(table, name)) for name in table.names if name not in (*ids, time)]
-    times = None if time is None else table.times(time)
-    return _native.Covariates.table([table.labels(name) for name in ids], times, variables, table)
+    with advising_on(argument):
+        table = read_table(source, argument=argument, kind=kind)
+        ids = [str(table.role(role)) for role in _ID_ROLES[kind]]
+        time = table.role("time") if ids else None
+        times, labels = None if time is None else table.times(time), list(map(table.labels, ids))
+    others = [name for name in table.names if name not in (*ids, time)]
+    variables = [(table.header_of(name), _variable(table, name, argument)) for name in others]
+    return _native.Covariates.table(labels, times, variables, table)
 
 
-def _variable(table: Table, name: str) -> Any:
+def _variable(table: Table, name: str, argument: str) -> Any:
     """The column, or why it cannot be read, which matters only if an effect uses it."""
     try:
-        return table.attribute(name)
+        with advising_on(argument):
+            return table.attribute(name)
     except (InputError, InputTypeError) as error:
         return str(error)

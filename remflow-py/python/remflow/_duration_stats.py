@@ -29,7 +29,7 @@ class RemStatsDuration(ModelStats):
     @cached_property
     def stacked(self) -> RemStatsStackedDuration:
         """The long form. Its table is built when it is first read; no fit needs it."""
-        return RemStatsStackedDuration(self, add_actors=False)
+        return RemStatsStackedDuration(self)
 
     def summary(self) -> dict[str, Any]:
         """Return the number of time points, the names and the powers."""

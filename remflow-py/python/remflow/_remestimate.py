@@ -14,7 +14,6 @@ from remflow._containers import LazyList
 from remflow._model_fit import ModelFit
 from remflow._model_stats import Floats, ModelStats, steps_of_events
 from remflow._stacks import RemStatsStackedDuration
-from remflow._stats_classes import stack_stats
 from remflow._storable import Content
 
 _TABLE = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "prob_zero"]
@@ -149,11 +148,10 @@ class RemEstimate(ModelFit):
 class RemEstimateDuration(RemEstimate):
     """The estimate of a duration model: the effects on starts, and then those on ends."""
 
-    @property
+    @cached_property
     def stacked_data(self) -> RemStatsStackedDuration:
         """The statistics in long form."""
-        stack: RemStatsStackedDuration = stack_stats(self._stats)
-        return stack
+        return RemStatsStackedDuration(self._stats)
 
     @cached_property
     def fitted_values(self) -> Floats:
@@ -161,7 +159,9 @@ class RemEstimateDuration(RemEstimate):
         part, coef = self._part, self.coef.tolist()
         if not self.ordinal:
             return _native.row_residuals(part, coef)[0]
-        _native.check_memory("a probability for every row", 16.0 * sum(part.sizes()))
+        _native.check_memory(
+            "a probability for every row", 16.0 * sum(part.sizes()), "see event_probabilities"
+        )
         return np.concatenate([part.probabilities(step, coef) for step in range(len(part))])
 
     def summary(self) -> dict[str, Any]:

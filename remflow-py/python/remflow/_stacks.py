@@ -18,13 +18,14 @@ _OTHER_COLUMNS = 12
 class _Rows:
     """All rows of one part."""
 
-    def __init__(self, history: EventHistory, part: _native.Statistics) -> None:
+    def __init__(
+        self, history: EventHistory, part: _native.Statistics, max_bytes: int | None
+    ) -> None:
         sizes = np.array(part.sizes())
         row_bytes = 8.0 * (len(part.names()) + _OTHER_COLUMNS)
-        _native.check_memory(
-            "the long form of these statistics", row_bytes * sizes.sum(dtype=float)
-        )
-        values = part.stacked(history._preparation.threads)
+        advice = "a fit does not need it; max_bytes= changes only the limit of 16 GiB"
+        _native.check_memory("the long form", row_bytes * sizes.sum(dtype=float), advice)
+        values = part.stacked(max_bytes, history._preparation.threads)
         self.statistics = pd.DataFrame(values, columns=part.names(), copy=False)
         self.steps = np.repeat(np.arange(len(part)), sizes)
         self.points = part.points()[self.steps]
@@ -68,10 +69,12 @@ class RemStatsStacked(_Stack):
 
     _KEYS = ("remstats_stack", "subset", "D", "E", "S", "ordinal")
 
-    def __init__(self, stats: ModelStats, *, add_actors: bool) -> None:
+    def __init__(
+        self, stats: ModelStats, *, add_actors: bool = False, max_bytes: int | None = None
+    ) -> None:
         super().__init__(stats)
         part = stats._parts["tie"]
-        rows = _Rows(stats.history, part)
+        rows = _Rows(stats.history, part, max_bytes)
         columns = {"time_index": rows.points + 1, "obs": rows.obs, "dyad": rows.ids + 1}
         if stats._sampled:
             columns["weight"] = np.concatenate([part.weights(step) for step in range(len(part))])
@@ -84,11 +87,13 @@ class AomStatsStacked(_Stack):
 
     _KEYS = ("sender_stack", "receiver_stack", "subset", "E", "ordinal")
 
-    def __init__(self, stats: ModelStats, *, add_actors: bool) -> None:
+    def __init__(
+        self, stats: ModelStats, *, add_actors: bool = False, max_bytes: int | None = None
+    ) -> None:
         super().__init__(stats)
         tables = {}
         for kind, part in stats._parts.items():
-            rows = _Rows(stats.history, part)
+            rows = _Rows(stats.history, part, max_bytes)
             tables[kind] = rows.table(
                 {
                     "time_index": rows.points + 1,
@@ -109,9 +114,12 @@ class RemStatsStackedDuration(_Stack):
         *("stat_names", "stat_names_start", "stat_names_end"),
     )
 
-    def __init__(self, stats: ModelStats, *, add_actors: bool) -> None:
+    def __init__(
+        self, stats: ModelStats, *, add_actors: bool = False, max_bytes: int | None = None
+    ) -> None:
         super().__init__(stats)
         self._stats, self._add_actors, self.model = stats, add_actors, "durem"
+        self._max_bytes = max_bytes
         self.stat_names = stats._parts["duration"].names()
         self.stat_names_start = [name for name in self.stat_names if name.endswith(".start")]
         self.stat_names_end = [name for name in self.stat_names if name.endswith(".end")]
@@ -126,7 +134,7 @@ class RemStatsStackedDuration(_Stack):
         among all possible ends.
         """
         history = self._stats.history
-        rows = _Rows(history, self._stats._parts["duration"])
+        rows = _Rows(history, self._stats._parts["duration"], self._max_bytes)
         is_end = (rows.ids >= history.D).astype(np.int64)
         after = {
             "time_index": rows.points + 1,

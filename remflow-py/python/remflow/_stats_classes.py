@@ -29,17 +29,25 @@ def stats_of(
 
 
 def stack_stats(
-    stats: ModelStats, history: EventHistory | None = None, *, add_actors: bool = False
+    stats: ModelStats,
+    history: EventHistory | None = None,
+    *,
+    add_actors: bool = False,
+    max_bytes: int | None = None,
 ) -> Any:
     """Put all rows of all time points into one table, as a GLM or a Cox model takes them.
 
-    No fit needs it, and it is refused above 16 GiB or the available memory. `add_actors` adds
+    No fit needs it, and it is refused above `max_bytes`, by default 16 GiB, or the
+    available memory. `add_actors` adds
     the ids `actor1` and `actor2`, or `actor` in an actor model. The result is a
     `RemStatsStacked`, an `AomStatsStacked` or a `RemStatsStackedDuration`.
     """
     check_stats(stats)._check_history(stats.history if history is None else history)
     add_actors = arguments.flag(add_actors, "add_actors")
+    limit = None if max_bytes is None else arguments.whole(max_bytes, "max_bytes", least=0)
     if isinstance(stats, RemStatsDuration):
-        return RemStatsStackedDuration(stats, add_actors=True) if add_actors else stats.stacked
-    stack = AomStatsStacked if isinstance(stats, AomStats) else RemStatsStacked
-    return stack(stats, add_actors=add_actors)
+        stack = RemStatsStackedDuration(stats, add_actors=add_actors, max_bytes=limit)
+        _ = stack.remstats_stack  # so that a refusal comes from this call
+        return stack
+    kind = AomStatsStacked if isinstance(stats, AomStats) else RemStatsStacked
+    return kind(stats, add_actors=add_actors, max_bytes=limit)

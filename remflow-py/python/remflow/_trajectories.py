@@ -83,7 +83,9 @@ def _at_time_points(stats: "RemStats", column: int, wanted: list[int] | None, co
         )
     steps = np.flatnonzero(np.isin(events, wanted or events[:count]))
     sizes = np.array(stats._native.sizes())[steps]
-    _native.check_memory("a table of all rows at these time points", 80.0 * sizes.sum())
+    _native.check_memory(
+        "a table of all rows at these time points", 80.0 * sizes.sum(), "use by='dyads'"
+    )
     ids = np.concatenate([stats._native.row_ids(step) for step in steps])
     values = np.concatenate([stats.stats[step][:, column].copy() for step in steps.tolist()])
     return np.repeat(steps, sizes), ids, values

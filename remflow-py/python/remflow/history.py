@@ -8,17 +8,31 @@ import numpy as np
 
 from remflow import _arguments as arguments
 from remflow import _native
+from remflow._audit import Audit, audit
 from remflow._ends import read_ends, who_ended
 from remflow._event_history import DurationHistory, EventHistory, Preparation, history_of
-from remflow._input import Labels, ReadOptions, Table, instant_of, labels_of, numbers_of, read_table
+from remflow._input import (
+    Labels,
+    ReadOptions,
+    Table,
+    TableSource,
+    advising_on,
+    instant_of,
+    labels_of,
+    numbers_of,
+    read_table,
+)
 from remflow._warn import relay
 from remflow.errors import InputError, InputTypeError, UnsupportedError
 
 __all__ = [
+    "Audit",
     "DurationHistory",
     "EventHistory",
     "Remify",
     "RemifyDuration",
+    "TableSource",
+    "audit",
     "is_remify_durem",
     "remify",
 ]
@@ -103,7 +117,6 @@ def remify(
         "riskset": arguments.choice(riskset, "riskset"),
         "manual_riskset": None if manual_riskset is None else _manual_dyads(manual_riskset),
         "extend_riskset_by_type": arguments.flag(extend_riskset_by_type, "extend_riskset_by_type"),
-        "origin": _origin(origin, reading),
         "time_units": arguments.choice(time_units, "time_units"),
         "aggregate_time": int(aggregate_time),
         "dur_directed_end": arguments.flag(dur_directed_end, "dur_directed_end"),
@@ -112,6 +125,7 @@ def remify(
     table = read_table(
         edgelist, argument="edgelist", kind="spells" if duration else "events", options=reading
     )
+    options["origin"] = _origin(origin, table.options)
     sender, receiver, time = table.role("sender"), table.role("receiver"), table.role("time")
     senders, receivers = table.labels(str(sender)), table.labels(str(receiver))
     if time is None and not ordinal:
@@ -158,7 +172,8 @@ def _origin(origin: object, reading: ReadOptions) -> int | float | None:
 
 
 def _manual_dyads(source: object) -> tuple[Labels, Labels, Labels | None, Table]:
-    table = read_table(source, argument="manual_riskset", kind="dyads")
+    with advising_on("manual_riskset"):
+        table = read_table(source, argument="manual_riskset", kind="dyads")
     kind = table.role("type")
     senders, receivers = (table.labels(str(table.role(role))) for role in ("sender", "receiver"))
     return senders, receivers, None if kind is None else table.labels(kind), table

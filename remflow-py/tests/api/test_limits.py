@@ -1,6 +1,9 @@
 """Limits are checked before the work starts, and say what was asked for and what is allowed."""
 
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,3 +105,18 @@ def test_a_message_quotes_little_of_a_long_value(history):
 def test_weights_whose_squares_are_no_floats(weight):
     with refused("limit", "weight", "rescale"):
         remflow.remify(uniform_events(3, 5).assign(weight=weight))
+
+
+def test_max_bytes_of_the_long_form(stats):
+    assert len(remflow.stack_stats(stats, max_bytes=79 * 20 * 3 * 8).remstats_stack) == 79 * 20
+    with refused("limit", "max_bytes"):
+        remflow.stack_stats(stats, max_bytes=79 * 20 * 3 * 8 - 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce these caps")
+@pytest.mark.parametrize("cap", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_each_limit_is_refused_under_a_cap_on_memory(cap, tmp_path):
+    command = [sys.executable, Path(__file__).with_name("beyond_the_limits.py"), cap, tmp_path]
+    lines = subprocess.check_output(command, text=True, timeout=120).splitlines()
+    assert len(lines) == 17
+    assert [line for line in lines if "limit of" not in line] == []

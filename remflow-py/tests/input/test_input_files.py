@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from remflow._input import ReadOptions, read_table
+from remflow._input import ReadOptions, files, read_table
 from remflow._input.files import _split_any, _split_regular, _stripped
 from remflow.errors import InputError, MissingFileError
 
@@ -248,3 +248,33 @@ def test_workbook_cells_keep_their_type_and_digits(workbook):
 def test_refused_workbooks(workbook, rows, message):
     with pytest.raises(InputError, match=message):
         read(workbook({"log": rows}))
+
+
+PLAIN_OR_NEARLY = [
+    ["1", "007", "+3", "-0", "", "9223372036854775807"],
+    ["1", "2", "9223372036854775808", "1700000000000000001"],
+    ["1.5", "1e3", ".5", "5.", "-2E-2", "0.1234567890123456789", "1.234", ""],
+    ["1", "2.5", "nan", "NA", "inf", "1e999", "1_0", "0x1f", "1d2", "1 000", "1f", "+", "1e", "."],
+    ["2021-03-14 09:30:00", "2021-03-14T23:59:59.123456789", "1900-01-01 00:00:00.5", ""],
+    ["2199-12-31 00:00:00", "2021-02-30 09:30:00", "2021-03-14 24:00:00", "2016-12-31 23:59:60"],
+]
+
+
+@pytest.mark.parametrize("pool", PLAIN_OR_NEARLY)
+def test_plain_columns_read_as_any_other(save, monkeypatch, pool):
+    def outcome(path, method):
+        try:
+            values = getattr(read(path), method)("time")
+        except InputError as error:
+            return str(error)
+        return values.dtype, list(map(str, values))
+
+    rng, taken = random.Random(0), 0
+    for texts in [[text] for text in pool] + [rng.sample(pool, 3) for _ in range(15)]:
+        path = save("time,sender,receiver\n" + "".join(f"{text},a,b\n" for text in texts))
+        taken += read(path)._grid.plain(0) is not None
+        fast = [outcome(path, method) for method in ("times", "numbers")]
+        with monkeypatch.context() as patch:
+            patch.setattr(files, "_plain", lambda _: None)
+            assert fast == [outcome(path, method) for method in ("times", "numbers")], texts
+    assert taken

@@ -1,13 +1,15 @@
 """Turns the tables and files that users bring into clean, typed columns."""
 
 from remflow._input.column import Labels, attribute_of, instant_of, labels_of, numbers_of
-from remflow._input.options import ReadOptions
+from remflow._input.options import ReadOptions, TableSource, advising_on
 from remflow._input.table import Table, read_table
 
 __all__ = [
     "Labels",
     "ReadOptions",
     "Table",
+    "TableSource",
+    "advising_on",
     "attribute_of",
     "instant_of",
     "labels_of",

@@ -4,26 +4,32 @@ import csv
 import gzip
 import io
 import re
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 
+from remflow import _native
 from remflow._input.frames import Grid, Series, as_series, grid_of
 from remflow._input.header import Roles
 from remflow._input.messages import listed, quoted
 from remflow._input.options import ReadOptions
-from remflow.errors import InputError, MissingFileError
+from remflow.errors import InputError, MissingFileError, RemflowError
 
 _HEADER_WITHIN = 50
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it is also a decimal mark
+_BLOCK_BYTES = 1 << 24
+# The least memory that reading takes for a byte of text, and for a cell of a Parquet file.
+_PER_BYTE, _PER_CELL = 8, 8
+_PLAIN_DATE_TIME = r"^(19|20|21)\d\d-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?$"
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -40,6 +46,7 @@ def read_file(path: Path, roles: Roles, options: ReadOptions) -> Grid:
     if name.endswith(".parquet"):
         options.refuse(["encoding", "sep", "sheet"], f"the Parquet file {path.name}")
         with _reading(path, *_POLARS_ERRORS), path.open("rb") as file:
+            _check_parquet_size(file, path)
             frame = pl.read_parquet(file)
         return grid_of(frame, path.name, roles)
     raise InputError(
@@ -55,9 +62,35 @@ def _reading(path: Path, *damage: type[BaseException]) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise MissingFileError(f"there is no file {path}") from None
+    except RemflowError:
+        raise
     except failures as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"{path.name} is damaged or cannot be read: {reason}") from None
+
+
+def _check_size(path: Path, size: float) -> None:
+    _native.check_memory(
+        f"reading {path.name}", size, "drop the rows and columns that are not needed"
+    )
+
+
+def _check_parquet_size(file: BinaryIO, path: Path) -> None:
+    scan = pl.scan_parquet(file)
+    rows = scan.select(pl.len()).collect().item()
+    _check_size(path, _PER_CELL * rows * len(scan.collect_schema()))
+    file.seek(0)
+
+
+def _content(path: Path) -> bytes:
+    """In blocks, since only unpacking shows how large a compressed file is."""
+    _check_size(path, _PER_BYTE * path.stat().st_size)
+    blocks = []
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            blocks.append(block)
+            _check_size(path, (_PER_BYTE - 1) * _BLOCK_BYTES * (len(blocks) - 1))
+    return b"".join(blocks)
 
 
 def _filled_width(cells: Sequence[str]) -> int:
@@ -101,8 +134,7 @@ def _filled_rows(cells: pl.DataFrame) -> NDArray[np.bool_]:
 
 def _decoded(path: Path, encoding: str) -> str:
     with _reading(path, EOFError, zlib.error):
-        data = path.read_bytes()
-        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+        data = _content(path)
     wrong_encoding = InputError(
         f"{path.name} is not {encoding} text; name its encoding, such as "
         'encoding="cp1252" or encoding="utf-16"'
@@ -145,7 +177,30 @@ def _read_text(path: Path, roles: Roles, options: ReadOptions) -> Grid:
     frame = _stripped(frame)
     filled = _rows_to_keep(frame, rows, len(header), path.name)
     kept = frame.filter(filled)
-    return Grid(header, rows[filled], lambda i: as_series(kept.to_series(i), ""), untyped=True)
+    return Grid(
+        header,
+        rows[filled],
+        lambda i: as_series(kept.to_series(i), ""),
+        untyped=True,
+        plain=lambda i: _plain(kept.to_series(i)),
+    )
+
+
+def _plain(texts: pl.Series) -> "Series | None":
+    """The fast path of `Column.numbers` and `Column.times`, for what has only one reading."""
+    missing = texts.null_count()
+    for dtype in (pl.Int64, pl.Float64):
+        numbers = texts.cast(dtype, strict=False)
+        if numbers.null_count() == missing < len(texts):
+            return pd.Series(numbers.to_numpy()) if numbers.is_finite().all() else None
+    if missing < len(texts) and texts.str.contains(_PLAIN_DATE_TIME).all():
+        spaced = texts.str.replace("T", " ", literal=True)
+        instants = spaced.str.to_datetime(
+            "%Y-%m-%d %H:%M:%S%.f", time_unit="ns", strict=False, cache=False
+        )
+        if instants.null_count() == missing:
+            return pd.Series(instants.to_numpy())
+    return None
 
 
 def _rows_to_keep(
@@ -209,7 +264,9 @@ def _split_regular(body: str, sep: str, width: int) -> pl.DataFrame | None:
 def _read_workbook(path: Path, roles: Roles, chosen: str | int | None) -> Grid:
     import fastexcel
 
-    with _reading(path, fastexcel.FastExcelError):
+    with _reading(path, fastexcel.FastExcelError, zipfile.BadZipFile):
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(part.file_size for part in archive.infolist()))
         book = fastexcel.read_excel(path.read_bytes())
 
     def load(sheet: str, dtype: Any, n_rows: int | None = None) -> pl.DataFrame:

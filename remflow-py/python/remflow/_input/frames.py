@@ -1,6 +1,6 @@
 """Tables and sequences in memory, as pandas columns. Imports neither polars nor pyarrow."""
 
-from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from remflow import _native
+from remflow._input import forks
 from remflow._input.header import Roles
 from remflow._input.messages import quoted
 from remflow.errors import InputError, InputTypeError
@@ -29,6 +31,8 @@ class Grid:
     rows: NDArray[np.int64]
     column: Callable[[int], Series]
     untyped: bool = False  # a text file, which stores numbers as text too
+    # A shortcut past the parsers: the column as numbers or date-times, if all are plainly written.
+    plain: Callable[[int], "Series | None"] | None = None
 
 
 def _is_from(library: str, value: object, *classes: str) -> bool:
@@ -40,6 +44,8 @@ def _is_from(library: str, value: object, *classes: str) -> bool:
 
 def as_series(values: Any, subject: str) -> Series:
     """Convert a sequence without rounding its whole numbers."""
+    if isinstance(values, Sized) and getattr(values, "ndim", 1) == 1:
+        _native.check_size(*((0, len(values)) if subject == "actors" else (len(values), 0)))
     if _is_from("polars", values, "Series"):
         return _from_polars(values)
     if _is_from("pyarrow", values, "Array", "ChunkedArray"):
@@ -57,6 +63,8 @@ def as_series(values: Any, subject: str) -> Series:
 
 def _from_polars(values: Any) -> Series:
     dtype = values.dtype
+    if forks.polars_is_stuck():
+        return pd.Series(values.to_list(), dtype=object)
     if dtype.is_integer() and "128" not in str(dtype) and values.has_nulls():
         filled, missing = values.fill_null(0).to_numpy(), values.is_null().to_numpy()
         return pd.Series(pd.arrays.IntegerArray(filled, missing))
@@ -78,6 +86,7 @@ def grid_of(source: Any, argument: str, roles: Roles) -> Grid:
     """Wrap a table in memory."""
 
     def grid(names: Iterable[object], length: int, column: Callable[[int], Any]) -> Grid:
+        _native.check_size(length, 0)
         rows = np.arange(1, length + 1, dtype=np.int64)
         return Grid([str(name) for name in names], rows, column)
 

@@ -113,11 +113,10 @@ class Roles:
             f"a {role} column ({self.named.get(role) or ', '.join(self.aliases[role])})"
             for role in self.needed
         )
+        first = self.needed[0]
         advice = (
-            'Name them with columns={"sender": "caller", "receiver": "callee"}, or give '
-            'positions from 0 if there is no header: columns={"sender": 0, "receiver": 1}'
-            if self.is_events
-            else "Rename the columns"
+            f'Name each as in columns={{"{first}": "caller"}}, or give positions from 0 if there '
+            f'is no header: columns={{"{first}": 0, ...}}'
         )
         return InputError(f"{source} needs {wanted}, but {seen}. {advice}")
 

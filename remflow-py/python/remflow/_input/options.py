@@ -1,7 +1,10 @@
-"""The reading options of `remify`."""
+"""The reading options."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from remflow.errors import InputError, InputTypeError
 
@@ -54,3 +57,32 @@ class ReadOptions:
 
 
 DEFAULTS = ReadOptions()
+
+
+class TableSource:
+    """A file or a table with its own reading options, for any argument that takes a table.
+
+    The options are those of `remify`: `encoding`, `sep`, `decimal`, `sheet`, `columns`,
+    `dayfirst`, `time_format` and `na_values`. There they apply to the events alone.
+    """
+
+    def __init__(self, source: Any, **options: Any) -> None:
+        if unknown := [name for name in options if name not in _TYPES]:
+            raise InputTypeError(
+                f"{unknown[0]!r} is none of the reading options {', '.join(_TYPES)}"
+            )
+        self._source, self._options = source, ReadOptions(**options)
+
+
+@contextmanager
+def advising_on(argument: str) -> Iterator[None]:
+    """Where a message names a reading option, say how a table other than the events takes one."""
+    try:
+        yield
+    except InputError as error:
+        if re.search(rf"\b({'|'.join(_TYPES)})=", str(error)):
+            error.args = (
+                f"{error}. Options for this table go in {argument}=remflow.TableSource(file, ...), "
+                f"or on the command line in --{argument.replace('_', '-')}-option",
+            )
+        raise

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from remflow._input import forks
 from remflow._input.column import Column, Labels
 from remflow._input.frames import Grid, grid_of
 from remflow._input.header import Kind, Roles, position_of, simplified
 from remflow._input.messages import quoted
-from remflow._input.options import DEFAULTS, ReadOptions
+from remflow._input.options import DEFAULTS, ReadOptions, TableSource
 from remflow._warn import warn
+from remflow.errors import InputError
 
 _SPELLED_AS_MISSING = frozenset(["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None"])
 
@@ -28,7 +30,7 @@ class Table:
         self.rows = grid.rows
         self._header = [name or f"column_{i}" for i, name in enumerate(grid.header)]
         self.names = _made_unique(self._header)
-        self._grid, self._options = grid, options
+        self._grid, self.options = grid, options
         self._is_events = roles.is_events
         self._roles = roles.assign(self._header, source)
         self._columns: dict[str, Column] = {}
@@ -50,6 +52,10 @@ class Table:
         """Return the column that the user named."""
         return self.names[position_of(str(name), self._header, self.source)]
 
+    def header_of(self, column: str) -> str:
+        """Return the name as the source has it, which other columns may share."""
+        return self._header[self.names.index(column)]
+
     def labels(self, column: str) -> Labels:
         """Return ids or categories."""
         if not self._ids_checked and column in (self.role("sender"), self.role("receiver")):
@@ -59,11 +65,11 @@ class Table:
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """Return finite numbers, with NaN where one is missing."""
-        return self._column(column).numbers()
+        return self._measurable(column, "if").numbers()
 
     def times(self, column: str) -> NDArray[Any]:
         """Return float64, int64 if all are whole and present, or datetime64[ns] in UTC."""
-        cells = self._column(column)
+        cells = self._measurable(column, "ifM")
         keys = [simplified(name) for name in self._header]
         for key in (simplified(column).replace("time", "date"), "date"):
             if key in keys and key != simplified(column) and cells.lacks_dates():
@@ -86,11 +92,20 @@ class Table:
         """Return a copy of the column, to hand back in a data frame."""
         return self._column(column).carried(untyped=self._grid.untyped)
 
+    def _measurable(self, name: str, kinds: str) -> Column:
+        """The column, through the shortcut if no option bears on it and its dtype is of `kinds`."""
+        options, plain = self.options, self._grid.plain
+        if plain and not (options.na_values or options.time_format or options.decimal == ","):
+            cells = plain(self.names.index(name))
+            if cells is not None and cells.dtype.kind in kinds:
+                return Column(cells, self.source, name, self.rows, options)
+        return self._column(name)
+
     def _column(self, name: str) -> Column:
         if name not in self._columns:
             cells = self._grid.column(self.names.index(name))
             cells = cells if self._kept is None else cells.iloc[self._kept]
-            self._columns[name] = Column(cells, self.source, name, self.rows, self._options)
+            self._columns[name] = Column(cells, self.source, name, self.rows, self.options)
         return self._columns[name]
 
     def _skip_empty_rows(self, id_column: str) -> None:
@@ -151,12 +166,14 @@ def read_table(
     source: object, *, argument: str, kind: Kind, options: ReadOptions = DEFAULTS
 ) -> Table:
     """Read a path or a table in memory; `argument` names it in messages."""
+    if isinstance(source, TableSource):
+        if options != DEFAULTS:
+            raise InputError(f"{argument} has its reading options in a TableSource; give all there")
+        source, options = source._source, source._options
     roles = Roles(kind, options.columns)
     if isinstance(source, str | os.PathLike):
-        from remflow._input.files import read_file
-
         path = Path(os.path.expanduser(os.fsdecode(source)))
-        return Table(read_file(path, roles, options), path.name, roles, options)
+        return Table(forks.read_file(path, roles, options), path.name, roles, options)
     grid = grid_of(source, argument, roles)
     options.refuse(["encoding", "sep", "sheet"], f"{argument}, which is not a file")
     return Table(grid, argument, roles, options)

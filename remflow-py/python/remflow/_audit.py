@@ -1,0 +1,101 @@
+"""What a careful analyst checks first."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+from remflow._containers import Keyed
+from remflow._event_history import EventHistory, check_history
+
+# Below this share, simultaneous events or absent actors get no advice.
+_NOTABLE = 0.1
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(Keyed):
+    """Counts that bear on the choice of a model. It prints as a short report.
+
+    Attributes:
+        dropped_missing, dropped_self_loops, out_of_order, duplicates: Rows of the input.
+        simultaneous_share: The share of events that have their time in common with another.
+        idle_actors, late_joiners, early_leavers: The actors in no event, those first seen after
+            half of the events, and those last seen before that.
+        long_gaps: The gaps that a constant rate would hardly give: above ln(100 n) times the mean
+            of all n. Like the other figures on gaps, it is None in ordinal time.
+        riskset_rows, observed_rows: The rows at risk, and those with an event.
+        censored: In a duration model, the events without an end.
+    """
+
+    events: int
+    dropped_missing: int
+    dropped_self_loops: int
+    out_of_order: int
+    duplicates: int
+    simultaneous_share: float
+    most_simultaneous: int
+    actors: int
+    idle_actors: int
+    late_joiners: int
+    early_leavers: int
+    busiest_actor_share: float
+    long_gaps: int | None
+    median_gap: float | None
+    longest_gap: float | None
+    longest_gap_start: float | None
+    riskset_rows: int
+    observed_rows: int
+    censored: int | None
+
+    def _keys(self) -> Mapping[str, str]:
+        return {field.name: field.name for field in fields(self)}
+
+    def _findings(self) -> dict[str, str]:
+        found = {
+            "Events": f"{self.events:,} among {self.actors:,} actors; the busiest actor is in "
+            f"{self.busiest_actor_share:.1%}",
+            "Dropped rows": f"{self.dropped_missing:,} with a missing value, "
+            f"{self.dropped_self_loops:,} self-loops",
+            "Out of order": f"{self.out_of_order:,} rows",
+            "Duplicates": f"{self.duplicates:,}",
+            "Simultaneous": f"{self.simultaneous_share:.1%} of events; at most "
+            f"{self.most_simultaneous:,} at one time",
+            "Idle actors": f"{self.idle_actors:,} in no event",
+            "Late joiners": f"{self.late_joiners:,} first seen after half of the events",
+            "Early leavers": f"{self.early_leavers:,} last seen before that",
+            "Risk set": f"{self.riskset_rows:,} rows, {self.observed_rows:,} with an event",
+        }
+        if self.long_gaps is not None:
+            found["Long gaps"] = (
+                f"{self.long_gaps:,}; the longest gap is {self.longest_gap:.6g} from time "
+                f"{self.longest_gap_start:.10g}, the median {self.median_gap:.6g}"
+            )
+        if self.censored is not None:
+            found["Censored"] = f"{self.censored:,} events without an end"
+        return found
+
+    def _advice(self) -> list[str]:
+        absent = self.idle_actors + self.late_joiners + self.early_leavers
+        advice = {
+            "Duplicates count as separate events. Remove them if they are logging errors.": (
+                self.duplicates > 0
+            ),
+            "Simultaneous events are not in each other's past, so a coarse clock hides quick "
+            "replies. In ordinal time, the rule in ties= matters.": self.simultaneous_share
+            > _NOTABLE,
+            "Actors are at risk throughout. If they were absent for part of the time, effects of "
+            "degree and inertia also measure who is present.": absent > _NOTABLE * self.actors,
+            "Exact time treats a long gap as time at risk. If it is a night, a holiday or a hole "
+            "in the log, consider ordinal=True.": bool(self.long_gaps),
+        }
+        return [text for text, applies in advice.items() if applies]
+
+    def __repr__(self) -> str:
+        lines = [f"{name:<14} {text}" for name, text in self._findings().items()]
+        notes = [textwrap.fill(f"- {text}", 88, subsequent_indent="  ") for text in self._advice()]
+        return "\n".join([*lines, *([""] if notes else []), *notes])
+
+
+def audit(history: EventHistory) -> Audit:
+    """Count the simultaneous events, duplicates, dropped rows, absent actors and long gaps."""
+    return Audit(**json.loads(check_history(history)._native.audit()))

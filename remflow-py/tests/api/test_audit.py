@@ -1,0 +1,58 @@
+"""The audit of a history."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers.events import table_of, uniform_events
+
+import remflow
+from remflow._cli import main
+
+
+@pytest.mark.filterwarnings("ignore::remflow.RemflowWarning")
+def test_every_figure_by_hand():
+    events = table_of("AB AB CA CC BA AC DA DB DA", [1, 1, 4, 4, 2, None, 5, 15, 15])
+    found = remflow.audit(remflow.remify(events, actors=["E"]))
+    assert found.to_dict() == {
+        **{"events": 7, "dropped_missing": 1, "dropped_self_loops": 1, "out_of_order": 1},
+        **{"duplicates": 1, "simultaneous_share": 4 / 7, "most_simultaneous": 2, "actors": 5},
+        **{"idle_actors": 1, "late_joiners": 1, "early_leavers": 0, "busiest_actor_share": 6 / 7},
+        **{"long_gaps": 0, "median_gap": 1.5, "longest_gap": 10, "longest_gap_start": 5},
+        **{"riskset_rows": 20, "observed_rows": 5, "censored": None},
+    }
+    assert all(
+        word in str(found) for word in ("57.1%", "ties=", "logging errors", "at risk throughout")
+    )
+
+
+def test_a_hole_in_the_log_is_a_long_gap():
+    events = uniform_events(5, 500).assign(
+        time=np.random.default_rng(0).exponential(size=500).cumsum()
+    )
+    assert "\n- " not in str(remflow.audit(remflow.remify(events)))
+    events.loc[300:, "time"] += 50
+    found = remflow.audit(remflow.remify(events))
+    assert (found.long_gaps, found.longest_gap_start) == (1, events.time[299])
+    assert "ordinal=True" in str(found)
+    assert remflow.audit(remflow.remify(events, ordinal=True)).long_gaps is None
+
+
+def test_durations_and_the_smallest_history():
+    found = remflow.audit(remflow.remify(table_of("AB BC CD", end=[9, None, 3.5]), duration=True))
+    assert (found.censored, found.longest_gap, found.early_leavers, found.late_joiners) == (
+        1,
+        1,
+        1,
+        1,
+    )
+    assert "1 among 2 actors" in str(remflow.audit(remflow.remify(table_of("AB"))))
+
+
+def test_the_command(events, tmp_path, capsys):
+    events.to_csv(path := tmp_path / "events.csv", index=False)
+    found = remflow.audit(remflow.remify(events, directed=False))
+    assert main(["audit", str(path), "--undirected"]) == 0
+    assert capsys.readouterr().out == f"{found}\n"
+    assert main(["audit", str(path), "--undirected", "--format=json"]) == 0
+    assert json.loads(capsys.readouterr().out) == found.to_dict()

@@ -1,0 +1,18 @@
+"""Fits in threads and in worker processes equal those of the main thread."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers.events import uniform_events
+
+
+@pytest.mark.parametrize("how", ["threads", "fork", "spawn"])
+def test_workers(how, tmp_path):
+    events = uniform_events(12, 3000)
+    events.assign(
+        sender="p" + events.sender.astype(str), receiver="p" + events.receiver.astype(str)
+    ).to_csv(path := tmp_path / "events.csv", index=False)
+    command = [sys.executable, Path(__file__).with_name("workers.py"), how, path]
+    assert subprocess.check_output(command, text=True, timeout=200) == "equal\n"
