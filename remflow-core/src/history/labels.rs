@@ -115,7 +115,7 @@ pub(crate) fn lookalikes<'a>(
         if label.is_ascii() {
             label.to_ascii_lowercase()
         } else {
-            label.nfc().collect::<String>().to_lowercase()
+            label.nfkc().collect::<String>().to_lowercase()
         }
     };
     let mut seen = FxHashMap::default();
@@ -128,7 +128,7 @@ pub(crate) fn lookalikes<'a>(
         None => quoted(label),
     });
     Some(format!(
-        "{what} that differ only in letter case, a final period or the encoding of accents are kept \
+        "{what} that differ only in letter case, a final period or the Unicode form of accents and letters are kept \
          apart ({}); the first is {one} and {other}",
         counted(twins.count() + 1, "pair"),
     ))

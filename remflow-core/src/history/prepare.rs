@@ -33,7 +33,8 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     let complete = rows.len();
     drop_self_loops(table, &mut rows, &mut warnings);
     if rows.is_empty() {
-        refuse!("{} has no events that can be used", table.source.name());
+        let reasons = warnings.iter().map(|warning| format!(": {warning}")).join("");
+        refuse!("{} has no events that can be used{reasons}", table.source.name());
     }
     let out_of_order = sort_by_time(table, &clock, &mut rows, &mut warnings);
     let events = encode(table, &rows, &actors, &types, options.directed);

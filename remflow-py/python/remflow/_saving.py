@@ -57,16 +57,9 @@ def from_json(source: object) -> Storable:
         if _native.schema_version(text) == 1:
             return read_remflow(json.loads(text))
         return _restored(text, None, None)
-    except RemflowError:
+    except (RemflowError, MemoryError, Warning):
         raise
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except Exception as error:  # pandas and NumPy fail on such content in many ways
         raise InputError(
             f"this JSON is damaged: {type(error).__name__}: {str(error)[:200]}"
         ) from None

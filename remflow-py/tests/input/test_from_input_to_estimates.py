@@ -144,7 +144,7 @@ def test_other_files(saved, tmp_path):
         (EVENTS.drop(columns="time"), ["ordinal", "columns="], {"ordinal": True}),
         ("", ["no events"], None),
         (EVENTS[:0], ["no events"], None),
-        (EVENTS.assign(sender=""), ["no events"], None),
+        (EVENTS.assign(sender=""), ["no events", "missing", "sender"], None),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
