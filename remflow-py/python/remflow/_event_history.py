@@ -186,10 +186,12 @@ class EventHistory(Keyed, Storable):
         """In an actor model, the ids of the actors who may send."""
         return self._native.senders() + 1 if self.model == "actor" else np.zeros(0, np.int64)
 
-    @property
+    @cached_property
     def receiver_riskset(self) -> dict[Any, NDArray[np.int64]]:
         """In an actor model, for the label of each sender, the ids of its possible receivers."""
         senders = self.sender_riskset - 1
+        if len(senders):
+            _native.check_memory("listing all receivers", 8.0 * self.D, "no fit needs the list")
         return {self._labels[sender]: self._native.receivers(sender) + 1 for sender in senders}
 
     @property

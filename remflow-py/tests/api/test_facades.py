@@ -142,3 +142,9 @@ def test_interventions(rumour):
     assert rumour.simulate_intervention(blocked_actors=[])["probability_mass_removed"] == 0
     with refused("nobody"):
         rumour.simulate_intervention(blocked_actors=["nobody"])
+
+
+def test_ids_in_a_file_stay_text(tmp_path):
+    (path := tmp_path / "log.csv").write_text("time,from,to\n1,1e5,2\n2,2,1e5\n4,1e5,x\n5,2,x\n")
+    model = remflow.RelationalEventModel([]).fit(path)
+    assert list(model.history_.actors.actor) == ["1e5", "2", "x"]

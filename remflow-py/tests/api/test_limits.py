@@ -79,8 +79,11 @@ def test_a_fit_needs_no_array_of_the_rows(crowd):
         lambda history: remflow.remstats(history, "inertia").to_numpy(),
         lambda history: remflow.remstats(history, "inertia").stats[0],
         lambda history: history.risksets[0],
+        lambda history: (
+            remflow.remify(history.events, model="actor", actors=range(CROWD)).receiver_riskset
+        ),
     ],
-    ids=["array", "matrix", "risk set"],
+    ids=["array", "matrix", "risk set", "receivers"],
 )
 def test_exports_of_too_many_rows(crowd, export):
     with refused("limit"):

@@ -90,7 +90,8 @@ class Table:
 
     def carried(self, column: str) -> NDArray[Any]:
         """Return a copy of the column, to hand back in a data frame."""
-        return self._column(column).carried(untyped=self._grid.untyped)
+        is_label = column in map(self.role, ("sender", "receiver", "type"))
+        return self._column(column).carried(untyped=self._grid.untyped and not is_label)
 
     def _measurable(self, name: str, kinds: str) -> Column:
         """The column, through the shortcut if no option bears on it and its dtype is of `kinds`."""
