@@ -192,13 +192,18 @@ impl PyHistory {
         py: Python<'py>,
         ids: PyReadonlyArray1<i64>,
     ) -> PyResult<[Integers<'py>; 3]> {
-        let rows: Option<Vec<_>> =
-            ids.as_array().iter().map(|&id| self.0.row_with_id(id as u64)).collect();
-        let rows = rows.ok_or_else(|| {
-            InputError::new_err("the statistics have rows that the risk set lacks")
+        let (history, ids) = (self.0.clone(), ids.as_array().to_vec());
+        let columns = interruptible(py, Some(1), QUIET, move |_| {
+            let rows: Option<Vec<_>> =
+                ids.iter().map(|&id| history.row_with_id(id as u64)).collect();
+            let columns: [fn(&Row) -> u32; 3] =
+                [|r| r.dyad.sender, |r| r.dyad.receiver, |r| r.layer];
+            Ok(rows.map(|rows| {
+                columns.map(|of| Vec::from_iter(rows.iter().map(|row| i64::from(of(row)))))
+            }))
         })?;
-        let columns: [fn(&Row) -> u32; 3] = [|r| r.dyad.sender, |r| r.dyad.receiver, |r| r.layer];
-        Ok(columns.map(|column| integers(py, rows.iter().map(column))))
+        let lacks = || InputError::new_err("the statistics have rows that the risk set lacks");
+        Ok(columns.ok_or_else(lacks)?.map(|column| PyArray1::from_vec(py, column)))
     }
 
     fn senders<'py>(&self, py: Python<'py>) -> Integers<'py> {

@@ -6,6 +6,21 @@ from remflow._formula import Effect
 
 __all__ = [
     "FEtype",
+    "activeDegreeDyad",
+    "activeDegreeMax",
+    "activeDegreeMin",
+    "activeIndegreeReceiver",
+    "activeOutdegreeSender",
+    "activeReciprocalTie",
+    "activeSharedPartners",
+    "activeSharedPartners_isp",
+    "activeSharedPartners_itp",
+    "activeSharedPartners_osp",
+    "activeSharedPartners_otp",
+    "activeTie",
+    "activeTotaldegreeDyad",
+    "activeTotaldegreeReceiver",
+    "activeTotaldegreeSender",
     "average",
     "degreeDiff",
     "degreeMax",
@@ -24,10 +39,13 @@ __all__ = [
     "otp",
     "outdegreeReceiver",
     "outdegreeSender",
+    "psABA",
     "psABAB",
     "psABAY",
+    "psABB",
     "psABBA",
     "psABBY",
+    "psABX",
     "psABXA",
     "psABXB",
     "psABXY",
@@ -253,6 +271,21 @@ def psABXY(
     *,
     name: str | None = None,
 ) -> Effect: ...
+def psABA(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABB(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def psABX(
+    consider_type: str | bool = "ignore",
+    *,
+    name: str | None = None,
+) -> Effect: ...
 def recencyContinue(
     consider_type: str | bool = "ignore",
     *,
@@ -368,5 +401,110 @@ def userStat(
 ) -> Effect: ...
 def FEtype(
     *,
+    name: str | None = None,
+) -> Effect: ...
+def activeTie(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeReciprocalTie(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeOutdegreeSender(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeIndegreeReceiver(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeTotaldegreeSender(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeTotaldegreeReceiver(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeTotaldegreeDyad(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeDegreeDyad(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeDegreeMin(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeDegreeMax(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeSharedPartners_otp(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeSharedPartners_itp(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeSharedPartners_osp(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeSharedPartners_isp(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def activeSharedPartners(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
     name: str | None = None,
 ) -> Effect: ...

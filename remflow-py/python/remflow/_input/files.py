@@ -26,7 +26,7 @@ from remflow.errors import InputError, MissingFileError, RemflowError
 
 _HEADER_WITHIN = 50
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, since it is also a decimal mark
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES, _SLICE_ROWS = 1 << 24, 500_000
 # The least memory that reading takes for a byte of text, and for a cell of a Parquet file.
 _PER_BYTE, _PER_CELL = 8, 8
 _PLAIN_DATE_TIME = r"^(19|20|21)\d\d-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?$"
@@ -194,13 +194,16 @@ def _plain(texts: pl.Series) -> "Series | None":
         if numbers.null_count() == missing < len(texts):
             return pd.Series(numbers.to_numpy()) if numbers.is_finite().all() else None
     if missing < len(texts) and texts.str.contains(_PLAIN_DATE_TIME).all():
-        spaced = texts.str.replace("T", " ", literal=True)
-        instants = spaced.str.to_datetime(
-            "%Y-%m-%d %H:%M:%S%.f", time_unit="ns", strict=False, cache=False
-        )
+        # In slices, between which Ctrl-C is noticed.
+        instants = pl.concat(map(_instants, texts.to_frame().iter_slices(_SLICE_ROWS)))
         if instants.null_count() == missing:
             return pd.Series(instants.to_numpy())
     return None
+
+
+def _instants(texts: pl.DataFrame) -> pl.Series:
+    spaced = texts.to_series().str.replace("T", " ", literal=True)
+    return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ns", strict=False, cache=False)
 
 
 def _rows_to_keep(

@@ -138,7 +138,7 @@ def _transposed(records: Sequence[Any], argument: str, roles: Roles) -> tuple[li
     else:
         shape = f"({', '.join(fields[:-1])}[, type])"
         raise InputError(f"each row of {argument} must be {shape}, but has {width} value(s)")
-    return names, list(zip(*records, strict=True))
+    return names, [[record[at] for record in records] for at in range(width)]
 
 
 def _not_a_table(argument: str, got: str) -> InputTypeError:
