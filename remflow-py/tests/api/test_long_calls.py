@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import remflow
+
 pty = pytest.importorskip("pty", reason="Windows has neither SIGINT nor terminals of this kind")
 termios = pytest.importorskip("termios")
 
@@ -74,3 +76,12 @@ def test_a_terminal_gets_progress():
     finally:
         os.close(screen)
         os.close(terminal)
+
+
+def test_ctrl_c_while_labels_are_converted_stays_what_it_is():
+    class Label:
+        def __str__(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        remflow.remify({"time": [1], "sender": [Label()], "receiver": ["b"]}, na_values=[])

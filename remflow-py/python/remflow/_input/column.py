@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -36,10 +36,11 @@ class Labels:
 
     codes: NDArray[np.int64]  # position in `values`, or -1 where missing
     values: list[Any]
+    texts: list[str] = field(init=False)
 
-    @property
-    def texts(self) -> list[str]:
-        return list(map(str, self.values))
+    def __post_init__(self) -> None:
+        # Not on demand: Ctrl-C during the core's reading of an attribute would become a TypeError.
+        object.__setattr__(self, "texts", list(map(str, self.values)))
 
 
 @dataclass(frozen=True)
