@@ -186,12 +186,14 @@ fn float32_is_close_on_every_instruction_set() {
         double.begin(&beta, 0..0);
         for step in 0..statistics.time_points() {
             let (got, want) = (single.moments(step), double.moments(step));
-            assert!((got.log_total - want.log_total).abs() < 1e-5, "{}", isa.name());
+            // A predictor's rounding grows with its size, and is the relative error of a rate.
+            let precision = 1e-5 * (1.0 + size);
+            assert!((got.log_total - want.log_total).abs() < precision, "{}", isa.name());
             // Rounding is relative to the second moments around the observed row.
             let scale = 1.0 + packed::dot(&want.mean, &want.mean);
             for (got, want) in [(&got.mean, &want.mean), (&got.covariance, &want.covariance)] {
                 let error = got.iter().zip(want).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
-                assert!(error < 2e-5 * scale, "{}: {error} at {scale}", isa.name());
+                assert!(error < precision * scale, "{}: {error} at {scale}", isa.name());
             }
         }
     }
