@@ -10,6 +10,8 @@ REFERENCE ?= ../shared/reference
 # Built together, they share one build of their dependencies.
 CRATES := --workspace --exclude remflow-py --exclude remflow-fuzz
 
+PYTEST_FLAGS := --quiet --numprocesses 2
+
 .PHONY: build demo test test-cuda test-lapack test-full lint generated
 
 $(VENV)/installed: pyproject.toml
@@ -26,13 +28,13 @@ demo: build
 test: build
 	cargo test --locked $(CRATES)
 	target/debug/examples/fit
-	$(BIN)/python -m pytest --quiet
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 
 # The CUDA kernels without a GPU: compiled by NVRTC, and run on the stand-in. Needs Linux and g++.
 test-cuda: build
 	LD_LIBRARY_PATH=$$(realpath $(VENV)/lib/*/site-packages/nvidia/cu13/lib) \
 		cargo test --locked $(CRATES) --lib -- --ignored
-	tools/gpu/emulate $(BIN)/python -m pytest --quiet remflow-py/tests/gpu
+	tools/gpu/emulate $(BIN)/python -m pytest $(PYTEST_FLAGS) remflow-py/tests/gpu
 
 # Needs OpenBLAS, such as Debian's libopenblas-dev.
 test-lapack:

@@ -135,6 +135,8 @@ def remify(
         )
     times = np.arange(1, len(table) + 1, dtype=np.int64) if time is None else table.times(time)
     type_name, types = _per_event(table, "type", event_type, table.labels, labels_of)
+    if event_type is None and types and not types.values:
+        types = None  # an empty column, as in the `events` of an untyped history
     weight_name, weights = _per_event(table, "weight", event_weight, table.numbers, numbers_of)
     options["ends"], options["lengths"] = read_ends(table, times) if duration else (None, None)
     attributes, threads = _attributes(table, event_attributes, duration), arguments.threads(ncores)

@@ -181,3 +181,7 @@ def test_plot_returns_tables(typed):
 def test_bad_options(typed, options, words):
     with refused(*words):
         remflow.remify(typed, **options)
+
+
+def test_the_events_of_a_history_give_that_history(history):
+    assert remflow.remify(history.events).events.equals(history.events)
