@@ -36,9 +36,10 @@ test-cuda: build
 		cargo test --locked $(CRATES) --lib -- --ignored
 	tools/gpu/emulate $(BIN)/python -m pytest $(PYTEST_FLAGS) remflow-py/tests/gpu
 
-# Needs OpenBLAS, such as Debian's libopenblas-dev.
+# Needs OpenBLAS, such as Debian's libopenblas-dev. The kernels do not use it, so nothing is optimised.
 test-lapack:
-	cargo test --locked --package remflow-core --features lapack --lib --tests
+	CARGO_PROFILE_DEV_OPT_LEVEL=0 cargo test --locked --package remflow-core --features lapack \
+		--lib --tests -- --skip evaluate:: --skip simd::
 
 test-full: test test-cuda
 	cargo clippy --locked --package remflow-core --features polars --all-targets -- -D warnings
