@@ -72,7 +72,7 @@ class AomStats(ModelStats):
         rows = np.searchsorted(self.history.sender_riskset, self._dyads[0] + 1)
         return [group.tolist() for group in np.split(rows, self._first_choices[1:])]
 
-    @property
+    @cached_property
     def observed_sender_indices(self) -> list[int]:
         """The same for its first event."""
         return [rows[0] for rows in self.observed_sender_groups]

@@ -37,10 +37,9 @@ def stack_stats(
 ) -> Any:
     """Put all rows of all time points into one table, as a GLM or a Cox model takes them.
 
-    No fit needs it, and it is refused above `max_bytes`, by default 16 GiB, or the
-    available memory. `add_actors` adds
-    the ids `actor1` and `actor2`, or `actor` in an actor model. The result is a
-    `RemStatsStacked`, an `AomStatsStacked` or a `RemStatsStackedDuration`.
+    No fit needs it, and it is refused above `max_bytes`, by default 16 GiB, or the available
+    memory. `add_actors` adds the ids `actor1` and `actor2`, or `actor` in an actor model. The
+    result is a `RemStatsStacked`, an `AomStatsStacked` or a `RemStatsStackedDuration`.
     """
     check_stats(stats)._check_history(stats.history if history is None else history)
     add_actors = arguments.flag(add_actors, "add_actors")

@@ -278,3 +278,8 @@ def test_plain_columns_read_as_any_other(save, monkeypatch, pool):
             patch.setattr(files, "_plain", lambda _: None)
             assert fast == [outcome(path, method) for method in ("times", "numbers")], texts
     assert taken
+
+
+def test_a_table_without_ids_whose_header_comes_too_late(save):
+    with pytest.raises(InputError, match="first row"):
+        read(save("\n" * 60 + "mood\n1\n"), kind="plain")

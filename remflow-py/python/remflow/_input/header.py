@@ -113,7 +113,7 @@ class Roles:
             f"a {role} column ({self.named.get(role) or ', '.join(self.aliases[role])})"
             for role in self.needed
         )
-        first = self.needed[0]
+        first = next(iter(self.needed), "name")
         advice = (
             f'Name each as in columns={{"{first}": "caller"}}, or give positions from 0 if there '
             f'is no header: columns={{"{first}": 0, ...}}'
