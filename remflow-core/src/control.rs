@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
@@ -16,6 +18,8 @@ use crate::error::{Error, Result, refuse};
 pub struct Control {
     threads: Option<Arc<Pool>>,
     shared: Arc<Shared>,
+    /// Whether it leaves the progress to a caller that counts larger steps.
+    is_quiet: bool,
 }
 
 #[derive(Debug, Default)]
@@ -69,6 +73,9 @@ impl Control {
     }
 
     pub(crate) fn begin(&self, stage: impl Into<String>, total: usize) {
+        if self.is_quiet {
+            return;
+        }
         *lock(&self.shared.stage) = stage.into();
         self.shared.done.store(0, Relaxed);
         self.shared.total.store(total, Relaxed);
@@ -76,7 +83,14 @@ impl Control {
 
     #[doc(hidden)]
     pub fn advance(&self, steps: usize) {
-        self.shared.done.fetch_add(steps, Relaxed);
+        if !self.is_quiet {
+            self.shared.done.fetch_add(steps, Relaxed);
+        }
+    }
+
+    /// The same control for a part of the work that reports no progress of its own.
+    pub(crate) fn quiet(&self) -> Self {
+        Self { is_quiet: true, ..self.clone() }
     }
 
     /// Runs `work` on the threads asked for.
@@ -155,6 +169,24 @@ pub(crate) fn map_chunks<W: Send, T: Send>(
     let mut done: Vec<_> = done.into_iter().flatten().collect();
     done.sort_by_key(|&(index, _)| index);
     Ok(done.into_iter().map(|(_, result)| result).collect())
+}
+
+/// The results of `count` jobs in order, of which at most `at_once` run at a time.
+pub(crate) fn map_jobs<T: Send>(
+    count: usize,
+    at_once: usize,
+    job: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let jobs = Vec::from_iter((0..count).map(|index| index..index + 1));
+    let workers = &mut vec![(); worker_count(&jobs).min(at_once)];
+    map_chunks(&jobs, workers, |(), own| job(own.start))
+}
+
+/// Random numbers for one chain, fold or start, whichever thread runs it.
+pub(crate) fn random_stream(seed: u64, stream: usize) -> ChaCha8Rng {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(stream as u64);
+    random
 }
 
 /// How many workers `chunks` can keep busy on the current pool.

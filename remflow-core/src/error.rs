@@ -101,6 +101,10 @@ impl Warning {
         Self { kind, message }
     }
 
+    pub(crate) fn convergence(message: String) -> Self {
+        Self::new(WarningKind::Convergence, message)
+    }
+
     pub(crate) fn input(message: String) -> Self {
         Self::new(WarningKind::Input, message)
     }

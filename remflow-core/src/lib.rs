@@ -73,6 +73,7 @@ mod floats;
 mod formula;
 #[cfg(feature = "polars")]
 mod frames;
+mod groups;
 mod history;
 mod likelihood;
 mod limits;
@@ -81,6 +82,7 @@ mod packed;
 mod past;
 mod saving;
 mod simd;
+mod spans;
 mod statistics;
 
 pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, Usage, select_backend};
@@ -89,9 +91,15 @@ pub use covariates::{Covariates, Table, Variable};
 pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residuals};
 pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
 pub use error::{Error, Result, Warning, WarningKind};
-pub use estimate::{Coefficient, Fit, FitOptions, Stop, Waic, fit};
+pub use estimate::{
+    AttributeFit, AttributeKind, Bayes, Classes, Coefficient, CrossValidation, Details, ElasticNet,
+    Estimator, Fit, FitOptions, Folds, LambdaRule, Leapfrog, Mixture, NormalPrior, Path, Penalised,
+    Posterior, RandomEffect, RandomTerm, Shrinkage, ShrinkagePrior, Shrunk, Stop, Waic, Window,
+    WindowFits, Windows, fit, fit_attribute, fit_windows,
+};
 pub use evaluate::Evaluator;
 pub use formula::{Formula, Term, Value};
+pub use groups::{Factor, Group};
 pub use history::{
     Audit, Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Model,
     Origin, RiskSet, RiskSetKind, Row, Source, TimeUnit, Times,

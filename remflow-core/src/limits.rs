@@ -8,6 +8,14 @@ pub(crate) const FORMULA_CHARACTERS: usize = 1_000_000;
 pub(crate) const BRACKET_DEPTH: usize = 64;
 pub(crate) const FACTORS: usize = 64;
 pub(crate) const STATISTICS: usize = 10_000;
+pub(crate) const CHAINS: usize = 1000;
+pub(crate) const FOLDS: usize = 10_000;
+pub(crate) const CLASSES: usize = 100;
+pub(crate) const WINDOWS: usize = 100_000;
+pub(crate) const RANDOM_EFFECTS: usize = 32;
+pub(crate) const ATTRIBUTE_LEVELS: usize = 100;
+/// The rows, or runs of equal rows, that a pass for sums per level may visit.
+pub(crate) const SPANS: f64 = 2e10;
 pub(crate) const ACTORS: usize = i32::MAX as usize;
 pub(crate) const EVENTS: usize = u32::MAX as usize;
 pub(crate) const CELLS: usize = u32::MAX as usize - 1;

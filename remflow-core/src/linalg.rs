@@ -1,4 +1,4 @@
-//! Small dense algebra on symmetric matrices: faer, or LAPACK under the feature `lapack`.
+//! Dense algebra on symmetric matrices: faer, or for small ones LAPACK under the feature `lapack`.
 
 use ndarray::{Array1, Array2};
 
@@ -19,6 +19,38 @@ pub(crate) fn eigen(matrix: &Array2<f64>) -> Option<(Array1<f64>, Array2<f64>)> 
         Some((Array1::zeros(0), matrix.clone()))
     } else {
         library::eigen(matrix)
+    }
+}
+
+/// The factor of a matrix that may have thousands of rows. It is always faer's, on one thread, so
+/// that no result depends on their number.
+pub(crate) struct Cholesky(faer::linalg::solvers::Llt<f64>);
+
+impl Cholesky {
+    /// From the upper triangle, if the matrix is positive definite.
+    pub fn of_upper(matrix: Array2<f64>) -> Option<Self> {
+        let side = matrix.nrows();
+        faer::MatRef::from_column_major_slice(matrix.as_slice()?, side, side)
+            .llt(faer::Side::Lower)
+            .ok()
+            .map(Self)
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        self.0.L().diagonal().column_vector().iter().map(|root| 2.0 * root.ln()).sum()
+    }
+
+    pub fn solve(&self, right: &mut [f64]) {
+        let length = right.len();
+        faer::linalg::solvers::Solve::solve_in_place(
+            &self.0,
+            faer::MatMut::from_column_major_slice_mut(right, length, 1),
+        );
+    }
+
+    pub fn inverse(&self) -> Array2<f64> {
+        let inverse = faer::linalg::solvers::DenseSolveCore::inverse(&self.0);
+        Array2::from_shape_fn(inverse.shape(), |(row, column)| inverse[(column, row)])
     }
 }
 

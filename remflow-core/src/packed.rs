@@ -41,6 +41,10 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+pub(crate) fn pack(matrix: &ndarray::Array2<f64>) -> Vec<f64> {
+    entries(matrix.nrows()).map(|entry| matrix[entry]).collect()
+}
+
 pub(crate) fn unpack(matrix: &[f64], side: usize) -> ndarray::Array2<f64> {
     ndarray::Array2::from_shape_fn((side, side), |(row, column)| matrix[at(row, column)])
 }

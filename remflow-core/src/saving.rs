@@ -149,7 +149,8 @@ impl Saved {
         }
         let belongs = |(fit, statistics): (&Fit, &Statistics)| {
             let count = fit.names.len();
-            fit.names == statistics.names()
+            fit.details.as_ref().is_none_or(|details| details.is_whole(count))
+                && fit.names == statistics.names()
                 && [&fit.coefficients, &fit.gradient].map(Array1::len) == [count; 2]
                 && [&fit.covariance, &fit.information].map(Array2::dim) == [(count, count); 2]
         };

@@ -34,6 +34,18 @@ impl<T> OrRaise<T> for remflow_core::Result<T> {
     }
 }
 
+/// Options and results with many fields cross as JSON.
+pub fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> PyResult<T> {
+    // By way of a value, so that a message names no place in a text that the user never saw.
+    serde_json::from_str(text)
+        .and_then(serde_json::from_value)
+        .map_err(|error| InputError::new_err(error.to_string()))
+}
+
+pub fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(|error| PyRuntimeError::new_err(error.to_string()))
+}
+
 /// Each warning as the name of its Python category and its text.
 pub fn warnings(warnings: &[Warning]) -> Vec<(&'static str, String)> {
     let category = |kind| match kind {

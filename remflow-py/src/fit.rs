@@ -3,30 +3,56 @@
 use numpy::{IntoPyArray, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::{Fit, FitOptions, Waic};
+use remflow_core::{Coefficient, Details, Estimator, Fit, FitOptions, Waic};
 
-use crate::calls::{OrRaise, warnings};
+use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
 use crate::likelihood::{Options, plan_fields};
 use crate::statistics::PyStatistics;
 
-/// `waic` is the number of draws and their seed.
+#[derive(FromPyObject)]
+pub struct Settings<'py> {
+    /// As JSON.
+    estimator: String,
+    concomitant: Option<Bound<'py, PyStatistics>>,
+    /// The number of draws and their seed.
+    waic: Option<(usize, u64)>,
+    max_iterations: usize,
+}
+
+impl Settings<'_> {
+    pub fn convert(self) -> PyResult<FitOptions> {
+        let mut options = FitOptions::default();
+        options.estimator = from_json(&self.estimator)?;
+        if let Estimator::Mixture(mixture) = &mut options.estimator {
+            mixture.concomitant = self.concomitant.map(|given| given.get().0.clone());
+        }
+        options.waic = self.waic.map(|(draws, seed)| Waic::new(draws, seed));
+        options.max_iterations = self.max_iterations;
+        Ok(options)
+    }
+}
+
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
     statistics: &PyStatistics,
     options: Options,
-    waic: Option<(usize, u64)>,
-    max_iterations: usize,
+    settings: Settings,
 ) -> PyResult<PyFit> {
-    let mut settings = FitOptions::default();
-    (settings.waic, settings.max_iterations) =
-        (waic.map(|(draws, seed)| Waic::new(draws, seed)), max_iterations);
-    let statistics = statistics.0.clone();
+    let (statistics, mut settings) = (statistics.0.clone(), settings.convert()?);
     let run = move |likelihood, control: &_| {
         settings.likelihood = likelihood;
         remflow_core::fit(&statistics, &settings, control)
     };
     options.run(py, run).map(PyFit)
+}
+
+/// The term, and then: estimate, standard error, z, p, the two limits, and Pr(=0).
+pub type Row = (String, [f64; 7]);
+
+pub fn row(it: Coefficient) -> Row {
+    let Coefficient { term, estimate, std_error, statistic, p_value, conf_low, conf_high, .. } = it;
+    (term, [estimate, std_error, statistic, p_value, conf_low, conf_high, it.probability_of_zero])
 }
 
 #[pyclass(frozen, name = "Fit", module = "remflow._native")]
@@ -41,6 +67,16 @@ impl PyFit {
     /// Everything that takes no argument, by the names that Python gives it.
     fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (fit, fields) = (&self.0, plan_fields(py, &self.0.plan)?);
+        let estimator = match fit.details {
+            None => "likelihood",
+            Some(Details::Posterior(_)) => "posterior",
+            Some(Details::ElasticNet(_)) => "elastic_net",
+            Some(Details::Shrinkage(_)) => "shrinkage",
+            Some(Details::Random(_)) => "random",
+            Some(_) => "mixture",
+        };
+        fields.set_item("estimator", estimator)?;
+        fields.set_item("parameters", fit.parameters())?;
         fields.set_item("names", &fit.names)?;
         fields.set_item("coef", fit.coefficients.to_pyarray(py))?;
         fields.set_item("se", fit.standard_errors().into_pyarray(py))?;
@@ -66,22 +102,30 @@ impl PyFit {
         Ok(fields)
     }
 
-    /// For each term: estimate, standard error, z, p, the two limits, and Pr(=0).
-    fn table(&self, conf_level: f64) -> PyResult<Vec<[f64; 7]>> {
-        let rows = self.0.table(conf_level).or_raise()?.into_iter();
-        Ok(rows
-            .map(|r| {
-                [
-                    r.estimate,
-                    r.std_error,
-                    r.statistic,
-                    r.p_value,
-                    r.conf_low,
-                    r.conf_high,
-                    r.probability_of_zero,
-                ]
-            })
-            .collect())
+    fn table(&self, conf_level: f64) -> PyResult<Vec<Row>> {
+        Ok(self.0.table(conf_level).or_raise()?.into_iter().map(row).collect())
+    }
+
+    /// As JSON.
+    fn details(&self) -> PyResult<String> {
+        to_json(&self.0.details)
+    }
+
+    fn predictor(
+        &self,
+        py: Python<'_>,
+        statistics: &PyStatistics,
+    ) -> PyResult<(PyStatistics, Vec<f64>)> {
+        let (fit, statistics) = (self.0.clone(), statistics.0.clone());
+        let (statistics, coefficients) =
+            interruptible(py, None, QUIET, move |control| fit.predictor(&statistics, control))?;
+        Ok((PyStatistics(statistics), coefficients))
+    }
+
+    /// Empty unless it is a mixture.
+    fn classes_of_events(&self, statistics: &PyStatistics) -> PyResult<Vec<usize>> {
+        let Some(Details::Mixture(classes)) = &self.0.details else { return Ok(Vec::new()) };
+        classes.of_events(&statistics.0).or_raise()
     }
 
     fn aicc_for(&self, n: f64) -> f64 {

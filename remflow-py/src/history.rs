@@ -229,6 +229,16 @@ impl PyHistory {
         Ok(serde_json::to_string(&audit).expect("an audit holds only numbers"))
     }
 
+    /// The same events under the tie-oriented model.
+    fn of_ties(&self, py: Python<'_>) -> PyResult<Self> {
+        let (history, mut options) = (self.0.clone(), self.0.options().clone());
+        options.model = remflow_core::Model::Tie;
+        interruptible(py, None, QUIET, move |control| {
+            History::new(history.table(), &options, control)
+        })
+        .map(Self)
+    }
+
     fn continued(&self, gap: f64) -> PyResult<Self> {
         self.0.continued(gap).or_raise().map(Self)
     }

@@ -1,5 +1,6 @@
 //! `remflow._native`: converts arguments, releases the interpreter and calls the core.
 
+mod attribute;
 mod backends;
 mod calls;
 mod columns;
@@ -12,9 +13,12 @@ mod huge_pages;
 mod likelihood;
 mod saving;
 mod statistics;
+mod windows;
 
 #[pyo3::pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::attribute::{PyAttributeFit, fit_attribute};
     #[pymodule_export]
     use crate::backends::{backend_names, describe_backend, gpus, offer_nvrtc};
     #[pymodule_export]
@@ -35,6 +39,8 @@ mod _native {
     use crate::saving::{from_json, schema_version, to_json};
     #[pymodule_export]
     use crate::statistics::PyStatistics;
+    #[pymodule_export]
+    use crate::windows::{PyWindowFits, fit_windows};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -138,6 +138,12 @@ impl PyStatistics {
         .map(Self)
     }
 
+    fn during(&self, py: Python<'_>, first: usize, end: usize) -> PyResult<Self> {
+        let statistics = self.0.clone();
+        interruptible(py, None, QUIET, move |control| statistics.during(first..end, control))
+            .map(Self)
+    }
+
     fn is_like(&self, other: &Self) -> bool {
         self.0.is_like(&other.0)
     }

@@ -43,6 +43,14 @@ impl Columns {
         2.0 * self.tape.bytes()
     }
 
+    /// The statistics of one layer and then, in a duration model, the log of a row's count.
+    pub fn program_of(&self, layer: usize) -> Arc<Program> {
+        Program::new(
+            self.exprs[layer].iter().chain(self.log_counts.get(layer)),
+            &mut self.leaves.clone(),
+        )
+    }
+
     pub fn reader(&self) -> Reader {
         Reader::new(&self.tape, &self.program)
     }

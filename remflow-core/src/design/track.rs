@@ -20,6 +20,16 @@ impl Track {
         self.keys[range.clone()].iter().copied().zip(self.values[range].iter().copied())
     }
 
+    /// The track of some steps. Its first holds all that came before.
+    pub fn during(&self, steps: std::ops::Range<usize>) -> Self {
+        let mut recorder = Recorder::with(Actors);
+        for step in 0..steps.end {
+            self.changes(step).for_each(|(key, value)| recorder.set_index(key, value));
+            recorder.end_time_point(usize::from(step >= steps.start));
+        }
+        recorder.track
+    }
+
     pub fn len(&self) -> usize {
         self.keys.len()
     }

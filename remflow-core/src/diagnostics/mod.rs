@@ -115,9 +115,10 @@ pub fn diagnose(
             Ok(part)
         })
     })?;
+    let own = |all: &Array2<f64>| all.slice(ndarray::s![.., ..statistics.own_columns()]).to_owned();
     let matrix = |field: fn(&Chunk) -> &[f64]| {
         let values = parts.iter().flat_map(field).copied().collect();
-        Array2::from_shape_vec(observed.values.dim(), values).expect("each event has a row")
+        own(&Array2::from_shape_vec(observed.values.dim(), values).expect("each event has a row"))
     };
     let [standings, within_process, within_type, within_both] = std::array::from_fn(|among| {
         parts.iter().flat_map(|part| &part.standings[among]).copied().collect()
@@ -127,7 +128,7 @@ pub fn diagnose(
         within_process,
         within_type,
         within_both,
-        observed: observed.values.clone(),
+        observed: own(&observed.values),
         expected: matrix(|part| &part.expected),
         precisions: matrix(|part| &part.precisions),
         predicted: parts.iter().flat_map(|part| &part.predicted).copied().collect(),
@@ -201,7 +202,11 @@ impl Chunk {
 /// Where statistics are collinear at this step, the pseudo-inverse of their correlations serves.
 fn precisions(statistics: &Statistics, moments: &Moments) -> Array1<f64> {
     let covariance = packed::unpack(&moments.covariance, moments.mean.len());
-    let varies = |k: &usize| covariance[[*k, *k]] > 0.0 && !statistics.baselines().contains(k);
+    let varies = |k: &usize| {
+        *k < statistics.own_columns()
+            && covariance[[*k, *k]] > 0.0
+            && !statistics.baselines().contains(k)
+    };
     let varying = Vec::from_iter((0..covariance.nrows()).filter(varies));
     let covariance = covariance.select(Axis(0), &varying).select(Axis(1), &varying);
     let deviations = covariance.diag().sqrt();

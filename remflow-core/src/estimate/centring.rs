@@ -50,6 +50,20 @@ impl Centring {
         Ok((statistics.shifted(&centre)?, vec![0.0; centre.len()]))
     }
 
+    /// Moves nothing.
+    pub fn undone(self) -> Self {
+        Self { centre: 0.0 * self.centre, baselines: vec![None; self.bounds.len()], ..self }
+    }
+
+    /// The matrix that takes centred coefficients to the caller's, and its inverse.
+    pub fn matrices(&self) -> [Array2<f64>; 2] {
+        let identity = Array2::eye(self.bounds.len());
+        let mut forth = identity.clone();
+        forth.columns_mut().into_iter().for_each(|column| self.move_coefficients(column));
+        let back = 2.0 * identity - &forth;
+        [forth, back]
+    }
+
     pub fn coefficients(&self, mut centred: Array1<f64>) -> Array1<f64> {
         self.move_coefficients(centred.view_mut());
         centred

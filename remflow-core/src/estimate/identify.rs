@@ -3,7 +3,6 @@
 use ndarray::Axis;
 
 use super::Centring;
-use crate::error::{Error, Result};
 use crate::likelihood::Derivatives;
 use crate::linalg;
 use crate::statistics::Statistics;
@@ -20,33 +19,31 @@ const SINGULAR: f64 = 1e-11;
 /// A statistic takes part in a dependence if its weight in the eigenvector is above this.
 const INVOLVED: f64 = 1e-5;
 
-/// Returns about how far each statistic ranges, which is the scale of its coefficient.
-pub(super) fn check(
+/// What the data can tell about each coefficient.
+pub(super) struct Identification {
+    /// The statistics that never vary.
+    pub constant: Vec<usize>,
+    /// About how far each statistic ranges, which is the scale of its coefficient.
+    pub ranges: Vec<f64>,
+}
+
+pub(super) fn survey(
     statistics: &Statistics,
     centring: &Centring,
     centre: &[f64],
     at_start: &Derivatives,
     exposure: f64,
-) -> Result<Vec<f64>> {
+) -> Identification {
     let (values, ordinal) = (&statistics.observed().values, statistics.is_ordinal());
     let (information, events) = (at_start.information_matrix(), values.nrows() as f64);
     // The number of events that the starting point expects.
     let expected = if ordinal || !statistics.baselines().is_empty() { events } else { exposure };
-    let names = |has_fault: &dyn Fn(usize) -> bool| -> Vec<String> {
-        statistics
-            .names()
-            .iter()
-            .enumerate()
-            .filter(|&(k, _)| has_fault(k))
-            .map(|(_, name)| name.clone())
-            .collect()
-    };
     let observed_sum =
         |k: usize| values.column(k).fold(0.0, |sum, value| sum + (value - centre[k]));
     let expected_mean = |k: usize| (observed_sum(k) - at_start.gradient[k]) / expected;
     let square = |k: usize| information[[k, k]] / expected;
 
-    let constant = names(&|k| {
+    let is_constant = |&k: &usize| {
         let (low, high) = centring.bounds[k];
         let noise = ROUNDING * low.abs().max(high.abs());
         match ordinal {
@@ -58,26 +55,7 @@ pub(super) fn check(
                     && variance <= CANCELLED * square(k) + noise * noise
             }
         }
-    });
-    if !constant.is_empty() {
-        return Err(Error::Constant { names: constant, ordinal });
-    }
-
-    let deviations = information.diag().sqrt();
-    let correlation = &information / &deviations / deviations.view().insert_axis(Axis(1));
-    if let Some((eigenvalues, vectors)) = linalg::eigen(&correlation) {
-        let is_involved = |k: usize| {
-            eigenvalues
-                .iter()
-                .zip(vectors.row(k))
-                .any(|(&value, weight)| value < SINGULAR && weight.abs() > INVOLVED)
-        };
-        let collinear = names(&is_involved);
-        if !collinear.is_empty() {
-            return Err(Error::Collinear { names: collinear });
-        }
-    }
-
+    };
     let range = |(k, &(low, high)): (usize, &(f64, f64))| {
         let surprise = if ordinal {
             at_start.gradient[k] / events
@@ -86,5 +64,21 @@ pub(super) fn check(
         };
         (high - low).max(square(k).sqrt()).max(surprise.abs())
     };
-    Ok(centring.bounds.iter().enumerate().map(range).collect())
+    Identification {
+        constant: (0..centre.len()).filter(is_constant).collect(),
+        ranges: centring.bounds.iter().enumerate().map(range).collect(),
+    }
+}
+
+/// Those of `among` that take part in a linear dependence among them.
+pub(super) fn collinear(at: &Derivatives, among: &[usize]) -> Vec<usize> {
+    let information = at.among(among).information_matrix();
+    let deviations = information.diag().sqrt();
+    let correlation = &information / &deviations / deviations.view().insert_axis(Axis(1));
+    let Some((eigenvalues, vectors)) = linalg::eigen(&correlation) else { return Vec::new() };
+    let is_involved = |&k: &usize| {
+        let mut directions = eigenvalues.iter().zip(vectors.row(k));
+        directions.any(|(&value, weight)| value < SINGULAR && weight.abs() > INVOLVED)
+    };
+    (0..among.len()).filter(is_involved).map(|k| among[k]).collect()
 }

@@ -6,16 +6,16 @@ use argmin::core::{
 use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warning, listed};
 use crate::likelihood::{Derivatives, Objective};
 use crate::{linalg, packed};
 
 /// How far the first step may move the linear predictor of a row. Longer steps overshoot, since
 /// at β = 0 a rare statistic has almost no variance, and they can be slow to evaluate.
-const FIRST_RADIUS: f64 = 20.0;
+pub(super) const FIRST_RADIUS: f64 = 20.0;
 
 /// A step is accepted if it lowers the value by no more than this share, which is rounding.
-const VALUE_ROUNDING: f64 = 1e-12;
+pub(super) const VALUE_ROUNDING: f64 = 1e-12;
 
 /// The fit has converged when no coefficient would move by more than this share of its scale.
 const TOLERANCE: f64 = 1e-8;
@@ -33,7 +33,7 @@ const DRAIN: f64 = 1.5;
 /// This many draining steps in a row on flat ground are separation.
 const FLAT_STEPS: usize = 3;
 
-const MOST_HALVINGS: usize = 40;
+pub(super) const MOST_HALVINGS: usize = 40;
 
 /// Why the optimiser stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +47,8 @@ pub enum Stop {
     IterationLimit,
     /// No step improved the value, although this is not the maximum.
     Stalled,
+    /// The chains of a Bayesian fit disagree, or are too short to tell.
+    NotMixed,
 }
 
 pub(super) struct Maximum {
@@ -56,6 +58,34 @@ pub(super) struct Maximum {
     pub iterations: usize,
     /// The coefficients whose variance was still growing.
     pub diverging: Vec<usize>,
+}
+
+impl Maximum {
+    /// Why it is none, if it is not.
+    pub fn warning(&self, names: &[String], baselines: &[usize]) -> Option<Warning> {
+        // A baseline follows a statistic that runs off, and is to blame only if it runs alone.
+        let is_effect = |k: &usize| !baselines.contains(k);
+        let has_effect = self.diverging.iter().any(is_effect);
+        let diverges = |k: &usize| self.diverging.contains(k) && is_effect(k) == has_effect;
+        let diverging = (0..names.len()).filter(diverges).map(|k| &names[k]);
+        let message = match self.stop {
+            Stop::Converged | Stop::NotMixed => return None,
+            Stop::Separation => format!(
+                "separation: the likelihood rises without end along the coefficient of {}, so the fit does not \
+                 converge and these estimates mean nothing. Drop the statistic, or use a penalty or a prior",
+                listed(diverging)
+            ),
+            Stop::IterationLimit => {
+                format!("the fit did not converge in {} iterations", self.iterations)
+            }
+            Stop::Stalled => {
+                "the fit did not converge: rounding error hides the way up. Centre or rescale \
+                              the covariates, or use a transform for counts"
+                    .to_owned()
+            }
+        };
+        Some(Warning::convergence(message))
+    }
 }
 
 /// `ranges` says how far each statistic ranges, so that steps are measured in the predictor.

@@ -2,14 +2,14 @@
 
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
+use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::Stop;
+use super::{Details, Stop};
 use crate::backend::Plan;
-use crate::error::{Result, Warning, refuse};
+use crate::error::Warning;
 use crate::likelihood::Ties;
 
-/// The maximum-likelihood estimate. It prints as a table.
+/// A fitted model. It prints as a table. What has no meaning for its estimator is NaN.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Fit {
@@ -38,7 +38,7 @@ pub struct Fit {
     pub waic: Option<f64>,
     /// The number of scored time points; in a model of receivers, of choices.
     pub time_points: usize,
-    /// The n of BIC: the time points, but in an ordinal duration model the events.
+    /// The n of BIC: the time points; in an ordinal duration model the events; in a mixture the rows.
     pub observations: usize,
     /// The number of scored events.
     pub events: usize,
@@ -52,31 +52,11 @@ pub struct Fit {
     pub passes: usize,
     /// How the likelihood was computed.
     pub plan: Plan,
-    /// Why the fit did not converge, if it did not.
+    /// Why the fit did not converge, if it did not, and what else needs attention.
     pub warnings: Vec<Warning>,
-}
-
-/// One row of a table of coefficients.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Coefficient {
-    /// The statistic.
-    pub term: String,
-    /// Its coefficient.
-    pub estimate: f64,
-    /// The standard error.
-    pub std_error: f64,
-    /// z, the estimate over its standard error.
-    pub statistic: f64,
-    /// The two-sided p-value of z.
-    pub p_value: f64,
-    /// The lower end of the normal confidence interval.
-    pub conf_low: f64,
-    /// The upper end.
-    pub conf_high: f64,
-    /// The approximate posterior probability that the coefficient is 0: B / (1 + B), with the
-    /// Bayes factor B = √n exp(−z² / 2).
-    pub probability_of_zero: f64,
+    /// What an estimator other than maximum likelihood adds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Details>,
 }
 
 impl Fit {
@@ -90,30 +70,6 @@ impl Fit {
         self.covariance.diag().sqrt()
     }
 
-    /// The coefficients with tests and with intervals at `conf_level`, such as 0.95.
-    pub fn table(&self, conf_level: f64) -> Result<Vec<Coefficient>> {
-        if !(conf_level > 0.0 && conf_level < 1.0) {
-            refuse!("conf_level is {conf_level}; it must be between 0 and 1, such as 0.95");
-        }
-        let normal = Normal::standard();
-        let width = -normal.inverse_cdf((1.0 - conf_level) / 2.0);
-        let row = |((term, &estimate), std_error): ((&String, &f64), f64)| {
-            let z = estimate / std_error;
-            let bayes_factor = (self.time_points as f64).sqrt() * (-z * z / 2.0).exp();
-            Coefficient {
-                term: term.clone(),
-                estimate,
-                std_error,
-                statistic: z,
-                p_value: 2.0 * normal.sf(z.abs()),
-                conf_low: estimate - width * std_error,
-                conf_high: estimate + width * std_error,
-                probability_of_zero: bayes_factor / (1.0 + bayes_factor),
-            }
-        };
-        Ok(self.names.iter().zip(&self.coefficients).zip(self.standard_errors()).map(row).collect())
-    }
-
     /// −2ℓ.
     pub fn residual_deviance(&self) -> f64 {
         -2.0 * self.log_likelihood
@@ -124,9 +80,11 @@ impl Fit {
         self.null_deviance - self.residual_deviance()
     }
 
-    /// The p-value of the model deviance under χ² with one degree of freedom per coefficient.
+    /// The p-value of the model deviance under χ² with one degree of freedom per coefficient. It holds
+    /// for maximum likelihood only.
     pub fn model_p_value(&self) -> f64 {
-        ChiSquared::new(self.parameters()).map_or(f64::NAN, |chi| chi.sf(self.model_deviance()))
+        let chi = ChiSquared::new(self.parameters()).ok().filter(|_| self.details.is_none());
+        chi.map_or(f64::NAN, |chi| chi.sf(self.model_deviance()))
     }
 
     /// Akaike's criterion.
@@ -155,45 +113,19 @@ impl Fit {
         self.residual_deviance() + self.parameters() * n.ln()
     }
 
-    fn parameters(&self) -> f64 {
-        self.names.len() as f64
-    }
-}
-
-impl std::fmt::Display for Fit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let width = self.names.iter().map(|name| name.chars().count()).fold(4, usize::max);
-        let number = |value: f64| {
-            if (1e-3..1e6).contains(&value.abs()) {
-                format!("{value:.5}")
-            } else {
-                format!("{value:.3e}")
+    /// What the criteria count. A Bayesian fit has no such number.
+    pub fn parameters(&self) -> f64 {
+        let count = self.names.len();
+        match &self.details {
+            None | Some(Details::Shrinkage(_)) => count as f64,
+            Some(Details::Posterior(_)) => f64::NAN,
+            Some(Details::ElasticNet(_)) => {
+                self.coefficients.iter().filter(|&&it| it != 0.0).count() as f64
             }
-        };
-        writeln!(
-            f,
-            "{:width$} {:>12} {:>12} {:>9} {:>11}",
-            "term", "estimate", "std. error", "z", "p"
-        )?;
-        for row in self.table(0.95).map_err(|_| std::fmt::Error)? {
-            let [estimate, error, p] = [row.estimate, row.std_error, row.p_value].map(number);
-            writeln!(
-                f,
-                "{:width$} {estimate:>12} {error:>12} {:>9.2} {p:>11}",
-                row.term, row.statistic
-            )?;
+            Some(Details::Random(terms)) => {
+                (count + terms.iter().map(|it| it.parameters()).sum::<usize>()) as f64
+            }
+            Some(Details::Mixture(classes)) => classes.parameters() as f64,
         }
-        write!(
-            f,
-            "log-likelihood {:.2}, AIC {:.2}, BIC {:.2}, {} events",
-            self.log_likelihood,
-            self.aic(),
-            self.bic(),
-            self.events
-        )?;
-        if let Some(ties) = self.ties.filter(|_| self.events > self.time_points) {
-            write!(f, ", ties: {ties}")?;
-        }
-        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }
 }

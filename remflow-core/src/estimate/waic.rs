@@ -14,7 +14,7 @@ use crate::linalg;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Waic {
-    /// How many; at least 2.
+    /// How many; at least 2. A Bayesian fit takes at most this many of its own draws, evenly spaced.
     pub draws: usize,
     /// Fixes them.
     pub seed: u64,
@@ -66,18 +66,31 @@ impl Waic {
     ) -> Result<f64> {
         let Some(factor) = linalg::cholesky(covariance) else { return Ok(f64::NAN) };
         let mut random = ChaCha8Rng::seed_from_u64(self.seed);
-        let mut draw = || {
+        let draw = |_| {
             let noise = Array1::from_shape_simple_fn(estimate.len(), || {
                 random.sample::<f64, _>(StandardNormal)
             });
             (factor.dot(&noise) + ArrayView1::from(estimate)).to_vec()
         };
+        Self::of_draws((0..self.draws).map(draw), likelihood, control)
+    }
+
+    pub(super) fn of_draws(
+        mut draws: impl ExactSizeIterator<Item = Vec<f64>>,
+        likelihood: &mut Likelihood,
+        control: &Control,
+    ) -> Result<f64> {
+        let (count, entries) = (draws.len(), likelihood.scoring.centre().len().pow(2));
+        control.begin("WAIC", count);
         let mut points = vec![Pointwise::EMPTY; likelihood.scoring.steps()];
-        let batch = (BATCH_TERMS / (points.len() + factor.len())).clamp(1, Likelihood::BATCH);
-        for done in (0..self.draws).step_by(batch) {
-            let betas: Vec<_> = (0..batch.min(self.draws - done)).map(|_| draw()).collect();
+        let batch = (BATCH_TERMS / (points.len() + entries)).clamp(1, Likelihood::BATCH);
+        for done in (0..count).step_by(batch) {
+            let betas: Vec<_> = draws.by_ref().take(batch).collect();
             let betas: Vec<_> = betas.iter().map(Vec::as_slice).collect();
-            for (number, there) in (done + 1..).zip(likelihood.sum(&betas, true, control)?) {
+            for (number, there) in
+                (done + 1..).zip(likelihood.sum(&betas, true, &control.quiet())?)
+            {
+                control.advance(1);
                 if !there.value.is_finite() {
                     return Ok(f64::INFINITY);
                 }
@@ -87,7 +100,7 @@ impl Waic {
                     .for_each(|(point, term)| point.add(term, number));
             }
         }
-        let draws = self.draws as f64;
+        let draws = count as f64;
         Ok(-2.0
             * points
                 .iter()

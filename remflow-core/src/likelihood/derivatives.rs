@@ -47,6 +47,17 @@ impl Derivatives {
         self.terms.extend(&later.terms);
     }
 
+    /// As a function of the coefficients `kept` alone.
+    pub(crate) fn among(&self, kept: &[usize]) -> Self {
+        let entry = |(k, l): (usize, usize)| self.information[packed::at(kept[k], kept[l])];
+        Self {
+            value: self.value,
+            gradient: kept.iter().map(|&k| self.gradient[k]).collect(),
+            information: packed::entries(kept.len()).map(entry).collect(),
+            terms: Vec::new(),
+        }
+    }
+
     pub(crate) fn is_finite(&self) -> bool {
         self.value.is_finite()
             && self.gradient.iter().chain(&self.information).all(|value| value.is_finite())

@@ -9,6 +9,12 @@ pub(crate) trait Objective {
     fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives>;
 }
 
+impl<F: FnMut(&[f64]) -> Result<Derivatives>> Objective for F {
+    fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
+        self(beta)
+    }
+}
+
 /// A likelihood during one call.
 pub(crate) struct Running<'a>(pub &'a mut Likelihood, pub &'a Control);
 

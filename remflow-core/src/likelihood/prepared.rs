@@ -42,6 +42,11 @@ impl Likelihood {
         Ok(Self { exact_ties: ExactTies::new(&scoring), scoring, plan, passes: 0, engine })
     }
 
+    /// How many like it may run side by side. A GPU is kept busy by one.
+    pub(crate) fn most_at_once(&self) -> usize {
+        if self.plan.device_memory_bytes > 0 { 1 } else { usize::MAX }
+    }
+
     /// How it is computed.
     pub fn plan(&self) -> &Plan {
         &self.plan

@@ -20,6 +20,8 @@ pub struct Scoring {
     pub(crate) ties: Option<Ties>,
     /// Subtracted from every row in exact time. It cancels from an ordinal likelihood.
     centre: Vec<f64>,
+    /// For each step, whether it counts, unless all do.
+    pub(crate) included: Option<Arc<[bool]>>,
 }
 
 /// The formula for one time point.
@@ -33,13 +35,13 @@ pub enum Rule {
     Efron,
     /// Needs the rows themselves, so backends leave it out.
     Subsets,
-    /// No rows, or in ordinal time no event. Only a duration model has such time points.
+    /// In another fold; or, in a duration model, without rows or in ordinal time without an event.
     Nothing,
 }
 
 impl Scoring {
     pub(crate) fn new(statistics: &Statistics, ties: Option<Ties>, centre: Vec<f64>) -> Self {
-        Self { statistics: statistics.clone(), ties, centre }
+        Self { statistics: statistics.clone(), ties, centre, included: None }
     }
 
     pub fn steps(&self) -> usize {
@@ -87,6 +89,7 @@ impl Scoring {
         let observed = self.statistics.observed();
         let is_set = || observed.rows(step).len() > 1 && observed.rows(step).iter().all_unique();
         match self.ties {
+            _ if self.included.as_ref().is_some_and(|included| !included[step]) => Rule::Nothing,
             _ if observed.rows(step).is_empty()
                 && (self.ties.is_some() || self.rows_at(step) == 0) =>
             {

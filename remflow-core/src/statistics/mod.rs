@@ -2,7 +2,9 @@
 
 mod arrays;
 mod columns;
+mod during;
 mod observed;
+mod offset;
 mod pick;
 mod recipe;
 mod rows;
@@ -14,6 +16,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub use arrays::Arrays;
 pub(crate) use observed::Observed;
+pub(crate) use offset::Shift;
 pub(crate) use recipe::Origin;
 use rows::StoredRows;
 pub use rows::{RowCursor, Rows};

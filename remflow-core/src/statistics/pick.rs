@@ -64,7 +64,7 @@ impl Statistics {
                 && self.observed().values == other.observed().values)
     }
 
-    fn check_same_rows(&self, other: &Self) -> Result<()> {
+    pub(crate) fn check_same_rows(&self, other: &Self) -> Result<()> {
         if self.history() != other.history() || self.part() != other.part() {
             refuse!("the statistics come from different histories or models");
         }
@@ -107,19 +107,29 @@ impl Statistics {
         names: Vec<String>,
         mut values: ndarray::ArrayView2<'a, f64>,
     ) -> Arrays<'a> {
-        let steps = || 0..self.time_points();
         let take = |step: usize| {
             let matrix;
             (matrix, values) = values.split_at(Axis(0), self.rows_at(step) as usize);
             matrix
         };
+        self.arrays_of(0..self.time_points(), names, (0..self.time_points()).map(take).collect())
+    }
+
+    /// Arrays with the rows of some steps.
+    pub(super) fn arrays_of<'a>(
+        &'a self,
+        steps: std::ops::Range<usize>,
+        names: Vec<String>,
+        matrices: Vec<ndarray::ArrayView2<'a, f64>>,
+    ) -> Arrays<'a> {
+        let steps = || steps.clone();
         let observed = steps().map(|step| self.observed().rows(step).to_vec()).collect();
         Arrays {
             weights: steps().map(|step| self.weights(step).map(ArrayView1::from)).collect(),
             ids: steps().map(|step| self.stored_ids(step).map(<[u64]>::to_vec)).collect(),
-            points: Some(self.observed().points.clone()),
+            points: Some(self.observed().points[steps()].to_vec()),
             part: self.part(),
-            ..Arrays::new(names, steps().map(take).collect(), observed)
+            ..Arrays::new(names, matrices, observed)
         }
     }
 
@@ -137,9 +147,7 @@ impl Statistics {
                 }
             }
         }
-        let (names, baselines) = (self.names().to_vec(), self.baselines().to_vec());
-        let heading = Heading { part: self.part(), names, baselines, warnings: Vec::new() };
         let columns = Columns::new(&columns.frame, exprs, columns.log_counts.clone())?;
-        Self::of_design(heading, columns, Origin::default())
+        Self::of_design(self.heading(), columns, Origin::default())
     }
 }

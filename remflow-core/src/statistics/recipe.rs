@@ -97,6 +97,16 @@ impl Recipe {
         Arc::new(Self { part, formula, end_formula, options: options.clone() })
     }
 
+    /// The same for other time points of the history, from 0.
+    pub fn during(&self, points: &std::ops::Range<usize>) -> Self {
+        let options = StatisticsOptions {
+            first: points.start + 1,
+            last: Some(points.end),
+            ..self.options.clone()
+        };
+        Self { options, ..self.clone() }
+    }
+
     pub fn follow(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
         let (part, options) = (self.part, &self.options);
         self.check(history)?;

@@ -1,13 +1,11 @@
 //! Case-control sampling of risk sets.
 
 use itertools::Itertools;
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::Observed;
 use super::rows::{StoredRows, fill};
-use crate::control::Control;
+use crate::control::{Control, random_stream};
 use crate::design::{Columns, Frame};
 use crate::error::{Result, Warning, counted, refuse};
 use crate::simd::{Buffer, padded};
@@ -116,8 +114,7 @@ impl Sampling {
         positions: &mut [u64],
         weights: &mut [f64],
     ) {
-        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
-        random.set_stream(point as u64);
+        let mut random = random_stream(self.seed, point);
         let cases: Vec<u64> = observed.iter().copied().sorted_unstable().dedup().collect();
         let (others, controls) = (rows as usize - cases.len(), positions.len() - cases.len());
         // The k-th row that is not a case.

@@ -8,9 +8,11 @@ import pandas as pd
 
 from remflow import _native
 from remflow._aomstats import AomStats
+from remflow._estimators.bayesian import Sampled
+from remflow._estimators.classes import estimate_of
 from remflow._model_fit import ModelFit
 from remflow._model_stats import ModelStats, block_diagonal
-from remflow._remestimate import RemEstimate, RemEstimateDuration
+from remflow._remestimate import RemEstimate
 from remflow._storable import Content
 
 
@@ -29,14 +31,16 @@ class ActorRemEstimate(ModelFit):
         self._stats, self._fits = stats, {}
         for fit, (kind, part) in zip(fits, stats._parts.items(), strict=True):
             own = AomStats._of(stats.history, [part], {kind: stats._formulas.get(kind)}, {})
-            self._fits[kind] = RemEstimate(fit, own, seed)
+            self._fits[kind] = estimate_of(fit, own, seed)
         self.sender_model, self.receiver_model = map(self._fits.get, ("sender", "receiver"))
         parts = list(self._fits.values())
         self.names = stats._coefficient_names()[0]
         self.coef = np.concatenate([part.coef for part in parts])
-        self.se = np.concatenate([part.se for part in parts])
+        self.se = self.covariance = None
+        if all(part.se is not None for part in parts):
+            self.se = np.concatenate([part.se for part in parts])
+            self.covariance = block_diagonal([part.covariance for part in parts])
         self.gradient = np.concatenate([part.gradient for part in parts])
-        self.covariance = block_diagonal([part.covariance for part in parts])
         self.hessian = block_diagonal([part.hessian for part in parts])
         self.log_likelihood = sum(part.log_likelihood for part in parts)
         self.null_deviance = sum(part.null_deviance for part in parts)
@@ -48,7 +52,8 @@ class ActorRemEstimate(ModelFit):
         self.WAIC = sum(waics) if waics else None
         self.converged = all(part.converged for part in parts)
         self.ordinal = stats.history.ordinal
-        self.model, self.method, self.approach = "actor", parts[0].method, parts[0].approach
+        self.model, self.approach = "actor", parts[0].approach
+        self.method = " and ".join(dict.fromkeys(part.method for part in parts))
         self.metadata = {
             **{
                 key: " and ".join(dict.fromkeys(part.metadata[key] for part in parts))
@@ -68,8 +73,12 @@ class ActorRemEstimate(ModelFit):
 
     def tidy(self, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """Return the rows of `RemEstimate.tidy` for both parts."""
-        tables = [part.tidy(conf_level, exponentiate) for part in self._fits.values()]
-        return pd.concat(tables, ignore_index=True).assign(term=self.names)
+        tables = {kind: part.tidy(conf_level, exponentiate) for kind, part in self._fits.items()}
+        named = [
+            table.assign(term=[f"{kind}::{term}" for term in table.term])
+            for kind, table in tables.items()
+        ]
+        return pd.concat(named, ignore_index=True)
 
     def summary(self) -> dict[str, Any]:
         """Return the summary of each part, and the criteria of the whole."""
@@ -78,11 +87,23 @@ class ActorRemEstimate(ModelFit):
         return parts | {name: getattr(self, name) for name in totals}
 
 
+class ActorRemEstimateBayesian(Sampled, ActorRemEstimate):
+    """The same with the draws of both parts side by side, as `RemEstimateBayesian` has them."""
+
+    def __init__(self, fits: Sequence[_native.Fit], stats: ModelStats, seed: int | None) -> None:
+        super().__init__(fits, stats, seed)
+        parts: list[Any] = list(self._fits.values())
+        for name in ("draws", "posterior_mean", "posterior_sd", "r_hat", "ess_bulk", "ess_tail"):
+            setattr(self, name, np.concatenate([getattr(part, name) for part in parts], axis=-1))
+        self.log_posterior = np.sum([part.log_posterior for part in parts], axis=0)
+        self._divergent = np.any([part._divergent for part in parts], axis=0)
+        self.metadata["nchains"] = parts[0].metadata["nchains"]
+
+
 def fit_of(
     stats: ModelStats, fits: Sequence[_native.Fit], seed: int | None, *, is_part: bool = False
 ) -> ModelFit:
-    if isinstance(stats, AomStats) and not is_part:
-        return ActorRemEstimate(fits, stats, seed)
-    return (RemEstimateDuration if "duration" in stats._parts else RemEstimate)(
-        fits[0], stats, seed
-    )
+    if not isinstance(stats, AomStats) or is_part:
+        return estimate_of(fits[0], stats, seed)
+    is_sampled = all(fit.fields()["estimator"] == "posterior" for fit in fits)
+    return (ActorRemEstimateBayesian if is_sampled else ActorRemEstimate)(fits, stats, seed)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from remflow.errors import InputError, InputTypeError, UnsupportedError
+from remflow.errors import InputError, InputTypeError
 
 _LARGEST = 2**63 - 1
 
@@ -64,10 +64,3 @@ def seed_or_random(seed: object) -> int:
     if seed is None:
         return int(np.random.default_rng().integers(2**62))
     return whole(seed, "seed", least=0)
-
-
-def refuse_unsupported(what: str, **is_given: bool) -> None:
-    """Refuse the first of some arguments that is given."""
-    for name, given in is_given.items():
-        if given:
-            raise UnsupportedError(f"{name} asks for {what}, which this version does not have")

@@ -1,5 +1,6 @@
 """What all plots share. Matplotlib is imported on first use."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ def subplots(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Any, Any]
         each.spines[["top", "right"]].set_visible(False)
         each.locator_params(axis="x", nbins=4 if columns > 1 else "auto")
     return figure, axes
+
+
+def grid(count: int, figsize: tuple[float, float] | None) -> tuple[Any, Any]:
+    """A figure with `count` axes, in rows of three."""
+    columns = min(count, 3)
+    rows = math.ceil(count / columns)
+    size = figsize or (max(3.7 * columns, 5), max(2.9 * rows, 3.4))
+    figure, axes = subplots(rows, columns, figsize=size, squeeze=False)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    return figure, axes.ravel()[:count]
 
 
 def plain(label: object) -> str:

@@ -17,6 +17,11 @@ from remflow.history import audit, remify
 
 _INPUT_ERROR = 2
 _INTERRUPTED = 130
+_SETTINGS = {
+    "bayes": "nsim=500 nchains=4",
+    "penalty": "alpha=0.5; without any, the lasso",
+    "mixture": "k=3 random='~ (1 | actor1)'",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,6 +54,16 @@ def _reading_option(text: str) -> tuple[str, Any]:
     }
     name = name.replace("-", "_")
     return name, readers.get(name, str)(value)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, separator, value = text.partition("=")
+    if not separator:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form alpha=0.5")
+    try:
+        return name, json.loads(value)
+    except (ValueError, RecursionError):
+        return name, value
 
 
 def _add_table(add: Any, flag: str, about: str) -> None:
@@ -120,7 +135,7 @@ def _add_statistics_flags(add: Any) -> None:
     _add_table(add, "--attr-dyads", "attributes of dyads")
     add("--sampling", action="store_true", help="keep only a sample of each risk set")
     add("--samp-num", type=int, metavar="ROWS", help="the size of the sample; by default 10")
-    add("--seed", type=int, help="fixes the sample and the draws of WAIC")
+    add("--seed", type=int, help="fixes the sample and all that an estimator draws")
     add("--display-progress", action="store_true", help="show progress at once")
 
 
@@ -131,6 +146,10 @@ def _add_estimation_flags(add: Any) -> None:
     add("--ties", help="auto, exact, breslow or efron")
     add("--ncores", type=int, help="the number of threads; by default all cores")
     add("--max-iterations", type=int, metavar="STEPS")
+    add("--approach", help="frequentist or Bayesian")
+    add("--random", metavar="FORMULA", help="random effects, such as '~ (1 | actor1)'")
+    for name, example in _SETTINGS.items():
+        add(f"--{name}", nargs="*", type=_setting, metavar="NAME=VALUE", help=f"such as {example}")
     add("--waic", dest="WAIC", action="store_true", help="also compute WAIC")
     add("--nsim-waic", dest="nsimWAIC", type=int, metavar="DRAWS", help="by default 100")
 
@@ -183,6 +202,9 @@ def _fit(options: dict[str, Any]) -> str:
         raise InputError(
             "a formula is required: --effects, or that of another model; see 'remflow fit --help'"
         )
+    options |= {name: dict(options[name]) for name in _SETTINGS if name in options}
+    if isinstance(options.get("mixture", {}).get("k"), list):
+        raise InputError("the command prints one fit, so k must be one number")
     return render(fit_rem(**_with_tables(options)))
 
 

@@ -6,15 +6,30 @@ from remflow import _arguments as arguments
 from remflow import _native
 from remflow._diagnostics import ActorDiagnostics, Diagnostics, Findings
 from remflow._duration_diagnostics import DurationDiagnostics
+from remflow._estimators.diagnostics import (
+    DurationMixtureDiagnostics,
+    MixtureDiagnostics,
+    WindowDiagnostics,
+)
+from remflow._estimators.mixture import RemEstimateMixture
+from remflow._estimators.windows import RemEstimateWindow
 from remflow._event_history import EventHistory, check_history
 from remflow._model_fit import ModelFit, check_fit
 from remflow._model_stats import ModelStats, check_stats
 from remflow._remestimate import RemEstimate
 from remflow.errors import InputError
 
+# By whether the model has durations, and whether it is a mixture.
+_CLASSES: dict[tuple[bool, bool], type[Diagnostics]] = {
+    (False, False): Diagnostics,
+    (True, False): DurationDiagnostics,
+    (False, True): MixtureDiagnostics,
+    (True, True): DurationMixtureDiagnostics,
+}
+
 
 def diagnostics(
-    fit: ModelFit,
+    fit: ModelFit | RemEstimateWindow,
     history: EventHistory | None = None,
     stats: ModelStats | None = None,
     *,
@@ -26,27 +41,33 @@ def diagnostics(
     """Rank each fitted event among the rows at risk, and compute its residuals.
 
     It runs on the CPU whatever the fit's backend, and never builds the dense array. The result
-    is a `Diagnostics`, an `ActorDiagnostics` or a `DurationDiagnostics`.
+    is a `Diagnostics`, an `ActorDiagnostics` or a `DurationDiagnostics`, or a subclass. Random
+    effects count at their modes, and each level of a mixture is in its likeliest class.
 
     Args:
         history, stats: The fit knows its own. Others are an error.
         top_pct: The share of the best ranks that counts as the top.
         surprise_threshold: The share of the worst ranks in which an event is a surprise.
-        k: Applies only to fits in moving windows.
+        k: In moving windows, a coefficient whose standard error is above k times its median is
+            left out of the interpolation.
         ncores: The number of threads; by default all cores. It never changes a result.
     """
-    check_data(check_fit(fit), history, stats)
+    check_data(fit if isinstance(fit, RemEstimateWindow) else check_fit(fit), history, stats)
     shares = [_share(top_pct, "top_pct"), _share(surprise_threshold, "surprise_threshold")]
+
+    def of(part: RemEstimate) -> Diagnostics:
+        fields = _native.diagnose(*part._predictor, arguments.threads(ncores))
+        kind = _CLASSES[part._kind == "duration", isinstance(part, RemEstimateMixture)]
+        return kind(part, Findings(fields, *shares))
+
+    if isinstance(fit, RemEstimateWindow):
+        varying = fit._interpolated(arguments.number(k, "k"))
+        return WindowDiagnostics(fit, {name: of(part) for name, part in varying.items()})
     if arguments.number(k, "k") != 10:
         raise InputError("k applies only to fits in moving windows")
-    parts = {}
-    for name, part in fit._components.items():
-        fields = _native.diagnose(part._part, part.coef.tolist(), arguments.threads(ncores))
-        kind = DurationDiagnostics if part._kind == "duration" else Diagnostics
-        parts[name] = kind(part, Findings(fields, *shares))
-    return (
-        next(iter(parts.values())) if isinstance(fit, RemEstimate) else ActorDiagnostics(fit, parts)
-    )
+    if isinstance(fit, RemEstimate):
+        return of(fit)
+    return ActorDiagnostics(fit, {name: of(part) for name, part in fit._components.items()})
 
 
 def _share(value: object, name: str) -> float:
@@ -55,7 +76,7 @@ def _share(value: object, name: str) -> float:
     return share
 
 
-def check_data(fit: ModelFit, history: object, stats: object) -> None:
+def check_data(fit: ModelFit | RemEstimateWindow, history: object, stats: object) -> None:
     if history is not None and check_history(history)._native != fit._stats.history._native:
         raise InputError(
             "the fit comes from another history; diagnostics describe the fitted events"

@@ -114,7 +114,7 @@ class Diagnostics(ModelDiagnostics):
     @property
     def intensities(self) -> Sequence[Floats]:
         """For each time point, the rate of every row at risk, computed when it is read."""
-        part, coef = self.fit._part, self.fit.coef.tolist()
+        part, coef = self.fit._predictor
         return LazyList(len(part), lambda step: np.exp(part.predictors(step, coef)))
 
     @cached_property

@@ -94,7 +94,7 @@ class DurationDiagnostics(Diagnostics):
     def _row_residuals(self) -> list[Any]:
         if self.fit.ordinal:
             return [None, None]
-        return _native.row_residuals(self.fit._part, self.fit.coef.tolist())[1:]
+        return _native.row_residuals(*self.fit._predictor)[1:]
 
     @property
     def pearson_residuals(self) -> Floats | None:

@@ -19,8 +19,8 @@ class ModelFit(Keyed, Storable):
 
     names: list[str]
     coef: Floats
-    se: Floats
-    covariance: Floats
+    se: Any
+    covariance: Any
     log_likelihood: float
     converged: bool
     AIC: float
@@ -45,7 +45,7 @@ class ModelFit(Keyed, Storable):
         return self.coef
 
     @property
-    def vcov(self) -> Floats:
+    def vcov(self) -> Any:
         """The same as `covariance`."""
         return self.covariance
 

@@ -1,17 +1,15 @@
 """The panels of a plot of diagnostics."""
 
-import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from remflow._canvas import ACCENT, FEW, INK, MUTED, draw_ranks, plain, subplots
+from remflow._canvas import ACCENT, FEW, INK, MUTED, draw_ranks, grid, plain
 from remflow._diagnostics import Diagnostics
 from remflow.errors import InputError
 
-_COLUMNS = 3
 _BINS = 400
 # The smoothing kernel's standard deviation, as a share of the events.
 _BANDWIDTH = 0.05
@@ -36,17 +34,11 @@ def draw_diagnostics(
             drawings.append((prefix + plain(part.fit.names[k]), partial(_residuals, part, k)))
     if not drawings:
         raise InputError("there is nothing to draw: no chosen effect varies within a risk set")
-    columns = min(len(drawings), _COLUMNS)
-    rows = math.ceil(len(drawings) / columns)
-    figure, grid = subplots(
-        rows, columns, figsize=figsize or (3.7 * columns, 2.9 * rows), squeeze=False
-    )
-    for axes, (title, draw) in zip(grid.flat, drawings, strict=False):
+    figure, all_axes = grid(len(drawings), figsize)
+    for axes, (title, draw) in zip(all_axes, drawings, strict=True):
         draw(axes)
         axes.set_title(title, fontsize=11)
-    for axes in grid.flat[len(drawings) :]:
-        axes.remove()
-    return figure, grid.ravel()[: len(drawings)]
+    return figure, all_axes
 
 
 def _ranks(part: Diagnostics, axes: Any) -> None:
@@ -66,7 +58,7 @@ def _waiting_times(part: Diagnostics, axes: Any) -> None:
 
 def _residuals(part: Diagnostics, k: int, axes: Any) -> None:
     """The coefficient plus the smoothed scaled residuals estimates the effect at each time."""
-    rows, estimate = part.effect_processes.iloc[k :: len(part.fit.names)], part.fit.coef[k]
+    rows, estimate = part.effect_processes.iloc[k :: len(part.fit.names)], part.fit._estimates[k]
     rows = rows[rows.weight > 0]
     count = min(len(part.ranks), _BINS)
     bins = (rows.event.to_numpy() - 1) * count // len(part.ranks)

@@ -13,10 +13,10 @@ from remflow import _native
 from remflow._containers import LazyList
 from remflow._model_fit import ModelFit
 from remflow._model_stats import Floats, ModelStats, steps_of_events
+from remflow._results import COLUMNS, decoded, tidied
 from remflow._stacks import RemStatsStackedDuration
 from remflow._storable import Content
 
-_TABLE = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "prob_zero"]
 _METADATA = [
     *("backend", "device", "n_events", "n_observations", "evaluator", "ties", "simd", "threads"),
     *("cells", "rows", "passes", "stop"),
@@ -36,14 +36,18 @@ class RemEstimate(ModelFit):
         metadata: What ran: `backend`, `evaluator`, `ties`, `passes` and more.
     """
 
+    _METHOD, _APPROACH, _TITLE = "MLE", "Frequentist", "maximum likelihood"
+    _COLUMNS: tuple[str, ...] = ("estimate", "std_error", "statistic", "p_value", "prob_zero")
+
     def __init__(self, native: _native.Fit, stats: ModelStats, seed: int | None) -> None:
         self._native, self._stats = native, stats
         ((self._kind, self._part),) = stats._parts.items()
         fields = native.fields()
         self.names: list[str] = fields["names"]
         self.coef: Floats = fields["coef"]
-        self.se: Floats = fields["se"]
-        self.covariance: Floats = fields["covariance"]
+        self._estimates = self.coef
+        self.se: Any = fields["se"]
+        self.covariance: Any = fields["covariance"]
         self.gradient: Floats = fields["gradient"]
         self.hessian: Floats = fields["hessian"]
         self.log_likelihood: float = fields["log_likelihood"]
@@ -58,15 +62,30 @@ class RemEstimate(ModelFit):
         self.converged: bool = fields["converged"]
         self.iterations: int = fields["iterations"]
         self.df_null: int = fields["n_observations"]
-        self.df_model = len(self.names)
+        self.df_model = int(np.nan_to_num(fields["parameters"], nan=len(self.names)))
         self.df_residual = self.df_null - self.df_model
         self.sampled, self.ordinal = stats._sampled, self._part.is_ordinal()
-        self.model, self.method, self.approach = stats.history.model, "MLE", "Frequentist"
+        self.model, self.method, self.approach = stats.history.model, self._METHOD, self._APPROACH
         self.metadata: dict[str, Any] = {key: fields[key] for key in _METADATA} | {
             "precision": "float64",
             "timing": "ordinal" if self.ordinal else "exact",
             "seed": seed,
         }
+        for details in (decoded(native.details()) or {}).values():
+            self._take(details)
+
+    def _take(self, details: Any) -> None:
+        """Read what the estimator adds."""
+        raise NotImplementedError
+
+    def _remarks(self) -> list[str]:
+        """The lines that the estimator adds below the table."""
+        return []
+
+    @cached_property
+    def _predictor(self) -> tuple[_native.Statistics, list[float]]:
+        """Statistics and coefficients that give each row's fitted log rate."""
+        return self._native.predictor(self._part)
 
     @property
     def _components(self) -> dict[str, "RemEstimate"]:
@@ -84,8 +103,8 @@ class RemEstimate(ModelFit):
     @property
     def event_probabilities(self) -> Sequence[Floats]:
         """For each scored event, every row's share of the total rate, computed when it is read."""
-        steps, coef = self._steps, self.coef.tolist()
-        return LazyList(len(steps), lambda event: self._part.probabilities(steps[event], coef))
+        steps, (part, coef) = self._steps, self._predictor
+        return LazyList(len(steps), lambda event: part.probabilities(steps[event], coef))
 
     @cached_property
     def _steps(self) -> NDArray[np.int64]:
@@ -97,14 +116,7 @@ class RemEstimate(ModelFit):
         `exponentiate` turns the estimate and its limits into rate ratios; the standard error
         stays on the log scale. `prob_zero` approximates the posterior probability of no effect.
         """
-        rows = self._native.table(arguments.number(conf_level, "conf_level"))
-        table = pd.DataFrame(rows, columns=_TABLE, dtype=float)
-        if arguments.flag(exponentiate, "exponentiate"):
-            for column in ("estimate", "conf_low", "conf_high"):
-                with np.errstate(over="ignore"):
-                    table[column] = np.exp(table[column])
-        table.insert(0, "term", self.names)
-        return table
+        return tidied(self._native.table(arguments.number(conf_level, "conf_level")), exponentiate)
 
     @property
     def _coefficients_by_name(self) -> dict[str, float]:
@@ -126,7 +138,7 @@ class RemEstimate(ModelFit):
         criteria = ("AIC", "AICC", "BIC", "null.deviance", "residual.deviance", "model.deviance")
         return {
             "coefficients": self._by_name(self.coef),
-            "std_error": self._by_name(self.se),
+            "std_error": None if self.se is None else self._by_name(self.se),
             "log_likelihood": self.log_likelihood,
             **{key: self[key] for key in (*criteria, "converged")},
             **({} if self.WAIC is None else {"WAIC": self.WAIC}),
@@ -156,7 +168,7 @@ class RemEstimateDuration(RemEstimate):
     @cached_property
     def fitted_values(self) -> Floats:
         """For each row of that, the expected number of events; in ordinal time, its probability."""
-        part, coef = self._part, self.coef.tolist()
+        part, coef = self._predictor
         if not self.ordinal:
             return _native.row_residuals(part, coef)[0]
         _native.check_memory(
@@ -166,8 +178,11 @@ class RemEstimateDuration(RemEstimate):
 
     def summary(self) -> dict[str, Any]:
         """Return the criteria, and the table of coefficients as `coefsTab` and `coefficients`."""
-        columns = dict(zip(_TABLE, ["Estimate", "Std. Error", "z value", "Pr(>|z|)"], strict=False))
-        table = self.tidy()[list(columns)].rename(columns=columns).set_axis(self.names)
+        columns = dict(
+            zip(COLUMNS, ["Estimate", "Std. Error", "z value", "Pr(>|z|)"], strict=False)
+        )
+        table = self.tidy()[list(columns)].rename(columns=columns)
+        table.index = pd.Index(self.tidy().term.tolist())
         return super().summary() | {
             "coefsTab": table,
             "coefficients": table,

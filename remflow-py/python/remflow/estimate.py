@@ -1,21 +1,35 @@
-"""Fitting: `remstimate`, `fit_rem`, the likelihood and the criteria."""
+"""Fitting: `remstimate` and its kin, `fit_rem`, the likelihood and the criteria."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from remflow import _arguments as arguments
-from remflow import _native
-from remflow._actor_estimate import ActorRemEstimate, fit_of
+from remflow._actor_estimate import ActorRemEstimate
 from remflow._diagnose import diagnostics
 from remflow._diagnostics import ActorDiagnostics, Diagnostics
 from remflow._duration_diagnostics import DurationDiagnostics
-from remflow._event_history import EventHistory
-from remflow._likelihood import Likelihood, LogLikelihood, Options, Plan, loglik, plan
+from remflow._estimators.attribute import RemTribute, remtribute
+from remflow._estimators.bayesian import RemEstimateBayesian
+from remflow._estimators.calls import (
+    dlcrem,
+    frailty_rem,
+    remfrailty,
+    remixture,
+    rempenalty,
+    remstimate,
+    remwindow,
+)
+from remflow._estimators.classes import RemEstimateDurationGlmnet
+from remflow._estimators.diagnostics import MixtureDiagnostics, WindowDiagnostics
+from remflow._estimators.mixture import RemEstimateMixture
+from remflow._estimators.penalised import RemEstimateGlmnet, RemEstimateShrinkage
+from remflow._estimators.random_effects import RemEstimateGLMM
+from remflow._estimators.windows import RemEstimateWindow
+from remflow._likelihood import Likelihood, LogLikelihood, Plan, loglik, plan
 from remflow._model_fit import ModelFit, check_fit
-from remflow._model_stats import ModelStats
 from remflow._remestimate import RemEstimate, RemEstimateDuration
-from remflow._warn import relay, warn
+from remflow._warn import warn
 from remflow.backends import Backend
 from remflow.errors import InputError, InputTypeError
 from remflow.history import remify
@@ -32,100 +46,35 @@ __all__ = [
     "DurationDiagnostics",
     "Likelihood",
     "LogLikelihood",
+    "MixtureDiagnostics",
     "Plan",
     "RemEstimate",
+    "RemEstimateBayesian",
     "RemEstimateDuration",
+    "RemEstimateDurationGlmnet",
+    "RemEstimateGLMM",
+    "RemEstimateGlmnet",
+    "RemEstimateMixture",
+    "RemEstimateShrinkage",
+    "RemEstimateWindow",
+    "RemTribute",
+    "WindowDiagnostics",
     "bic_table",
     "diagnostics",
+    "dlcrem",
     "fit_rem",
+    "frailty_rem",
     "loglik",
     "plan",
+    "remfrailty",
+    "remixture",
+    "rempenalty",
     "remstimate",
+    "remtribute",
+    "remwindow",
 ]
 
-_WAIC_DRAWS = 100
 _DEFAULT_EFFECTS = "~ inertia() + reciprocity()"
-
-
-def remstimate(
-    history: EventHistory,
-    stats: ModelStats,
-    *,
-    approach: str | Sequence[str] = "frequentist",
-    random: Any = None,
-    penalty: Any = None,
-    mixture: Any = None,
-    engine: str = "auto",
-    bayes: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    ncores: int | None = None,
-    WAIC: bool = False,
-    backend: str | Backend = "auto",
-    method: str | None = None,
-    riskset_chunk_size: int | None = None,
-    evaluator: str = "auto",
-    ties: str = "auto",
-    max_iterations: int = 200,
-    nsimWAIC: int | None = None,
-) -> Any:
-    """Fit a model by maximum likelihood.
-
-    Constant or collinear statistics are errors. If the likelihood has no maximum, there is a
-    warning and `fit.converged` is false. The result is a `RemEstimate`, an `ActorRemEstimate` or
-    a `RemEstimateDuration`, as the history's model is.
-
-    Args:
-        history, stats: From `remify` and `remstats`.
-        ncores: The number of threads; by default all cores. It never changes a result.
-        backend: "cpu" (tuned), "ndarray" (plain, for checking), "cuda" or "cuda:N". "auto" takes
-            a GPU only for work that is long enough to gain from it.
-        riskset_chunk_size: The most rows of a dense array that a GPU holds at a time. By default
-            an array is streamed to it only if it does not fit.
-        evaluator: "auto", "incremental", "sweep" or "dense". All give the same result.
-        ties: For simultaneous events in ordinal time: "exact", "breslow" or "efron". "auto" is
-            exact up to 10,000 rows per risk set, and Breslow above that.
-        WAIC, nsimWAIC, seed: Also compute WAIC, from 100 or `nsimWAIC` draws fixed by `seed`.
-            `bayes={"nsimWAIC": ...}` means the same.
-        max_iterations: The most Newton steps.
-        approach, method, engine: "frequentist"; "MLE" or "BFGS"; "auto" or "scipy". All of these
-            mean Newton's method.
-    """
-    options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
-    stats._check_history(history)
-    arguments.choice(engine, "engine", ["auto", "scipy"])
-    approach = arguments.choice(approach, "approach", ["frequentist", "Bayesian"])
-    method = None if method is None else arguments.choice(method, "method", ["MLE", "BFGS", "HMC"])
-    arguments.refuse_unsupported(
-        "an estimator beyond maximum likelihood",
-        approach=approach == "Bayesian" and method is None,
-        method=method == "HMC",
-        random=random is not None,
-        penalty=penalty is not None,
-        mixture=mixture is not None,
-    )
-    draws = _waic_draws(arguments.flag(WAIC, "WAIC"), bayes, nsimWAIC)
-    seed = None if seed is None and draws is None else arguments.seed_or_random(seed)
-    waic = None if draws is None or seed is None else (draws, seed)
-    limit = arguments.whole(max_iterations, "max_iterations")
-    fits = [_native.fit(part, options, waic, limit) for part in stats._parts.values()]
-    relay([warning for fit in fits for warning in fit.warnings()])
-    return fit_of(stats, fits, seed)
-
-
-def _waic_draws(is_wanted: bool, bayes: object, draws: object) -> int | None:
-    if bayes is not None:
-        if not isinstance(bayes, Mapping):
-            raise InputTypeError(f"bayes must be a dict, not {type(bayes).__name__}")
-        if others := [key for key in bayes if key != "nsimWAIC"]:
-            raise InputError(f"bayes has {others[:10]}, which do not apply to maximum likelihood")
-        if bayes and draws is not None:
-            raise InputError("nsimWAIC is given twice")
-        draws = bayes.get("nsimWAIC", draws)
-    if draws is None:
-        return _WAIC_DRAWS if is_wanted else None
-    if not is_wanted:
-        raise InputError("nsimWAIC applies only with WAIC=True")
-    return arguments.whole(draws, "nsimWAIC")
 
 
 def fit_rem(
@@ -156,25 +105,31 @@ def fit_rem(
     return remstimate(history, remstats(history, **taken[1]), backend=backend, **taken[2])
 
 
-def AIC(fit: ModelFit) -> float:
+def AIC(fit: ModelFit | RemTribute) -> float:
     """Return Akaike's criterion. Like the others, it sums over the parts of an actor model."""
-    return check_fit(fit).AIC
+    return fit.AIC if isinstance(fit, RemTribute) else _with_criteria(fit).AIC
 
 
 def AICC(fit: ModelFit, n: int | None = None) -> float:
     """Return Akaike's criterion corrected for `n` observations, by default the time points."""
     if n is None:
-        return check_fit(fit).AICC
-    parts = check_fit(fit)._components.values()
+        return _with_criteria(fit).AICC
+    parts = _with_criteria(fit)._components.values()
     return sum(part._native.aicc_for(arguments.whole(n, "n")) for part in parts)
 
 
-def BIC(fit: ModelFit, n: int | None = None) -> float:
-    """Return the Bayesian criterion for `n` observations, by default the time points."""
+def BIC(fit: ModelFit | RemTribute, n: int | None = None) -> float:
+    """Return the Bayesian criterion for `n` observations: the time points, or a mixture's rows."""
     if n is None:
-        return check_fit(fit).BIC
-    parts = check_fit(fit)._components.values()
+        return fit.BIC if isinstance(fit, RemTribute) else _with_criteria(fit).BIC
+    parts = _with_criteria(fit)._components.values()
     return sum(part._native.bic_for(arguments.whole(n, "n")) for part in parts)
+
+
+def _with_criteria(fit: object) -> ModelFit:
+    if any(part.method == "HMC" for part in check_fit(fit)._components.values()):
+        raise InputError("AIC, AICC and BIC do not apply to a Bayesian fit; use WAIC=True")
+    return check_fit(fit)
 
 
 def WAIC(fit: ModelFit) -> float:
@@ -188,15 +143,29 @@ def WAIC(fit: ModelFit) -> float:
 def bic_table(*fits: Any) -> list[dict[str, Any]]:
     """List `model` (1, 2, ...) and `BIC` for some fits, or for one list or dict of them.
 
-    There is a warning if the fits differ in their data or in the kind of likelihood.
+    Mixtures alone give `k`, `BIC` and `delta_BIC`, the best first. Beside other fits, their BIC
+    counts time points as those do. There is a warning if the fits differ in their data or in the kind of likelihood.
     """
     given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
-    models = [check_fit(fit) for fit in (given.values() if isinstance(given, Mapping) else given)]
+    models = [
+        _with_criteria(fit) for fit in (given.values() if isinstance(given, Mapping) else given)
+    ]
     if not models:
         raise InputError("bic_table needs at least one fit")
     if any(_scored(fit) != _scored(models[0]) for fit in models[1:]):
         warn("these fits differ in their data or their likelihood, so their BIC do not compare")
-    return [{"model": number, "BIC": fit.BIC} for number, fit in enumerate(models, 1)]
+    if all(fit.coef.ndim == 2 for fit in models):
+        best = min(fit.BIC for fit in models)
+        rows = [{"k": it.coef.shape[1], "BIC": it.BIC, "delta_BIC": it.BIC - best} for it in models]
+        return sorted(rows, key=lambda row: row["BIC"])
+    return [{"model": number, "BIC": _plain_bic(fit)} for number, fit in enumerate(models, 1)]
+
+
+def _plain_bic(fit: ModelFit) -> float:
+    return sum(
+        part._native.bic_for(part.df_null) if isinstance(part, RemEstimateMixture) else part.BIC
+        for part in fit._components.values()
+    )
 
 
 def _scored(fit: ModelFit) -> list[Any]:
@@ -206,6 +175,7 @@ def _scored(fit: ModelFit) -> list[Any]:
             (kind, part._stats.history._native, part.sampled),
             (part._part.points().tolist(), part._part.sizes()),
             part.metadata["ties"] if part.metadata["n_events"] > part.df_null else None,
+            part.ordinal and isinstance(part, RemEstimateMixture),
         )
         for kind, part in fit._components.items()
     ]

@@ -76,23 +76,22 @@ def plot_statistic(
 def plot_coefficients(
     fit: ModelFit, *, confidence: float = 0.95, figsize: Size = (8, 4.8)
 ) -> tuple[Any, Any]:
-    """Draw the estimates with their normal intervals."""
+    """Draw the estimates with their intervals."""
     if not 0 < arguments.number(confidence, "confidence") < 1:
         raise InputError(f"confidence is {confidence}; it must be between 0 and 1, such as 0.95")
     table = check_fit(fit).tidy(confidence)
     labels = [
         plain(name if kind == "tie" else f"{kind}: {name}")
         for kind, part in fit._components.items()
-        for name in part.names
+        for name in part.tidy().term
     ]
     figure, axes = subplots(figsize=figsize)
-    widths = table.conf_high - table.estimate
+    widths = np.maximum([table.estimate - table.conf_low, table.conf_high - table.estimate], 0)
     axes.errorbar(table.estimate, range(len(labels)), xerr=widths, fmt="o", color=INK, capsize=3)
     axes.axvline(0, color=MUTED, linewidth=1, zorder=0)
     axes.set_yticks(range(len(labels)), labels)
-    axes.set(
-        xlabel=f"estimate, with its {100 * confidence:g}% interval", ylim=(len(labels) - 0.5, -0.5)
-    )
+    interval = f", with its {100 * confidence:g}% interval" if table.conf_low.notna().any() else ""
+    axes.set(xlabel=f"estimate{interval}", ylim=(len(labels) - 0.5, -0.5))
     axes.grid(axis="y", color=MUTED, alpha=0.2)
     return figure, axes
 

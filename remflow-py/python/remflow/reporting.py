@@ -16,7 +16,7 @@ def coefficient_table(fit: ModelFit, *, digits: int | None = 4) -> pd.DataFrame:
     rows = [
         (name, *row)
         for name, part in check_fit(fit)._components.items()
-        for row in zip(part.names, part.coef, part.se, strict=True)
+        for row in part.tidy()[["term", "estimate", "std_error"]].itertuples(index=False)
     ]
     return _rounded(
         pd.DataFrame(rows, columns=["component", "effect", "estimate", "std_error"]), digits

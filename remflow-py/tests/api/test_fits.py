@@ -136,22 +136,6 @@ def test_bad_options(history, stats, options, words):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [
-        {"approach": "Bayesian"},
-        {"method": "HMC"},
-        {"random": "~ (1 | actor1)"},
-        {"penalty": {"alpha": 1}},
-        {"mixture": {"k": 2}},
-    ],
-    ids=str,
-)
-def test_other_estimators_are_refused(history, stats, options):
-    with refused(*options, kind=NotImplementedError):
-        remflow.remstimate(history, stats, **options)
-
-
-@pytest.mark.parametrize(
     ("formula", "options", "evaluator"),
     [
         ("inertia(scaling='std')", {}, "incremental"),

@@ -1,0 +1,101 @@
+//! The No-U-Turn sampler of nuts-rs.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use ndarray::{Array1, aview_mut1};
+use nuts_rs::{
+    Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings,
+};
+use rand::rngs::ChaCha8Rng;
+
+use super::{Density, Transition};
+use crate::error::{Error, Result};
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("the likelihood is beyond the range of a float")]
+    OutOfRange,
+    #[error("the likelihood could not be computed")]
+    Fatal,
+}
+
+impl LogpError for Failure {
+    fn is_recoverable(&self) -> bool {
+        matches!(self, Self::OutOfRange)
+    }
+}
+
+struct Target<'a, 'b> {
+    density: &'a mut Density<'b>,
+    /// Our own error, which nuts-rs would hand back as text.
+    error: &'a Cell<Option<Error>>,
+}
+
+impl HasDims for Target<'_, '_> {
+    fn dim_sizes(&self) -> HashMap<String, u64> {
+        HashMap::from([("unconstrained_parameter".to_owned(), self.dim() as u64)])
+    }
+}
+
+impl CpuLogpFunc for Target<'_, '_> {
+    type LogpError = Failure;
+    type FlowParameters = ();
+    type ExpandedVector = Vec<f64>;
+
+    fn dim(&self) -> usize {
+        self.density.coordinates.origin.len()
+    }
+
+    fn logp(
+        &mut self,
+        position: &[f64],
+        gradient: &mut [f64],
+    ) -> std::result::Result<f64, Failure> {
+        let there = self.density.at(position.into()).map_err(|error| {
+            self.error.set(Some(error));
+            Failure::Fatal
+        });
+        let (value, slope) = there?.ok_or(Failure::OutOfRange)?;
+        aview_mut1(gradient).assign(&slope);
+        Ok(value)
+    }
+
+    fn expand_vector<R: rand::Rng + ?Sized>(
+        &mut self,
+        _: &mut R,
+        position: &[f64],
+    ) -> std::result::Result<Vec<f64>, CpuMathError> {
+        Ok(position.to_vec())
+    }
+}
+
+/// Goes on while `record` asks for more.
+pub(super) fn sample(
+    density: &mut Density,
+    start: Array1<f64>,
+    warm_up: usize,
+    random: &mut ChaCha8Rng,
+    mut record: impl FnMut(Transition) -> bool,
+) -> Result<()> {
+    let error = Cell::new(None);
+    let failed = |cause| {
+        error.take().unwrap_or_else(|| Error::Input(format!("the sampler failed: {cause:#}")))
+    };
+    let settings = DiagNutsSettings { num_tune: warm_up as u64, ..Default::default() };
+    let mut chain = settings
+        .new_chain(0, CpuMath::new(Target { density, error: &error }), random)
+        .map_err(failed)?;
+    chain.set_position(&start.to_vec()).map_err(failed)?;
+    loop {
+        let (position, _, found, progress) = chain.expanded_draw().map_err(failed)?;
+        if !record(Transition {
+            position: position.into(),
+            log_density: found.point.logp,
+            acceptance: found.adapt.step_size.mean_tree_accept,
+            has_diverged: progress.diverging,
+        }) {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The EM algorithm, with one Newton step as its M step and SQUAREM (Varadhan and Roland 2008).
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, Axis};
+
+use super::Mixture;
+use super::gating::Gating;
+use super::rows::Rows;
+use crate::error::Result;
+use crate::estimate::multinomial::normalise;
+use crate::estimate::newton::VALUE_ROUNDING;
+
+const MOST_HALVINGS: usize = 20;
+
+/// The longest leap, in EM steps.
+const LONGEST_LEAP: f64 = 32.0;
+
+pub(super) struct State {
+    /// Classes by the parameters of [`Rows`].
+    pub parameters: Array2<f64>,
+    /// Classes by the predictors of [`Gating`].
+    pub gates: Array2<f64>,
+    pub value: f64,
+    pub posterior: Array2<f64>,
+    pub rounds: usize,
+    pub has_converged: bool,
+}
+
+impl State {
+    pub fn shares(&self) -> Array1<f64> {
+        self.posterior.sum_axis(Axis(0)) / self.posterior.nrows() as f64
+    }
+
+    pub fn by_falling_share(self) -> Self {
+        let shares = self.shares();
+        let order =
+            Vec::from_iter((0..shares.len()).sorted_by(|&a, &b| shares[b].total_cmp(&shares[a])));
+        Self {
+            parameters: self.parameters.select(Axis(0), &order),
+            gates: self.gates.select(Axis(0), &order),
+            posterior: self.posterior.select(Axis(1), &order),
+            ..self
+        }
+    }
+}
+
+pub(super) struct Em<'a> {
+    pub rows: &'a Rows<'a>,
+    pub gating: &'a Gating,
+    pub options: &'a Mixture,
+}
+
+impl Em<'_> {
+    /// From classes by coefficients. `None` if they are out of range.
+    pub fn run(&self, start: Array2<f64>) -> Result<Option<State>> {
+        let gates = Array2::zeros((start.nrows(), self.gating.names.len()));
+        let Some(mut state) = self.expect(self.rows.completed(start)?, gates)? else {
+            return Ok(None);
+        };
+        let (mut rounds, mut has_converged, mut before) = (0, false, None);
+        while rounds < self.options.max_rounds && !has_converged {
+            let Some(mut next) = self.round(&state)? else { break };
+            match before.take() {
+                None => before = Some(std::mem::replace(&mut state, next)),
+                Some(first) => {
+                    next = self
+                        .leap(&first, &state, &next)?
+                        .filter(|it| it.value > next.value)
+                        .unwrap_or(next);
+                    has_converged = next.value - first.value
+                        < self.options.tolerance * (1.0 + next.value.abs());
+                    state = next;
+                }
+            }
+            rounds += 1;
+            self.rows.control.advance(1);
+        }
+        Ok(Some(State { rounds, has_converged, ..state }))
+    }
+
+    /// The E step.
+    fn expect(&self, parameters: Array2<f64>, gates: Array2<f64>) -> Result<Option<State>> {
+        let mut posterior =
+            self.rows.log_likelihoods(&parameters)? + self.gating.log_priors(&gates);
+        let value: f64 = posterior.outer_iter_mut().map(normalise).sum();
+        Ok(value.is_finite().then_some(State {
+            parameters,
+            gates,
+            value,
+            posterior,
+            rounds: 0,
+            has_converged: false,
+        }))
+    }
+
+    fn round(&self, state: &State) -> Result<Option<State>> {
+        let gates = self.gating.maximise(&state.gates, &state.posterior, self.rows.control)?;
+        let mut change = self.rows.newton_step(&state.parameters, &state.posterior)?;
+        let lowest = state.value - VALUE_ROUNDING * state.value.abs();
+        for _ in 0..MOST_HALVINGS {
+            match self.expect(&state.parameters + &change, gates.clone())? {
+                Some(next) if next.value >= lowest => return Ok(Some(next)),
+                _ => change /= 2.0,
+            }
+        }
+        self.expect(state.parameters.clone(), gates)
+    }
+
+    /// Where three successive states are heading.
+    fn leap(&self, first: &State, second: &State, third: &State) -> Result<Option<State>> {
+        let step = &second.posterior - &first.posterior;
+        let turn = &third.posterior - &second.posterior - &step;
+        let length = (step.pow2().sum() / turn.pow2().sum()).sqrt();
+        if length.is_nan() || length <= 1.0 {
+            return Ok(None);
+        }
+        let length = length.min(LONGEST_LEAP);
+        let ahead = |of: fn(&State) -> &Array2<f64>| {
+            let step = of(second) - of(first);
+            of(first) + 2.0 * length * &step + length * length * (of(third) - of(second) - step)
+        };
+        self.expect(ahead(|state| &state.parameters), ahead(|state| &state.gates))
+    }
+}

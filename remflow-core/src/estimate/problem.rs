@@ -1,0 +1,224 @@
+//! What every estimator starts from: a likelihood in centred coefficients, and its null model.
+
+use ndarray::Array2;
+
+use super::identify::{self, Identification};
+use super::newton::{self, Maximum};
+use super::{Centring, Fit, FitOptions, Stop};
+use crate::backend::Task;
+use crate::control::Control;
+use crate::error::{Error, Result, Warning, listed, refuse};
+use crate::likelihood::{Derivatives, Likelihood, Objective, Rough, Running, task};
+use crate::linalg;
+use crate::statistics::{Part, Statistics};
+
+/// A rough likelihood that needs more steps than this is no help.
+const ROUGH_ITERATIONS: usize = 16;
+
+pub(super) struct Problem<'a> {
+    pub options: &'a FitOptions,
+    pub control: &'a Control,
+    pub centring: Centring,
+    /// Sets up further likelihoods like this one.
+    pub task: Task,
+    pub likelihood: Likelihood,
+    /// The coefficients of the null model.
+    pub start: Vec<f64>,
+    pub at_start: Derivatives,
+    pub constant: Vec<usize>,
+    /// About how far each statistic ranges.
+    pub ranges: Vec<f64>,
+    null_value: f64,
+}
+
+impl<'a> Problem<'a> {
+    /// For about `passes` passes.
+    pub fn new(
+        statistics: &Statistics,
+        options: &'a FitOptions,
+        passes: usize,
+        control: &'a Control,
+    ) -> Result<Self> {
+        Self::centred_by(Centring::new(statistics), statistics, options, passes, control)
+    }
+
+    pub fn centred_by(
+        centring: Centring,
+        statistics: &Statistics,
+        options: &'a FitOptions,
+        passes: usize,
+        control: &'a Control,
+    ) -> Result<Self> {
+        let (count, events) =
+            (statistics.names().len(), statistics.observed().values.nrows() as f64);
+        if count == 0 && !statistics.is_ordinal() {
+            refuse!("the model has no statistic and no baseline, so there is nothing to estimate");
+        }
+        if events == 0.0 {
+            refuse!("nothing to score: no event starts or ends at the selected time points");
+        }
+        let (statistics, centre) = &centring.apply(statistics)?;
+        let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
+        let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
+        let exposure = likelihood.scoring.exposure();
+        let null_log_rate = (events / exposure).ln();
+        let mut start = vec![0.0; count];
+        statistics.baselines().iter().for_each(|&baseline| start[baseline] = null_log_rate);
+        let at_start = Running(&mut likelihood, control).evaluate(&start)?;
+        if !at_start.is_finite() {
+            refuse!(
+                "the statistics are too large for their squares to be summed; rescale the weights or covariates"
+            );
+        }
+        let null_value =
+            if statistics.is_ordinal() { at_start.value } else { events * (null_log_rate - 1.0) };
+        let Identification { constant, ranges } =
+            identify::survey(statistics, &centring, centre, &at_start, exposure);
+        Ok(Self {
+            options,
+            control,
+            centring,
+            task,
+            likelihood,
+            start,
+            at_start,
+            constant,
+            ranges,
+            null_value,
+        })
+    }
+
+    /// As the likelihood reads them: those of a duration model are centred already.
+    pub fn statistics(&self) -> &Statistics {
+        &self.task.scoring.statistics
+    }
+
+    pub fn names_of(&self, columns: &[usize]) -> Vec<String> {
+        columns.iter().map(|&k| self.statistics().names()[k].clone()).collect()
+    }
+
+    /// The statistics that are not constant.
+    pub fn varying(&self) -> Vec<usize> {
+        (0..self.start.len()).filter(|k| !self.constant.contains(k)).collect()
+    }
+
+    pub fn refuse_collinear(&self, among: &[usize]) -> Result<()> {
+        match identify::collinear(&self.at_start, among).as_slice() {
+            [] => Ok(()),
+            found => Err(Error::Collinear { names: self.names_of(found) }),
+        }
+    }
+
+    /// For an estimator whose `remedy`, a prior or a penalty, identifies what the data do not.
+    pub fn warn_of_unidentified(&self, remedy: &str) -> Vec<Warning> {
+        let collinear = identify::collinear(&self.at_start, &self.varying());
+        let faults = [("constant", &self.constant), ("collinear", &collinear)];
+        let warning = |(fault, columns): (&str, &Vec<usize>)| {
+            let names = listed(self.names_of(columns));
+            Warning::input(format!(
+                "{fault} statistics: {names}. The data do not determine their coefficients; the {remedy} does"
+            ))
+        };
+        faults.into_iter().filter(|(_, columns)| !columns.is_empty()).map(warning).collect()
+    }
+
+    pub fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
+        Running(&mut self.likelihood, self.control).evaluate(beta)
+    }
+
+    /// The maximum of the likelihood. Constant or collinear statistics are errors.
+    pub fn maximise(&mut self) -> Result<Maximum> {
+        if !self.constant.is_empty() {
+            let (names, ordinal) = (self.names_of(&self.constant), self.statistics().is_ordinal());
+            return Err(Error::Constant { names, ordinal });
+        }
+        self.refuse_collinear(&self.varying())?;
+        let (start, at_start) =
+            self.better_start()?.unwrap_or_else(|| (self.start.clone(), self.at_start.clone()));
+        let objective = &mut Running(&mut self.likelihood, self.control);
+        newton::maximise(
+            objective,
+            start,
+            at_start,
+            self.ranges.clone(),
+            self.options.max_iterations,
+        )
+    }
+
+    /// The same for an estimator that `needs` a maximum to start from.
+    pub fn converged_maximum(&mut self, needs: &str) -> Result<(Maximum, Array2<f64>)> {
+        let maximum = self.maximise()?;
+        let covariance = linalg::inverse(&maximum.derivatives.information_matrix());
+        match (self.warning(&maximum), covariance) {
+            (None, Some(covariance)) => Ok((maximum, covariance)),
+            (warning, _) => {
+                let reason =
+                    warning.map_or("its information is singular".to_owned(), |it| it.message);
+                refuse!(
+                    "{needs} starts from the maximum-likelihood estimate, and there is none: {reason}"
+                )
+            }
+        }
+    }
+
+    /// The maximum of the rough likelihood, if there is one and it beats the null model. The
+    /// steps far from the maximum, which are most, then cost a fraction of a pass each.
+    fn better_start(&mut self) -> Result<Option<(Vec<f64>, Derivatives)>> {
+        let mut rough = Rough(&mut self.likelihood, self.control);
+        let at_start = rough.evaluate(&self.start)?;
+        if !at_start.is_finite() {
+            return Ok(None);
+        }
+        let maximum = newton::maximise(
+            &mut rough,
+            self.start.clone(),
+            at_start,
+            self.ranges.clone(),
+            ROUGH_ITERATIONS,
+        )?;
+        if maximum.stop != Stop::Converged {
+            return Ok(None);
+        }
+        let there = self.evaluate(&maximum.beta)?;
+        Ok((there.is_finite() && there.value > self.at_start.value)
+            .then_some((maximum.beta, there)))
+    }
+
+    pub fn warning(&self, maximum: &Maximum) -> Option<Warning> {
+        maximum.warning(self.statistics().names(), self.statistics().baselines())
+    }
+
+    /// A covariance that is not known.
+    pub fn unknown(&self) -> Array2<f64> {
+        Array2::from_elem((self.start.len(), self.start.len()), f64::NAN)
+    }
+
+    /// The fit at `maximum`, in the caller's coefficients.
+    pub fn summarise(&self, maximum: &Maximum) -> Fit {
+        let (statistics, centring) = (self.statistics(), &self.centring);
+        let (events, there) =
+            (statistics.observed().values.nrows(), maximum.derivatives.clone().unpack());
+        let covariance = linalg::inverse(&there.information).unwrap_or_else(|| self.unknown());
+        let counts_events = statistics.part() == Part::Duration && statistics.is_ordinal();
+        Fit {
+            names: statistics.names().to_vec(),
+            coefficients: centring.coefficients(maximum.beta.clone().into()),
+            covariance: centring.covariance(covariance),
+            log_likelihood: there.value,
+            gradient: centring.gradient(there.gradient),
+            information: centring.information(there.information),
+            null_deviance: -2.0 * self.null_value,
+            waic: None,
+            time_points: statistics.time_points(),
+            observations: if counts_events { events } else { statistics.time_points() },
+            events,
+            ties: self.likelihood.scoring.ties,
+            stop: maximum.stop,
+            iterations: maximum.iterations,
+            passes: self.likelihood.passes,
+            plan: self.likelihood.plan().clone(),
+            warnings: self.warning(maximum).into_iter().collect(),
+            details: None,
+        }
+    }
+}

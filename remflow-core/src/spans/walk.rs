@@ -1,0 +1,241 @@
+//! The spans of one layer, from its tape: a row's span ends when a value that it reads changes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Batch, Labelling};
+use crate::control::Control;
+use crate::design::{BATCH, Columns, Input, Layer, Machine, Program, Values};
+use crate::error::Result;
+use crate::history::{Dyad, Row};
+use crate::simd::Isa;
+
+const NO_CELL: u32 = u32::MAX;
+
+pub(super) struct Walk {
+    layer: Arc<Layer>,
+    /// The statistics and, in a duration model, the log of a row's count.
+    program: Arc<Program>,
+    statistics: usize,
+    /// For each leaf, whether it is read of the sender, and whether of the receiver.
+    reads: Vec<[bool; 2]>,
+    cells_by_receiver: Vec<Vec<u32>>,
+    /// Without a background, the unit of each cell.
+    units: Vec<u32>,
+}
+
+impl Walk {
+    /// `None` if values move although nothing on the tape changes.
+    pub fn new(columns: &Columns, layer: &Arc<Layer>, labelling: &Labelling) -> Option<Self> {
+        let (program, tape) = (columns.program_of(layer.index), &layer.tape);
+        let mut reads = vec![[false; 2]; tape.actors.leaves];
+        for input in program.inputs() {
+            match *input {
+                Input::Global(_) => return None,
+                Input::Sender(leaf) => reads[leaf][0] = true,
+                Input::Receiver(leaf) => reads[leaf][1] = true,
+                Input::Cell(_) => {}
+            }
+        }
+        let mut cells_by_receiver = vec![Vec::new(); layer.actors()];
+        (0..)
+            .zip(&tape.dyads)
+            .for_each(|(cell, dyad)| cells_by_receiver[dyad.receiver as usize].push(cell));
+        let unit = |&dyad: &Dyad| {
+            labelling.units.with_id(columns.frame.id(Row { dyad, layer: layer.index as u32 }))
+                as u32
+        };
+        let units = tape.dyads.iter().filter(|_| !layer.has_background).map(unit).collect();
+        Some(Self {
+            layer: layer.clone(),
+            program,
+            statistics: columns.len(),
+            reads,
+            cells_by_receiver,
+            units,
+        })
+    }
+
+    /// About how many spans end before `step`.
+    pub fn count(&self, step: usize) -> f64 {
+        let (layer, tape) = (&self.layer, &self.layer.tape);
+        let rows = match layer.has_background {
+            true => layer.actors() as f64 / if layer.is_mirrored { 2.0 } else { 1.0 },
+            false => tape.dyads.len() as f64 / layer.actors() as f64,
+        };
+        let sides = tape.actors.at(step).iter().flat_map(|change| self.reads[change.leaf as usize]);
+        rows * sides.filter(|&is_read| is_read).count() as f64 + tape.cells.at(step).len() as f64
+    }
+
+    pub fn visit(
+        &self,
+        slab: Range<usize>,
+        labelling: &Labelling,
+        control: &Control,
+        sink: &mut dyn FnMut(&Batch),
+    ) -> Result<()> {
+        let (tape, actors, first) = (&self.layer.tape, self.layer.actors(), slab.start as u32);
+        let mut walker = Walker {
+            walk: self,
+            labelling,
+            actors: Values::new(&tape.actors),
+            cells: Values::new(&tape.cells),
+            changed: [vec![first; actors], vec![first; actors], vec![first; tape.dyads.len()]],
+            rows: Vec::with_capacity(BATCH),
+            loaded: 0,
+            machine: Machine::new(&self.program, Isa::best()),
+            batch: Batch::new(self.statistics),
+            sink,
+        };
+        for step in slab.start + 1..=slab.end {
+            control.check()?;
+            walker.actors.seek(&tape.actors, step - 1);
+            walker.cells.seek(&tape.cells, step - 1);
+            if step == slab.end {
+                for sender in 0..actors as u32 {
+                    control.check()?;
+                    walker.end_actor(0, sender, step as u32);
+                }
+            } else {
+                walker.end_changed(step);
+            }
+            walker.load();
+        }
+        walker.flush();
+        Ok(())
+    }
+}
+
+struct Walker<'a> {
+    walk: &'a Walk,
+    labelling: &'a Labelling,
+    actors: Values,
+    cells: Values,
+    /// The latest step at which each sender, receiver and cell changed. A row's span began at the
+    /// latest of its three, so nothing is kept by row.
+    changed: [Vec<u32>; 3],
+    /// The dyad and the cell of each span in the batch. The first `loaded` have their inputs.
+    rows: Vec<(Dyad, u32)>,
+    loaded: usize,
+    machine: Machine,
+    batch: Batch,
+    sink: &'a mut dyn FnMut(&Batch),
+}
+
+impl Walker<'_> {
+    fn end_changed(&mut self, step: usize) {
+        let (walk, tape) = (self.walk, &self.walk.layer.tape);
+        for change in tape.actors.at(step) {
+            for side in (0..2).filter(|&side| walk.reads[change.leaf as usize][side]) {
+                self.end_actor(side, change.owner, step as u32);
+            }
+        }
+        for cell in tape.cells.at(step).iter().map(|change| change.owner) {
+            self.end(tape.dyads[cell as usize], cell, step as u32);
+            self.changed[2][cell as usize] = step as u32;
+        }
+    }
+
+    /// Ends the spans of all rows that `actor` sends, on side 0, or receives.
+    fn end_actor(&mut self, side: usize, actor: u32, step: u32) {
+        if self.changed[side][actor as usize] == step {
+            return;
+        }
+        let (walk, tape) = (self.walk, &self.walk.layer.tape);
+        let own =
+            tape.row_starts[actor as usize] as u32..tape.row_starts[actor as usize + 1] as u32;
+        match side {
+            0 => self.end_line(own, |other| Dyad::new(actor, other), step),
+            _ => {
+                let cells = walk.cells_by_receiver[actor as usize].iter().copied();
+                self.end_line(cells, |other| Dyad::new(other, actor), step);
+            }
+        }
+        self.changed[side][actor as usize] = step;
+    }
+
+    fn end_line(
+        &mut self,
+        cells: impl Iterator<Item = u32>,
+        dyad_with: impl Fn(u32) -> Dyad,
+        step: u32,
+    ) {
+        let layer = &self.walk.layer;
+        let mut cells = cells.map(|cell| (layer.tape.dyads[cell as usize], cell)).peekable();
+        if !layer.has_background {
+            return cells.for_each(|(dyad, cell)| self.end(dyad, cell, step));
+        }
+        for dyad in (0..layer.actors() as u32).map(dyad_with) {
+            let cell = cells.next_if(|(own, _)| *own == dyad).map_or(NO_CELL, |(_, cell)| cell);
+            self.end(dyad, cell, step);
+        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, dyad: Dyad, cell: u32, step: u32) {
+        let ([senders, receivers, cells], layer) = (&self.changed, &self.walk.layer);
+        let of_cell = cells.get(cell as usize).copied().unwrap_or(0);
+        let from =
+            senders[dyad.sender as usize].max(receivers[dyad.receiver as usize]).max(of_cell);
+        let is_no_row =
+            dyad.sender == dyad.receiver || (layer.is_mirrored && dyad.sender > dyad.receiver);
+        if from == step || (layer.has_background && is_no_row) {
+            return;
+        }
+        self.batch.steps[self.rows.len()] = from..step;
+        self.rows.push((dyad, cell));
+        if self.rows.len() == BATCH {
+            self.load();
+            self.flush();
+        }
+    }
+
+    /// Reads the inputs of the new spans, before they change.
+    fn load(&mut self) {
+        let (rows, first, actors, cells) =
+            (&self.rows[self.loaded..], self.loaded, &self.actors, &self.cells);
+        self.machine.load(|input, register| {
+            let slots = register[first..].iter_mut().zip(rows);
+            match *input {
+                Input::Sender(leaf) => {
+                    slots.for_each(|(out, row)| *out = actors.get(row.0.sender as usize, leaf))
+                }
+                Input::Receiver(leaf) => {
+                    slots.for_each(|(out, row)| *out = actors.get(row.0.receiver as usize, leaf))
+                }
+                Input::Cell(leaf) => slots.for_each(|(out, &(_, cell))| {
+                    *out = if cell == NO_CELL { 0.0 } else { cells.get(cell as usize, leaf) }
+                }),
+                Input::Global(_) => unreachable!("a walk has no such input"),
+            }
+        });
+        self.loaded = self.rows.len();
+    }
+
+    fn flush(&mut self) {
+        let (walk, len, batch) = (self.walk, self.rows.len(), &mut self.batch);
+        if len == 0 {
+            return;
+        }
+        self.machine.run(len);
+        for k in 0..walk.statistics {
+            batch.slots(Some(k)).copy_from_slice(self.machine.output(k));
+        }
+        let weights = batch.slots(None);
+        weights.fill(1.0);
+        if walk.program.len() > walk.statistics {
+            weights.copy_from_slice(self.machine.output(walk.statistics));
+            Isa::best().exp(weights);
+        }
+        let (riskset, layer) = (self.labelling.units.history().riskset(), walk.layer.index as u32);
+        for (label, (dyad, cell)) in batch.labels.iter_mut().zip(self.rows.drain(..)) {
+            *label = self.labelling.labels[match walk.layer.has_background {
+                true => riskset.id(Row { dyad, layer }) as usize,
+                false => walk.units[cell as usize] as usize,
+            }];
+        }
+        batch.close(len);
+        (self.sink)(batch);
+        self.loaded = 0;
+    }
+}

@@ -1,0 +1,144 @@
+//! Coefficients that differ by level or by step, as one more column with coefficient 1.
+
+use ndarray::{Array1, Array2};
+
+use super::{Origin, Statistics};
+use crate::control::Control;
+use crate::design::{Actors, Columns, Dyads, Expr, Node, PerActor, Population, Recorder};
+use crate::error::Result;
+use crate::groups::{Group, Place};
+use crate::history::{Dyad, History, Process, Side};
+use crate::spans::Units;
+
+/// No formula can give a column this name.
+const NAME: &str = "\0offset";
+
+/// What is added to one coefficient.
+pub(crate) struct Shift<'a> {
+    /// Its statistic; none for an intercept.
+    pub column: Option<usize>,
+    /// The group and the ids of the levels that `values` are for. Without them they are for steps.
+    pub levels: Option<(&'a Group, &'a Array2<u64>)>,
+    pub values: Vec<f64>,
+}
+
+impl Shift<'_> {
+    fn at(&self, step: usize, place: impl FnOnce() -> Place, history: &History) -> f64 {
+        let Some((group, ids)) = self.levels else { return self.values[step] };
+        group.level_of(place(), ids, history).map_or(0.0, |level| self.values[level])
+    }
+}
+
+impl Statistics {
+    /// The number of columns, without an offset.
+    pub(crate) fn own_columns(&self) -> usize {
+        self.names().len() - usize::from(self.names().last().is_some_and(|name| name == NAME))
+    }
+
+    pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
+        shifts
+            .iter()
+            .flat_map(|shift| shift.levels)
+            .try_for_each(|(group, _)| group.check(self))?;
+        let units = shifts
+            .iter()
+            .any(|shift| shift.levels.is_some())
+            .then(|| Units::of(self))
+            .transpose()?;
+        let mut heading = self.heading();
+        heading.names.push(NAME.to_owned());
+        let Some(columns) = self.columns() else {
+            let mut values = self.stacked(None, control)?;
+            let offsets = self.stored_offsets(&values, shifts, units.as_ref())?;
+            values.push_column(offsets.view()).expect("each row has an offset");
+            return Self::from_arrays(
+                self.history(),
+                &self.arrays_with(heading.names, values.view()),
+                control,
+            );
+        };
+        let mut exprs = columns.exprs.clone();
+        for (layer, exprs) in exprs.iter_mut().enumerate() {
+            let mut offset = Expr::constant(0.0);
+            for shift in shifts {
+                control.check()?;
+                let factor = shift.column.map_or(Expr::constant(1.0), |k| exprs[k].clone());
+                offset = offset + self.expr_of(shift, columns, layer, units.as_ref()) * factor;
+            }
+            exprs.push(offset);
+        }
+        Self::of_design(
+            heading,
+            Columns::new(&columns.frame, exprs, columns.log_counts.clone())?,
+            Origin::default(),
+        )
+    }
+
+    fn stored_offsets(
+        &self,
+        stacked: &Array2<f64>,
+        shifts: &[Shift],
+        units: Option<&Units>,
+    ) -> Result<Array1<f64>> {
+        let (mut offsets, mut rows) = (Vec::new(), stacked.outer_iter());
+        for step in 0..self.time_points() {
+            for (id, row) in self.row_ids(step)?.into_iter().zip(rows.by_ref()) {
+                let place = || {
+                    units
+                        .map(|units| units.place(units.with_id(id)))
+                        .expect("levels come with units")
+                };
+                let term = |shift: &Shift| {
+                    shift.at(step, place, self.history()) * shift.column.map_or(1.0, |k| row[k])
+                };
+                offsets.push(shifts.iter().map(term).sum());
+            }
+        }
+        Ok(offsets.into())
+    }
+
+    fn expr_of(
+        &self,
+        shift: &Shift,
+        columns: &Columns,
+        layer: usize,
+        units: Option<&Units>,
+    ) -> Expr {
+        let (Some((group, _)), Some(units)) = (shift.levels, units) else {
+            return Expr::global(shift.values.iter().copied());
+        };
+        let (history, steps) = (self.history(), self.time_points());
+        let (process, kind) = match &columns.frame.population {
+            Population::Spells(spells) => spells.process(layer),
+            _ => (Process::Start, layer),
+        };
+        let (kind, is_end) = (kind as u32, process == Process::End);
+        let value = |dyad: Dyad| shift.at(0, || Place { dyad, kind, is_end }, history);
+        match group.sides(self.part()) {
+            [false, false] => Expr::constant(value(Dyad::new(0, 1))),
+            [true, true] => {
+                let mut recorder = Recorder::with(Dyads::open(history));
+                let places = (0..units.len()).map(|unit| units.place(unit));
+                for Place { dyad, .. } in
+                    places.filter(|place| (place.kind, place.is_end) == (kind, is_end))
+                {
+                    let mirror = (!history.is_directed()).then(|| dyad.reversed());
+                    [dyad].into_iter().chain(mirror).for_each(|key| recorder.set(key, value(dyad)));
+                }
+                recorder.end_time_point(steps);
+                Expr::new(Node::Cell(recorder.finish().into()))
+            }
+            [is_sender, _] => {
+                let mut recorder = Recorder::with(Actors);
+                (0..history.actors().len() as u32)
+                    .for_each(|actor| recorder.set(actor, value(Dyad::new(actor, actor))));
+                recorder.end_time_point(steps);
+                PerActor::new(recorder.finish()).on(if is_sender {
+                    Side::Sender
+                } else {
+                    Side::Receiver
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,1 @@
+"""The estimators: their options, their calls and their results."""
