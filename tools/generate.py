@@ -79,10 +79,11 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="only say which files are out of date")
     check = parser.parse_args().check
     families = {entry["family"] for entry in REGISTRY.values()}
+    results = measured(ROOT / "benchmarks" / "results")
     files = [
         (ROOT / "remflow-py" / "python" / "remflow" / "effects.pyi", stub()),
         page("effects.md", {family: effect_table(family) for family in families}),
-        page("performance.md", measured(ROOT / "benchmarks" / "results")),
+        *(page(name, results) for name in ("performance.md", "models.md")),
     ]
     stale = [
         (path, text)

@@ -28,6 +28,19 @@ AGAINST_LIMITS: list[Column] = [
 ]
 TABLES: dict[str, tuple[str, str, list[Column]]] = {
     "targets": ("targets", "targets", AGAINST_LIMITS),
+    "estimators": ("estimators", "targets", AGAINST_LIMITS),
+    "coverage": (
+        "coverage",
+        "coverage",
+        [
+            ("Fit", "fit", str),
+            ("Term", "term", CODE),
+            ("Truth", "truth", RATIO),
+            ("Mean estimate", "mean", "{:.3f}".format),
+            ("Mean se over sd", "se over sd", "{:.2f}".format),
+            ("Coverage", "coverage", "{:.1%}".format),
+        ],
+    ),
     "input": ("input", "targets", AGAINST_LIMITS),
     "kernels": (
         "study",

@@ -64,6 +64,18 @@ def test_scaling(record, tmp_path):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_other_estimators(record):
+    rows = record("benchmark_estimators", "--actors", 5, "--events", 100)["targets"]
+    assert len(rows) == 3
+    assert rows[0]["converged"]
+
+
+def test_coverage(record):
+    rows = record("study_coverage", "--histories", 4)["coverage"]
+    assert len({row["fit"] for row in rows}) == 4
+    assert all(abs(row["mean"] - row["truth"]) < 0.4 for row in rows)
+
+
 def test_reading(record):
     _, *rows = record("benchmark_input", "--actors", 20, "--events", 50)["targets"]
     assert [row["work"].split()[0] for row in rows] == ["50", "500"] * 2

@@ -144,7 +144,8 @@ def bic_table(*fits: Any) -> list[dict[str, Any]]:
     """List `model` (1, 2, ...) and `BIC` for some fits, or for one list or dict of them.
 
     Mixtures alone give `k`, `BIC` and `delta_BIC`, the best first. Beside other fits, their BIC
-    counts time points as those do. There is a warning if the fits differ in their data or in the kind of likelihood.
+    counts time points as those do. There is a warning if the fits differ in their data or in the
+    kind of likelihood.
     """
     given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
     models = [

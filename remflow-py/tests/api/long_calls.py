@@ -49,6 +49,11 @@ def main(seconds, *names):
             "remstimate",
             lambda: remflow.remstimate(history, stats, WAIC=True, nsimWAIC=10**5, ncores=1),
         ),
+        "chains": ("remstimate", lambda: remflow.remstimate(history, stats, method="HMC")),
+        "folds": ("remstimate", lambda: remflow.rempenalty(history, stats)),
+        "random": ("remstimate", lambda: remflow.remfrailty(history, stats)),
+        "mixture": ("remstimate", lambda: remflow.dlcrem(history, stats)),
+        "windows": ("remwindow", lambda: remflow.remwindow(history, stats, **slow)),
         "diagnostics": ("diagnostics", lambda: remflow.diagnostics(fit, ncores=1)),
         "statistics": ("remstats", lambda: remflow.remstats(history, heavy, **sampled)),
     }

@@ -64,46 +64,40 @@ def elastic_net(stack, weight, alpha, penalised, beta):
 
 
 def laplace(stack, beta, terms):
-    """The approximation and the modes. A term is a group, its columns and their covariance."""
-    blocks, covariances = [], []
-    for group, columns, covariance in terms:
-        values = np.column_stack([np.ones(len(stack.y)), stack.x])[:, columns]
+    """The approximation and the modes. A term is a group, its columns and a root of Sigma."""
+    blocks, roots = [], []
+    for group, columns, root in terms:
+        values = np.column_stack([np.ones(len(stack.y)), stack.x])[:, columns] @ root
         for level in np.unique(stack.groups[group]):
             blocks.append(values * (stack.groups[group] == level)[:, None])
-            covariances.append(np.asarray(covariance))
+            roots.append(root)
     design, count = np.column_stack([stack.x, *blocks]), len(beta)
-    sigma, at = np.zeros((design.shape[1] - count,) * 2), 0
-    for block in covariances:
-        sigma[at : at + len(block), at : at + len(block)] = block
-        at += len(block)
-    modes, precision = np.zeros(len(sigma)), np.linalg.inv(sigma)
+    u = np.zeros(design.shape[1] - count)
     for _ in range(25):
-        value, score, information = stack.derivatives(design, np.r_[beta, modes])
-        information = information[count:, count:]
-        step = np.linalg.solve(information + precision, score[count:] - precision @ modes)
-        if np.abs(step).max() < 1e-11:
+        value, score, information = stack.derivatives(design, np.r_[beta, u])
+        matrix = information[count:, count:] + np.eye(len(u))
+        step = np.linalg.solve(matrix, score[count:] - u)
+        if np.abs(step).max() < 1e-12:
             break
-        modes += step / max(1, np.abs(step).max())
-    determinant = np.linalg.slogdet(np.eye(len(sigma)) + sigma @ information)[1]
-    return value - modes @ precision @ modes / 2 - determinant / 2, modes
+        u += step / max(1, np.abs(step).max())
+    parts = np.split(u, np.cumsum([len(root) for root in roots[:-1]]))
+    modes = np.concatenate([root @ part for root, part in zip(roots, parts, strict=True)])
+    return value - u @ u / 2 - np.linalg.slogdet(matrix)[1] / 2, modes
 
 
-def bernoulli_classes(stack, coefficients, posterior):
+def bernoulli_classes(stack, coefficients, intercepts, posterior):
     """Dyads by classes: the log-likelihood, with each step's best intercept under `posterior`.
 
-    Also each class's weighted score.
+    Also each class's weighted score in its intercept and coefficients.
     """
-    logs, scores = [], []
-    for beta, shares in zip(coefficients.T, posterior.T, strict=True):
-        eta, weights = stack.x @ beta, shares[stack.groups["dyad"]]
-        events = np.bincount(stack.step, weights * stack.y)
-        low, high = np.full(len(events), -60.0), np.full(len(events), 20.0)
-        for _ in range(60):
-            middle = (low + high) / 2
-            mean = 1 / (1 + np.exp(-eta - middle[stack.step]))
-            is_above = np.bincount(stack.step, weights * mean) > events
-            low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
-        eta = eta + middle[stack.step]
-        logs.append(np.bincount(stack.groups["dyad"], stack.y * eta - np.logaddexp(0, eta)))
-        scores.append(stack.x.T @ (weights * (stack.y - mean)))
-    return np.column_stack(logs), np.column_stack(scores)
+    eta, weights = stack.x @ coefficients + intercepts, posterior[stack.groups["dyad"]]
+    events, y = np.bincount(stack.step, stack.y), stack.y[:, None]
+    low, high = np.full(len(events), -60.0), np.full(len(events), 20.0)
+    for _ in range(60):
+        middle = (low + high) / 2
+        whole = eta + middle[stack.step, None]
+        mean = 1 / (1 + np.exp(-whole))
+        is_above = np.bincount(stack.step, (weights * mean).sum(axis=1)) > events
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    logs = [np.bincount(stack.groups["dyad"], it) for it in (y * whole - np.logaddexp(0, whole)).T]
+    return np.column_stack(logs), np.column_stack([y**0, stack.x]).T @ (weights * (y - mean))

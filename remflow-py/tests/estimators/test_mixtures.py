@@ -39,7 +39,7 @@ def test_exact_time_with_a_predictor_of_the_class():
 def test_ordinal_time_is_a_mixture_of_logits():
     stats = statistics_of(EVENTS.head(500), ordinal=True)
     fit = remflow.dlcrem(stats.history, stats, nrep=1, tol=1e-12, maxiter=2000, seed=1)
-    logs, scores = bernoulli_classes(Stack.of(stats), fit.coef, fit.posterior)
+    logs, scores = bernoulli_classes(Stack.of(stats), fit.coef, fit.intercepts, fit.posterior)
     total = np.logaddexp(*(logs + np.log(fit.prior_probs)).T).sum()
     assert fit.log_likelihood == pytest.approx(total, abs=1e-2)
     np.testing.assert_allclose(scores, 0, atol=1e-2)
@@ -51,8 +51,19 @@ def test_ordinal_time_recovers_the_classes_of_senders():
     stats = statistics_of(events, ordinal=True)
     fit = remflow.remixture(stats.history, stats, random="~ (1 | actor1)", seed=1)
     assert (fit.assignments == 2).tolist() == is_loyal.ravel().tolist()
-    assert fit.coef[0, 0] < -0.2
-    assert fit.coef[0, 1] > 0.5
+    np.testing.assert_allclose(fit.coef, [[-0.4, 0.7], [0, 0]], atol=0.15)
+    assert fit.intercepts[1] == pytest.approx(-1.3, abs=0.4)
+    x, dyads = stats.stats[-1], stats.history.risksets[-1]
+    classes = fit.assignments[dyads.sender_id].to_numpy() - 1
+    rates = np.exp((x @ fit.coef + fit.intercepts)[np.arange(len(x)), classes])
+    np.testing.assert_allclose(fit.event_probabilities[-1], rates / rates.sum())
+
+
+@pytest.mark.filterwarnings("ignore:the fit did not converge", "ignore:class 2 has too few")
+def test_ordinal_time_gains_nothing_from_splitting_equal_senders():
+    stats = statistics_of(simulated(ACTORS, 1000, -2, 0.3, 0.1), ordinal=True)
+    fits = remflow.remixture(stats.history, stats, random="~ (1 | actor1)", k=[1, 2], seed=1)
+    assert remflow.bic_table(fits)[0]["k"] == 1
 
 
 def test_bic_finds_two_classes_and_one_class_is_the_plain_fit():

@@ -5,12 +5,16 @@ use std::collections::HashMap;
 
 use ndarray::{Array1, aview_mut1};
 use nuts_rs::{
-    Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings,
+    Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, KineticEnergyKind,
+    LogpError, Settings,
 };
 use rand::rngs::ChaCha8Rng;
 
 use super::{Density, Transition};
 use crate::error::{Error, Result};
+
+/// About a quarter turn, which gives an independent draw. A half turn would only mirror the last.
+const LONGEST_STEP: f64 = 1.6;
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -82,7 +86,11 @@ pub(super) fn sample(
     let failed = |cause| {
         error.take().unwrap_or_else(|| Error::Input(format!("the sampler failed: {cause:#}")))
     };
-    let settings = DiagNutsSettings { num_tune: warm_up as u64, ..Default::default() };
+    // The posterior is nearly standard normal here, and this integrator is exact where it is.
+    let (num_tune, trajectory_kind) = (warm_up as u64, KineticEnergyKind::ExactNormal);
+    let mut settings = DiagNutsSettings { num_tune, trajectory_kind, ..Default::default() };
+    settings.adapt_options.step_size_settings.adapt_options.dual_average.max_step_size =
+        LONGEST_STEP;
     let mut chain = settings
         .new_chain(0, CpuMath::new(Target { density, error: &error }), random)
         .map_err(failed)?;

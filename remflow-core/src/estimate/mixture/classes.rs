@@ -20,6 +20,9 @@ pub struct Classes {
     /// Statistics by classes.
     #[serde(with = "crate::floats")]
     pub coefficients: Array2<f64>,
+    /// In ordinal time, each class's intercept less that of the first. Exact time has baselines.
+    #[serde(with = "crate::floats")]
+    pub intercepts: Array1<f64>,
     /// π, the share of the levels in each class.
     #[serde(with = "crate::floats")]
     pub shares: Array1<f64>,
@@ -53,6 +56,7 @@ impl Classes {
 
     pub(crate) fn parameters(&self) -> usize {
         self.coefficients.len() + self.concomitant.len() - self.concomitant.nrows()
+            + self.intercepts.len().saturating_sub(1)
     }
 
     pub(crate) fn is_whole(&self, count: usize) -> bool {
@@ -61,17 +65,20 @@ impl Classes {
             == [count, self.levels.nrows(), self.concomitant_names.len()]
                 .map(|rows| (rows, classes))
             && classes > 0
+            && [0, classes].contains(&self.intercepts.len())
             && self.levels.ncols() == self.group.factors().len()
     }
 
     /// From the coefficients of the first class to those of each level's likeliest.
     pub(crate) fn shifts(&self) -> Vec<Shift<'_>> {
         let assignments = self.assignments();
-        let shift = |(k, by_class): (usize, ndarray::ArrayView1<f64>)| Shift {
-            column: Some(k),
+        let shift = |column: Option<usize>, by_class: ndarray::ArrayView1<f64>| Shift {
+            column,
             levels: Some((&self.group, &self.levels)),
             values: assignments.iter().map(|&class| by_class[class] - by_class[0]).collect(),
         };
-        self.coefficients.outer_iter().enumerate().map(shift).collect()
+        let slopes = self.coefficients.outer_iter().enumerate().map(|(k, own)| shift(Some(k), own));
+        let intercept = (!self.intercepts.is_empty()).then(|| shift(None, self.intercepts.view()));
+        slopes.chain(intercept).collect()
     }
 }

@@ -46,6 +46,7 @@ impl State {
 
 pub(super) struct Em<'a> {
     pub rows: &'a Rows<'a>,
+    pub ranges: &'a [f64],
     pub gating: &'a Gating,
     pub options: &'a Mixture,
 }
@@ -95,7 +96,8 @@ impl Em<'_> {
 
     fn round(&self, state: &State) -> Result<Option<State>> {
         let gates = self.gating.maximise(&state.gates, &state.posterior, self.rows.control)?;
-        let mut change = self.rows.newton_step(&state.parameters, &state.posterior)?;
+        let mut change =
+            self.rows.quadratic(&state.parameters, &state.posterior)?.newton_step(self.ranges);
         let lowest = state.value - VALUE_ROUNDING * state.value.abs();
         for _ in 0..MOST_HALVINGS {
             match self.expect(&state.parameters + &change, gates.clone())? {

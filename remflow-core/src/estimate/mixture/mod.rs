@@ -4,6 +4,7 @@
 mod classes;
 mod em;
 mod gating;
+mod quadratic;
 mod rows;
 
 pub use classes::Classes;
@@ -104,17 +105,21 @@ impl Mixture {
         limits::check_memory("the classes of all levels", bytes)?;
 
         let (plain, covariance) = problem.converged_maximum("a mixture")?;
-        let (centre, ranges) = (problem.task.scoring.centre(), &problem.ranges);
+        let (observed, ranges) = (&statistics.observed().values, &problem.ranges);
+        let centre = &match statistics.is_ordinal() {
+            true => (observed.sum_axis(Axis(0)) / observed.nrows() as f64).to_vec(),
+            false => problem.task.scoring.centre().to_vec(),
+        };
         let rows = Rows {
             statistics: problem.statistics(),
             spans,
             centre,
-            ranges,
             levels: count,
             of_events,
             control,
         };
-        let (em, mut best) = (Em { rows: &rows, gating: &gating, options: self }, None::<State>);
+        let (em, mut best) =
+            (Em { rows: &rows, ranges, gating: &gating, options: self }, None::<State>);
         for start in 0..if self.classes == 1 { 1 } else { self.starts } {
             control
                 .begin(format!("mixture, start {} of {}", start + 1, self.starts), self.max_rounds);
@@ -130,7 +135,7 @@ impl Mixture {
         let best = best.by_falling_share();
 
         let names = statistics.names();
-        let weak = rows.undetermined(&best.parameters, &best.posterior)?.into_iter().map(|class| {
+        let weak = rows.quadratic(&best.parameters, &best.posterior)?.undetermined(ranges).into_iter().map(|class| {
             Warning::convergence(format!(
                 "class {} has too few events, or separates them, so its coefficients mean little; try a smaller k",
                 class + 1
@@ -146,7 +151,15 @@ impl Mixture {
             ..plain
         });
         warnings.extend(fit.warnings.iter().cloned());
+        let intercept = |own: ArrayView1<f64>| {
+            Some(
+                own.get(names.len())?
+                    - own.slice(ndarray::s![..names.len()]).dot(&ArrayView1::from(centre)),
+            )
+        };
+        let intercepts = Array1::from_iter(best.parameters.outer_iter().filter_map(intercept));
         let classes = Classes {
+            intercepts: &intercepts - *intercepts.first().unwrap_or(&0.0),
             group: self.group.clone(),
             levels: ids,
             coefficients: problem.centring.matrices()[0].dot(&centred.t()),
@@ -178,6 +191,8 @@ impl Mixture {
             refuse!("k, nrep and maxiter must be at least 1");
         }
         limits::check("k", self.classes, limits::CLASSES)?;
+        let coefficients = self.classes * statistics.names().len();
+        limits::check("the number of coefficients", coefficients, limits::STATISTICS)?;
         if !(self.tolerance > 0.0 && self.tolerance < 1.0) {
             refuse!("tol is {}; it must be between 0 and 1, such as 1e-7", self.tolerance);
         }

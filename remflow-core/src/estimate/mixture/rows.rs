@@ -1,60 +1,32 @@
 //! The likelihood of the rows of each level under each class.
 //!
 //! In exact time it is the model's own. An ordinal likelihood does not factor by level, so there
-//! each row is a Bernoulli trial with a logit link, and each class has an intercept for each step.
+//! each row is a Bernoulli trial with a logit link, whose intercept is one of its step plus one of
+//! its class. Free intercepts for each step and class would reward any even split of the events.
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, aview1, s};
+use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, aview1, s};
 
+use super::quadratic::Quadratic;
 use crate::control::Control;
 use crate::error::Result;
-use crate::estimate::newton::FIRST_RADIUS;
-use crate::likelihood::Derivatives;
+use crate::packed;
 use crate::simd::{Isa, padded};
 use crate::spans::{Batch, Lane, Spans};
 use crate::statistics::Statistics;
-use crate::{linalg, packed};
-
-/// A step's intercept moves by at most this in one round.
-const INTERCEPT_RADIUS: f64 = 10.0;
-
-/// A class expects at least this many events at a step, so that its intercept stays finite.
-const FEWEST_EVENTS: f64 = 1e-12;
-
-/// The share that is added to the diagonal of the information of a class that is dying out.
-const DAMPING: f64 = 1e-10;
-
-/// A coefficient whose standard error is above this, in units of the predictor, is running off.
-const UNDETERMINED: f64 = 100.0;
 
 /// The parameters of a class are its centred coefficients and then, in ordinal time, its intercepts.
 pub(super) struct Rows<'a> {
     pub statistics: &'a Statistics,
     pub spans: Spans,
     pub centre: &'a [f64],
-    pub ranges: &'a [f64],
     pub levels: usize,
     /// The level of each scored event.
     pub of_events: Vec<usize>,
     pub control: &'a Control,
 }
 
-/// One class's weighted likelihood, with the intercepts of steps eliminated.
-struct Quadratic {
-    fixed: Derivatives,
-    /// For each step: how its intercept would move alone, and then the mean of x that β moves it by.
-    steps: Array2<f64>,
-}
-
 impl Rows<'_> {
-    fn origin(&self, step: usize) -> &[f64] {
-        if self.statistics.is_ordinal() {
-            self.statistics.observed().reference(step)
-        } else {
-            self.centre
-        }
-    }
-
     /// The step, the level and the centred statistics of each event. A trial succeeds only once.
     fn events(&self) -> impl Iterator<Item = (usize, usize, Array1<f64>)> {
         let observed = self.statistics.observed();
@@ -65,11 +37,7 @@ impl Rows<'_> {
             };
             let events = Vec::from_iter(observed.events(step).unique_by(key)).into_iter();
             events.map(move |event| {
-                (
-                    step,
-                    self.of_events[event],
-                    &observed.values.row(event) - &aview1(self.origin(step)),
-                )
+                (step, self.of_events[event], &observed.values.row(event) - &aview1(self.centre))
             })
         })
     }
@@ -85,7 +53,7 @@ impl Rows<'_> {
         let Some(&intercept) = intercepts.get(batch.step()) else {
             return self.spans.expected(batch, self.centre, beta);
         };
-        let mut odds = batch.predictors(self.origin(batch.step()), beta, intercept);
+        let mut odds = batch.predictors(self.centre, beta, intercept);
         batch.exponentiate(&mut odds);
         odds
     }
@@ -97,19 +65,15 @@ impl Rows<'_> {
         let mut parameters = Array2::zeros((classes, count + steps));
         parameters.slice_mut(s![.., ..count]).assign(&coefficients);
         if steps > 0 {
-            let totals = self.spans.sum(
-                || vec![0.0; classes * steps],
-                self.control,
-                |totals, batch| {
-                    for (class, own) in parameters.outer_iter().enumerate() {
-                        totals[class * steps + batch.step()] +=
-                            self.rates(batch, own).iter().sum::<f64>();
-                    }
-                },
-            )?;
-            for (at, total) in totals.into_iter().enumerate().filter(|&(_, total)| total > 0.0) {
-                let events = self.statistics.observed().rows(at % steps).len().max(1) as f64;
-                parameters[[at / steps, count + at % steps]] = (events / total).ln();
+            let add = |totals: &mut [f64], batch: &Batch| {
+                for own in parameters.outer_iter() {
+                    totals[batch.step()] += self.rates(batch, own).iter().sum::<f64>();
+                }
+            };
+            let totals = self.spans.sum(|| vec![0.0; steps], self.control, add)?;
+            for (step, total) in totals.into_iter().enumerate().filter(|&(_, total)| total > 0.0) {
+                let events = self.statistics.observed().rows(step).len().max(1) * classes;
+                parameters.column_mut(count + step).fill((events as f64 / total).ln());
             }
         }
         Ok(parameters)
@@ -127,8 +91,8 @@ impl Rows<'_> {
                 {
                     let mut losses = self.rates(batch, own);
                     if self.statistics.is_ordinal() {
-                        let length = padded(batch.len);
-                        Isa::best().log1p(&losses.clone()[..length], &mut losses[..length]);
+                        let (length, odds) = (padded(batch.len), losses);
+                        Isa::best().log1p(&odds[..length], &mut losses[..length]);
                     }
                     batch
                         .labels()
@@ -147,11 +111,13 @@ impl Rows<'_> {
         Ok(sums)
     }
 
-    fn quadratics(
+    /// The likelihood under `posterior`, to second order.
+    pub fn quadratic(
         &self,
         parameters: &Array2<f64>,
         posterior: &Array2<f64>,
-    ) -> Result<Vec<Quadratic>> {
+    ) -> Result<Quadratic> {
+        let parameters = parameters.as_standard_layout();
         let (count, steps) = (self.centre.len(), parameters.ncols() - self.centre.len());
         let (whole, side) = (packed::len(count + 1), count + 1);
         // For each class: the moments under the variances, then for each step the sums of (1, x)
@@ -164,7 +130,7 @@ impl Rows<'_> {
                 let classes =
                     parameters.outer_iter().zip(posterior.columns()).zip(sums.chunks_mut(width));
                 for ((own, shares), sums) in classes.filter(|_| !self.is_idle(batch)) {
-                    let (mut weights, origin) = (self.rates(batch, own), self.origin(batch.step()));
+                    let (mut weights, origin) = (self.rates(batch, own), self.centre);
                     let (moments, by_step) = sums.split_at_mut(whole);
                     if steps == 0 {
                         weights
@@ -198,85 +164,25 @@ impl Rows<'_> {
                 }
             },
         )?;
-        let of_class = |(sums, shares): (&[f64], ArrayView1<f64>)| {
-            let mut fixed = Derivatives::from_packed(&sums[..whole], count, Vec::new());
-            fixed
-                .gradient
-                .iter_mut()
-                .for_each(|score| *score *= if steps == 0 { -1.0 } else { 0.0 });
-            let mut events = vec![FEWEST_EVENTS; self.statistics.time_points()];
-            for (step, level, event) in self.events() {
-                packed::add_scaled(&mut fixed.gradient, shares[level], &event.to_vec());
-                events[step] += shares[level];
+        let classes = parameters.nrows();
+        let sums = ArrayView2::from_shape((classes, width), &sums).expect("each class has sums");
+        let mut scores = Array2::zeros((classes, side));
+        for (_, level, event) in self.events() {
+            for (mut score, &share) in scores.outer_iter_mut().zip(posterior.row(level)) {
+                score[0] += share;
+                score.slice_mut(s![1..]).scaled_add(share, &event);
             }
-            let by_step = ArrayView2::from_shape((steps, 2 * side), &sums[whole..])
-                .expect("each step has its sums");
-            eliminate_intercepts(fixed, by_step, &events)
-        };
-        Ok(sums.chunks(width).zip(posterior.columns()).map(of_class).collect())
-    }
-
-    /// The change of each class's parameters towards the maximum of its weighted likelihood.
-    pub fn newton_step(
-        &self,
-        parameters: &Array2<f64>,
-        posterior: &Array2<f64>,
-    ) -> Result<Array2<f64>> {
-        let (mut changes, count) = (Array2::zeros(parameters.dim()), self.centre.len());
-        for (mut all, class) in
-            changes.outer_iter_mut().zip(self.quadratics(parameters, posterior)?)
-        {
-            let mut change = covariance(&class)
-                .map_or_else(|| Array1::zeros(count), |it| it.dot(&aview1(&class.fixed.gradient)));
-            change *= (FIRST_RADIUS / change.abs().dot(&aview1(self.ranges))).min(1.0);
-            all.slice_mut(s![count..])
-                .assign(&(&class.steps.column(0) - class.steps.slice(s![.., 1..]).dot(&change)));
-            all.slice_mut(s![..count]).assign(&change);
         }
-        Ok(changes)
-    }
-
-    /// The classes whose events leave a coefficient open.
-    pub fn undetermined(
-        &self,
-        parameters: &Array2<f64>,
-        posterior: &Array2<f64>,
-    ) -> Result<Vec<usize>> {
-        let is_open = |class: &Quadratic| {
-            covariance(class).is_none_or(|it| {
-                (it.diag().sqrt() * aview1(self.ranges)).iter().any(|&error| error > UNDETERMINED)
-            })
-        };
-        let parameters = parameters.as_standard_layout().into_owned();
-        Ok(self.quadratics(&parameters, posterior)?.iter().positions(is_open).collect())
-    }
-}
-
-fn covariance(class: &Quadratic) -> Option<Array2<f64>> {
-    let mut information = class.fixed.information_matrix();
-    information.diag_mut().mapv_inplace(|it| it * (1.0 + DAMPING) + f64::MIN_POSITIVE.sqrt());
-    linalg::inverse(&information)
-}
-
-fn eliminate_intercepts(
-    mut fixed: Derivatives,
-    by_step: ArrayView2<f64>,
-    events: &[f64],
-) -> Quadratic {
-    let side = fixed.gradient.len() + 1;
-    let mut steps = Array2::zeros((by_step.nrows(), side));
-    for ((mut own, sums), events) in steps.outer_iter_mut().zip(by_step.outer_iter()).zip(events) {
-        let (expected, variance) = (sums[0], sums[side]);
-        packed::add_scaled(&mut fixed.gradient, -1.0, &sums.slice(s![1..side]).to_vec());
-        if variance > f64::MIN_POSITIVE {
-            let mean = (&sums.slice(s![side + 1..]) / variance).to_vec();
-            packed::add_scaled(&mut fixed.gradient, expected - events, &mean);
-            packed::add_outer(&mut fixed.information, -variance, &mean);
-            // Newton's step near the maximum, and exact from afar while successes are rare.
-            own[0] = ((events / expected).ln() * expected / variance)
-                .clamp(-INTERCEPT_RADIUS, INTERCEPT_RADIUS);
-            own.slice_mut(s![1..]).assign(&aview1(&mean));
+        let mut quadratic = Quadratic::new(scores, sums.slice(s![.., ..whole]));
+        if steps > 0 {
+            let at =
+                |(step, kind, at)| sums[[at / side, whole + (2 * step + kind) * side + at % side]];
+            let mut events = vec![0.0; steps];
+            self.events().for_each(|(step, ..)| events[step] += 1.0);
+            quadratic.add_steps(&Array3::from_shape_fn((steps, 2, classes * side), at), &events);
+        } else {
+            quadratic.subtract_rates();
         }
+        Ok(quadratic)
     }
-    Quadratic { fixed, steps }
 }

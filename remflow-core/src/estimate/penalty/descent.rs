@@ -11,6 +11,9 @@ use crate::linalg;
 /// The descent ends when no coordinate moves by more than this many standard errors.
 const SETTLED: f64 = 1e-10;
 
+/// A coefficient leaves 0 only for more than this many standard errors, which rounding cannot give.
+const ENTRY: f64 = 1e-6;
+
 const MOST_SWEEPS: usize = 2000;
 
 /// Σ `absolute` |β| + ½ Σ `squared` β². An infinite `absolute` holds a coefficient at 0.
@@ -41,8 +44,10 @@ impl Penalty {
             for k in (0..beta.len()).filter(|&k| curvature[[k, k]] > 0.0) {
                 let pull = slope[k] + curvature[[k, k]] * beta[k];
                 let excess = pull.abs() - self.absolute[k];
+                let is_held = beta[k] == 0.0 && self.absolute[k] > 0.0;
+                let least = if is_held { ENTRY * curvature[[k, k]].sqrt() } else { 0.0 };
                 let next =
-                    if excess > 0.0 { excess.copysign(pull) / curvature[[k, k]] } else { 0.0 };
+                    if excess > least { excess.copysign(pull) / curvature[[k, k]] } else { 0.0 };
                 slope.scaled_add(beta[k] - next, &curvature.row(k));
                 largest = largest.max((next - beta[k]).abs() * curvature[[k, k]].sqrt());
                 beta[k] = next;

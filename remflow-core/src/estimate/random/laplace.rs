@@ -261,7 +261,9 @@ impl Model<'_> {
         });
         let value = point.value - system.log_determinant / 2.0;
         *kept = Some(system);
-        let in_root = self.gradient_in_root(&point.u, &v, inverse.by_term);
+        // Λᵀ times the score. Unlike u, it keeps its digits when divided by a deviation near 0.
+        let u = Vec::from_iter(point.u.iter().zip(&point.gradient).map(|(u, rest)| u + rest));
+        let in_root = self.gradient_in_root(&u, &v, inverse.by_term);
         Ok(in_beta
             .iter()
             .chain(&in_root)

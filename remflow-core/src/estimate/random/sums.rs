@@ -39,7 +39,7 @@ impl<'a> Rates<'a> {
         self.layout.columns[column].map_or(&ONES, |k| batch.column(k))
     }
 
-    fn of_slot<'b>(&self, batch: &'b Batch, slot: usize) -> impl Iterator<Item = (usize, f64)> {
+    fn of_slot(&self, batch: &Batch, slot: usize) -> impl Iterator<Item = (usize, f64)> {
         let values = self.values(batch, self.layout.slots[slot].column);
         batch.labels().map(self.layout.indexer(slot)).zip(values.iter().copied())
     }

@@ -152,7 +152,7 @@ def _statistics(
         return check_stats(stats)
     if history.model == "actor":
         history = history_of(history._native.of_ties(), history._preparation)
-    formula = {"start_effects" if history.duration else "tie_effects": effects}
+    formula: dict[str, Any] = {"start_effects" if history.duration else "tie_effects": effects}
     return check_stats(remstats(history, **options | formula))
 
 

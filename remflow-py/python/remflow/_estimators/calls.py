@@ -83,14 +83,15 @@ def remstimate(
             exact up to 10,000 rows per risk set, and Breslow above that.
         max_iterations: The most Newton steps.
     """
-    call = dict(locals())
+    call: dict[str, Any] = dict(locals())
     if isinstance(counts := given(mixture, "mixture").get("k"), list | tuple | range | np.ndarray):
         if not len(counts):
             raise InputError("k is empty")
-        return {
-            f"k{k}": remstimate(**call | {"mixture": given(mixture, "mixture") | {"k": k}})
-            for k in dict.fromkeys(arguments.whole(k, "k") for k in counts)
-        }
+        fits_by_count = {}
+        for k in dict.fromkeys(arguments.whole(k, "k") for k in counts):
+            call["mixture"] = given(mixture, "mixture") | {"k": k}
+            fits_by_count[f"k{k}"] = remstimate(**call)
+        return fits_by_count
     options, settings, seed = _prepared(call)
     parts = zip(stats._parts.values(), settings, strict=True)
     fits = [_native.fit(part, options, own) for part, own in parts]

@@ -71,7 +71,8 @@ class WindowDiagnostics(ModelDiagnostics):
         recalls = {self.type if it == "tie" else it: own.recall for it, own in self._parts.items()}
         recalls |= {name: self[name] for name in ("start", "end") if self[name]}
         tables = {name: recall["per_event"] for name, recall in recalls.items()}
-        return pd.concat(tables, names=["component"]).reset_index(0).reset_index(drop=True)
+        joined: pd.DataFrame = pd.concat(tables, names=["component"])
+        return joined.reset_index(0).reset_index(drop=True)
 
     def plot(self, **options: Any) -> tuple[Any, Any]:
         """Draw the ranks of each component over the events. It takes `figsize`."""

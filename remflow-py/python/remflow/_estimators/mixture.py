@@ -17,6 +17,7 @@ class RemEstimateMixture(RemEstimate):
 
     Attributes:
         k, coef: The number of classes, and statistics by classes.
+        intercepts: In ordinal time, each class's intercept less that of the first; else None.
         prior_probs: The share of the levels in each class.
         grouping, group_levels: The group, and the ids of its levels.
         posterior, assignments: Levels by classes, and each level's likeliest class, from 1.
@@ -29,6 +30,7 @@ class RemEstimateMixture(RemEstimate):
     def _take(self, details: Any) -> None:
         self.se = self.covariance = None
         self.coef, self.k = details["coefficients"], len(details["shares"])
+        self.intercepts: Floats | None = details["intercepts"] if self.ordinal else None
         self.prior_probs: Floats = details["shares"]
         self.posterior: Floats = details["posterior"]
         self.grouping: str = details["group"]
@@ -51,6 +53,8 @@ class RemEstimateMixture(RemEstimate):
     def _remarks(self) -> list[str]:
         shares = ", ".join(f"{share:.3f}" for share in self.prior_probs)
         lines = [f"Shares of the {len(self.posterior):,} levels of {self.grouping}: {shares}"]
+        if self.intercepts is not None:
+            lines.append("Their intercepts: " + ", ".join(f"{it:.4f}" for it in self.intercepts))
         if len(self.concomitant_coef) > 1 and self.k > 1:
             odds = self.concomitant_coef.iloc[:, 1:].rename(columns=lambda it: f"class{it[10:]}")
             lines += ["Log odds against class1:", odds.to_string(float_format="{:.4f}".format)]

@@ -20,7 +20,8 @@ def index_of(group: str, levels: NDArray[np.int64]) -> "pd.Index[Any]":
         for factor, ids in zip(factors, levels.T, strict=True)
     ]
     if len(factors) == 1:
-        return pd.Index(columns[0], name=group)
+        index: pd.Index[Any] = pd.Index(columns[0], name=group)
+        return index
     return pd.MultiIndex.from_arrays(columns, names=factors)
 
 
