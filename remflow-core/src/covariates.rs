@@ -77,6 +77,11 @@ impl Table {
         Self::new(Vec::new(), "event_attr")
     }
 
+    /// A table for `clock`: each row holds from its time to the next.
+    pub fn of_clock(times: impl Into<Times>) -> Self {
+        Self::new(Vec::new(), "attr_clock").with_times(times)
+    }
+
     fn new(ids: Vec<Labels>, name: &str) -> Self {
         Self { ids, times: None, source: Source::new(name), variables: Vec::new() }
     }
@@ -132,7 +137,7 @@ impl Table {
         let numeric =
             self.variables.iter().filter(|(_, values)| matches!(values, Variable::Numbers(_)));
         refuse!(
-            "{}: column {} holds text, such as {}, and this effect needs numbers; same() takes text. \
+            "{}: column {} holds text, such as {}, and this effect needs numbers; same() takes text, and so does categorical=True. \
              Numeric columns: [{}]",
             self.source.row(row),
             quoted(name),

@@ -70,11 +70,14 @@ mod error;
 mod estimate;
 mod evaluate;
 mod floats;
+mod forecast;
 mod formula;
 #[cfg(feature = "polars")]
 mod frames;
 mod groups;
 mod history;
+mod inference;
+mod intervals;
 mod likelihood;
 mod limits;
 mod linalg;
@@ -92,18 +95,24 @@ pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residua
 pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
 pub use error::{Error, Result, Warning, WarningKind};
 pub use estimate::{
-    AttributeFit, AttributeKind, Bayes, Classes, Coefficient, CrossValidation, Details, ElasticNet,
-    Estimator, Fit, FitOptions, Folds, LambdaRule, Leapfrog, Mixture, NormalPrior, Path, Penalised,
-    Posterior, RandomEffect, RandomTerm, Shrinkage, ShrinkagePrior, Shrunk, Stop, Waic, Window,
-    WindowFits, Windows, fit, fit_attribute, fit_windows,
+    AttributeFit, AttributeKind, Bayes, Classes, Cluster, Clusters, Coefficient, CrossValidation,
+    Details, ElasticNet, Estimator, Fit, FitOptions, Folds, HalfLife, LambdaRule, Leapfrog,
+    Mixture, NormalPrior, Path, Penalised, Posterior, RandomEffect, RandomTerm, Shrinkage,
+    ShrinkagePrior, Shrunk, Stop, Waic, Window, WindowFits, Windows, fit, fit_attribute,
+    fit_windows,
 };
 pub use evaluate::Evaluator;
+pub use forecast::{
+    Accuracy, Envelope, Evaluation, Forecast, GoodnessOfFit, Holdout, Predicted, Prediction, Run,
+    Score, Scores, Simulated, Simulation, Start, evaluate,
+};
 pub use formula::{Formula, Term, Value};
 pub use groups::{Factor, Group};
 pub use history::{
     Audit, Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Model,
-    Origin, RiskSet, RiskSetKind, Row, Source, TimeUnit, Times,
+    Origin, Presence, RiskSet, RiskSetKind, Row, Source, Stays, Time, TimeUnit, Times,
 };
+pub use inference::{Constancy, Test, lr_test, test_constant_effects};
 pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
 pub use ndarray;
 pub use past::Memory;

@@ -11,6 +11,9 @@ pub(crate) const STATISTICS: usize = 10_000;
 pub(crate) const CHAINS: usize = 1000;
 pub(crate) const FOLDS: usize = 10_000;
 pub(crate) const CLASSES: usize = 100;
+pub(crate) const RUNS: usize = 1_000_000;
+/// The events of a simulated run that has no number of its own.
+pub(crate) const SIMULATED: usize = 20_000_000;
 pub(crate) const WINDOWS: usize = 100_000;
 pub(crate) const RANDOM_EFFECTS: usize = 32;
 pub(crate) const ATTRIBUTE_LEVELS: usize = 100;

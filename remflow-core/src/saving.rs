@@ -11,7 +11,7 @@ use crate::control::Control;
 use crate::error::{Error, Result, quoted, refuse};
 use crate::estimate::Fit;
 use crate::floats;
-use crate::history::{Events, History, HistoryOptions, Model};
+use crate::history::{Events, History, HistoryOptions};
 use crate::statistics::{Arrays, Origin, Part, Statistics};
 
 /// Version 1 is REMFlow's, which the Python package reads.
@@ -66,6 +66,9 @@ struct Rows {
     #[serde(with = "floats")]
     weights: Option<Vec<Array1<f64>>>,
     ids: Option<Vec<Vec<u64>>>,
+    /// That of a sample.
+    #[serde(default)]
+    origin: Origin,
 }
 
 impl Saved {
@@ -141,19 +144,11 @@ impl Saved {
     }
 
     fn check(&self) -> Result<()> {
-        let parts = Vec::from_iter(self.statistics.iter().map(Statistics::part));
-        let is_model = parts.len() <= 1
-            || (parts == [Part::Sender, Part::Receiver] && self.history.model() == Model::Actor);
-        if !is_model || self.statistics.iter().any(|each| *each.history() != self.history) {
+        let parts = &self.statistics;
+        if !parts.is_empty() && *Statistics::history_of_parts(parts)? != self.history {
             refuse!("the statistics are not the parts of one model of this history");
         }
-        let belongs = |(fit, statistics): (&Fit, &Statistics)| {
-            let count = fit.names.len();
-            fit.details.as_ref().is_none_or(|details| details.is_whole(count))
-                && fit.names == statistics.names()
-                && [&fit.coefficients, &fit.gradient].map(Array1::len) == [count; 2]
-                && [&fit.covariance, &fit.information].map(Array2::dim) == [(count, count); 2]
-        };
+        let belongs = |(fit, statistics): (&Fit, &Statistics)| fit.check(statistics).is_ok();
         let is_paired =
             self.fits.len() == parts.len() && self.fits.iter().zip(&self.statistics).all(belongs);
         if !(self.fits.is_empty() || is_paired) {
@@ -169,10 +164,16 @@ fn damaged(error: serde_json::Error) -> Error {
 }
 
 fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
-    if let Some((_, origin)) = statistics.design() {
-        return Ok(Written::Design(origin.clone()));
+    let origin = statistics.origin().clone();
+    if origin.recipes.iter().any(|recipe| !recipe.cuts.is_empty()) {
+        refuse!(
+            "statistics with split waiting times cannot be saved; save those that they came from"
+        );
     }
-    let values = statistics.stacked(None, control)?;
+    if !statistics.is_stored() {
+        return Ok(Written::Design(origin));
+    }
+    let values = statistics.stacked_as_they_are(None, control)?;
     let arrays = statistics.arrays_with(statistics.names().to_vec(), values.view());
     Ok(Written::Rows(Rows {
         matrices: arrays.matrices.iter().map(|matrix| matrix.to_owned()).collect(),
@@ -182,28 +183,24 @@ fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
         points: arrays.points,
         observed: arrays.observed,
         ids: arrays.ids,
+        origin,
     }))
 }
 
 fn read(written: Written, history: &History, control: &Control) -> Result<Statistics> {
     match written {
-        Written::Design(Origin { recipes, columns }) => {
-            let sources = recipes.iter().map(|recipe| recipe.follow(history, control));
-            let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
-            let is_whole = |only: &Statistics| {
-                (0..only.names().len()).map(|k| (0, k)).eq(columns.iter().copied())
-            };
-            match sources.as_slice() {
-                [only] if is_whole(only) => Ok(sources.remove(0)),
-                _ => Statistics::pick(&sources, &columns, control),
+        Written::Design(origin) => origin.follow(history, control),
+        Written::Rows(Rows { part, names, points, matrices, observed, weights, ids, origin }) => {
+            if !origin.recipes.is_empty()
+                && (origin.columns.len() != names.len() || !origin.cuts.is_sorted())
+            {
+                refuse!("the sample does not agree with its formula");
             }
-        }
-        Written::Rows(Rows { part, names, points, matrices, observed, weights, ids }) => {
             let mut arrays =
                 Arrays::new(names, matrices.iter().map(|matrix| matrix.view()).collect(), observed);
             arrays.weights =
                 weights.as_ref().map(|all| all.iter().map(|weights| weights.view()).collect());
-            (arrays.part, arrays.points, arrays.ids) = (part, points, ids);
+            (arrays.part, arrays.points, arrays.ids, arrays.origin) = (part, points, ids, origin);
             Statistics::from_arrays(history, &arrays, control)
         }
     }

@@ -134,7 +134,7 @@ fn basis(queue: &mut Queue, layer: &Layer) -> Result<Basis> {
     let count = layer.offsets(0).len();
     let mut features = vec![0; count * ROLES.len()];
     for (position, role) in ROLES.into_iter().enumerate() {
-        for feature in layer.features(role).filter(|&at| at < layer.of_statistics().len()) {
+        for feature in layer.features(role).filter(|&at| layer.is_of_statistic(at)) {
             features[layer.statistics[feature] * ROLES.len() + position] = 1 + feature as u32;
         }
     }

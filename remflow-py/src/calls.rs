@@ -46,8 +46,10 @@ pub fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
     serde_json::to_string(value).map_err(|error| PyRuntimeError::new_err(error.to_string()))
 }
 
-/// Each warning as the name of its Python category and its text.
-pub fn warnings(warnings: &[Warning]) -> Vec<(&'static str, String)> {
+/// Each as the name of its Python category and its text.
+pub type Warnings = Vec<(&'static str, String)>;
+
+pub fn warnings(warnings: &[Warning]) -> Warnings {
     let category = |kind| match kind {
         WarningKind::Deprecated => "deprecated",
         WarningKind::Misleading => "future",

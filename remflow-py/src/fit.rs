@@ -17,6 +17,7 @@ pub struct Settings<'py> {
     /// The number of draws and their seed.
     waic: Option<(usize, u64)>,
     max_iterations: usize,
+    cluster: Option<String>,
 }
 
 impl Settings<'_> {
@@ -28,6 +29,7 @@ impl Settings<'_> {
         }
         options.waic = self.waic.map(|(draws, seed)| Waic::new(draws, seed));
         options.max_iterations = self.max_iterations;
+        options.cluster = self.cluster.map(|it| it.parse()).transpose().or_raise()?;
         Ok(options)
     }
 }
@@ -94,6 +96,14 @@ impl PyFit {
         fields.set_item("WAIC", fit.waic)?;
         fields.set_item("n_observations", fit.time_points)?;
         fields.set_item("n_events", fit.events)?;
+        fields.set_item("n_unscored", fit.unscored)?;
+        fields.set_item("cluster", fit.clusters.map(|it| it.kind.to_string()))?;
+        fields.set_item("n_clusters", fit.clusters.map(|it| it.count))?;
+        let half_lives = fit
+            .half_lives
+            .iter()
+            .map(|it| (&it.term, it.estimate, it.interval().0, it.interval().1));
+        fields.set_item("half_lives", Vec::from_iter(half_lives))?;
         fields.set_item("ties", fit.ties.map(|ties| ties.to_string()))?;
         fields.set_item("converged", fit.converged())?;
         fields.set_item("stop", format!("{:?}", fit.stop))?;

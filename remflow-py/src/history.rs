@@ -1,9 +1,13 @@
 //! Histories.
 
+use std::sync::Arc;
+
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::{Ends, Event, Events, History, HistoryOptions, ManualRiskSet, Origin, Row};
+use remflow_core::{
+    Ends, Event, Events, History, HistoryOptions, ManualRiskSet, Presence, Row, Stays, Time,
+};
 
 use crate::calls::{InputError, OrRaise, QUIET, interruptible, warnings};
 use crate::columns::{LabelColumn, TableSource, TimeColumn};
@@ -21,7 +25,7 @@ struct Dyads<'py>(LabelColumn<'py>, LabelColumn<'py>, Option<LabelColumn<'py>>, 
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options<'py> {
+pub struct Options<'py> {
     model: String,
     directed: bool,
     ordinal: bool,
@@ -29,24 +33,45 @@ struct Options<'py> {
     riskset: String,
     manual_riskset: Option<Dyads<'py>>,
     extend_riskset_by_type: bool,
-    /// An integer is an instant in nanoseconds.
-    origin: Option<StartOfClock>,
+    origin: Option<OneTime>,
     time_units: String,
     aggregate_time: usize,
     dur_directed_end: bool,
     dur_type_exclusive: bool,
-    ends: Option<TimeColumn<'py>>,
-    lengths: Option<PyReadonlyArray1<'py, f64>>,
+    two_mode: bool,
+    senders: Option<LabelColumn<'py>>,
+    receivers: Option<LabelColumn<'py>>,
+    enters_by_event: bool,
+    stays: Option<StayColumns<'py>>,
 }
 
+/// Names, entries, exits and where they come from.
 #[derive(FromPyObject)]
-enum StartOfClock {
+struct StayColumns<'py>(
+    LabelColumn<'py>,
+    Option<TimeColumn<'py>>,
+    Option<TimeColumn<'py>>,
+    TableSource<'py>,
+);
+
+/// An integer is an instant in nanoseconds.
+#[derive(FromPyObject)]
+pub enum OneTime {
     Instant(i64),
     Number(f64),
 }
 
+impl OneTime {
+    pub fn convert(&self) -> Time {
+        match *self {
+            Self::Instant(instant) => Time::Instant(instant),
+            Self::Number(number) => Time::Number(number),
+        }
+    }
+}
+
 impl Options<'_> {
-    fn convert(&self) -> PyResult<HistoryOptions> {
+    pub fn convert(&self) -> PyResult<HistoryOptions> {
         let mut options = HistoryOptions::default();
         (options.directed, options.ordinal) = (self.directed, self.ordinal);
         options.actors = self.actors.as_ref().map(LabelColumn::convert).transpose()?;
@@ -59,16 +84,50 @@ impl Options<'_> {
                 (types.as_ref().map(LabelColumn::convert).transpose()?, source.convert());
         }
         options.extend_riskset_by_type = self.extend_riskset_by_type;
-        options.origin = self.origin.as_ref().map(|origin| match *origin {
-            StartOfClock::Instant(instant) => Origin::Instant(instant),
-            StartOfClock::Number(number) => Origin::Number(number),
-        });
+        options.origin = self.origin.as_ref().map(OneTime::convert);
+        options.two_mode = self.two_mode;
+        options.senders = self.senders.as_ref().map(LabelColumn::convert).transpose()?;
+        options.receivers = self.receivers.as_ref().map(LabelColumn::convert).transpose()?;
+        options.presence = self.enters_by_event.then_some(Presence::FirstEvent);
+        if let Some(StayColumns(names, enter, exit, source)) = &self.stays {
+            let mut stays = Stays::new(names.convert()?);
+            [stays.enter, stays.exit] =
+                [enter, exit].map(|it| it.as_ref().map(TimeColumn::convert));
+            stays.source = source.convert();
+            options.presence = Some(Presence::Stays(stays));
+        }
         options.time_unit = self.time_units.parse().or_raise()?;
         options.aggregate_time = self.aggregate_time;
         options.model = self.model.parse().or_raise()?;
         (options.directed_end, options.type_exclusive) =
             (self.dur_directed_end, self.dur_type_exclusive);
         Ok(options)
+    }
+}
+
+#[pyclass(frozen, name = "Events", module = "remflow._native")]
+pub struct PyEvents(pub Arc<Events>);
+
+#[pymethods]
+impl PyEvents {
+    /// `ends` are times or lengths.
+    #[new]
+    fn new(
+        times: TimeColumn,
+        dyads: Dyads,
+        weights: Option<PyReadonlyArray1<f64>>,
+        ends: (Option<TimeColumn>, Option<PyReadonlyArray1<f64>>),
+        column_names: [String; 5],
+    ) -> PyResult<Self> {
+        let Dyads(senders, receivers, types, source) = dyads;
+        let mut events =
+            Events::from_labels(times.convert(), senders.convert()?, receivers.convert()?);
+        events.types = types.as_ref().map(LabelColumn::convert).transpose()?;
+        events.weights = weights.map(|weights| weights.as_array().to_vec());
+        (events.source, events.column_names) = (source.convert(), column_names);
+        let lengths = ends.1.map(|it| Ends::Lengths(it.as_array().to_vec()));
+        events.ends = ends.0.map(|ends| Ends::Times(ends.convert())).or(lengths);
+        Ok(Self(events.into()))
     }
 }
 
@@ -81,22 +140,11 @@ impl PyHistory {
     #[new]
     fn new(
         py: Python<'_>,
-        times: TimeColumn,
-        dyads: Dyads,
-        weights: Option<PyReadonlyArray1<f64>>,
-        column_names: [String; 5],
+        events: &PyEvents,
         options: Options,
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        let Dyads(senders, receivers, types, source) = dyads;
-        let mut events =
-            Events::from_labels(times.convert(), senders.convert()?, receivers.convert()?);
-        events.types = types.as_ref().map(LabelColumn::convert).transpose()?;
-        events.weights = weights.map(|weights| weights.as_array().to_vec());
-        (events.source, events.column_names) = (source.convert(), column_names);
-        let lengths = options.lengths.as_ref().map(|it| Ends::Lengths(it.as_array().to_vec()));
-        events.ends = options.ends.as_ref().map(|ends| Ends::Times(ends.convert())).or(lengths);
-        let options = options.convert()?;
+        let (events, options) = (events.0.clone(), options.convert()?);
         interruptible(py, threads, QUIET, move |control| History::new(&events, &options, control))
             .map(Self)
     }
@@ -133,6 +181,15 @@ impl PyHistory {
         settings.set_item("riskset", options.riskset.to_string())?;
         settings.set_item("dur_directed_end", options.directed_end)?;
         settings.set_item("dur_type_exclusive", options.type_exclusive)?;
+        let riskset = self.0.riskset();
+        settings.set_item(
+            "first_mode",
+            riskset.is_two_mode().then(|| riskset.unrestricted().senders().len()),
+        )?;
+        let rule = |presence: &Presence| {
+            if matches!(presence, Presence::FirstEvent) { "first_event" } else { "table" }
+        };
+        settings.set_item("presence", options.presence.as_ref().map(rule))?;
         settings.set_item("weighted", self.0.table().weights.is_some())?;
         settings.set_item("input_length", self.0.table().times.len())?;
         settings.set_item("end_rows", self.0.end_riskset().map_or(0, |ends| ends.size()))?;
@@ -239,8 +296,12 @@ impl PyHistory {
         .map(Self)
     }
 
-    fn continued(&self, gap: f64) -> PyResult<Self> {
-        self.0.continued(gap).or_raise().map(Self)
+    /// The events whose actors are present.
+    fn scorable<'py>(&self, py: Python<'py>) -> Integers<'py> {
+        integers(
+            py,
+            (0..self.0.time_points()).flat_map(|point| self.0.scorable(point)).map(|it| it as u64),
+        )
     }
 
     fn input_rows<'py>(&self, py: Python<'py>) -> Integers<'py> {

@@ -6,10 +6,12 @@ mod calls;
 mod columns;
 mod diagnostics;
 mod fit;
+mod forecast;
 mod formula;
 mod history;
 #[cfg(target_os = "linux")]
 mod huge_pages;
+mod inference;
 mod likelihood;
 mod saving;
 mod statistics;
@@ -30,9 +32,13 @@ mod _native {
     #[pymodule_export]
     use crate::fit::{PyFit, fit};
     #[pymodule_export]
+    use crate::forecast::{PyForecast, evaluate};
+    #[pymodule_export]
     use crate::formula::{column_name, effects, parse_formula};
     #[pymodule_export]
-    use crate::history::PyHistory;
+    use crate::history::{PyEvents, PyHistory};
+    #[pymodule_export]
+    use crate::inference::{lr_test, test_constant_effects, wald_test};
     #[pymodule_export]
     use crate::likelihood::{PyLikelihood, log_likelihood, plan};
     #[pymodule_export]

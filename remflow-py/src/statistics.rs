@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use remflow_core::{Arrays, Formula, Memory, Part, Sampling, Statistics, StatisticsOptions, Step};
+use remflow_core::{
+    Arrays, Formula, History, Memory, Part, Sampling, Statistics, StatisticsOptions, Step,
+};
 
 use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
 use crate::columns::PyCovariates;
@@ -13,7 +15,7 @@ use crate::history::{Floats, Integers, PyHistory, integers};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options<'py> {
+pub struct Options<'py> {
     psi_start: f64,
     psi_end: f64,
     memory: String,
@@ -25,15 +27,33 @@ struct Options<'py> {
     attr_actors: Option<Bound<'py, PyCovariates>>,
     attr_dyads: Option<Bound<'py, PyCovariates>>,
     attr_events: Option<Bound<'py, PyCovariates>>,
+    attr_clock: Option<Bound<'py, PyCovariates>>,
     display_progress: bool,
+}
+
+impl Options<'_> {
+    pub fn convert(&self, history: Option<&History>) -> PyResult<StatisticsOptions> {
+        let table =
+            |given: &Option<Bound<PyCovariates>>| given.as_ref().map(|it| (*it.get().0).clone());
+        let (mut options, length) = (StatisticsOptions::default(), value(&self.memory_value));
+        options.memory = Memory::from_options(&self.memory, &length, history).or_raise()?;
+        (options.first, options.last) = (self.first, self.last);
+        options.sampling = self.sampling.map(|(rows, seed)| Sampling::new(rows, seed));
+        (options.attr_actors, options.attr_dyads) =
+            (table(&self.attr_actors), table(&self.attr_dyads));
+        (options.attr_events, options.attr_clock) =
+            (table(&self.attr_events), table(&self.attr_clock));
+        (options.psi_start, options.psi_end) = (self.psi_start, self.psi_end);
+        Ok(options)
+    }
 }
 
 /// The factors of each term, and whether there is a baseline.
 #[derive(FromPyObject)]
-struct Terms<'py>(Vec<Vec<Call<'py>>>, bool);
+pub struct Terms<'py>(Vec<Vec<Call<'py>>>, bool);
 
 impl Terms<'_> {
-    fn convert(&self) -> Formula {
+    pub fn convert(&self) -> Formula {
         let add = |formula: Formula, factors: &Vec<Call>| {
             formula.product(factors.iter().map(Call::convert))
         };
@@ -70,18 +90,7 @@ impl PyStatistics {
     ) -> PyResult<Self> {
         let part: Part = part.parse().or_raise()?;
         let [formula, of_ends] = formulas.map(|terms| terms.as_ref().map(Terms::convert));
-        let table =
-            |given: Option<Bound<PyCovariates>>| given.map(|table| (*table.get().0).clone());
-        let mut settings = StatisticsOptions::default();
-        settings.memory =
-            Memory::from_options(&options.memory, &value(&options.memory_value), &history.0)
-                .or_raise()?;
-        (settings.first, settings.last) = (options.first, options.last);
-        settings.sampling = options.sampling.map(|(rows, seed)| Sampling::new(rows, seed));
-        settings.attr_actors = table(options.attr_actors);
-        settings.attr_dyads = table(options.attr_dyads);
-        settings.attr_events = table(options.attr_events);
-        (settings.psi_start, settings.psi_end) = (options.psi_start, options.psi_end);
+        let settings = options.convert(Some(&history.0))?;
         let quiet = if options.display_progress { Duration::ZERO } else { QUIET };
         let history = history.0.clone();
         interruptible(py, threads, quiet, move |control| match (part, &formula) {
@@ -142,6 +151,15 @@ impl PyStatistics {
         let statistics = self.0.clone();
         interruptible(py, None, QUIET, move |control| statistics.during(first..end, control))
             .map(Self)
+    }
+
+    fn split(&self, py: Python<'_>) -> PyResult<Self> {
+        let statistics = self.0.clone();
+        interruptible(py, None, QUIET, move |control| statistics.split(control)).map(Self)
+    }
+
+    fn waiting_times<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
+        Ok(PyArray1::from_vec(py, self.per_step(|step| step.waiting_time)?))
     }
 
     fn is_like(&self, other: &Self) -> bool {

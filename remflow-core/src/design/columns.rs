@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ndarray::Array2;
 
+use super::counts::LogCount;
 use super::expr::Expr;
 use super::frame::Frame;
 use super::program::{Leaves, Program};
@@ -16,19 +17,19 @@ pub(crate) struct Columns {
     pub frame: Frame,
     /// For each layer, the expression of each statistic.
     pub exprs: Vec<Vec<Expr>>,
-    /// In a duration model, for each layer, the log of how many times a dyad is a row.
-    pub log_counts: Vec<Expr>,
+    /// For each layer, or for none.
+    pub log_counts: Vec<LogCount>,
     pub(super) leaves: Leaves,
     pub tape: Arc<Tape>,
     program: Arc<Program>,
 }
 
 impl Columns {
-    pub fn new(frame: &Frame, exprs: Vec<Vec<Expr>>, log_counts: Vec<Expr>) -> Result<Self> {
+    pub fn new(frame: &Frame, exprs: Vec<Vec<Expr>>, log_counts: Vec<LogCount>) -> Result<Self> {
         let mut leaves = Leaves::default();
         let program = Program::new(exprs.iter().flatten(), &mut leaves);
         // Only layers read these, but their tracks must be on the tape.
-        Program::new(&log_counts, &mut leaves);
+        Program::new(log_counts.iter().flatten(), &mut leaves);
         let tape = Arc::new(Tape::new(&leaves, frame.history.actors().len(), frame.steps())?);
         Ok(Self { frame: frame.clone(), exprs, log_counts, leaves, tape, program })
     }
@@ -43,12 +44,10 @@ impl Columns {
         2.0 * self.tape.bytes()
     }
 
-    /// The statistics of one layer and then, in a duration model, the log of a row's count.
+    /// The statistics of one layer and then, if there is one, the log of a row's count.
     pub fn program_of(&self, layer: usize) -> Arc<Program> {
-        Program::new(
-            self.exprs[layer].iter().chain(self.log_counts.get(layer)),
-            &mut self.leaves.clone(),
-        )
+        let log_count = self.log_counts.get(layer).cloned().map(|[a, b, c]| a + b + c);
+        Program::new(self.exprs[layer].iter().chain(&log_count), &mut self.leaves.clone())
     }
 
     pub fn reader(&self) -> Reader {

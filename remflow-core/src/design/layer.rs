@@ -66,11 +66,13 @@ pub struct Layer {
     pub has_background: bool,
     /// Whether each undirected row appears in both orders, and so counts half.
     pub is_mirrored: bool,
-    /// The statistic that each feature belongs to. In a duration model the last is past them all:
-    /// that feature is the log of a row's count, and has coefficient 1.
+    /// The statistic that each feature belongs to. A part of the log of a row's count belongs
+    /// past them all, and has coefficient 1.
     pub statistics: Vec<usize>,
     /// For each actor, whether it sends, and whether it receives, in some row.
     pub in_rows: [Vec<bool>; 2],
+    /// For each step, whether it has no rows. It is empty if no actor is ever absent.
+    idle: Vec<bool>,
     pub(crate) sensitivity: Sensitivity,
     pub(crate) workload: Workload,
     programs: [Arc<Program>; 3],
@@ -111,12 +113,15 @@ impl Layer {
                 list.extend((!part.is(0.0)).then_some((statistic, part)));
             }
         }
+        for (list, part) in
+            features.iter_mut().zip(columns.log_counts.get(index).into_iter().flatten())
+        {
+            list.extend((!part.is(0.0)).then(|| (exprs.len(), part.clone())));
+        }
         if frame.is_choice() {
             // All rows of a choice have one sender, so what describes it cancels.
             features[0].clear();
         }
-        let log_count = columns.log_counts.get(index);
-        features[2].extend(log_count.map(|expr| (exprs.len(), expr.clone())));
         let mut leaves = columns.leaves.clone();
         let programs = features
             .each_ref()
@@ -125,7 +130,8 @@ impl Layer {
 
         let actors = frame.history.actors().len();
         let sparse = is_sparse.then(|| Workload::new(&columns.tape, &sensitivity, true));
-        let most_live = CROWDED * actors as f64 * (actors - 1) as f64;
+        let [senders, receivers] = Side::BOTH.map(|side| frame.history.riskset().mode(side).len());
+        let most_live = CROWDED * senders as f64 * receivers.min(actors - 1) as f64;
         let sparse = sparse.filter(|work| frame.is_choice() || work.mean_live() < most_live);
         let has_background = sparse.is_some();
         let (tape, workload) = match sparse {
@@ -145,7 +151,12 @@ impl Layer {
             in_rows[0][dyad.sender as usize] = true;
             in_rows[1][dyad.receiver as usize] = true;
         }
-        let unanchored = if has_background { features[2].len() } else { log_count.iter().len() };
+        let unanchored = if has_background { features[2].len() } else { 0 };
+        let is_masked =
+            frame.history.attendance().is_some() || frame.history.riskset().is_two_mode();
+        let idle = (0..frame.steps())
+            .filter(|_| is_masked)
+            .map(|step| frame.rows(step, Some(index)).next().is_none());
         let features = features.concat();
         Ok(Some(Self {
             index,
@@ -156,16 +167,20 @@ impl Layer {
             tape,
             has_background,
             in_rows,
+            idle: idle.collect(),
             sensitivity,
             workload,
             programs,
         }))
     }
 
-    /// The leading part of `statistics`, without the feature that counts rows.
-    pub fn of_statistics(&self) -> &[usize] {
-        let is_counted = self.statistics.last() == Some(&self.offsets(0).len());
-        &self.statistics[..self.statistics.len() - usize::from(is_counted)]
+    /// False for a feature that counts rows.
+    pub fn is_of_statistic(&self, feature: usize) -> bool {
+        self.statistics[feature] < self.offsets(0).len()
+    }
+
+    pub(crate) fn is_idle(&self, step: usize) -> bool {
+        self.idle.get(step).is_some_and(|&is| is)
     }
 
     pub(crate) fn coefficient(&self, feature: usize, beta: &[f64]) -> f64 {
@@ -250,9 +265,9 @@ impl Layer {
 
 fn scope(frame: &Frame, index: usize) -> Scope {
     match &frame.population {
-        Population::Receivers(_) => Scope::OfSender(
-            (0..frame.steps()).map(|step| frame.events(step)[0].dyad.sender).collect(),
-        ),
+        Population::Receivers { .. } => {
+            Scope::OfSender((0..frame.steps()).map(|step| frame.chooser(step)).collect())
+        }
         Population::Spells(spells) if spells.process(index).0 == Process::End => {
             Scope::Ends(spells.mean_ends(index).ceil() as u64)
         }
@@ -265,8 +280,7 @@ fn all_pairs(frame: &Frame, index: usize) -> Option<bool> {
     let riskset = match &frame.population {
         Population::Senders(_) => return None,
         Population::Spells(spells) if spells.process(index).0 == Process::End => return None,
-        Population::Receivers(riskset) => riskset,
-        _ => frame.history.riskset(),
+        _ => frame.riskset(),
     };
     riskset.is_full().then_some(riskset.is_directed())
 }
@@ -274,12 +288,13 @@ fn all_pairs(frame: &Frame, index: usize) -> Option<bool> {
 /// The sorted dyads that are ever rows of the layer.
 fn listed_dyads(frame: &Frame, index: usize) -> Result<Vec<Dyad>> {
     let riskset = match &frame.population {
-        Population::Senders(_) => return Ok(frame.rows(0, None).map(|row| row.dyad).collect()),
+        Population::Senders(senders) => {
+            return Ok(senders.iter().map(|&it| Dyad::new(it, it)).collect());
+        }
         Population::Spells(spells) if spells.process(index).0 == Process::End => {
             return Ok(spells.end_dyads(index));
         }
-        Population::Receivers(riskset) => riskset,
-        _ => frame.history.riskset(),
+        _ => frame.riskset(),
     };
     let what =
         format!("visiting all {} rows of the risk set, as these effects require,", riskset.size());
@@ -316,8 +331,8 @@ fn origins(
             }
             for (feature, &(statistic, _)) in features.iter().enumerate() {
                 match feature < anchored {
+                    _ if statistic == count => {}
                     true => anchors[feature] = machine.output(feature)[at],
-                    false if statistic == count => {}
                     false => offsets[statistic] -= machine.output(feature)[at],
                 }
             }

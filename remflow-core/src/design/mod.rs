@@ -5,9 +5,9 @@
 //! the expressions into sender, receiver and cell *features* for the fast evaluators.
 
 mod columns;
+mod counts;
 mod expr;
 mod frame;
-mod intervals;
 mod layer;
 mod probe;
 mod program;
@@ -15,21 +15,24 @@ mod reader;
 mod shape;
 mod slicer;
 mod spells;
+mod steps;
 mod tape;
 mod track;
 mod workload;
 
 pub(crate) use columns::Columns;
+pub(crate) use counts::ABSENT;
 pub use expr::{Binary, Unary};
 pub(crate) use expr::{Expr, Node, PerActor};
 pub(crate) use frame::{Frame, Population};
 pub use layer::{Layer, Role, Scope};
 pub(crate) use probe::{Probe, Raw};
-pub(crate) use program::{BATCH, Machine};
+pub(crate) use program::{BATCH, Leaves, Machine};
 pub use program::{Input, Instruction, Program};
 pub(crate) use reader::Reader;
+pub(crate) use shape::Shape;
 pub(crate) use slicer::Slicer;
-pub(crate) use spells::{ABSENT, Spells};
+pub(crate) use spells::Spells;
 pub use tape::Changes;
 pub(crate) use tape::Values;
-pub(crate) use track::{Actors, Dyads, Keys, Recorder};
+pub(crate) use track::{Actors, Dyads, Keys, Leaf, Recorder};

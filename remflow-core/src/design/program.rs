@@ -185,6 +185,10 @@ impl Machine {
         );
     }
 
+    pub fn outputs(&self) -> usize {
+        self.program.len()
+    }
+
     #[inline(always)]
     pub fn output(&self, index: usize) -> &[f64] {
         &self.registers[self.program.outputs[index] * BATCH..][..BATCH]

@@ -4,7 +4,7 @@ use super::expr::{Binary, Expr, Node, Unary};
 
 /// A sum of four parts. The cell part is zero wherever all the recorded cell values are.
 #[derive(Debug, Clone)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub global: Expr,
     pub sender: Expr,
     pub receiver: Expr,

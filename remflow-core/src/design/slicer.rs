@@ -26,7 +26,7 @@ impl Slicer {
         exprs.iter().map(|expr| self.slice(expr)).collect()
     }
 
-    fn slice(&mut self, expr: &Expr) -> Expr {
+    pub fn slice(&mut self, expr: &Expr) -> Expr {
         if let Some(known) = self.exprs.get(&expr.identity()) {
             return known.clone();
         }

@@ -7,17 +7,15 @@ use std::iter::empty;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::counts::ABSENT;
 use super::expr::{Expr, Node, Unary};
 use super::frame::{Frame, RowList};
-use super::intervals::{Interval, Intervals};
 use super::track::{Dyads, Recorder};
 use crate::control::Control;
 use crate::error::Result;
 use crate::history::{Dyad, History, Process, RiskSet, Row};
+use crate::intervals::{Interval, Intervals};
 use crate::limits;
-
-/// The log of the weight of a row that is not at risk. Unlike −∞, 0 times its square is 0.
-pub(crate) const ABSENT: f64 = -1e100;
 
 /// A layer and a dyad, which order as the rows of ends do.
 type End = (u32, Dyad);
@@ -61,7 +59,9 @@ impl Spells {
             let own = move |(event, start, _)| {
                 Some((riskset.position(start_row(event))?, start..start + 1))
             };
-            spans(Process::Start).filter_map(own)
+            let is_scored =
+                |&(event, start, _): &_| history.is_at_risk(&history.events()[event], start);
+            spans(Process::Start).filter(is_scored).filter_map(own)
         };
         let blocked = spans(Process::Start).flat_map(|(event, start, end)| {
             let Row { dyad, layer } = start_row(event);
@@ -94,6 +94,10 @@ impl Spells {
         self.layers[0] + self.layers[1]
     }
 
+    pub fn has_ends(&self) -> bool {
+        self.layers[1] > 0
+    }
+
     /// The process of a layer, and its type there.
     pub fn process(&self, layer: usize) -> (Process, usize) {
         layer
@@ -103,13 +107,26 @@ impl Spells {
 
     /// The rows of each process.
     pub fn row_counts(&self, point: usize) -> [u64; 2] {
-        let starts = self.riskset().size() - u64::from(self.blocked.counts[point]);
+        let starts = match self.history.attendance() {
+            None => self.riskset().size() - u64::from(self.blocked.counts[point]),
+            Some(_) => {
+                self.history.riskset_at(point).size() - self.blocked_at(point).count() as u64
+            }
+        };
         let ends = self.ending.counts[point] + self.going_on.counts[point];
         [if self.layers[0] > 0 { starts } else { 0 }, ends.into()]
     }
 
     fn riskset(&self) -> &RiskSet {
         self.history.riskset()
+    }
+
+    /// The positions of the blocked rows among those whose actors are present.
+    fn blocked_at(&self, point: usize) -> impl Iterator<Item = u64> {
+        let present = self.history.attendance().map(|_| self.history.riskset_at(point));
+        let among =
+            move |at| present.as_ref().map_or(Some(at), |it| it.position(self.riskset().row(at)));
+        self.blocked.at(point).filter_map(among)
     }
 
     fn ends(&self, point: usize) -> impl Iterator<Item = Row> {
@@ -137,14 +154,15 @@ impl Spells {
     }
 
     pub fn rows(&self, point: usize, only: Option<usize>) -> RowList<'_> {
+        let riskset = self.history.riskset_at(point);
         let positions = match only {
-            None if self.layers[0] > 0 => 0..self.riskset().size(),
-            Some(layer) if layer < self.layers[0] => self.riskset().layer_positions(layer),
+            None if self.layers[0] > 0 => 0..riskset.size(),
+            Some(layer) if layer < self.layers[0] => riskset.layer_positions(layer),
             _ => 0..0,
         };
         let first = positions.start;
-        let mut blocked = self.blocked.at(point).skip_while(move |&at| at < first).peekable();
-        let starts = self.riskset().rows_in(positions.clone()).zip(positions);
+        let mut blocked = self.blocked_at(point).skip_while(move |&at| at < first).peekable();
+        let starts = riskset.rows_in(positions.clone()).zip(positions);
         let starts = starts.filter(move |(_, position)| blocked.next_if_eq(position).is_none());
         let ends = self
             .ends(point)
@@ -160,9 +178,9 @@ impl Spells {
     /// A dyad that both ends and goes on has its first position.
     pub fn position(&self, point: usize, row: Row) -> Option<u64> {
         if (row.layer as usize) < self.layers[0] {
-            let position = self.riskset().position(row)?;
+            let position = self.history.riskset_at(point).position(row)?;
             return Some(
-                position - self.blocked.at(point).take_while(|&at| at < position).count() as u64,
+                position - self.blocked_at(point).take_while(|&at| at < position).count() as u64,
             );
         }
         Some(self.row_counts(point)[0] + self.ends(point).position(|other| other == row)? as u64)
@@ -179,8 +197,8 @@ impl Spells {
     }
 
     /// For each layer, the log of how many times a dyad is a row: 0 or [`ABSENT`], and for an end
-    /// also ln 2. Evaluators add it to the predictor, as one more feature.
-    pub fn log_counts(&self, frame: &Frame, control: &Control) -> Result<Vec<Expr>> {
+    /// also ln 2.
+    pub(super) fn log_counts(&self, frame: &Frame, control: &Control) -> Result<Vec<Expr>> {
         let mut recorders: Vec<_> =
             (0..self.layers()).map(|_| Recorder::with(Dyads::open(&self.history))).collect();
         let blocked = self.blocked.all.iter().flat_map(|it| {
@@ -204,7 +222,9 @@ impl Spells {
                     recorders[key.0 as usize].set(key.1, *count);
                 }
             }
-            recorders.iter_mut().for_each(|recorder| recorder.end_time_point(1));
+            recorders
+                .iter_mut()
+                .for_each(|recorder| recorder.end_time_point(frame.steps_at(point)));
         }
         let log_count = |(layer, recorder): (usize, Recorder<Dyads>)| {
             let count = Expr::new(Node::Cell(recorder.finish().into()));

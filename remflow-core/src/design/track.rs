@@ -1,8 +1,11 @@
 //! The changes of one value per actor or per dyad, in time order.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use crate::history::{Dyad, History, Model};
+use super::expr::{Expr, Node, PerActor};
+use crate::history::{Dyad, History, Model, Side};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Default)]
@@ -46,14 +49,46 @@ pub(crate) struct CellTrack {
     pub dyads: Vec<Dyad>,
 }
 
+/// A track of either kind.
+#[derive(Debug, Clone)]
+pub(crate) enum Leaf {
+    Actors(Arc<Track>),
+    Cells(Arc<CellTrack>),
+}
+
+impl Leaf {
+    /// One without changes, which stands for values that a forecast holds.
+    pub fn empty<K: Keys>(history: &History) -> Self {
+        K::new(history).leaf(Track::default())
+    }
+
+    /// Its value on a row. A cell has no side.
+    pub fn on(&self, side: Side) -> Expr {
+        Expr::new(match (self, side) {
+            (Self::Actors(track), Side::Sender) => Node::Sender(track.clone()),
+            (Self::Actors(track), Side::Receiver) => Node::Receiver(track.clone()),
+            (Self::Cells(track), _) => Node::Cell(track.clone()),
+        })
+    }
+
+    pub fn per_actor(&self) -> PerActor {
+        PerActor { sender: self.on(Side::Sender), receiver: self.on(Side::Receiver) }
+    }
+}
+
 /// Numbers the things that a track has values for.
-pub(crate) trait Keys: Send {
+pub(crate) trait Keys: Send + 'static {
     type Key: Copy;
 
     fn new(history: &History) -> Self;
 
     /// `None` if no row of the risk set reads this key.
     fn index(&mut self, key: Self::Key) -> Option<u32>;
+
+    /// The key with an index. An actor is the dyad from it to itself.
+    fn dyad(&self, index: u32) -> Dyad;
+
+    fn leaf(self, track: Track) -> Leaf;
 }
 
 pub(crate) struct Actors;
@@ -67,6 +102,14 @@ impl Keys for Actors {
 
     fn index(&mut self, actor: u32) -> Option<u32> {
         Some(actor)
+    }
+
+    fn dyad(&self, actor: u32) -> Dyad {
+        Dyad::new(actor, actor)
+    }
+
+    fn leaf(self, track: Track) -> Leaf {
+        Leaf::Actors(track.into())
     }
 }
 
@@ -105,6 +148,14 @@ impl Keys for Dyads {
             false => self.table[self.place(dyad)].checked_sub(1),
         };
         if known.is_some() || self.is_closed { known } else { Some(self.add(dyad)) }
+    }
+
+    fn dyad(&self, index: u32) -> Dyad {
+        self.dyads[index as usize]
+    }
+
+    fn leaf(self, track: Track) -> Leaf {
+        Leaf::Cells(CellTrack { track, dyads: self.dyads }.into())
     }
 }
 
@@ -206,6 +257,24 @@ impl<K: Keys> Recorder<K> {
         while let Some(index) = self.flashed.pop() {
             self.set_index(index, 0.0);
         }
+    }
+
+    /// Hands over the changes since the last call, in place of keeping them as a step.
+    pub fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64)) {
+        for at in self.track.ends.pop().unwrap_or(0)..self.track.len() {
+            sink(self.keys.dyad(self.track.keys[at]), self.track.values[at]);
+        }
+        if self.track.len() > 2 * self.latest.len() {
+            let keys = Vec::from_iter(0..self.latest.len() as u32);
+            let values = keys.iter().map(|&index| self.value(index)).collect();
+            (self.latest, self.track) =
+                ((1..=keys.len()).collect(), Track { ends: Vec::new(), keys, values });
+        }
+        self.track.ends.push(self.track.len());
+    }
+
+    pub fn into_leaf(self) -> Leaf {
+        self.keys.leaf(self.track)
     }
 
     /// The number of changes and of keys so far.

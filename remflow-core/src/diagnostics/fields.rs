@@ -122,9 +122,6 @@ impl Fields {
     pub fn likeliest(&self) -> Option<u64> {
         let top = self.fields.iter().map(Field::top).fold(f64::NEG_INFINITY, f64::max);
         let (step, bound) = (self.step, top - self.tolerance);
-        if self.statistics.rows_at(step) == 0 {
-            return None;
-        }
         if self.layers.is_empty() {
             let before = [0, self.statistics.rows_before_ends(step)];
             return self
@@ -201,7 +198,7 @@ fn predictors(
             let (anchor, coefficient) =
                 (layer.anchors(step)[feature], layer.coefficient(feature, beta));
             let size = add_terms(sums, machine.output(output), anchor, coefficient, isa);
-            if feature < layer.of_statistics().len() {
+            if layer.is_of_statistic(feature) {
                 sizes[output] = sizes[output].max(size + (anchor * coefficient).abs());
             }
         }

@@ -10,7 +10,7 @@ pub use rows::{RowResiduals, row_residuals};
 
 use crate::control::{Control, cut_evenly, map_chunks, worker_count};
 use crate::error::{Result, refuse};
-use crate::evaluate::{Evaluator, Moments, Schedule, Worker, worker};
+use crate::evaluate::{Evaluator, Moments, Schedule, Worker, map_steps, worker};
 use crate::simd::{Isa, LANES};
 use crate::statistics::{Part, Statistics};
 use crate::{limits, linalg, packed};
@@ -123,6 +123,18 @@ pub fn diagnose(
     let [standings, within_process, within_type, within_both] = std::array::from_fn(|among| {
         parts.iter().flat_map(|part| &part.standings[among]).copied().collect()
     });
+    let split = &statistics.split(control)?;
+    let waiting_residuals = if split.time_points() == statistics.time_points() {
+        parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect()
+    } else {
+        let of_piece = |step, moments: &_| expected_events(split, step, coefficients, moments);
+        let pieces = control.install(|| map_steps(split, coefficients, control, of_piece))?;
+        split
+            .point_bounds()
+            .windows(2)
+            .map(|own| pieces[own[0]..own[1]].iter().flatten().sum())
+            .collect()
+    };
     Ok(Diagnostics {
         standings,
         within_process,
@@ -132,8 +144,20 @@ pub fn diagnose(
         expected: matrix(|part| &part.expected),
         precisions: matrix(|part| &part.precisions),
         predicted: parts.iter().flat_map(|part| &part.predicted).copied().collect(),
-        waiting_residuals: parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect(),
+        waiting_residuals,
     })
+}
+
+/// In exact time, the waiting time times the total rate.
+fn expected_events(
+    statistics: &Statistics,
+    step: usize,
+    beta: &[f64],
+    moments: &Moments,
+) -> Option<f64> {
+    let observed = statistics.observed();
+    let rate = (packed::dot(observed.reference(step), beta) + moments.log_total).exp();
+    (!statistics.is_ordinal()).then_some(observed.waiting_times[step] * rate)
 }
 
 fn is_by_type(statistics: &Statistics) -> bool {
@@ -157,13 +181,11 @@ impl Chunk {
         if !moments.log_total.is_finite() {
             refuse!("the rates at these coefficients are beyond the range of a float");
         }
-        fields.open(step, moments.log_total)?;
-        self.predicted.push(fields.likeliest());
-        if !statistics.is_ordinal() {
-            let waiting_time = statistics.history().waiting_time(observed.points[step]);
-            self.waiting_residuals
-                .push(waiting_time * (packed::dot(reference, beta) + moments.log_total).exp());
+        if statistics.rows_at(step) > 0 {
+            fields.open(step, moments.log_total)?;
         }
+        self.predicted.push((statistics.rows_at(step) > 0).then(|| fields.likeliest()).flatten());
+        self.waiting_residuals.extend(expected_events(statistics, step, beta, moments));
         let precisions = precisions(statistics, moments);
         for _ in observed.events(step) {
             self.expected

@@ -7,7 +7,7 @@ use crate::error::{Result, refuse};
 use crate::limits;
 use crate::statistics::Statistics;
 
-/// An item for each row of [`Statistics::stacked`].
+/// An item for each row of [`Statistics::stacked`], after [`Statistics::split`].
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct RowResiduals {
@@ -28,6 +28,7 @@ pub fn row_residuals(
     if statistics.is_ordinal() {
         refuse!("residuals by row need exact time");
     }
+    let statistics = &statistics.split(control)?;
     let steps = 0..statistics.time_points();
     let rows: f64 = steps.clone().map(|step| statistics.rows_at(step) as f64).sum();
     limits::check_memory("a residual for every row of every time point", 24.0 * rows)?;
@@ -37,8 +38,7 @@ pub fn row_residuals(
     for step in steps {
         control.check()?;
         let about = statistics.step(step)?;
-        let mut expected = statistics.predictors(step, coefficients)?.exp()
-            * statistics.history().waiting_time(about.point);
+        let mut expected = statistics.predictors(step, coefficients)?.exp() * about.waiting_time;
         about.weights.into_iter().for_each(|weights| expected *= &ArrayView1::from(weights));
         let mut counts = vec![0.0; expected.len()];
         about.observed.iter().for_each(|&row| counts[row as usize] += 1.0);

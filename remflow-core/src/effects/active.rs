@@ -4,6 +4,7 @@
 
 use super::{Built, Effect, Family::Active, degrees, inertia, triads};
 use crate::design::Unary;
+use crate::error::Result;
 
 const fn of_active(
     effect: Effect,
@@ -14,20 +15,17 @@ const fn of_active(
     Effect { name, summary, value, family: Active, proportion: None, own: &[], ..effect }
 }
 
-fn at_least_one(count: Built) -> Built {
-    match count {
-        Built::Shared(count) => count.map(Unary::Positive).into(),
-        other => other,
-    }
+fn at_least_one(count: Built) -> Result<Built> {
+    count.try_map(|count| Ok(count.map(Unary::Positive)))
 }
 
 pub(super) const TIE: Effect = Effect {
-    build: |cx| (inertia::INERTIA.build)(cx).map(at_least_one),
+    build: |cx| (inertia::INERTIA.build)(cx).and_then(at_least_one),
     ..of_active(inertia::INERTIA, "activeTie", "The dyad has an active event.", "B(i,j)")
 };
 
 pub(super) const RECIPROCAL_TIE: Effect = Effect {
-    build: |cx| (inertia::RECIPROCITY.build)(cx).map(at_least_one),
+    build: |cx| (inertia::RECIPROCITY.build)(cx).and_then(at_least_one),
     ..of_active(
         inertia::RECIPROCITY,
         "activeReciprocalTie",

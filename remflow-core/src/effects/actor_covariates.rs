@@ -1,26 +1,28 @@
 //! A numeric attribute x of the sender, of the receiver or of both.
 
-use super::{Context, Effect, Family::Covariate, Parameter, ParameterKind};
+use super::levels::{self, CATEGORICAL};
+use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
 use crate::design::{Binary, Expr, PerActor, Unary};
 use crate::error::Result;
+use crate::history::Side;
 
 const TABLE: Parameter = Parameter::new("attr_actors", ParameterKind::Data);
 pub(super) const PARAMETERS: &[Parameter] = &[Parameter::VARIABLE, TABLE, Parameter::SCALING];
 
 pub(super) const SEND: Effect =
     Effect::new(Covariate, "send", "An attribute of the sender.", "x(i)", |cx| {
-        Ok(attribute(cx)?.sender.into())
+        of_side(cx, Side::Sender)
     })
     .directed_only()
-    .taking(PARAMETERS)
+    .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL])
     .with_std();
 
 pub(super) const RECEIVE: Effect =
     Effect::new(Covariate, "receive", "An attribute of the receiver.", "x(j)", |cx| {
-        Ok(attribute(cx)?.receiver.into())
+        of_side(cx, Side::Receiver)
     })
     .directed_only()
-    .taking(PARAMETERS)
+    .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL])
     .with_std();
 
 pub(super) const DIFFERENCE: Effect = Effect::new(
@@ -78,5 +80,13 @@ pub(super) const MAXIMUM: Effect = Effect::new(
 
 fn attribute(cx: &Context) -> Result<PerActor> {
     cx.actor_table()?.require_numbers(cx.variable()?)?;
-    cx.record_attribute(cx.actor_timeline()?)
+    cx.record_attribute(cx.actor_timeline(None)?)
+}
+
+fn of_side(cx: &Context, side: Side) -> Result<Built> {
+    let timeline = cx.actor_timeline(Some(side))?;
+    let values = Vec::from_iter(timeline.settings.iter().map(|setting| setting.value));
+    levels::columns(cx, cx.actor_table()?, &values, |value| {
+        Ok(cx.record_attribute(timeline.mapped(value))?.on(side))
+    })
 }

@@ -7,32 +7,57 @@ use crate::covariates::{Covariates, Table, Variable};
 use crate::design::PerActor;
 use crate::error::{Result, counted, listed, quoted, refuse};
 use crate::formula::Value;
-use crate::history::{Labels, Source, lookalikes};
+use crate::history::{History, Labels, Side, Source, Times, lookalikes};
+use crate::past::News;
 
-/// From this time point on, the owner has this value.
+/// From this time on, the owner has this value.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Setting<K> {
+    pub time: f64,
+    /// The first time point at or after it.
     pub point: usize,
     pub owner: K,
     pub value: f64,
 }
 
-/// Settings in time order, handed out as their time points arrive.
+/// Settings in time order, handed out as their times arrive.
+#[derive(Clone)]
 pub(super) struct Timeline<K> {
     pub settings: Vec<Setting<K>>,
+    /// Whether their times are dates, and not times on the history's clock.
+    has_dates: bool,
     next: usize,
 }
 
-impl<K> Timeline<K> {
-    pub fn new(settings: Vec<Setting<K>>) -> Self {
-        Self { settings, next: 0 }
+impl<K: Clone> Timeline<K> {
+    pub fn new(settings: Vec<Setting<K>>, has_dates: bool) -> Self {
+        Self { settings, has_dates, next: 0 }
     }
 
-    pub fn due(&mut self, point: usize) -> &[Setting<K>] {
-        let start = self.next;
+    pub fn due(&mut self, news: &News) -> &[Setting<K>] {
+        let (start, now) = (self.next, if self.has_dates { news.now.date } else { news.now.time });
         self.next +=
-            self.settings[start..].iter().take_while(|setting| setting.point <= point).count();
+            self.settings[start..].iter().take_while(|setting| setting.time <= now).count();
         &self.settings[start..self.next]
+    }
+
+    pub fn mapped(&self, change: impl Fn(f64) -> f64) -> Self {
+        let mut mapped = self.clone();
+        mapped.settings.iter_mut().for_each(|setting| setting.value = change(setting.value));
+        mapped
+    }
+
+    /// The reading from which each setting holds.
+    pub fn readings(&self, history: &History) -> Vec<f64> {
+        let reading = |setting: &Setting<K>| {
+            let at_point = history.readings().get(setting.point).map_or(f64::INFINITY, |&it| it);
+            match (self.has_dates, history.is_ordinal()) {
+                (true, true) => at_point,
+                (true, false) => setting.time,
+                (false, _) => at_point.min(setting.time - history.offset()),
+            }
+        };
+        self.settings.iter().map(reading).collect()
     }
 }
 
@@ -57,11 +82,12 @@ impl Context<'_> {
         }
     }
 
-    /// The ids of a column of actors. Those who are not in the history get a warning.
-    pub(super) fn join(&self, labels: &Labels, source: &Source) -> Vec<Option<u32>> {
+    /// The ids of a column of actors on one side. Those who are not in the history get a warning.
+    pub(super) fn join(&self, labels: &Labels, source: &Source, side: Side) -> Vec<Option<u32>> {
         let known = self.history().actor_ids();
-        let strangers: Vec<_> =
-            labels.used(0..labels.len()).filter(|name| known.id(name).is_none()).collect();
+        let is_stranger =
+            |name: &&str| Side::BOTH.iter().all(|&side| known.id_on(name, side).is_none());
+        let strangers: Vec<_> = labels.used(0..labels.len()).filter(is_stranger).collect();
         if let Some(row) = strangers.first().and_then(|name| labels.first_row_of(name)) {
             self.warn(format!(
                 "{}: ignored {} not in the history ({}); actors= puts them at risk",
@@ -70,7 +96,7 @@ impl Context<'_> {
                 listed(strangers)
             ));
         }
-        labels.ids(known)
+        labels.ids_on(known, side)
     }
 
     /// The effect's variable in `table`, for the rows that `owner_of` gives an owner. Text is coded.
@@ -83,7 +109,9 @@ impl Context<'_> {
         let (variable, length) = table.variable(name)?;
         let times = table.times.as_ref().map(|times| self.history().locate(times)).transpose()?;
         let describe = |row: usize| {
-            table.ids.iter().map(|ids| quoted(ids.get(row).unwrap_or_default())).join(" to ")
+            let ids =
+                table.ids.iter().map(|ids| quoted(ids.get(row).unwrap_or_default())).join(" to ");
+            if ids.is_empty() { "the clock".to_owned() } else { ids }
         };
         if let Variable::Text(labels) = variable {
             let place = |label: &str| Some(table.source.row(labels.first_row_of(label)?));
@@ -112,7 +140,7 @@ impl Context<'_> {
                     describe(row)
                 );
             }
-            rows.push((time + 0.0, row, Setting { point, owner, value }));
+            rows.push((time + 0.0, row, Setting { time, point, owner, value }));
         }
         rows.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.2.owner.cmp(&b.2.owner)));
         for ((time, _, one), (same_time, row, other)) in rows.iter().tuple_windows() {
@@ -125,7 +153,11 @@ impl Context<'_> {
                 );
             }
         }
-        Ok(Timeline::new(rows.into_iter().map(|(.., setting)| setting).collect()))
+        if !table.ids.is_empty() && rows.iter().any(|row| row.2.point > self.frame.points.start) {
+            self.reads_the_present();
+        }
+        let has_dates = matches!(table.times, Some(Times::Instants(_)));
+        Ok(Timeline::new(rows.into_iter().map(|(.., setting)| setting).collect(), has_dates))
     }
 
     pub(super) fn actor_table(&self) -> Result<&Table> {
@@ -135,17 +167,38 @@ impl Context<'_> {
         }
     }
 
-    /// The effect's variable, which every actor at risk has from the first selected time point.
-    pub(super) fn actor_timeline(&self) -> Result<Timeline<u32>> {
-        let table = self.actor_table()?;
-        let ids = self.join(&table.ids[0], &table.source);
-        let timeline = self.timeline(table, |row| ids[row])?;
-        let mut lacks_value = self.actors_read();
-        for setting in
-            timeline.settings.iter().filter(|setting| setting.point <= self.frame.points.start)
+    /// The effect's variable, which every actor on `side`, or on either, has once it is at risk.
+    pub(super) fn actor_timeline(&self, side: Option<Side>) -> Result<Timeline<u32>> {
+        let (table, history) = (self.actor_table()?, self.history());
+        let (names, mut ids) = (&table.ids[0], Vec::new());
+        for (row, id) in
+            self.join(names, &table.source, side.unwrap_or(Side::Sender)).into_iter().enumerate()
         {
-            lacks_value[setting.owner as usize] = false;
+            ids.push(match names.get(row).filter(|_| side.is_none()) {
+                Some(name) => history.actor_ids().only_id(name, || table.source.row(row))?,
+                None => id,
+            });
         }
+        let mut timeline = self.timeline(table, |row| ids[row])?;
+        let (first, mut lacks_value) = (self.frame.points.start, self.actors_read());
+        let entry = |actor: u32| {
+            let is_read = side.is_none_or(|side| history.riskset().mode(side).contains(&actor));
+            let entry = history.attendance().map_or(Some(first), |it| it.next_point(actor, first));
+            entry.filter(|point| is_read && self.frame.points.contains(point))
+        };
+        (0..).zip(&mut lacks_value).for_each(|(actor, lacks)| *lacks &= entry(actor).is_some());
+        let mut is_seen = vec![false; lacks_value.len()];
+        for setting in &mut timeline.settings {
+            if !std::mem::replace(&mut is_seen[setting.owner as usize], true) {
+                lacks_value[setting.owner as usize] &= entry(setting.owner) < Some(setting.point);
+                // A simulation needs it during the waiting time before.
+                setting.time = f64::NEG_INFINITY;
+            }
+        }
+        timeline.settings.sort_by(|a, b| a.time.total_cmp(&b.time));
+        let lacking =
+            lacks_value.iter().positions(|&lacks| lacks).filter_map(|actor| entry(actor as u32));
+        let point = lacking.min().unwrap_or(first);
         if lacks_value.contains(&true) {
             refuse!(
                 "{}: {} is missing for {} at time {}; each actor at risk needs a row dated then or earlier",
@@ -158,18 +211,15 @@ impl Context<'_> {
                         .zip(lacks_value)
                         .filter_map(|(name, lacks)| lacks.then_some(name))
                 ),
-                self.history().time(self.frame.points.start)
+                history.time(point)
             );
         }
         Ok(timeline)
     }
 
     pub(super) fn record_attribute(&self, mut timeline: Timeline<u32>) -> Result<PerActor> {
-        self.record_actors(|news, actors| {
-            timeline
-                .due(news.point)
-                .iter()
-                .for_each(|setting| actors.set(setting.owner, setting.value));
+        self.record_actors(move |news, actors| {
+            timeline.due(news).iter().for_each(|setting| actors.set(setting.owner, setting.value));
         })
     }
 }

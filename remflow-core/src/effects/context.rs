@@ -1,17 +1,21 @@
 //! What an effect can ask for while it is built.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::call::{Call, Scaling, Transform};
-use super::{Built, Family};
+use super::{Built, Family, Feed, Follower, Notes};
 use crate::control::Control;
-use crate::design::{Actors, Dyads, Expr, Frame, Keys, Node, PerActor, Population, Recorder};
+use crate::design::{Actors, Dyads, Expr, Frame, Keys, Leaf, Node, PerActor, Population, Recorder};
 use crate::error::{Result, Warning, refuse};
-use crate::history::{Dyad, History, Model};
+use crate::history::{History, Side};
 use crate::limits;
 use crate::past::{CountState, Counts, Memory, News, Past, Tally, Update, Weight};
 use crate::statistics::StatisticsOptions;
+
+/// The term of the half-life that all effects without a memory of their own share.
+const SHARED_HALF_LIFE: &str = "(shared)";
 
 /// Standardising cancels a common factor, so one that would underflow is raised to this. At
 /// this size `log1p` is still linear.
@@ -21,34 +25,77 @@ const SMALLEST_STANDARDISED_FACTOR: f64 = 1e-77;
 const BYTES_PER_CHANGE: usize = 32;
 const BYTES_PER_KEY: usize = 96;
 
+/// What the effects of a formula share.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup<'a> {
+    pub options: &'a StatisticsOptions,
+    /// The half-lives that have been estimated, by term.
+    pub half_lives: &'a BTreeMap<String, f64>,
+    /// Whether rules are kept to follow events that are yet to come, and not run.
+    pub is_forecast: bool,
+    pub control: &'a Control,
+}
+
+/// What a rule must be, since a forecast keeps it.
+pub(super) trait Kept: Send + 'static {}
+impl<T: Send + 'static> Kept for T {}
+
 pub(crate) struct Context<'a> {
     pub frame: &'a Frame,
     pub call: &'a Call,
     pub options: &'a StatisticsOptions,
-    past: Past<'a>,
-    control: &'a Control,
-    warnings: RefCell<Vec<Warning>>,
+    setup: Setup<'a>,
+    feed: Feed,
+    memory: Memory,
+    kind: Option<u32>,
+    notes: RefCell<Notes>,
 }
 
 impl<'a> Context<'a> {
     /// With a `kind`, only events of that type count.
     pub fn new(
+        setup: Setup<'a>,
         frame: &'a Frame,
+        feed: Feed,
         call: &'a Call,
         kind: Option<u32>,
-        options: &'a StatisticsOptions,
-        control: &'a Control,
     ) -> Self {
-        let is_active = call.effect.family == Family::Active;
-        let memory = if is_active { Memory::Full } else { call.memory.unwrap_or(options.memory) };
-        let past = Past::new(frame, memory, kind);
-        Self { frame, call, options, past, control, warnings: RefCell::default() }
+        let (options, notes) = (setup.options, RefCell::default());
+        Self { frame, call, options, setup, feed, memory: Memory::Full, kind, notes }
     }
 
     /// The effect's values after its transform and before standardisation.
-    pub fn build(self) -> Result<(Built, Vec<Warning>)> {
-        let built = self.transformed().map_err(|error| error.within(self.call.effect.name))?;
-        Ok((built, self.warnings.into_inner()))
+    pub fn build(mut self) -> Result<(Built, Notes)> {
+        let built = self.settle_memory().and_then(|()| self.transformed());
+        Ok((built.map_err(|error| error.within(self.call.effect.name))?, self.notes.into_inner()))
+    }
+
+    fn settle_memory(&mut self) -> Result<()> {
+        let (call, readings) = (self.call, self.history().readings());
+        self.memory = match (call.effect.family, call.memory.unwrap_or(self.options.memory)) {
+            (Family::Counts, Memory::Estimated) => {
+                if call.flag("unique") || call.transform == Some(Transform::Binary) {
+                    refuse!(
+                        "memory_value='estimate' does not apply to unique or 'binary', which do not decay"
+                    );
+                }
+                let suffix = self.feed.map_or("", |(process, _)| process.suffix());
+                let term =
+                    call.memory.map_or(SHARED_HALF_LIFE.to_owned(), |_| call.label() + suffix);
+                Memory::Decay(self.setup.half_lives.get(&term).copied().unwrap_or_else(|| {
+                    self.notes.get_mut().estimated.push(term);
+                    1.0 + readings[readings.len() - 1] - readings[0]
+                }))
+            }
+            (Family::Active | Family::Covariate, _) | (_, Memory::Estimated) => Memory::Full,
+            (_, memory) => memory,
+        };
+        if call.effect.family == Family::Counts
+            && matches!(self.memory, Memory::Window(_) | Memory::Interval(..))
+        {
+            self.reads_the_present();
+        }
+        Ok(())
     }
 
     fn transformed(&self) -> Result<Built> {
@@ -58,22 +105,23 @@ impl<'a> Context<'a> {
             false if !effect.undirected => refuse!("applies to directed histories only"),
             _ => {}
         }
-        let built = (effect.build)(self)?;
-        self.check_part(&built)?;
-        match (built, self.call.transform) {
-            (Built::Shared(expr), Some(transform)) if expr.may_be_negative() => {
-                refuse!(
-                    "transform='{transform}' does not apply to negative values, which negative weights give here"
-                )
-            }
-            (Built::Shared(expr), Some(transform)) => Ok(expr.map(transform.operation()).into()),
-            (built, _) => Ok(built),
+        if effect.one_mode_only && self.history().riskset().is_two_mode() {
+            refuse!("needs actors who both send and receive, which a two-mode history lacks");
         }
+        (effect.build)(self)?.try_map(|expr| {
+            self.check_part(&expr)?;
+            match self.call.transform {
+                Some(transform) if expr.may_be_negative() => refuse!(
+                    "transform='{transform}' does not apply to negative values, which negative weights give here"
+                ),
+                Some(transform) => Ok(expr.map(transform.operation())),
+                None => Ok(expr),
+            }
+        })
     }
 
     /// Each step of an actor model takes the effects that differ between its rows.
-    fn check_part(&self, built: &Built) -> Result<()> {
-        let Built::Shared(expr) = built else { return Ok(()) };
+    fn check_part(&self, expr: &Expr) -> Result<()> {
         let reads = expr.reads();
         match (&self.frame.population, reads.receiver || reads.cell) {
             (Population::Senders(_), true) => {
@@ -81,19 +129,13 @@ impl<'a> Context<'a> {
                     "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
                 )
             }
-            (Population::Receivers(_), false) if reads.sender => {
+            (Population::Receivers { .. }, false) if reads.sender => {
                 refuse!(
                     "describes only the sender, so it belongs in sender_effects, not in receiver_effects"
                 )
             }
             _ => Ok(()),
         }
-    }
-
-    /// The events of the previous time point that shifts see. In an actor model memory limits them.
-    pub(super) fn previous<'n>(&self, news: &'n News) -> &'n [Dyad] {
-        let is_seen = news.remembers_latest || self.history().model() != Model::Actor;
-        if is_seen { &news.latest } else { &[] }
     }
 
     /// For each actor, whether its covariates are read.
@@ -117,10 +159,48 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn warn(&self, message: String) {
-        self.warnings.borrow_mut().push(Warning::input(message));
+        self.notes.borrow_mut().warnings.push(Warning::input(message));
     }
 
-    /// A value for each selected time point, from its number.
+    pub(super) fn is_ordinal(&self) -> bool {
+        self.history().is_ordinal() || self.frame.is_choice()
+    }
+
+    /// For a value that depends on when the next event comes, which a simulation cannot know.
+    pub(super) fn reads_the_present(&self) {
+        self.notes.borrow_mut().read_the_present.push(self.call.label());
+    }
+
+    pub(super) fn refuse_forecast(&self) -> Result<()> {
+        if self.setup.is_forecast {
+            refuse!(
+                "its later values are unknown, so this model cannot predict, score or simulate"
+            );
+        }
+        Ok(())
+    }
+
+    /// A value for all rows, which `rule` gives at each time point.
+    pub(super) fn series(&self, mut rule: impl FnMut(&News) -> f64 + Kept) -> Result<Expr> {
+        Ok(self.record::<Actors>(move |news, _| rule(news))?.1)
+    }
+
+    /// A value for all rows that changes at some rising readings. Waiting times are split there.
+    pub(super) fn by_clock(&self, changes: Vec<(f64, f64)>) -> Result<Expr> {
+        if !self.is_ordinal() || self.setup.is_forecast {
+            self.notes.borrow_mut().cuts.extend(changes[1..].iter().map(|change| change.0));
+        }
+        let at =
+            move |reading: f64| changes[changes.partition_point(|it| it.0 <= reading).max(1) - 1].1;
+        match self.setup.is_forecast {
+            true => self.series(move |news| at(news.due)),
+            false => {
+                Ok(Expr::global((0..self.frame.steps()).map(|step| at(self.frame.reading(step)))))
+            }
+        }
+    }
+
+    /// A value for each selected time point, from its number. No forecast can have it.
     pub(super) fn per_time_point(&self, mut value: impl FnMut(usize) -> f64) -> Expr {
         let steps = |point| std::iter::repeat_n(value(point), self.frame.steps_at(point));
         Expr::global(self.frame.points.clone().flat_map(steps))
@@ -129,46 +209,57 @@ impl<'a> Context<'a> {
     /// A value per dyad, which `rule` sets at each time point.
     pub(super) fn record_cells(
         &self,
-        rule: impl FnMut(&News, &mut Recorder<Dyads>),
+        rule: impl FnMut(&News, &mut Recorder<Dyads>) + Kept,
     ) -> Result<Expr> {
-        Ok(Expr::new(Node::Cell(Arc::new(self.record(rule)?.finish()))))
+        Ok(self.record_alone(rule)?.on(Side::Sender))
     }
 
     /// A value per actor, which `rule` sets at each time point.
     pub(super) fn record_actors(
         &self,
-        rule: impl FnMut(&News, &mut Recorder<Actors>),
+        rule: impl FnMut(&News, &mut Recorder<Actors>) + Kept,
     ) -> Result<PerActor> {
-        Ok(PerActor::new(self.record(rule)?.finish()))
+        Ok(self.record_alone(rule)?.per_actor())
     }
 
     /// A sum of weights per dyad, to which `rule` applies each event that enters or leaves memory.
     pub(super) fn count_cells(
         &self,
-        rule: impl FnMut(&Update, &mut Counts<Dyads>),
+        rule: impl FnMut(&Update, &mut Counts<Dyads>) + Kept,
     ) -> Result<Expr> {
-        let (recorder, factor) = self.count(rule)?;
-        Ok(Expr::new(Node::Cell(Arc::new(recorder.finish()))) * factor)
+        let (leaf, factor) = self.count(rule)?;
+        Ok(leaf.on(Side::Sender) * factor)
     }
 
     /// The same per actor, and apart from it the factor that the sums are to be multiplied by.
     /// Under `scaling="prop"` that divides by the weight in memory.
     pub(super) fn count_actors(
         &self,
-        rule: impl FnMut(&Update, &mut Counts<Actors>),
+        rule: impl FnMut(&Update, &mut Counts<Actors>) + Kept,
     ) -> Result<(PerActor, Expr)> {
-        let (recorder, factor) = self.count(rule)?;
-        Ok((PerActor::new(recorder.finish()), factor))
+        let (leaf, factor) = self.count(rule)?;
+        Ok((leaf.per_actor(), factor))
     }
 
     /// Refuses a track of at least `keys` dyads at once, if it cannot fit. `keys` sees each update.
     pub(super) fn check_keys(&self, mut keys: impl FnMut(&Update) -> u64) -> Result<()> {
         let mut most = 0;
-        self.past.walk(|news| {
+        self.walk(|news| {
             most = news.updates.iter().map(&mut keys).fold(most, u64::max);
-            self.control.check()
+            Ok(())
         })?;
         self.check_memory(most as f64 * (BYTES_PER_CHANGE + BYTES_PER_KEY) as f64)
+    }
+
+    /// Visits every time point up to the last selected one.
+    fn walk(&self, mut visit: impl FnMut(&News) -> Result<()>) -> Result<()> {
+        let (history, mut past) =
+            (self.history(), Past::new(self.history(), self.memory, self.kind));
+        (0..self.frame.points.end).try_for_each(|point| {
+            let now = history.moment(point);
+            visit(past.advance(history.log(), point, now, now.reading))?;
+            self.setup.control.check()
+        })
     }
 
     fn check_memory(&self, bytes: f64) -> Result<()> {
@@ -177,58 +268,80 @@ impl<'a> Context<'a> {
         limits::check_memory_or(&what, bytes, advice)
     }
 
+    fn record_alone<K: Keys>(
+        &self,
+        mut rule: impl FnMut(&News, &mut Recorder<K>) + Kept,
+    ) -> Result<Leaf> {
+        let without_series = move |news: &News, recorder: &mut Recorder<K>| {
+            rule(news, recorder);
+            0.0
+        };
+        Ok(self.record(without_series)?.0)
+    }
+
+    /// What `rule` records, and the series of what it returns.
     fn record<K: Keys>(
         &self,
-        mut rule: impl FnMut(&News, &mut Recorder<K>),
-    ) -> Result<Recorder<K>> {
-        let (mut recorder, mut checked_bytes) = (Recorder::new(self.history()), 0);
-        self.past.walk(|news| {
-            rule(news, &mut recorder);
-            recorder.end_time_point(self.frame.steps_at(news.point));
+        mut rule: impl FnMut(&News, &mut Recorder<K>) -> f64 + Kept,
+    ) -> Result<(Leaf, Expr)> {
+        let (history, mut recorder) = (self.history(), Recorder::new(self.history()));
+        if self.setup.is_forecast {
+            let (leaf, series) = (Leaf::empty::<K>(history), Arc::<[f64]>::from([0.0]));
+            self.notes.borrow_mut().followers.push(Follower {
+                feed: self.feed,
+                past: Past::new(history, self.memory, self.kind),
+                leaf: leaf.clone(),
+                series: series.clone(),
+                rule: Box::new((recorder, rule)),
+            });
+            return Ok((leaf, Expr::new(Node::Global(series))));
+        }
+        let (mut series, mut checked_bytes) = (Vec::with_capacity(self.frame.steps()), 0);
+        self.walk(|news| {
+            let steps = self.frame.steps_at(news.point);
+            series.extend(std::iter::repeat_n(rule(news, &mut recorder), steps));
+            recorder.end_time_point(steps);
             let (changes, keys) = recorder.size();
             let bytes = changes * BYTES_PER_CHANGE + keys * BYTES_PER_KEY;
             if bytes > checked_bytes + checked_bytes / 8 {
                 self.check_memory(bytes as f64)?;
                 checked_bytes = bytes;
             }
-            self.control.check()
+            Ok(())
         })?;
-        Ok(recorder)
+        Ok((recorder.into_leaf(), Expr::global(series)))
     }
 
     /// The recorded sums, and the factor that turns them into the statistic at each time point.
     fn count<K: Keys>(
         &self,
-        mut rule: impl FnMut(&Update, &mut Counts<K>),
-    ) -> Result<(Recorder<K>, Expr)> {
-        let is_binary = self.call.transform == Some(Transform::Binary);
-        let mut state = CountState::new(self.past.decays(), is_binary);
+        mut rule: impl FnMut(&Update, &mut Counts<K>) + Kept,
+    ) -> Result<(Leaf, Expr)> {
+        let (is_binary, is_proportion) =
+            (self.call.transform == Some(Transform::Binary), self.is_proportion());
+        let decays = matches!(self.memory, Memory::Decay(_));
+        let (mut state, mut total) = (CountState::new(decays, is_binary), Tally::default());
         let directions = if self.history().is_directed() { 1.0 } else { 2.0 };
-        let (mut total, mut factors) = (Tally::default(), Vec::new());
-        let recorder = self.record(|news, recorder| {
+        let is_standardised = self.call.scaling == Scaling::Standardised;
+        let least = if is_standardised { SMALLEST_STANDARDISED_FACTOR } else { f64::NEG_INFINITY };
+        let (leaf, factor) = self.record(move |news, recorder| {
             let mut counts = Counts::new(recorder, &mut state);
             for update in &news.updates {
                 rule(update, &mut counts);
                 total.apply(update.swap);
             }
-            let unit = match self.is_proportion() {
+            let unit = match is_proportion {
                 true => Weight { value: total.get().value / directions, ..total.get() },
-                false => self.past.unit(news.point),
+                false => news.unit,
             };
             let recorded_unit = Weight { value: 1.0, exponent: state.exponent() };
-            factors.push(if unit.value == 0.0 {
+            least.max(if unit.value == 0.0 {
                 0.0
             } else {
                 recorded_unit.in_units(unit.exponent) / unit.value
-            });
+            })
         })?;
-        let factor = match self.call.scaling {
-            _ if is_binary || self.call.flag("unique") => Expr::constant(1.0),
-            Scaling::Standardised => {
-                self.per_time_point(|point| factors[point].max(SMALLEST_STANDARDISED_FACTOR))
-            }
-            _ => self.per_time_point(|point| factors[point]),
-        };
-        Ok((recorder, factor))
+        let is_one = is_binary || self.call.flag("unique") || !(decays || is_proportion);
+        Ok((leaf, if is_one { Expr::constant(1.0) } else { factor }))
     }
 }

@@ -12,7 +12,7 @@ pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     "in(i)",
     |cx| degree(cx, RECEIVED, 1.0, |of| of.sender),
 )
-.directed_only()
+.one_mode_only()
 .with_proportion("in(i) / W");
 
 pub(super) const INDEGREE_RECEIVER: Effect = Effect::new(
@@ -42,7 +42,7 @@ pub(super) const OUTDEGREE_RECEIVER: Effect = Effect::new(
     "out(j)",
     |cx| degree(cx, SENT, 1.0, |of| of.receiver),
 )
-.directed_only()
+.one_mode_only()
 .with_proportion("out(j) / W");
 
 pub(super) const TOTALDEGREE_SENDER: Effect = Effect::new(
@@ -112,19 +112,23 @@ const TOTAL: &[Side] = &Side::BOTH;
 /// the weight in memory, and 1 / N before any event.
 fn degree(
     cx: &Context,
-    sides: &[Side],
+    sides: &'static [Side],
     totals: f64,
     combine: fn(PerActor) -> Expr,
 ) -> Result<Built> {
     // An undirected event arrives once in each direction.
     let sides = if cx.history().is_directed() { sides } else { SENT };
-    let (degrees, factor) = cx.count_actors(|update, actors| {
+    let (degrees, factor) = cx.count_actors(move |update, actors| {
         sides.iter().for_each(|side| actors.apply(side.actor(update.dyad), update.swap));
     })?;
     let value = combine(degrees) * factor;
     if !cx.is_proportion() {
         return Ok(value.into());
     }
-    let at_start = cx.per_time_point(|point| f64::from(point == 0) / cx.actor_count() as f64);
+    let actors = match sides {
+        [side] => cx.history().riskset().mode(*side).len(),
+        _ => cx.actor_count(),
+    };
+    let at_start = cx.series(move |news| f64::from(news.point == 0) / actors as f64)?;
     Ok((value * Expr::constant(1.0 / totals) + at_start).into())
 }

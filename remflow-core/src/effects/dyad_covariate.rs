@@ -7,7 +7,7 @@ use super::attributes::{Setting, Timeline};
 use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
 use crate::covariates::{Covariates, Table};
 use crate::error::{Result, quoted, refuse};
-use crate::history::{Dyad, Labels, Source};
+use crate::history::{Dyad, Labels, Side, Source};
 
 pub(super) const DYAD: Effect = Effect::new(
     Covariate,
@@ -35,26 +35,35 @@ fn dyad(cx: &Context) -> Result<Built> {
     let mut timeline = match data {
         Covariates::Table(table) => from_table(cx, table)?,
         Covariates::Matrix(values) => {
-            let (actors, (rows, columns)) = (cx.actor_count(), values.dim());
-            if (rows, columns) != (actors, actors) {
-                refuse!("the matrix is {rows} x {columns}, but there are {actors} actors");
+            let ids =
+                Side::BOTH.map(|side| Vec::from_iter(cx.history().riskset().mode(side).map(Some)));
+            let ((rows, columns), [senders, receivers]) =
+                (values.dim(), ids.each_ref().map(Vec::len));
+            if (rows, columns) != (senders, receivers) {
+                refuse!(
+                    "the matrix is {rows} x {columns}, but the actors make {senders} x {receivers}"
+                );
             }
             if !cx.history().has_given_order() {
                 cx.warn("a matrix without labels is read in the order of the actors' ids; fix that order with actors=".into());
             }
-            let ids: Vec<_> = (0..actors as u32).map(Some).collect();
-            from_matrix(cx, values, &ids, &ids)?
+            from_matrix(cx, values, &ids[0], &ids[1])?
         }
         Covariates::LabelledMatrix { senders, receivers, values } => {
             if values.dim() != (senders.len(), receivers.len()) {
                 refuse!("the matrix does not have one label for each row and column");
             }
-            from_matrix(cx, values, &matrix_ids(cx, senders)?, &matrix_ids(cx, receivers)?)?
+            from_matrix(
+                cx,
+                values,
+                &matrix_ids(cx, senders, Side::Sender)?,
+                &matrix_ids(cx, receivers, Side::Receiver)?,
+            )?
         }
     };
     let is_directed = cx.history().is_directed();
-    let cells = cx.record_cells(|news, cells| {
-        for &Setting { owner, value, .. } in timeline.due(news.point) {
+    let cells = cx.record_cells(move |news, cells| {
+        for &Setting { owner, value, .. } in timeline.due(news) {
             cells.set(owner, value);
             if !is_directed {
                 cells.set(owner.reversed(), value);
@@ -75,18 +84,20 @@ fn from_table(cx: &Context, table: &Table) -> Result<Timeline<Dyad>> {
         refuse!("attr_dyads must be a matrix or a table with two columns of actors");
     };
     table.require_numbers(cx.variable()?)?;
-    let [senders, receivers] = [senders, receivers].map(|labels| cx.join(labels, &table.source));
+    let [senders, receivers] =
+        Side::BOTH.map(|side| cx.join([senders, receivers][side as usize], &table.source, side));
     cx.timeline(table, |row| owner(cx, senders[row], receivers[row]))
 }
 
-fn matrix_ids(cx: &Context, labels: &Labels) -> Result<Vec<Option<u32>>> {
-    let ids = cx.join(labels, &Source::new("attr_dyads"));
+fn matrix_ids(cx: &Context, labels: &Labels, side: Side) -> Result<Vec<Option<u32>>> {
+    let ids = cx.join(labels, &Source::new("attr_dyads"), side);
     let mut counts = vec![0; cx.actor_count()];
     ids.iter().flatten().for_each(|&id| counts[id as usize] += 1);
     let at_risk = cx.actors_read();
-    for ((name, count), is_at_risk) in cx.history().actors().iter().zip(counts).zip(at_risk) {
-        match count {
-            0 if is_at_risk => {
+    for actor in cx.history().riskset().mode(side).map(|actor| actor as usize) {
+        let name = &cx.history().actors()[actor];
+        match counts[actor] {
+            0 if at_risk[actor] => {
                 refuse!("actor {} is missing from the labels of the matrix", quoted(name))
             }
             2.. => refuse!("the matrix has a duplicate label {}", quoted(name)),
@@ -126,7 +137,7 @@ fn from_matrix(
             }
             continue;
         }
-        settings.push(Setting { point: 0, owner, value });
+        settings.push(Setting { time: f64::NEG_INFINITY, point: 0, owner, value });
     }
-    Ok(Timeline::new(settings))
+    Ok(Timeline::new(settings, false))
 }

@@ -1,5 +1,6 @@
 //! An attribute of the events themselves, which all rows of their time point share.
 
+use super::levels::{self, CATEGORICAL};
 use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
 use crate::covariates::{Covariates, Table, Variable};
 use crate::error::{Result, quoted, refuse};
@@ -13,9 +14,10 @@ pub(super) const EVENT: Effect = Effect::new(
     "the mean of x over the events of the time point, on every row",
     event,
 )
-.taking(&[Parameter::VARIABLE, Parameter::new("event_attr", ParameterKind::Data)]);
+.taking(&[Parameter::VARIABLE, Parameter::new("event_attr", ParameterKind::Data), CATEGORICAL]);
 
 fn event(cx: &Context) -> Result<Built> {
+    cx.refuse_forecast()?;
     let name = cx.variable()?;
     let table = match cx.call.argument("event_attr") {
         Some(Value::List(values)) => &Table::of_events().with(name, numbers(values)?),
@@ -42,7 +44,11 @@ fn event(cx: &Context) -> Result<Built> {
             history.time_points()
         );
     }
-    let values = match variable {
+    let is_categorical = cx.call.flag("categorical");
+    let values: &Vec<f64> = match variable {
+        Variable::Text(labels) if is_categorical => {
+            &(0..length).map(|row| labels.code(row).map_or(f64::NAN, |code| code as f64)).collect()
+        }
         Variable::Text(labels) => {
             let levels =
                 Dictionary::sorted(labels.used((0..history.time_points()).flat_map(rows_of)));
@@ -61,13 +67,19 @@ fn event(cx: &Context) -> Result<Built> {
         );
     }
     if cx.frame.points.clone().any(|point| rows_of(point).is_empty()) {
-        refuse!("event({}) has no value for an event that has not happened yet", quoted(name));
+        refuse!("{} has no value at a time point at which no event starts", quoted(name));
     }
-    let mean = |point: usize| {
-        let rows = rows_of(point);
-        rows.iter().map(|&row| values[row]).sum::<f64>() / rows.len() as f64
+    let column = |value: &dyn Fn(f64) -> f64| {
+        Ok(cx.per_time_point(|point| {
+            let rows = rows_of(point);
+            rows.iter().map(|&row| value(values[row])).sum::<f64>() / rows.len() as f64
+        }))
     };
-    Ok(cx.per_time_point(mean).into())
+    if !is_categorical {
+        return Ok(column(&|value| value)?.into());
+    }
+    let scored = Vec::from_iter(cx.frame.points.clone().flat_map(rows_of).map(|row| values[row]));
+    levels::columns(cx, table, &scored, column)
 }
 
 fn numbers(values: &[Value]) -> Result<Vec<f64>> {

@@ -24,7 +24,7 @@ pub(super) const RECIPROCITY: Effect = Effect::new(
     "A(j,i)",
     |cx| weight(cx, Side::Receiver),
 )
-.directed_only()
+.one_mode_only()
 .with_proportion("A(j,i) / in(i), or 1 / (N - 1) if in(i) = 0");
 
 /// An event counts for the row whose sender was on its side `owner`.
@@ -32,7 +32,9 @@ fn weight(cx: &Context, owner: Side) -> Result<Built> {
     if cx.is_proportion() {
         return share(cx, owner).map(Built::from);
     }
-    Ok(cx.count_cells(|update, cells| cells.apply(owner.first(update.dyad), update.swap))?.into())
+    Ok(cx
+        .count_cells(move |update, cells| cells.apply(owner.first(update.dyad), update.swap))?
+        .into())
 }
 
 /// Each sender's weights are kept in units of their own total's exponent, so the shares of a
@@ -43,7 +45,7 @@ fn share(cx: &Context, owner: Side) -> Result<Expr> {
     }
     let mut senders =
         vec![(Tally::default(), FxHashMap::<Dyad, Tally>::default()); cx.actor_count()];
-    let parts = cx.record_cells(|news, cells| {
+    let parts = cx.record_cells(move |news, cells| {
         for update in &news.updates {
             let dyad = owner.first(update.dyad);
             let (total, row) = &mut senders[dyad.sender as usize];
@@ -58,7 +60,7 @@ fn share(cx: &Context, owner: Side) -> Result<Expr> {
         }
     })?;
     let mut totals = vec![Tally::default(); cx.actor_count()];
-    let totals = cx.record_actors(|news, actors| {
+    let totals = cx.record_actors(move |news, actors| {
         for update in &news.updates {
             let sender = owner.actor(update.dyad);
             actors.set(sender, totals[sender as usize].apply(update.swap).new.value);
@@ -66,5 +68,6 @@ fn share(cx: &Context, owner: Side) -> Result<Expr> {
     })?;
     let is_silent =
         Expr::constant(1.0) - totals.sender.clone().map(Unary::Abs).map(Unary::Positive);
-    Ok(parts / totals.sender + is_silent * Expr::constant(1.0 / (cx.actor_count() - 1) as f64))
+    let receivers = cx.history().riskset().mode(Side::Receiver).len().min(cx.actor_count() - 1);
+    Ok(parts / totals.sender + is_silent * Expr::constant(1.0 / receivers as f64))
 }

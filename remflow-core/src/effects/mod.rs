@@ -7,13 +7,17 @@
 mod attributes;
 mod call;
 mod context;
+mod levels;
+mod notes;
 mod registry;
 
 mod active;
 mod actor_covariates;
+mod clock;
 mod degrees;
 mod dyad_covariate;
 mod event_covariate;
+mod four_cycle;
 mod inertia;
 mod ranks;
 mod recency;
@@ -24,7 +28,8 @@ mod type_effects;
 mod user_statistic;
 
 pub(crate) use call::{Call, Scaling, Split};
-pub(crate) use context::Context;
+pub(crate) use context::{Context, Setup};
+pub(crate) use notes::{Feed, Follower, Notes, Standard};
 pub use registry::EFFECTS;
 pub(crate) use registry::find;
 
@@ -49,6 +54,10 @@ pub struct Effect {
     pub undirected: bool,
     /// Whether it applies to the sender step of an actor model alone.
     pub senders_only: bool,
+    /// Whether it needs an actor in both roles, which a two-mode history lacks.
+    pub one_mode_only: bool,
+    /// Whether it is the same on all rows, so that in ordinal time it only enters products.
+    pub cancels: bool,
     /// Whether it takes `scaling="std"`.
     pub standardises: bool,
     /// Its value under `scaling="prop"`, if it takes that.
@@ -135,6 +144,8 @@ impl Effect {
             directed: true,
             undirected: true,
             senders_only: false,
+            one_mode_only: false,
+            cancels: false,
             standardises,
             proportion,
             replacement,
@@ -153,6 +164,14 @@ impl Effect {
 
     const fn senders_only(self) -> Self {
         Self { senders_only: true, ..self.directed_only() }
+    }
+
+    const fn one_mode_only(self) -> Self {
+        Self { one_mode_only: true, ..self.directed_only() }
+    }
+
+    const fn cancelling_in_ordinal_time(self) -> Self {
+        Self { cancels: true, ..self }
     }
 
     const fn with_std(self) -> Self {
@@ -201,14 +220,26 @@ impl PartialEq for Effect {
 
 /// What an effect yields.
 pub(crate) enum Built {
-    /// One statistic that is the same whatever the row's type.
-    Shared(Expr),
-    /// Statistics, each with a suffix for its name and an expression for each type of row.
+    /// Statistics that are the same whatever the row's type, each with a suffix for its name.
+    Shared(Vec<(String, Expr)>),
+    /// The same with an expression for each type of row.
     ByLayer(Vec<(String, Vec<Expr>)>),
 }
 
 impl From<Expr> for Built {
     fn from(expr: Expr) -> Self {
-        Self::Shared(expr)
+        Self::Shared(vec![(String::new(), expr)])
+    }
+}
+
+impl Built {
+    /// Changes each statistic that all types share.
+    pub fn try_map(self, mut change: impl FnMut(Expr) -> Result<Expr>) -> Result<Self> {
+        let Self::Shared(named) = self else { return Ok(self) };
+        named
+            .into_iter()
+            .map(|(suffix, expr)| Ok((suffix, change(expr)?)))
+            .collect::<Result<_>>()
+            .map(Self::Shared)
     }
 }

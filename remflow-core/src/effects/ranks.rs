@@ -20,13 +20,13 @@ pub(super) const RECEIVE: Effect = Effect::new(
     "1 / r if j is the r-th most recent distinct sender to i, else 0",
     |cx| ranks(cx, Side::Receiver),
 )
-.directed_only();
+.one_mode_only();
 
 /// An event changes the ranking of the actor on its side `owner`.
 fn ranks(cx: &Context, owner: Side) -> Result<Built> {
     // Each actor's partners, the most recent first.
     let mut partners = vec![Vec::<u32>::new(); cx.actor_count()];
-    let ranks = cx.record_cells(|news, cells| {
+    let ranks = cx.record_cells(move |news, cells| {
         for Dyad { sender, receiver } in news.latest.iter().map(|&event| owner.first(event)) {
             let partners = &mut partners[sender as usize];
             let old_place =

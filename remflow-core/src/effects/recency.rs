@@ -13,9 +13,9 @@ pub(super) const CONTINUE: Effect = Effect::new(
     "1 / (age of the latest event i -> j + 1)",
     |cx| {
         let then = cx.record_cells(|news, cells| {
-            news.latest.iter().for_each(|&event| cells.set(event, time_of_latest(cx, news)));
+            news.latest.iter().for_each(|&event| cells.set(event, time_of_latest(news)));
         });
-        Ok(recency(cx, then?))
+        recency(cx, then?)
     },
 );
 
@@ -35,7 +35,7 @@ pub(super) const SEND_RECEIVER: Effect = Effect::new(
     "1 / (age of the latest event from j + 1)",
     |cx| of_actor(cx, Sender, Receiver),
 )
-.directed_only();
+.one_mode_only();
 
 pub(super) const RECEIVE_SENDER: Effect = Effect::new(
     Order,
@@ -44,7 +44,7 @@ pub(super) const RECEIVE_SENDER: Effect = Effect::new(
     "1 / (age of the latest event to i + 1)",
     |cx| of_actor(cx, Receiver, Sender),
 )
-.directed_only();
+.one_mode_only();
 
 pub(super) const RECEIVE_RECEIVER: Effect = Effect::new(
     Order,
@@ -57,20 +57,18 @@ pub(super) const RECEIVE_RECEIVER: Effect = Effect::new(
 
 /// The latest event in which the actor who is on side `now` was on side `then`.
 fn of_actor(cx: &Context, then: Side, now: Side) -> Result<Built> {
-    let times = cx.record_actors(|news, actors| {
-        news.latest
-            .iter()
-            .for_each(|&event| actors.set(then.actor(event), time_of_latest(cx, news)));
+    let times = cx.record_actors(move |news, actors| {
+        news.latest.iter().for_each(|&event| actors.set(then.actor(event), time_of_latest(news)));
     })?;
-    Ok(recency(cx, times.on(now)))
+    recency(cx, times.on(now))
 }
 
 /// A recorded 0 means "never", so time 0 is moved by the smallest possible amount.
-fn time_of_latest(cx: &Context, news: &News) -> f64 {
-    let time = cx.history().readings()[news.point - 1];
-    if time == 0.0 { f64::MIN_POSITIVE } else { time }
+fn time_of_latest(news: &News) -> f64 {
+    if news.then == 0.0 { f64::MIN_POSITIVE } else { news.then }
 }
 
-fn recency(cx: &Context, then: Expr) -> Built {
-    then.combine(Binary::Recency, cx.per_time_point(|point| cx.history().readings()[point])).into()
+fn recency(cx: &Context, then: Expr) -> Result<Built> {
+    cx.reads_the_present();
+    Ok(then.combine(Binary::Recency, cx.series(|news| news.now.reading)?).into())
 }

@@ -22,7 +22,7 @@ pub(super) const SAME: Effect = Effect::new(
 const MOST_PAIRS: u64 = 20_000_000;
 
 fn same(cx: &Context) -> Result<Built> {
-    let timeline = cx.actor_timeline()?;
+    let timeline = cx.actor_timeline(None)?;
     let riskset = cx.history().riskset();
     // With many small groups, listing their pairs spares the evaluators a visit to every dyad.
     let dyads = cx.actor_count() as u64 * (cx.actor_count() as u64 - 1);
@@ -32,7 +32,7 @@ fn same(cx: &Context) -> Result<Built> {
         groups.assign(setting, |_, _| budget = budget.saturating_sub(1));
         budget > 0
     };
-    if riskset.is_full() && timeline.settings.iter().all(is_affordable) {
+    if riskset.is_full() && !riskset.is_two_mode() && timeline.settings.iter().all(is_affordable) {
         return listed_pairs(cx, timeline).map(Built::from);
     }
     Ok(cx.record_attribute(timeline)?.combine(Binary::Equal).into())
@@ -40,8 +40,8 @@ fn same(cx: &Context) -> Result<Built> {
 
 fn listed_pairs(cx: &Context, mut timeline: Timeline<u32>) -> Result<Expr> {
     let mut groups = Groups::new(cx.actor_count());
-    cx.record_cells(|news, cells| {
-        for setting in timeline.due(news.point) {
+    cx.record_cells(move |news, cells| {
+        for setting in timeline.due(news) {
             groups.assign(setting, |dyad, value| cells.set(dyad, value));
         }
     })

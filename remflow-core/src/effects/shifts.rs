@@ -20,7 +20,7 @@ pub(super) const AB_BA: Effect =
     Effect::new(Order, "psABBA", "The previous event is answered.", "1 if (i,j) = (b,a)", |cx| {
         Ok(cells(cx, |latest| latest.iter().map(|event| (event.reversed(), 1.0)).collect())?.into())
     })
-    .directed_only();
+    .one_mode_only();
 
 pub(super) const AB_AY: Effect = Effect::new(
     Order,
@@ -40,7 +40,7 @@ pub(super) const AB_BY: Effect = Effect::new(
     "1 if i = b and j is neither a nor b",
     |cx| with_outsider(cx, Receiver, Sender),
 )
-.directed_only();
+.one_mode_only();
 
 pub(super) const AB_XA: Effect = Effect::new(
     Order,
@@ -49,7 +49,7 @@ pub(super) const AB_XA: Effect = Effect::new(
     "1 if j = a and i is neither a nor b",
     |cx| with_outsider(cx, Sender, Receiver),
 )
-.directed_only();
+.one_mode_only();
 
 pub(super) const AB_XB: Effect = Effect::new(
     Order,
@@ -79,6 +79,7 @@ pub(super) const AB_B: Effect =
     Effect::new(Order, "psABB", "The previous receiver sends.", "1 if i = b", |cx| {
         Ok(took_part(cx, &[Receiver])?.into())
     })
+    .one_mode_only()
     .senders_only();
 
 pub(super) const AB_X: Effect =
@@ -88,24 +89,27 @@ pub(super) const AB_X: Effect =
     .senders_only();
 
 /// 1 if the sender was on one of `sides` of a previous event.
-fn took_part(cx: &Context, sides: &[Side]) -> Result<Expr> {
-    let picked = |latest: &[Dyad]| {
+fn took_part(cx: &Context, sides: &'static [Side]) -> Result<Expr> {
+    let picked = move |latest: &[Dyad]| {
         latest.iter().cartesian_product(sides).map(|(&event, side)| side.actor(event)).collect()
     };
     Ok(actors(cx, picked)?.sender)
 }
 
 /// Values that `rule` derives from the previous events and that last for one time point.
-fn cells(cx: &Context, rule: impl Fn(&[Dyad]) -> Vec<(Dyad, f64)>) -> Result<Expr> {
-    cx.record_cells(|news, cells| {
-        rule(cx.previous(news)).into_iter().for_each(|(dyad, value)| cells.flash(dyad, value))
+fn cells(
+    cx: &Context,
+    rule: impl Fn(&[Dyad]) -> Vec<(Dyad, f64)> + Send + 'static,
+) -> Result<Expr> {
+    cx.record_cells(move |news, cells| {
+        rule(news.previous()).into_iter().for_each(|(dyad, value)| cells.flash(dyad, value))
     })
 }
 
 /// 1 for the actors that `rule` picks from the previous events.
-fn actors(cx: &Context, rule: impl Fn(&[Dyad]) -> Vec<u32>) -> Result<PerActor> {
-    cx.record_actors(|news, actors| {
-        rule(cx.previous(news)).into_iter().for_each(|actor| actors.flash(actor, 1.0))
+fn actors(cx: &Context, rule: impl Fn(&[Dyad]) -> Vec<u32> + Send + 'static) -> Result<PerActor> {
+    cx.record_actors(move |news, actors| {
+        rule(news.previous()).into_iter().for_each(|actor| actors.flash(actor, 1.0))
     })
 }
 
@@ -115,9 +119,10 @@ fn distinct(events: &[Dyad], side: Side) -> Vec<Dyad> {
 
 /// The actor who was on side `then` is on side `now`, with anyone but its partner of then.
 fn with_outsider(cx: &Context, then: Side, now: Side) -> Result<Built> {
-    let took_part = actors(cx, |latest| latest.iter().map(|&event| then.actor(event)).collect())?;
+    let took_part =
+        actors(cx, move |latest| latest.iter().map(|&event| then.actor(event)).collect())?;
     // An actor with two partners meets the condition with each of them, through the other.
-    let sole_partners = cells(cx, |latest| {
+    let sole_partners = cells(cx, move |latest| {
         let events = distinct(latest, then);
         let by_actor = events.chunk_by(|a, b| a.sender == b.sender);
         by_actor
@@ -145,13 +150,15 @@ fn one_in_common(cx: &Context) -> Result<Built> {
 
 fn two_outsiders(cx: &Context) -> Result<Built> {
     let ends = |event: &Dyad| [event.sender, event.receiver];
-    let has = |event: &Dyad, actor: u32| ends(event).contains(&actor);
-    let is_in_all = |latest: &[Dyad], actor: u32| latest.iter().all(|event| has(event, actor));
-    let mut any_event = Vec::new();
-    let corrections = cx.record_cells(|news, cells| {
-        let latest = cx.previous(news);
-        // As in R, the first choices count as those of outsiders.
-        any_event.push(f64::from(!latest.is_empty() || (cx.frame.is_choice() && news.point == 0)));
+    let has = move |event: &Dyad, actor: u32| ends(event).contains(&actor);
+    let is_in_all = move |latest: &[Dyad], actor: u32| latest.iter().all(|event| has(event, actor));
+    // As in R, the first choices count as those of outsiders.
+    let is_choice = cx.frame.is_choice();
+    let any_event = cx.series(move |news| {
+        f64::from(!news.previous().is_empty() || (is_choice && news.point == 0))
+    })?;
+    let corrections = cx.record_cells(move |news, cells| {
+        let latest = news.previous();
         // The shift fails only for pairs that touch every event. One of the two is in the first
         // event, and the other in the first event that the one misses.
         for i in latest.first().into_iter().flat_map(ends) {
@@ -166,7 +173,7 @@ fn two_outsiders(cx: &Context) -> Result<Built> {
             }
         }
     })?;
-    let in_all = actors(cx, |latest| {
+    let in_all = actors(cx, move |latest| {
         latest
             .first()
             .into_iter()
@@ -174,6 +181,5 @@ fn two_outsiders(cx: &Context) -> Result<Built> {
             .filter(|&actor| is_in_all(latest, actor))
             .collect()
     })?;
-    Ok((cx.per_time_point(|point| any_event[point]) - in_all.combine(Binary::Add) + corrections)
-        .into())
+    Ok((any_event - in_all.combine(Binary::Add) + corrections).into())
 }

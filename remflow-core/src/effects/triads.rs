@@ -16,7 +16,7 @@ pub(super) const OTP: Effect = Effect::new(
     "sum over h of min(A(i,h), A(h,j))",
     |cx| two_paths(cx, Along, Along),
 )
-.directed_only()
+.one_mode_only()
 .taking(UNIQUE);
 
 pub(super) const ITP: Effect = Effect::new(
@@ -26,7 +26,7 @@ pub(super) const ITP: Effect = Effect::new(
     "sum over h of min(A(j,h), A(h,i))",
     |cx| two_paths(cx, Against, Against),
 )
-.directed_only()
+.one_mode_only()
 .taking(UNIQUE);
 
 pub(super) const OSP: Effect = Effect::new(
@@ -36,7 +36,7 @@ pub(super) const OSP: Effect = Effect::new(
     "sum over h of min(A(i,h), A(j,h))",
     |cx| two_paths(cx, Along, Against),
 )
-.directed_only()
+.one_mode_only()
 .taking(UNIQUE);
 
 pub(super) const ISP: Effect = Effect::new(
@@ -46,7 +46,7 @@ pub(super) const ISP: Effect = Effect::new(
     "sum over h of min(A(h,i), A(h,j))",
     |cx| two_paths(cx, Against, Along),
 )
-.directed_only()
+.one_mode_only()
 .taking(UNIQUE);
 
 pub(super) const SP: Effect = Effect::new(
@@ -152,10 +152,10 @@ fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built>
     }
     let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
     let as_leg =
-        |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };
+        move |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };
     let mut sums = FxHashMap::<Dyad, Tally>::default();
     let (mut into, mut out_of) = (Legs::new(cx.actor_count()), Legs::new(cx.actor_count()));
-    let paths = cx.count_cells(|update, cells| {
+    let paths = cx.count_cells(move |update, cells| {
         let sum = sums.entry(update.dyad).or_default().apply(update.swap);
         let swap = Swap { old: as_leg(sum.old), new: as_leg(sum.new) };
         if swap.is_idle() {

@@ -4,7 +4,7 @@ use ndarray::Array2;
 
 use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind};
 use crate::covariates::Covariates;
-use crate::design::{Actors, PerActor, Recorder};
+use crate::design::{Actors, Dyads, PerActor, Recorder};
 use crate::error::{Result, refuse};
 use crate::history::{Model, Side};
 
@@ -21,6 +21,7 @@ pub(super) const USER_STAT: Effect = Effect::new(
 ]);
 
 fn user_statistic(cx: &Context) -> Result<Built> {
+    cx.refuse_forecast()?;
     let Covariates::Matrix(values) = cx.data("x", None)? else {
         refuse!("x must be a matrix or a vector")
     };
@@ -50,16 +51,19 @@ fn user_statistic(cx: &Context) -> Result<Built> {
     let of_layer = |layer: u32| {
         let rows: Vec<_> =
             riskset.rows().enumerate().filter(|(_, row)| row.layer == layer).collect();
-        cx.record_cells(|news, cells| {
-            for &(position, row) in rows.iter().filter(|_| cx.frame.points.contains(&news.point)) {
-                cells.set(row.dyad, values[[news.point, position]]);
+        let mut cells = Recorder::<Dyads>::new(history);
+        for point in cx.frame.points.clone() {
+            for &(position, row) in &rows {
+                cells.set(row.dyad, values[[point, position]]);
                 if !history.is_directed() {
-                    cells.set(row.dyad.reversed(), values[[news.point, position]]);
+                    cells.set(row.dyad.reversed(), values[[point, position]]);
                 }
             }
-        })
+            cells.end_time_point(cx.frame.steps_at(point));
+        }
+        cells.into_leaf().on(Side::Sender)
     };
-    let layers = (0..riskset.layers() as u32).map(of_layer).collect::<Result<_>>()?;
+    let layers = (0..riskset.layers() as u32).map(of_layer).collect();
     Ok(Built::ByLayer(vec![(String::new(), layers)]))
 }
 
@@ -76,7 +80,7 @@ fn of_actors(cx: &Context, values: &Array2<f64>) -> Result<Built> {
     }
     let mut actors = Recorder::<Actors>::new(history);
     for step in 0..frame.steps() {
-        let row = if is_by_event { frame.event_range(step).start } else { frame.point(step) };
+        let row = if is_by_event { frame.choice(step) } else { frame.point(step) };
         if values.row(row).iter().any(|value| !value.is_finite()) {
             refuse!("row {} of x has a missing or infinite value", row + 1);
         }

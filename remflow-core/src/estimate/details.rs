@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Classes, Fit, Path, Posterior, RandomEffect, Shrunk};
 use crate::control::Control;
 use crate::error::{Result, refuse};
-use crate::statistics::Statistics;
+use crate::statistics::{Shift, Statistics};
 
 /// The results that are particular to an [`Estimator`](super::Estimator).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -48,17 +48,36 @@ impl Fit {
         statistics: &Statistics,
         control: &Control,
     ) -> Result<(Statistics, Vec<f64>)> {
-        let is_whole = self.details.as_ref().is_none_or(|it| it.is_whole(self.names.len()));
-        if statistics.names() != self.names || !is_whole {
-            refuse!("the fit does not belong to these statistics");
-        }
+        self.check(statistics)?;
+        let (statistics, shifts) = (self.statistics(statistics, control)?, self.shifts());
         let mut coefficients = self.coefficients.to_vec();
-        let shifts: Vec<_> = match &self.details {
-            Some(Details::Random(terms)) => terms.iter().flat_map(RandomEffect::shifts).collect(),
-            Some(Details::Mixture(classes)) => classes.shifts(),
-            _ => return Ok((statistics.clone(), coefficients)),
-        };
+        if shifts.is_empty() {
+            return Ok((statistics, coefficients));
+        }
         coefficients.push(1.0);
         Ok((control.install(|| statistics.with_offset(&shifts, control))?, coefficients))
+    }
+
+    pub(crate) fn check(&self, statistics: &Statistics) -> Result<()> {
+        let count = self.names.len();
+        let belongs = self.names == statistics.names()
+            && self.details.as_ref().is_none_or(|details| details.is_whole(count))
+            && self.half_lives.iter().map(|it| &it.term).eq(&statistics.origin().estimated)
+            && self.half_lives.iter().all(|it| it.estimate > 0.0 && it.estimate.is_finite())
+            && [&self.coefficients, &self.gradient].map(|it| it.len()) == [count; 2]
+            && [&self.covariance, &self.information].map(|it| it.dim()) == [(count, count); 2];
+        if !belongs {
+            refuse!("the fit does not belong to these statistics");
+        }
+        Ok(())
+    }
+
+    /// What differs by level.
+    pub(crate) fn shifts(&self) -> Vec<Shift<'_>> {
+        match &self.details {
+            Some(Details::Random(terms)) => terms.iter().flat_map(RandomEffect::shifts).collect(),
+            Some(Details::Mixture(classes)) => classes.shifts(),
+            _ => Vec::new(),
+        }
     }
 }

@@ -4,6 +4,7 @@ mod attribute;
 mod bayes;
 mod centring;
 mod details;
+mod half_lives;
 mod identify;
 mod mixture;
 mod multinomial;
@@ -11,15 +12,18 @@ mod newton;
 mod penalty;
 mod problem;
 mod random;
+mod sandwich;
 mod summary;
 mod table;
 mod waic;
 mod windows;
 
 pub use attribute::{AttributeFit, AttributeKind, fit_attribute};
+pub(crate) use bayes::normal_vector;
 pub use bayes::{Bayes, Leapfrog, NormalPrior, Posterior};
 use centring::Centring;
 pub use details::Details;
+pub use half_lives::HalfLife;
 pub use mixture::{Classes, Mixture};
 pub use newton::Stop;
 pub use penalty::{
@@ -28,6 +32,7 @@ pub use penalty::{
 };
 use problem::Problem;
 pub use random::{RandomEffect, RandomTerm};
+pub use sandwich::{Cluster, Clusters};
 use serde::Deserialize;
 pub use summary::Fit;
 pub use table::Coefficient;
@@ -36,7 +41,7 @@ pub use windows::{Window, WindowFits, Windows, fit_windows};
 
 use crate::control::Control;
 use crate::error::{Result, refuse};
-use crate::likelihood::{FIT_PASSES, LikelihoodOptions};
+use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
 
 /// What is estimated, and how.
@@ -71,6 +76,8 @@ pub struct FitOptions {
     pub max_iterations: usize,
     /// Also compute WAIC, at one pass for each draw.
     pub waic: Option<Waic>,
+    /// Makes the covariance a sandwich. In ordinal time the rule for ties is then Breslow's.
+    pub cluster: Option<Cluster>,
 }
 
 impl Default for FitOptions {
@@ -80,7 +87,22 @@ impl Default for FitOptions {
             likelihood: LikelihoodOptions::default(),
             max_iterations: 200,
             waic: None,
+            cluster: None,
         }
+    }
+}
+
+impl FitOptions {
+    /// For `what`, which needs each event to be a draw from its whole risk set.
+    fn with_breslow(&self, statistics: &Statistics, what: &str) -> Result<Self> {
+        let (mut options, ties) = (self.clone(), self.likelihood.ties);
+        if statistics.is_ordinal() {
+            if !matches!(ties, Ties::Auto | Ties::Breslow) {
+                refuse!("ties='{ties}' does not apply to {what}, which use Breslow's rule");
+            }
+            options.likelihood.ties = Ties::Breslow;
+        }
+        Ok(options)
     }
 }
 
@@ -93,6 +115,22 @@ pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> 
     if options.waic.is_some() && !has_draws {
         refuse!("WAIC does not apply to fits with a penalty, random effects or a mixture");
     }
+    let is_plain = matches!(options.estimator, Estimator::MaximumLikelihood);
+    if options.cluster.is_some() && !is_plain {
+        refuse!("cluster applies to maximum likelihood only");
+    }
+    if let Estimator::Mixture(Mixture { concomitant: Some(concomitant), .. }) = &options.estimator {
+        statistics.check_same_rows(concomitant)?;
+        concomitant.check_known()?;
+    }
+    if !statistics.origin().estimated.is_empty()
+        && is_plain
+        && options.cluster.is_none()
+        && options.waic.is_none()
+    {
+        return control.install(|| half_lives::fit(statistics, options, control));
+    }
+    let statistics = &statistics.split(control)?;
     control.install(|| match &options.estimator {
         Estimator::MaximumLikelihood => maximise(statistics, options, control),
         Estimator::Bayes(bayes) => bayes.fit(statistics, options, control),
@@ -105,6 +143,12 @@ pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> 
 
 fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     let passes = FIT_PASSES.saturating_add(options.waic.map_or(0, |waic| waic.draws));
+    let options = &match options.cluster {
+        Some(cluster) => cluster
+            .check(statistics)
+            .and_then(|()| options.with_breslow(statistics, "clustered errors"))?,
+        None => options.clone(),
+    };
     let mut problem = Problem::new(statistics, options, passes, control)?;
     let maximum = problem.maximise()?;
     let covariance = crate::linalg::inverse(&maximum.derivatives.information_matrix());
@@ -115,5 +159,9 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         (Some(_), None) => Some(f64::NAN),
         (None, _) => None,
     };
-    Ok(Fit { waic, ..problem.summarise(&maximum) })
+    let mut fit = Fit { waic, ..problem.summarise(&maximum) };
+    if let (Some(cluster), Some(inverse)) = (options.cluster, &covariance) {
+        cluster.apply(&mut fit, &problem, &maximum.beta, inverse)?;
+    }
+    Ok(fit)
 }

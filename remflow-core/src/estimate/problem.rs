@@ -55,7 +55,9 @@ impl<'a> Problem<'a> {
             refuse!("the model has no statistic and no baseline, so there is nothing to estimate");
         }
         if events == 0.0 {
-            refuse!("nothing to score: no event starts or ends at the selected time points");
+            refuse!(
+                "nothing to score: no event at risk starts or ends at the selected time points"
+            );
         }
         let (statistics, centre) = &centring.apply(statistics)?;
         let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
@@ -128,13 +130,23 @@ impl<'a> Problem<'a> {
 
     /// The maximum of the likelihood. Constant or collinear statistics are errors.
     pub fn maximise(&mut self) -> Result<Maximum> {
+        self.maximise_from(None)
+    }
+
+    /// The same from a `guess`, if that beats the null model.
+    pub fn maximise_from(&mut self, guess: Option<Vec<f64>>) -> Result<Maximum> {
         if !self.constant.is_empty() {
             let (names, ordinal) = (self.names_of(&self.constant), self.statistics().is_ordinal());
             return Err(Error::Constant { names, ordinal });
         }
         self.refuse_collinear(&self.varying())?;
-        let (start, at_start) =
-            self.better_start()?.unwrap_or_else(|| (self.start.clone(), self.at_start.clone()));
+        let guess = guess.map_or_else(|| self.rough_maximum(), |guess| Ok(Some(guess)))?;
+        let there = guess.as_ref().map(|guess| self.evaluate(guess)).transpose()?;
+        let is_better =
+            |there: &Derivatives| there.is_finite() && there.value > self.at_start.value;
+        let (start, at_start) = guess
+            .zip(there.filter(is_better))
+            .unwrap_or_else(|| (self.start.clone(), self.at_start.clone()));
         let objective = &mut Running(&mut self.likelihood, self.control);
         newton::maximise(
             objective,
@@ -161,9 +173,9 @@ impl<'a> Problem<'a> {
         }
     }
 
-    /// The maximum of the rough likelihood, if there is one and it beats the null model. The
+    /// The maximum of the rough likelihood, if there is one. The
     /// steps far from the maximum, which are most, then cost a fraction of a pass each.
-    fn better_start(&mut self) -> Result<Option<(Vec<f64>, Derivatives)>> {
+    fn rough_maximum(&mut self) -> Result<Option<Vec<f64>>> {
         let mut rough = Rough(&mut self.likelihood, self.control);
         let at_start = rough.evaluate(&self.start)?;
         if !at_start.is_finite() {
@@ -176,12 +188,7 @@ impl<'a> Problem<'a> {
             self.ranges.clone(),
             ROUGH_ITERATIONS,
         )?;
-        if maximum.stop != Stop::Converged {
-            return Ok(None);
-        }
-        let there = self.evaluate(&maximum.beta)?;
-        Ok((there.is_finite() && there.value > self.at_start.value)
-            .then_some((maximum.beta, there)))
+        Ok((maximum.stop == Stop::Converged).then_some(maximum.beta))
     }
 
     pub fn warning(&self, maximum: &Maximum) -> Option<Warning> {
@@ -200,6 +207,14 @@ impl<'a> Problem<'a> {
             (statistics.observed().values.nrows(), maximum.derivatives.clone().unpack());
         let covariance = linalg::inverse(&there.information).unwrap_or_else(|| self.unknown());
         let counts_events = statistics.part() == Part::Duration && statistics.is_ordinal();
+        let (history, points) = (statistics.history(), statistics.selected_points());
+        let time_points = if statistics.part() == Part::Receiver {
+            statistics.time_points()
+        } else {
+            points.len()
+        };
+        let unscored =
+            |&point: &usize| history.event_range(point).len() - history.scorable(point).count();
         Fit {
             names: statistics.names().to_vec(),
             coefficients: centring.coefficients(maximum.beta.clone().into()),
@@ -209,8 +224,11 @@ impl<'a> Problem<'a> {
             information: centring.information(there.information),
             null_deviance: -2.0 * self.null_value,
             waic: None,
-            time_points: statistics.time_points(),
-            observations: if counts_events { events } else { statistics.time_points() },
+            time_points,
+            observations: if counts_events { events } else { time_points },
+            unscored: points.iter().map(unscored).sum(),
+            half_lives: Vec::new(),
+            clusters: None,
             events,
             ties: self.likelihood.scoring.ties,
             stop: maximum.stop,

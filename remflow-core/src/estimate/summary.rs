@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::{Details, Stop};
+use super::{Clusters, Details, HalfLife, Stop};
 use crate::backend::Plan;
 use crate::error::Warning;
 use crate::likelihood::Ties;
@@ -42,6 +42,14 @@ pub struct Fit {
     pub observations: usize,
     /// The number of scored events.
     pub events: usize,
+    /// The events that only joined the past, since an actor of theirs was not yet at risk.
+    #[serde(default)]
+    pub unscored: usize,
+    /// Those that were estimated. The covariance allows for them, and the criteria count them.
+    #[serde(default)]
+    pub half_lives: Vec<HalfLife>,
+    /// If the covariance is a sandwich, its clusters.
+    pub clusters: Option<Clusters>,
     /// The rule for simultaneous events; none in exact time.
     pub ties: Option<Ties>,
     /// Why the optimiser stopped.
@@ -81,9 +89,11 @@ impl Fit {
     }
 
     /// The p-value of the model deviance under χ² with one degree of freedom per coefficient. It holds
-    /// for maximum likelihood only.
+    /// for maximum likelihood without clusters only.
     pub fn model_p_value(&self) -> f64 {
-        let chi = ChiSquared::new(self.parameters()).ok().filter(|_| self.details.is_none());
+        let chi = ChiSquared::new(self.parameters())
+            .ok()
+            .filter(|_| self.details.is_none() && self.clusters.is_none());
         chi.map_or(f64::NAN, |chi| chi.sf(self.model_deviance()))
     }
 
@@ -115,7 +125,7 @@ impl Fit {
 
     /// What the criteria count. A Bayesian fit has no such number.
     pub fn parameters(&self) -> f64 {
-        let count = self.names.len();
+        let count = self.names.len() + self.half_lives.len();
         match &self.details {
             None | Some(Details::Shrinkage(_)) => count as f64,
             Some(Details::Posterior(_)) => f64::NAN,

@@ -153,6 +153,9 @@ impl std::fmt::Display for Fit {
             Some(Details::Mixture(it)) => writeln!(f, "shares of the classes {:.3}", it.shares)?,
             Some(Details::Shrinkage(_)) | None => {}
         }
+        for it in &self.half_lives {
+            writeln!(f, "half-life of {} {}", it.term, number(it.estimate))?;
+        }
         if self.parameters().is_finite() {
             let (value, aic, bic) = (self.log_likelihood, self.aic(), self.bic());
             write!(f, "log-likelihood {value:.2}, AIC {aic:.2}, BIC {bic:.2}, ")?;

@@ -9,6 +9,7 @@ use crate::control::Control;
 use crate::error::{Result, refuse};
 use crate::likelihood::Likelihood;
 use crate::linalg;
+use crate::statistics::Part;
 
 /// The draws from the normal approximation of the estimate that WAIC averages over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,8 +83,11 @@ impl Waic {
     ) -> Result<f64> {
         let (count, entries) = (draws.len(), likelihood.scoring.centre().len().pow(2));
         control.begin("WAIC", count);
-        let mut points = vec![Pointwise::EMPTY; likelihood.scoring.steps()];
-        let batch = (BATCH_TERMS / (points.len() + entries)).clamp(1, Likelihood::BATCH);
+        let (statistics, steps) = (&likelihood.scoring.statistics, likelihood.scoring.steps());
+        let is_choice = statistics.part() == Part::Receiver;
+        let bounds = if is_choice { (0..=steps).collect() } else { statistics.point_bounds() };
+        let mut points = vec![Pointwise::EMPTY; bounds.len() - 1];
+        let batch = (BATCH_TERMS / (steps + entries)).clamp(1, Likelihood::BATCH);
         for done in (0..count).step_by(batch) {
             let betas: Vec<_> = draws.by_ref().take(batch).collect();
             let betas: Vec<_> = betas.iter().map(Vec::as_slice).collect();
@@ -94,10 +98,9 @@ impl Waic {
                 if !there.value.is_finite() {
                     return Ok(f64::INFINITY);
                 }
-                points
-                    .iter_mut()
-                    .zip(there.terms)
-                    .for_each(|(point, term)| point.add(term, number));
+                points.iter_mut().zip(bounds.windows(2)).for_each(|(point, own)| {
+                    point.add(there.terms[own[0]..own[1]].iter().sum(), number)
+                });
             }
         }
         let draws = count as f64;

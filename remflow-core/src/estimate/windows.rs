@@ -78,10 +78,10 @@ pub fn fit_windows(
             "a mixture does not apply to windows: its classes would not match from one to the next"
         );
     }
-    let (bounds, mut warnings) = (first.point_bounds(), Vec::new());
+    let (points, mut warnings) = (first.selected_points(), Vec::new());
     let count = parts.iter().map(|(part, _)| part.names().len()).max().unwrap_or(0);
-    let ranges = windows.ranges(bounds.len() - 1, count, &mut warnings)?;
-    let time = |point: usize| first.history().time(first.observed().points[bounds[point]]);
+    let ranges = windows.ranges(points.len(), count, &mut warnings)?;
+    let time = |point: usize| first.history().time(points[point]);
     let quiet = &control.quiet();
     let of_window = |index: usize| {
         let of_part = |(part, options): &(Statistics, FitOptions)| {
@@ -243,6 +243,7 @@ impl WindowFits {
         factor: f64,
         control: &Control,
     ) -> Result<(Statistics, Vec<f64>)> {
+        statistics.check_known()?;
         let (table, history) = (self.table(part, 0.95, factor)?, statistics.history());
         if table.ncols() != statistics.names().len() {
             refuse!("the windows do not belong to these statistics");

@@ -8,6 +8,7 @@ mod incremental;
 mod moments;
 mod products;
 mod single;
+mod steps;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use incremental::Incremental;
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
 pub(crate) use single::{Single, SingleRows};
+pub(crate) use steps::{fold_steps, fold_with, map_steps};
 use sweep::Sweep;
 
 use crate::choice::choice;
@@ -169,6 +171,10 @@ impl Worker for LayerWorker {
     }
 
     fn moments(&mut self, step: usize) -> &Moments {
+        if self.layer.is_idle(step) {
+            self.moments.clear();
+            return &self.moments;
+        }
         if let Some(incremental) = self.incremental.as_mut().filter(|_| step >= self.detour.end) {
             if incremental.moments(step, &mut self.moments) {
                 return &self.moments;

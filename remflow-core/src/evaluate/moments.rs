@@ -45,7 +45,7 @@ impl Moments {
     }
 
     /// From the [`packed`] `sums` of (1, features), whose weights leave out exp(`log_scale`).
-    /// Feature f adds to statistic `statistics[f]`, and z is `offsets` where all features are 0.
+    /// Feature f adds to statistic `statistics[f]`, if there is one, and z is `offsets` where all features are 0.
     pub fn set(
         &mut self,
         sums: &[f64],
@@ -63,7 +63,12 @@ impl Moments {
         for (feature, &k) in statistics.iter().enumerate() {
             let row = &sums[packed::len(feature + 1)..packed::len(feature + 2)];
             let (mean, square) = (row[0] * per_weight, row[feature + 1] * per_weight);
-            for ((&sum, &other_mean), &l) in row[1..].iter().zip(&*means).zip(statistics) {
+            means.push(mean);
+            if k >= offsets.len() {
+                continue;
+            }
+            let others = row[1..].iter().zip(&means[..feature]).zip(statistics);
+            for ((&sum, &other_mean), &l) in others.filter(|&(_, &l)| l < offsets.len()) {
                 let covariance = sum * per_weight - mean * other_mean;
                 self.covariance[packed::at(k, l)] +=
                     if k == l { 2.0 * covariance } else { covariance };
@@ -71,7 +76,6 @@ impl Moments {
             self.covariance[packed::at(k, k)] += square - mean * mean;
             self.mean[k] += mean;
             self.squares[k] += square.abs();
-            means.push(mean);
         }
         // Features may cancel to a constant, which must come out as one, not as noise.
         for (k, &squares) in self.squares.iter().enumerate() {

@@ -60,6 +60,8 @@ pub struct Audit {
     pub observed_rows: usize,
     /// In a duration model, the events without an end.
     pub censored: Option<usize>,
+    /// Whether it is known when actors are present.
+    pub has_presence: bool,
 }
 
 impl History {
@@ -109,6 +111,7 @@ impl History {
             longest_gap_start: longest.map(|gap| self.time(gap.1)),
             riskset_rows: self.riskset().size(),
             observed_rows: rows.sorted_unstable().dedup().count(),
+            has_presence: self.attendance().is_some(),
             censored: self.end_points().map(|ends| ends.iter().filter(|end| end.is_none()).count()),
         }
     }

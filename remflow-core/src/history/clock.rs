@@ -43,7 +43,7 @@ impl Times {
     }
 }
 
-/// The start of the first waiting time.
+/// One time, such as the start of the first waiting time.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Origin {
@@ -52,6 +52,9 @@ pub enum Origin {
     /// For date-times: nanoseconds since 1970 in UTC.
     Instant(i64),
 }
+
+/// One time, given as the origin is.
+pub type Time = Origin;
 
 choice! {
     /// The unit in which date-times are counted.
@@ -90,6 +93,17 @@ impl TimeUnit {
     }
 }
 
+/// One time on the three scales of a history.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Moment {
+    /// For ages and other differences; a rank in ordinal time.
+    pub reading: f64,
+    /// The same, counted from the origin.
+    pub time: f64,
+    /// The reading before ordinal time made it a rank.
+    pub date: f64,
+}
+
 /// Converts date-times to readings.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Calendar {
@@ -102,6 +116,12 @@ impl Calendar {
         (i128::from(instant) - i128::from(self.base)) as f64 / (self.unit_seconds * 1e9)
     }
 
+    /// `None` beyond the range of date-times.
+    pub fn instant(&self, reading: f64) -> Option<i64> {
+        let nanoseconds = (reading * self.unit_seconds * 1e9).round();
+        (nanoseconds.abs() < 9e18).then(|| self.base.checked_add(nanoseconds as i64)).flatten()
+    }
+
     /// NaN where an instant is missing.
     pub fn readings(&self, instants: &[Option<i64>]) -> Vec<f64> {
         instants.iter().map(|time| time.map_or(f64::NAN, |time| self.reading(time))).collect()
@@ -111,13 +131,14 @@ impl Calendar {
 /// A time on the history's clock is `reading + offset`.
 ///
 /// Ages and waiting times are differences of readings, so a distant origin costs them no digits.
-pub(super) struct Clock {
-    /// Per input row; NaN where missing.
+#[derive(Debug, Clone)]
+pub(crate) struct Clock {
+    /// Per input row, while a history is prepared; NaN where missing.
     pub readings: Vec<f64>,
     pub offset: f64,
     pub calendar: Option<Calendar>,
     /// What has been taken off numbers.
-    base: i64,
+    pub base: i64,
 }
 
 impl Clock {
@@ -142,19 +163,32 @@ impl Clock {
 
     /// The reading of each end; NaN where there is none.
     pub fn read_ends(&self, ends: &Ends) -> Result<Vec<f64>> {
-        Ok(match (ends, self.calendar) {
-            (Ends::Lengths(lengths), _) => {
-                self.readings.iter().zip(lengths).map(|(start, length)| start + length).collect()
-            }
-            (Ends::Times(Times::Integers(ends)), None) => since(self.base, ends),
-            (Ends::Times(Times::Numbers(ends)), calendar)
-                if calendar.is_none() || ends.iter().all(|end| end.is_nan()) =>
+        match ends {
+            Ends::Lengths(lengths) => Ok(self
+                .readings
+                .iter()
+                .zip(lengths)
+                .map(|(start, length)| start + length)
+                .collect()),
+            Ends::Times(times) => match self.read(times) {
+                Some(readings) => Ok(readings),
+                None => refuse!("the starts and the ends must both be numbers, or both date-times"),
+            },
+        }
+    }
+
+    /// The readings of more times, if they are of the kind of the first. NaN is missing.
+    pub fn read(&self, times: &Times) -> Option<Vec<f64>> {
+        match (times, self.calendar) {
+            (Times::Integers(times), None) => Some(since(self.base, times)),
+            (Times::Numbers(times), calendar)
+                if calendar.is_none() || times.iter().all(|it| it.is_nan()) =>
             {
-                ends.iter().map(|end| end - self.base as f64).collect()
+                Some(times.iter().map(|time| time - self.base as f64).collect())
             }
-            (Ends::Times(Times::Instants(ends)), Some(calendar)) => calendar.readings(ends),
-            _ => refuse!("the starts and the ends must both be numbers, or both date-times"),
-        })
+            (Times::Instants(times), Some(calendar)) => Some(calendar.readings(times)),
+            _ => None,
+        }
     }
 
     fn of_instants(times: &[Option<i64>], options: &HistoryOptions) -> Result<Self> {

@@ -58,6 +58,12 @@ pub(super) fn read_ends(table: &Events, clock: &Clock) -> Result<Vec<f64>> {
     Ok(ends)
 }
 
+impl Event {
+    pub(crate) fn weight_at_end(&self, length: f64, psi: f64) -> f64 {
+        self.weight * (length + 1.0).powf(psi)
+    }
+}
+
 impl History {
     /// In a duration model, the time point at which each event ends; `None` if it is censored.
     pub fn end_points(&self) -> Option<&[Option<usize>]> {
@@ -76,8 +82,7 @@ impl History {
     /// What the usual effects count: an event weighs nothing at its start, and at its end its
     /// weight times (length + 1)^`psi`.
     pub(crate) fn weighted_by_length(&self, process: Process, psi: f64) -> Result<Self> {
-        let history =
-            self.records(process, 0.0, |event, length| event.weight * (length + 1.0).powf(psi));
+        let history = self.records(process, 0.0, |event, length| event.weight_at_end(length, psi));
         if history.events().iter().any(|event| {
             event.weight.is_nan() || event.weight.abs() > *limits::LARGEST_WEIGHT.end()
         }) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Origin, RiskSetKind, TimeUnit, Times};
+use super::{Labels, Origin, Presence, RiskSetKind, TimeUnit, Times};
 use crate::choice::choice;
 use crate::floats;
 
@@ -169,6 +169,15 @@ pub struct HistoryOptions {
     pub directed_end: bool,
     /// In a duration model, whether an active event keeps its dyad from starting any type.
     pub type_exclusive: bool,
+    /// Senders and receivers are separate sets, whose pairs are at risk. Senders get the first ids.
+    #[serde(default)]
+    pub two_mode: bool,
+    /// What `actors` is to other histories, for the senders of a two-mode one.
+    pub senders: Option<Labels>,
+    /// The same for its receivers.
+    pub receivers: Option<Labels>,
+    /// When actors are at risk. By default always.
+    pub presence: Option<Presence>,
 }
 
 impl Default for HistoryOptions {
@@ -186,6 +195,10 @@ impl Default for HistoryOptions {
             aggregate_time: 1,
             directed_end: false,
             type_exclusive: false,
+            two_mode: false,
+            senders: None,
+            receivers: None,
+            presence: None,
         }
     }
 }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use super::Side;
 use crate::error::{Result, counted, quoted, refuse};
 
 /// A column of ids or categories.
@@ -73,6 +74,10 @@ impl Labels {
         Some(&self.names[self.code(row)?])
     }
 
+    pub(crate) fn name(&self, code: usize) -> &str {
+        &self.names[code]
+    }
+
     /// The distinct labels in `rows`.
     pub(crate) fn used(&self, rows: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &str> {
         let mut is_used = vec![false; self.names.len()];
@@ -84,7 +89,12 @@ impl Labels {
 
     /// For each row, the id of its label in `dictionary`.
     pub(crate) fn ids(&self, dictionary: &Dictionary) -> Vec<Option<u32>> {
-        let by_code: Vec<_> = self.names.iter().map(|name| dictionary.id(name)).collect();
+        self.ids_on(dictionary, Side::Sender)
+    }
+
+    /// The same for actors, whose side tells the modes of a two-mode history apart.
+    pub(crate) fn ids_on(&self, dictionary: &Dictionary, side: Side) -> Vec<Option<u32>> {
+        let by_code: Vec<_> = self.names.iter().map(|name| dictionary.id_on(name, side)).collect();
         self.codes.iter().map(|&code| by_code[code? as usize]).collect()
     }
 
@@ -139,6 +149,8 @@ pub(crate) fn lookalikes<'a>(
 pub(crate) struct Dictionary {
     names: Vec<String>,
     ids: FxHashMap<String, u32>,
+    /// In a two-mode history, the ids of the receivers.
+    second_mode: Option<FxHashMap<String, u32>>,
 }
 
 impl Dictionary {
@@ -161,6 +173,40 @@ impl Dictionary {
 
     pub fn id(&self, name: &str) -> Option<u32> {
         self.ids.get(name).copied()
+    }
+
+    /// These as senders, and then `receivers`. A label may be in both.
+    pub fn with_second_mode(mut self, receivers: Self) -> Self {
+        let ids = receivers.ids.into_iter().map(|(name, id)| (name, id + self.names.len() as u32));
+        self.second_mode = Some(ids.collect());
+        self.names.extend(receivers.names);
+        self
+    }
+
+    /// In a two-mode history, the number of senders.
+    pub fn first_mode(&self) -> Option<usize> {
+        self.second_mode.as_ref().map(|_| self.ids.len())
+    }
+
+    pub fn id_on(&self, name: &str, side: Side) -> Option<u32> {
+        self.second_mode
+            .as_ref()
+            .filter(|_| side == Side::Receiver)
+            .unwrap_or(&self.ids)
+            .get(name)
+            .copied()
+    }
+
+    /// The id in whichever mode. `place` says where a label stands that is in both.
+    pub fn only_id(&self, name: &str, place: impl FnOnce() -> String) -> Result<Option<u32>> {
+        match Side::BOTH.map(|side| self.id_on(name, side)) {
+            [Some(one), Some(other)] if one != other => refuse!(
+                "{}: {} names both a sender and a receiver; give the two modes different labels",
+                place(),
+                quoted(name)
+            ),
+            [one, other] => Ok(one.or(other)),
+        }
     }
 
     pub fn names(&self) -> &[String] {

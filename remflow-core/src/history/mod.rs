@@ -1,11 +1,13 @@
 //! A checked, sorted event history with its risk set.
 
+mod actors;
 mod audit;
 mod clock;
 mod durations;
 mod events;
 mod labels;
 mod prepare;
+mod presence;
 mod reach;
 mod riskset;
 mod selection;
@@ -14,12 +16,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use audit::Audit;
-use clock::Calendar;
-pub use clock::{Origin, TimeUnit, Times};
+pub(crate) use clock::{Clock, Moment};
+pub use clock::{Origin, Time, TimeUnit, Times};
 pub(crate) use durations::Process;
 pub use events::{Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
 pub use labels::Labels;
 pub(crate) use labels::{Dictionary, lookalikes};
+pub use presence::{Presence, Stays};
 pub(crate) use riskset::Side;
 pub use riskset::{Dyad, RiskSet, RiskSetKind, Row};
 
@@ -38,6 +41,12 @@ pub struct Event {
     pub weight: f64,
 }
 
+impl Event {
+    pub(crate) fn actors(&self) -> [u32; 2] {
+        [self.dyad.sender, self.dyad.receiver]
+    }
+}
+
 /// Events in time order, their actors and the rows at risk. Cloning is cheap.
 ///
 /// Events that share a time form one *time point*. Two histories are equal when their events,
@@ -54,7 +63,7 @@ struct Prepared {
     input_rows: Vec<usize>,
     /// For each time point, its reading before ordinal time made it a rank.
     unranked: Vec<f64>,
-    calendar: Option<Calendar>,
+    clock: Clock,
     repairs: audit::Repairs,
     warnings: Vec<Warning>,
 }
@@ -73,6 +82,7 @@ struct Content {
     ordinal: bool,
     model: Model,
     ending: Option<durations::Ending>,
+    attendance: Option<Arc<presence::Attendance>>,
 }
 
 impl PartialEq for History {
@@ -84,7 +94,16 @@ impl PartialEq for History {
 impl History {
     /// Checks and sorts `events` and builds the risk set.
     pub fn new(events: &Events, options: &HistoryOptions, control: &Control) -> Result<Self> {
-        control.install(|| prepare::prepare(events, options)).map(Arc::new).map(Self)
+        let history = Self(Arc::new(control.install(|| prepare::prepare(events, options, None))?));
+        history.refuse_absent_actors()?;
+        Ok(history)
+    }
+
+    /// The actors and the risk set of `options`, before any event. Its clock counts numbers.
+    pub(crate) fn blank(options: &HistoryOptions, types: &[String]) -> Result<Self> {
+        let mut none = Events::from_labels(Vec::new(), Labels::default(), Labels::default());
+        none.ends = (options.model == Model::Duration).then_some(Ends::Lengths(Vec::new()));
+        prepare::prepare(&none, options, Some(types)).map(Arc::new).map(Self)
     }
 
     /// The events in time order.
@@ -100,22 +119,6 @@ impl History {
     /// What is modelled.
     pub fn model(&self) -> Model {
         self.0.content.model
-    }
-
-    /// The same history with one more time point, `gap` after the last, at which nothing happens.
-    /// Its statistics describe the state after all events.
-    #[doc(hidden)]
-    pub fn continued(&self, gap: f64) -> Result<Self> {
-        let mut next = (*self.0).clone();
-        let Prepared { content, unranked, .. } = &mut next;
-        let (last, gap) = (self.time_points() - 1, if self.is_ordinal() { 1.0 } else { gap });
-        if !(gap > 0.0 && gap.is_finite()) {
-            refuse!("the gap to the next time point is {gap}; it must be positive and finite");
-        }
-        content.readings.push(content.readings[last] + gap);
-        unranked.push(unranked[last] + gap);
-        content.starts.push(content.events.len());
-        Ok(Self(Arc::new(next)))
     }
 
     /// The table that it was made from.
@@ -211,8 +214,82 @@ impl History {
         }
     }
 
+    /// The median time between two time points; 1 if there are none.
+    pub(crate) fn median_gap(&self) -> f64 {
+        let gaps = Vec::from_iter(self.readings().windows(2).map(|pair| pair[1] - pair[0]));
+        if gaps.is_empty() {
+            1.0
+        } else {
+            statrs::statistics::OrderStatistics::median(&mut statrs::statistics::Data::new(gaps))
+        }
+    }
+
+    /// The reading at which that waiting time begins.
+    pub(crate) fn start_of_wait(&self, point: usize) -> f64 {
+        point.checked_sub(1).map_or_else(
+            || self.readings()[0] - self.waiting_time(0),
+            |before| self.readings()[before],
+        )
+    }
+
+    pub(crate) fn moment(&self, point: usize) -> Moment {
+        Moment {
+            reading: self.readings()[point],
+            time: self.time(point),
+            date: self.0.unranked[point],
+        }
+    }
+
+    /// The dates of later times. Beside date-times, numbers are times on the history's clock.
+    pub(crate) fn dates_of(&self, times: &Times) -> Option<Vec<f64>> {
+        let on_clock = |time: f64| time - self.offset();
+        match (self.clock().read(times), times) {
+            (None, _) if self.is_ordinal() => None,
+            (None, Times::Numbers(times)) => Some(times.iter().copied().map(on_clock).collect()),
+            (None, Times::Integers(times)) => {
+                Some(times.iter().map(|&time| on_clock(time as f64)).collect())
+            }
+            (read, _) => read,
+        }
+    }
+
+    /// The time of a simulated *reading*: on the scale of the caller's numbers; on the history's
+    /// clock if it has date-times; or a rank in ordinal time.
+    pub fn shown_time(&self, reading: f64) -> f64 {
+        match self.clock().calendar {
+            None if !self.is_ordinal() => reading + self.clock().base as f64,
+            _ => reading + self.offset(),
+        }
+    }
+
+    /// The same as a date-time, in nanoseconds since 1970, if the history counts those in exact time.
+    pub fn shown_instant(&self, reading: f64) -> Option<i64> {
+        self.clock().calendar.filter(|_| !self.is_ordinal())?.instant(reading)
+    }
+
+    /// What a reading lacks of its time.
+    pub(crate) fn offset(&self) -> f64 {
+        self.0.content.offset
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    pub(crate) fn log(&self) -> crate::past::Log<'_> {
+        crate::past::Log {
+            readings: self.readings(),
+            starts: &self.0.content.starts,
+            events: self.events(),
+        }
+    }
+
     pub(crate) fn events_at(&self, point: usize) -> &[Event] {
         &self.events()[self.event_range(point)]
+    }
+
+    pub(crate) fn type_ids(&self) -> &Dictionary {
+        &self.0.content.types
     }
 
     pub(crate) fn point_of_event(&self, event: usize) -> usize {
@@ -233,12 +310,13 @@ impl History {
 
     /// Whether the caller chose the order of the actors.
     pub(crate) fn has_given_order(&self) -> bool {
-        self.options().actors.is_some()
+        let options = self.options();
+        options.actors.is_some() || (options.senders.is_some() && options.receivers.is_some())
     }
 
     /// The length of the clock's unit, if the clock counts real time.
     pub(crate) fn unit_seconds(&self) -> Option<f64> {
-        self.0.calendar.filter(|_| !self.is_ordinal()).map(|calendar| calendar.unit_seconds)
+        self.clock().calendar.filter(|_| !self.is_ordinal()).map(|calendar| calendar.unit_seconds)
     }
 
     /// The times of a covariate table as numbers that can be compared with each other, each with
@@ -246,7 +324,7 @@ impl History {
     pub(crate) fn locate(&self, times: &Times) -> Result<Vec<(f64, usize)>> {
         let (readings, offset) = (self.readings(), self.0.content.offset);
         let on_clock = |time: f64| (time, readings.partition_point(|&t| t + offset < time));
-        Ok(match (times, self.0.calendar) {
+        Ok(match (times, self.clock().calendar) {
             (Times::Numbers(times), _) => times.iter().map(|&time| on_clock(time)).collect(),
             (Times::Integers(times), _) => {
                 times.iter().map(|&time| on_clock(time as f64)).collect()

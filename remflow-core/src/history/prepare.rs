@@ -2,17 +2,24 @@
 
 use itertools::Itertools;
 
+use super::actors::actors;
 use super::audit::Repairs;
 use super::clock::Clock;
 use super::durations;
+use super::presence::Attendance;
 use super::{
-    Content, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet,
-    RiskSetKind, lookalikes, selection,
+    Content, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet, Side,
+    lookalikes, selection,
 };
-use crate::error::{Error, Result, Warning, counted, listed, quoted, refuse};
+use crate::error::{Error, Result, Warning, counted, quoted, refuse};
 use crate::limits;
 
-pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepared> {
+/// With `blank_types`, a table without events gives one empty time point at the origin.
+pub(super) fn prepare(
+    table: &Events,
+    options: &HistoryOptions,
+    blank_types: Option<&[String]>,
+) -> Result<Prepared> {
     check_cells(table)?;
     if options.aggregate_time == 0 {
         refuse!("aggregate_time must be at least 1");
@@ -28,11 +35,15 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
 
     let mut rows = complete_rows(table, &clock, &mut warnings);
     let actors = actors(table, &rows, options, &mut warnings)?;
-    let types = Dictionary::sorted(table.types.iter().flat_map(|t| t.used(rows.iter().copied())));
+    let types = table.types.iter().flat_map(|t| t.used(rows.iter().copied()));
+    let types =
+        Dictionary::sorted(types.chain(blank_types.into_iter().flatten().map(String::as_str)));
     warn_of_lookalikes(table, &actors, &types, &mut warnings);
     let complete = rows.len();
-    drop_self_loops(table, &mut rows, &mut warnings);
-    if rows.is_empty() {
+    if !options.two_mode {
+        drop_self_loops(table, &mut rows, &mut warnings);
+    }
+    if rows.is_empty() && blank_types.is_none() {
         let reasons = warnings.iter().map(|warning| format!(": {warning}")).join("");
         refuse!("{} has no events that can be used{reasons}", table.source.name());
     }
@@ -45,13 +56,23 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
         duplicates: warn_of_duplicates(table, &clock, &rows, &events, &mut warnings),
     };
 
-    let kept = clock.kept_readings(&ends, options.aggregate_time);
+    let kept = if rows.is_empty() {
+        vec![0.0]
+    } else {
+        clock.kept_readings(&ends, options.aggregate_time)
+    };
     // A reading moves up to a kept one, or back to the last.
     let rank = |reading: f64| kept.partition_point(|&time| time < reading).min(kept.len() - 1);
     let end_rank = |row: usize| ends.get(row).filter(|end| !end.is_nan()).map(|&end| rank(end));
     let start_ranks: Vec<usize> = rows.iter().map(|&row| rank(clock.readings[row])).collect();
     let end_ranks = rows.iter().filter_map(|&row| end_rank(row)).sorted_unstable();
-    let ranks: Vec<usize> = start_ranks.iter().copied().merge(end_ranks).dedup().collect();
+    let ranks: Vec<usize> = start_ranks
+        .iter()
+        .copied()
+        .merge(end_ranks)
+        .chain(rows.is_empty().then_some(0))
+        .dedup()
+        .collect();
     let first_event = |&rank: &usize| start_ranks.partition_point(|&start| start < rank);
     let starts = ranks.iter().map(first_event).chain([rows.len()]).collect();
     let unranked: Vec<f64> = ranks.iter().map(|&rank| kept[rank]).collect();
@@ -62,7 +83,7 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
     if !(readings[readings.len() - 1] - readings[0] + offset).is_finite() {
         refuse!("the times of {} span more than a float can hold", table.source.name());
     }
-    if readings[0] + offset <= 0.0 {
+    if readings[0] + offset <= 0.0 && !rows.is_empty() {
         warnings.push(Warning::input(format!(
             "the first time ({}) is not after the origin, so the first waiting time is taken as 1; \
              origin= sets another start",
@@ -72,36 +93,53 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
 
     let is_typed = types.names().len() > 1;
     let layers = if is_typed && options.extend_riskset_by_type { types.names().len() } else { 1 };
-    let full = RiskSet::full(actors.names().len(), layers, options.directed);
-    let riskset = selection::select(full, &events, &actors, &types, options, &mut warnings)?;
+    let full = |directed| {
+        RiskSet::full(actors.names().len(), layers, directed).with_first_mode(actors.first_mode())
+    };
+    let riskset = selection::select(
+        full(options.directed),
+        &events,
+        &actors,
+        &types,
+        options,
+        &mut warnings,
+    )?;
     let ending = (options.model == Model::Duration).then(|| {
-        let events = encode(table, &rows, &actors, &types, options.directed_end);
-        let full = RiskSet::full(actors.names().len(), layers, options.directed_end);
-        let riskset = selection::select(full, &events, &actors, &types, options, &mut Vec::new())?;
+        let directed = options.directed_end || options.two_mode;
+        let events = encode(table, &rows, &actors, &types, directed);
+        let riskset =
+            selection::select(full(directed), &events, &actors, &types, options, &mut Vec::new())?;
         let point = |&row: &usize| end_rank(row).map(|end| ranks.partition_point(|&at| at < end));
         let (points, type_exclusive) = (rows.iter().map(point).collect(), options.type_exclusive);
         Ok(durations::Ending { events, points, riskset, type_exclusive })
     });
     let types = if is_typed { types } else { Dictionary::default() };
     let (directed, ordinal) = (options.directed, options.ordinal);
+    let (model, ending) = (options.model, ending.transpose()?);
+    let mut content = Content {
+        events,
+        starts,
+        readings,
+        offset,
+        actors,
+        types,
+        riskset,
+        directed,
+        ordinal,
+        model,
+        ending,
+        attendance: None,
+    };
+    if let Some(presence) = &options.presence {
+        content.attendance =
+            Some(Attendance::new(presence, &content, &unranked, &clock, &mut warnings)?.into());
+    }
     Ok(Prepared {
-        content: Content {
-            events,
-            starts,
-            readings,
-            offset,
-            actors,
-            types,
-            riskset,
-            directed,
-            ordinal,
-            model: options.model,
-            ending: ending.transpose()?,
-        },
+        content,
         given: std::sync::Arc::new((table.clone(), options.clone())),
         input_rows: rows,
         unranked,
-        calendar: clock.calendar,
+        clock: Clock { readings: Vec::new(), ..clock },
         repairs,
         warnings,
     })
@@ -109,6 +147,9 @@ pub(super) fn prepare(table: &Events, options: &HistoryOptions) -> Result<Prepar
 
 fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
     match options.model {
+        _ if options.two_mode && !options.directed => {
+            refuse!("two_mode=True needs directed events, which run from one mode to the other")
+        }
         Model::Actor if !options.directed => {
             refuse!("model='actor' needs directed events: an undirected one has no sender")
         }
@@ -203,47 +244,6 @@ fn complete_rows(table: &Events, clock: &Clock, warnings: &mut Vec<Warning>) -> 
     complete
 }
 
-fn actors(
-    table: &Events,
-    rows: &[usize],
-    options: &HistoryOptions,
-    warnings: &mut Vec<Warning>,
-) -> Result<Dictionary> {
-    let observed = [&table.senders, &table.receivers].map(|side| side.used(rows.iter().copied()));
-    let manual =
-        options.manual_riskset.iter().flat_map(|manual| [&manual.senders, &manual.receivers]);
-    let manual = manual.flat_map(|side| side.used(0..side.len()));
-    let seen = Dictionary::sorted(observed.into_iter().flatten().chain(manual));
-
-    let mut given = Vec::new();
-    if let Some(labels) = &options.actors {
-        for row in 0..labels.len() {
-            match labels.get(row) {
-                Some(label) if !label.is_empty() => given.push(label),
-                _ => refuse!("item {} of actors is missing or empty", row + 1),
-            }
-        }
-    }
-    if let Some(repeated) = given.iter().duplicates().next() {
-        refuse!("actors lists {} more than once", quoted(repeated));
-    }
-    if options.riskset == RiskSetKind::Manual {
-        let idle: Vec<_> = given.extract_if(.., |label| seen.id(label).is_none()).collect();
-        if !idle.is_empty() {
-            warnings.push(Warning::input(format!(
-                "with riskset='manual', actors= adds nobody: {} left out",
-                listed(idle)
-            )));
-        }
-    }
-    let actors = match given.is_empty() {
-        true => seen,
-        false => Dictionary::new(given.into_iter().chain(seen.names().iter().map(String::as_str))),
-    };
-    limits::check("the number of actors", actors.names().len(), limits::ACTORS)?;
-    Ok(actors)
-}
-
 fn warn_of_lookalikes(
     table: &Events,
     actors: &Dictionary,
@@ -302,7 +302,8 @@ fn encode(
     types: &Dictionary,
     directed: bool,
 ) -> Vec<Event> {
-    let (senders, receivers) = (table.senders.ids(actors), table.receivers.ids(actors));
+    let (senders, receivers) =
+        (table.senders.ids(actors), table.receivers.ids_on(actors, Side::Receiver));
     let kinds = table.types.as_ref().map(|labels| labels.ids(types));
     let id =
         |ids: &[Option<u32>], row: usize| ids[row].expect("the labels of complete rows are known");

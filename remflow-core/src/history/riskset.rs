@@ -102,11 +102,65 @@ pub struct RiskSet {
     directed: bool,
     /// Sorted ids, unless every row is at risk.
     listed: Option<Arc<[u64]>>,
+    /// In a two-mode history, the number of senders. They have the first ids.
+    first_mode: Option<u64>,
+    /// If it holds all rows among some actors: their rising ids, and their own full risk set.
+    members: Option<Arc<(Vec<u32>, Self)>>,
 }
 
 impl RiskSet {
     pub(crate) fn full(actors: usize, layers: usize, directed: bool) -> Self {
-        Self { actors: actors as u64, layers: layers as u64, directed, listed: None }
+        Self {
+            actors: actors as u64,
+            layers: layers as u64,
+            directed,
+            listed: None,
+            first_mode: None,
+            members: None,
+        }
+    }
+
+    pub(crate) fn with_first_mode(self, senders: Option<usize>) -> Self {
+        Self { first_mode: senders.map(|count| count as u64), ..self }
+    }
+
+    /// The rows whose actors are both among the rising `present`.
+    pub(crate) fn among(&self, present: Vec<u32>) -> Self {
+        if let Some(ids) = &self.listed {
+            let mut is_present = vec![false; self.actors as usize];
+            present.iter().for_each(|&actor| is_present[actor as usize] = true);
+            let holds = |row: &Row| {
+                is_present[row.dyad.sender as usize] && is_present[row.dyad.receiver as usize]
+            };
+            let kept = ids.iter().zip(self.rows()).filter(|(_, row)| holds(row));
+            return Self { listed: Some(kept.map(|(&id, _)| id).collect()), ..self.clone() };
+        }
+        let senders =
+            self.first_mode.map(|count| present.partition_point(|&id| u64::from(id) < count));
+        let own = Self::full(present.len(), self.layers(), self.directed).with_first_mode(senders);
+        Self { members: Some(Arc::new((present, own))), ..self.clone() }
+    }
+
+    /// Whether senders and receivers are separate sets.
+    pub fn is_two_mode(&self) -> bool {
+        self.first_mode.is_some()
+    }
+
+    /// The ids of the actors who can be on one side.
+    pub(crate) fn mode(&self, side: Side) -> std::ops::Range<u32> {
+        match (self.first_mode, side) {
+            (Some(senders), Side::Sender) => 0..senders as u32,
+            (Some(senders), Side::Receiver) => senders as u32..self.actors as u32,
+            (None, _) => 0..self.actors as u32,
+        }
+    }
+
+    /// Whether the dyad is in the full risk set.
+    #[inline]
+    pub(crate) fn allows(&self, dyad: Dyad) -> bool {
+        self.first_mode.map_or(dyad.sender != dyad.receiver, |senders| {
+            u64::from(dyad.sender) < senders && senders <= dyad.receiver.into()
+        })
     }
 
     /// The risk set that holds just `rows`.
@@ -114,12 +168,13 @@ impl RiskSet {
         let mut ids: Vec<u64> = rows.map(|row| self.id(row)).collect();
         ids.par_sort_unstable();
         ids.dedup();
-        Self { listed: Some(ids.into()), ..*self }
+        Self { listed: Some(ids.into()), ..self.clone() }
     }
 
     /// The number of rows.
     pub fn size(&self) -> u64 {
-        self.listed.as_ref().map_or(self.layers * self.pairs(), |ids| ids.len() as u64)
+        let pairs = self.members.as_ref().map_or(self, |members| &members.1).pairs();
+        self.listed.as_ref().map_or(self.layers * pairs, |ids| ids.len() as u64)
     }
 
     /// The number of types that have rows of their own; 1 unless extended by type.
@@ -141,12 +196,20 @@ impl RiskSet {
         let dyad = if self.directed { row.dyad } else { row.dyad.sorted() };
         let (sender, receiver) = (u64::from(dyad.sender), u64::from(dyad.receiver));
         let skipped = if self.directed { u64::from(receiver > sender) } else { sender + 1 };
+        let skipped = self.first_mode.unwrap_or(skipped);
         u64::from(row.layer) * self.pairs() + self.pairs_before(sender) + receiver - skipped
     }
 
     /// The position of `row` in this risk set, if it is at risk.
     pub fn position(&self, row: Row) -> Option<u64> {
-        let id = self.id(row);
+        if let Some((ids, own)) = self.members.as_deref() {
+            let place = |actor: u32| Some(ids.binary_search(&actor).ok()? as u32);
+            return own.position(Row {
+                dyad: Dyad::new(place(row.dyad.sender)?, place(row.dyad.receiver)?),
+                ..row
+            });
+        }
+        let id = self.allows(row.dyad).then(|| self.id(row))?;
         match &self.listed {
             None => Some(id),
             Some(ids) => ids.binary_search(&id).ok().map(|position| position as u64),
@@ -158,9 +221,25 @@ impl RiskSet {
     }
 
     pub(crate) fn row(&self, position: u64) -> Row {
+        self.named(self.members.as_ref().map_or(self, |members| &members.1).decoded(position))
+    }
+
+    /// With the members' ids in place of their numbers.
+    #[inline]
+    fn named(&self, row: Row) -> Row {
+        let Some((ids, _)) = self.members.as_deref() else { return row };
+        Row {
+            dyad: Dyad::new(ids[row.dyad.sender as usize], ids[row.dyad.receiver as usize]),
+            ..row
+        }
+    }
+
+    fn decoded(&self, position: u64) -> Row {
         let id = self.listed.as_ref().map_or(position, |ids| ids[position as usize]);
         let (layer, pair) = ((id / self.pairs()) as u32, id % self.pairs());
-        let (sender, receiver) = if self.directed {
+        let (sender, receiver) = if let Some(senders) = self.first_mode {
+            (pair / (self.actors - senders), senders + pair % (self.actors - senders))
+        } else if self.directed {
             let (sender, rest) = (pair / (self.actors - 1), pair % (self.actors - 1));
             (sender, rest + u64::from(rest >= sender))
         } else {
@@ -173,30 +252,40 @@ impl RiskSet {
     }
 
     /// All rows, in order.
-    pub(crate) fn rows(&self) -> impl Iterator<Item = Row> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Row> + use<> {
         self.rows_in(0..self.size())
     }
 
-    pub(crate) fn rows_in(&self, positions: std::ops::Range<u64>) -> impl Iterator<Item = Row> {
-        let mut previous: Option<Row> = None;
+    pub(crate) fn rows_in(
+        &self,
+        positions: std::ops::Range<u64>,
+    ) -> impl Iterator<Item = Row> + use<> {
+        let own = self.members.as_ref().map_or(self, |members| &members.1).clone();
+        let (whole, mut previous) = (self.clone(), None);
         positions.map(move |position| {
             // Stepping to the next receiver is much cheaper than decoding a position.
-            let stepped = previous.filter(|_| self.is_full()).and_then(|Row { dyad, layer }| {
+            let stepped = previous.filter(|_| own.is_full()).and_then(|Row { dyad, layer }| {
                 let receiver = dyad.receiver + 1 + u32::from(dyad.receiver + 1 == dyad.sender);
-                (u64::from(receiver) < self.actors)
+                (u64::from(receiver) < own.actors)
                     .then_some(Row { dyad: Dyad { receiver, ..dyad }, layer })
             });
-            *previous.insert(stepped.unwrap_or_else(|| self.row(position)))
+            whole.named(*previous.insert(stepped.unwrap_or_else(|| own.decoded(position))))
         })
     }
 
     /// The positions of the rows of one type.
     pub(crate) fn layer_positions(&self, layer: usize) -> std::ops::Range<u64> {
+        if let Some((_, own)) = self.members.as_deref() {
+            return own.layer_positions(layer);
+        }
         self.before(layer as u64 * self.pairs())..self.before((layer as u64 + 1) * self.pairs())
     }
 
     /// The positions of one sender's rows, in a directed risk set that is not extended by type.
     pub(crate) fn sender_positions(&self, sender: u32) -> std::ops::Range<u64> {
+        if let Some((ids, own)) = self.members.as_deref() {
+            return ids.binary_search(&sender).map_or(0..0, |at| own.sender_positions(at as u32));
+        }
         let first = |sender: u32| self.before(self.pairs_before(sender.into()));
         first(sender)..first(sender + 1)
     }
@@ -211,8 +300,8 @@ impl RiskSet {
     }
 
     /// The full risk set that this one is part of.
-    pub(crate) fn unrestricted(&self) -> Self {
-        Self { listed: None, ..*self }
+    pub fn unrestricted(&self) -> Self {
+        Self { listed: None, ..self.clone() }
     }
 
     /// The actors who send in some row, in a directed risk set that is not extended by type.
@@ -247,10 +336,10 @@ impl RiskSet {
     }
 
     fn pairs_before(&self, sender: u64) -> u64 {
-        if self.directed {
-            sender * (self.actors - 1)
-        } else {
-            sender * (2 * self.actors - sender - 1) / 2
+        match self.first_mode {
+            Some(senders) => sender.min(senders) * (self.actors - senders),
+            None if self.directed => sender * self.actors.saturating_sub(1),
+            None => sender * (2 * self.actors - sender).saturating_sub(1) / 2,
         }
     }
 }

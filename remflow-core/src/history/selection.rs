@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::{Dictionary, Dyad, Event, HistoryOptions, ManualRiskSet, RiskSet, RiskSetKind, Row};
+use super::{
+    Dictionary, Dyad, Event, HistoryOptions, ManualRiskSet, RiskSet, RiskSetKind, Row, Side,
+};
 use crate::error::{Result, Warning, counted, listed, quoted, refuse};
 
 pub(super) fn select(
@@ -48,7 +50,7 @@ pub(super) fn select(
                 (0..layers)
                     .flat_map(move |layer| [dyad, dyad.reversed()].map(|dyad| Row { dyad, layer }))
             });
-            Ok(full.restricted_to(rows))
+            Ok(full.restricted_to(rows.filter(|row| full.allows(row.dyad))))
         }
     }
 }
@@ -67,7 +69,8 @@ fn manual_rows(
     if let Some(row) = manual.senders.first_blank_row().or(manual.receivers.first_blank_row()) {
         refuse!("{}: an actor's label is empty", manual.source.row(row));
     }
-    let (senders, receivers) = (manual.senders.ids(actors), manual.receivers.ids(actors));
+    let (senders, receivers) =
+        (manual.senders.ids(actors), manual.receivers.ids_on(actors, Side::Receiver));
     let kinds = manual.types.as_ref().map(|labels| (labels, labels.ids(types)));
     let read = |row: usize| {
         let (Some(sender), Some(receiver)) = (senders[row], receivers[row]) else {

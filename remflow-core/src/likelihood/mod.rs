@@ -95,6 +95,7 @@ pub fn log_likelihood(
     control: &Control,
 ) -> Result<LogLikelihood> {
     statistics.check_coefficients(coefficients)?;
+    let statistics = &statistics.split(control)?;
     control.install(|| {
         Likelihood::prepare(&task(statistics, None, options, 1)?, options, control)?
             .at(coefficients, control)

@@ -26,7 +26,7 @@ impl Likelihood {
         options: &LikelihoodOptions,
         control: &Control,
     ) -> Result<Self> {
-        let task = task(statistics, None, options, EXPECTED_PASSES)?;
+        let task = task(&statistics.split(control)?, None, options, EXPECTED_PASSES)?;
         control.install(|| Self::prepare(&task, options, control))
     }
 

@@ -95,9 +95,7 @@ impl Scoring {
             {
                 Rule::Nothing
             }
-            None => Rule::Rates {
-                waiting_time: self.statistics.history().waiting_time(observed.points[step]),
-            },
+            None => Rule::Rates { waiting_time: observed.waiting_times[step] },
             Some(Ties::Exact) if is_set() => Rule::Subsets,
             Some(Ties::Efron) if is_set() => Rule::Efron,
             Some(_) => Rule::Multinomial,

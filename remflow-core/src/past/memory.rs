@@ -17,6 +17,8 @@ pub enum Memory {
     Interval(f64, f64),
     /// With a weight that halves at this interval, counted up to the previous time point.
     Decay(f64),
+    /// The same with a half-life that [`fit`](crate::fit) estimates.
+    Estimated,
 }
 
 impl Memory {
@@ -24,8 +26,8 @@ impl Memory {
 
     /// Reads the pair `memory=`, `memory_value=`. For a history of date-times a length may be a
     /// [`Value::Duration`] or text such as `"36h"`.
-    pub fn from_options(memory: &str, value: &Value, history: &History) -> Result<Self> {
-        Self::read(memory, value, history.unit_seconds())
+    pub fn from_options(memory: &str, value: &Value, history: Option<&History>) -> Result<Self> {
+        Self::read(memory, value, history.and_then(History::unit_seconds))
     }
 
     /// `unit` is the clock's unit in seconds, if it has one.
@@ -34,6 +36,9 @@ impl Memory {
             return Err(unknown("memory", memory, &Self::NAMES));
         }
         let lengths: Vec<f64> = match value {
+            Value::Text(text) if text == "estimate" && memory == "decay" => {
+                return Ok(Self::Estimated);
+            }
             Value::Null => Vec::new(),
             Value::List(values) => {
                 values.iter().map(|value| length(value, unit)).collect::<Result<_>>()?
@@ -78,6 +83,7 @@ impl Memory {
             Self::Window(length) => format!(".window_{length}"),
             Self::Interval(from, to) => format!(".interval_{from}_{to}"),
             Self::Decay(half_life) => format!(".decay_{half_life}"),
+            Self::Estimated => ".decay".to_owned(),
         }
     }
 }
@@ -87,9 +93,7 @@ fn length(value: &Value, unit: Option<f64>) -> Result<f64> {
         Value::Number(length) => return Ok(*length),
         Value::Duration(duration) => *duration,
         Value::Text(text) if text == "estimate" => {
-            let message =
-                "memory_value='estimate' is not available in this version; give a half-life";
-            return Err(crate::Error::Unsupported(message.into()));
+            refuse!("memory_value='estimate' applies to memory='decay' only")
         }
         Value::Text(text) => match humantime::parse_duration(text) {
             Ok(duration) => duration,

@@ -97,10 +97,7 @@ impl Spans {
             }),
             _ => None,
         };
-        let history = statistics.history();
-        let waiting_times = Clock::new(
-            statistics.observed().points.iter().map(|&point| history.waiting_time(point)),
-        );
+        let waiting_times = Clock::new(statistics.observed().waiting_times.iter().copied());
         let mut spans = Self {
             statistics: statistics.clone(),
             labelling,
@@ -245,6 +242,7 @@ impl Spans {
             (RowCursor::new(&self.statistics), Batch::new(count), Vec::new());
         // All steps of such a design have the same rows.
         let is_steady = !self.statistics.is_stored()
+            && self.statistics.history().attendance().is_none()
             && matches!(self.statistics.part(), Part::Tie | Part::Sender);
         for step in slab {
             control.check()?;

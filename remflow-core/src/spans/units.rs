@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::design::Population;
 use crate::error::{Result, refuse};
 use crate::groups::Place;
-use crate::history::{Dyad, History, Process, Row};
+use crate::history::{Dyad, History, Process, Row, Side};
 use crate::limits;
 use crate::statistics::{Part, Statistics};
 
@@ -30,12 +30,13 @@ impl Units {
             Some(Population::Senders(senders)) => {
                 (0, senders.iter().map(|&id| id.into()).collect())
             }
-            Some(Population::Receivers(riskset)) if riskset.is_full() => {
-                (history.actors().len() as u64, Vec::new())
+            Some(Population::Receivers { .. }) if history.riskset().is_full() => {
+                (0, history.riskset().mode(Side::Receiver).map(u64::from).collect())
             }
-            Some(Population::Receivers(riskset)) => (
+            Some(Population::Receivers { .. }) => (
                 0,
-                riskset
+                history
+                    .riskset()
                     .rows()
                     .map(|row| row.dyad.receiver.into())
                     .sorted_unstable()
@@ -61,6 +62,10 @@ impl Units {
 
     pub fn len(&self) -> usize {
         self.dense as usize + self.listed.len()
+    }
+
+    pub fn part(&self) -> Part {
+        self.statistics.part()
     }
 
     pub fn history(&self) -> &History {

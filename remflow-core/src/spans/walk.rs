@@ -7,14 +7,15 @@ use super::{Batch, Labelling};
 use crate::control::Control;
 use crate::design::{BATCH, Columns, Input, Layer, Machine, Program, Values};
 use crate::error::Result;
-use crate::history::{Dyad, Row};
+use crate::history::{Dyad, RiskSet, Row};
 use crate::simd::Isa;
 
 const NO_CELL: u32 = u32::MAX;
 
 pub(super) struct Walk {
     layer: Arc<Layer>,
-    /// The statistics and, in a duration model, the log of a row's count.
+    riskset: RiskSet,
+    /// The statistics and any log of a row's count.
     program: Arc<Program>,
     statistics: usize,
     /// For each leaf, whether it is read of the sender, and whether of the receiver.
@@ -48,6 +49,7 @@ impl Walk {
         let units = tape.dyads.iter().filter(|_| !layer.has_background).map(unit).collect();
         Some(Self {
             layer: layer.clone(),
+            riskset: columns.frame.riskset(),
             program,
             statistics: columns.len(),
             reads,
@@ -178,7 +180,7 @@ impl Walker<'_> {
         let from =
             senders[dyad.sender as usize].max(receivers[dyad.receiver as usize]).max(of_cell);
         let is_no_row =
-            dyad.sender == dyad.receiver || (layer.is_mirrored && dyad.sender > dyad.receiver);
+            !self.walk.riskset.allows(dyad) || (layer.is_mirrored && dyad.sender > dyad.receiver);
         if from == step || (layer.has_background && is_no_row) {
             return;
         }
@@ -227,7 +229,7 @@ impl Walker<'_> {
             weights.copy_from_slice(self.machine.output(walk.statistics));
             Isa::best().exp(weights);
         }
-        let (riskset, layer) = (self.labelling.units.history().riskset(), walk.layer.index as u32);
+        let (riskset, layer) = (&walk.riskset, walk.layer.index as u32);
         for (label, (dyad, cell)) in batch.labels.iter_mut().zip(self.rows.drain(..)) {
             *label = self.labelling.labels[match walk.layer.has_background {
                 true => riskset.id(Row { dyad, layer }) as usize,

@@ -4,7 +4,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
 use super::rows::{StoredRows, pad};
-use super::{Heading, Observed, Part, Source, Statistics};
+use super::{Heading, Observed, Origin, Part, Source, Statistics};
 use crate::control::Control;
 use crate::error::{Result, quoted, refuse};
 use crate::history::History;
@@ -34,6 +34,9 @@ pub struct Arrays<'a> {
     pub points: Option<Vec<usize>>,
     /// Which likelihood they belong to. In a duration model a matrix may have no event.
     pub part: Part,
+    /// Those of statistics that these were taken from, which may split waiting times.
+    pub(crate) waiting_times: Option<Vec<f64>>,
+    pub(crate) origin: Origin,
 }
 
 impl<'a> Arrays<'a> {
@@ -52,10 +55,15 @@ impl<'a> Arrays<'a> {
             ids: None,
             points: None,
             part: Part::Tie,
+            waiting_times: None,
+            origin: Origin::default(),
         }
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self, history: &History) -> Result<()> {
+        let may_be_idle = self.part == Part::Duration
+            || self.waiting_times.is_some()
+            || history.attendance().is_some();
         let steps = self.matrices.len();
         if steps == 0 {
             refuse!("nothing to score: stats has no time point");
@@ -81,7 +89,7 @@ impl<'a> Arrays<'a> {
                     self.names.len()
                 );
             }
-            if (observed.is_empty() && self.part != Part::Duration)
+            if (observed.is_empty() && !may_be_idle)
                 || observed.iter().any(|&row| row >= rows as u64)
             {
                 refuse!(
@@ -108,7 +116,7 @@ impl<'a> Arrays<'a> {
         let is_ordinal = self.part.is_ordinal(history);
         if let Some(given) = &self.points {
             if given.iter().any(|&point| point >= points)
-                || !(is_ordinal || given.is_sorted_by(|a, b| a < b))
+                || !(is_ordinal || self.waiting_times.is_some() || given.is_sorted_by(|a, b| a < b))
             {
                 refuse!("the time points of the matrices must rise, and the history has {points}");
             }
@@ -194,7 +202,7 @@ impl<'a> Arrays<'a> {
 impl Statistics {
     /// Copies the caller's own matrices into the layout of the dense evaluator.
     pub fn from_arrays(history: &History, arrays: &Arrays, control: &Control) -> Result<Self> {
-        arrays.check()?;
+        arrays.check(history)?;
         if arrays.part != Part::Tie {
             arrays.part.check(history)?;
         }
@@ -210,10 +218,24 @@ impl Statistics {
             let value = |step: usize, row: u64, k: usize| {
                 arrays.matrices[step].get((row as usize, kept[k])).map_or(0.0, |&value| value)
             };
-            let observed = Observed::of_rows(points, &arrays.observed, kept.len(), value);
+            let whole = || points.iter().map(|&point| history.waiting_time(point)).collect();
+            let waiting_times = arrays.waiting_times.clone().unwrap_or_else(whole);
+            let observed = Observed::of_rows(
+                points.clone(),
+                waiting_times,
+                &arrays.observed,
+                kept.len(),
+                value,
+            );
             let names = kept.iter().map(|&column| arrays.names[column].clone()).collect();
             let heading = Heading { part, names, baselines, warnings: Vec::new() };
-            Ok(Self::assemble(history, heading, Source::Stored(stored), observed))
+            Ok(Self::assemble(
+                history,
+                heading,
+                Source::Stored(stored),
+                observed,
+                arrays.origin.clone(),
+            ))
         })
     }
 }

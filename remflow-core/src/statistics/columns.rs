@@ -3,14 +3,13 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::standardise::standardised;
-use super::{BASELINE, Heading, Part, StatisticsOptions};
-use crate::control::Control;
+use super::standardise::{standard, standardised};
+use super::{BASELINE, Heading, Part};
 use crate::design::{Expr, Frame};
-use crate::effects::{Built, Call, Context, Family, Scaling, Split};
+use crate::effects::{Built, Call, Context, Family, Feed, Notes, Scaling, Setup, Split};
 use crate::error::{Result, Warning, refuse};
 use crate::formula::Formula;
-use crate::history::History;
+use crate::history::{History, Process};
 use crate::limits;
 
 #[derive(Clone)]
@@ -24,20 +23,20 @@ struct Column {
 pub(super) struct Walks<'a> {
     pub part: Part,
     pub frame: &'a Frame,
-    /// That of the active effects, in a duration model.
-    pub active: Option<&'a Frame>,
+    /// In a duration model, the process and the frame of the active effects.
+    pub active: Option<(Process, &'a Frame)>,
 }
 
 impl Walks<'_> {
-    fn of(&self, call: &Call) -> Result<&Frame> {
+    fn of(&self, call: &Call) -> Result<(&Frame, Feed)> {
         let name = call.effect.name;
         if call.effect.senders_only && self.part != Part::Sender {
             refuse!("{name}() applies to the sender_effects of an actor model only");
         }
         match (call.effect.family, self.active) {
-            (Family::Active, Some(active)) => Ok(active),
+            (Family::Active, Some((process, active))) => Ok((active, Some((process, true)))),
             (Family::Active, None) => refuse!("{name}() applies to duration models only"),
-            _ => Ok(self.frame),
+            (_, active) => Ok((self.frame, active.map(|(process, _)| (process, false)))),
         }
     }
 }
@@ -46,14 +45,14 @@ impl Walks<'_> {
 pub(super) fn build(
     walks: &Walks,
     formula: &Formula,
-    options: &StatisticsOptions,
-    control: &Control,
+    setup: Setup,
     heading: &mut Heading,
+    notes: &mut Notes,
 ) -> Result<Vec<Vec<Expr>>> {
-    let (history, warnings) = (&walks.frame.history, &mut heading.warnings);
+    let (history, control) = (&walks.frame.history, setup.control);
     let has_baseline = !walks.part.is_ordinal(history) && formula.intercept() != Some(false);
     let (types, layers) = (history.types(), history.riskset().layers());
-    let (calls, interactions) = distinct_calls(history, formula, warnings)?;
+    let (calls, interactions) = distinct_calls(history, formula, &mut notes.warnings)?;
     let widths = calls.iter().map(|call| types.len().saturating_pow(call.split as u32));
     let mut count =
         widths.fold(interactions.len() + usize::from(has_baseline), usize::saturating_add);
@@ -74,8 +73,8 @@ pub(super) fn build(
         .collect();
     control.begin("statistics", tasks.len());
     let walk = |&(call, kind): &(&Call, Option<u32>)| {
-        let result =
-            scaled_columns(Context::new(walks.of(call)?, call, kind, options, control), control);
+        let (frame, feed) = walks.of(call)?;
+        let result = scaled_columns(Context::new(setup, frame, feed, call, kind), setup);
         control.advance(1);
         result
     };
@@ -87,12 +86,19 @@ pub(super) fn build(
     for (index, call) in calls.iter().enumerate() {
         let mut walked = Vec::new();
         for result in results.by_ref().take(kinds(index, call).count()) {
-            let (columns, its_warnings) = result?;
+            let (columns, its_notes) = result?;
             walked.extend(columns);
-            warnings.extend(its_warnings);
+            notes.append(its_notes);
         }
         let (main, factor) = split_by_type(call, walked, types);
-        columns.extend(main);
+        match call.effect.cancels && walks.part.is_ordinal(history) {
+            true if !is_factor(index) => refuse!(
+                "{}() is the same on all rows, so in ordinal time it can only enter an interaction",
+                call.effect.name
+            ),
+            true => {}
+            false => columns.extend(main),
+        }
         as_factor.push(factor);
     }
     let products = interactions.iter().map(|factors| {
@@ -106,7 +112,6 @@ pub(super) fn build(
         );
     }
 
-    *warnings = warnings.drain(..).unique_by(|warning| warning.message.clone()).collect();
     let exprs = (0..layers)
         .map(|layer| columns.iter().map(|column| column.layers[layer].clone()).collect())
         .collect();
@@ -164,21 +169,25 @@ fn distinct_calls(
     Ok((calls, products.unique().collect()))
 }
 
-fn scaled_columns(context: Context, control: &Control) -> Result<(Vec<Column>, Vec<Warning>)> {
+fn scaled_columns(context: Context, setup: Setup) -> Result<(Vec<Column>, Notes)> {
     let (frame, call) = (context.frame, context.call);
-    let (built, warnings) = context.build()?;
-    let built = match built {
-        Built::Shared(expr) if call.scaling == Scaling::Standardised => Built::Shared(
-            standardised(frame, expr, control).map_err(|error| error.within(call.effect.name))?,
-        ),
-        built => built,
-    };
+    let (built, mut notes) = context.build()?;
+    let built = built.try_map(|expr| match call.scaling {
+        Scaling::Standardised if setup.is_forecast => Ok(standard(frame, expr, &mut notes)),
+        Scaling::Standardised => {
+            standardised(frame, expr, setup.control).map_err(|error| error.within(call.effect.name))
+        }
+        _ => Ok(expr),
+    })?;
+    let layers = frame.history.riskset().layers();
     let named = match built {
-        Built::Shared(expr) => vec![(String::new(), vec![expr; frame.history.riskset().layers()])],
+        Built::Shared(named) => {
+            named.into_iter().map(|(suffix, expr)| (suffix, vec![expr; layers])).collect()
+        }
         Built::ByLayer(named) => named,
     };
     let column = |(suffix, layers): (String, _)| Column { name: call.label() + &suffix, layers };
-    Ok((named.into_iter().map(column).collect(), warnings))
+    Ok((named.into_iter().map(column).collect(), notes))
 }
 
 /// The columns of a main effect, and those with which it enters a product. `walked` has a column

@@ -1,7 +1,8 @@
 //! The same statistics on fewer time points, without following the history again.
 
 use std::ops::Range;
-use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::{Arrays, Heading, Origin, Part, RowCursor, Statistics};
 use crate::control::Control;
@@ -9,52 +10,78 @@ use crate::design::{Columns, Frame, Slicer};
 use crate::error::{Result, refuse};
 
 impl Statistics {
-    /// The first step of each scored time point, and then the number of steps.
-    pub(crate) fn point_bounds(&self) -> Vec<usize> {
-        let points = &self.observed().points;
-        let is_first = |&step: &usize| {
-            self.part() != Part::Receiver || step == 0 || points[step] != points[step - 1]
-        };
-        (0..points.len()).filter(is_first).chain([points.len()]).collect()
+    /// Each selected time point. The caller's own ordinal matrices count as one each.
+    pub(crate) fn selected_points(&self) -> Vec<usize> {
+        match self.columns() {
+            Some(columns) => columns.frame.points.clone().collect(),
+            None if self.is_ordinal() && self.part() != Part::Receiver => {
+                self.observed().points.clone()
+            }
+            None => self.observed().points.iter().copied().dedup().collect(),
+        }
     }
 
-    /// Those of some of the scored time points, counted from 0. They keep the whole past.
+    /// The first step of each of those, and then the number of steps.
+    pub(crate) fn point_bounds(&self) -> Vec<usize> {
+        let (selected, points) = (self.selected_points(), &self.observed().points);
+        if selected == *points {
+            return (0..=points.len()).collect();
+        }
+        let first = |point: usize| points.partition_point(|&other| other < point);
+        selected.into_iter().map(first).chain([points.len()]).collect()
+    }
+
+    /// Those of some of the selected time points, counted from 0. They keep the whole past.
     pub fn during(&self, points: Range<usize>, control: &Control) -> Result<Self> {
-        let bounds = self.point_bounds();
+        let (selected, bounds) = (self.selected_points(), self.point_bounds());
         if points.is_empty() || points.end >= bounds.len() {
             refuse!(
                 "the time points {points:?} are not among the {} that are scored",
-                bounds.len() - 1
+                selected.len()
             );
         }
-        let steps = bounds[points.start]..bounds[points.end];
-        let Some((columns, origin)) = self.design() else {
-            return self.stored_during(steps, control);
+        let (steps, points) = (
+            bounds[points.start]..bounds[points.end],
+            selected[points.start]..selected[points.end - 1] + 1,
+        );
+        if steps.is_empty() {
+            refuse!("nothing to score: no event at these time points has both actors at risk");
+        }
+        let origin = self.origin().changed(|recipe| {
+            (recipe.options.first, recipe.options.last) = (points.start + 1, Some(points.end));
+        });
+        let Some(columns) = self.columns() else {
+            return self.stored_during(steps, origin, control);
         };
-        let first = columns.frame.points.start;
-        let frame =
-            Frame { points: first + points.start..first + points.end, ..columns.frame.clone() };
-        let recipes =
-            origin.recipes.iter().map(|recipe| Arc::new(recipe.during(&frame.points))).collect();
+        let cuts = origin.recipes.first().map_or(&[][..], |recipe| &recipe.cuts);
+        let frame = Frame::new(self.history(), points, columns.frame.population.clone(), cuts);
         let mut slicer = Slicer::new(steps);
         let exprs = columns.exprs.iter().map(|exprs| slicer.slice_all(exprs)).collect();
-        let log_counts = slicer.slice_all(&columns.log_counts);
-        let origin = Origin { recipes, columns: origin.columns.clone() };
+        let log_counts = columns
+            .log_counts
+            .iter()
+            .map(|parts| parts.each_ref().map(|it| slicer.slice(it)))
+            .collect();
         control.install(|| {
             Self::of_design(self.heading(), Columns::new(&frame, exprs, log_counts)?, origin)
         })
     }
 
-    fn stored_during(&self, steps: Range<usize>, control: &Control) -> Result<Self> {
+    fn stored_during(
+        &self,
+        steps: Range<usize>,
+        origin: Origin,
+        control: &Control,
+    ) -> Result<Self> {
         let mut cursor = RowCursor::new(self);
         let matrices =
             Vec::from_iter(steps.clone().map(|step| cursor.rows(step).matrix().to_owned()));
-        let arrays: Arrays = self.arrays_of(
+        let arrays = self.arrays_of(
             steps,
             self.names().to_vec(),
             matrices.iter().map(|it| it.view()).collect(),
         );
-        Self::from_arrays(self.history(), &arrays, control)
+        Self::from_arrays(self.history(), &Arrays { origin, ..arrays }, control)
     }
 
     pub(super) fn heading(&self) -> Heading {

@@ -5,6 +5,7 @@ mod columns;
 mod during;
 mod observed;
 mod offset;
+mod origin;
 mod pick;
 mod recipe;
 mod rows;
@@ -17,10 +18,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use arrays::Arrays;
 pub(crate) use observed::Observed;
 pub(crate) use offset::Shift;
-pub(crate) use recipe::Origin;
+pub(crate) use origin::Origin;
+pub(crate) use recipe::{Draft, Recipe};
 use rows::StoredRows;
 pub use rows::{RowCursor, Rows};
 pub use sampling::Sampling;
+pub(crate) use standardise::scale;
 pub use view::Step;
 
 use serde::{Deserialize, Serialize};
@@ -80,6 +83,8 @@ pub struct StatisticsOptions {
     pub attr_dyads: Option<Covariates>,
     /// The same for `event`.
     pub attr_events: Option<Covariates>,
+    /// The same for `clock`.
+    pub attr_clock: Option<Covariates>,
     /// In a duration model, an ended event counts in the effects on starts with its weight times
     /// (length + 1) to this power. 1 by default.
     pub psi_start: f64,
@@ -97,6 +102,7 @@ impl Default for StatisticsOptions {
             attr_actors: None,
             attr_dyads: None,
             attr_events: None,
+            attr_clock: None,
             psi_start: 1.0,
             psi_end: 1.0,
         }
@@ -117,6 +123,9 @@ struct Content {
     names: Vec<String>,
     baselines: Vec<usize>,
     source: Source,
+    origin: Origin,
+    /// The same with waiting times split by the clock, once that is needed.
+    split: OnceLock<Statistics>,
     observed: Observed,
     warnings: Vec<Warning>,
     /// Built by the first fit and shared by all later ones.
@@ -127,21 +136,27 @@ struct Content {
 
 #[derive(Debug)]
 enum Source {
-    Design(Columns, Origin),
+    Design(Columns),
     Stored(StoredRows),
 }
 
 /// All that describes the columns, and not their values.
-struct Heading {
+pub(crate) struct Heading {
     part: Part,
-    names: Vec<String>,
-    baselines: Vec<usize>,
-    warnings: Vec<Warning>,
+    pub names: Vec<String>,
+    pub baselines: Vec<usize>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Statistics {
-    fn assemble(history: &History, heading: Heading, source: Source, observed: Observed) -> Self {
-        let (Heading { part, names, baselines, warnings }, (layers, view)) =
+    fn assemble(
+        history: &History,
+        heading: Heading,
+        source: Source,
+        observed: Observed,
+        origin: Origin,
+    ) -> Self {
+        let (Heading { part, names, baselines, warnings }, (layers, view, split)) =
             (heading, Default::default());
         let history = history.clone();
         Self(Arc::new(Content {
@@ -150,6 +165,8 @@ impl Statistics {
             names,
             baselines,
             source,
+            origin,
+            split,
             observed,
             warnings,
             layers,
@@ -159,7 +176,7 @@ impl Statistics {
 
     fn of_design(heading: Heading, columns: Columns, origin: Origin) -> Result<Self> {
         let (history, observed) = (columns.frame.history.clone(), Observed::of_design(&columns)?);
-        Ok(Self::assemble(&history, heading, Source::Design(columns, origin), observed))
+        Ok(Self::assemble(&history, heading, Source::Design(columns), observed, origin))
     }
 
     /// Which likelihood they belong to.
@@ -212,7 +229,7 @@ impl Statistics {
 
     pub(crate) fn columns(&self) -> Option<&Columns> {
         match &self.0.source {
-            Source::Design(columns, _) => Some(columns),
+            Source::Design(columns) => Some(columns),
             Source::Stored(_) => None,
         }
     }
@@ -238,7 +255,7 @@ impl Statistics {
 
     pub(crate) fn rows_at(&self, step: usize) -> u64 {
         match &self.0.source {
-            Source::Design(columns, _) => columns.frame.row_count(step),
+            Source::Design(columns) => columns.frame.row_count(step),
             Source::Stored(stored) => stored.len(step) as u64,
         }
     }
@@ -266,7 +283,7 @@ impl Statistics {
     pub(crate) fn bytes(&self) -> f64 {
         let layers = self.0.layers.get().into_iter().flatten().flatten();
         let source = match &self.0.source {
-            Source::Design(columns, _) => {
+            Source::Design(columns) => {
                 columns.bytes() + layers.map(|layer| layer.own_bytes()).sum::<f64>()
             }
             Source::Stored(stored) => stored.bytes(),

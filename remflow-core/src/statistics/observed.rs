@@ -12,6 +12,7 @@ use crate::limits;
 pub(crate) struct Observed {
     /// The time point of each step.
     pub points: Vec<usize>,
+    pub waiting_times: Vec<f64>,
     /// The first event of each step, then the number of events.
     pub(super) starts: Vec<usize>,
     /// For each event, its row in the matrix of its step.
@@ -45,13 +46,15 @@ impl Observed {
                 "a statistic is beyond the range of a float; rescale the weights or covariates"
             );
         }
-        let points = steps.map(|step| frame.point(step)).collect();
-        Ok(Self { points, starts, rows, values, references })
+        let points = steps.clone().map(|step| frame.point(step)).collect();
+        let waiting_times = steps.map(|step| frame.waiting_time(step)).collect();
+        Ok(Self { points, waiting_times, starts, rows, values, references })
     }
 
     /// `value` takes a step, a row and a statistic, and gives 0 where the step has no rows.
     pub(super) fn of_rows(
         points: Vec<usize>,
+        waiting_times: Vec<f64>,
         observed: &[Vec<u64>],
         count: usize,
         value: impl Fn(usize, u64, usize) -> f64,
@@ -67,6 +70,7 @@ impl Observed {
         let references = observed.iter().any(Vec::is_empty).then(|| matrix(firsts.collect()));
         Self {
             points,
+            waiting_times,
             starts,
             rows: observed.concat(),
             values: matrix(events.collect()),
@@ -105,6 +109,6 @@ impl Observed {
     }
 
     pub(super) fn bytes(&self) -> f64 {
-        8.0 * (self.values.len() + self.rows.len() + 2 * self.points.len()) as f64
+        8.0 * (self.values.len() + self.rows.len() + 3 * self.points.len()) as f64
     }
 }

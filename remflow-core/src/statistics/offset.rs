@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2};
 
 use super::{Origin, Statistics};
 use crate::control::Control;
-use crate::design::{Actors, Columns, Dyads, Expr, Node, PerActor, Population, Recorder};
+use crate::design::{Actors, Columns, Dyads, Expr, Frame, Node, PerActor, Population, Recorder};
 use crate::error::Result;
 use crate::groups::{Group, Place};
 use crate::history::{Dyad, History, Process, Side};
@@ -36,6 +36,14 @@ impl Statistics {
     }
 
     pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
+        let shifted = self.with_own_offset(shifts, control)?;
+        if !self.origin().cuts.is_empty() && shifts.iter().all(|shift| shift.levels.is_some()) {
+            let _ = shifted.0.split.set(self.split(control)?.with_own_offset(shifts, control)?);
+        }
+        Ok(shifted)
+    }
+
+    fn with_own_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
         shifts
             .iter()
             .flat_map(|shift| shift.levels)
@@ -59,13 +67,8 @@ impl Statistics {
         };
         let mut exprs = columns.exprs.clone();
         for (layer, exprs) in exprs.iter_mut().enumerate() {
-            let mut offset = Expr::constant(0.0);
-            for shift in shifts {
-                control.check()?;
-                let factor = shift.column.map_or(Expr::constant(1.0), |k| exprs[k].clone());
-                offset = offset + self.expr_of(shift, columns, layer, units.as_ref()) * factor;
-            }
-            exprs.push(offset);
+            control.check()?;
+            exprs.push(Shift::offset(shifts, &columns.frame, layer, exprs, units.as_ref()));
         }
         Self::of_design(
             heading,
@@ -96,25 +99,36 @@ impl Statistics {
         }
         Ok(offsets.into())
     }
+}
 
-    fn expr_of(
-        &self,
-        shift: &Shift,
-        columns: &Columns,
+impl Shift<'_> {
+    /// What `shifts` add to the predictor of a layer whose statistics are `exprs`.
+    pub fn offset(
+        shifts: &[Self],
+        frame: &Frame,
         layer: usize,
+        exprs: &[Expr],
         units: Option<&Units>,
     ) -> Expr {
-        let (Some((group, _)), Some(units)) = (shift.levels, units) else {
-            return Expr::global(shift.values.iter().copied());
+        let term = |shift: &Self| {
+            shift.expr(frame, layer, units)
+                * shift.column.map_or(Expr::constant(1.0), |k| exprs[k].clone())
         };
-        let (history, steps) = (self.history(), self.time_points());
-        let (process, kind) = match &columns.frame.population {
+        shifts.iter().map(term).fold(Expr::constant(0.0), std::ops::Add::add)
+    }
+
+    fn expr(&self, frame: &Frame, layer: usize, units: Option<&Units>) -> Expr {
+        let (Some((group, _)), Some(units)) = (self.levels, units) else {
+            return Expr::global(self.values.iter().copied());
+        };
+        let (history, steps) = (&frame.history, frame.steps().max(1));
+        let (process, kind) = match &frame.population {
             Population::Spells(spells) => spells.process(layer),
             _ => (Process::Start, layer),
         };
         let (kind, is_end) = (kind as u32, process == Process::End);
-        let value = |dyad: Dyad| shift.at(0, || Place { dyad, kind, is_end }, history);
-        match group.sides(self.part()) {
+        let value = |dyad: Dyad| self.at(0, || Place { dyad, kind, is_end }, history);
+        match group.sides(units.part()) {
             [false, false] => Expr::constant(value(Dyad::new(0, 1))),
             [true, true] => {
                 let mut recorder = Recorder::with(Dyads::open(history));

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use ndarray::{ArrayView1, Axis};
 
-use super::{Arrays, Heading, Origin, Source, Statistics};
+use super::{Arrays, Heading, Origin, Part, Statistics};
 use crate::control::Control;
 use crate::design::{Columns, Expr, Population};
 use crate::error::{Result, refuse};
+use crate::history::History;
 use crate::limits;
 
 impl Statistics {
@@ -25,35 +27,28 @@ impl Statistics {
         }
         sources[1..].iter().try_for_each(|other| first.check_same_rows(other))?;
         let names = picks.iter().map(|&(source, k)| sources[source].names()[k].clone()).collect();
-        let designs: Option<Vec<_>> = sources.iter().map(Self::design).collect();
+        sources.iter().try_for_each(Self::check_known)?;
+        let origin = joined_origin(sources, picks);
+        if origin.recipes.is_empty()
+            && sources.iter().any(|source| !source.origin().cuts.is_empty())
+        {
+            refuse!("clock() splits waiting times, so it cannot be joined with your own matrices");
+        }
+        let designs: Option<Vec<_>> = sources.iter().map(Self::columns).collect();
         let Some(designs) = designs else {
-            return Self::pick_values(sources, picks, names, control);
+            return Self::pick_values(sources, picks, names, origin, control);
         };
 
         let is_baseline = |&at: &usize| sources[picks[at].0].baselines().contains(&picks[at].1);
         let baselines = (0..picks.len()).filter(is_baseline).collect();
         let heading = Heading { part: first.part(), names, baselines, warnings: Vec::new() };
-        let (mut origin, mut recipes_before) = (Origin::default(), Vec::new());
-        for (_, own) in &designs {
-            recipes_before.push(origin.recipes.len());
-            origin.recipes.extend(own.recipes.iter().map(Arc::clone));
-        }
-        for &(source, k) in picks {
-            let (recipe, column) = designs[source].1.columns[k];
-            origin.columns.push((recipes_before[source] + recipe, column));
-        }
-        let (frame, log_counts) = (&designs[0].0.frame, designs[0].0.log_counts.clone());
+        let (frame, log_counts) = (&designs[0].frame, designs[0].log_counts.clone());
         let layer = |layer: usize| {
-            picks.iter().map(|&(source, k)| designs[source].0.exprs[layer][k].clone()).collect()
+            picks.iter().map(|&(source, k)| designs[source].exprs[layer][k].clone()).collect()
         };
         let exprs = (0..frame.layers()).map(layer).collect();
         control
             .install(|| Self::of_design(heading, Columns::new(frame, exprs, log_counts)?, origin))
-    }
-
-    pub(crate) fn design(&self) -> Option<(&Columns, &Origin)> {
-        let Source::Design(columns, origin) = &self.0.source else { return None };
-        Some((columns, origin))
     }
 
     /// Whether `other` has the same history, rows and names, and the same values for all events.
@@ -62,6 +57,27 @@ impl Statistics {
             || (self.check_same_rows(other).is_ok()
                 && self.names() == other.names()
                 && self.observed().values == other.observed().values)
+    }
+
+    /// The history of the parts of one model.
+    pub(crate) fn history_of_parts(parts: &[Self]) -> Result<&History> {
+        match parts {
+            [only] => Ok(only.history()),
+            [a, b]
+                if [a.part(), b.part()] == [Part::Sender, Part::Receiver]
+                    && a.history() == b.history() =>
+            {
+                Ok(a.history())
+            }
+            _ => refuse!("the statistics are not the parts of one model of one history"),
+        }
+    }
+
+    /// Whether `other` is of the same events, whatever its sample.
+    pub(crate) fn scores_like(&self, other: &Self) -> bool {
+        let processes = |it: &Self| it.origin().recipes.first().map(|recipe| recipe.processes());
+        (self.history(), self.part(), processes(self), self.selected_points())
+            == (other.history(), other.part(), processes(other), other.selected_points())
     }
 
     pub(crate) fn check_same_rows(&self, other: &Self) -> Result<()> {
@@ -89,6 +105,7 @@ impl Statistics {
         sources: &[Self],
         picks: &[(usize, usize)],
         names: Vec<String>,
+        origin: Origin,
         control: &Control,
     ) -> Result<Self> {
         let stacks: Vec<_> =
@@ -98,7 +115,11 @@ impl Statistics {
                 stacks[picks[at].0][[row, picks[at].1]]
             });
         let like = sources.iter().find(|source| source.is_stored()).unwrap_or(&sources[0]);
-        Self::from_arrays(like.history(), &like.arrays_with(names, values.view()), control)
+        Self::from_arrays(
+            like.history(),
+            &Arrays { origin, ..like.arrays_with(names, values.view()) },
+            control,
+        )
     }
 
     /// Arrays with the rows of these statistics, and the stacked `values`.
@@ -128,6 +149,7 @@ impl Statistics {
             weights: steps().map(|step| self.weights(step).map(ArrayView1::from)).collect(),
             ids: steps().map(|step| self.stored_ids(step).map(<[u64]>::to_vec)).collect(),
             points: Some(self.observed().points[steps()].to_vec()),
+            waiting_times: Some(self.observed().waiting_times[steps()].to_vec()),
             part: self.part(),
             ..Arrays::new(names, matrices, observed)
         }
@@ -135,7 +157,7 @@ impl Statistics {
 
     /// A duration design less `centre` on the rows of each statistic's own process.
     pub(crate) fn shifted(&self, centre: &[f64]) -> Result<Self> {
-        let Some((columns, _)) = self.design() else { unreachable!("only a design is shifted") };
+        let Some(columns) = self.columns() else { unreachable!("only a design is shifted") };
         let Population::Spells(spells) = &columns.frame.population else {
             unreachable!("it has durations")
         };
@@ -150,4 +172,21 @@ impl Statistics {
         let columns = Columns::new(&columns.frame, exprs, columns.log_counts.clone())?;
         Self::of_design(self.heading(), columns, Origin::default())
     }
+}
+
+fn joined_origin(sources: &[Statistics], picks: &[(usize, usize)]) -> Origin {
+    let (mut origin, mut recipes_before) = (Origin::default(), Vec::new());
+    if sources.iter().any(|source| source.origin().recipes.is_empty()) {
+        return origin;
+    }
+    for source in sources {
+        recipes_before.push(origin.recipes.len());
+        origin.recipes.extend(source.origin().recipes.iter().map(Arc::clone));
+    }
+    for &(source, k) in picks {
+        let (recipe, column) = sources[source].origin().columns[k];
+        origin.columns.push((recipes_before[source] + recipe, column));
+    }
+    let cuts = sources.iter().flat_map(|source| &source.origin().cuts).copied();
+    Origin { cuts: cuts.sorted_by(f64::total_cmp).dedup().collect(), ..origin }
 }

@@ -1,34 +1,45 @@
 //! From formulas to the statistics of each kind of model.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Walks};
-use super::{Heading, Observed, Part, Source, Statistics, StatisticsOptions};
+use super::{Heading, Observed, Origin, Part, Source, Statistics, StatisticsOptions};
 use crate::control::Control;
 use crate::design::{Columns, Expr, Frame, Population, Spells};
+use crate::effects::{Notes, Setup};
 use crate::error::{Result, Warning, counted, refuse};
 use crate::formula::Formula;
 use crate::history::{History, Model, Process};
 use crate::limits;
+use crate::past::Memory;
 
 /// All that some statistics are made from, but for the history.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Recipe {
-    part: Part,
+    pub part: Part,
     /// In a duration model, that of the starts.
     formula: Option<Formula>,
     end_formula: Option<Formula>,
-    options: StatisticsOptions,
+    pub options: StatisticsOptions,
+    /// The half-lives that have been estimated, by term.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub half_lives: BTreeMap<String, f64>,
+    /// The rising readings at which waiting times are split into steps.
+    #[serde(skip)]
+    pub cuts: Vec<f64>,
 }
 
-/// Where each column of a design comes from, which is what is saved of it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Origin {
-    pub recipes: Vec<Arc<Recipe>>,
-    /// For each column, a recipe and a column of that one.
-    pub columns: Vec<(usize, usize)>,
+/// The columns of a recipe, before they are put on a tape or into a forecast.
+pub(crate) struct Draft {
+    pub frame: Frame,
+    pub heading: Heading,
+    /// For each layer, the expression of each statistic.
+    pub exprs: Vec<Vec<Expr>>,
+    pub notes: Notes,
 }
 
 impl Statistics {
@@ -92,47 +103,94 @@ impl Part {
 }
 
 impl Recipe {
-    fn new(part: Part, formulas: [Option<&Formula>; 2], options: &StatisticsOptions) -> Arc<Self> {
+    pub fn new(
+        part: Part,
+        formulas: [Option<&Formula>; 2],
+        options: &StatisticsOptions,
+    ) -> Arc<Self> {
         let [formula, end_formula] = formulas.map(Option::<&_>::cloned);
-        Arc::new(Self { part, formula, end_formula, options: options.clone() })
+        Arc::new(Self {
+            part,
+            formula,
+            end_formula,
+            options: options.clone(),
+            half_lives: BTreeMap::new(),
+            cuts: Vec::new(),
+        })
     }
 
-    /// The same for other time points of the history, from 0.
-    pub fn during(&self, points: &std::ops::Range<usize>) -> Self {
-        let options = StatisticsOptions {
-            first: points.start + 1,
-            last: Some(points.end),
-            ..self.options.clone()
-        };
-        Self { options, ..self.clone() }
+    /// Whether each process of a duration model has a formula.
+    pub fn processes(&self) -> [bool; 2] {
+        [self.formula.is_some(), self.end_formula.is_some()]
     }
 
     pub fn follow(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
-        let (part, options) = (self.part, &self.options);
-        self.check(history)?;
-        let frame = select_time_points(history, options)?;
-        let mut warnings =
-            Vec::from_iter(distant_origin(&frame).filter(|_| part != Part::Receiver));
-        if let Some(sampling) = options.sampling {
-            warnings.extend(sampling.check(&frame)?);
-        }
         control.install(|| {
-            let mut heading = Heading { part, names: Vec::new(), baselines: Vec::new(), warnings };
-            let columns = match (part, &self.formula) {
-                (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
-                    self.of_one_process(frame, formula, &mut heading, control)?
-                }
-                _ => self.of_both_processes(frame, &mut heading, control)?,
+            let Draft { frame, mut heading, exprs, notes } = self.draft(history, false, control)?;
+            let origin = Origin {
+                recipes: vec![self.clone()],
+                columns: (0..heading.names.len()).map(|column| (0, column)).collect(),
+                cuts: if self.cuts.is_empty() { notes.cuts } else { Vec::new() },
+                estimated: notes.estimated,
             };
-            let Some(sampling) = options.sampling else {
-                let picks = (0..heading.names.len()).map(|column| (0, column)).collect();
-                let origin = Origin { recipes: vec![self.clone()], columns: picks };
+            let columns = Columns::new(&frame, exprs, frame.log_counts(control)?)?;
+            let Some(sampling) = self.options.sampling else {
                 return Statistics::of_design(heading, columns, origin);
             };
+            heading.warnings.extend(sampling.check(&frame)?);
             let (rows, observed) =
                 sampling.draw(&columns, Observed::of_design(&columns)?, control)?;
-            Ok(Statistics::assemble(history, heading, Source::Stored(rows), observed))
+            Ok(Statistics::assemble(history, heading, Source::Stored(rows), observed, origin))
         })
+    }
+
+    pub fn draft(&self, history: &History, is_forecast: bool, control: &Control) -> Result<Draft> {
+        self.check(history)?;
+        let population = match self.part {
+            Part::Tie => Population::Dyads,
+            Part::Sender => Population::Senders(history.riskset().senders().into()),
+            Part::Receiver => Population::Receivers { is_restricted: true },
+            Part::Duration => Population::Spells(Spells::new(history, self.processes())?.into()),
+        };
+        let frame = Frame::new(
+            history,
+            select_time_points(history, &self.options)?,
+            population,
+            &self.cuts,
+        );
+        if frame.steps() == 0 && !is_forecast {
+            refuse!(
+                "nothing to score: each event at the selected time points has an actor who is not yet at risk"
+            );
+        }
+        let setup =
+            Setup { options: &self.options, half_lives: &self.half_lives, is_forecast, control };
+        let mut heading = Heading {
+            part: self.part,
+            names: Vec::new(),
+            baselines: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let mut notes = Notes::default();
+        notes.warnings.extend(distant_origin(&frame).filter(|_| self.part != Part::Receiver));
+        let exprs = match (self.part, &self.formula) {
+            (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
+                let walks = Walks { part: self.part, frame: &frame, active: None };
+                columns::build(&walks, formula, setup, &mut heading, &mut notes)?
+            }
+            _ => self.of_both_processes(&frame, setup, &mut heading, &mut notes)?,
+        };
+        heading.warnings = notes.warnings.drain(..).unique_by(|it| it.message.clone()).collect();
+        notes.cuts = notes.cuts.drain(..).sorted_by(f64::total_cmp).dedup().collect();
+        notes.estimated = notes.estimated.drain(..).unique().collect();
+        if self.options.memory == Memory::Estimated
+            && notes.estimated.is_empty()
+            && self.half_lives.is_empty()
+            && self.part == Part::Tie
+        {
+            refuse!("memory_value='estimate' needs an effect that counts events");
+        }
+        Ok(Draft { frame, heading, exprs, notes })
     }
 
     fn check(&self, history: &History) -> Result<()> {
@@ -160,34 +218,15 @@ impl Recipe {
         Ok(())
     }
 
-    fn of_one_process(
-        &self,
-        frame: Frame,
-        formula: &Formula,
-        heading: &mut Heading,
-        control: &Control,
-    ) -> Result<Columns> {
-        let riskset = frame.history.riskset();
-        let population = match self.part {
-            Part::Sender => Population::Senders(riskset.senders().into()),
-            Part::Receiver => Population::Receivers(riskset.clone()),
-            _ => Population::Dyads,
-        };
-        let frame = Frame { population, ..frame };
-        let walks = Walks { part: self.part, frame: &frame, active: None };
-        let exprs = columns::build(&walks, formula, &self.options, control, heading)?;
-        Columns::new(&frame, exprs, Vec::new())
-    }
-
     /// A row is zero in the columns of the other process.
     fn of_both_processes(
         &self,
-        frame: Frame,
+        frame: &Frame,
+        setup: Setup,
         heading: &mut Heading,
-        control: &Control,
-    ) -> Result<Columns> {
+        notes: &mut Notes,
+    ) -> Result<Vec<Vec<Expr>>> {
         let (history, formulas) = (&frame.history, [&self.formula, &self.end_formula]);
-        let spells = Arc::new(Spells::new(history, formulas.map(Option::is_some))?);
         let mut layers: Vec<Vec<Expr>> = Vec::new();
         for (process, psi) in
             Process::BOTH.into_iter().zip([self.options.psi_start, self.options.psi_end])
@@ -195,10 +234,11 @@ impl Recipe {
             let Some(formula) = formulas[process as usize] else { continue };
             let [weighted, active] =
                 [history.weighted_by_length(process, psi)?, history.of_active_events(process)]
-                    .map(|history| Frame { history, ..frame.clone() });
-            let walks = Walks { part: self.part, frame: &weighted, active: Some(&active) };
+                    .map(|history| frame.of_dyads(history));
+            let walks =
+                Walks { part: self.part, frame: &weighted, active: Some((process, &active)) };
             let before = heading.names.len();
-            let exprs = columns::build(&walks, formula, &self.options, control, heading);
+            let exprs = columns::build(&walks, formula, setup, heading, notes);
             let exprs = exprs.map_err(|error| process_hint(error, process))?;
             heading.names[before..].iter_mut().for_each(|name| *name += process.suffix());
             layers.extend(
@@ -207,8 +247,7 @@ impl Recipe {
         }
         limits::check("the number of statistics", heading.names.len(), limits::STATISTICS)?;
         layers.iter_mut().for_each(|layer| layer.resize(heading.names.len(), Expr::constant(0.0)));
-        let frame = Frame { population: Population::Spells(spells.clone()), ..frame.clone() };
-        Columns::new(&frame, layers, spells.log_counts(&frame, control)?)
+        Ok(layers)
     }
 }
 
@@ -226,7 +265,10 @@ fn process_hint(error: crate::Error, process: Process) -> crate::Error {
     }
 }
 
-fn select_time_points(history: &History, options: &StatisticsOptions) -> Result<Frame> {
+fn select_time_points(
+    history: &History,
+    options: &StatisticsOptions,
+) -> Result<std::ops::Range<usize>> {
     let (first, points) = (options.first, history.time_points());
     if first == 0 {
         refuse!("first counts time points from 1, so it must be at least 1");
@@ -240,11 +282,7 @@ fn select_time_points(history: &History, options: &StatisticsOptions) -> Result<
             counted(points, "time point")
         );
     }
-    Ok(Frame {
-        history: history.clone(),
-        points: first - 1..options.last.map_or(points, |last| last.min(points)),
-        population: Population::Dyads,
-    })
+    Ok(first - 1..options.last.map_or(points, |last| last.min(points)))
 }
 
 fn distant_origin(Frame { history, points, .. }: &Frame) -> Option<Warning> {

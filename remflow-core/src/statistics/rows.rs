@@ -141,7 +141,7 @@ impl RowCursor {
                 let values = &stored.values[start * count..][..stride * count];
                 Rows { values, count, len, stride, likelihood_weights }
             }
-            Source::Design(columns, _) => {
+            Source::Design(columns) => {
                 let known = self.filled.filter(|(rows, _)| *rows == (step, layer));
                 let len = known.map(|(_, len)| len).unwrap_or_else(|| {
                     let (frame, reader) =

@@ -29,22 +29,22 @@ impl Sampling {
     /// Refuses a sample that cannot hold the observed rows, and warns if it holds nothing else.
     pub(super) fn check(self, frame: &Frame) -> Result<Option<Warning>> {
         let (history, size) = (&frame.history, self.rows);
-        let row_id = |event| history.riskset().id(history.row_of(event));
-        let crowded = (0..frame.steps()).filter(|&step| frame.events(step).len() >= size);
-        let cases =
-            crowded.map(|step| (frame.events(step).iter().map(row_id).unique().count(), step));
+        let crowded =
+            (0..frame.steps()).filter(|&step| history.event_range(frame.point(step)).len() >= size);
+        let cases = crowded
+            .map(|step| (frame.observed(step).map(|row| frame.id(row)).unique().count(), step));
         let Some((cases, step)) = cases.max() else { return Ok(None) };
         let found = || {
             format!(
                 "samp_num is {size}, but time point {} has {}",
-                frame.points.start + step + 1,
+                frame.point(step) + 1,
                 counted(cases, "distinct observed row")
             )
         };
         if cases > size {
             refuse!("{}; raise samp_num well above that", found());
         }
-        Ok((cases == size && (size as u64) < history.riskset().size()).then(|| {
+        Ok((cases == size && (size as u64) < frame.row_count(step)).then(|| {
             Warning::input(format!(
                 "{}, so no other row is drawn there and the fit ignores them all; raise samp_num",
                 found()
@@ -60,49 +60,52 @@ impl Sampling {
         control: &Control,
     ) -> Result<(StoredRows, Observed)> {
         let (frame, riskset) = (&columns.frame, columns.frame.history.riskset());
-        let size = self.rows.min(riskset.size() as usize);
-        let mut stored = StoredRows::zeros(vec![size; frame.steps()], columns.len())?;
-        let (mut positions, mut weights) =
+        let size = |step: usize| self.rows.min(frame.row_count(step) as usize);
+        let mut stored = StoredRows::zeros((0..frame.steps()).map(size).collect(), columns.len())?;
+        let (mut ids, mut weights) =
             (vec![0; stored.padded_rows()], Buffer::zeros(stored.padded_rows()));
-        let by_step =
-            positions.par_chunks_mut(padded(size)).zip(weights.par_chunks_mut(padded(size)));
-        by_step.enumerate().try_for_each(|(step, (positions, weights))| {
-            let point = frame.points.start + step;
-            self.draw_one(
-                point,
-                observed.rows(step),
-                riskset.size(),
-                &mut positions[..size],
+        let ranges = Vec::from_iter((0..frame.steps()).map(|step| stored.range(step)));
+        let (mut rest, mut steps) = ((&mut *ids, &mut *weights, &mut *observed.rows), Vec::new());
+        for ((block, range), events) in
+            stored.blocks_mut().into_iter().zip(ranges).zip(observed.starts.windows(2))
+        {
+            let whole = "the steps fill the buffers";
+            let ids = &mut rest.0.split_off_mut(..padded(range.len())).expect(whole)[..range.len()];
+            let weights = rest.1.split_off_mut(..padded(range.len())).expect(whole);
+            steps.push((
+                block,
+                ids,
                 weights,
-            );
-            control.check()
-        })?;
-
+                rest.2.split_off_mut(..events[1] - events[0]).expect(whole),
+            ));
+        }
         control.begin("sampling", frame.steps());
-        let sample = |step: usize| &positions[step * padded(size)..][..size];
         let per_thread = frame.steps().div_ceil(rayon::current_num_threads());
-        stored.blocks_mut().par_chunks_mut(per_thread).enumerate().try_for_each(
-            |(index, blocks)| {
-                let mut reader = columns.reader();
-                (index * per_thread..).zip(blocks).try_for_each(|(step, block)| {
+        steps.par_chunks_mut(per_thread).enumerate().try_for_each(|(index, steps)| {
+            let mut reader = columns.reader();
+            (index * per_thread..).zip(steps).try_for_each(
+                |(step, (block, ids, weights, events))| {
+                    let at_risk = frame.riskset_at(step);
+                    self.draw_one(frame.point(step), events, at_risk.size(), ids, weights);
+                    events
+                        .iter_mut()
+                        .for_each(|row| *row = ids.partition_point(|it| it < row) as u64);
                     fill(
                         columns,
                         &mut reader,
-                        sample(step).iter().map(|&position| (step, riskset.row(position))),
+                        ids.iter().map(|&at| (step, at_risk.row(at))),
                         block,
-                        size,
+                        ids.len(),
                     );
+                    if at_risk.size() < riskset.size() {
+                        ids.iter_mut().for_each(|id| *id = frame.id(at_risk.row(*id)));
+                    }
                     control.advance(1);
                     control.check()
-                })
-            },
-        )?;
-        for (step, events) in observed.starts.windows(2).enumerate() {
-            for row in &mut observed.rows[events[0]..events[1]] {
-                *row = sample(step).partition_point(|position| position < row) as u64;
-            }
-        }
-        (stored.positions, stored.weights) = (Some(positions), Some(weights));
+                },
+            )
+        })?;
+        (stored.positions, stored.weights) = (Some(ids), Some(weights));
         Ok((stored, observed))
     }
 

@@ -2,54 +2,52 @@
 //! evaluators find them without visiting the background.
 
 use super::{Heading, Origin, Part, Statistics};
-use crate::control::{Control, map_chunks, worker_count};
-use crate::design::{Columns, Expr, Frame};
+use crate::control::Control;
+use crate::design::{Actors, Columns, Expr, Frame, Leaf, Node};
+use crate::effects::{Notes, Standard};
 use crate::error::{Result, refuse};
-use crate::evaluate::{Evaluator, Schedule, Worker, worker};
-use crate::limits;
-use crate::simd::Isa;
+use crate::evaluate::{Moments, Worker, fold_with};
+use crate::history::Side;
 
 /// Values whose spread is below this share of their mean differ only by rounding.
 const ROUNDING: f64 = 1e-14;
 
+/// What values with this mean and variance over some rows are multiplied by.
+pub(crate) fn scale(mean: f64, variance: f64, rows: f64) -> f64 {
+    let deviation = (variance * rows / (rows - 1.0)).sqrt();
+    if rows > 1.0 && deviation > ROUNDING * mean.abs() { deviation.recip() } else { 0.0 }
+}
+
+/// For a forecast, which fills in the mean and the scale. Each sender's choice has its own.
+pub(super) fn standard(frame: &Frame, raw: Expr, notes: &mut Notes) -> Expr {
+    let [mean, scale] = [(); 2].map(|()| match frame.is_choice() {
+        true => Leaf::empty::<Actors>(&frame.history).on(Side::Sender),
+        false => Expr::new(Node::Global([0.0].into())),
+    });
+    let standardised = (raw.clone() - mean.clone()) * scale.clone();
+    notes.standards.push(Standard { frame: frame.unrestricted(), raw, mean, scale });
+    standardised
+}
+
 pub(super) fn standardised(frame: &Frame, expr: Expr, control: &Control) -> Result<Expr> {
     let frame = frame.unrestricted();
-    let columns = Columns::new(&frame, vec![vec![expr.clone()]; frame.layers()], Vec::new())?;
+    let columns =
+        Columns::new(&frame, vec![vec![expr.clone()]; frame.layers()], frame.log_counts(control)?)?;
     let names = vec![String::new()];
     let heading = Heading { part: Part::Tie, names, baselines: Vec::new(), warnings: Vec::new() };
     let alone = Statistics::of_design(heading, columns, Origin::default())?;
-    let schedule = Schedule::of(&alone, Evaluator::Auto)?;
-    let count = worker_count(&schedule.chunks);
-    limits::check_memory("scaling='std'", schedule.worker_bytes * count as f64)?;
-    let mut workers: Vec<_> =
-        (0..count).map(|_| worker(&alone, schedule.evaluator, Isa::best())).collect();
-    workers.iter_mut().for_each(Worker::guard_variance);
-
-    let rows = frame.row_count(0) as f64;
-    let by_chunk = map_chunks(&schedule.chunks, &mut workers, |worker, chunk| {
-        worker.begin(&[0.0], chunk.clone());
-        let mean_and_scale = |step: usize| {
-            control.check()?;
-            let moments = worker.moments(step);
-            let (mean, variance) =
-                (alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]);
-            if !variance.is_finite() {
-                refuse!(
-                    "the values are too large to be standardised; rescale the weights or the covariate"
-                );
-            }
-            let deviation = (variance * rows / (rows - 1.0)).sqrt();
-            Ok((
-                mean,
-                if rows > 1.0 && deviation > ROUNDING * mean.abs() {
-                    deviation.recip()
-                } else {
-                    0.0
-                },
-            ))
-        };
-        chunk.map(mean_and_scale).collect::<Result<Vec<_>>>()
-    })?;
-    let (means, scales): (Vec<f64>, Vec<f64>) = by_chunk.into_iter().flatten().unzip();
+    let add = |found: &mut Vec<_>, step: usize, moments: &Moments| {
+        found.push((alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]));
+    };
+    let by_chunk = fold_with(&alone, &[0.0], control, Worker::guard_variance, Vec::new, add)?;
+    let (means, variances): (Vec<f64>, Vec<f64>) = by_chunk.into_iter().flatten().unzip();
+    if variances.iter().any(|variance| !variance.is_finite()) {
+        refuse!(
+            "the values are too large to be standardised; rescale the weights or the covariate"
+        );
+    }
+    let scales = (0..means.len())
+        .map(|step| scale(means[step], variances[step], frame.row_count(step) as f64));
+    let scales = Vec::from_iter(scales);
     Ok((expr - Expr::global(means)) * Expr::global(scales))
 }

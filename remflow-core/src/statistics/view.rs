@@ -14,6 +14,8 @@ use crate::limits;
 pub struct Step<'a> {
     /// The time point in the history, from 0.
     pub point: usize,
+    /// The time since the step before.
+    pub waiting_time: f64,
     /// The number of rows of its matrix.
     pub rows: u64,
     /// The row of each of its events.
@@ -32,6 +34,7 @@ impl Statistics {
         };
         Ok(Step {
             point,
+            waiting_time: self.observed().waiting_times[step],
             rows: self.rows_at(step),
             observed: self.0.observed.rows(step),
             positions: self.stored_ids(step),
@@ -82,6 +85,7 @@ impl Statistics {
 
     /// Computes the matrix of one step: rows by statistics. Reading steps in order is fastest.
     pub fn matrix(&self, step: usize) -> Result<Array2<f64>> {
+        self.check_known()?;
         let bytes = 16.0 * self.step(step)?.rows as f64 * self.names().len().max(1) as f64;
         limits::check_memory("the matrix of one time point", bytes)?;
         let mut cursor = RowCursor::new(self);
@@ -97,6 +101,7 @@ impl Statistics {
         if self.part() != Part::Tie || k >= self.names().len() {
             refuse!("there is no statistic {k} of a tie-oriented model");
         }
+        self.check_known()?;
         let (steps, history) = (self.time_points(), self.history());
         limits::check_memory("following these rows", 8.0 * steps as f64 * ids.len() as f64)?;
         let mut values = Array2::from_elem((steps, ids.len()), f64::NAN);
@@ -160,6 +165,15 @@ impl Statistics {
 
     /// The matrices of all steps, one below the other. It has the limit of [`to_array`](Self::to_array).
     pub fn stacked(&self, max_bytes: Option<u64>, control: &Control) -> Result<Array2<f64>> {
+        self.check_known()?;
+        self.stacked_as_they_are(max_bytes, control)
+    }
+
+    pub(crate) fn stacked_as_they_are(
+        &self,
+        max_bytes: Option<u64>,
+        control: &Control,
+    ) -> Result<Array2<f64>> {
         let (steps, count) = (self.time_points(), self.names().len());
         let rows: f64 = (0..steps).map(|step| self.rows_at(step) as f64).sum();
         let what = format!("an array of {steps} x {} x {count} statistics", self.most_rows());
@@ -188,6 +202,7 @@ impl Statistics {
     }
 
     pub(crate) fn check_coefficients(&self, coefficients: &[f64]) -> Result<()> {
+        self.check_known()?;
         if coefficients.len() != self.names().len() {
             let names = crate::error::listed(self.names());
             refuse!(

@@ -10,18 +10,23 @@ from remflow import (
     backends,
     errors,
     estimate,
+    forecasting,
     history,
+    inference,
     misinformation,
     model,
     plotting,
     reporting,
     stats,
 )
+from remflow._saving import load
 from remflow.backends import *  # noqa: F403
 from remflow.effects import *  # noqa: F403
 from remflow.errors import *  # noqa: F403
 from remflow.estimate import *  # noqa: F403
+from remflow.forecasting import *  # noqa: F403
 from remflow.history import *  # noqa: F403
+from remflow.inference import *  # noqa: F403
 from remflow.misinformation import *  # noqa: F403
 from remflow.model import *  # noqa: F403
 from remflow.plotting import *  # noqa: F403
@@ -30,11 +35,13 @@ from remflow.stats import *  # noqa: F403
 
 __version__ = _native.VERSION
 
-__all__ = ["__version__"]
+__all__ = ["__version__", "load"]
 __all__ += backends.__all__
 __all__ += errors.__all__
 __all__ += estimate.__all__
+__all__ += forecasting.__all__
 __all__ += history.__all__
+__all__ += inference.__all__
 __all__ += misinformation.__all__
 __all__ += model.__all__
 __all__ += plotting.__all__

@@ -59,7 +59,10 @@ class ActorRemEstimate(ModelFit):
                 key: " and ".join(dict.fromkeys(part.metadata[key] for part in parts))
                 for key in ("backend", "device", "evaluator", "precision")
             },
-            **{key: parts[0].metadata[key] for key in ("n_events", "n_observations", "seed")},
+            **{
+                key: parts[0].metadata[key]
+                for key in ("n_events", "n_observations", "n_unscored", "seed")
+            },
             "timing": "ordinal" if self.ordinal else "exact",
         }
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from remflow._containers import LazyList
 from remflow._model_stats import Floats, ModelStats, read_only
+from remflow.errors import InputError
 
 T = TypeVar("T")
 
@@ -42,8 +43,9 @@ class AomStats(ModelStats):
     @cached_property
     def receiver_choice_event_indices(self) -> list[int]:
         """The index of each event in `history.events`."""
-        points = self.history._native.points()
-        return np.flatnonzero(np.isin(points, points[self.event_indices])).tolist()
+        points, events = self.history._native.points(), self.history._native.scorable()
+        selected: list[int] = events[np.isin(points[events], points[self.event_indices])].tolist()
+        return selected
 
     @cached_property
     def _dyads(self) -> list[NDArray[np.int64]]:
@@ -55,11 +57,13 @@ class AomStats(ModelStats):
         return np.searchsorted(self.receiver_choice_event_indices, self.event_indices)
 
     def _of_first_choices(self, items: Sequence[T]) -> Sequence[T]:
+        if self.history.presence == "first_event":
+            raise InputError("a time point may have no scored event here; use receiver_choice_*")
         return LazyList(len(self.event_indices), lambda step: items[self._first_choices[step]])
 
     @property
     def sender_stats(self) -> Sequence[Floats]:
-        """Matrices of `history.sender_riskset` by `sender_names`."""
+        """Matrices of `history.sender_riskset`, as far as present, by `sender_names`."""
         part, empty = self._senders, np.zeros((self.history.activeN, 0))
         return LazyList(
             len(self.event_indices),
@@ -69,13 +73,15 @@ class AomStats(ModelStats):
     @cached_property
     def observed_sender_groups(self) -> list[list[int]]:
         """The row of the sender of each of a time point's events."""
+        if self._senders is not None:
+            return self._senders.observed()
         rows = np.searchsorted(self.history.sender_riskset, self._dyads[0] + 1)
         return [group.tolist() for group in np.split(rows, self._first_choices[1:])]
 
     @cached_property
     def observed_sender_indices(self) -> list[int]:
         """The same for its first event."""
-        return [rows[0] for rows in self.observed_sender_groups]
+        return [rows[0] if rows else -1 for rows in self.observed_sender_groups]
 
     @property
     def receiver_choice_stats(self) -> Sequence[Floats]:
@@ -94,7 +100,10 @@ class AomStats(ModelStats):
         """For each actor, whether the event's sender may choose it."""
 
         def mask(choice: int) -> NDArray[np.bool_]:
-            allowed = self.history._native.receivers(self._dyads[0][choice])
+            part, sender = self._receivers, self._dyads[0][choice]
+            allowed = (
+                self.history._native.receivers(sender) if part is None else part.row_ids(choice)
+            )
             return np.bincount(allowed, minlength=self.history.N) > 0
 
         return LazyList(len(self._dyads[0]), mask)

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -26,6 +26,15 @@ def choice(value: object, name: str, known: Sequence[str] | None = None) -> str:
             f"The choices are {', '.join(map(repr, known))}"
         )
     return value
+
+
+def names(value: object, name: str) -> list[str]:
+    """Take one name of a statistic, or several."""
+    given = [value] if isinstance(value, str) else value
+    found = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(it, str) for it in found):
+        raise InputTypeError(f"{name} must be a list of the names of statistics")
+    return found
 
 
 def flag(value: object, name: str) -> bool:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
+from remflow import _html
 from remflow._containers import Keyed
 from remflow._event_history import EventHistory, check_history
 
@@ -25,6 +26,7 @@ class Audit(Keyed):
             of all n. Like the other figures on gaps, it is None in ordinal time.
         riskset_rows, observed_rows: The rows at risk, and those with an event.
         censored: In a duration model, the events without an end.
+        has_presence: Whether `remify` was told when actors are present.
     """
 
     events: int
@@ -46,6 +48,7 @@ class Audit(Keyed):
     riskset_rows: int
     observed_rows: int
     censored: int | None
+    has_presence: bool
 
     def _keys(self) -> Mapping[str, str]:
         return {field.name: field.name for field in fields(self)}
@@ -84,9 +87,11 @@ class Audit(Keyed):
             "replies. In ordinal time, the rule in ties= matters.": self.simultaneous_share
             > _NOTABLE,
             "Actors are at risk throughout. If they were absent for part of the time, effects of "
-            "degree and inertia also measure who is present.": absent > _NOTABLE * self.actors,
+            "degree and inertia also measure who is present; see presence=.": absent
+            > _NOTABLE * self.actors
+            and not self.has_presence,
             "Exact time treats a long gap as time at risk. If it is a night, a holiday or a hole "
-            "in the log, consider ordinal=True.": bool(self.long_gaps),
+            "in the log, consider ordinal=True or clock().": bool(self.long_gaps),
         }
         return [text for text, applies in advice.items() if applies]
 
@@ -94,6 +99,9 @@ class Audit(Keyed):
         lines = [f"{name:<14} {text}" for name, text in self._findings().items()]
         notes = [textwrap.fill(f"- {text}", 88, subsequent_indent="  ") for text in self._advice()]
         return "\n".join([*lines, *([""] if notes else []), *notes])
+
+    def _repr_html_(self) -> str:
+        return _html.facts("Audit", self._findings(), self._advice())
 
 
 def audit(history: EventHistory) -> Audit:

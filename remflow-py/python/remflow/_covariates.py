@@ -14,13 +14,13 @@ from remflow._input import Table, TableSource, advising_on, attribute_of, labels
 from remflow._input.header import Kind
 from remflow.errors import InputError, InputTypeError
 
-_ID_ROLES = {"actors": ["name"], "dyads": ["sender", "receiver"], "plain": []}
+_ID_ROLES = {"actors": ["name"], "dyads": ["sender", "receiver"], "clock": [], "plain": []}
 
 
 class Converter:
     """Converts each table once, however many effects use it."""
 
-    def __init__(self, history: EventHistory) -> None:
+    def __init__(self, history: EventHistory | None) -> None:
         self._history = history
         self._converted: dict[tuple[str, int, str], _native.Covariates] = {}
 
@@ -32,12 +32,14 @@ class Converter:
 
     def carried_attributes(self) -> _native.Covariates | None:
         """The columns that `remify` was asked to carry along."""
-        attributes = self._history._preparation.attributes
+        attributes = self._history._preparation.attributes if self._history else None
         return _table(attributes, "event_attributes", "plain") if attributes else None
 
     def _convert(self, parameter: str, data: Any, variable: str) -> _native.Covariates:
         if parameter == "attr_actors":
             return _table(data, parameter, "actors")
+        if parameter in ("attr_clock", "table"):
+            return _table(data, parameter, "clock")
         if parameter == "event_attr":
             return self._event_attribute(data, variable)
         if isinstance(data, pd.DataFrame) and self._has_actors_on_both_axes(data):
@@ -54,16 +56,22 @@ class Converter:
         return _native.Covariates.matrix(values[:, None] if values.ndim == 1 else values, None)
 
     def _has_actors_on_both_axes(self, frame: pd.DataFrame) -> bool:
-        if frame.shape[0] != frame.shape[1]:
+        history = self._history
+        actors, first_mode = history._native.actors() if history else [], None
+        if history and history.two_mode:
+            first_mode = history._settings["first_mode"]
+        elif frame.shape[0] != frame.shape[1]:
             return False
         rows, columns = (set(_native.canonical_labels(list(map(str, axis)))) for axis in frame.axes)
+        if first_mode is not None:
+            return rows >= set(actors[:first_mode]) and columns >= set(actors[first_mode:])
         is_numbered = all(
             isinstance(axis, pd.RangeIndex) and axis.start == 0 for axis in frame.axes
         )
-        return rows == columns and (not is_numbered or rows == set(self._history._native.actors()))
+        return rows == columns and (not is_numbered or rows == set(actors))
 
     def _event_attribute(self, data: Any, variable: str) -> _native.Covariates:
-        if "events" in vars(self._history) and data is self._history.events:
+        if self._history and "events" in vars(self._history) and data is self._history.events:
             # These rows are already sorted; the core expects those that `remify` was given.
             rows = range(self._history._settings["input_length"])
             data = data.set_axis(self._history._native.input_rows()).reindex(rows)
@@ -99,7 +107,7 @@ def _table(source: Any, argument: str, kind: Kind) -> _native.Covariates:
     with advising_on(argument):
         table = read_table(source, argument=argument, kind=kind)
         ids = [str(table.role(role)) for role in _ID_ROLES[kind]]
-        time = table.role("time") if ids else None
+        time = table.role("time")
         times, labels = None if time is None else table.times(time), list(map(table.labels, ids))
     others = [name for name in table.names if name not in (*ids, time)]
     variables = [(table.header_of(name), _variable(table, name, argument)) for name in others]

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from remflow import _arguments as arguments
-from remflow import _recall
+from remflow import _html, _recall
 from remflow._containers import Keyed, LazyList
 from remflow._event_history import pick
 from remflow._model_fit import ModelFit, check_fit
@@ -64,6 +64,11 @@ class ModelDiagnostics(Keyed):
 
         table = diagnostic_table(self, digits=None).set_index("component").T
         return table.to_string(float_format="{:.6g}".format)
+
+    def _repr_html_(self) -> str:
+        from remflow.reporting import diagnostic_table
+
+        return _html.frame(diagnostic_table(self, digits=None))
 
 
 class Diagnostics(ModelDiagnostics):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from remflow import _native
+from remflow import _html, _native
 from remflow._containers import Keyed, LazyList
 from remflow._input import labels_of
 from remflow._storable import Content, Storable
@@ -33,6 +33,8 @@ class Preparation:
     decode: str = "labels"
     max_decode: int = 200_000
     threads: int | None = None
+    # The options with which the events were read, for later ones.
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:
@@ -56,6 +58,7 @@ class EventHistory(Keyed, Storable):
             of the risk set.
         activeD: D for an active or manual risk set, else 0.
         activeN: In an actor model, the number of actors who may send; else 0.
+        two_mode, presence: As in `remify`; `presence` is None, "table" or "first_event".
     """
 
     EVENT_COLUMNS = (
@@ -81,6 +84,8 @@ class EventHistory(Keyed, Storable):
         self.weighted: bool = settings["weighted"]
         self.model = "actor" if settings["model"] == "actor" else "tie"
         self.duration: bool = settings["model"] == "duration"
+        self.two_mode: bool = settings["first_mode"] is not None
+        self.presence: str | None = settings["presence"]
         self.activeD = 0 if self.riskset_mode == "full" else self.D
         self.activeN = len(self.sender_riskset)
 
@@ -93,9 +98,12 @@ class EventHistory(Keyed, Storable):
 
     @cached_property
     def actors(self) -> pd.DataFrame:
-        """`actor_id`, from 1, and the label `actor`."""
+        """`actor_id`, from 1, the label `actor` and, in a two-mode history, its `mode`."""
         ids = np.arange(self.N)
-        return pd.DataFrame({"actor_id": ids + 1, "actor": pick(self._labels, ids)})
+        table = pd.DataFrame({"actor_id": ids + 1, "actor": pick(self._labels, ids)})
+        if self.two_mode:
+            table["mode"] = np.where(ids < self._settings["first_mode"], "sender", "receiver")
+        return table
 
     @cached_property
     def event_types(self) -> list[Any]:
@@ -150,7 +158,7 @@ class EventHistory(Keyed, Storable):
 
     @property
     def risksets(self) -> Sequence[pd.DataFrame]:
-        """For each event, the rows at risk. The table is built when it is first read."""
+        """For each event, the rows at risk, whatever `presence` says. It is built when read."""
         length = self.E if self._preparation.attach_riskset else 0
         return LazyList(length, lambda _: self._riskset.copy(deep=False))
 
@@ -227,6 +235,7 @@ class EventHistory(Keyed, Storable):
             "riskset": self.riskset_mode,
             "weighted": self.weighted,
             "extend_riskset_by_type": self.extend_riskset_by_type,
+            **{name: own for name in ("two_mode", "presence") if (own := getattr(self, name))},
             **({"duration": self.durem} if self.duration else {}),
         }
 
@@ -253,6 +262,8 @@ class EventHistory(Keyed, Storable):
     def _ids_of(self, actors: Any, argument: str) -> NDArray[np.int64]:
         """The id, from 1, of each label in a list."""
         known = {name: index + 1 for index, name in enumerate(self._native.actors())}
+        if len(known) < self.N:
+            raise InputError(f"{argument} cannot tell senders from receivers of the same label")
         labels = labels_of(actors, argument=argument)
         names = _native.canonical_labels(labels.texts) + ["None"] * bool((labels.codes < 0).any())
         if unknown := [name for name in names if name not in known]:
@@ -279,7 +290,12 @@ class EventHistory(Keyed, Storable):
             f"{types}\n{'Directed' if self.directed else 'Undirected'}, "
             f"{'ordinal' if self.ordinal else 'exact'} time, "
             f"{self.riskset_mode} risk set of {self.D:,} rows, {self._settings['model']} model"
+            + ", two modes" * self.two_mode
+            + (f", presence by {self.presence}" if self.presence else "")
         )
+
+    def _repr_html_(self) -> str:
+        return _html.facts("Event history", self.summary())
 
 
 class DurationHistory(EventHistory):

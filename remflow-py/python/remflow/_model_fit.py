@@ -1,20 +1,27 @@
 """What the fits of all models share."""
 
+import math
+import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from remflow import _arguments as arguments
+from remflow import _native
 from remflow._containers import Keyed
-from remflow._model_stats import Floats, ModelStats
+from remflow._forecasts import Forecasting
+from remflow._model_stats import Floats
+from remflow._results import ChiSquareTest
 from remflow._storable import Storable
-from remflow._tables import report
-from remflow.errors import InputTypeError
+from remflow._tables import html, report
+from remflow.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
     from remflow._remestimate import RemEstimate
 
 
-class ModelFit(Keyed, Storable):
+class ModelFit(Keyed, Storable, Forecasting):
     """A fitted model. It prints as a table."""
 
     names: list[str]
@@ -28,7 +35,6 @@ class ModelFit(Keyed, Storable):
     BIC: float
     WAIC: float | None
     metadata: dict[str, Any]
-    _stats: ModelStats
 
     @property
     def _components(self) -> "dict[str, RemEstimate]":
@@ -38,6 +44,62 @@ class ModelFit(Keyed, Storable):
     def tidy(self, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """Return one row per coefficient, with a z test and a normal interval."""
         raise NotImplementedError
+
+    @property
+    def _fitted(self) -> list[tuple[_native.Statistics, _native.Fit]]:
+        return [(part._part, part._native) for part in self._components.values()]
+
+    def _prefix(self, part: "RemEstimate") -> str:
+        """What its names begin with here."""
+        return "" if part is self else f"{part._kind}::"
+
+    @property
+    def _prefixes(self) -> list[str]:
+        return list(map(self._prefix, self._components.values()))
+
+    @property
+    def half_lives(self) -> pd.DataFrame:
+        """Those that were estimated, in units of the clock, with 95% Wald intervals on log h."""
+        parts = self._components.values()
+        rows = [(self._prefix(it) + term, *rest) for it in parts for term, *rest in it._half_lives]
+        return pd.DataFrame(rows, columns=["term", "estimate", "conf_low", "conf_high"])
+
+    def glance(self) -> pd.DataFrame:
+        """Return the size of the data and the criteria as one row. What has no meaning is missing."""
+        parts = list(self._components.values())
+        is_posterior = parts[0].method == "HMC"
+        row = {
+            "events": self.metadata["n_events"],
+            "time_points": len(set(parts[0]._part.points().tolist())),
+            "actors": self._stats.history.N,
+            "parameters": sum(part.df_model for part in parts),
+            "log_likelihood": math.nan if is_posterior else self.log_likelihood,
+            **{name: getattr(self, name) for name in ("AIC", "AICC", "BIC")},
+            "WAIC": math.nan if self.WAIC is None else self.WAIC,
+            "null_deviance": sum(part.null_deviance for part in parts),
+            "converged": self.converged,
+        }
+        return pd.DataFrame([row])
+
+    def wald_test(self, terms: str | Sequence[str]) -> ChiSquareTest:
+        """Test whether the coefficients of `terms` are all 0, by the fit's covariance."""
+        wanted = [
+            arguments.choice(it, "term", self.names or [""])
+            for it in arguments.names(terms, "terms")
+        ]
+        if not wanted:
+            raise InputError("terms is empty")
+        parts = [
+            (part._native, [name for name in part.names if self._prefix(part) + name in wanted])
+            for part in self._components.values()
+        ]
+        return ChiSquareTest(*_native.wald_test(parts))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit with its data to one JSON file for `load`. It appears whole or not at all."""
+        if path is None:
+            raise InputTypeError("path must be a path, not NoneType")
+        self.to_json(path)
 
     @property
     def coefficients(self) -> Floats:
@@ -75,6 +137,9 @@ class ModelFit(Keyed, Storable):
 
     def __repr__(self) -> str:
         return report(self)
+
+    def _repr_html_(self) -> str:
+        return html(self)
 
 
 def check_fit(fit: object) -> ModelFit:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from remflow import _native
+from remflow import _html, _native
 from remflow._containers import Keyed
 from remflow._covariates import float_array
 from remflow._event_history import EventHistory, check_history
@@ -62,6 +62,13 @@ class ModelStats(Keyed, Storable):
         ]
         cuts = [slice(*bounds) for bounds in pairwise(accumulate(map(len, names), initial=0))]
         return [name for own in names for name in own], cuts
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [kind, f"{len(part):,}", f"{max(part.sizes()):,}", ", ".join(part.names())]
+            for kind, part in self._parts.items()
+        ]
+        return _html.table([["Statistics", "steps", "most rows", "names"], *rows])
 
     def _check_history(self, history: object) -> None:
         if check_history(history)._native != self.history._native:

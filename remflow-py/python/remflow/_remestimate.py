@@ -19,7 +19,7 @@ from remflow._storable import Content
 
 _METADATA = [
     *("backend", "device", "n_events", "n_observations", "evaluator", "ties", "simd", "threads"),
-    *("cells", "rows", "passes", "stop"),
+    *("cells", "rows", "passes", "stop", "n_unscored", "cluster", "n_clusters"),
 ]
 
 
@@ -45,7 +45,7 @@ class RemEstimate(ModelFit):
         fields = native.fields()
         self.names: list[str] = fields["names"]
         self.coef: Floats = fields["coef"]
-        self._estimates = self.coef
+        self._half_lives: list[tuple[str, float, float, float]] = fields["half_lives"]
         self.se: Any = fields["se"]
         self.covariance: Any = fields["covariance"]
         self.gradient: Floats = fields["gradient"]
@@ -163,7 +163,10 @@ class RemEstimateDuration(RemEstimate):
     @cached_property
     def stacked_data(self) -> RemStatsStackedDuration:
         """The statistics in long form."""
-        return RemStatsStackedDuration(self._stats)
+        stats, parts = self._stats, [self._predictor[0] if self._half_lives else self._part]
+        return RemStatsStackedDuration(
+            stats._of(stats.history, parts, stats._formulas, stats._notes)
+        )
 
     @cached_property
     def fitted_values(self) -> Floats:

@@ -124,9 +124,9 @@ class RemStats(ModelStats):
 
     @cached_property
     def observed_indices(self) -> list[int]:
-        """For each matrix, the row of its first event."""
+        """For each matrix, the row of its first event; -1 if none of its events is at risk."""
         given = self._notes.get("observed_indices")
-        return list(given or (rows[0] for rows in self.observed_index_groups))
+        return list(given or (rows[0] if rows else -1 for rows in self.observed_index_groups))
 
     def summary(self) -> dict[str, Any]:
         """Return the number of matrices, the names and each matrix's number of rows."""

@@ -2,14 +2,27 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from remflow import _arguments as arguments
+from remflow._containers import Keyed
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "prob_zero"]
+
+
+@dataclass(frozen=True)
+class ChiSquareTest(Keyed):
+    """A test whose `statistic` has `df` degrees of freedom."""
+
+    _KEYS = ("statistic", "df", "p_value")
+
+    statistic: float
+    df: int
+    p_value: float
 
 
 def decoded(text: str) -> Any:

@@ -43,7 +43,7 @@ def to_json(content: Content, path: object) -> str:
     }
     text = _text(content, notes)
     if path is not None:
-        _write(Path(path).expanduser(), text)
+        write_whole(Path(path).expanduser(), text)
     return text
 
 
@@ -51,8 +51,23 @@ def from_json(source: object) -> Storable:
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"from_json takes JSON or a path, not {type(source).__name__}")
     text = source.lstrip("\ufeff \t\r\n") if isinstance(source, str) else ""
-    if not text.startswith(("{", "[")):
-        text = _read(Path(source).expanduser())
+    if text.startswith(("{", "[")):
+        return _parsed(text)
+    text = _read(path := Path(source).expanduser())
+    try:
+        return _parsed(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a fit that `save` wrote, or a history or statistics that `to_json` did. It runs no code."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"path must be a path, not {type(path).__name__}")
+    return from_json(Path(path))
+
+
+def _parsed(text: str) -> Storable:
     try:
         if _native.schema_version(text) == 1:
             return read_remflow(json.loads(text))
@@ -114,7 +129,7 @@ def _history_notes(history: EventHistory) -> dict[str, Any]:
         "types": _letters(history.event_types),
         "only_type": None if history.event_types else _cells([preparation.only_type])[0],
         "attributes": [[name, *_column(values)] for name, values in preparation.attributes.items()],
-        **{name: getattr(preparation, name) for name in _OPTIONS},
+        **{name: getattr(preparation, name) for name in (*_OPTIONS, "reading")},
     }
 
 
@@ -131,7 +146,14 @@ def _preparation(native: _native.History, notes: Mapping[str, Any]) -> Preparati
         for name, dtype, cells in notes["attributes"]
     }
     options: dict[str, Any] = {name: kind(notes[name]) for name, kind in _OPTIONS.items()}
-    return Preparation(actors, types, notes["only_type"], attributes, **options)
+    return Preparation(
+        actors,
+        types,
+        notes["only_type"],
+        attributes,
+        reading=dict(notes.get("reading", {})),
+        **options,
+    )
 
 
 def _letters(labels: Sequence[Any]) -> str:
@@ -180,7 +202,7 @@ def _read(path: Path) -> str:
         ) from None
 
 
-def _write(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str) -> None:
     """The file appears whole or not at all."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:

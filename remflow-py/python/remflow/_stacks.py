@@ -21,6 +21,7 @@ class _Rows:
     def __init__(
         self, history: EventHistory, part: _native.Statistics, max_bytes: int | None
     ) -> None:
+        self.part = part = part.split()
         sizes = np.array(part.sizes())
         row_bytes = 8.0 * (len(part.names()) + _OTHER_COLUMNS)
         advice = "a fit does not need it; max_bytes= changes only the limit of 16 GiB"
@@ -35,7 +36,8 @@ class _Rows:
         self.obs = np.bincount(first_rows + observed, minlength=len(values))
         self.offset: dict[str, Any] = {}
         if not part.is_ordinal():
-            self.offset["log_interevent"] = np.log(history._native.clock()[1])[self.points]
+            with np.errstate(divide="ignore"):
+                self.offset["log_interevent"] = np.log(part.waiting_times())[self.steps]
         self._history = history
 
     def actors(self) -> dict[str, Any]:
@@ -77,7 +79,7 @@ class RemStatsStacked(_Stack):
         rows = _Rows(stats.history, part, max_bytes)
         columns = {"time_index": rows.points + 1, "obs": rows.obs, "dyad": rows.ids + 1}
         if stats._sampled:
-            columns["weight"] = np.concatenate([part.weights(step) for step in range(len(part))])
+            columns["weight"] = np.concatenate(list(map(rows.part.weights, range(len(rows.part)))))
         self.remstats_stack = rows.table(columns | rows.offset, rows.actors() if add_actors else {})
         self.D, self.S = stats.history.D, max(part.sizes()) if stats._sampled else None
 

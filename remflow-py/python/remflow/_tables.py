@@ -2,9 +2,12 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Sequence
+from html import escape
 from typing import TYPE_CHECKING, Any
+
+from remflow import _html, _layouts
+from remflow._layouts import aligned, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,18 +29,6 @@ _HEADINGS = {
     ),
 }
 _SMALLEST_P = 1e-16
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # After a line break, these would be read as its arguments.
-    "[": "{[}",
-    "*": "{*}",
-    **{character: "\\" + character for character in "&%$#_{}"},
-}
 
 
 def number(value: float) -> str:
@@ -72,41 +63,53 @@ def cells_of(table: "pd.DataFrame", columns: Sequence[str]) -> list[list[str]]:
     return [["term", *(_SHOWN[column][0] for column in columns)], *rows]
 
 
-def one_line(label: object) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(label))
-
-
-def _cells(fit: "ModelFit", escape: Callable[[str], str] = str) -> list[list[str]]:
-    rows = cells_of(fit.tidy(), next(iter(fit._components.values()))._COLUMNS)
-    return [[escape(cell) for cell in row] for row in rows]
-
-
-def aligned(rows: list[list[str]], separator: str) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        separator.join([term.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])
-        for term, *numbers in rows
-    ]
+def _cells(fit: "ModelFit") -> list[list[str]]:
+    return cells_of(fit.tidy(), next(iter(fit._components.values()))._COLUMNS)
 
 
 def report(fit: "ModelFit") -> str:
     """For each part: the model, the table of coefficients and the criteria."""
-    return "\n\n".join(map(_report_of_part, fit._components.values()))
+    return "\n\n".join(
+        "\n".join([*_above(part), "", *aligned(_cells(part), "  "), "", *_below(part)])
+        for part in fit._components.values()
+    )
 
 
-def _report_of_part(fit: "RemEstimate") -> str:
+def html(fit: "ModelFit") -> str:
+    def of(part: "RemEstimate") -> str:
+        remarks = escape("\n".join(part._remarks()).strip())
+        table = _html.table(_cells(part), _above(part)) + f"\n<pre>{remarks}</pre>" * bool(remarks)
+        return "\n".join([table, *_html.paragraph(_below(part)[len(part._remarks()) :])])
+
+    return "\n".join(map(of, fit._components.values()))
+
+
+def _above(fit: "RemEstimate") -> list[str]:
     about, history = fit.metadata, fit._stats.history
     title, counts = _HEADINGS[fit._kind]
-    rows = f"{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}"
+    most = "up to " if history.presence and fit._kind in ("tie", "sender") else ""
+    rows = f"{most}{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}"
     lines = [
         f"{title}, {about['timing']} time, {fit._TITLE}",
         counts.format(events=about["n_events"], steps=fit.df_null, actors=history.N, rows=rows),
     ]
     if about["ties"] and about["n_events"] > fit.df_null:
         lines.append(f"Simultaneous events: ties='{about['ties']}'")
-    lines += ["", *aligned(_cells(fit), "  "), ""]
-    lines += [*fit._remarks(), *_criteria(fit)]
-    if fit.sampled and not fit.ordinal and fit.se is not None:
+    if about["n_unscored"]:
+        lines.append(f"{about['n_unscored']:,} more events of newcomers are past, and not scored")
+    return lines
+
+
+def _below(fit: "RemEstimate") -> list[str]:
+    about, lines = fit.metadata, fit._remarks()
+    for term, estimate, low, high in fit._half_lives:
+        lines.append(
+            one_line(f"Half-life of {term}: {estimate:.4g} (95% from {low:.4g} to {high:.4g})")
+        )
+    lines += _criteria(fit)
+    if about["cluster"]:
+        lines.append(f"Standard errors from {about['n_clusters']:,} clusters by {about['cluster']}")
+    elif fit.sampled and not fit.ordinal and fit.se is not None:
         lines.append("The standard errors leave out the noise from sampling")
     outcome = "Converged" if fit.converged else f"NOT CONVERGED ({about['stop']})"
     lines.append(
@@ -115,7 +118,7 @@ def _report_of_part(fit: "RemEstimate") -> str:
     )
     if "sums_by_level" in about:
         lines[-1] += "; sums by level on the CPU"
-    return "\n".join(lines)
+    return lines
 
 
 def _criteria(fit: "RemEstimate") -> list[str]:
@@ -128,33 +131,10 @@ def _criteria(fit: "RemEstimate") -> list[str]:
         lines.append(
             f"Deviance {fit.residual_deviance:,.2f}; null deviance {fit.null_deviance:,.2f}"
         )
-        if fit.df_model:
+        if not math.isnan(fit.model_p_value):
             p = _probability(fit.model_p_value)
             lines[-1] += f" (chi-square on {fit.df_model} df, p {p if p[0] == '<' else '= ' + p})"
     return lines
-
-
-def markdown(fit: "ModelFit") -> str:
-    cells = _cells(fit, lambda cell: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", cell))
-    cells.insert(1, [":--", *["--:"] * (len(cells[0]) - 1)])
-    return "\n".join(f"| {line} |" for line in aligned(cells, " | "))
-
-
-def latex(fit: "ModelFit") -> str:
-    cells = _cells(fit, lambda cell: cell.translate(str.maketrans(_LATEX)))
-    header, *rows = (line + r" \\" for line in aligned(cells, " & "))
-    columns = "l" + "r" * (len(cells[0]) - 1)
-    rule = r"\hline"
-    return "\n".join(
-        [rf"\begin{{tabular}}{{{columns}}}", rule, header, rule, *rows, rule, r"\end{tabular}"]
-    )
-
-
-def csv(fit: "ModelFit") -> str:
-    table = fit.tidy()
-    # A spreadsheet would run a cell that starts with one of these as a formula.
-    table["term"] = [re.sub(r"^(?=\s*[=+\-@]|[\t\r])", "'", name) for name in table.term]
-    return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
 
 
 def _finite(value: Any) -> Any:
@@ -162,13 +142,22 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def records(table: "pd.DataFrame") -> list[dict[Any, Any]]:
+    return [{key: _finite(it) for key, it in row.items()} for row in table.to_dict("records")]
+
+
 def json_text(fit: "ModelFit") -> str:
-    rows = [
-        {key: _finite(value) for key, value in row.items()} for row in fit.tidy().to_dict("records")
-    ]
     names = ["converged", "log_likelihood", "AIC", "AICC", "BIC", "WAIC", "null_deviance"]
     fields = {name: _finite(getattr(fit, name)) for name in [*names, "residual_deviance"]}
-    return json.dumps({"coefficients": rows, **fields, "metadata": fit.metadata}, indent=2)
+    tables = {"coefficients": records(fit.tidy()), "half_lives": records(fit.half_lives)}
+    return json.dumps({**tables, **fields, "metadata": fit.metadata}, indent=2)
 
 
-FORMATS = {"text": report, "csv": csv, "json": json_text, "markdown": markdown, "latex": latex}
+FORMATS: dict[str, Callable[["ModelFit"], str]] = {
+    "text": report,
+    "csv": lambda fit: _layouts.csv(fit.tidy()),
+    "json": json_text,
+    "markdown": lambda fit: _layouts.markdown(_cells(fit)),
+    "latex": lambda fit: _layouts.latex(_cells(fit)),
+    "html": html,
+}

@@ -1,11 +1,11 @@
 """Fitting: `remstimate` and its kin, `fit_rem`, the likelihood and the criteria."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
 from remflow import _arguments as arguments
 from remflow._actor_estimate import ActorRemEstimate
+from remflow._calls import refuse_unknown, split_options
 from remflow._diagnose import diagnostics
 from remflow._diagnostics import ActorDiagnostics, Diagnostics
 from remflow._duration_diagnostics import DurationDiagnostics
@@ -31,7 +31,7 @@ from remflow._model_fit import ModelFit, check_fit
 from remflow._remestimate import RemEstimate, RemEstimateDuration
 from remflow._warn import warn
 from remflow.backends import Backend
-from remflow.errors import InputError, InputTypeError
+from remflow.errors import InputError
 from remflow.history import remify
 from remflow.stats import Effects, remstats
 
@@ -90,12 +90,8 @@ def fit_rem(
     by default "~ inertia() + reciprocity()"; other models take the formulas of `remstats`.
     """
     options = {"ordinal": True, **options}
-    taken = [
-        {name: options[name] for name in inspect.signature(function).parameters if name in options}
-        for function in (remify, remstats, remstimate)
-    ]
-    if unknown := [name for name in options if not any(name in names for names in taken)]:
-        raise InputTypeError(f"fit_rem has no argument {unknown[0]!r}")
+    refuse_unknown("fit_rem", options, remify, remstats, remstimate)
+    taken = [split_options(options, function) for function in (remify, remstats, remstimate)]
     history = remify(edgelist, **taken[0])
     if effects is not None or not any(name.endswith("_effects") for name in options):
         if "tie_effects" in options:

@@ -1,29 +1,18 @@
 """Event histories: `remify` and what it returns."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from remflow import _arguments as arguments
 from remflow import _native
 from remflow._audit import Audit, audit
-from remflow._ends import read_ends, who_ended
+from remflow._ends import who_ended
 from remflow._event_history import DurationHistory, EventHistory, Preparation, history_of
-from remflow._input import (
-    Labels,
-    ReadOptions,
-    Table,
-    TableSource,
-    advising_on,
-    instant_of,
-    labels_of,
-    numbers_of,
-    read_table,
-)
+from remflow._event_table import read_events, remembered
+from remflow._history_options import history_options, labels_in, one_time
+from remflow._input import ReadOptions, Table, TableSource
 from remflow._warn import relay
-from remflow.errors import InputError, InputTypeError, UnsupportedError
+from remflow.errors import InputError, InputTypeError
 
 __all__ = [
     "Audit",
@@ -64,6 +53,10 @@ def remify(
     dur_directed_end: bool = False,
     dur_type_exclusive: bool = False,
     *,
+    two_mode: bool = False,
+    senders: Any = None,
+    receivers: Any = None,
+    presence: Any = None,
     encoding: str | None = None,
     sep: str | None = None,
     decimal: str | None = None,
@@ -100,60 +93,32 @@ def remify(
             `duration`, which is empty for an event that had not ended.
         dur_directed_end: Whether i -> j differs from j -> i among the ends.
         dur_type_exclusive: Whether an active event keeps its dyad from starting any type.
+        two_mode, senders, receivers: Senders and receivers are separate sets, such as users and
+            articles, and their pairs are at risk. The two lists take the place of `actors`.
+        presence: When actors are at risk: a table of `name`, `enter` and `exit`, or "first_event"
+            for after the time point of an actor's first event.
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values: How to read
             `edgelist`, where it does not say so itself.
     """
-    model = arguments.choice(model, "model", ["tie", "actor"])
-    if arguments.flag(duration, "duration") and model == "actor":
-        raise UnsupportedError("duration models are tie-oriented; leave out model='actor'")
+    options = history_options(locals())
     reading = ReadOptions(encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values)
-    if not 1 <= arguments.number(aggregate_time, "aggregate_time") < 2**63:
-        raise InputError(f"aggregate_time is {aggregate_time}; it must be at least 1 and finite")
-    options: dict[str, Any] = {
-        "model": "duration" if duration else model,
-        "directed": arguments.flag(directed, "directed"),
-        "ordinal": arguments.flag(ordinal, "ordinal"),
-        "actors": None if actors is None else labels_of(actors, argument="actors"),
-        "riskset": arguments.choice(riskset, "riskset"),
-        "manual_riskset": None if manual_riskset is None else _manual_dyads(manual_riskset),
-        "extend_riskset_by_type": arguments.flag(extend_riskset_by_type, "extend_riskset_by_type"),
-        "time_units": arguments.choice(time_units, "time_units"),
-        "aggregate_time": int(aggregate_time),
-        "dur_directed_end": arguments.flag(dur_directed_end, "dur_directed_end"),
-        "dur_type_exclusive": arguments.flag(dur_type_exclusive, "dur_type_exclusive"),
-    }
-    table = read_table(
-        edgelist, argument="edgelist", kind="spells" if duration else "events", options=reading
-    )
-    options["origin"] = _origin(origin, table.options)
-    sender, receiver, time = table.role("sender"), table.role("receiver"), table.role("time")
-    senders, receivers = table.labels(str(sender)), table.labels(str(receiver))
-    if time is None and not ordinal:
-        raise InputError(
-            f"{table.source} has no time column among {table.names[:10]}; name it with "
-            "columns={'time': ...}, or pass ordinal=True to take the order of the rows"
-        )
-    times = np.arange(1, len(table) + 1, dtype=np.int64) if time is None else table.times(time)
-    type_name, types = _per_event(table, "type", event_type, table.labels, labels_of)
-    if event_type is None and types and not types.values:
-        types = None  # an empty column, as in the `events` of an untyped history
-    weight_name, weights = _per_event(table, "weight", event_weight, table.numbers, numbers_of)
-    options["ends"], options["lengths"] = read_ends(table, times) if duration else (None, None)
+    per_event = {"event_type": event_type, "event_weight": event_weight}
+    events = read_events(edgelist, reading, ordinal=ordinal, duration=duration, **per_event)
+    table, types = events.table, events.types
+    options["origin"] = one_time(origin, "origin", table.options)
     attributes, threads = _attributes(table, event_attributes, duration), arguments.threads(ncores)
 
-    names = [str(name) for name in (time, sender, receiver, type_name, weight_name)]
-    dyads = (senders, receivers, types, table)
-    native = _native.History(times, dyads, weights, names, options, threads)
-    label_columns = [options["actors"], senders, receivers, *(options["manual_riskset"] or [])[:2]]
+    native = _native.History(events.native, options, threads)
     preparation = Preparation(
-        actor_labels=[label for labels in label_columns if labels for label in labels.values],
+        actor_labels=labels_in(options, events.senders, events.receivers),
         type_labels=types.values if types else [],
         only_type=types.values[types.codes[native.input_rows()[0]]] if types else None,
-        attributes=who_ended(table, senders, native) | attributes,
+        attributes=who_ended(table, events.senders, native) | attributes,
         attach_riskset=arguments.flag(attach_riskset, "attach_riskset"),
         decode=arguments.choice(riskset_decode, "riskset_decode", ["labels", "ids", "none"]),
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
         threads=threads,
+        reading=remembered(table.options, **per_event),
     )
     relay(native.warnings())
     return history_of(native, preparation)
@@ -162,33 +127,6 @@ def remify(
 def is_remify_durem(x: object) -> bool:
     """Tell whether `x` is a history of events with durations."""
     return isinstance(x, DurationHistory)
-
-
-def _origin(origin: object, reading: ReadOptions) -> int | float | None:
-    """An integer stands for an instant, in nanoseconds."""
-    if origin is None:
-        return None
-    if isinstance(origin, numbers.Real):
-        return arguments.number(origin, "origin")
-    return int(instant_of(origin, argument="origin", options=reading).astype(np.int64))
-
-
-def _manual_dyads(source: object) -> tuple[Labels, Labels, Labels | None, Table]:
-    with advising_on("manual_riskset"):
-        table = read_table(source, argument="manual_riskset", kind="dyads")
-    kind = table.role("type")
-    senders, receivers = (table.labels(str(table.role(role))) for role in ("sender", "receiver"))
-    return senders, receivers, None if kind is None else table.labels(kind), table
-
-
-def _per_event(
-    table: Table, role: str, given: object, of_column: Any, of_values: Any
-) -> tuple[str, Any]:
-    """The name and the values of the column that `given` names, holds or leaves to its default."""
-    if given is not None and not isinstance(given, str):
-        return f"event_{role}", of_values(given, argument=f"event_{role}")
-    column = table.role(role) if given is None else table.find(given)
-    return (role, None) if column is None else (column, of_column(column))
 
 
 def _attributes(table: Table, names: str | Sequence[str] | None, has_ends: bool) -> dict[str, Any]:

@@ -132,15 +132,14 @@ class MisinformationModel(RelationalEventModel):
         """Return the next event's probabilities without some actors. No cascade is simulated."""
         history = self._fitted()[1].history
         blocked = [blocked_actors] if np.isscalar(blocked_actors) else list(blocked_actors)
-        ids = history._ids_of(blocked, "blocked_actors") - 1
-        probabilities = self._next_probabilities()
-        rows = np.argsort(-probabilities, kind="stable")
-        is_blocked = np.isin(history._native.rows_with_ids(rows)[:2], ids).any(axis=0)
-        kept = self._rows(rows[~is_blocked], probabilities)
+        labels = [history._labels[own - 1] for own in history._ids_of(blocked, "blocked_actors")]
+        events = self.predict_next_events(None)
+        is_blocked = events.sender.isin(labels) | events.receiver.isin(labels)
+        kept = events[~is_blocked].reset_index(drop=True)
         kept["probability"] /= kept["probability"].sum()
         return {
             "blocked_actors": blocked,
-            "probability_mass_removed": float(probabilities[rows[is_blocked]].sum()),
+            "probability_mass_removed": float(events.probability[is_blocked].sum()),
             "next_events": kept,
         }
 

@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from remflow import _arguments as arguments
-from remflow._event_history import EventHistory, pick
+from remflow._event_history import EventHistory
 from remflow._formula import REGISTRY, Effect, Formula
 from remflow._input import read_table
 from remflow._model_stats import Floats
@@ -165,25 +163,7 @@ class RelationalEventModel:
 
         The statistics are those after all events, one median gap later; with dates, one second.
         """
-        count = arguments.whole_or_all(top_k, "top_k")
-        probabilities = self._next_probabilities()
-        return self._rows(np.argsort(-probabilities, kind="stable")[:count], probabilities)
-
-    def _next_probabilities(self) -> Floats:
         fit, stats, _ = self._fitted()
-        history = stats.history
-        gap = 1.0 if self._has_dates else float(np.median(history._native.clock()[1][1:]))
-        later = EventHistory(history._native.continued(gap), history._preparation)
-        after_all: TomStats = remstats(later, stats.formula, first=later.M)
-        return after_all._native.probabilities(0, fit.coef.tolist())
-
-    def _rows(self, rows: NDArray[np.int64], probabilities: Floats) -> pd.DataFrame:
-        history = self._fitted()[1].history
-        senders, receivers, kinds = history._native.rows_with_ids(rows)
-        columns = {
-            "sender": pick(history._labels, senders),
-            "receiver": pick(history._labels, receivers),
-        }
-        if history.extend_riskset_by_type:
-            columns["event_type"] = pick(history.event_types, kinds)
-        return pd.DataFrame(columns | {"probability": probabilities[rows]})
+        has_clock = self._has_dates and not stats.history.ordinal
+        at = float(stats.history._times[-1]) + 1 if has_clock else None
+        return fit.predict(top_k=top_k, at=at).drop(columns="rate", errors="ignore")

@@ -7,8 +7,9 @@ import pandas as pd
 from remflow import _arguments as arguments
 from remflow._diagnostics import ModelDiagnostics, check_diagnostics
 from remflow._model_fit import ModelFit, check_fit
+from remflow._model_table import model_table
 
-__all__ = ["coefficient_table", "diagnostic_table", "fit_table"]
+__all__ = ["coefficient_table", "diagnostic_table", "fit_table", "model_table"]
 
 
 def coefficient_table(fit: ModelFit, *, digits: int | None = 4) -> pd.DataFrame:

@@ -11,10 +11,16 @@ from remflow._aomstats import AomStats
 from remflow._covariates import Converter
 from remflow._duration_stats import RemStatsDuration
 from remflow._event_history import EventHistory, check_history
-from remflow._formula import Effect, Formula, factors_of, formula, literal, native_call
+from remflow._formula import Effect, Formula, formula
 from remflow._picking import bind_remstats, select_stats
 from remflow._remstats import RemStats, TomStats, TomStatsSampled
 from remflow._stacks import AomStatsStacked, RemStatsStacked, RemStatsStackedDuration
+from remflow._statistics_options import (
+    DEFAULT_SAMPLE,
+    formulas_of,
+    native_terms,
+    statistics_options,
+)
 from remflow._stats_classes import stack_stats, stats_of
 from remflow._warn import relay
 from remflow.effects import *  # noqa: F403
@@ -49,9 +55,6 @@ tie_effects = actor_effects = formula
 
 Effects = str | Effect | Formula
 
-_DEFAULT_SAMPLE = 10
-_FORMULAS = {"tie": ["tie"], "actor": ["sender", "receiver"], "duration": ["start", "end"]}
-
 
 def remstats(
     history: EventHistory,
@@ -69,10 +72,11 @@ def remstats(
     last: float | None = math.inf,
     display_progress: bool = False,
     sampling: bool = False,
-    samp_num: int = _DEFAULT_SAMPLE,
+    samp_num: int = DEFAULT_SAMPLE,
     seed: int | None = None,
     attr_actors: Any = None,
     attr_dyads: Any = None,
+    attr_clock: Any = None,
 ) -> Any:
     """Follow the effects of a model through a history.
 
@@ -89,43 +93,19 @@ def remstats(
         psi_start, psi_end: There, an ended event weighs (its length + 1) to this power.
         memory: "full", "window", "decay" or "interval", for the effects without their own.
         memory_value: The window's length, the half-life or the interval's two ages, in units of
-            the history's clock. With date-times it may also be "36h" or a `timedelta`.
+            the history's clock. With date-times it may also be "36h" or a `timedelta`. A half-life
+            may be "estimate".
         first, last: The time points to score, from 1 and inclusive. Earlier ones are only past.
         display_progress: Show progress at once, not after a second, and report the end.
         sampling, samp_num, seed: Keep `samp_num` rows per time point: the observed ones and a
             random draw of the others, fixed by `seed`.
-        attr_actors, attr_dyads: Attributes, for the effects without a table of their own.
+        attr_actors, attr_dyads, attr_clock: Covariates, for the effects without a table of their own.
     """
-    given = {
-        "tie": tie_effects,
-        "sender": sender_effects,
-        "receiver": receiver_effects,
-        "start": start_effects,
-        "end": end_effects,
-    }
-    formulas = _formulas(check_history(history), given)
-    sample = (
-        arguments.whole(samp_num, "samp_num"),
-        arguments.seed_or_random(seed) if sampling else 0,
-    )
-    if not arguments.flag(sampling, "sampling") and samp_num != _DEFAULT_SAMPLE:
-        raise InputError("samp_num applies only with sampling=True")
-
+    call = dict(locals())
+    formulas = formulas_of(check_history(history)._settings["model"], call)
     convert = Converter(history)
-    options = {
-        "psi_start": arguments.number(psi_start, "psi_start"),
-        "psi_end": arguments.number(psi_end, "psi_end"),
-        "memory": arguments.choice(memory, "memory"),
-        "memory_value": literal(memory_value, "memory_value"),
-        "first": arguments.whole(first, "first"),
-        "last": arguments.whole_or_all(last, "last"),
-        "sampling": sample if sampling else None,
-        "attr_actors": None if attr_actors is None else convert("attr_actors", attr_actors),
-        "attr_dyads": None if attr_dyads is None else convert("attr_dyads", attr_dyads),
-        "attr_events": convert.carried_attributes(),
-        "display_progress": arguments.flag(display_progress, "display_progress"),
-    }
-    terms = {name: _terms(model, convert) for name, model in formulas.items()}
+    options = statistics_options(call, convert)
+    terms = {name: native_terms(model, convert) for name, model in formulas.items()}
     pairs = {name: [own, None] for name, own in terms.items()}
     notes = {}
     if history.duration:
@@ -139,24 +119,6 @@ def remstats(
     if display_progress:
         print(f"remflow: statistics done for {len(parts[0]):,} time points", file=sys.stderr)
     return stats_of(history, parts, formulas, notes)
-
-
-def _formulas(history: EventHistory, given: dict[str, Effects | None]) -> dict[str, Formula]:
-    model = history._settings["model"]
-    wanted = " or ".join(f"{name}_effects" for name in _FORMULAS[model])
-    formulas = {name: formula(value) for name, value in given.items() if value is not None}
-    if others := [name for name in formulas if name not in _FORMULAS[model]]:
-        raise InputError(
-            f"{others[0]}_effects does not apply to a history of the {model} model; use {wanted}"
-        )
-    if not formulas:
-        raise InputError(f"{wanted} is missing; give a formula such as '~ inertia()'")
-    return formulas
-
-
-def _terms(model: Formula, convert: Converter) -> tuple[list[list[Any]], bool]:
-    calls = [[native_call(factor, convert) for factor in factors_of(term)] for term in model.terms]
-    return calls, model.intercept is not False
 
 
 def _history_and_formulas(given: list[Any], function: str) -> tuple[EventHistory, list[Any]]:

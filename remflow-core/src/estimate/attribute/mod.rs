@@ -158,8 +158,9 @@ fn table(parts: &[Statistics], values: &[f64]) -> Result<(Array2<f64>, Vec<Strin
 
 /// Each scored event of the history, with its row in the statistics of the events.
 fn scored_events(statistics: &Statistics) -> Result<Vec<(usize, usize)>> {
+    statistics.check_known()?;
     let (history, observed) = (statistics.history(), statistics.observed());
-    let events = observed.points.iter().dedup().flat_map(|&point| history.event_range(point));
+    let events = observed.points.iter().dedup().flat_map(|&point| history.scorable(point));
     if statistics.part() != Part::Duration {
         let scored = Vec::from_iter(events.zip(0..));
         if scored.len() != observed.values.nrows() {

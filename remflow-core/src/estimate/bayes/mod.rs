@@ -97,7 +97,7 @@ struct Chain {
     passes: usize,
 }
 
-pub(super) fn normal_vector(length: usize, random: &mut ChaCha8Rng) -> Array1<f64> {
+pub(crate) fn normal_vector(length: usize, random: &mut ChaCha8Rng) -> Array1<f64> {
     Array1::from_shape_simple_fn(length, || random.sample(StandardNormal))
 }
 

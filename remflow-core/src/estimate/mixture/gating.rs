@@ -24,13 +24,11 @@ pub(super) struct Gating {
 impl Gating {
     pub fn new(
         concomitant: Option<&Statistics>,
-        model: &Statistics,
         levels: &Levels,
         control: &Control,
     ) -> Result<Self> {
         let mut names = vec!["(Intercept)".to_owned()];
         let Some(statistics) = concomitant else { return Ok(Self { names, predictors: None }) };
-        model.check_same_rows(statistics)?;
         let kept = Vec::from_iter(
             (0..statistics.names().len()).filter(|k| !statistics.baselines().contains(k)),
         );

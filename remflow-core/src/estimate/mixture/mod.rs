@@ -96,7 +96,7 @@ impl Mixture {
         if self.classes > count {
             refuse!("k is {}, but the group '{}' has {count} levels", self.classes, self.group);
         }
-        let gating = Gating::new(self.concomitant.as_ref(), statistics, &levels, control)?;
+        let gating = Gating::new(self.concomitant.as_ref(), &levels, control)?;
         let of_events =
             units.of_events().into_iter().map(|unit| levels.of_units[unit] as usize).collect();
         let labelling = Some(Labelling { units, labels: levels.of_units });

@@ -282,12 +282,13 @@ impl Validator<'_> {
     fn saturated(&self, statistics: &Statistics) -> (Vec<f64>, Vec<usize>) {
         let (mut values, mut events) = (vec![0.0; self.folds.count], vec![0; self.folds.count]);
         let observed = statistics.observed();
-        for (step, &point) in observed.points.iter().enumerate() {
+        for (step, &waiting_time) in observed.waiting_times.iter().enumerate() {
             for (count, &row) in observed.rows(step).iter().sorted_unstable().dedup_with_count() {
                 let (fold, y) = (self.folds.of_row(step, row as usize), count as f64);
                 events[fold] += count;
-                if !statistics.is_ordinal() {
-                    values[fold] += y * ((y / statistics.history().waiting_time(point)).ln() - 1.0);
+                // An event at a change of the clock has no time at risk. Any constant serves for it.
+                if !statistics.is_ordinal() && waiting_time > 0.0 {
+                    values[fold] += y * ((y / waiting_time).ln() - 1.0);
                 }
             }
         }

@@ -1,11 +1,10 @@
 //! The unweighted spread of each statistic over the rows of each fold.
 
 use super::folds::Assignment;
-use crate::control::{Control, map_chunks, worker_count};
+use crate::control::Control;
 use crate::error::Result;
-use crate::evaluate::{Evaluator, Schedule, Worker, worker};
+use crate::evaluate::fold_steps;
 use crate::packed;
-use crate::simd::Isa;
 use crate::statistics::{RowCursor, Statistics};
 
 /// Within this, the mean of x² − x over a risk set is rounding error.
@@ -80,17 +79,13 @@ impl Spread {
         empty: Vec<Self>,
         control: &Control,
     ) -> Result<Vec<Self>> {
-        let (schedule, count) =
-            (Schedule::of(statistics, Evaluator::Auto)?, statistics.names().len());
-        let new = |_| worker(statistics, schedule.evaluator, Isa::best());
-        let mut workers = Vec::from_iter((0..worker_count(&schedule.chunks)).map(new));
-        let observed = statistics.observed();
-        let parts = map_chunks(&schedule.chunks, &mut workers, |worker, chunk| {
-            let mut spreads = empty.clone();
-            worker.begin(&vec![0.0; count], chunk.clone());
-            for step in chunk {
-                control.check()?;
-                let moments = worker.moments(step);
+        let (observed, count) = (statistics.observed(), statistics.names().len());
+        let parts = fold_steps(
+            statistics,
+            &vec![0.0; count],
+            control,
+            || empty.clone(),
+            |spreads, step, moments| {
                 spreads[folds[step] as usize].add(statistics.rows_at(step) as f64, |k| {
                     let mean = observed.reference(step)[k] + moments.mean[k];
                     let variance = moments.covariance[packed::at(k, k)];
@@ -102,9 +97,8 @@ impl Spread {
                     )
                 });
                 control.advance(1);
-            }
-            Ok(spreads)
-        })?;
+            },
+        )?;
         Ok((0..empty.len())
             .map(|fold| Self::pooled(parts.iter().map(|part| &part[fold]), count))
             .collect())

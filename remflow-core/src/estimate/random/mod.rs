@@ -18,7 +18,7 @@ use super::newton::{FIRST_RADIUS, Maximum};
 use super::{Details, Fit, FitOptions, Problem};
 use crate::control::Control;
 use crate::error::{Result, refuse};
-use crate::likelihood::{Derivatives, FIT_PASSES, Ties};
+use crate::likelihood::{Derivatives, FIT_PASSES};
 use crate::spans::{Labelling, Spans, Units};
 use crate::statistics::Statistics;
 use crate::{limits, linalg, packed};
@@ -39,7 +39,7 @@ pub(super) fn fit(
     options: &FitOptions,
     control: &Control,
 ) -> Result<Fit> {
-    let options = &with_breslow(statistics, options)?;
+    let options = &options.with_breslow(statistics, "random effects")?;
     if terms.is_empty() {
         refuse!("there is no random term");
     }
@@ -122,17 +122,6 @@ pub(super) fn fit(
     });
     let estimates = layout.estimates(&root, &layout.times(&root, &laplace.latest.mode));
     Ok(Fit { details: Some(Details::Random(estimates)), passes: fit.passes + evaluations, ..fit })
-}
-
-fn with_breslow(statistics: &Statistics, options: &FitOptions) -> Result<FitOptions> {
-    let (mut options, ties) = (options.clone(), options.likelihood.ties);
-    if statistics.is_ordinal() {
-        if !matches!(ties, Ties::Auto | Ties::Breslow) {
-            refuse!("ties='{ties}' does not apply to random effects, which use Breslow's rule");
-        }
-        options.likelihood.ties = Ties::Breslow;
-    }
-    Ok(options)
 }
 
 fn check_memory(layout: &Layout, spans: &Spans, statistics: &Statistics) -> Result<()> {

@@ -296,14 +296,14 @@ impl Incremental {
         }
         layer.offsets(step).clone_into(&mut self.offsets);
         for ((&k, used), present) in
-            layer.of_statistics().iter().zip(&self.basis.anchors).zip(layer.anchors(step))
+            layer.statistics.iter().zip(&self.basis.anchors).zip(layer.anchors(step))
         {
-            self.offsets[k] += used - present;
+            self.offsets.get_mut(k).into_iter().for_each(|offset| *offset += used - present);
         }
         out.set(
             &self.sums,
             if layer.is_mirrored { -LN_2 } else { 0.0 },
-            layer.of_statistics(),
+            &layer.statistics,
             &self.offsets,
             &self.beta,
         );

@@ -52,8 +52,11 @@ impl Background {
         let (of_senders, of_receivers) = (view(&senders.totals), view(&receivers.totals));
         let (sums, excess) = (view_mut(&mut rows.sums), view(&rows.excess));
         let all_pairs = lanes::mul(simd, of_senders[0], of_receivers[0]);
-        if !is_enough(lanes::add(simd, sums[0], lanes::sub(simd, all_pairs, excess[0])), all_pairs)
-        {
+        if !is_enough(
+            lanes::add(simd, sums[0], lanes::sub(simd, all_pairs, excess[0])),
+            all_pairs,
+            rows.idle,
+        ) {
             return false;
         }
         for ((sum, &excess), &(own, other)) in sums.iter_mut().zip(excess).zip(&self.factors) {
@@ -102,7 +105,7 @@ impl Background {
                     features,
                 );
             }
-            if !is_enough(remainder[0], view(&receivers.totals)[0]) {
+            if !is_enough(remainder[0], view(&receivers.totals)[0], rows.idle) {
                 for batch in self.background_of(sender, its_cells).chunks(OWNERS) {
                     rows.add_background(simd, batch, tables);
                 }
@@ -130,6 +133,8 @@ impl Background {
 
 /// False for a sum that has overflowed or underflowed, too.
 #[inline(always)]
-fn is_enough(left: Lanes, all: Lanes) -> bool {
-    (0..LANES).all(|lane| all[lane].is_finite() && left[lane] > SMALLEST_REMAINDER * all[lane])
+fn is_enough(left: Lanes, all: Lanes, idle: [bool; LANES]) -> bool {
+    (0..LANES).all(|lane| {
+        idle[lane] || (all[lane].is_finite() && left[lane] > SMALLEST_REMAINDER * all[lane])
+    })
 }

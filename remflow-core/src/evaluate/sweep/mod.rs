@@ -73,15 +73,19 @@ impl Sweep {
         if !self.block.contains(&step) {
             self.open(beta, step..steps.end.min(step + LANES));
             self.sum(lanes::ZERO);
-            if self.rows.top.iter().any(|top| top.abs() > SAFE_EXPONENT) {
-                self.sum(self.rows.top);
+            let top: Lanes =
+                std::array::from_fn(
+                    |lane| if self.rows.idle[lane] { 0.0 } else { self.rows.top[lane] },
+                );
+            if top.iter().any(|top| top.abs() > SAFE_EXPONENT) {
+                self.sum(top);
             }
         }
         let (lane, layer) = (step - self.block.start, &self.layer);
         self.one_lane.clear();
         self.one_lane.extend(lanes::view(&self.rows.sums).iter().map(|sums| sums[lane]));
         let log_scale = self.rows.shift[lane] - if layer.is_mirrored { LN_2 } else { 0.0 };
-        out.set(&self.one_lane, log_scale, layer.of_statistics(), layer.offsets(step), beta);
+        out.set(&self.one_lane, log_scale, &layer.statistics, layer.offsets(step), beta);
     }
 
     fn open(&mut self, beta: &[f64], block: Range<usize>) {
@@ -98,6 +102,8 @@ impl Sweep {
             table.features.open(layer, beta, block.clone());
             table.fill(&self.raw);
         }
+        self.rows.idle =
+            std::array::from_fn(|lane| layer.is_idle((block.start + lane).min(block.end - 1)));
         self.block = block;
     }
 

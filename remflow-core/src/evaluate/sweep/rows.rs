@@ -17,6 +17,8 @@ pub(super) struct RowSums {
     pub shift: Lanes,
     /// The largest exponent among the terms of `sums`.
     pub top: Lanes,
+    /// The lanes whose step has no rows, and whose sums nobody reads.
+    pub idle: [bool; LANES],
     /// For one batch: exponents and then weights; the products of the actors' weights; features.
     weights: Buffer,
     background_weights: Buffer,
@@ -34,6 +36,7 @@ impl RowSums {
             excess: Buffer::zeros(packed::len(actor_features + 1) * LANES),
             shift: lanes::ZERO,
             top: lanes::ZERO,
+            idle: [false; LANES],
             weights: Buffer::zeros(BATCH),
             background_weights: Buffer::zeros(BATCH),
             columns: Buffer::zeros(features * BATCH),

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from remflow import _arguments as arguments
-from remflow import _native
+from remflow import _html, _native
 from remflow._containers import Keyed
 from remflow._event_history import EventHistory, check_history, history_of
+from remflow._layouts import aligned, one_line
 from remflow._model_stats import Floats, ModelStats, check_stats
 from remflow._results import decoded, tidied
-from remflow._tables import aligned, cells_of, one_line
+from remflow._tables import cells_of
 from remflow._warn import relay, warn
 from remflow.errors import InputError, InputTypeError
 from remflow.stats import Effects, remstats
@@ -72,6 +73,15 @@ class RemTribute(Keyed):
         rows = self._native.table(arguments.number(conf_level, "conf_level"))
         terms = [f"{it[0]}/{it[1]}" if isinstance(it, tuple) else it for it in self.vcov.index]
         return tidied(rows, exponentiate).assign(term=terms)
+
+    def glance(self) -> pd.DataFrame:
+        """Return the number of events and the criteria as one row."""
+        names = ("log_likelihood", "AIC", "BIC", "converged")
+        return pd.DataFrame([{"events": self.n_events, **{it: getattr(self, it) for it in names}}])
+
+    def _repr_html_(self) -> str:
+        lines = repr(self).splitlines()
+        return _html.frame(self.tidy(), [*lines[:2], lines[-1]])
 
     def summary(self) -> dict[str, Any]:
         """Return the estimates and the criteria as a dict."""

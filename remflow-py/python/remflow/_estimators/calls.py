@@ -1,6 +1,5 @@
 """`remstimate`, and the functions that choose one of its estimators."""
 
-import inspect
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from remflow import _arguments as arguments
 from remflow import _native
 from remflow._actor_estimate import fit_of
+from remflow._calls import bound, refuse_unknown
 from remflow._estimators.settings import Request, Settings, given, merged
 from remflow._estimators.windows import RemEstimateWindow
 from remflow._event_history import EventHistory, check_history
@@ -43,6 +43,7 @@ def remstimate(
     evaluator: str = "auto",
     ties: str = "auto",
     max_iterations: int = 200,
+    cluster: str | None = None,
     nsim: int | None = None,
     burnin: int | None = None,
     nchains: int | None = None,
@@ -82,6 +83,8 @@ def remstimate(
         ties: For simultaneous events in ordinal time: "exact", "breslow" or "efron". "auto" is
             exact up to 10,000 rows per risk set, and Breslow above that.
         max_iterations: The most Newton steps.
+        cluster: "time", "sender", "receiver" or "dyad", for standard errors that allow for
+            dependence within those.
     """
     call: dict[str, Any] = dict(locals())
     if isinstance(counts := given(mixture, "mixture").get("k"), list | tuple | range | np.ndarray):
@@ -92,14 +95,14 @@ def remstimate(
             call["mixture"] = given(mixture, "mixture") | {"k": k}
             fits_by_count[f"k{k}"] = remstimate(**call)
         return fits_by_count
-    options, settings, seed = _prepared(call)
+    options, settings, seed = prepared(call)
     parts = zip(stats._parts.values(), settings, strict=True)
     fits = [_native.fit(part, options, own) for part, own in parts]
     relay([warning for fit in fits for warning in fit.warnings()])
     return fit_of(stats, fits, seed)
 
 
-def _prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | None]:
+def prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | None]:
     """From all arguments of `remstimate`: where to compute, how to fit each part, and the seed."""
     names = ("stats", "backend", "evaluator", "ties", "ncores", "riskset_chunk_size")
     options = Options(*(call[name] for name in names))
@@ -116,7 +119,7 @@ def _prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | N
         has_waic=arguments.flag(call["WAIC"], "WAIC"),
         **{name: call[name] for name in ("random", "penalty", "mixture", "seed")},
     )
-    return options, request.settings(call["max_iterations"]), request.seed
+    return options, request.settings(call["max_iterations"], call["cluster"]), request.seed
 
 
 def rempenalty(
@@ -258,12 +261,10 @@ def remwindow(
         "fewest": arguments.whole(min_events, "min_events"),
         "at_once": at_once,
     }
-    try:
-        call = inspect.signature(remstimate).bind(history, stats, approach=approach, **options)
-    except TypeError as error:
-        raise InputTypeError(f"remwindow {error}") from None
-    call.apply_defaults()
-    where, settings, seed = _prepared(call.arguments)
+    refuse_unknown("remwindow", options, remstimate)
+    where, settings, seed = prepared(
+        bound(remstimate, history, stats, approach=approach, **options)
+    )
     fits = _native.fit_windows(list(stats._parts.values()), json.dumps(windows), where, settings)
     relay(fits.warnings())
     return RemEstimateWindow(fits, stats, seed, "auto" if window_width is None else "manual")

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from remflow._canvas import ACCENT, INK, MUTED, plain, subplots
+from remflow._layouts import one_line
 from remflow._model_stats import Floats
 from remflow._remestimate import RemEstimate
-from remflow._tables import one_line
 from remflow.errors import InputError
 
 _MOST_IN_LEGEND = 20

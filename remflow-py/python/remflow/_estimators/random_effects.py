@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from remflow._layouts import aligned, one_line
 from remflow._model_stats import block_diagonal
 from remflow._remestimate import RemEstimate
-from remflow._tables import aligned, number, one_line
+from remflow._tables import number
 
 
 def index_of(group: str, levels: NDArray[np.int64]) -> "pd.Index[Any]":

@@ -31,6 +31,7 @@ class Settings:
     concomitant: _native.Statistics | None
     waic: tuple[int, int] | None
     max_iterations: int
+    cluster: str | None
 
 
 def given(options: object, name: str) -> dict[str, Any]:
@@ -73,15 +74,6 @@ def _counts(options: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, i
     }
 
 
-def _names(value: object, name: str) -> list[str]:
-    names = [value] if isinstance(value, str) else value
-    if not isinstance(names, Sequence | np.ndarray | pd.Index | set) or not all(
-        isinstance(it, str) for it in names
-    ):
-        raise InputTypeError(f"{name} must be a list of the names of statistics")
-    return list(names)
-
-
 class Request:
     """The choice of an estimator, with its types checked."""
 
@@ -117,12 +109,15 @@ class Request:
         is_random = has_waic or is_bayesian or chosen not in ([], ["random"])
         self.seed = None if seed is None and not is_random else arguments.seed_or_random(seed)
 
-    def settings(self, max_iterations: object) -> list[Settings]:
+    def settings(self, max_iterations: object, cluster: object) -> list[Settings]:
         limit, seed = arguments.whole(max_iterations, "max_iterations"), self.seed or 0
         waic = None if self._draws is None else (arguments.whole(self._draws, "nsimWAIC"), seed)
+        by = None if cluster is None else arguments.choice(cluster, "cluster")
         # With one seed, the independent draws of two parts would be correlated.
         return [
-            Settings(json.dumps(self._build(self, kind, own)), self._concomitant(kind), waic, limit)
+            Settings(
+                json.dumps(self._build(self, kind, own)), self._concomitant(kind), waic, limit, by
+            )
             for own, kind in enumerate(self._stats._parts, seed)
         ]
 
@@ -180,7 +175,7 @@ class Request:
         own = parts[kind].names()
         elsewhere = {name for part in parts.values() for name in part.names()} - set(own)
         spared, added = (
-            [name for name in _names(penalty.get(key, []), key) if name not in elsewhere]
+            [name for name in arguments.names(penalty.get(key, []), key) if name not in elsewhere]
             for key in ("unpenalized", "penalized")
         )
         weight = _number(penalty["lambda"], "lambda") if "lambda" in penalty else None
@@ -228,7 +223,7 @@ class Request:
         if isinstance(value, str):
             terms = re.split(r"\s*\+\s*", value.replace("()", "").strip("~ "))
             value = [term for term in terms if term != "1"]
-        if value is None or not (wanted := _names(value, "concomitant")):
+        if value is None or not (wanted := arguments.names(value, "concomitant")):
             return None
         part = self._stats._parts[kind]
         names = part.names()

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from remflow import _arguments as arguments
-from remflow import _native
+from remflow import _html, _native
 from remflow._actor_estimate import fit_of
 from remflow._canvas import INK, MUTED, grid, plain
 from remflow._containers import Keyed, LazyList
+from remflow._layouts import one_line
 from remflow._model_fit import ModelFit
 from remflow._model_stats import ModelStats
 from remflow._remestimate import RemEstimate
 from remflow._results import COLUMNS, tidied
-from remflow._tables import number, one_line
+from remflow._tables import number
 from remflow.errors import InputError
 
 _BLOCKS = {"coefficients": "estimate", "se": "std_error", "lower": "conf_low", "upper": "conf_high"}
@@ -93,6 +94,11 @@ class RemEstimateWindow(Keyed):
             for kind, table in self._tables(conf_level, 10, exponentiate).items()
         ]
         return pd.concat(tables).sort_values("window", kind="stable", ignore_index=True)
+
+    def glance(self) -> pd.DataFrame:
+        """Return each window with its criteria."""
+        table: pd.DataFrame = self.summary()["fit"]
+        return table
 
     def coefficients(self, ci: float = 0.95, k: float = 10.0) -> dict[str, Any]:
         """Return tables of windows by names: `coefficients`, `se`, `lower`, `upper`, `separated`.
@@ -174,7 +180,7 @@ class RemEstimateWindow(Keyed):
     def _keys(self) -> Mapping[str, str]:
         return {it: it for it in ("fits", "windows", "type", "mode")} | {"n.windows": "n_windows"}
 
-    def __repr__(self) -> str:
+    def _shown(self) -> tuple[str, pd.DataFrame]:
         rows, windows = self.tidy(), self.windows
         cells = [
             "" if np.isnan(it) else number(it) + ("" if np.isnan(error) else f" ({number(error)})")
@@ -185,7 +191,15 @@ class RemEstimateWindow(Keyed):
         table.insert(0, "time points", [f"{a}-{b}" for a, b in windows.iloc[:, 1:3].to_numpy()])
         table.insert(0, "window", windows.window)
         title = f"Relational event model ({self.type}) in {len(windows)} windows"
-        return f"{title}: estimate (std. error)\n\n{table.to_string(index=False, max_rows=60)}"
+        return f"{title}: estimate (std. error)", table
+
+    def __repr__(self) -> str:
+        title, table = self._shown()
+        return f"{title}\n\n{table.to_string(index=False, max_rows=60)}"
+
+    def _repr_html_(self) -> str:
+        title, table = self._shown()
+        return _html.frame(table, [title])
 
 
 def _stability(table: pd.DataFrame) -> pd.DataFrame:

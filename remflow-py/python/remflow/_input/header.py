@@ -7,8 +7,9 @@ from typing import Literal
 from remflow._input.messages import listed, quoted
 from remflow.errors import InputError
 
-Kind = Literal["events", "spells", "dyads", "actors", "plain"]
+Kind = Literal["events", "spells", "dyads", "actors", "stays", "clock", "plain"]
 
+_NAME = {"name": ("name", "actor", "id", "actor_id")}
 _DYAD = {
     "sender": ("sender", "actor1", "source", "from"),
     "receiver": ("receiver", "actor2", "target", "to", "recipient"),
@@ -29,7 +30,9 @@ _ALIASES: dict[Kind, dict[str, tuple[str, ...]]] = {
         "who_ended": ("who_ended",),
     },
     "dyads": {**_DYAD, "time": ("time",)},
-    "actors": {"name": ("name", "actor", "id", "actor_id"), "time": ("time",)},
+    "actors": {**_NAME, "time": ("time",)},
+    "stays": {**_NAME, "enter": ("enter",), "exit": ("exit",)},
+    "clock": {"time": _EVENT["time"]},
     "plain": {},
 }
 _IGNORED = re.compile(r"[\s_\-\ufeff]+")
@@ -65,6 +68,7 @@ class Roles:
         self.kind, self.is_events = kind, kind in ("events", "spells")
         self.aliases = _ALIASES[kind]
         self.needed = [role for role in ("sender", "receiver", "name") if role in self.aliases]
+        self.needed += ["time"] * (kind == "clock")
         columns = columns or {}
         self.named = {role: c for role, c in columns.items() if isinstance(c, str)}
         self.positions = {role: c for role, c in columns.items() if type(c) is int and c >= 0}

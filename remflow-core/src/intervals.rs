@@ -6,7 +6,7 @@ use std::ops::Range;
 const FEWEST_CHANGES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Interval<K> {
+pub(crate) struct Interval<K> {
     pub key: K,
     pub from: u32,
     /// The first time point after it.
@@ -14,7 +14,7 @@ pub(super) struct Interval<K> {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Intervals<K> {
+pub(crate) struct Intervals<K> {
     /// Those of one key do not overlap.
     pub all: Vec<Interval<K>>,
     /// How many keys each time point has.

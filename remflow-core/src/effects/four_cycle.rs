@@ -1,0 +1,64 @@
+//! Closure in a two-mode network: others who share a receiver with the sender have chosen this one.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Built, Context, Effect, Family::Counts};
+use crate::error::{Result, refuse};
+use crate::history::Dyad;
+use crate::past::{Swap, Tally, Weight};
+
+pub(super) const FOUR_CYCLE: Effect = Effect::new(
+    Counts,
+    "fourCycle",
+    "In a two-mode history: others who share a receiver with the sender have chosen this one.",
+    "sum over h and k of min(A(i,k), A(h,k), A(h,j))",
+    four_cycles,
+)
+.directed_only();
+
+fn four_cycles(cx: &Context) -> Result<Built> {
+    if !cx.history().riskset().is_two_mode() {
+        refuse!(
+            "applies to two-mode histories only; set two_mode=True, or use a triad such as otp()"
+        );
+    }
+    if cx.history().events().iter().any(|event| event.weight < 0.0) {
+        refuse!("does not apply to negative weights");
+    }
+    let mut sums = FxHashMap::<Dyad, Tally>::default();
+    // Each actor's partners in the other mode.
+    let mut partners = vec![BTreeMap::<u32, Weight>::new(); cx.actor_count()];
+    let cycles = cx.count_cells(move |update, cells| {
+        let swap = sums.entry(update.dyad).or_default().apply(update.swap);
+        let Dyad { sender, receiver } = update.dyad;
+        partners[sender as usize].remove(&receiver);
+        partners[receiver as usize].remove(&sender);
+        let of =
+            |actor: u32| partners[actor as usize].iter().map(|(&other, &weight)| (other, weight));
+        let mut apply = |i: u32, j: u32, others: Weight| {
+            cells.apply(
+                Dyad::new(i, j),
+                Swap { old: swap.old.min(others), new: swap.new.min(others) },
+            )
+        };
+        // The tie is the first, the middle or the last leg of i - k - h - j.
+        for (other, shared) in of(receiver) {
+            of(other)
+                .filter(|it| it.0 != receiver)
+                .for_each(|(j, last)| apply(sender, j, shared.min(last)));
+            of(sender).for_each(|(j, last)| apply(other, j, shared.min(last)));
+        }
+        for (k, middle) in of(sender) {
+            of(k)
+                .filter(|it| it.0 != sender)
+                .for_each(|(i, first)| apply(i, receiver, first.min(middle)));
+        }
+        if swap.new.value != 0.0 {
+            partners[sender as usize].insert(receiver, swap.new);
+            partners[receiver as usize].insert(sender, swap.new);
+        }
+    })?;
+    Ok(cycles.into())
+}

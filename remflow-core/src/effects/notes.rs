@@ -1,0 +1,75 @@
+//! What building effects yields beside their expressions.
+
+use std::sync::Arc;
+
+use crate::design::{Expr, Frame, Keys, Leaf, Recorder};
+use crate::error::Warning;
+use crate::history::{Dyad, Process};
+use crate::past::{News, Past};
+
+/// Which records of a duration history an effect sees: their process, and whether they count the
+/// active events. Other histories have just their events.
+pub(crate) type Feed = Option<(Process, bool)>;
+
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub warnings: Vec<Warning>,
+    /// The readings at which a covariate of the clock changes.
+    pub cuts: Vec<f64>,
+    /// The terms whose half-life is still to be estimated.
+    pub estimated: Vec<String>,
+    /// The statistics that read the time of the event that they help to explain.
+    pub read_the_present: Vec<String>,
+    /// In a forecast, what stands behind the empty tracks and series of the expressions.
+    pub followers: Vec<Follower>,
+    pub standards: Vec<Standard>,
+}
+
+impl Notes {
+    pub fn append(&mut self, other: Self) {
+        self.warnings.extend(other.warnings);
+        self.cuts.extend(other.cuts);
+        self.estimated.extend(other.estimated);
+        self.read_the_present.extend(other.read_the_present);
+        self.followers.extend(other.followers);
+        self.standards.extend(other.standards);
+    }
+}
+
+/// An effect's rule, kept to be told one time point after another.
+pub(crate) struct Follower {
+    pub feed: Feed,
+    pub past: Past,
+    pub leaf: Leaf,
+    pub series: Arc<[f64]>,
+    pub rule: Box<dyn Rule>,
+}
+
+pub(crate) trait Rule: Send {
+    /// Returns the value of the series.
+    fn tell(&mut self, news: &News, is_new_point: bool) -> f64;
+
+    /// Hands over what has changed since the last call. An actor is the dyad from it to itself.
+    fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64));
+}
+
+impl<K: Keys, F: FnMut(&News, &mut Recorder<K>) -> f64 + Send> Rule for (Recorder<K>, F) {
+    fn tell(&mut self, news: &News, is_new_point: bool) -> f64 {
+        if is_new_point {
+            self.0.end_time_point(0);
+        }
+        self.1(news, &mut self.0)
+    }
+
+    fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64)) {
+        self.0.drain(sink);
+    }
+}
+
+/// `scaling="std"` in a forecast, which sets `mean` and `scale` from the values of `raw`.
+pub(crate) struct Standard {
+    pub frame: Frame,
+    pub raw: Expr,
+    pub mean: Expr,
+    pub scale: Expr,
+}

@@ -1,0 +1,297 @@
+//! Half-lives that maximise the profile likelihood.
+//!
+//! Each trial follows the history again. Derivatives in log h are central differences.
+
+use ndarray::{Array1, Array2, Axis};
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::newton::{Maximum, VALUE_ROUNDING};
+use super::{Fit, FitOptions, Problem, Stop};
+use crate::control::Control;
+use crate::error::{Error, Result, Warning, quoted};
+use crate::likelihood::{FIT_PASSES, LogLikelihood, log_likelihood};
+use crate::linalg;
+use crate::statistics::Statistics;
+
+/// In log h: the spacing of the grid, the step of a difference, and the longest Newton step.
+const SPACING: f64 = 1.6;
+const DIFFERENCE: f64 = 2e-3;
+const RADIUS: f64 = 1.5;
+
+/// How far log h may go below the median gap between time points, and above their whole span.
+const BELOW_GAP: f64 = 4.0;
+const ABOVE_SPAN: f64 = 6.0;
+
+/// The search ends when no log h would move by more than this.
+const TOLERANCE: f64 = 1e-5;
+
+/// With a larger standard error of log h, the data do not tell a half-life from 0 or infinity.
+const UNDETERMINED: f64 = 10.0;
+
+const MOST_STEPS: usize = 50;
+const MOST_HALVINGS: usize = 8;
+
+/// An estimated half-life, in units of the history's clock.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HalfLife {
+    /// Its statistic, or `(shared)` for the memory of all effects without their own.
+    pub term: String,
+    /// h.
+    pub estimate: f64,
+    /// The standard error of log h. It is infinite if h runs to 0 or to infinity.
+    #[serde(with = "crate::floats")]
+    pub log_error: f64,
+}
+
+impl HalfLife {
+    /// The 95% Wald interval of log h, as half-lives.
+    pub fn interval(&self) -> (f64, f64) {
+        let factor = (Normal::standard().inverse_cdf(0.975) * self.log_error).exp();
+        (self.estimate / factor, self.estimate * factor)
+    }
+}
+
+impl Fit {
+    /// The fitted `statistics` at the estimated half-lives, if there are any.
+    pub fn statistics(&self, statistics: &Statistics, control: &Control) -> Result<Statistics> {
+        if statistics.origin().estimated.is_empty() {
+            return Ok(statistics.clone());
+        }
+        let known = self.half_lives.iter().map(|it| (&it.term, it.estimate));
+        statistics.origin().with_half_lives(known).follow(statistics.history(), control)
+    }
+}
+
+struct Profile<'a> {
+    statistics: &'a Statistics,
+    options: &'a FitOptions,
+    control: &'a Control,
+    quiet: Control,
+    passes: usize,
+}
+
+/// The best coefficients at some log half-lives.
+struct Trial {
+    logs: Array1<f64>,
+    fit: Fit,
+}
+
+/// The profile likelihood near a trial.
+struct Curve {
+    slope: Array1<f64>,
+    information: Array2<f64>,
+    /// Coefficients by half-lives: how the best coefficients move with them.
+    drift: Array2<f64>,
+}
+
+pub(super) fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
+    let mut profile = Profile { statistics, options, control, quiet: control.quiet(), passes: 0 };
+    let history = statistics.history();
+    let span = history.time(history.time_points() - 1) - history.time(0);
+    let (gap, span) = (history.median_gap().ln(), span.max(history.median_gap()).ln());
+    let bounds = (gap - BELOW_GAP, span + ABOVE_SPAN);
+    let mut best = profile.on_grid(&Array1::range(gap, span + SPACING, SPACING))?;
+    let (mut steps, mut stop) = (0, Stop::IterationLimit);
+    let (curve, free) = loop {
+        control.begin(format!("half-lives, step {}", steps + 1), 0);
+        let curve = profile.curve(&best)?;
+        let is_free = |&k: &usize| {
+            let (log, slope) = (best.logs[k], curve.slope[k]);
+            let is_flat = curve.information[[k, k]].abs().max(slope.abs()) < TOLERANCE;
+            !(is_flat || (log <= bounds.0 && slope < 0.0) || (log >= bounds.1 && slope > 0.0))
+        };
+        let free = Vec::from_iter((0..best.logs.len()).filter(is_free));
+        let change = curve.step(&free);
+        let is_settled = change.iter().all(|it| it.abs() <= TOLERANCE);
+        match if is_settled || steps == MOST_STEPS {
+            None
+        } else {
+            profile.climb(&best, &curve, change, bounds)?
+        } {
+            Some(next) => (best, steps) = (next, steps + 1),
+            None => {
+                // Where no step gains, the differences have reached their own error.
+                stop = if steps < MOST_STEPS { Stop::Converged } else { stop };
+                break (curve, free);
+            }
+        }
+    };
+    Ok(profile.summarise(best, &curve, &free, stop))
+}
+
+impl Profile<'_> {
+    fn at(&self, logs: &Array1<f64>) -> Result<Statistics> {
+        let (origin, history) = (self.statistics.origin(), self.statistics.history());
+        let known = origin.estimated.iter().zip(logs.iter().map(|log| log.exp()));
+        origin.with_half_lives(known).follow(history, &self.quiet)?.split(&self.quiet)
+    }
+
+    fn trial(&mut self, logs: Array1<f64>, start: Option<&Array1<f64>>) -> Result<Trial> {
+        let mut problem = Problem::new(&self.at(&logs)?, self.options, FIT_PASSES, &self.quiet)?;
+        let start = start.map(|start| problem.centring.matrices()[1].dot(start).to_vec());
+        let maximum: Maximum = problem.maximise_from(start)?;
+        self.passes += problem.likelihood.passes;
+        Ok(Trial { logs, fit: problem.summarise(&maximum) })
+    }
+
+    /// The better of `best` and a trial at `logs`. At extreme half-lives a statistic may be constant.
+    fn better(&mut self, best: Result<Trial>, logs: Array1<f64>) -> Result<Result<Trial>> {
+        let start = best.as_ref().ok().map(|best| best.fit.coefficients.clone());
+        let merit = |trial: &Trial| (trial.fit.converged(), trial.fit.log_likelihood);
+        self.control.advance(1);
+        Ok(match (self.trial(logs, start.as_ref()), best) {
+            (Ok(trial), Ok(best)) if merit(&trial) <= merit(&best) => Ok(best),
+            (Ok(trial), _) => Ok(trial),
+            (Err(error @ (Error::Constant { .. } | Error::Collinear { .. })), best) => {
+                best.or(Err(error))
+            }
+            (Err(error), _) => return Err(error),
+        })
+    }
+
+    /// The profile need not be concave, so all half-lives go along the grid together, and then each.
+    fn on_grid(&mut self, grid: &Array1<f64>) -> Result<Trial> {
+        let count = self.statistics.origin().estimated.len();
+        let alone = if count > 1 { count } else { 0 };
+        self.control.begin("half-lives, grid", grid.len() * (1 + alone));
+        let mut best = Err(Error::Interrupted);
+        for &log in grid.iter().rev() {
+            best = self.better(best, Array1::from_elem(count, log))?;
+        }
+        let mut best = best?;
+        for k in 0..alone {
+            let own = best.logs[k];
+            for &log in grid.iter().filter(|&&log| log != own) {
+                let mut logs = best.logs.clone();
+                logs[k] = log;
+                best = self.better(Ok(best), logs)??;
+            }
+        }
+        Ok(best)
+    }
+
+    fn curve(&mut self, Trial { logs, fit }: &Trial) -> Result<Curve> {
+        let (count, beta) = (logs.len(), fit.coefficients.to_vec());
+        let mut around = |moved: &[usize]| -> Result<[LogLikelihood; 2]> {
+            self.passes += 2;
+            let [up, down] = [DIFFERENCE, -DIFFERENCE].map(|change| {
+                let mut logs = logs.clone();
+                moved.iter().for_each(|&k| logs[k] += change);
+                log_likelihood(&self.at(&logs)?, &beta, &self.options.likelihood, &self.quiet)
+            });
+            Ok([up?, down?])
+        };
+        let bend = |[up, down]: &[LogLikelihood; 2]| {
+            (2.0 * fit.log_likelihood - up.value - down.value) / DIFFERENCE.powi(2)
+        };
+        let (mut slope, mut information) = (Array1::zeros(count), Array2::zeros((count, count)));
+        let mut across = Array2::zeros((beta.len(), count));
+        for k in 0..count {
+            let sides = around(&[k])?;
+            slope[k] = (sides[0].value - sides[1].value) / (2.0 * DIFFERENCE);
+            across
+                .column_mut(k)
+                .assign(&((&sides[0].gradient - &sides[1].gradient) / (2.0 * DIFFERENCE)));
+            information[[k, k]] = bend(&sides);
+            for l in 0..k {
+                let mixed =
+                    (bend(&around(&[k, l])?) - information[[k, k]] - information[[l, l]]) / 2.0;
+                (information[[k, l]], information[[l, k]]) = (mixed, mixed);
+            }
+        }
+        let drift = fit.covariance.dot(&across);
+        Ok(Curve { slope, information: information - across.t().dot(&drift), drift })
+    }
+
+    fn climb(
+        &mut self,
+        from: &Trial,
+        curve: &Curve,
+        mut change: Array1<f64>,
+        bounds: (f64, f64),
+    ) -> Result<Option<Trial>> {
+        let value = from.fit.log_likelihood;
+        for _ in 0..MOST_HALVINGS {
+            let logs = (&from.logs + &change).clamp(bounds.0, bounds.1);
+            let start = &from.fit.coefficients + curve.drift.dot(&(&logs - &from.logs));
+            match self.trial(logs, Some(&start)) {
+                Ok(trial)
+                    if trial.fit.converged()
+                        && trial.fit.log_likelihood > value + VALUE_ROUNDING * value.abs() =>
+                {
+                    return Ok(Some(trial));
+                }
+                Ok(_) | Err(Error::Constant { .. } | Error::Collinear { .. }) => change /= 2.0,
+                Err(error) => return Err(error),
+            }
+            if change.dot(&curve.slope) <= VALUE_ROUNDING * value.abs() {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    fn summarise(
+        &self,
+        Trial { logs, mut fit }: Trial,
+        curve: &Curve,
+        free: &[usize],
+        stop: Stop,
+    ) -> Fit {
+        let is_determined = |&&k: &&usize| curve.information[[k, k]] > UNDETERMINED.powi(-2);
+        let free = Vec::from_iter(free.iter().filter(is_determined).copied());
+        let mut errors = vec![f64::INFINITY; logs.len()];
+        if let Some(inverse) =
+            linalg::inverse(&curve.information.select(Axis(0), &free).select(Axis(1), &free))
+        {
+            let drift = curve.drift.select(Axis(1), &free);
+            fit.covariance += &drift.dot(&inverse).dot(&drift.t());
+            free.iter().zip(inverse.diag()).for_each(|(&k, variance)| errors[k] = variance.sqrt());
+        }
+        let history = self.statistics.history();
+        for ((term, log), log_error) in
+            self.statistics.origin().estimated.iter().zip(logs).zip(errors)
+        {
+            let is_short = log.exp() < history.median_gap() * (history.time_points() as f64).sqrt();
+            fit.warnings.extend(log_error.is_infinite().then(|| {
+                let limit = if is_short {
+                    "0: only the latest events count"
+                } else {
+                    "infinity: nothing fades"
+                };
+                Warning::convergence(format!(
+                    "the half-life of {} runs to {limit}, or the effect is too weak to show one. \
+                     The standard errors take it as known",
+                    quoted(term)
+                ))
+            }));
+            fit.half_lives.push(HalfLife { term: term.clone(), estimate: log.exp(), log_error });
+        }
+        if stop != Stop::Converged && fit.converged() {
+            fit.stop = stop;
+            fit.warnings.push(Warning::convergence(format!(
+                "the half-lives did not converge in {MOST_STEPS} steps"
+            )));
+        }
+        Fit { passes: self.passes, ..fit }
+    }
+}
+
+impl Curve {
+    /// Newton's step in the `free` half-lives. Where the profile is convex, it still leads up.
+    fn step(&self, free: &[usize]) -> Array1<f64> {
+        let mut change = Array1::zeros(self.slope.len());
+        let information = self.information.select(Axis(0), free).select(Axis(1), free);
+        let is_known = information.iter().all(|it| it.is_finite());
+        if let Some((values, vectors)) = is_known.then(|| linalg::eigen(&information)).flatten() {
+            let along = vectors.t().dot(&self.slope.select(Axis(0), free))
+                / values.abs().clamp(1e-12, f64::MAX);
+            free.iter()
+                .zip(vectors.dot(&along.clamp(-RADIUS, RADIUS)))
+                .for_each(|(&k, own)| change[k] = own);
+        }
+        change
+    }
+}

@@ -1,0 +1,71 @@
+//! The events of a duration model that have started and not ended.
+
+use rustc_hash::FxHashMap;
+
+use super::course::Record;
+use super::store::Store;
+use crate::design::{ABSENT, Dyads, Expr, Leaf, Unary};
+use crate::history::{Dyad, History, Process, Side};
+
+pub(super) struct Active {
+    history: History,
+    /// For each process and type, the number of active events that bear on a dyad.
+    leaves: [Vec<Leaf>; 2],
+    counts: FxHashMap<(usize, usize, Dyad), f64>,
+    /// By their row in the end process.
+    events: FxHashMap<(u32, Dyad), Vec<Record>>,
+}
+
+impl Active {
+    pub fn new(history: &History) -> Self {
+        let leaves =
+            |()| (0..history.riskset().layers()).map(|_| Leaf::empty::<Dyads>(history)).collect();
+        let (counts, events) = Default::default();
+        Self { history: history.clone(), leaves: [(); 2].map(leaves), counts, events }
+    }
+
+    /// What a predictor gains: an active event blocks a start, and only with one is there an end.
+    pub fn mask(&self, process: Process, kind: usize) -> Expr {
+        let any = self.leaves[process as usize][kind].on(Side::Sender).map(Unary::Positive);
+        match process {
+            Process::Start => any * Expr::constant(ABSENT),
+            // Kept whole, since its parts would swallow all other terms.
+            Process::End => {
+                ((Expr::constant(1.0) - any) * Expr::constant(ABSENT)).map(Unary::Opaque)
+            }
+        }
+    }
+
+    pub fn of_row(&self, kind: u32, dyad: Dyad) -> &[Record] {
+        self.events.get(&(kind, dyad)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn record(&mut self, record: &Record, store: &mut Store) {
+        let (history, layer) = (&self.history, self.history.row_of(&record.event).layer);
+        let own = self.events.entry((layer, record.ending)).or_default();
+        let is_same = |it: &Record| {
+            (it.event, it.start, it.source) == (record.event, record.start, record.source)
+        };
+        match own.iter().position(is_same).filter(|_| record.is_end) {
+            Some(at) => drop(own.remove(at)),
+            None => own.push(*record),
+        }
+        let (layer, dyad) = (layer as usize, record.event.dyad);
+        let blocked = if history.ending().type_exclusive {
+            0..self.leaves[0].len()
+        } else {
+            layer..layer + 1
+        };
+        let mirrored =
+            [dyad, dyad.reversed()].into_iter().take(if history.is_directed() { 1 } else { 2 });
+        let starts = blocked.flat_map(|layer| mirrored.clone().map(move |dyad| (0, layer, dyad)));
+        for key @ (process, layer, dyad) in starts.chain([(1, layer, record.ending)]) {
+            let count = self.counts.entry(key).or_default();
+            *count += if record.is_end { -1.0 } else { 1.0 };
+            store
+                .slot(&self.leaves[process][layer])
+                .into_iter()
+                .for_each(|slot| store.set(slot, dyad, *count));
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Models on held-out time points, against baselines.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::Forecast;
+use super::baselines::Baselines;
+use super::course::Course;
+use crate::control::{Control, map_jobs};
+use crate::error::{Result, Warning, counted, refuse};
+use crate::estimate::{FitOptions, fit};
+use crate::history::{History, Model, RiskSetKind};
+use crate::limits;
+use crate::statistics::{Part, Statistics};
+
+/// Which time points are held out.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Holdout {
+    /// The share of the time points, from the last back. 0.2 by default.
+    pub share: f64,
+    /// They are cut into this many blocks, with a new fit before each. 1 by default.
+    pub folds: usize,
+    /// The ranks at which recall is taken. 1, 10 and 100 by default.
+    pub recall_at: Vec<usize>,
+}
+
+impl Default for Holdout {
+    fn default() -> Self {
+        Self { share: 0.2, folds: 1, recall_at: vec![1, 10, 100] }
+    }
+}
+
+/// How well the held-out events were foreseen.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Accuracy {
+    /// How many were scored: those whose rows were at risk.
+    pub events: usize,
+    /// The mean log-probability; NaN for a rule that only ranks.
+    pub log_score: f64,
+    /// The mean of 1 / rank.
+    pub mean_reciprocal_rank: f64,
+    /// For each of [`Holdout::recall_at`], the share of events with at most that rank.
+    pub recall: Vec<f64>,
+}
+
+/// The result of [`evaluate`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// One for each model.
+    pub models: Vec<Accuracy>,
+    /// With equal chances for all rows at risk.
+    pub uniform: Accuracy,
+    /// Ranks by the number of past events on the row.
+    pub frequency: Accuracy,
+    /// Ranks by the time of its latest event.
+    pub recency: Accuracy,
+    /// Those of the fits, and about settings that read the future.
+    pub warnings: Vec<Warning>,
+}
+
+/// For each event, its log-probability and its rank: by a model, and then by the baselines.
+type Found = [Vec<(f64, f64)>; 4];
+
+/// Fits each of `models`, given by its parts, on the earlier time points and scores the later ones.
+pub fn evaluate(
+    models: &[Vec<(Statistics, FitOptions)>],
+    holdout: &Holdout,
+    control: &Control,
+) -> Result<Evaluation> {
+    let Some((first, _)) = models.first().and_then(|parts| parts.first()) else {
+        refuse!("there is no model to evaluate")
+    };
+    for parts in models {
+        let alike = parts.iter().zip(&models[0]).all(|(own, other)| own.0.scores_like(&other.0));
+        if parts.len() != models[0].len() || !alike {
+            refuse!(
+                "the models must have the same history, the same parts and the same time points"
+            );
+        }
+    }
+    let (history, selected) = (first.history(), first.selected_points());
+    let (blocks, course) = (holdout.blocks(history, &selected)?, Course::of(history));
+    let (mut forecasts, mut warnings) = (Vec::new(), readings_of_the_future(history, selected[0]));
+    for (parts, block) in models.iter().cartesian_product(&blocks) {
+        let fitted = |(statistics, options): &(Statistics, FitOptions)| {
+            let earlier = statistics.during(
+                0..statistics.selected_points().partition_point(|&it| it < block.start),
+                control,
+            )?;
+            Ok((earlier.clone(), fit(&earlier, options, control)?))
+        };
+        let fitted: Vec<_> = parts.iter().map(fitted).collect::<Result<_>>()?;
+        warnings.extend(fitted.iter().flat_map(|(_, fit)| fit.warnings.iter().cloned()));
+        forecasts.push(Forecast::of_fits(&fitted, control)?);
+    }
+    control.begin("scoring", models.len() * (history.time_points() - blocks[0].start));
+    let of_job = |job: usize| {
+        forecasts[job].on_block(
+            &course,
+            blocks[job % blocks.len()].clone(),
+            job < blocks.len(),
+            control,
+        )
+    };
+    let found = control.install(|| map_jobs(forecasts.len(), usize::MAX, of_job))?;
+    let accuracy = |blocks: &[Found], by: usize| {
+        holdout.accuracy(&Vec::from_iter(blocks.iter().flat_map(|it| &it[by]).copied()))
+    };
+    let [uniform, frequency, recency] = [1, 2, 3].map(|by| accuracy(&found[..blocks.len()], by));
+    if uniform.events == 0 {
+        refuse!("nothing to score: no held-out event has its row at risk");
+    }
+    let models = found.chunks(blocks.len()).map(|own| accuracy(own, 0)).collect();
+    Ok(Evaluation {
+        models,
+        uniform,
+        frequency,
+        recency,
+        warnings: warnings.into_iter().unique_by(|it| it.message.clone()).collect(),
+    })
+}
+
+impl Holdout {
+    fn blocks(&self, history: &History, selected: &[usize]) -> Result<Vec<Range<usize>>> {
+        let points = history.time_points();
+        if !(self.share > 0.0 && self.share < 1.0) {
+            refuse!("holdout is {}; it must be a share between 0 and 1, such as 0.2", self.share);
+        }
+        limits::check("the number of folds", self.folds, limits::FOLDS)?;
+        let length = (self.share * points as f64).round_ties_even() as usize;
+        if self.folds == 0 || length < self.folds || points - length <= selected[0] {
+            refuse!(
+                "holdout={} keeps {length} of {points} time points for {}; each fold and the first fit need at least one",
+                self.share,
+                counted(self.folds, "fold")
+            );
+        }
+        if selected[selected.len() - 1] + 1 < points
+            && selected[selected.len() - 1] < points - length
+        {
+            refuse!("last does not apply: evaluate holds out the last time points itself");
+        }
+        let bound = |block: usize| points - length + block * length / self.folds;
+        Ok((0..self.folds).map(|block| bound(block)..bound(block + 1)).collect())
+    }
+
+    fn accuracy(&self, events: &[(f64, f64)]) -> Accuracy {
+        let mean = |value: &dyn Fn(&(f64, f64)) -> f64| {
+            events.iter().map(value).sum::<f64>() / events.len() as f64
+        };
+        Accuracy {
+            events: events.len(),
+            log_score: mean(&|event| event.0),
+            mean_reciprocal_rank: mean(&|event| event.1.recip()),
+            recall: self
+                .recall_at
+                .iter()
+                .map(|&k| mean(&|event| f64::from(event.1 <= k as f64)))
+                .collect(),
+        }
+    }
+}
+
+fn readings_of_the_future(history: &History, first: usize) -> Vec<Warning> {
+    let options = history.options();
+    let is_completed = history.warnings().iter().any(|it| it.message.contains("to manual_riskset"));
+    let has_mean_gap =
+        history.clock().calendar.is_some() && !history.has_origin() && !history.is_ordinal();
+    let faults = [
+        (
+            matches!(options.riskset, RiskSetKind::Active | RiskSetKind::ActiveSaturated),
+            "an active risk set holds the dyads of the held-out events",
+        ),
+        (is_completed, "the manual risk set was completed with observed dyads"),
+        (options.aggregate_time > 1, "aggregate_time moves events to later times"),
+        (
+            has_mean_gap && first == 0,
+            "with first=1, the default origin comes from the mean of all gaps",
+        ),
+    ];
+    let warning = |(_, fault)| {
+        Warning::input(format!("{fault}, so the scores read the future and may be too good"))
+    };
+    faults.into_iter().filter(|fault| fault.0).map(warning).collect()
+}
+
+impl Forecast {
+    fn on_block(
+        &self,
+        course: &Course,
+        block: Range<usize>,
+        with_baselines: bool,
+        control: &Control,
+    ) -> Result<Found> {
+        let (mut found, mut baselines) = (Found::default(), Baselines::default());
+        let has_blocked_rows = self.history.model() == Model::Duration;
+        // The time points that the baselines know, and the rows at risk after them.
+        let (mut known, mut rows) = (0, None);
+        self.follow(course, block, control, |point, outlook, _, place| {
+            let (Some(log), Some(total)) = (outlook.log_rate(place), outlook.log_total) else {
+                return;
+            };
+            found[0].push((log - total, outlook.rank(log)));
+            if !with_baselines {
+                return;
+            }
+            if known < point || self.parts[0].part() == Part::Receiver {
+                (known..point).for_each(|point| baselines.add(outlook, point, course.at(point)));
+                (known, rows) = (point, None);
+            }
+            let rows = *rows.get_or_insert_with(|| outlook.rows());
+            let [frequency, recency] = baselines.ranks(outlook, place, rows, has_blocked_rows);
+            found[1].push((-rows.ln(), (rows + 1.0) / 2.0));
+            found[2].push((f64::NAN, frequency));
+            found[3].push((f64::NAN, recency));
+        })?;
+        Ok(found)
+    }
+}

@@ -1,0 +1,289 @@
+//! Runs a model forward: prediction, scores of later events, simulation and goodness of fit.
+//!
+//! The effects' own rules are kept and told one time point after another, so nothing can be read
+//! from the future, and a new effect needs no code here.
+
+mod active;
+mod attendance;
+mod baselines;
+mod course;
+mod drawing;
+mod evaluation;
+mod field;
+mod goodness;
+mod outlook;
+mod predict;
+mod simulate;
+mod standardiser;
+mod state;
+mod store;
+mod summaries;
+mod urn;
+
+use std::sync::Arc;
+
+pub use evaluation::{Accuracy, Evaluation, Holdout, evaluate};
+pub use goodness::{Envelope, GoodnessOfFit};
+use itertools::Itertools;
+pub use predict::{Predicted, Prediction, Score, Scores};
+pub use simulate::{Run, Simulated, Simulation, Start};
+
+use crate::control::Control;
+use crate::design::{Expr, Frame};
+use crate::effects::Notes;
+use crate::error::{Result, Warning, listed, quoted, refuse};
+use crate::estimate::Fit;
+use crate::formula::Formula;
+use crate::history::{History, HistoryOptions, Model, Moment, Process, RiskSetKind, Time, Times};
+use crate::spans::Units;
+use crate::statistics::{Draft, Origin, Part, Recipe, Shift, Statistics, StatisticsOptions};
+
+/// A model with coefficients, ready to run forward from its history.
+#[derive(Debug, Clone)]
+pub struct Forecast {
+    history: History,
+    parts: Vec<Piece>,
+    names: Vec<String>,
+    coefficients: Vec<f64>,
+    /// The statistics that read the time of the event that they help to explain.
+    read_the_present: Vec<String>,
+    warnings: Vec<Warning>,
+}
+
+/// One part of the model.
+#[derive(Debug, Clone)]
+struct Piece {
+    origin: Origin,
+    fitted: Option<(Statistics, Fit)>,
+}
+
+impl Forecast {
+    /// From the fit of each part of a model. Random effects count at their modes, and each level of
+    /// a mixture is in its likeliest class.
+    pub fn of_fits(parts: &[(Statistics, Fit)], control: &Control) -> Result<Self> {
+        let statistics = Vec::from_iter(parts.iter().map(|part| part.0.clone()));
+        let history = Statistics::history_of_parts(&statistics)?;
+        let piece = |(statistics, fit): &(Statistics, Fit)| {
+            fit.check(statistics)?;
+            if statistics.origin().recipes.is_empty() {
+                refuse!(
+                    "the later values of your own matrices are unknown, so this model cannot predict, score or simulate"
+                );
+            }
+            let origin = statistics
+                .origin()
+                .with_half_lives(fit.half_lives.iter().map(|it| (&it.term, it.estimate)));
+            Ok(Piece { origin, fitted: Some((statistics.clone(), fit.clone())) })
+        };
+        let mut forecast =
+            Self::new(history.clone(), parts.iter().map(piece).collect::<Result<_>>()?, control)?;
+        forecast.warnings.clear();
+        if parts.iter().any(|(_, fit)| !fit.converged()) {
+            forecast.warnings.push(Warning::convergence(
+                "the fit did not converge, so what follows from it means little".into(),
+            ));
+        }
+        forecast.with_coefficients(&Vec::from_iter(
+            parts.iter().flat_map(|(_, fit)| fit.coefficients.iter().copied()),
+        ))
+    }
+
+    /// A model without a history, among the actors of `options`, with all coefficients 0.
+    ///
+    /// `formulas` are those of the ties; of the senders and the receivers; or of the starts and the
+    /// ends. With several `types` the risk set must be extended by type.
+    pub fn of_formulas(
+        formulas: &[Formula],
+        options: &HistoryOptions,
+        types: &[String],
+        of_statistics: &StatisticsOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        if matches!(options.riskset, RiskSetKind::Active | RiskSetKind::ActiveSaturated) {
+            refuse!(
+                "riskset='{}' is made of observed events; give riskset='manual'",
+                options.riskset
+            );
+        }
+        if types.len() > 1 && !options.extend_riskset_by_type {
+            refuse!("the model says nothing about types unless the risk set is extended by type");
+        }
+        let history = History::blank(options, types)?;
+        if history.enters_by_event() {
+            refuse!("presence='first_event' needs observed events; give a table of stays");
+        }
+        if history.riskset().size() == 0 {
+            refuse!("no dyad is at risk; there must be at least two actors");
+        }
+        let of_statistics = &StatisticsOptions { first: 1, ..of_statistics.clone() };
+        let recipe = |part, first, second| Recipe::new(part, [Some(first), second], of_statistics);
+        let recipes = match (options.model, formulas) {
+            (Model::Tie, [ties]) => vec![recipe(Part::Tie, ties, None)],
+            (Model::Actor, [senders, receivers]) => {
+                vec![recipe(Part::Sender, senders, None), recipe(Part::Receiver, receivers, None)]
+            }
+            (Model::Duration, [starts, ends]) => vec![recipe(Part::Duration, starts, Some(ends))],
+            _ => refuse!(
+                "a tie model is simulated from one formula, and an actor or a duration model from both of its two"
+            ),
+        };
+        let piece = |recipe: Arc<Recipe>| {
+            let count = recipe.draft(&history, true, control)?.heading.names.len();
+            let origin = Origin {
+                recipes: vec![recipe],
+                columns: (0..count).map(|k| (0, k)).collect(),
+                ..Origin::default()
+            };
+            Ok(Piece { origin, fitted: None })
+        };
+        Self::new(history.clone(), recipes.into_iter().map(piece).collect::<Result<_>>()?, control)
+    }
+
+    fn new(history: History, parts: Vec<Piece>, control: &Control) -> Result<Self> {
+        let (mut names, mut notes) = (Vec::new(), Notes::default());
+        notes.warnings.extend_from_slice(history.warnings());
+        for part in &parts {
+            let drafts = control.install(|| part.drafts(&history, control))?;
+            let prefix = if history.model() == Model::Actor {
+                format!("{}::", part.part())
+            } else {
+                String::new()
+            };
+            names.extend(
+                part.origin
+                    .columns
+                    .iter()
+                    .map(|&(recipe, k)| prefix.clone() + &drafts[recipe].heading.names[k]),
+            );
+            for draft in drafts {
+                notes.warnings.extend(draft.heading.warnings);
+                notes.append(draft.notes);
+            }
+        }
+        if !notes.estimated.is_empty() {
+            refuse!(
+                "the half-life of {} is to be estimated; give memory_value a number",
+                listed(notes.estimated)
+            );
+        }
+        let (coefficients, read_the_present) =
+            (vec![0.0; names.len()], notes.read_the_present.into_iter().unique().collect());
+        Ok(Self { history, parts, names, coefficients, read_the_present, warnings: notes.warnings })
+    }
+
+    /// The same with other coefficients, in the order of [`names`](Self::names).
+    pub fn with_coefficients(self, coefficients: &[f64]) -> Result<Self> {
+        if coefficients.len() != self.names.len() || coefficients.iter().any(|it| !it.is_finite()) {
+            refuse!(
+                "there must be a finite coefficient for each of {} statistics: {}",
+                self.names.len(),
+                listed(&self.names)
+            );
+        }
+        Ok(Self { coefficients: coefficients.to_vec(), ..self })
+    }
+
+    /// The statistics. Those of an actor model are `sender::x` and `receiver::x`.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The history that it continues, whose ids the results have. It may have no events.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// What the caller should know before relying on it.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    fn has_part(&self, part: Part) -> bool {
+        self.parts.iter().any(|piece| piece.part() == part)
+    }
+
+    fn moment_at(&self, reading: f64) -> Moment {
+        Moment { reading, time: reading + self.history.offset(), date: reading }
+    }
+
+    /// The reading of the value of `argument`. In ordinal time it is a rank.
+    fn read(&self, instant: Time, argument: &str) -> Result<f64> {
+        let found = match instant {
+            Time::Number(rank) if self.history.is_ordinal() => Some(vec![rank]),
+            Time::Number(time) => self.history.dates_of(&Times::Numbers(vec![time])),
+            Time::Instant(_) if self.history.is_ordinal() => None,
+            Time::Instant(time) => self.history.dates_of(&Times::Instants(vec![Some(time)])),
+        };
+        match found.as_deref() {
+            Some(&[reading]) if reading.is_finite() => Ok(reading),
+            _ => refuse!(
+                "{argument} must be a finite number, or a date-time if the history counts those in exact time"
+            ),
+        }
+    }
+
+    fn actor(&self, label: &str, argument: &str) -> Result<u32> {
+        let label = crate::history::Labels::canonical(label);
+        match self.history.actor_ids().only_id(label, || argument.to_owned())? {
+            Some(id) => Ok(id),
+            None => refuse!("{argument} has {}, who is not in the history", quoted(label)),
+        }
+    }
+}
+
+impl Piece {
+    fn part(&self) -> Part {
+        self.origin.recipes[0].part
+    }
+
+    fn psi(&self, process: Process) -> f64 {
+        let options = &self.origin.recipes[0].options;
+        [options.psi_start, options.psi_end][process as usize]
+    }
+
+    fn shifts(&self) -> Vec<Shift<'_>> {
+        self.fitted.iter().flat_map(|(_, fit)| fit.shifts()).collect()
+    }
+
+    fn units(&self) -> Result<Option<Units>> {
+        self.fitted
+            .as_ref()
+            .filter(|_| !self.shifts().is_empty())
+            .map(|(statistics, _)| Units::of(statistics))
+            .transpose()
+    }
+
+    fn drafts(&self, history: &History, control: &Control) -> Result<Vec<Draft>> {
+        let drafts =
+            self.origin.recipes.iter().map(|recipe| recipe.draft(history, true, &control.quiet()));
+        let drafts: Vec<_> = drafts.collect::<Result<_>>()?;
+        let is_drafted = |&(recipe, k): &(usize, usize)| {
+            drafts.get(recipe).is_some_and(|it| k < it.heading.names.len())
+        };
+        if !self.origin.columns.iter().all(is_drafted) {
+            refuse!("the statistics do not agree with their formulas");
+        }
+        Ok(drafts)
+    }
+
+    /// For each layer, the expression of each statistic. Their rules are added to `notes`.
+    fn draft(
+        &self,
+        history: &History,
+        notes: &mut Notes,
+        control: &Control,
+    ) -> Result<(Frame, Vec<Vec<Expr>>)> {
+        let drafts = self.drafts(history, control)?;
+        let layer = |layer: usize| {
+            self.origin
+                .columns
+                .iter()
+                .map(|&(recipe, k)| drafts[recipe].exprs[layer][k].clone())
+                .collect()
+        };
+        let (frame, exprs) =
+            (drafts[0].frame.clone(), (0..drafts[0].exprs.len()).map(layer).collect());
+        drafts.into_iter().for_each(|draft| notes.append(draft.notes));
+        Ok((frame, exprs))
+    }
+}

@@ -1,0 +1,286 @@
+//! The probabilities of all rows at one moment, without listing them.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use itertools::Itertools;
+
+use super::course::Record;
+use super::field::{Field, NOT_AT_RISK};
+use super::state::{Rates, State};
+use super::store::Store;
+use crate::design::ABSENT;
+use crate::error::{Result, refuse};
+use crate::history::{Dyad, Side};
+use crate::simd::{Isa, padded};
+use crate::statistics::Part;
+
+/// A difference that leaves less than this share of a sum has lost too many digits.
+const SMALLEST_REMAINDER: f64 = 1e-3;
+
+/// Predictors that differ by less than this share of their terms are equal.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
+
+/// Turns logs into weights relative to the largest, and returns the log of their sum.
+pub(super) fn log_sum(logs: &mut Vec<f64>) -> f64 {
+    let (top, length) =
+        (logs.iter().fold(ABSENT, |top, &log| if log > top { log } else { top }), logs.len());
+    logs.iter_mut().for_each(|log| *log -= top);
+    logs.resize(padded(length), ABSENT);
+    Isa::best().exp(logs);
+    logs.truncate(length);
+    if top > NOT_AT_RISK { top + logs.iter().sum::<f64>().ln() } else { ABSENT }
+}
+
+/// A row, by the position of its layer in the outlook. They order as in the risk set.
+pub(super) type Place = (usize, Dyad);
+
+pub(super) struct Layer<'a> {
+    pub rates: &'a Rates,
+    /// For each sender, what all its rows have in their predictor.
+    shared: Vec<f64>,
+    /// For each sender, the log of the sum of the rest over its rows.
+    totals: Vec<f64>,
+    /// With a background, the receivers at risk by falling part.
+    receivers: Vec<(f64, u32)>,
+}
+
+impl<'a> Layer<'a> {
+    fn new(rates: &'a Rates, store: &Store, only: Option<u32>) -> Self {
+        let (field @ Field { parts: [of_senders, of_receivers, of_cells], .. }, mut logs) =
+            (&rates.field, Vec::new());
+        let is_in = |sender: u32| only.is_none_or(|only| only == sender);
+        let shared = (0..)
+            .zip(of_senders)
+            .map(|(sender, own)| if is_in(sender) { field.global + own } else { ABSENT });
+        let (shared, mut weights) = (Vec::from_iter(shared), of_receivers.clone());
+        let (log_of_all, all) = (log_sum(&mut weights), weights.iter().sum::<f64>());
+        let total = |(sender, &shared): (u32, &f64)| {
+            if shared <= NOT_AT_RISK {
+                return ABSENT;
+            }
+            let (cells, mut left) = (store.list(Side::Sender, sender), all);
+            logs.clear();
+            for &(receiver, cell) in cells {
+                logs.push(of_receivers[receiver as usize] + of_cells[cell as usize]);
+                left -= weights[receiver as usize];
+            }
+            match field.has_background {
+                true if left > SMALLEST_REMAINDER * all => {
+                    logs.push(log_of_all + (left / all).ln())
+                }
+                true => field.row(store, sender, &mut logs),
+                false => {}
+            }
+            log_sum(&mut logs)
+        };
+        let totals = (0..).zip(&shared).map(total).collect();
+        let receivers = of_receivers
+            .iter()
+            .copied()
+            .zip(0..)
+            .filter(|it| field.has_background && it.0 > NOT_AT_RISK);
+        let receivers = receivers.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect();
+        Self { rates, shared, totals, receivers }
+    }
+
+    fn log_totals(&self) -> Vec<f64> {
+        let half = if self.rates.field.is_mirrored { std::f64::consts::LN_2 } else { 0.0 };
+        self.shared.iter().zip(&self.totals).map(|(shared, rest)| shared + rest - half).collect()
+    }
+
+    fn senders(&self) -> impl Iterator<Item = (u32, f64)> {
+        (0..).zip(self.shared.iter().copied()).filter(|&(_, shared)| shared > NOT_AT_RISK)
+    }
+
+    /// For each bound, how many rows have a predictor above it.
+    fn count_above<const N: usize>(&self, store: &Store, bounds: [f64; N]) -> [f64; N] {
+        let (field, mut counts) = (&self.rates.field, [0i64; N]);
+        for (sender, shared) in self.senders() {
+            let bounds = bounds.map(|bound| bound - shared);
+            for (count, bound) in counts.iter_mut().zip(bounds) {
+                *count += self.receivers.partition_point(|it| it.0 > bound) as i64;
+            }
+            for &(receiver, cell) in store.list(Side::Sender, sender) {
+                let own = field.parts[1][receiver as usize];
+                for (count, bound) in counts.iter_mut().zip(bounds) {
+                    *count += i64::from(own + field.parts[2][cell as usize] > bound)
+                        - i64::from(field.has_background && own > bound);
+                }
+            }
+        }
+        counts.map(|count| count as f64 / if field.is_mirrored { 2.0 } else { 1.0 })
+    }
+}
+
+/// A row among the likeliest. The greatest is the first to be dropped.
+#[derive(PartialEq)]
+struct Candidate(f64, Place);
+
+impl Eq for Candidate {}
+
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.total_cmp(&self.0).then(self.1.cmp(&other.1))
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+pub(super) struct Outlook<'a> {
+    state: &'a State,
+    pub layers: Vec<Layer<'a>>,
+    /// Of all rates, unless nothing is at risk.
+    pub log_total: Option<f64>,
+    scale: f64,
+}
+
+impl<'a> Outlook<'a> {
+    /// For the whole model, or for the events that `only` one sender starts.
+    pub fn new(state: &'a State, only: Option<u32>) -> Result<Self> {
+        Self::of(state, &state.rates, only)
+    }
+
+    pub fn of(state: &'a State, rates: &'a [Rates], only: Option<u32>) -> Result<Self> {
+        let rates = rates.iter().filter(|rates| only.is_none() || !rates.is_end);
+        let mut layers = Vec::from_iter(rates.map(|rates| Layer::new(rates, &state.store, only)));
+        let size = |values: &Vec<f64>| {
+            values
+                .iter()
+                .filter(|&&it| it > NOT_AT_RISK)
+                .fold(0.0, |size: f64, it| size.max(it.abs()))
+        };
+        let scale = layers.iter().map(|it| size(&it.shared) + size(&it.rates.field.parts[1])).sum();
+        if let [senders, choices] = &mut layers[..]
+            && choices.rates.part == Part::Receiver
+        {
+            // A sender's rate is shared out among its receivers.
+            for ((shared, total), rate) in
+                choices.shared.iter_mut().zip(&choices.totals).zip(senders.log_totals())
+            {
+                *shared = if *total > NOT_AT_RISK { rate - total } else { ABSENT };
+            }
+            layers.remove(0);
+        }
+        let log_total = log_sum(&mut layers.iter().flat_map(Layer::log_totals).collect());
+        let is_unknown =
+            |layer: &Layer| layer.shared.iter().chain(&layer.totals).any(|it| !it.is_finite());
+        if !log_total.is_finite() || layers.iter().any(is_unknown) {
+            refuse!("the rates are beyond the range of a float");
+        }
+        Ok(Self { state, layers, log_total: (log_total > NOT_AT_RISK).then_some(log_total), scale })
+    }
+
+    /// The row on which a record happens, if the model has such rows.
+    pub fn place(&self, record: &Record) -> Option<Place> {
+        let (kind, dyad) = (self.state.history.row_of(&record.event).layer, record.event.dyad);
+        let layer = self
+            .layers
+            .iter()
+            .position(|it| (it.rates.is_end, it.rates.kind) == (record.is_end, kind))?;
+        Some(match self.layers[layer].rates.part {
+            Part::Sender => (layer, Dyad::new(dyad.sender, dyad.sender)),
+            _ => (layer, if record.is_end { record.ending } else { dyad }),
+        })
+    }
+
+    /// Whether the actors of a row take part. Its cell may still keep it out.
+    pub fn has_actors(&self, (layer, dyad): Place) -> bool {
+        let layer = &self.layers[layer];
+        layer.shared[dyad.sender as usize] + layer.rates.field.parts[1][dyad.receiver as usize]
+            > NOT_AT_RISK
+    }
+
+    /// The log of a row's rate, if it is at risk.
+    pub fn log_rate(&self, (layer, dyad): Place) -> Option<f64> {
+        let (shared, field) =
+            (self.layers[layer].shared[dyad.sender as usize], &self.layers[layer].rates.field);
+        let rest =
+            field.parts[1][dyad.receiver as usize] + field.of_cell(self.state.store.cell(dyad));
+        Some(shared + rest).filter(|&log| log > NOT_AT_RISK)
+    }
+
+    fn count_above<const N: usize>(&self, bounds: [f64; N]) -> [f64; N] {
+        let counts = self.layers.iter().map(|layer| layer.count_above(&self.state.store, bounds));
+        counts.fold([0.0; N], |sums, own| std::array::from_fn(|at| sums[at] + own[at]))
+    }
+
+    pub fn rows(&self) -> f64 {
+        self.count_above([NOT_AT_RISK])[0]
+    }
+
+    /// 1 is best. Rows with the same rate, up to rounding, share the mean of their ranks.
+    pub fn rank(&self, log_rate: f64) -> f64 {
+        let tolerance = ROUNDING * (self.scale + log_rate.abs()) + f64::MIN_POSITIVE;
+        let [greater, as_great] = self.count_above([log_rate + tolerance, log_rate - tolerance]);
+        (greater + as_great + 1.0) / 2.0
+    }
+
+    /// The rows with the highest rates and their logs. Equal ones come in the order of the risk set.
+    pub fn likeliest(&self, count: usize) -> Vec<(Place, f64)> {
+        let (mut best, store) = (BinaryHeap::<Candidate>::new(), &self.state.store);
+        let mut has_cell = vec![false; store.actors()];
+        for (index, layer) in self.layers.iter().enumerate() {
+            let field = &layer.rates.field;
+            // Returns false if no row below this one can get in.
+            let mut offer = |log: f64, dyad: Dyad| {
+                let is_full = best.len() == count;
+                if log <= NOT_AT_RISK || (is_full && best.peek().is_none_or(|worst| log < worst.0))
+                {
+                    return false;
+                }
+                if !field.is_mirrored || dyad.sender < dyad.receiver {
+                    best.push(Candidate(log, (index, dyad)));
+                    return !is_full
+                        || best.pop().is_some_and(|dropped| dropped.1 != (index, dyad));
+                }
+                true
+            };
+            for (sender, shared) in layer.senders() {
+                let cells = store.list(Side::Sender, sender);
+                for &(receiver, cell) in cells {
+                    has_cell[receiver as usize] = true;
+                    offer(
+                        shared + (field.parts[1][receiver as usize] + field.of_cell(cell)),
+                        Dyad::new(sender, receiver),
+                    );
+                }
+                let mut background = layer.receivers.iter().filter(|it| !has_cell[it.1 as usize]);
+                background.all(|&(own, receiver)| offer(shared + own, Dyad::new(sender, receiver)));
+                cells.iter().for_each(|&(receiver, _)| has_cell[receiver as usize] = false);
+            }
+        }
+        best.into_sorted_vec().into_iter().map(|Candidate(log, place)| (place, log)).collect()
+    }
+
+    /// A row in proportion to its rate, from two uniform numbers.
+    pub fn draw(&self, [first, second]: [f64; 2]) -> Place {
+        let store = &self.state.store;
+        let mut logs = Vec::from_iter(self.layers.iter().flat_map(Layer::log_totals));
+        let at = pick(&mut logs, first).expect("some row is at risk");
+        let (layer, sender) = (at / store.actors(), (at % store.actors()) as u32);
+        self.layers[layer].rates.field.row(store, sender, &mut logs);
+        (layer, Dyad::new(sender, pick(&mut logs, second).expect("the sender has a row") as u32))
+    }
+}
+
+/// A position in proportion to the `exp` of its log, unless none is at risk.
+pub(super) fn pick(logs: &mut Vec<f64>, uniform: f64) -> Option<usize> {
+    (log_sum(logs) > NOT_AT_RISK)
+        .then(|| pick_by_weight(logs.iter().copied(), uniform * logs.iter().sum::<f64>()))
+        .flatten()
+}
+
+/// The position at which the weights add up to `target`; the last positive one if they never do.
+pub(super) fn pick_by_weight(weights: impl Iterator<Item = f64>, mut target: f64) -> Option<usize> {
+    let positive = weights.enumerate().filter(|&(_, weight)| weight > 0.0);
+    let reached = positive.find_or_last(|&(_, weight)| {
+        target -= weight;
+        target < 0.0
+    });
+    reached.map(|(at, _)| at)
+}

@@ -1,0 +1,222 @@
+//! The likeliest next events, and the scores of those that came.
+
+use super::Forecast;
+use super::course::{Course, Record};
+use super::outlook::{Outlook, Place};
+use super::state::State;
+use crate::control::Control;
+use crate::error::{Result, Warning, counted, quoted, refuse};
+use crate::history::{Events, Labels, Moment, Row, Side, Time};
+use crate::limits;
+use crate::statistics::Part;
+
+/// What is predicted.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Prediction {
+    /// How many rows. 10 by default.
+    pub top_k: usize,
+    /// Makes the probabilities conditional on the event's being from this actor.
+    pub sender: Option<String>,
+    /// In exact time, when. By default the last time plus the median gap.
+    pub at: Option<Time>,
+    /// Actors who take no part.
+    pub blocked_actors: Vec<String>,
+}
+
+impl Default for Prediction {
+    fn default() -> Self {
+        Self { top_k: 10, sender: None, at: None, blocked_actors: Vec::new() }
+    }
+}
+
+/// One of the likeliest next events.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Predicted {
+    /// Its actors and type. In a model of senders alone, both actors are the sender.
+    pub row: Row,
+    /// In a duration model, whether it is an end.
+    pub is_end: bool,
+    /// Its share of the total rate.
+    pub probability: f64,
+    /// Its rate, if the model has rates.
+    pub rate: Option<f64>,
+}
+
+/// How well the start or the end of a later event was foreseen.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    /// Its row in the table of later events.
+    pub input_row: usize,
+    /// Its actors and type.
+    pub row: Row,
+    /// In a duration model, whether it is an end.
+    pub is_end: bool,
+    /// The log of its share of the total rate. Like the rank, it is NaN if the row was not at risk.
+    pub log_probability: f64,
+    /// 1 is best. Rows with the same rate share the mean of their ranks.
+    pub rank: f64,
+}
+
+/// The result of [`Forecast::score`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Scores {
+    /// In the order of time.
+    pub events: Vec<Score>,
+    /// About rows that were dropped, moved or not at risk.
+    pub warnings: Vec<Warning>,
+}
+
+impl Forecast {
+    fn course(&self, later: Option<&Events>, control: &Control) -> Result<Course> {
+        if self.history.events().is_empty() {
+            refuse!("a model without a history can only simulate");
+        }
+        let mut course = Course::of(&self.history);
+        later.map(|later| course.extend(&self.history, later, control)).transpose()?;
+        Ok(course)
+    }
+
+    /// The likeliest next events after the history and any `later` events, with what
+    /// [`score`](Self::score) would warn of. Equal ones come in the order of the risk set.
+    pub fn predict(
+        &self,
+        later: Option<&Events>,
+        options: &Prediction,
+        control: &Control,
+    ) -> Result<(Vec<Predicted>, Vec<Warning>)> {
+        let (course, history) = (self.course(later, control)?, &self.history);
+        let last = course.moments[course.moments.len() - 1];
+        let moment = match (options.at, history.is_ordinal()) {
+            (Some(_), true) => refuse!("at does not apply in ordinal time"),
+            (None, true) => {
+                Moment { date: last.date.next_up(), ..self.moment_at(last.reading + 1.0) }
+            }
+            (None, false) => self.moment_at(last.reading + history.median_gap()),
+            (Some(at), false) => self.moment_at(self.read(at, "at")?),
+        };
+        if moment.reading < last.reading {
+            refuse!("at is before the last event; a prediction comes after all that is known");
+        }
+        let sender = options.sender.as_deref().map(|label| self.sender(label)).transpose()?;
+        if sender.is_none() && self.parts.iter().all(|piece| piece.part() == Part::Receiver) {
+            refuse!("a model of receivers alone predicts only for a given sender=");
+        }
+        let most = options
+            .top_k
+            .min(history.riskset().size().saturating_add(history.events().len() as u64) as usize);
+        limits::check_memory_or("listing these events", 160.0 * most as f64, "lower top_k")?;
+        control.install(|| {
+            let mut state = State::new(
+                self,
+                &self.coefficients,
+                &self.blocked(&options.blocked_actors)?,
+                control,
+            )?;
+            state.replay(&course, course.moments.len(), control)?;
+            state.open(moment, moment, true);
+            let outlook = Outlook::new(&state, sender)?;
+            let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
+            let predicted = |((layer, dyad), log): (Place, f64)| Predicted {
+                row: Row { dyad, layer: outlook.layers[layer].rates.kind },
+                is_end: outlook.layers[layer].rates.is_end,
+                probability: outlook.log_total.map_or(0.0, |total| (log - total).exp()),
+                rate: has_rates.then(|| log.exp()),
+            };
+            Ok((
+                outlook.likeliest(options.top_k).into_iter().map(predicted).collect(),
+                course.warnings,
+            ))
+        })
+    }
+
+    fn sender(&self, label: &str) -> Result<u32> {
+        match self.history.actor_ids().id_on(Labels::canonical(label), Side::Sender) {
+            _ if !self.history.is_directed() => {
+                refuse!("sender does not apply to an undirected history")
+            }
+            Some(id) => Ok(id),
+            None => refuse!(
+                "the sender {} is not in the history; actors= of remify adds actors",
+                quoted(label)
+            ),
+        }
+    }
+
+    pub(super) fn blocked(&self, labels: &[String]) -> Result<Vec<u32>> {
+        labels.iter().map(|label| self.actor(label, "blocked_actors")).collect()
+    }
+
+    /// Scores each of the `later` events from all before its time, with the coefficients fixed.
+    ///
+    /// They may begin at the history's last time. In ordinal time their `times` may be empty, and
+    /// each row is then a time point. An actor model ranks all pairs of sender and receiver.
+    pub fn score(&self, later: &Events, control: &Control) -> Result<Scores> {
+        let (course, mut events) = (self.course(Some(later), control)?, Vec::new());
+        let points = self.history.time_points() - 1..course.moments.len();
+        control.begin("scoring", points.len());
+        control.install(|| {
+            self.follow(&course, points, control, |_, outlook, record, place| {
+                let Some(input_row) = record.source else { return };
+                let log = outlook.log_rate(place);
+                events.push(Score {
+                    input_row,
+                    row: Row { dyad: record.event.dyad, layer: record.event.kind },
+                    is_end: record.is_end,
+                    log_probability: log
+                        .zip(outlook.log_total)
+                        .map_or(f64::NAN, |(log, total)| log - total),
+                    rank: log.map_or(f64::NAN, |log| outlook.rank(log)),
+                });
+            })
+        })?;
+        let (mut warnings, mut unscored) =
+            (course.warnings, events.iter().filter(|it| it.rank.is_nan()));
+        if let Some(first) = unscored.next() {
+            warnings.push(Warning::input(format!(
+                "{} had no row at risk, and joined the past without a score; the first is {}",
+                counted(unscored.count() + 1, "event"),
+                later.source.row(first.input_row)
+            )));
+        }
+        Ok(Scores { events, warnings })
+    }
+
+    /// Shows `visit` each record of some time points whose kind is modelled, with its time
+    /// point and the outlook before that.
+    pub(super) fn follow(
+        &self,
+        course: &Course,
+        points: std::ops::Range<usize>,
+        control: &Control,
+        mut visit: impl FnMut(usize, &Outlook, &Record, Place),
+    ) -> Result<()> {
+        let mut state = State::new(self, &self.coefficients, &[], control)?;
+        state.replay(course, points.start, control)?;
+        let is_given_sender = self.parts[0].part() == Part::Receiver;
+        for (point, &moment) in
+            course.moments.iter().enumerate().take(points.end).skip(points.start)
+        {
+            control.check()?;
+            state.open(moment, moment, true);
+            let shared = (!is_given_sender).then(|| Outlook::new(&state, None)).transpose()?;
+            for record in course.at(point) {
+                let own = is_given_sender
+                    .then(|| Outlook::new(&state, Some(record.event.dyad.sender)))
+                    .transpose()?;
+                for outlook in shared.iter().chain(&own) {
+                    outlook
+                        .place(record)
+                        .into_iter()
+                        .for_each(|place| visit(point, outlook, record, place));
+                }
+            }
+            state.record(moment.reading, course.at(point));
+            control.advance(1);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,451 @@
+//! Histories that a model draws, one event after another.
+
+use ndarray::Array1;
+use rand::RngExt;
+use rand::rngs::ChaCha8Rng;
+
+use super::Forecast;
+use super::course::{Course, Record};
+use super::drawing::{Draw, Drawer};
+use super::state::State;
+use crate::choice::choice;
+use crate::control::{Control, map_jobs, random_stream};
+use crate::error::{Result, Warning, counted, listed, quoted, refuse};
+use crate::estimate::{Details, normal_vector};
+use crate::history::{Event, Model, Moment, Time};
+use crate::statistics::{BASELINE, Part};
+use crate::{limits, linalg};
+
+/// A mean waiting time below this share of the time no longer moves the clock.
+const STALLED: f64 = 1e-14;
+
+/// In ordinal time, a statistic that adds more than this to a predictor leaves no other row a chance.
+const LOCKED: f64 = 700.0;
+
+/// The pace of a run is checked each time that its events have doubled, from this many on.
+const FIRST_CHECK: usize = 1 << 14;
+
+const BYTES_PER_EVENT: f64 = 200.0;
+
+choice! {
+    /// What a simulation starts from.
+    pub enum Start for "start" {
+        /// The whole history.
+        End = "end",
+        /// No past, at the time at which the first scored waiting time began.
+        Empty = "empty",
+    }
+}
+
+/// What is simulated. A run ends at the first of `events` and `until`, and needs one of them.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// The events of a run; in a duration model, their starts.
+    pub events: Option<usize>,
+    /// The latest time; in ordinal time, a rank.
+    pub until: Option<Time>,
+    /// By default the end of the history.
+    pub start: Start,
+    /// 1 by default.
+    pub runs: usize,
+    /// Fixes the runs, for any number of threads.
+    pub seed: u64,
+    /// Actors who take no part.
+    pub blocked_actors: Vec<String>,
+    /// Draws the coefficients of each run from the fit's posterior or covariance.
+    pub draw_coefficients: bool,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        let (events, until, start, seed, blocked_actors, draw_coefficients) = Default::default();
+        Self { events, until, start, runs: 1, seed, blocked_actors, draw_coefficients }
+    }
+}
+
+/// One simulated history. See [`History::shown_time`](crate::History::shown_time) for its times.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Run {
+    /// The events, in order.
+    pub events: Vec<Event>,
+    /// The reading of each.
+    pub starts: Vec<f64>,
+    /// In a duration model, the reading of each one's end; NaN if it goes on.
+    pub ends: Vec<f64>,
+    /// Why it stopped early, if it did.
+    pub trouble: Option<String>,
+}
+
+/// The result of [`Forecast::simulate`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Simulated {
+    /// In order.
+    pub runs: Vec<Run>,
+    /// About runs that stopped early, and statistics that cannot be simulated as they are fitted.
+    pub warnings: Vec<Warning>,
+}
+
+/// A simulation in the terms of a course.
+pub(super) struct Plan<'a> {
+    pub course: &'a Course,
+    /// The time points that are taken in as the past, and that at which the run begins.
+    pub past: usize,
+    pub first: usize,
+    pub events: usize,
+    pub until: f64,
+    pub blocked: Vec<u32>,
+    /// In ordinal time, whether each time point gets as many events as it had.
+    pub keeps_ties: bool,
+}
+
+impl Forecast {
+    /// Draws histories from the model.
+    ///
+    /// Weights, and types without rows of their own, are drawn from the observed ones. Under
+    /// [`Presence::FirstEvent`](crate::Presence::FirstEvent), a run from the start repeats the
+    /// events with which actors entered.
+    pub fn simulate(&self, options: &Simulation, control: &Control) -> Result<Simulated> {
+        if options.events.is_none() && options.until.is_none() {
+            refuse!("give n_events or until, to say when the simulation ends");
+        }
+        let course = &Course::of(&self.history);
+        let (past, first) = match options.start {
+            Start::End => (course.moments.len(), course.moments.len()),
+            Start::Empty => (0, self.parts[0].origin.recipes[0].options.first - 1),
+        };
+        let plan = Plan {
+            course,
+            past,
+            first,
+            events: options.events.unwrap_or(usize::MAX),
+            until: options.until.map_or(Ok(f64::INFINITY), |until| self.read(until, "until"))?,
+            blocked: self.blocked(&options.blocked_actors)?,
+            keeps_ties: false,
+        };
+        if plan.until <= self.start_of(&plan).reading {
+            refuse!(
+                "until is not after the start of the simulation, at {}",
+                self.history.shown_time(self.start_of(&plan).reading)
+            );
+        }
+        let bytes = BYTES_PER_EVENT * options.events.unwrap_or(1) as f64 * options.runs as f64;
+        limits::check_memory_or("this simulation", bytes, "lower n_events or nsim")?;
+        let (runs, warnings) = self.runs(&plan, options, control, |run| run)?;
+        Ok(Simulated { runs, warnings })
+    }
+
+    /// What `keep` makes of each run of `plan`.
+    pub(super) fn runs<T: Send>(
+        &self,
+        plan: &Plan,
+        options: &Simulation,
+        control: &Control,
+        keep: impl Fn(Run) -> T + Sync,
+    ) -> Result<(Vec<T>, Vec<Warning>)> {
+        let is_whole = match self.history.model() {
+            Model::Actor => self.has_part(Part::Sender) && self.has_part(Part::Receiver),
+            Model::Duration => self.parts[0].origin.recipes[0].processes() == [true; 2],
+            Model::Tie => true,
+        };
+        if !is_whole {
+            refuse!(
+                "a simulation needs both formulas of an actor or a duration model; '~ 1' will do for one"
+            );
+        }
+        limits::check("nsim", options.runs, limits::RUNS)?;
+        let has_count = plan.events < usize::MAX;
+        control.begin(
+            "simulation",
+            if has_count { plan.events.saturating_mul(options.runs) } else { 0 },
+        );
+        let of_run = |index: usize| {
+            let mut random = random_stream(options.seed, index);
+            let drawn = options
+                .draw_coefficients
+                .then(|| self.drawn_coefficients(&mut random))
+                .transpose()?;
+            let mut state = State::new(
+                self,
+                drawn.as_ref().unwrap_or(&self.coefficients),
+                &plan.blocked,
+                control,
+            )?;
+            state.replay(plan.course, plan.past, control)?;
+            let run = Runner::new(self, plan, Drawer::new(state, random)).run(control)?;
+            Ok((run.trouble.clone(), keep(run)))
+        };
+        let (troubles, kept): (Vec<_>, _) =
+            control.install(|| map_jobs(options.runs, usize::MAX, of_run))?.into_iter().unzip();
+        let (mut troubles, mut warnings) = (troubles.into_iter().flatten(), Vec::new());
+        if !self.history.is_ordinal() && !self.read_the_present.is_empty() {
+            warnings.push(Warning::input(format!(
+                "{} read the time of the event itself, and are held at their values just after the previous one; \
+                 a fit to these events estimates something else. memory='decay' has no such trouble",
+                listed(&self.read_the_present)
+            )));
+        }
+        if let Some(trouble) = troubles.next() {
+            warnings.push(Warning::convergence(format!(
+                "{} stopped early: {trouble}",
+                counted(troubles.count() + 1, "run")
+            )));
+        }
+        Ok((kept, warnings))
+    }
+
+    fn drawn_coefficients(&self, random: &mut ChaCha8Rng) -> Result<Vec<f64>> {
+        let mut all = Vec::new();
+        for piece in &self.parts {
+            let Some((_, fit)) = &piece.fitted else { refuse!("draw_coef needs a fit") };
+            let draws = match &fit.details {
+                Some(Details::Posterior(it)) => Some(&it.draws),
+                Some(Details::Shrinkage(it)) => Some(&it.draws).filter(|draws| !draws.is_empty()),
+                _ => None,
+            };
+            let is_known = fit.covariance.iter().all(|it| it.is_finite());
+            let own: Array1<f64> =
+                match (draws, is_known.then(|| linalg::cholesky(&fit.covariance)).flatten()) {
+                    (Some(draws), _) => draws.row(random.random_range(0..draws.nrows())).to_owned(),
+                    (_, Some(root)) => {
+                        &fit.coefficients + root.dot(&normal_vector(root.nrows(), random))
+                    }
+                    _ => refuse!(
+                        "draw_coef needs a covariance or a posterior, and this fit has neither"
+                    ),
+                };
+            all.extend(own);
+        }
+        Ok(all)
+    }
+
+    /// The time point before the first of a run, or the origin.
+    fn start_of(&self, plan: &Plan) -> Moment {
+        match plan.first.checked_sub(1) {
+            Some(before) => plan.course.moments[before],
+            None if plan.course.moments.is_empty() => self.moment_at(0.0 - self.history.offset()),
+            None => self.moment_at(self.history.start_of_wait(0)),
+        }
+    }
+}
+
+struct Runner<'a> {
+    model: &'a Forecast,
+    plan: &'a Plan<'a>,
+    drawer: Drawer,
+    run: Run,
+    /// The latest time point, and the next one of the course that the run has not passed.
+    last: Moment,
+    next: usize,
+    /// The reading at the latest check of the pace.
+    checked: f64,
+}
+
+impl<'a> Runner<'a> {
+    fn new(model: &'a Forecast, plan: &'a Plan, drawer: Drawer) -> Self {
+        let last = model.start_of(plan);
+        Self {
+            model,
+            plan,
+            drawer,
+            run: Run::default(),
+            last,
+            next: plan.first,
+            checked: last.reading,
+        }
+    }
+
+    fn run(mut self, control: &Control) -> Result<Run> {
+        for point in self.plan.past..self.plan.first {
+            let (moment, entries) = (self.plan.course.moments[point], self.entries(point));
+            if !entries.is_empty() {
+                self.drawer.open(moment, moment);
+                self.happen(moment.reading, entries);
+            }
+        }
+        let mut goes_on = true;
+        while goes_on && self.run.events.len() < self.plan.events {
+            control.check()?;
+            let before = self.run.events.len();
+            goes_on = if self.model.history.is_ordinal() {
+                self.next_in_order()
+            } else {
+                self.next_in_time()
+            };
+            control.advance(self.run.events.len() - before);
+            if self.run.events.len() > before && self.is_too_fast() {
+                self.run.trouble = Some(format!(
+                    "at this pace it would pass the limit of {} events before until. {}",
+                    limits::SIMULATED,
+                    self.blame()
+                ));
+                break;
+            }
+        }
+        Ok(self.run)
+    }
+
+    /// The observed events of a time point with which an actor entered.
+    fn entries(&self, point: usize) -> Vec<Record> {
+        let (history, attendance) = (&self.model.history, &self.drawer.state.attendance);
+        let is_entry = |record: &&Record| {
+            !record.is_end
+                && !history.is_at_risk(&record.event, point)
+                && !record.event.actors().into_iter().any(|actor| attendance.is_blocked(actor))
+        };
+        self.plan
+            .course
+            .at(point)
+            .filter(|_| history.enters_by_event())
+            .filter(is_entry)
+            .copied()
+            .collect()
+    }
+
+    fn next_in_time(&mut self) -> bool {
+        let (model, moments, mut due) = (self.model, &self.plan.course.moments, self.last.reading);
+        if !model.history.enters_by_event() {
+            self.next = moments.len();
+        }
+        while self.next < moments.len() && self.entries(self.next).is_empty() {
+            self.next += 1;
+        }
+        let entry = moments.get(self.next).map_or(f64::INFINITY, |it| it.reading);
+        loop {
+            self.drawer.open(self.last, model.moment_at(due));
+            let State { cuts, attendance, .. } = &self.drawer.state;
+            let cut =
+                cuts.get(cuts.partition_point(|&cut| cut <= due)).map_or(f64::INFINITY, |&cut| cut);
+            let change = cut.min(attendance.next_change()).min(entry).min(self.plan.until);
+            match self.drawer.draw(change - due) {
+                Draw::Record { mean_wait, .. } if mean_wait <= STALLED * due.abs() => {
+                    return self.explode();
+                }
+                Draw::OutOfRange => return self.explode(),
+                Draw::Record { record, wait, .. } => {
+                    self.happen((due + wait).max(self.last.reading.next_up()), vec![record]);
+                    return true;
+                }
+                Draw::Nothing if change == f64::INFINITY => return self.run_dry(),
+                Draw::Nothing if change == entry => {
+                    self.happen(entry, self.entries(self.next));
+                    self.next += 1;
+                    return true;
+                }
+                Draw::Nothing if change == self.plan.until => return false,
+                Draw::Nothing => due = change,
+            }
+        }
+    }
+
+    fn next_in_order(&mut self) -> bool {
+        let (point, rank) = (self.next, self.model.moment_at(self.last.reading + 1.0));
+        // Beyond the observed dates, all stays as it was just after the last.
+        let beyond = self
+            .plan
+            .course
+            .moments
+            .last()
+            .map_or(rank, |it| Moment { date: it.date.next_up(), ..rank });
+        let (observed, mut records) = (self.plan.course.moments.get(point), self.entries(point));
+        let moment = observed.map_or(beyond, |it| Moment { date: it.date, ..rank });
+        if moment.reading > self.plan.until {
+            return false;
+        }
+        self.drawer.open(moment, moment);
+        let is_batch =
+            self.plan.keeps_ties && observed.is_some() && self.drawer.state.active.is_none();
+        for _ in records.len()..if is_batch { self.plan.course.at(point).count() } else { 1 } {
+            match self.drawer.draw(f64::INFINITY) {
+                Draw::Record { record, .. } => records.push(record),
+                Draw::Nothing
+                    if observed.is_some()
+                        || self.drawer.state.attendance.next_change() < f64::INFINITY
+                            && self.plan.course.moments.is_empty() =>
+                {
+                    break;
+                }
+                Draw::Nothing => return self.run_dry(),
+                Draw::OutOfRange => return self.explode(),
+            }
+        }
+        if self
+            .drawer
+            .latest_terms()
+            .iter()
+            .any(|term| term.1 > LOCKED && self.is_of_the_past(term.0))
+        {
+            return self.explode();
+        }
+        self.next += 1;
+        self.happen(moment.reading, records);
+        true
+    }
+
+    fn happen(&mut self, reading: f64, mut records: Vec<Record>) {
+        records.truncate(self.plan.events.saturating_sub(self.run.events.len()));
+        for record in &mut records {
+            match record.source.filter(|_| record.is_end) {
+                Some(event) => self.run.ends[event] = reading,
+                None if record.is_end => {}
+                None => {
+                    (record.start, record.source) = (reading, Some(self.run.events.len()));
+                    self.run.events.push(record.event);
+                    self.run.starts.push(reading);
+                    self.run.ends.extend(self.drawer.state.active.as_ref().map(|_| f64::NAN));
+                }
+            }
+        }
+        if !records.is_empty() {
+            self.drawer.state.record(reading, records.iter());
+        }
+        self.last = self.model.moment_at(reading);
+    }
+
+    fn is_too_fast(&mut self) -> bool {
+        let (events, now) = (self.run.events.len(), self.last.reading);
+        if self.plan.events < usize::MAX || events < FIRST_CHECK || !events.is_power_of_two() {
+            return self.plan.events == usize::MAX && events >= limits::SIMULATED;
+        }
+        let pace = events as f64 / 2.0 / (now - std::mem::replace(&mut self.checked, now));
+        pace * (self.plan.until - now) > limits::SIMULATED as f64
+    }
+
+    /// Whether a statistic can grow with the events, unlike a baseline or a covariate far from zero.
+    fn is_of_the_past(&self, k: usize) -> bool {
+        let name = self.model.names[k].rsplit("::").next().unwrap_or_default();
+        let is_covariate = |effect: &crate::Effect| {
+            effect.family == crate::Family::Covariate
+                && name.starts_with(&format!("{}_", effect.name))
+        };
+        !name.starts_with(BASELINE)
+            && (name.contains(':') || !crate::EFFECTS.iter().any(is_covariate))
+    }
+
+    fn blame(&mut self) -> String {
+        let terms = self
+            .drawer
+            .latest_terms()
+            .into_iter()
+            .filter(|term| term.1 > 0.0 && self.is_of_the_past(term.0));
+        terms.max_by(|a, b| a.1.total_cmp(&b.1)).map_or("Lower the rates".to_owned(), |(k, _)| {
+            format!("{} feeds on itself; try transform='log1p', a shorter memory or smaller coefficients", quoted(&self.model.names[k]))
+        })
+    }
+
+    fn explode(&mut self) -> bool {
+        let events = counted(self.run.events.len(), "event");
+        self.run.trouble = Some(format!("the process explodes after {events}. {}", self.blame()));
+        false
+    }
+
+    fn run_dry(&mut self) -> bool {
+        self.run.trouble = Some(format!(
+            "after {} nothing more can happen, since no row is at risk",
+            counted(self.run.events.len(), "event")
+        ));
+        false
+    }
+}

@@ -1,0 +1,183 @@
+//! Tests of fitted models. Each takes the parts of a model, which are independent.
+
+use ndarray::{Array1, Array2, Axis, aview1, s};
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use crate::control::Control;
+use crate::error::{Result, listed, refuse, unknown};
+use crate::estimate::{Details, Fit};
+use crate::evaluate::fold_steps;
+use crate::statistics::Statistics;
+use crate::{linalg, packed};
+
+/// A test whose statistic is χ² under its hypothesis.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Test {
+    /// The statistic.
+    pub statistic: f64,
+    /// Its degrees of freedom.
+    pub df: usize,
+    /// The probability of a larger one.
+    pub p_value: f64,
+}
+
+impl Test {
+    fn new(statistic: f64, df: usize) -> Self {
+        let chi = ChiSquared::new(df as f64).ok().filter(|_| !statistic.is_nan());
+        Self { statistic, df, p_value: chi.map_or(f64::NAN, |chi| chi.sf(statistic)) }
+    }
+
+    fn of_estimates(estimates: &Array1<f64>, covariance: &Array2<f64>, among: &[usize]) -> Self {
+        let own = estimates.select(Axis(0), among);
+        let inverse = linalg::inverse(&covariance.select(Axis(0), among).select(Axis(1), among));
+        Self::new(inverse.map_or(f64::NAN, |inverse| own.dot(&inverse.dot(&own))), among.len())
+    }
+
+    /// The joint test of independent ones.
+    pub fn joined(tests: impl IntoIterator<Item = Self>) -> Self {
+        let (statistic, df) =
+            tests.into_iter().fold((0.0, 0), |sum, it| (sum.0 + it.statistic, sum.1 + it.df));
+        Self::new(statistic, df)
+    }
+}
+
+impl Fit {
+    fn check_testable(&self, test: &str) -> Result<()> {
+        if !matches!(self.details, None | Some(Details::Random(_))) {
+            refuse!(
+                "{test} applies to maximum likelihood and random effects, not to a prior, a penalty or a mixture"
+            );
+        }
+        if !self.converged() {
+            refuse!("{test} needs a fit that has converged");
+        }
+        Ok(())
+    }
+
+    /// Whether the coefficients of `terms` are all 0, by the fit's covariance.
+    pub fn wald_test(&self, terms: &[impl AsRef<str>]) -> Result<Test> {
+        self.check_testable("a Wald test")?;
+        let names = Vec::from_iter(self.names.iter().map(String::as_str));
+        if let Some(term) = terms.iter().find(|term| !names.contains(&term.as_ref())) {
+            return Err(unknown("term", term.as_ref(), &names));
+        }
+        let among =
+            (0..names.len()).filter(|&k| terms.iter().any(|term| term.as_ref() == names[k]));
+        Ok(Test::of_estimates(&self.coefficients, &self.covariance, &Vec::from_iter(among)))
+    }
+}
+
+/// The likelihood-ratio test of the `small` model within the `large` one.
+pub fn lr_test(small: &[(Statistics, Fit)], large: &[(Statistics, Fit)]) -> Result<Test> {
+    if small.len() != large.len() {
+        refuse!("the fits differ in their parts, so they are not of the same likelihood");
+    }
+    let (mut gain, mut df) = (0.0, 0.0);
+    for ((rows, small), (other_rows, large)) in small.iter().zip(large) {
+        [small, large].iter().try_for_each(|fit| fit.check_testable("a likelihood-ratio test"))?;
+        if small.clusters.or(large.clusters).is_some() {
+            refuse!(
+                "a likelihood-ratio test takes the rows as independent; with cluster=, use wald_test"
+            );
+        }
+        let has_ties = rows.observed().flat().1.windows(2).any(|events| events[1] > events[0] + 1);
+        if rows.check_same_rows(other_rows).is_err() || (has_ties && small.ties != large.ties) {
+            refuse!(
+                "the fits differ in their data or their likelihood: events, risk set, time points, sample or ties"
+            );
+        }
+        // A half-life that is estimated includes each that is given.
+        let is_in_large = |name: &&String| {
+            let stem = |own: &str| own.split(".decay").next().map(str::to_owned);
+            large.names.contains(name)
+                || large.half_lives.iter().any(|it| stem(&it.term) == stem(name))
+        };
+        let lacking = Vec::from_iter(small.names.iter().filter(|name| !is_in_large(name)));
+        if !lacking.is_empty() {
+            refuse!("the models are not nested: the second lacks {}", listed(lacking));
+        }
+        gain += large.log_likelihood - small.log_likelihood;
+        df += large.parameters() - small.parameters();
+    }
+    if df < 1.0 || gain < -1e-6 {
+        refuse!(
+            "the models are not nested: the second must have more parameters, and fit at least as well"
+        );
+    }
+    Ok(Test::new(2.0 * gain.max(0.0), df as usize))
+}
+
+/// The result of [`test_constant_effects`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Constancy {
+    /// For each statistic that differs between the rows of a risk set.
+    pub terms: Vec<(String, Test)>,
+    /// For all of those together.
+    pub global: Test,
+}
+
+/// The score test of Grambsch and Therneau (1994): whether effects change with the rank of time.
+///
+/// It compares the rows of each risk set, as a Cox model does, so a drifting baseline is no cause.
+pub fn test_constant_effects(
+    statistics: &Statistics,
+    fit: &Fit,
+    control: &Control,
+) -> Result<Constancy> {
+    fit.check_testable("the test of constant effects")?;
+    if fit.details.is_some() || fit.clusters.is_some() {
+        refuse!(
+            "the test of constant effects takes the rows as independent, so it needs a fit without random= and cluster="
+        );
+    }
+    let (statistics, beta) = &fit.predictor(statistics, control)?;
+    let (observed, count) = (statistics.observed(), beta.len());
+    // The score and the information of the coefficients, and then of their slopes in time.
+    let empty = || (Array1::<f64>::zeros(2 * count), Array2::<f64>::zeros((2 * count, 2 * count)));
+    let parts = control.install(|| {
+        fold_steps(statistics, beta, control, empty, |(score, information), step, moments| {
+            let events = observed.events(step);
+            if events.is_empty() {
+                return;
+            }
+            let time = (events.start + events.end) as f64 / observed.values.nrows() as f64 - 1.0;
+            let expected = &aview1(observed.reference(step)) + &aview1(&moments.mean);
+            let residual = observed
+                .at(step)
+                .fold(Array1::zeros(count), |sum, event| sum + (&aview1(event) - &expected));
+            let own = packed::unpack(&moments.covariance, count) * events.len() as f64;
+            for (row, column) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+                let block =
+                    s![row * count..(row + 1) * count, column * count..(column + 1) * count];
+                information.slice_mut(block).scaled_add(time.powi((row + column) as i32), &own);
+            }
+            score.slice_mut(s![..count]).scaled_add(1.0, &residual);
+            score.slice_mut(s![count..]).scaled_add(time, &residual);
+        })
+    })?;
+    let (score, information) =
+        parts.into_iter().fold(empty(), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+    // Of the two baselines of a duration model, only the difference shows.
+    let varies =
+        |&k: &usize| information[[k, k]] > 0.0 && statistics.baselines().first() != Some(&k);
+    let kept = Vec::from_iter((0..count).filter(varies));
+    let slopes = Vec::from_iter(kept.iter().map(|k| k + count));
+    let block = |rows: &[usize], columns: &[usize]| {
+        information.select(Axis(0), rows).select(Axis(1), columns)
+    };
+    let Some(inverse) = linalg::inverse(&block(&kept, &kept)) else {
+        refuse!(
+            "the statistics are collinear within the risk sets, so their effects cannot be tested apart"
+        )
+    };
+    let gain = block(&slopes, &kept).dot(&inverse);
+    let efficient = score.select(Axis(0), &slopes) - gain.dot(&score.select(Axis(0), &kept));
+    let variance = block(&slopes, &slopes) - gain.dot(&block(&kept, &slopes));
+    let term = |(at, &k): (usize, &usize)| {
+        (fit.names[k].clone(), Test::of_estimates(&efficient, &variance, &[at]))
+    };
+    let global = Test::of_estimates(&efficient, &variance, &Vec::from_iter(0..kept.len()));
+    Ok(Constancy { terms: kept.iter().enumerate().map(term).collect(), global })
+}

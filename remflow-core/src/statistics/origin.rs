@@ -1,0 +1,83 @@
+//! What statistics were made from, so that they can be saved, or made again in another way.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Statistics;
+use super::recipe::Recipe;
+use crate::control::Control;
+use crate::error::{Result, listed, refuse};
+use crate::history::History;
+
+/// It is empty for the caller's own arrays.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub recipes: Vec<Arc<Recipe>>,
+    /// For each column, a recipe and a column of that one.
+    pub columns: Vec<(usize, usize)>,
+    /// The rising readings at which the likelihood has yet to split waiting times.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<f64>,
+    /// The terms whose half-life is still to be estimated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub estimated: Vec<String>,
+}
+
+impl Origin {
+    pub fn changed(&self, change: impl Fn(&mut Recipe)) -> Self {
+        let mut changed = self.clone();
+        changed.recipes.iter_mut().for_each(|recipe| change(Arc::make_mut(recipe)));
+        changed
+    }
+
+    pub fn with_half_lives<'a>(
+        &self,
+        known: impl Iterator<Item = (&'a String, f64)> + Clone,
+    ) -> Self {
+        self.changed(|recipe| {
+            recipe.half_lives.extend(known.clone().map(|(term, it)| (term.clone(), it)))
+        })
+    }
+
+    pub fn follow(&self, history: &History, control: &Control) -> Result<Statistics> {
+        let sources = self.recipes.iter().map(|recipe| recipe.follow(history, control));
+        let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
+        let is_whole = |only: &Statistics| {
+            (0..only.names().len()).map(|k| (0, k)).eq(self.columns.iter().copied())
+        };
+        match sources.as_slice() {
+            [only] if is_whole(only) => Ok(sources.remove(0)),
+            _ => Statistics::pick(&sources, &self.columns, control),
+        }
+    }
+}
+
+impl Statistics {
+    pub(crate) fn origin(&self) -> &Origin {
+        &self.0.origin
+    }
+
+    /// The statistics as their likelihood reads them: under `clock` in exact time, with a step for
+    /// each piece of a waiting time between two changes. Otherwise they are the same.
+    pub fn split(&self, control: &Control) -> Result<Self> {
+        self.check_known()?;
+        let cuts = &self.origin().cuts;
+        if self.0.split.get().is_none() && !cuts.is_empty() {
+            let origin = self.origin().changed(|recipe| recipe.cuts.clone_from(cuts));
+            let _ = self.0.split.set(origin.follow(self.history(), control)?);
+        }
+        Ok(self.0.split.get().unwrap_or(self).clone())
+    }
+
+    pub(crate) fn check_known(&self) -> Result<()> {
+        match self.origin().estimated.as_slice() {
+            [] => Ok(()),
+            terms => refuse!(
+                "the half-life of {} is to be estimated, which only a maximum-likelihood fit without \
+                 WAIC and cluster does; for this, give memory_value a number",
+                listed(terms)
+            ),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+"""From a table of events to the core's columns: for a history, and for events after one."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remflow import _native
+from remflow._ends import read_ends
+from remflow._event_history import EventHistory
+from remflow._input import (
+    Labels,
+    ReadOptions,
+    Table,
+    TableSource,
+    labels_of,
+    numbers_of,
+    read_table,
+)
+from remflow.errors import InputError
+
+_OF_FILES = ("encoding", "sep", "sheet")
+
+
+@dataclass(frozen=True)
+class EventTable:
+    table: Table
+    senders: Labels
+    receivers: Labels
+    types: Labels | None
+    native: _native.Events
+
+
+def read_events(
+    source: Any,
+    reading: ReadOptions,
+    *,
+    ordinal: bool,
+    duration: bool,
+    event_type: Any,
+    event_weight: Any,
+    after: EventHistory | None = None,
+) -> EventTable:
+    argument, kind = "edgelist" if after is None else "events", "spells" if duration else "events"
+    table = read_table(source, argument=argument, kind=kind, options=reading)  # type: ignore[arg-type]
+    sender, receiver, time = table.role("sender"), table.role("receiver"), table.role("time")
+    senders, receivers = table.labels(str(sender)), table.labels(str(receiver))
+    if time is None and not ordinal:
+        raise InputError(
+            f"{table.source} has no time column among {table.names[:10]}; name it with "
+            "columns={'time': ...}, or pass ordinal=True to take the order of the rows"
+        )
+    # Later rows without times are numbered by the core, from where the history ends.
+    order = np.arange(1, 1 + len(table) * (after is None), dtype=np.int64)
+    times = order if time is None else table.times(time)
+    type_name, types = _per_event(table, "type", event_type, table.labels, labels_of)
+    if event_type is None and types and not types.values:
+        types = None  # an empty column, as in the `events` of an untyped history
+    weight_name, weights = _per_event(table, "weight", event_weight, table.numbers, numbers_of)
+    if after is not None and not after.weighted and weights is not None and (weights == 1).all():
+        weights = None
+    ends = read_ends(table, times) if duration else (None, None)
+    names = [str(name) for name in (time, sender, receiver, type_name, weight_name)]
+    native = _native.Events(times, (senders, receivers, types, table), weights, ends, names)
+    return EventTable(table, senders, receivers, types, native)
+
+
+def _per_event(
+    table: Table, role: str, given: object, of_column: Any, of_values: Any
+) -> tuple[str, Any]:
+    """The name and the values of the column that `given` names, holds or leaves to its default."""
+    if given is not None and not isinstance(given, str):
+        return f"event_{role}", of_values(given, argument=f"event_{role}")
+    column = table.role(role) if given is None else table.find(given)
+    return (role, None) if column is None else (column, of_column(column))
+
+
+def remembered(reading: ReadOptions, **columns: Any) -> dict[str, Any]:
+    """How events were read, in plain values."""
+    options = {name: value for name, value in vars(reading).items() if value is not None}
+    options |= {name: value for name, value in columns.items() if isinstance(value, str)}
+    plain: dict[str, Any] = {"columns": dict, "na_values": list, "dayfirst": bool}
+    return {name: plain[name](it) if name in plain else it for name, it in options.items()}
+
+
+def read_later(source: Any, history: EventHistory) -> EventTable:
+    """They are read as the history's events were, unless they bring their own names or options."""
+    options = dict(history._preparation.reading)
+    own_names = set(source if isinstance(source, Mapping) else getattr(source, "columns", []))
+    names = {key: options.pop(key, None) for key in ("event_type", "event_weight")}
+    names = {key: None if own_names and it not in own_names else it for key, it in names.items()}
+    if {"sender", "receiver"} <= own_names - set(options.get("columns", {}).values()):
+        options.pop("columns", None)
+    if not isinstance(source, str | os.PathLike):
+        options = {name: value for name, value in options.items() if name not in _OF_FILES}
+    reading = ReadOptions(**({} if isinstance(source, TableSource) else options))
+    return read_events(
+        source, reading, ordinal=history.ordinal, duration=history.duration, after=history, **names
+    )

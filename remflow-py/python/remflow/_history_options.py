@@ -1,0 +1,83 @@
+"""The options of `remify` that settle who is at risk, for the core."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from remflow import _arguments as arguments
+from remflow._input import (
+    Labels,
+    ReadOptions,
+    Table,
+    advising_on,
+    instant_of,
+    labels_of,
+    read_table,
+)
+from remflow.errors import InputError, UnsupportedError
+
+_FLAGS = (
+    *("directed", "ordinal", "extend_riskset_by_type", "two_mode"),
+    *("dur_directed_end", "dur_type_exclusive"),
+)
+_LISTS = ("actors", "senders", "receivers")
+
+
+def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
+    """From all arguments of `remify`. The origin is left for when the events have been read."""
+    model = arguments.choice(call["model"], "model", ["tie", "actor"])
+    if arguments.flag(call["duration"], "duration") and model == "actor":
+        raise UnsupportedError("duration models are tie-oriented; leave out model='actor'")
+    step, manual, presence = call["aggregate_time"], call["manual_riskset"], call["presence"]
+    if not 1 <= arguments.number(step, "aggregate_time") < 2**63:
+        raise InputError(f"aggregate_time is {step}; it must be at least 1 and finite")
+    is_rule = isinstance(presence, str) and presence == "first_event"
+    return {
+        "model": "duration" if call["duration"] else model,
+        **{name: arguments.flag(call[name], name) for name in _FLAGS},
+        **{it: None if call[it] is None else labels_of(call[it], argument=it) for it in _LISTS},
+        **{name: arguments.choice(call[name], name) for name in ("riskset", "time_units")},
+        "manual_riskset": None if manual is None else _manual_dyads(manual),
+        "aggregate_time": int(step),
+        "enters_by_event": is_rule,
+        "stays": None if is_rule or presence is None else _stays(presence),
+        "origin": None,
+    }
+
+
+def labels_in(options: Mapping[str, Any], *observed: Labels) -> list[Any]:
+    """All actors' labels with their Python types. Of two spellings, the first counts."""
+    columns = [*(options[name] for name in _LISTS), *observed]
+    columns += (options["manual_riskset"] or [])[:2]
+    return [label for labels in columns if labels for label in labels.values]
+
+
+def one_time(value: object, name: str, reading: ReadOptions) -> int | float | None:
+    """An integer stands for an instant, in nanoseconds."""
+    if value is None:
+        return None
+    if isinstance(value, numbers.Real):
+        return arguments.number(value, name)
+    return int(instant_of(value, argument=name, options=reading).astype(np.int64))
+
+
+def _manual_dyads(source: object) -> tuple[Labels, Labels, Labels | None, Table]:
+    with advising_on("manual_riskset"):
+        table = read_table(source, argument="manual_riskset", kind="dyads")
+    kind = table.role("type")
+    senders, receivers = (table.labels(str(table.role(role))) for role in ("sender", "receiver"))
+    return senders, receivers, None if kind is None else table.labels(kind), table
+
+
+def _stays(source: object) -> tuple[Labels, Any, Any, Table]:
+    if isinstance(source, str) and not {".", "/", "\\"} & set(source):
+        arguments.choice(source, "presence", ["first_event"])
+    with advising_on("presence"):
+        table = read_table(source, argument="presence", kind="stays")
+        columns = [table.role(role) for role in ("enter", "exit")]
+        if columns == [None, None]:
+            raise InputError(f"{table.source} needs a column enter or exit: {table.names[:10]}")
+        enter, leave = (None if column is None else table.times(column) for column in columns)
+        return table.labels(str(table.role("name"))), enter, leave, table
