@@ -28,13 +28,26 @@ def uniform_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
 
 def sticky_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
     """Two in five repeat or answer an earlier event, at a geometric lag of mean 20."""
-    table, random = uniform_events(actors, events, seed), np.random.default_rng([seed, 1])
+    return _sticky(uniform_events(actors, events, seed), seed)
+
+
+def _sticky(table: pd.DataFrame, seed: int) -> pd.DataFrame:
+    events, random = len(table), np.random.default_rng([seed, 1])
     pairs = table[["sender", "receiver"]].to_numpy(copy=True)
     earlier = np.arange(events) - random.geometric(1 / 20, events)
     direction = random.choice([1, -1], events)
     for event in np.flatnonzero((random.random(events) < 0.4) & (earlier >= 0)):
         pairs[event] = pairs[earlier[event], :: direction[event]]
     return table.assign(sender=pairs[:, 0], receiver=pairs[:, 1])
+
+
+def zipf_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
+    """Actors send and receive in proportion to 1 / rank, and otherwise as in `sticky_events`."""
+    table, random = uniform_events(actors, events, seed), np.random.default_rng([seed, 3])
+    shares = 1 / np.arange(1, actors + 1)
+    pairs = random.choice(actors, (2 * events, 2), p=shares / shares.sum())
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]][:events]
+    return _sticky(table.assign(sender=pairs[:, 0], receiver=pairs[:, 1]), seed)
 
 
 def spells(actors: int, events: int, seed: int = 1) -> pd.DataFrame:

@@ -23,8 +23,9 @@ fn clock(cx: &Context) -> Result<Built> {
     let (timeline, history) = (cx.timeline(table, |_| Some(()))?, cx.history());
     let readings = timeline.readings(history);
     let first = cx.frame.points.start;
-    let start =
-        if cx.is_ordinal() { history.readings()[first] } else { history.start_of_wait(first) };
+    // A simulation without a history begins at its one reading.
+    let has_no_wait = cx.is_ordinal() || history.events().is_empty();
+    let start = if has_no_wait { history.readings()[first] } else { history.start_of_wait(first) };
     if readings.first().is_none_or(|&reading| reading > start) {
         refuse!(
             "{}: {} has no value yet when the first scored waiting time begins; add an earlier row",

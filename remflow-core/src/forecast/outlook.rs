@@ -154,7 +154,10 @@ impl<'a> Outlook<'a> {
                 .filter(|&&it| it > NOT_AT_RISK)
                 .fold(0.0, |size: f64, it| size.max(it.abs()))
         };
-        let scale = layers.iter().map(|it| size(&it.shared) + size(&it.rates.field.parts[1])).sum();
+        let scale = layers
+            .iter()
+            .map(|it| size(&it.shared) + size(&it.totals) + size(&it.rates.field.parts[1]))
+            .sum();
         if let [senders, choices] = &mut layers[..]
             && choices.rates.part == Part::Receiver
         {

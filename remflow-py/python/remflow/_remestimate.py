@@ -45,6 +45,8 @@ class RemEstimate(ModelFit):
         fields = native.fields()
         self.names: list[str] = fields["names"]
         self.coef: Floats = fields["coef"]
+        # A mixture reshapes `coef`.
+        self._estimates = self.coef
         self._half_lives: list[tuple[str, float, float, float]] = fields["half_lives"]
         self.se: Any = fields["se"]
         self.covariance: Any = fields["covariance"]

@@ -113,7 +113,7 @@ def _below(fit: "RemEstimate") -> list[str]:
         lines.append("The standard errors leave out the noise from sampling")
     outcome = "Converged" if fit.converged else f"NOT CONVERGED ({about['stop']})"
     lines.append(
-        f"{outcome} after {fit.iterations} iterations "
+        f"{outcome} after {fit.iterations} iteration{'s' * (fit.iterations != 1)} "
         f"({about['evaluator']} evaluator, {about['backend']} backend)"
     )
     if "sums_by_level" in about:

@@ -42,6 +42,8 @@ def main(seconds, *names):
     sampled = {"sampling": True, "samp_num": 100}
     heavy = " + ".join(f"otp(scaling='std', memory='decay', memory_value={h})" for h in range(1, 9))
     fit = remflow.remstimate(history, stats)
+    quiet = remflow.remstimate(history, remflow.remstats(history, "inertia(transform='binary')"))
+    fading = remflow.remstats(history, "inertia + otp", memory="decay", memory_value="estimate")
     calls = {
         "loglik": ("loglik", lambda: remflow.loglik(stats, beta, **slow)),
         "fit": ("remstimate", lambda: remflow.remstimate(history, stats, **slow)),
@@ -55,6 +57,13 @@ def main(seconds, *names):
         "mixture": ("remstimate", lambda: remflow.dlcrem(history, stats)),
         "windows": ("remwindow", lambda: remflow.remwindow(history, stats, **slow)),
         "diagnostics": ("diagnostics", lambda: remflow.diagnostics(fit, ncores=1)),
+        "simulate": ("simulated", lambda: quiet.simulate(10**5, nsim=100, ncores=1)),
+        "gof": ("gof", lambda: remflow.gof(quiet, nsim=10**4)),
+        "evaluate": (
+            "evaluate",
+            lambda: remflow.evaluate(history, "inertia", holdout=0.9, folds=900),
+        ),
+        "half-life": ("remstimate", lambda: remflow.remstimate(history, fading, ncores=1)),
         "statistics": ("remstats", lambda: remflow.remstats(history, heavy, **sampled)),
     }
     before = remflow.loglik(stats, beta).value

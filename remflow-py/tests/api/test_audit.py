@@ -19,7 +19,7 @@ def test_every_figure_by_hand():
         **{"duplicates": 1, "simultaneous_share": 4 / 7, "most_simultaneous": 2, "actors": 5},
         **{"idle_actors": 1, "late_joiners": 1, "early_leavers": 0, "busiest_actor_share": 6 / 7},
         **{"long_gaps": 0, "median_gap": 1.5, "longest_gap": 10, "longest_gap_start": 5},
-        **{"riskset_rows": 20, "observed_rows": 5, "censored": None},
+        **{"riskset_rows": 20, "observed_rows": 5, "censored": None, "has_presence": False},
     }
     assert all(
         word in str(found) for word in ("57.1%", "ties=", "logging errors", "at risk throughout")

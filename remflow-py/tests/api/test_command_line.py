@@ -46,7 +46,7 @@ def test_json_and_csv_keep_every_digit(run, fit):
 
 @pytest.mark.parametrize(("form", "separator"), [("markdown", "|"), ("latex", "&")])
 def test_tables_for_documents(run, fit, form, separator):
-    lines = [line.strip("| ") for line in run("--format", form)[1].splitlines()]
+    lines = [line.strip("| ") for line in run("--format", form)[1].replace("$", "").splitlines()]
     rows = {cells[0].strip(): cells for cells in (line.split(separator) for line in lines)}
     assert [float(rows[name][1]) for name in fit.names] == pytest.approx(fit.coef, abs=1e-4)
 

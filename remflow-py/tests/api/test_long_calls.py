@@ -52,6 +52,7 @@ def interrupt(child):
 def test_ctrl_c_stops_each_call_and_leaves_its_objects_usable():
     calls = ["loglik", "fit", "waic", "diagnostics", "statistics"]
     calls += ["chains", "folds", "random", "mixture", "windows"]
+    calls += ["simulate", "gof", "evaluate", "half-life"]
     with running(0.3, *calls) as child:
         assert {call: interrupt(child) for call in calls} == dict.fromkeys(calls, b"usable")
         assert child.wait(PATIENCE) == 0

@@ -1,14 +1,16 @@
 """Seeded random histories as plain lists, with their risk sets and covariates."""
 
 import itertools
+import math
 import random
 from collections import namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 Event = namedtuple("Event", "time sender receiver type weight mood")
 Row = namedtuple("Row", "sender receiver type")
 ActorRecord = namedtuple("ActorRecord", "name time age party")
+Stay = namedtuple("Stay", "name enter exit")
 DyadRecord = namedtuple("DyadRecord", "actor1 actor2 time liking")
 
 # Times and weights are exact in binary, so no bound of a window is a matter of rounding.
@@ -37,6 +39,10 @@ class History:
     model: str = "tie"
     # With durations, `events` are the records of starts and ends, and these are (event, end).
     spells: tuple = ()
+    # "first_event", or a list of stays.
+    presence: object = None
+    # In a two-mode history, how many of the first actors are the senders.
+    senders: int = 0
 
     @cached_property
     def times(self):
@@ -56,7 +62,9 @@ class History:
         kinds = self.types if self.extended else [None]
         seen = [(event.sender, event.receiver) for event in self.events]
         dyads = {
-            "full": itertools.permutations(self.actors, 2),
+            "full": itertools.product(self.actors[: self.senders], self.actors[self.senders :])
+            if self.senders
+            else itertools.permutations(self.actors, 2),
             "active": [],
             "active_saturated": seen + [(j, i) for i, j in seen],
             "manual": self.manual,
@@ -65,6 +73,15 @@ class History:
         rows |= {self.row_of(event.sender, event.receiver, event.type) for event in self.events}
         place = self.actors.index
         return sorted(rows, key=lambda row: (row.type, place(row.sender), place(row.receiver)))
+
+    def is_present(self, actor, time):
+        if self.presence == "first_event":
+            return any(actor in (e.sender, e.receiver) for e in self.events if e.time < time)
+        stays = [stay for stay in self.presence or () if stay.name == actor]
+        return not stays or any(stay.enter <= time <= stay.exit for stay in stays)
+
+    def is_at_risk(self, row, time):
+        return self.is_present(row.sender, time) and self.is_present(row.receiver, time)
 
     @cached_property
     def observed(self):
@@ -192,3 +209,30 @@ KINDS = {
 
 def history_of_kind(kind, seed=0, **changes):
     return random_history(f"{kind} {seed}", **KINDS[kind] | changes)
+
+
+def with_stays(history, seed=0):
+    """Most actors are present only around their events, in one stay or two."""
+    rng, stays = random.Random(seed), []
+    for actor in history.actors[1:]:
+        times = [event.time for event in history.events if actor in (event.sender, event.receiver)]
+        times = times or [rng.choice(history.times)]
+        cut = rng.randrange(len(times))
+        for own in filter(None, (times[:cut], times[cut:])):
+            before, after = rng.choices((0, 0, 0.125, 1, math.inf), (3, 3, 3, 3, 1), k=2)
+            stays.append(Stay(actor, own[0] - before, own[-1] + after))
+    return replace(history, presence=stays)
+
+
+def two_mode_history(seed, senders=5, **options):
+    history, rng, events = (
+        random_history(seed, actors=senders + 4, **options),
+        random.Random(seed),
+        {},
+    )
+    for event in history.events:
+        i, j = rng.choice(history.actors[:senders]), rng.choice(history.actors[senders:])
+        events[event.time, i, j] = event._replace(sender=i, receiver=j)
+    dyads = [it for it in history.dyad_records if it.actor1 in history.actors[:senders]]
+    dyads = [it for it in dyads if it.actor2 in history.actors[senders:]]
+    return replace(history, events=list(events.values()), senders=senders, dyad_records=dyads)

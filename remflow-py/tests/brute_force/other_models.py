@@ -1,4 +1,4 @@
-"""The rows and statistics of actor and duration models, from the twins of the tie model."""
+"""The rows and statistics of models whose risk sets change, from the twins."""
 
 import math
 import random
@@ -13,26 +13,44 @@ from brute_force.histories import Row
 Design = namedtuple("Design", "names matrices observed labels waiting_times")
 
 
-def sender_design(history, terms, products=(), memory=("full", None)):
-    history = replace(history, model="actor")
-    at_risk = [a for a in history.actors if any(row.sender == a for row in history.rows)]
-    everyone, matrices = [Row(a, a, None) for a in history.actors], []
-    for m in range(len(history.times)):
-        point = TimePoint(history, everyone, m, memory, float)
+def _scored(history, time):
+    return [it for it in history.events if it.time == time and history.is_at_risk(it, time)]
+
+
+def tie_design(history, terms, products=(), memory=("full", None)):
+    """With the rows of those who are present."""
+    matrices, observed, labels = [], [], []
+    for m, time in enumerate(history.times):
+        rows = [row for row in history.rows if history.is_at_risk(row, time)]
+        point = TimePoint(history, rows or history.rows, m, memory, float)
         names, matrix = point.matrix(terms, products, baseline=not history.ordinal)
-        matrices.append(matrix[[history.actors.index(a) for a in at_risk]])
-    observed = [
-        [at_risk.index(event.sender) for event in history.events if event.time == time]
-        for time in history.times
-    ]
+        matrices.append(matrix[: len(rows)])
+        observed.append([rows.index(history.row_of(*it[1:4])) for it in _scored(history, time)])
+        labels.append(rows)
     waiting_times = None if history.ordinal else history.waiting_times
-    return Design(names, matrices, observed, [at_risk] * len(matrices), waiting_times)
+    return Design(names, matrices, observed, labels, waiting_times)
+
+
+def sender_design(history, terms, products=(), memory=("full", None)):
+    history, matrices, observed, labels = replace(history, model="actor"), [], [], []
+    senders = history.actors[: history.senders or None]
+    for m, time in enumerate(history.times):
+        present = [a for a in senders if history.is_present(a, time)]
+        at_risk = [a for a in present if any(row.sender == a for row in history.rows)]
+        point = TimePoint(history, [Row(a, a, None) for a in present or senders], m, memory, float)
+        names, matrix = point.matrix(terms, products, baseline=not history.ordinal)
+        matrices.append(matrix[[present.index(a) for a in at_risk]])
+        observed.append([at_risk.index(event.sender) for event in _scored(history, time)])
+        labels.append(at_risk)
+    waiting_times = None if history.ordinal else history.waiting_times
+    return Design(names, matrices, observed, labels, waiting_times)
 
 
 def receiver_design(history, terms, products=(), memory=("full", None)):
     history, matrices, observed, labels = replace(history, model="actor"), [], [], []
-    for event in history.events:
-        others = [Row(event.sender, a, None) for a in history.actors if a != event.sender]
+    for event in (it for time in history.times for it in _scored(history, time)):
+        others = [a for a in history.actors[history.senders :] if a != event.sender]
+        others = [Row(event.sender, a, None) for a in others if history.is_present(a, event.time)]
         point = TimePoint(history, others, history.times.index(event.time), memory, float)
         names, matrix = point.matrix(terms, products, baseline=False)
         matrices.append(matrix[[row in history.rows for row in others]])

@@ -20,7 +20,9 @@ from helpers.terms import (
 
 import remflow
 
-ENDOGENOUS = [name for name, twin in TWINS.items() if twin.family in ("count", "triad", "order")]
+ENDOGENOUS = [
+    name for name, twin in TIE_TWINS.items() if twin.family in ("count", "triad", "order")
+]
 SMALL = [kind for kind in KINDS if not kind.startswith("sparse")]
 TYPED = [kind for kind in SMALL if KINDS[kind].get("types", 1) > 1]
 

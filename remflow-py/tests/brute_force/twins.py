@@ -2,7 +2,7 @@
 
 from collections import namedtuple
 
-# `histories` is "directed", "undirected" or "both".
+# `histories` is "directed", "undirected", "both" or "two-mode".
 Twin = namedtuple("Twin", "value family histories scalings")
 
 NONE, STD, PROP = ("none",), ("none", "std"), ("none", "std", "prop")
@@ -44,6 +44,20 @@ def _triad(legs, histories="directed", always_unique=False):
         return total
 
     return Twin(value, "count" if always_unique else "triad", histories, STD)
+
+
+def _four_cycle(past, i, j, _):
+    count = past.history.senders
+    return sum(
+        min(past.weight(i, k), past.weight(h, k), past.weight(h, j))
+        for h in past.actors[:count]
+        for k in past.actors[count:]
+        if h != i and k != j
+    )
+
+
+def _clock(past, _i, _j, options):
+    return [value for time, value in options["changes"] if time <= past.now][-1]
 
 
 def _shift(pattern, undirected_shared=None):
@@ -178,6 +192,8 @@ TIE_TWINS = {
 }
 
 TWINS = TIE_TWINS | {
+    "fourCycle": Twin(_four_cycle, "count", "two-mode", STD),
+    "clock": Twin(_clock, "clock", "both", NONE),
     "psABA": _of_sender(lambda latest, i: any(a == i for a, _ in latest)),
     "psABB": _of_sender(lambda latest, i: any(b == i for _, b in latest)),
     "psABX": _of_sender(lambda latest, i: not any(i in event for event in latest)),

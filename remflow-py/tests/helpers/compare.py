@@ -32,7 +32,7 @@ def varies_in_time(terms, products, memory):
     factors = [terms[at].effect for positions in products for at in positions]
     return (
         memory == "decay"
-        or "event" in factors
+        or not {"event", "psABXY"}.isdisjoint(factors)
         or any(
             term.effect.startswith("recency")
             or term.options.get("memory") == "decay"

@@ -15,8 +15,13 @@ DEPRECATED = ("tie", "spUnique")
 def prepared(history, *, ends=None, **options):
     if history.riskset == "manual":
         options["manual_riskset"] = pd.DataFrame(history.manual, columns=["actor1", "actor2"])
+    elif count := history.senders:
+        options |= {"senders": history.actors[:count], "receivers": history.actors[count:]}
     else:
         options["actors"] = history.actors
+    options |= {"two_mode": bool(history.senders), "presence": history.presence}
+    if isinstance(history.presence, list):
+        options["presence"] = pd.DataFrame(history.presence).replace([-np.inf, np.inf], np.nan)
     return remflow.remify(
         pd.DataFrame(history.events).assign(**({} if ends is None else {"end": ends})),
         directed=history.directed,

@@ -48,9 +48,16 @@ def actor_part(part, history, terms, products=(), memory=("full", None)):
 
 
 def durations(
-    history, models, *, psi=(1, 1), directed_end=False, exclusive=False, memory=("full", None)
+    history,
+    models,
+    *,
+    ends=None,
+    psi=(1, 1),
+    directed_end=False,
+    exclusive=False,
+    memory=("full", None),
 ):
-    ends = random_ends(history)
+    ends = ends or random_ends(history)
     options = {}
     for process, model, power in zip(("start", "end"), models, psi, strict=True):
         if model is not None:

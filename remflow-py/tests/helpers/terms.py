@@ -5,7 +5,14 @@ from brute_force.histories import KINDS
 from brute_force.twins import TIE_TWINS, TWINS
 
 MEMORIES = [("full", None), ("window", 4), ("interval", (1, 6.5)), ("decay", 2.7)]
-COUNTING = [name for name, twin in TWINS.items() if twin.family in ("count", "triad")]
+COUNTING = [name for name, twin in TIE_TWINS.items() if twin.family in ("count", "triad")]
+# These do not depend on which rows there are, nor on the events that they explain.
+WITH_ANY_ROWS = [name for name in TIE_TWINS if name not in ("userStat", "event")]
+OF_TWO_MODES = [
+    *("inertia", "outdegreeSender", "indegreeReceiver", "fourCycle", "psABAB", "psABAY", "psABXB"),
+    *("recencyContinue", "recencySendSender", "recencyReceiveReceiver", "rrankSend", "send"),
+    *("receive", "same", "difference", "psABXY"),
+]
 
 _VARIABLES = {"actors": "age", "dyads": "liking", "event": "mood"}
 
@@ -13,6 +20,8 @@ _VARIABLES = {"actors": "age", "dyads": "liking", "event": "mood"}
 def applies(effect, directed, extended):
     if effect == "FEtype":
         return extended
+    if effect == "fourCycle":
+        return True
     return TWINS[effect].histories in ("both", "directed" if directed else "undirected")
 
 
@@ -56,7 +65,7 @@ def random_term(rng, effect, history):
         options["unique"] = True
     if effect == "difference" and rng.random() < 0.5:
         options["absolute"] = False
-    if effect in COUNTING:
+    if family in ("count", "triad"):
         is_signed = any(event.weight < 0 for event in history.events)
         if rng.random() < 0.4 and options.get("scaling") != "prop" and not is_signed:
             options["transform"] = rng.choice(["log1p", "sqrt", "binary"])

@@ -1,0 +1,136 @@
+"""Clustered errors and tests, against their definitions on the stacked rows."""
+
+import math
+
+import numpy as np
+import pytest
+from brute_force.stacked import Stack
+from helpers.messages import refused
+from helpers.simulated import simulated, statistics_of, varied_events
+
+import remflow
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*clusters")
+
+EVENTS = varied_events(actors=8)
+# Some events are simultaneous.
+TIED = EVENTS.assign(time=np.ceil(EVENTS.time * 12)).drop_duplicates()
+GROUPS = {"sender": "actor1", "receiver": "actor2", "dyad": "dyad"}
+
+
+def fit_of(stats, **options):
+    return remflow.remstimate(stats.history, stats, **options)
+
+
+def residuals(stack, beta, weights=1):
+    """For each row, its observed less its expected events, and its statistics as they count."""
+    rates = weights * np.exp(stack.x @ beta)
+    if stack.exposure is not None:
+        return stack.y - stack.exposure * rates, stack.x
+    totals, events = (np.bincount(stack.step, it)[stack.step] for it in (rates, stack.y))
+    means = np.column_stack([np.bincount(stack.step, it * rates / totals) for it in stack.x.T])
+    return stack.y - events * rates / totals, stack.x - means[stack.step]
+
+
+@pytest.mark.parametrize("cluster", ["time", *GROUPS])
+@pytest.mark.parametrize("sampling", [False, True])
+@pytest.mark.parametrize("ordinal", [False, True])
+def test_the_sandwich(ordinal, sampling, cluster):
+    history = remflow.remify(TIED, ordinal=ordinal)
+    sample = {"sampling": True, "samp_num": 12, "seed": 1} if sampling else {}
+    stats = remflow.remstats(
+        history, "inertia(transform='log1p') + outdegreeSender(scaling='std')", **sample
+    )
+    fit, plain, stack = (
+        fit_of(stats, cluster=cluster),
+        fit_of(stats, ties="breslow"),
+        Stack.of(stats),
+    )
+    weights = (
+        remflow.stack_stats(stats).remstats_stack.weight.to_numpy()
+        if sampling and not ordinal
+        else 1
+    )
+    residual, x = residuals(stack, fit.coef, weights)
+    groups = stack.step if cluster == "time" else stack.groups[GROUPS[cluster]]
+    scores = np.array([np.bincount(groups, residual * it) for it in x.T])
+    np.testing.assert_allclose(fit.coef, plain.coef, rtol=1e-9)
+    np.testing.assert_allclose(
+        fit.covariance, plain.covariance @ scores @ scores.T @ plain.covariance, rtol=1e-7
+    )
+    assert fit.metadata["n_clusters"] == len(set(groups))
+
+
+def test_clusters_that_have_no_meaning_are_refused():
+    stats = statistics_of(TIED, ordinal=True)
+    with refused("breslow"):
+        fit_of(stats, cluster="dyad", ties="efron")
+    with refused("undirected"):
+        fit_of(statistics_of(EVENTS, "inertia", directed=False), cluster="sender")
+    with refused("clusters"):
+        fit_of(statistics_of(simulated(3, 50, 0, 0, 0)), cluster="sender")
+    with pytest.warns(UserWarning, match="8 clusters"):
+        fit_of(stats, cluster="sender")
+
+
+def test_wald_and_likelihood_ratio_tests():
+    small, large = (
+        fit_of(statistics_of(EVENTS, it)) for it in ("inertia", "inertia + reciprocity + otp")
+    )
+    wald, ratio = large.wald_test(["otp", "reciprocity"]), remflow.lr_test(small, large)
+    assert wald.statistic == pytest.approx(
+        large.coef[2:] @ np.linalg.solve(large.covariance[2:, 2:], large.coef[2:])
+    )
+    assert ratio.statistic == pytest.approx(2 * (large.log_likelihood - small.log_likelihood))
+    for test in (wald, ratio):
+        assert (test.df, test.p_value) == (2, pytest.approx(math.exp(-test.statistic / 2)))
+    assert large.wald_test("otp").p_value == pytest.approx(large.tidy().p_value[3])
+
+
+@pytest.mark.parametrize(
+    ("events", "effects", "options", "cause"),
+    [
+        (EVENTS[:-1], "inertia + otp", {}, "differ"),
+        (EVENTS, "inertia + otp", {"ordinal": True}, "differ"),
+        (EVENTS, "inertia + otp", {"directed": True, "riskset": "active"}, "differ"),
+        (EVENTS, "reciprocity + otp", {}, "not nested"),
+        (EVENTS, "inertia", {}, "not nested"),
+    ],
+)
+def test_other_data_and_models_that_are_not_nested_are_refused(events, effects, options, cause):
+    with refused(cause):
+        remflow.lr_test(
+            fit_of(statistics_of(EVENTS, "inertia")),
+            fit_of(statistics_of(events, effects, **options)),
+        )
+
+
+def test_constancy_is_the_score_test_of_products_with_ranked_time():
+    stats = statistics_of(EVENTS, ordinal=True)
+    fit, stack = fit_of(stats), Stack.of(stats)
+    design = np.column_stack([stack.x, stack.x * stack.step[:, None]])
+    _, score, information = stack.derivatives(design, np.r_[fit.coef, 0, 0])
+    expected = [
+        score[own] @ np.linalg.solve(information[np.ix_(own, own)], score[own])
+        for own in ([0, 1, 2], [0, 1, 3], [0, 1, 2, 3])
+    ]
+    found = remflow.test_constant_effects(fit)
+    assert (list(found.term), list(found.df)) == ([*fit.names, "GLOBAL"], [1, 1, 2])
+    np.testing.assert_allclose(found.statistic, expected, rtol=1e-6)
+
+
+def test_constancy_rejects_an_effect_that_changes_and_only_that():
+    table = {"time": [0, 400], "late": [0, 1]}
+    effects = "psABBA + psABAB + psABBA:clock('late')"
+    events = remflow.simulate(
+        effects, [-3, 1, 2, 1.5], actors=5, until=700, seed=1, attr_clock=table
+    )
+    found = remflow.test_constant_effects(
+        fit_of(
+            statistics_of(
+                events.assign(sender=events.sender - 1, receiver=events.receiver - 1),
+                "psABBA + psABAB",
+            )
+        )
+    )
+    assert list(found.p_value < 0.01) == [True, False, True]
