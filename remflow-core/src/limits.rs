@@ -21,7 +21,7 @@ pub(crate) const ATTRIBUTE_LEVELS: usize = 100;
 pub(crate) const SPANS: f64 = 2e10;
 pub(crate) const ACTORS: usize = i32::MAX as usize;
 pub(crate) const EVENTS: usize = u32::MAX as usize;
-pub(crate) const CELLS: usize = u32::MAX as usize - 1;
+pub(crate) const CELLS: usize = i32::MAX as usize - 1;
 
 /// Beyond these, the sums of squares of counts underflow or overflow.
 pub(crate) const LARGEST_WEIGHT: std::ops::RangeInclusive<f64> = 1e-60..=1e100;

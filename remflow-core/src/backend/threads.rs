@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Backend, Engine, Plan};
 use crate::control::{Control, map_chunks, worker_count};
 use crate::error::Result;
-use crate::evaluate::{Evaluator, Schedule, Worker};
+use crate::evaluate::{Schedule, Worker};
 use crate::likelihood::{Derivatives, Scoring};
 use crate::packed;
 use crate::simd::LANES;
@@ -28,7 +28,6 @@ pub(super) struct Threads<W> {
     scoring: Scoring,
     chunks: Vec<Range<usize>>,
     workers: Vec<W>,
-    /// Whether skipping a time point saves its work. Running sums must follow every one.
     can_skip: bool,
 }
 
@@ -38,10 +37,9 @@ impl<W: Worker + 'static> Threads<W> {
         schedule: Schedule,
         worker: impl Fn() -> W + Sync,
     ) -> Box<dyn Engine> {
-        let workers =
-            (0..worker_count(&schedule.chunks)).into_par_iter().map(|_| worker()).collect();
-        let can_skip = schedule.evaluator != Evaluator::Incremental
-            || scoring.statistics.part() == crate::Part::Receiver;
+        // The first builds what all share.
+        let (mut workers, can_skip) = (vec![worker()], schedule.can_skip);
+        workers.par_extend((1..worker_count(&schedule.chunks)).into_par_iter().map(|_| worker()));
         Box::new(Self { scoring: scoring.clone(), chunks: schedule.chunks, workers, can_skip })
     }
 }

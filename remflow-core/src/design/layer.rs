@@ -1,13 +1,15 @@
 //! The rows of one type, split into background and cells.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::columns::Columns;
+use super::drift::{Stretch, stretches};
 use super::expr::Expr;
 use super::frame::{Frame, Population};
 use super::program::{Input, Program};
 use super::reader::Reader;
+use super::script::Script;
 use super::shape::Shape;
 use super::tape::Tape;
 use super::workload::{Sensitivity, Workload};
@@ -21,6 +23,9 @@ const CROWDED: f64 = 0.6;
 /// What one cell takes in a tape and in the state of one worker, at the least.
 const BYTES_PER_CELL: f64 = 64.0;
 
+/// No shorter run of steps is worth interpolating.
+const SHORTEST_STRETCH: usize = 32;
+
 /// The kinds of feature, in the order in which they are numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[doc(hidden)]
@@ -28,6 +33,10 @@ pub enum Role {
     Sender,
     Receiver,
     Cell,
+}
+
+impl Role {
+    pub(crate) const ALL: [Self; 3] = [Self::Sender, Self::Receiver, Self::Cell];
 }
 
 impl From<Side> for Role {
@@ -75,6 +84,8 @@ pub struct Layer {
     idle: Vec<bool>,
     pub(crate) sensitivity: Sensitivity,
     pub(crate) workload: Workload,
+    pub(crate) stretches: Vec<Stretch>,
+    script: OnceLock<Arc<Script>>,
     programs: [Arc<Program>; 3],
     /// Per step, the anchors and then the offsets.
     origins: Vec<f64>,
@@ -170,8 +181,19 @@ impl Layer {
             idle: idle.collect(),
             sensitivity,
             workload,
+            stretches: stretches(&programs, frame.steps(), SHORTEST_STRETCH),
+            script: OnceLock::new(),
             programs,
         }))
+    }
+
+    /// It is written when it is first asked for, if the layer can have one.
+    pub(crate) fn script(self: &Arc<Self>) -> Option<Arc<Script>> {
+        // Two threads may both write it. Holding a lock across rayon's work could deadlock.
+        if self.script.get().is_none() && Script::suits(self) {
+            let _ = self.script.set(Script::new(self).into());
+        }
+        self.script.get().cloned()
     }
 
     /// False for a feature that counts rows.
@@ -227,17 +249,17 @@ impl Layer {
     }
 
     /// Whether features that running sums would hold move at time points at which no raw value
-    /// changes. The cells of a choice, and listed rows, are computed afresh at each step anyway.
+    /// changes. The cells of a choice are computed afresh at each step, and such ends are swept.
     pub fn varies_in_time(&self) -> bool {
-        let summed = match self.scope {
-            Scope::All => &self.programs[..],
-            Scope::OfSender(_) if self.has_background => &self.programs[1..2],
-            _ => &[],
-        };
-        summed
-            .iter()
-            .flat_map(|program| program.inputs())
-            .any(|input| matches!(input, Input::Global(_)))
+        match self.scope {
+            Scope::All => Role::ALL.into_iter().any(|role| self.reads_series(role)),
+            Scope::OfSender(_) => self.has_background && self.reads_series(Role::Receiver),
+            Scope::Ends(_) => false,
+        }
+    }
+
+    pub(crate) fn reads_series(&self, role: Role) -> bool {
+        self.program(role).inputs().any(|input| matches!(input, Input::Global(_)))
     }
 
     /// The features of the step's reference dyad. Sums of squares are taken around them, so that

@@ -9,7 +9,7 @@ use crate::history::Dyad;
 use crate::simd::Isa;
 
 /// The raw values at one step.
-pub(crate) struct Raw {
+struct Raw {
     pub actors: Values,
     pub cells: Values,
     step: usize,
@@ -63,6 +63,12 @@ impl Probe {
 
     pub fn seek(&mut self, step: usize) {
         self.raw.seek(&self.layer.tape, step);
+    }
+
+    /// Whether a dyad of the tape is not background.
+    #[inline]
+    pub fn is_cell(&self, cell: u32) -> bool {
+        !self.layer.has_background || self.raw.cells.is_live(cell as usize)
     }
 
     /// Those of `cells` that are not background.

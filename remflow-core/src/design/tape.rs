@@ -9,7 +9,6 @@ use super::track::Track;
 use crate::error::Result;
 use crate::history::Dyad;
 use crate::limits;
-use crate::simd::prefetch;
 
 /// A new raw value for one leaf of an actor or of a cell.
 #[derive(Debug, Clone, Copy)]
@@ -200,11 +199,6 @@ impl Values {
     #[inline(always)]
     pub fn get(&self, owner: usize, leaf: usize) -> f64 {
         self.values[owner * self.leaves + leaf]
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, owner: usize) {
-        prefetch(&self.values, owner * self.leaves);
     }
 
     /// Whether any value of `owner` is not zero.

@@ -33,6 +33,10 @@ impl Sensitivity {
         Self(reach)
     }
 
+    pub fn reaches_cells(&self) -> bool {
+        self.0.iter().flatten().any(|reach| reach.cells)
+    }
+
     pub fn of(&self, leaf: u32) -> [Reach; 2] {
         self.0[leaf as usize]
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Evaluator;
 use crate::control::cut_evenly;
-use crate::design::{Layer, Role, Scope};
+use crate::design::{Layer, Load, Role, Scope, Script, Stretch};
 use crate::error::{Result, refuse};
 use crate::packed;
 use crate::simd::LANES;
@@ -31,7 +31,7 @@ const CELLS_PER_ROW: u64 = 16;
 const ROWS_PER_UPDATE: u64 = 100;
 
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
-const RESTART_SHARE: f64 = 0.25;
+const RESTART_SHARE: f64 = 0.15;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Schedule {
@@ -43,6 +43,8 @@ pub(crate) struct Schedule {
     pub cells: u64,
     /// The memory that each thread needs.
     pub worker_bytes: f64,
+    /// Whether skipping time points saves their work. Running sums must follow every one.
+    pub can_skip: bool,
 }
 
 impl Schedule {
@@ -57,8 +59,8 @@ impl Schedule {
     /// For the incremental and sweep evaluators.
     fn sparse(layers: &[Arc<Layer>], asked: Evaluator) -> Result<Self> {
         let varies = layers.iter().any(|layer| layer.varies_in_time());
-        let sweep = || Self::from_layers(layers, Evaluator::Sweep, sweep_costs);
-        let incremental = || Self::from_layers(layers, Evaluator::Incremental, incremental_costs);
+        let sweep = || Self::from_layers(layers, Evaluator::Sweep);
+        let incremental = || Self::from_layers(layers, Evaluator::Incremental);
         Ok(match asked {
             Evaluator::Incremental if varies => refuse!(
                 "evaluator='incremental' does not apply: under std, decay, recency, proportional \
@@ -90,22 +92,31 @@ impl Schedule {
         Self::new(Evaluator::Dense, &work, 0.0, count, cells, worker_bytes)
     }
 
-    fn from_layers(
-        layers: &[Arc<Layer>],
-        evaluator: Evaluator,
-        costs: fn(&Layer, &mut [f64]) -> (f64, f64),
-    ) -> Self {
+    fn from_layers(layers: &[Arc<Layer>], evaluator: Evaluator) -> Self {
         let (mut work, mut restart, mut bytes) = (vec![0.0; layers[0].tape.steps], 0.0, 0.0);
         for layer in layers {
-            let (its_restart, its_bytes) = match is_summed_whole(layer, evaluator) {
-                true => costs(layer, &mut work),
-                false => costs_of_few(layer, evaluator, &mut work),
+            let own = evaluator_of(layer, evaluator);
+            let (its_restart, its_bytes) = match own {
+                _ if !is_summed_whole(layer, own) => costs_of_few(layer, own, &mut work),
+                Evaluator::Incremental => incremental_costs(layer, &mut work),
+                _ => sweep_costs(layer, &mut work),
             };
             restart += its_restart;
             bytes += its_bytes;
         }
         let cells = layers.iter().map(|layer| layer.most_cells()).sum();
-        Self::new(evaluator, &work, restart, layers[0].offsets(0).len(), cells, bytes)
+        let has_running_sums = |layer: &Arc<Layer>| match layer.scope {
+            Scope::OfSender(_) => false,
+            _ if evaluator == Evaluator::Incremental => true,
+            _ => {
+                2 * worth_interpolating(layer).iter().map(|it| it.steps.len()).sum::<usize>()
+                    > work.len()
+            }
+        };
+        Self {
+            can_skip: !layers.iter().any(has_running_sums),
+            ..Self::new(evaluator, &work, restart, layers[0].offsets(0).len(), cells, bytes)
+        }
     }
 
     fn new(
@@ -131,8 +142,15 @@ impl Schedule {
             chunks,
             cells,
             worker_bytes,
+            can_skip: true,
         }
     }
+}
+
+/// Running sums over the ends of a duration model are left to the sweep if their values drift.
+pub(super) fn evaluator_of(layer: &Layer, evaluator: Evaluator) -> Evaluator {
+    let drifts = Role::ALL.into_iter().any(|role| layer.reads_series(role));
+    if drifts && matches!(layer.scope, Scope::Ends(_)) { Evaluator::Sweep } else { evaluator }
 }
 
 /// Whether `evaluator` takes the layer as it takes those of a tie model.
@@ -156,46 +174,79 @@ fn per_step(layer: &Layer) -> f64 {
 /// Adds each step's cost to `work`. Returns the cost of starting a chunk, and a worker's bytes.
 fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(layer), layer.actors() as f64, layer.tape.dyads.len() as f64);
+    let (is_scripted, width) =
+        (Script::suits(layer), 1.0 + layer.features(Role::Cell).len() as f64);
+    let computing = if is_scripted { 0.0 } else { 20.0 + layer.program(Role::Cell).cost() };
     // The more cells there are, the more of their updates miss the cache.
-    let misses = (cells / 5000.0).min(80.0);
-    let update =
-        30.0 + 3.0 * layer.statistics.len() as f64 + sums / 5.0 + layer.program(Role::Cell).cost();
-    let restart = |live: f64| live * update + actors * (20.0 + sums) + cells;
+    let update = 10.0 + sums / 4.0 + computing + (cells / 40_000.0).min(30.0);
+    let visit = 0.8 + sums / 25.0;
+    let restart =
+        |live: f64| live * (3.0 + visit + computing) + actors * (70.0 + sums) + 2.0 * cells;
     for (work, load) in work.iter_mut().zip(&layer.workload.loads) {
         let [live, changed, visits, updates] =
             [load.live, load.actors, load.visits, load.updates].map(f64::from);
-        let batches = if updates > 0.0 { 100.0 + 4.0 * sums } else { 0.0 };
-        let changes = changed * (180.0 + 4.0 * sums)
-            + visits * (1.4 + sums / 25.0)
-            + batches
-            + updates * (update + misses);
+        let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
+        let changes = changed * (80.0 + 3.0 * sums) + visits * visit + batches + updates * update;
         *work += per_step(layer) + changes.min(restart(live));
     }
     let lists = if layer.workload.receivers_change { 2.0 } else { 1.0 };
-    let list_bytes =
-        (cells + 5.0 * actors) * (20.0 + 8.0 * layer.features(Role::Cell).len() as f64);
-    let bytes = lists * list_bytes
-        + raw_bytes(layer, 8.0)
+    let of_features = match is_scripted {
+        true => 8.0 * layer.tape.cells.count() as f64,
+        false => raw_bytes(layer, 8.0) + 16.0 * cells * width,
+    };
+    let bytes = (20.0 + 8.0 * lists) * cells
+        + of_features
         + actors * 8.0 * (8.0 + layer.statistics.len() as f64)
         + 64.0 * sums;
     (restart(layer.workload.mean_live()), bytes)
 }
 
+/// What the sweep takes for a cell, and for an actor, at one step.
+fn sweep_rates(layer: &Layer) -> (f64, f64) {
+    let [senders, receivers, cells] = Role::ALL.map(|role| layer.program(role).cost());
+    let background = if layer.has_background { 3.0 } else { 0.5 };
+    (1.3 + sums(layer) / 22.0 + cells, background + senders + receivers)
+}
+
+fn swept(layer: &Layer, (cell, actor): (f64, f64), load: &Load) -> f64 {
+    layer.actors() as f64 * actor
+        + f64::from(load.live) * cell
+        + 3.0 * f64::from(load.updates.min(load.live))
+}
+
+/// Each touched cell is taken out and put in again, in all lanes.
+fn interpolated(layer: &Layer, (cell, _): (f64, f64), load: &Load) -> f64 {
+    let touched = f64::from(load.visits + load.updates + 4.0 * load.actors);
+    500.0 + 30.0 * sums(layer) + 2.0 * LANES as f64 * cell * touched
+}
+
+/// The stretches in which that clearly beats visiting all cells.
+pub(super) fn worth_interpolating(layer: &Layer) -> Vec<Stretch> {
+    let rates = sweep_rates(layer);
+    let pays = |stretch: &&Stretch| {
+        let loads = &layer.workload.loads[stretch.steps.clone()];
+        let start = 2.0 * LANES as f64 * swept(layer, rates, &loads[0]);
+        let gain = |load| 0.7 * swept(layer, rates, load) - interpolated(layer, rates, load);
+        loads[1..].iter().map(gain).sum::<f64>() > start
+    };
+    layer.stretches.iter().filter(pays).cloned().collect()
+}
+
 fn sweep_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(layer), layer.actors() as f64, layer.tape.dyads.len() as f64);
-    let cell = 1.3 + sums / 22.0 + layer.program(Role::Cell).cost();
-    let background = if layer.has_background { 3.0 } else { 0.5 };
-    let actor =
-        background + layer.program(Role::Sender).cost() + layer.program(Role::Receiver).cost();
-    for (work, load) in work.iter_mut().zip(&layer.workload.loads) {
-        *work += per_step(layer)
-            + actors * actor
-            + f64::from(load.live) * cell
-            + 3.0 * f64::from(load.updates.min(load.live));
+    let (rates, loads) = (sweep_rates(layer), &layer.workload.loads);
+    let mut own = Vec::from_iter(loads.iter().map(|load| swept(layer, rates, load)));
+    let (mut restart, stretches) = (0.0f64, worth_interpolating(layer));
+    for steps in stretches.iter().map(|stretch| stretch.steps.clone()) {
+        own[steps.start] *= 2.0 * LANES as f64;
+        restart = restart.max(own[steps.start]);
+        steps.skip(1).for_each(|step| own[step] = interpolated(layer, rates, &loads[step]));
     }
+    work.iter_mut().zip(own).for_each(|(work, own)| *work += per_step(layer) + own);
     let lanes = 8.0 * LANES as f64;
     let tables = actors * lanes * (4 + layer.features(Role::Cell).start) as f64;
-    (0.0, raw_bytes(layer, 12.0) + 4.0 * cells + tables + 3.0 * lanes * sums)
+    let lists = if stretches.is_empty() { 0.0 } else { 36.0 * cells + 64.0 * actors };
+    (restart, raw_bytes(layer, 12.0) + 4.0 * cells + tables + lists + 3.0 * lanes * sums)
 }
 
 /// For choices and for listed rows.

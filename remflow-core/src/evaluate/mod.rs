@@ -27,7 +27,7 @@ pub(crate) use steps::{fold_steps, fold_with, map_steps};
 use sweep::Sweep;
 
 use crate::choice::choice;
-use crate::design::{Layer, Scope};
+use crate::design::{Layer, Scope, Stretch};
 use crate::simd::{Isa, LANES};
 use crate::statistics::Statistics;
 
@@ -92,6 +92,7 @@ pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) ->
     }
     let layers = statistics.layers().ok().flatten().expect("the schedule has built the layers");
     let of_layer = |layer: &Arc<Layer>| -> Box<dyn Worker> {
+        let evaluator = cost::evaluator_of(layer, evaluator);
         match layer.scope {
             _ if cost::is_summed_whole(layer, evaluator) => {
                 Box::new(LayerWorker::new(layer, evaluator, isa))
@@ -137,6 +138,7 @@ impl Worker for Merged {
 struct LayerWorker {
     incremental: Option<Incremental>,
     sweep: Option<Sweep>,
+    stretches: Vec<Stretch>,
     layer: Arc<Layer>,
     isa: Isa,
     beta: Vec<f64>,
@@ -152,6 +154,7 @@ impl LayerWorker {
             incremental: (evaluator == Evaluator::Incremental)
                 .then(|| Incremental::new(layer, isa)),
             sweep: None,
+            stretches: cost::worth_interpolating(layer),
             layer: layer.clone(),
             isa,
             beta: Vec::new(),
@@ -183,12 +186,15 @@ impl Worker for LayerWorker {
             let lasts = step < self.detour.end + self.detour.len();
             self.detour = step..step + if lasts { 2 * self.detour.len() } else { LANES };
         }
-        let sweep = self.sweep.get_or_insert_with(|| Sweep::new(&self.layer, self.isa));
+        let sweep = self
+            .sweep
+            .get_or_insert_with(|| Sweep::new(&self.layer, self.stretches.clone(), self.isa));
         sweep.moments(&self.beta, step..self.chunk_end, &mut self.moments);
         &self.moments
     }
 
     fn guard_variance(&mut self) {
         self.incremental.iter_mut().for_each(Incremental::guard_variance);
+        self.stretches.clear();
     }
 }

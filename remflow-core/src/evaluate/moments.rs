@@ -1,5 +1,6 @@
 //! What every likelihood needs from a risk set.
 
+use crate::design::Layer;
 use crate::packed;
 
 /// A variance below this share of the sums of squares that it came from is rounding error.
@@ -16,6 +17,7 @@ pub(crate) struct Moments {
     /// For each statistic, the mean squares from which its variance was taken.
     pub squares: Vec<f64>,
     scratch: Vec<f64>,
+    offsets: Vec<f64>,
 }
 
 impl Moments {
@@ -28,6 +30,7 @@ impl Moments {
             covariance,
             squares: zeros,
             scratch: Vec::new(),
+            offsets: Vec::new(),
         }
     }
 
@@ -89,6 +92,25 @@ impl Moments {
                 }
             }
         }
+    }
+
+    /// The same for the sums of a layer whose features are measured from the `anchors` of any step.
+    pub fn set_around(
+        &mut self,
+        sums: &[f64],
+        layer: &Layer,
+        step: usize,
+        anchors: &[f64],
+        beta: &[f64],
+    ) {
+        let mut offsets = std::mem::take(&mut self.offsets);
+        layer.offsets(step).clone_into(&mut offsets);
+        for ((&k, used), present) in layer.statistics.iter().zip(anchors).zip(layer.anchors(step)) {
+            offsets.get_mut(k).into_iter().for_each(|offset| *offset += used - present);
+        }
+        let log_scale = if layer.is_mirrored { -std::f64::consts::LN_2 } else { 0.0 };
+        self.set(sums, log_scale, &layer.statistics, &offsets, beta);
+        self.offsets = offsets;
     }
 
     /// Adds other rows of the same time point.

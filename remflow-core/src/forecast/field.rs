@@ -103,7 +103,7 @@ impl Field {
                     rows as f64 * BYTES_PER_ROW,
                     "try a smaller risk set",
                 )?;
-                limits::check("the number of cells", rows, limits::CELLS / 2)?;
+                limits::check("the number of cells", rows, limits::CELLS)?;
                 Box::new(riskset.rows_in(positions).map(|row: Row| row.dyad))
             }
             Extent::Actors(actors) => Box::new(actors.iter().map(|&actor| Dyad::new(actor, actor))),

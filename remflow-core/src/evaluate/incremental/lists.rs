@@ -1,141 +1,144 @@
-//! Each actor's live cells, side by side in memory.
+//! The class of each cell, and each actor's live cells side by side in memory.
 
-use crate::design::{Layer, Role};
-use crate::history::Side;
-use crate::simd::{Buffer, padded, prefetch};
+use crate::design::{BACKGROUND, Layer};
+use crate::history::{Dyad, Side};
+use crate::simd::prefetch;
 
-const ABSENT: u32 = u32::MAX;
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    pub partner: u32,
+    pub class: u32,
+}
 
-/// For each actor on one side, a block of columns: the cells' factors exp(c·β), then each feature.
-///
-/// With a background, the first entry is the actor paired with itself, with factor 0. The
-/// background includes that pair, and it is taken out again like any cell.
+/// All that a change of a cell must look up, in one place.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub dyad: Dyad,
+    pub class: u32,
+    /// Its entry on each side, while it is live.
+    entries: [u32; 2],
+}
+
+struct Lists {
+    /// Where each actor's entries start and end.
+    bounds: Vec<[u32; 2]>,
+    entries: Vec<Entry>,
+}
+
+/// With a background, an actor's first entry pairs it with itself, at factor 0. The background
+/// includes that pair, and it is taken out again like any cell.
 pub(super) struct CellLists {
-    /// Where each actor's entries start, and after them the total.
-    starts: Vec<usize>,
-    lengths: Vec<u32>,
-    partners: Vec<u32>,
-    cells: Vec<u32>,
-    columns: Buffer,
-    width: usize,
-    /// For each cell, its place in its actor's list.
-    places: Vec<u32>,
+    pub slots: Vec<Slot>,
+    /// Receivers have none if they never need to visit their cells.
+    sides: Vec<Lists>,
     reserved: u32,
 }
 
 impl CellLists {
-    pub fn new(layer: &Layer, side: Side) -> Self {
-        let reserved = u32::from(layer.has_background);
-        let mut counts = vec![reserved as usize; layer.actors()];
-        layer.tape.dyads.iter().for_each(|&dyad| counts[side.actor(dyad) as usize] += 1);
-        let mut starts = vec![0];
-        counts.iter().for_each(|&count| starts.push(starts[starts.len() - 1] + padded(count)));
-        let (total, width) = (starts[counts.len()], 1 + layer.features(Role::Cell).len());
-        let mut partners = vec![0; total];
-        if layer.has_background {
-            starts
-                .iter()
-                .zip(0..counts.len() as u32)
-                .for_each(|(&start, actor)| partners[start] = actor);
-        }
-        let (lengths, places) =
-            (vec![reserved; counts.len()], vec![ABSENT; layer.tape.dyads.len()]);
+    /// `empty_class` has factor 0.
+    pub fn new(layer: &Layer, empty_class: u32) -> Self {
+        let (dyads, reserved) = (&layer.tape.dyads, u32::from(layer.has_background));
+        let lists = |&side: &Side| {
+            let mut bounds = vec![[0, reserved]; layer.actors()];
+            dyads.iter().for_each(|&dyad| bounds[side.actor(dyad) as usize][1] += 1);
+            let mut entries = Vec::with_capacity(dyads.len() + layer.actors());
+            for (partner, [start, count]) in (0..).zip(&mut bounds) {
+                *start = entries.len() as u32;
+                entries.resize((*start + *count) as usize, Entry { partner, class: empty_class });
+            }
+            Lists { bounds, entries }
+        };
+        let sides = &Side::BOTH[..1 + usize::from(layer.workload.receivers_change)];
         Self {
-            starts,
-            lengths,
-            partners,
-            cells: vec![0; total],
-            columns: Buffer::zeros(total * width),
-            width,
-            places,
+            slots: dyads
+                .iter()
+                .map(|&dyad| Slot { dyad, class: BACKGROUND, entries: [0; 2] })
+                .collect(),
+            sides: sides.iter().map(lists).collect(),
             reserved,
         }
     }
 
-    pub fn clear(&mut self) {
-        self.lengths.fill(self.reserved);
-        self.places.fill(ABSENT);
-    }
-
-    pub fn longest(&self) -> usize {
-        self.starts.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0)
-    }
-
-    #[inline]
-    pub fn partners(&self, actor: usize) -> &[u32] {
-        &self.partners[self.starts[actor]..][..self.lengths[actor] as usize]
-    }
-
-    pub fn cells(&self, actor: usize) -> &[u32] {
-        &self.cells[self.starts[actor]..][self.reserved as usize..self.lengths[actor] as usize]
-    }
-
-    /// Past the actor's entries it holds stale values.
-    #[inline]
-    pub fn column(&self, actor: usize, column: usize) -> &[f64] {
-        let (start, stride) = self.block(actor);
-        &self.columns[start + column * stride..][..stride]
-    }
-
-    #[inline]
-    fn block(&self, actor: usize) -> (usize, usize) {
-        (self.starts[actor] * self.width, self.starts[actor + 1] - self.starts[actor])
-    }
-
-    /// Asks for the memory that says where a cell is.
-    #[inline]
-    pub fn prefetch_place(&self, cell: usize) {
-        prefetch(&self.places, cell);
-    }
-
-    /// Asks for the memory that [`set`](Self::set) writes.
-    #[inline]
-    pub fn prefetch(&self, actor: usize, cell: usize) {
-        let (start, stride) = self.block(actor);
-        let place = self.places[cell].min(self.lengths[actor]) as usize;
-        if self.places[cell] == ABSENT {
-            prefetch(&self.partners, self.starts[actor] + place);
-            prefetch(&self.cells, self.starts[actor] + place);
+    /// Lists the cells afresh, by the classes of their slots.
+    pub fn refill(&mut self) {
+        for (side, lists) in Side::BOTH.into_iter().zip(&mut self.sides) {
+            lists.bounds.iter_mut().for_each(|[start, end]| *end = *start + self.reserved);
+            for slot in self.slots.iter_mut().filter(|slot| slot.class != BACKGROUND) {
+                lists.push(side, slot);
+            }
         }
-        (0..self.width).for_each(|column| prefetch(&self.columns, start + column * stride + place));
     }
 
-    /// The factor and the features of a cell, if it is listed.
     #[inline]
-    pub fn get(&self, actor: usize, cell: usize) -> Option<impl Iterator<Item = f64>> {
-        let (place, (start, stride)) = (self.places[cell], self.block(actor));
-        (place != ABSENT).then(move || {
-            (0..self.width)
-                .map(move |column| self.columns[start + column * stride + place as usize])
+    pub fn of(&self, side: Side, actor: u32) -> &[Entry] {
+        self.sides.get(side as usize).map_or(&[], |lists| {
+            let [start, end] = lists.bounds[actor as usize];
+            &lists.entries[start as usize..end as usize]
         })
     }
 
+    /// The same without the actor itself.
+    pub fn cells_of(&self, side: Side, actor: u32) -> &[Entry] {
+        self.of(side, actor).get(self.reserved as usize..).unwrap_or_default()
+    }
+
     #[inline]
-    pub fn set(&mut self, actor: usize, partner: u32, cell: usize, values: &[f64]) {
-        if self.places[cell] == ABSENT {
-            let entry = self.starts[actor] + self.lengths[actor] as usize;
-            (self.partners[entry], self.cells[entry]) = (partner, cell as u32);
-            self.places[cell] = self.lengths[actor];
-            self.lengths[actor] += 1;
+    pub fn set(&mut self, layer: &Layer, cell: u32, class: u32) {
+        let slot = &mut self.slots[cell as usize];
+        let was_live = std::mem::replace(&mut slot.class, class) != BACKGROUND;
+        if class == BACKGROUND {
+            return if was_live {
+                self.remove(layer, cell)
+            };
         }
-        let (start, stride) = self.block(actor);
-        let first = start + self.places[cell] as usize;
-        for (column, &value) in values.iter().enumerate() {
-            self.columns[first + column * stride] = value;
+        for (side, lists) in Side::BOTH.into_iter().zip(&mut self.sides) {
+            match was_live {
+                true => lists.entries[slot.entries[side as usize] as usize].class = class,
+                false => lists.push(side, slot),
+            }
         }
     }
 
-    /// The last entry takes the place of the cell, which must be listed.
-    pub fn remove(&mut self, actor: usize, cell: usize) {
-        self.lengths[actor] -= 1;
-        let (place, last) = (self.places[cell] as usize, self.lengths[actor] as usize);
-        let (entries, (start, stride)) = (self.starts[actor], self.block(actor));
-        self.partners[entries + place] = self.partners[entries + last];
-        self.cells[entries + place] = self.cells[entries + last];
-        for column in (0..self.width).map(|column| start + column * stride) {
-            self.columns[column + place] = self.columns[column + last];
+    /// On each side, the actor's last entry takes the place of the cell.
+    fn remove(&mut self, layer: &Layer, cell: u32) {
+        let slot = self.slots[cell as usize];
+        for (side, lists) in Side::BOTH.into_iter().zip(&mut self.sides) {
+            let (actor, place) = (side.actor(slot.dyad), slot.entries[side as usize]);
+            let end = &mut lists.bounds[actor as usize][1];
+            *end -= 1;
+            let last = lists.entries[*end as usize];
+            lists.entries[place as usize] = last;
+            let moved = layer.tape.cell(side.first(Dyad::new(actor, last.partner)), &mut 0);
+            self.slots[moved.expect("an entry is a cell")].entries[side as usize] = place;
         }
-        self.places[self.cells[entries + place] as usize] = place as u32;
-        self.places[cell] = ABSENT;
+    }
+
+    /// The second of two requests: the slot itself should have arrived.
+    #[inline]
+    pub fn prefetch_entries(&self, cell: u32) -> Dyad {
+        let slot = self.slots[cell as usize];
+        for (side, lists) in Side::BOTH.into_iter().zip(&self.sides) {
+            match slot.class {
+                BACKGROUND => prefetch(&lists.bounds, side.actor(slot.dyad) as usize),
+                _ => prefetch(&lists.entries, slot.entries[side as usize] as usize),
+            }
+        }
+        slot.dyad
+    }
+
+    #[inline]
+    pub fn prefetch_bounds(&self, side: Side, actor: u32) {
+        self.sides.get(side as usize).inspect(|lists| prefetch(&lists.bounds, actor as usize));
+    }
+}
+
+impl Lists {
+    #[inline]
+    fn push(&mut self, side: Side, slot: &mut Slot) {
+        let Dyad { sender: actor, receiver: partner } = side.first(slot.dyad);
+        let end = &mut self.bounds[actor as usize][1];
+        self.entries[*end as usize] = Entry { partner, class: slot.class };
+        slot.entries[side as usize] = *end;
+        *end += 1;
     }
 }

@@ -51,7 +51,7 @@ impl BlockValues {
     }
 
     #[inline]
-    fn is_live(&self, owner: usize) -> bool {
+    pub fn is_live(&self, owner: usize) -> bool {
         self.at_start.is_live(owner)
             || self.positions[owner * self.leaves..][..self.leaves]
                 .iter()

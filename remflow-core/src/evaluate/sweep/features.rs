@@ -14,6 +14,9 @@ use crate::simd::{Buffer, Isa, LANES, WIDTH, prefetch, with_simd};
 /// The actors or cells in a batch.
 pub(super) const OWNERS: usize = BATCH / LANES;
 
+/// Picks a value of a series for each lane.
+pub(super) type Series<'a> = &'a dyn Fn(&[f64]) -> Lanes;
+
 pub(super) struct Raw {
     pub actors: BlockValues,
     pub cells: BlockValues,
@@ -35,13 +38,11 @@ impl Features {
         }
     }
 
-    /// Lanes past the end of a short block repeat its last time point.
-    pub fn open(&mut self, layer: &Layer, beta: &[f64], block: Range<usize>) {
-        let steps: [usize; LANES] =
-            std::array::from_fn(|lane| (block.start + lane).min(block.end - 1));
+    /// Each lane has the anchors of its step, and its value of each series from `series`.
+    pub fn open(&mut self, layer: &Layer, beta: &[f64], steps: [usize; LANES], series: Series) {
         self.machine.load(|input, register| {
-            if let Input::Global(series) = input {
-                view_mut(register).fill(steps.map(|step| series[step]));
+            if let Input::Global(own) = input {
+                view_mut(register).fill(series(own));
             }
         });
         let of_feature = |feature: usize| {
@@ -102,6 +103,8 @@ pub(super) struct ActorTable {
     pub top: Lanes,
     /// [`packed`] sums of (1, z) over all actors.
     pub totals: Buffer,
+    /// The largest total weight that [`renew`](Self::renew) has met.
+    pub peak: Lanes,
     batch: Buffer,
     isa: Isa,
 }
@@ -114,6 +117,7 @@ impl ActorTable {
             records: Buffer::zeros(layer.actors() * width * LANES),
             width,
             top: ZERO,
+            peak: ZERO,
             totals: Buffer::zeros(packed::len(width) * LANES),
             batch: Buffer::zeros(BATCH),
             isa,
@@ -170,6 +174,31 @@ impl ActorTable {
                 {
                     record[0] = weight;
                     lanes::add_outer(simd, view_mut(&mut self.totals), weight, &record[1..]);
+                }
+            }
+        });
+    }
+
+    /// Computes the features and the unshifted weights of some actors again, and the totals.
+    pub fn renew(&mut self, actors: &[u32], raw: &Raw) {
+        with_simd!(self.isa, |simd| {
+            let (records, totals) = (view_mut(&mut self.records), view_mut(&mut self.totals));
+            for actors in actors.chunks(OWNERS) {
+                let dyads: [Dyad; OWNERS] = std::array::from_fn(|at| {
+                    actors.get(at).map_or(Dyad::new(0, 0), |&actor| Dyad::new(actor, actor))
+                });
+                self.features.run(actors, &dyads, raw);
+                for (at, &actor) in actors.iter().enumerate() {
+                    let record = &mut records[actor as usize * self.width..][..self.width];
+                    self.peak = lanes::max(simd, self.peak, totals[0]);
+                    lanes::add_outer(simd, totals, lanes::sub(simd, ZERO, record[0]), &record[1..]);
+                    for (output, &(_, anchor)) in self.features.basis.iter().enumerate() {
+                        let value = view(self.features.machine.output(output))[at];
+                        record[output + 1] = lanes::sub(simd, value, anchor);
+                    }
+                    record[0] = self.features.predictor(simd, &record[1..]);
+                    self.isa.exp(&mut record[0]);
+                    lanes::add_outer(simd, totals, record[0], &record[1..]);
                 }
             }
         });

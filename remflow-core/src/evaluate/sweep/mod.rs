@@ -1,11 +1,13 @@
 //! The sweep evaluator: all actors and live cells, for a block of time points at once.
 //!
 //! Each SIMD lane owns one time point, so nothing is reduced across lanes. Nothing is carried from
-//! one block to the next, so nothing drifts.
+//! one block to the next, so no rounding error builds up.
 
 mod background;
 mod block;
+mod chebyshev;
 mod features;
+mod interpolation;
 mod lanes;
 mod rows;
 
@@ -15,14 +17,15 @@ use std::sync::Arc;
 
 use background::Background;
 use block::{BlockValues, LiveCells};
-use features::{ActorTable, Features, OWNERS, Raw};
+use features::{ActorTable, Features, Raw, Series};
+use interpolation::Interpolation;
 use lanes::Lanes;
 use rows::RowSums;
 
 use super::Moments;
-use crate::design::{Layer, Role};
+use crate::design::{Layer, Role, Stretch};
 use crate::history::{Dyad, Side};
-use crate::simd::{Isa, LANES, with_simd};
+use crate::simd::{Isa, LANES};
 
 /// If the largest exponent is further from 0 than this, the block is summed again around it.
 const SAFE_EXPONENT: f64 = 200.0;
@@ -39,12 +42,17 @@ pub(super) struct Sweep {
     background: Option<Background>,
     rows: RowSums,
     one_lane: Vec<f64>,
+    interpolation: Option<Box<Interpolation>>,
     isa: Isa,
 }
 
 impl Sweep {
-    pub fn new(layer: &Arc<Layer>, isa: Isa) -> Self {
+    /// It interpolates in `stretches` wherever that is accurate.
+    pub fn new(layer: &Arc<Layer>, stretches: Vec<Stretch>, isa: Isa) -> Self {
+        let rows = RowSums::new(layer, isa);
         Self {
+            interpolation: (!stretches.is_empty())
+                .then(|| Interpolation::new(layer, stretches, [&rows.sums, &rows.excess]).into()),
             layer: layer.clone(),
             block: 0..0,
             raw: Raw {
@@ -56,7 +64,7 @@ impl Sweep {
             tables: Side::BOTH.map(|side| ActorTable::new(layer, side, isa)),
             cells: Features::new(layer, Role::Cell, isa),
             background: layer.has_background.then(|| Background::new(layer, isa)),
-            rows: RowSums::new(layer, isa),
+            rows,
             one_lane: Vec::new(),
             isa,
         }
@@ -65,13 +73,27 @@ impl Sweep {
     /// To be called when the coefficients change.
     pub fn forget_block(&mut self) {
         self.block = 0..0;
+        self.interpolation.iter_mut().for_each(|it| it.forget());
+    }
+
+    #[cfg(test)]
+    pub fn interpolated_steps(&self) -> usize {
+        self.interpolation.as_ref().map_or(0, |it| it.served)
     }
 
     /// The moments of the first of `steps`. The others are computed with it as far as lanes allow.
     pub fn moments(&mut self, beta: &[f64], steps: Range<usize>, out: &mut Moments) {
         let step = steps.start;
         if !self.block.contains(&step) {
-            self.open(beta, step..steps.end.min(step + LANES));
+            if let Some(mut interpolation) = self.interpolation.take() {
+                let is_done = interpolation.moments(self, beta, steps.clone(), out);
+                self.interpolation = Some(interpolation);
+                if is_done {
+                    return;
+                }
+            }
+            let block = step..steps.end.min(step + LANES);
+            self.open(beta, block.clone(), &|series| lanes_of(&block).map(|step| series[step]));
             self.sum(lanes::ZERO);
             let top: Lanes =
                 std::array::from_fn(
@@ -88,7 +110,7 @@ impl Sweep {
         out.set(&self.one_lane, log_scale, &layer.statistics, layer.offsets(step), beta);
     }
 
-    fn open(&mut self, beta: &[f64], block: Range<usize>) {
+    fn open(&mut self, beta: &[f64], block: Range<usize>, series: Series) {
         let (layer, tape) = (&self.layer, &self.layer.tape);
         self.raw.actors.open(&tape.actors, block.clone());
         self.raw.cells.open(&tape.cells, block.clone());
@@ -97,13 +119,12 @@ impl Sweep {
             self.live_dyads.clear();
             self.live_dyads.extend(self.live.cells.iter().map(|&cell| tape.dyads[cell as usize]));
         }
-        self.cells.open(layer, beta, block.clone());
+        self.cells.open(layer, beta, lanes_of(&block), series);
         for table in &mut self.tables {
-            table.features.open(layer, beta, block.clone());
+            table.features.open(layer, beta, lanes_of(&block), series);
             table.fill(&self.raw);
         }
-        self.rows.idle =
-            std::array::from_fn(|lane| layer.is_idle((block.start + lane).min(block.end - 1)));
+        self.rows.idle = lanes_of(&block).map(|step| layer.is_idle(step));
         self.block = block;
     }
 
@@ -116,15 +137,14 @@ impl Sweep {
         }
         let dyads =
             if self.layer.has_background { &self.live_dyads } else { &self.layer.tape.dyads };
-        with_simd!(self.isa, |simd| {
-            for (cells, dyads) in self.live.cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
-                dyads.iter().for_each(|dyad| self.tables[1].prefetch(dyad.receiver));
-                self.cells.run(cells, dyads, &self.raw);
-                self.rows.add_cells(simd, dyads, &self.tables, &self.cells);
-            }
-        });
+        self.rows.add_all(&self.live.cells, dyads, &mut self.cells, &self.tables, &self.raw);
         if let Some(background) = &self.background {
             background.add(dyads, &self.tables, &mut self.rows);
         }
     }
+}
+
+/// The step of each lane. Those past the end of a short block repeat its last.
+fn lanes_of(block: &Range<usize>) -> [usize; LANES] {
+    std::array::from_fn(|lane| (block.start + lane).min(block.end - 1))
 }

@@ -2,12 +2,12 @@
 
 use pulp::Simd;
 
-use super::features::{ActorTable, Features, OWNERS};
+use super::features::{ActorTable, Features, OWNERS, Raw};
 use super::lanes::{self, Lanes, view, view_mut};
 use crate::design::{BATCH, Layer, Role};
 use crate::history::Dyad;
 use crate::packed;
-use crate::simd::{Buffer, Isa, LANES};
+use crate::simd::{Buffer, Isa, LANES, with_simd};
 
 pub(super) struct RowSums {
     /// [`packed`] sums of (1, all features), with weights exp(z·β − `shift`).
@@ -52,9 +52,27 @@ impl RowSums {
         (self.shift, self.top) = (shift, [f64::NEG_INFINITY; LANES]);
     }
 
+    /// Adds `cells`, whose dyads are `dyads`.
+    pub fn add_all(
+        &mut self,
+        cells: &[u32],
+        dyads: &[Dyad],
+        features: &mut Features,
+        tables: &[ActorTable; 2],
+        raw: &Raw,
+    ) {
+        with_simd!(self.isa, |simd| {
+            for (cells, dyads) in cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
+                dyads.iter().for_each(|dyad| tables[1].prefetch(dyad.receiver));
+                features.run(cells, dyads, raw);
+                self.add_cells(simd, dyads, tables, features);
+            }
+        });
+    }
+
     /// Adds at most [`OWNERS`] cells, whose features have just been computed.
     #[inline(always)]
-    pub fn add_cells(
+    fn add_cells(
         &mut self,
         simd: impl Simd,
         dyads: &[Dyad],

@@ -1,0 +1,91 @@
+//! The actors and cells whose features a step changes, and their new features.
+
+use std::sync::Arc;
+
+use super::layer::{Layer, Role};
+use super::marks::Marks;
+use super::probe::Probe;
+use super::program::BATCH;
+use crate::history::Side;
+use crate::simd::Isa;
+
+pub(crate) struct Renewals {
+    probe: Probe,
+    /// By [`Role`].
+    changed: [Marks; 3],
+    features: Vec<f64>,
+}
+
+impl Renewals {
+    pub fn new(layer: &Arc<Layer>, isa: Isa) -> Self {
+        let owners = [layer.actors(), layer.actors(), layer.tape.dyads.len()];
+        Self {
+            probe: Probe::new(layer, isa),
+            changed: owners.map(Marks::new),
+            features: Vec::new(),
+        }
+    }
+
+    /// Moves to `step`, and marks all actors and all cells that are not background.
+    pub fn mark_all(&mut self, step: usize) {
+        self.probe.seek(step);
+        let ([senders, receivers, cells], layer) = (&mut self.changed, &self.probe.layer);
+        for actor in 0..layer.actors() as u32 {
+            senders.insert(actor);
+            receivers.insert(actor);
+        }
+        let all = 0..layer.tape.dyads.len() as u32;
+        all.filter(|&cell| self.probe.is_cell(cell)).for_each(|cell| cells.insert(cell));
+    }
+
+    /// Moves to `step`, and marks what it changes. `mark_cells` marks those of an actor on a side.
+    pub fn mark_changes(&mut self, step: usize, mark_cells: impl Fn(Side, u32, &mut Marks)) {
+        self.probe.seek(step);
+        let layer = &self.probe.layer;
+        layer.mark_changes(step, false, &mut self.changed, mark_cells);
+    }
+
+    /// Hands over the marked owners of a role. A cell that has become background has no features.
+    pub fn drain(&mut self, role: Role, mut sink: impl FnMut(u32, Option<&[f64]>)) {
+        let (changed, width) =
+            (&mut self.changed[role as usize], self.probe.layer.features(role).len());
+        for batch in changed.owners().chunks(BATCH) {
+            let machine = self.probe.features(role, batch);
+            self.features.resize(batch.len() * width, 0.0);
+            for feature in 0..width {
+                let slots = self.features[feature..].iter_mut().step_by(width);
+                slots.zip(machine.output(feature)).for_each(|(out, &value)| *out = value);
+            }
+            for (at, &owner) in batch.iter().enumerate() {
+                let has_features = role != Role::Cell || self.probe.is_cell(owner);
+                sink(owner, has_features.then(|| &self.features[at * width..][..width]));
+            }
+        }
+        changed.clear();
+    }
+}
+
+impl Layer {
+    /// Marks the senders, the receivers and the cells whose features change at `step`. With
+    /// `with_rows`, it marks all cells of a changed actor too.
+    #[inline]
+    pub(crate) fn mark_changes(
+        &self,
+        step: usize,
+        with_rows: bool,
+        changed: &mut [Marks; 3],
+        mark_cells: impl Fn(Side, u32, &mut Marks),
+    ) {
+        self.tape.cells.at(step).iter().for_each(|change| changed[2].insert(change.owner));
+        for change in self.tape.actors.at(step) {
+            for (side, reach) in Side::BOTH.into_iter().zip(self.sensitivity.of(change.leaf)) {
+                if reach.actor {
+                    changed[side as usize].insert(change.owner);
+                }
+                if reach.cells || (with_rows && reach.actor) {
+                    mark_cells(side, change.owner, &mut changed[2]);
+                }
+            }
+        }
+    }
+}
