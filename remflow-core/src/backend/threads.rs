@@ -11,16 +11,9 @@ use crate::error::Result;
 use crate::evaluate::{Schedule, Worker};
 use crate::likelihood::{Derivatives, Scoring};
 use crate::packed;
-use crate::simd::LANES;
 
 /// Progress is reported once in this many steps, so that threads rarely touch the same counter.
 const REPORT_STEPS: usize = 64;
-
-/// A rough pass takes one block of time points in this many.
-const ROUGH_STRIDE: usize = 8;
-
-/// With fewer time points, that share is too small to say much about the rest.
-const FEWEST_STEPS_FOR_ROUGH: usize = 4096;
 
 /// The chunks depend on the data alone and are added in order, so the number of threads changes
 /// no bit of the result.
@@ -28,7 +21,7 @@ pub(super) struct Threads<W> {
     scoring: Scoring,
     chunks: Vec<Range<usize>>,
     workers: Vec<W>,
-    can_skip: bool,
+    sample: Vec<Range<usize>>,
 }
 
 impl<W: Worker + 'static> Threads<W> {
@@ -38,35 +31,37 @@ impl<W: Worker + 'static> Threads<W> {
         worker: impl Fn() -> W + Sync,
     ) -> Box<dyn Engine> {
         // The first builds what all share.
-        let (mut workers, can_skip) = (vec![worker()], schedule.can_skip);
+        let mut workers = vec![worker()];
         workers.par_extend((1..worker_count(&schedule.chunks)).into_par_iter().map(|_| worker()));
-        Box::new(Self { scoring: scoring.clone(), chunks: schedule.chunks, workers, can_skip })
+        Box::new(Self {
+            scoring: scoring.clone(),
+            chunks: schedule.chunks,
+            workers,
+            sample: schedule.sample,
+        })
     }
 }
 
 impl<W: Worker> Engine for Threads<W> {
     fn passes(&mut self, betas: &[&[f64]], _: bool, control: &Control) -> Result<Vec<Derivatives>> {
-        betas.iter().map(|beta| self.sum(beta, 1, control)).collect()
+        betas.iter().map(|beta| self.sum(beta, false, control)).collect()
     }
 
     fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
-        let is_long = self.scoring.statistics.time_points() >= FEWEST_STEPS_FOR_ROUGH;
-        (self.can_skip && is_long).then(|| self.sum(beta, ROUGH_STRIDE, control))
+        (!self.sample.is_empty()).then(|| self.sum(beta, true, control))
     }
 }
 
 impl<W: Worker> Threads<W> {
-    /// Sums over every `stride`-th block of time points.
-    fn sum(&mut self, beta: &[f64], stride: usize, control: &Control) -> Result<Derivatives> {
+    fn sum(&mut self, beta: &[f64], is_rough: bool, control: &Control) -> Result<Derivatives> {
         let has_overflowed = AtomicBool::new(false);
-        let parts = map_chunks(&self.chunks, &mut self.workers, |worker, chunk| {
+        let chunks = if is_rough { &self.sample } else { &self.chunks };
+        let parts = map_chunks(chunks, &mut self.workers, |worker, chunk| {
             let (mut part, mut scratch) = (Derivatives::zeros(beta.len()), Vec::new());
             worker.begin(beta, chunk.clone());
             for step in chunk.take_while(|_| !has_overflowed.load(Relaxed)) {
                 control.check()?;
-                if (step / LANES).is_multiple_of(stride) {
-                    self.scoring.add(step, beta, worker.moments(step), &mut scratch, &mut part);
-                }
+                self.scoring.add(step, beta, worker.moments(step), &mut scratch, &mut part);
                 if !part.value.is_finite() {
                     has_overflowed.store(true, Relaxed);
                 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::expr::{Binary, Expr, Node, Unary};
 use super::track::{CellTrack, Track};
-use crate::simd::{Buffer, Isa, padded};
+use crate::simd::{Buffer, Isa, WIDTH, padded};
 
 /// The values in a batch: enough to hide the cost of dispatch, few enough to stay in cache.
 pub(crate) const BATCH: usize = 256;
@@ -199,11 +199,17 @@ impl Machine {
 fn unary(isa: Isa, operation: Unary, a: &[f64], out: &mut [f64]) {
     match operation {
         Unary::Abs => each(a, a, out, |a, _| a.abs()),
+        Unary::Log1p if a.as_chunks::<WIDTH>().0.iter().all(is_zero) => out.fill(0.0),
         Unary::Log1p => isa.log1p(a, out),
         Unary::Sqrt => each(a, a, out, |a, _| a.sqrt()),
         Unary::Positive => each(a, a, out, |a, _| f64::from(a > 0.0)),
         Unary::Opaque => out.copy_from_slice(a),
     }
+}
+
+#[inline(always)]
+fn is_zero(values: &[f64; WIDTH]) -> bool {
+    values.iter().fold(0, |bits, value| bits | value.to_bits()) == 0
 }
 
 #[inline(always)]

@@ -42,7 +42,7 @@ impl Renewals {
     pub fn mark_changes(&mut self, step: usize, mark_cells: impl Fn(Side, u32, &mut Marks)) {
         self.probe.seek(step);
         let layer = &self.probe.layer;
-        layer.mark_changes(step, false, &mut self.changed, mark_cells);
+        layer.mark_changes(step, &mut self.changed, mark_cells);
     }
 
     /// Hands over the marked owners of a role. A cell that has become background has no features.
@@ -66,13 +66,11 @@ impl Renewals {
 }
 
 impl Layer {
-    /// Marks the senders, the receivers and the cells whose features change at `step`. With
-    /// `with_rows`, it marks all cells of a changed actor too.
+    /// Marks the senders, the receivers and the cells whose features change at `step`.
     #[inline]
     pub(crate) fn mark_changes(
         &self,
         step: usize,
-        with_rows: bool,
         changed: &mut [Marks; 3],
         mark_cells: impl Fn(Side, u32, &mut Marks),
     ) {
@@ -82,7 +80,7 @@ impl Layer {
                 if reach.actor {
                     changed[side as usize].insert(change.owner);
                 }
-                if reach.cells || (with_rows && reach.actor) {
+                if reach.cells {
                     mark_cells(side, change.owner, &mut changed[2]);
                 }
             }

@@ -33,6 +33,12 @@ const DRAIN: f64 = 1.5;
 /// This many draining steps in a row on flat ground are separation.
 const FLAT_STEPS: usize = 3;
 
+/// A rough likelihood that needs more steps than this is no help.
+const ROUGH_ITERATIONS: usize = 16;
+
+/// From here, one more step is as near to the maximum as a rough likelihood can tell.
+const ROUGH_DECREMENT: f64 = 10.0;
+
 pub(super) const MOST_HALVINGS: usize = 40;
 
 /// Why the optimiser stopped.
@@ -96,7 +102,34 @@ pub(super) fn maximise(
     ranges: Vec<f64>,
     max_iterations: usize,
 ) -> Result<Maximum> {
+    climb(objective, start, at_start, ranges, max_iterations, 0.0)
+}
+
+/// A point well within a standard error of the maximum, if one is found soon.
+pub(super) fn approach(
+    objective: &mut dyn Objective,
+    start: Vec<f64>,
+    at_start: Derivatives,
+    ranges: Vec<f64>,
+) -> Result<Option<Vec<f64>>> {
+    let found = climb(objective, start, at_start, ranges, ROUGH_ITERATIONS, ROUGH_DECREMENT)?;
+    let inverse = linalg::inverse(&found.derivatives.information_matrix());
+    let last = inverse.map(|it| it.dot(&ArrayView1::from(&found.derivatives.gradient)));
+    Ok(last
+        .filter(|_| found.stop == Stop::Converged)
+        .map(|last| (last + ArrayView1::from(&found.beta)).to_vec()))
+}
+
+fn climb(
+    objective: &mut dyn Objective,
+    start: Vec<f64>,
+    at_start: Derivatives,
+    ranges: Vec<f64>,
+    max_iterations: usize,
+    enough: f64,
+) -> Result<Maximum> {
     let mut solver = Newton {
+        enough,
         ranges,
         radius: FIRST_RADIUS,
         derivatives: at_start,
@@ -135,6 +168,8 @@ struct Step {
 }
 
 struct Newton {
+    /// It stops where a step promises less than this, unless the curvature is draining.
+    enough: f64,
     ranges: Vec<f64>,
     /// The longest reach that the next step may have.
     radius: f64,
@@ -184,7 +219,10 @@ impl Newton {
             && (previous.decrement / 4.0..NOISE).contains(decrement);
         if self.flat_steps >= FLAT_STEPS {
             self.stop = Some(Stop::Separation);
-        } else if (0..beta.len()).all(is_settled) || is_noise {
+        } else if (0..beta.len()).all(is_settled)
+            || is_noise
+            || (!runs_on && decrement.abs() < self.enough)
+        {
             self.stop = Some(Stop::Converged);
         }
     }

@@ -4,16 +4,13 @@ use ndarray::Array2;
 
 use super::identify::{self, Identification};
 use super::newton::{self, Maximum};
-use super::{Centring, Fit, FitOptions, Stop};
+use super::{Centring, Fit, FitOptions};
 use crate::backend::Task;
 use crate::control::Control;
 use crate::error::{Error, Result, Warning, listed, refuse};
 use crate::likelihood::{Derivatives, Likelihood, Objective, Rough, Running, task};
 use crate::linalg;
 use crate::statistics::{Part, Statistics};
-
-/// A rough likelihood that needs more steps than this is no help.
-const ROUGH_ITERATIONS: usize = 16;
 
 pub(super) struct Problem<'a> {
     pub options: &'a FitOptions,
@@ -181,14 +178,7 @@ impl<'a> Problem<'a> {
         if !at_start.is_finite() {
             return Ok(None);
         }
-        let maximum = newton::maximise(
-            &mut rough,
-            self.start.clone(),
-            at_start,
-            self.ranges.clone(),
-            ROUGH_ITERATIONS,
-        )?;
-        Ok((maximum.stop == Stop::Converged).then_some(maximum.beta))
+        newton::approach(&mut rough, self.start.clone(), at_start, self.ranges.clone())
     }
 
     pub fn warning(&self, maximum: &Maximum) -> Option<Warning> {

@@ -33,6 +33,12 @@ const ROWS_PER_UPDATE: u64 = 100;
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.15;
 
+/// A sample has one step in this many.
+const SAMPLE_STRIDE: usize = 12;
+const FEWEST_STEPS_TO_SAMPLE: usize = 4096;
+const FEWEST_SAMPLE_RUNS: usize = 4;
+const MOST_SAMPLE_RUNS: usize = 16;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Schedule {
     pub evaluator: Evaluator,
@@ -43,8 +49,8 @@ pub(crate) struct Schedule {
     pub cells: u64,
     /// The memory that each thread needs.
     pub worker_bytes: f64,
-    /// Whether skipping time points saves their work. Running sums must follow every one.
-    pub can_skip: bool,
+    /// Runs of steps that hold a small share of the work, and are spread over the history.
+    pub sample: Vec<Range<usize>>,
 }
 
 impl Schedule {
@@ -105,18 +111,7 @@ impl Schedule {
             bytes += its_bytes;
         }
         let cells = layers.iter().map(|layer| layer.most_cells()).sum();
-        let has_running_sums = |layer: &Arc<Layer>| match layer.scope {
-            Scope::OfSender(_) => false,
-            _ if evaluator == Evaluator::Incremental => true,
-            _ => {
-                2 * worth_interpolating(layer).iter().map(|it| it.steps.len()).sum::<usize>()
-                    > work.len()
-            }
-        };
-        Self {
-            can_skip: !layers.iter().any(has_running_sums),
-            ..Self::new(evaluator, &work, restart, layers[0].offsets(0).len(), cells, bytes)
-        }
+        Self::new(evaluator, &work, restart, layers[0].offsets(0).len(), cells, bytes)
     }
 
     fn new(
@@ -139,12 +134,25 @@ impl Schedule {
         Self {
             evaluator,
             nanoseconds: total + restart * chunks.len() as f64,
+            sample: sample(work, restart),
             chunks,
             cells,
             worker_bytes,
-            can_skip: true,
         }
     }
+}
+
+/// It is empty if it would be too short to say much about the rest, or would not be cheap.
+fn sample(work: &[f64], restart: f64) -> Vec<Range<usize>> {
+    let (steps, total) = (work.len(), work.iter().sum::<f64>());
+    let affordable = (total / SAMPLE_STRIDE as f64 / restart) as usize;
+    if steps < FEWEST_STEPS_TO_SAMPLE || affordable < FEWEST_SAMPLE_RUNS {
+        return Vec::new();
+    }
+    let runs = 1 << affordable.min(MOST_SAMPLE_RUNS).ilog2();
+    let length = (steps / runs / SAMPLE_STRIDE).next_multiple_of(LANES);
+    let middles = (0..runs).map(|run| (2 * run + 1) * steps / (2 * runs));
+    middles.map(|middle| middle - length / 2..middle + length / 2).collect()
 }
 
 /// Running sums over the ends of a duration model are left to the sweep if their values drift.
@@ -214,10 +222,10 @@ fn swept(layer: &Layer, (cell, actor): (f64, f64), load: &Load) -> f64 {
         + 3.0 * f64::from(load.updates.min(load.live))
 }
 
-/// Each touched cell is taken out and put in again, in all lanes.
+/// A changed cell is taken out and put in again, and a changed actor visits its cells, in all lanes.
 fn interpolated(layer: &Layer, (cell, _): (f64, f64), load: &Load) -> f64 {
-    let touched = f64::from(load.visits + load.updates + 4.0 * load.actors);
-    500.0 + 30.0 * sums(layer) + 2.0 * LANES as f64 * cell * touched
+    let touched = f64::from(load.visits + 2.0 * load.updates + 8.0 * load.actors);
+    500.0 + 30.0 * sums(layer) + LANES as f64 * cell * touched
 }
 
 /// The stretches in which that clearly beats visiting all cells.

@@ -31,7 +31,7 @@ impl Objective for Rough<'_> {
     /// Not finite if the engine has no rough pass.
     fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
         let Self(likelihood, control) = self;
-        control.begin("first estimate", likelihood.scoring.steps());
+        control.begin("first estimate", 0);
         let unavailable = Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(0) };
         likelihood.engine.rough_pass(beta, control).unwrap_or(Ok(unavailable))
     }

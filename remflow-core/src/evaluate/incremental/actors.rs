@@ -5,6 +5,7 @@ use crate::design::{Layer, Role};
 use crate::evaluate::products::factors;
 use crate::history::Side;
 use crate::packed;
+use crate::simd::Isa;
 
 pub(super) struct Actors {
     pub records: Records,
@@ -18,8 +19,8 @@ pub(super) struct Actors {
 }
 
 impl Actors {
-    pub fn new(layer: &Layer, side: Side) -> Self {
-        let records = Records::new(layer, Role::from(side), layer.actors());
+    pub fn new(layer: &Layer, side: Side, isa: Isa) -> Self {
+        let records = Records::new(layer, Role::from(side), layer.actors(), isa);
         let totals = vec![0.0; packed::len(records.width)];
         Self { records, change: totals.clone(), totals, peak: 0.0, factors: factors(layer, side) }
     }

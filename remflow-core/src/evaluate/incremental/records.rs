@@ -1,7 +1,7 @@
 //! The factors and features of senders, of receivers, or of classes of cells.
 
 use crate::design::{Layer, Role};
-use crate::simd::prefetch;
+use crate::simd::{self, Isa, prefetch};
 
 /// A *record* is a factor exp(z·β) followed by the features z, each less its anchor.
 pub(super) struct Records {
@@ -12,12 +12,13 @@ pub(super) struct Records {
     basis: Vec<(f64, f64)>,
     /// The largest factor since the basis was set.
     pub largest: f64,
+    isa: Isa,
 }
 
 impl Records {
-    pub fn new(layer: &Layer, role: Role, count: usize) -> Self {
+    pub fn new(layer: &Layer, role: Role, count: usize, isa: Isa) -> Self {
         let width = 1 + layer.features(role).len();
-        Self { values: vec![0.0; count * width], width, role, basis: Vec::new(), largest: 0.0 }
+        Self { values: vec![0.0; count * width], width, role, basis: Vec::new(), largest: 0.0, isa }
     }
 
     /// From those of all features.
@@ -92,7 +93,24 @@ impl Records {
         let mut columns: [_; WIDTH] = std::array::from_fn(|_| {
             &mut columns.next().expect("there is a column for each value")[..items.len()]
         });
-        for (at, item) in items.iter().enumerate() {
+        let (groups, rest) = items.as_chunks::<{ simd::WIDTH }>();
+        // Whole vectors are turned in registers, which takes far fewer stores.
+        self.isa.run(
+            #[inline(always)]
+            || {
+                for (at, group) in groups.iter().enumerate() {
+                    let mut turned = [[0.0; simd::WIDTH]; WIDTH];
+                    for (lane, item) in group.iter().enumerate() {
+                        let record = records[index(item) as usize];
+                        (0..WIDTH).for_each(|k| turned[k][lane] = record[k]);
+                    }
+                    for (column, values) in columns.iter_mut().zip(turned) {
+                        column.as_chunks_mut().0[at] = values;
+                    }
+                }
+            },
+        );
+        for (at, item) in (items.len() - rest.len()..).zip(rest) {
             for (column, value) in columns.iter_mut().zip(records[index(item) as usize]) {
                 column[at] = value;
             }

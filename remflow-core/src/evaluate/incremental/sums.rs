@@ -30,8 +30,8 @@ impl Sums {
     pub fn new(layer: &Arc<Layer>, classes: u32, isa: Isa) -> Self {
         Self {
             layer: layer.clone(),
-            sides: Side::BOTH.map(|side| Actors::new(layer, side)),
-            classes: Records::new(layer, Role::Cell, classes as usize + 1),
+            sides: Side::BOTH.map(|side| Actors::new(layer, side, isa)),
+            classes: Records::new(layer, Role::Cell, classes as usize + 1, isa),
             lists: CellLists::new(layer, classes),
             cells: CellSums::new(layer, isa),
         }

@@ -50,8 +50,16 @@ impl BlockValues {
         }
     }
 
+    /// Which leaves are not zero at the start of the block. It is 0 only if none is.
     #[inline]
-    pub fn is_live(&self, owner: usize) -> bool {
+    pub fn pattern(&self, owner: u32) -> u32 {
+        let bit =
+            |leaf: usize| u32::from(self.at_start.get(owner as usize, leaf) != 0.0) << leaf.min(31);
+        (0..self.leaves).map(bit).fold(0, |bits, bit| bits | bit)
+    }
+
+    #[inline]
+    fn is_live(&self, owner: usize) -> bool {
         self.at_start.is_live(owner)
             || self.positions[owner * self.leaves..][..self.leaves]
                 .iter()

@@ -179,28 +179,30 @@ impl ActorTable {
         });
     }
 
-    /// Computes the features and the unshifted weights of some actors again, and the totals.
-    pub fn renew(&mut self, actors: &[u32], raw: &Raw) {
+    /// Takes an actor out of `change`, and gives it weight 1 and features 0 until it is renewed.
+    pub fn lift(&mut self, actor: u32, change: &mut [Lanes]) {
+        let record = &mut view_mut(&mut self.records)[actor as usize * self.width..][..self.width];
         with_simd!(self.isa, |simd| {
-            let (records, totals) = (view_mut(&mut self.records), view_mut(&mut self.totals));
-            for actors in actors.chunks(OWNERS) {
-                let dyads: [Dyad; OWNERS] = std::array::from_fn(|at| {
-                    actors.get(at).map_or(Dyad::new(0, 0), |&actor| Dyad::new(actor, actor))
-                });
-                self.features.run(actors, &dyads, raw);
-                for (at, &actor) in actors.iter().enumerate() {
-                    let record = &mut records[actor as usize * self.width..][..self.width];
-                    self.peak = lanes::max(simd, self.peak, totals[0]);
-                    lanes::add_outer(simd, totals, lanes::sub(simd, ZERO, record[0]), &record[1..]);
-                    for (output, &(_, anchor)) in self.features.basis.iter().enumerate() {
-                        let value = view(self.features.machine.output(output))[at];
-                        record[output + 1] = lanes::sub(simd, value, anchor);
-                    }
-                    record[0] = self.features.predictor(simd, &record[1..]);
-                    self.isa.exp(&mut record[0]);
-                    lanes::add_outer(simd, totals, record[0], &record[1..]);
-                }
+            lanes::add_outer(simd, change, lanes::sub(simd, ZERO, record[0]), &record[1..]);
+        });
+        record.fill(ZERO);
+        record[0] = [1.0; LANES];
+    }
+
+    /// Computes its features and its unshifted weight. It is added to `change`, and that to the totals.
+    pub fn renew(&mut self, actor: u32, raw: &Raw, change: &mut [Lanes]) {
+        let record = &mut view_mut(&mut self.records)[actor as usize * self.width..][..self.width];
+        with_simd!(self.isa, |simd| {
+            self.features.run(&[actor], &[Dyad::new(actor, actor)], raw);
+            for (output, &(_, anchor)) in self.features.basis.iter().enumerate() {
+                record[output + 1] =
+                    lanes::sub(simd, view(self.features.machine.output(output))[0], anchor);
             }
+            record[0] = self.features.predictor(simd, &record[1..]);
+            self.isa.exp(&mut record[0]);
+            lanes::add_outer(simd, change, record[0], &record[1..]);
+            self.peak = lanes::max(simd, self.peak, view(&self.totals)[0]);
+            packed::add_scaled(&mut self.totals, 1.0, change.as_flattened());
         });
     }
 

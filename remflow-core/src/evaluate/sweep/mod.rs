@@ -9,6 +9,7 @@ mod chebyshev;
 mod features;
 mod interpolation;
 mod lanes;
+mod nodes;
 mod rows;
 
 use std::f64::consts::LN_2;
@@ -52,7 +53,7 @@ impl Sweep {
         let rows = RowSums::new(layer, isa);
         Self {
             interpolation: (!stretches.is_empty())
-                .then(|| Interpolation::new(layer, stretches, [&rows.sums, &rows.excess]).into()),
+                .then(|| Interpolation::new(layer, stretches, &rows).into()),
             layer: layer.clone(),
             block: 0..0,
             raw: Raw {
