@@ -5,10 +5,11 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, peak_host_mib
+from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, peak_host_mib, timed
 from reporting import parser_with_output, report, run
 from workloads import FIVE, FOUR, LOG1P, formula, spells, uniform_events
 
@@ -24,7 +25,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 def small_fit(arguments: str) -> float:
     events, effects = uniform_events(100, 1000), formula(FIVE, arguments)
-    return best_of(20, lambda: remflow.fit_rem(events, effects, ordinal=False).se)
+    return best_of(50, lambda: remflow.fit_rem(events, effects, ordinal=False).se)
 
 
 def command_line_fit(path: Path) -> tuple[float, float]:
@@ -52,10 +53,31 @@ def command_line_fit(path: Path) -> tuple[float, float]:
     return min(seconds for seconds, _ in runs), max(peak for _, peak in runs)
 
 
-def with_peak(work: Callable[[], Any]) -> Row:
+def with_peak(work: Callable[[], Any], repeats: int = 2) -> Row:
     """For a process of its own."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
-    return {"seconds": best_of(2, work), "MiB": peak_host_mib(), "MiB limit": 500}
+    return {"seconds": best_of(repeats, work), "MiB": peak_host_mib(), "MiB limit": 500}
+
+
+def tie_fit(path: Path, effects: str, repeats: int, **options: Any) -> Row:
+    return with_peak(lambda: remflow.fit_rem(path, effects, backend="cpu", **options), repeats)
+
+
+def passes_by_threads(path: Path) -> list[Row]:
+    """One and two threads take turns, so that both meet the same noise."""
+    history = remflow.remify(path, ordinal=True)
+    stats = remflow.remstats(history, formula(FIVE, LOG1P))
+    coef = remflow.remstimate(history, stats).coef
+    passes = [partial(remflow.Likelihood(stats, backend="cpu", ncores=n), coef) for n in (1, 2)]
+    one, two = map(min, zip(*([timed(it)[1] for it in passes] for _ in range(15)), strict=True))
+    return [
+        {"work": "CollegeMsg, one pass of five effects, one thread", "seconds": one},
+        {
+            "work": f"The same on two: {one / two:.2f} times as fast",
+            "seconds": two,
+            "limit": one / 1.7,
+        },
+    ]
 
 
 def actor_fit(path: Path) -> Row:
@@ -86,10 +108,11 @@ def diagnostics(path: Path) -> Row:
 def collegemsg(path: Path, scale: float) -> list[dict[str, Any]]:
     seconds, peak = command_line_fit(path)
     decay = {"ordinal": False, "time_units": "mins", "memory": "decay", "memory_value": 10080}
-    fits: list[tuple[str, str, dict[str, Any], float | None]] = [
-        ("five effects, log1p, ordinal", formula(FIVE, LOG1P), {}, None),
-        ("four effects, log1p, decay, exact time", formula(FOUR, LOG1P), decay, 20 * scale),
-        ("four effects, std, ordinal", formula(FOUR, "scaling='std'"), {}, None),
+    fits: list[tuple[str, str, int, dict[str, Any], float | None]] = [
+        ("five effects, log1p, ordinal", formula(FIVE, LOG1P), 5, {}, 1.2 * scale),
+        ("four effects, log1p, decay, exact time", formula(FOUR, LOG1P), 2, decay, 4 * scale),
+        ("the same with otp", formula(FIVE, LOG1P), 1, decay, 30 * scale),
+        ("four effects, std, ordinal", formula(FOUR, "scaling='std'"), 2, {}, None),
     ]
     rows = [
         {
@@ -100,9 +123,10 @@ def collegemsg(path: Path, scale: float) -> list[dict[str, Any]]:
             "MiB limit": 500,
         }
     ]
-    for work, effects, options, limit in fits:
-        seconds = best_of(2, lambda: remflow.fit_rem(path, effects, backend="cpu", **options))  # noqa: B023
-        rows.append({"work": f"CollegeMsg, {work}", "seconds": seconds, "limit": limit})
+    for work, effects, repeats, options, limit in fits:
+        found = isolated(tie_fit, path, effects, repeats, **options)
+        rows.append({"work": f"CollegeMsg, {work}", **found, "limit": limit})
+    rows[1]["MiB limit"] = 400
     for work, measure, limit in [
         ("actor model, six effects", actor_fit, 5),
         ("diagnostics of four effects", diagnostics, 10),
@@ -110,7 +134,7 @@ def collegemsg(path: Path, scale: float) -> list[dict[str, Any]]:
         rows.append(
             {"work": f"CollegeMsg, {work}", "limit": limit * scale, **isolated(measure, path)}
         )
-    return rows
+    return rows + passes_by_threads(path)
 
 
 def main() -> None:
@@ -124,7 +148,7 @@ def main() -> None:
     unit = measure_unit()
     scale = unit / UNIT_SECONDS
     rows = []
-    for work, arguments, limit in [("raw", "", 0.040), ("std", "scaling='std'", 0.080)]:
+    for work, arguments, limit in [("raw", "", 0.015), ("std", "scaling='std'", 0.030)]:
         work = f"100 actors x 1,000 events, five effects, {work}"
         rows.append({"work": work, "seconds": small_fit(arguments), "limit": limit * scale})
     work = "200 actors x 20,000 events with durations, three effects per process"

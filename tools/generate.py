@@ -83,7 +83,10 @@ def main() -> int:
     files = [
         (ROOT / "remflow-py" / "python" / "remflow" / "effects.pyi", stub()),
         page("effects.md", {family: effect_table(family) for family in families}),
-        *(page(name, results) for name in ("performance.md", "models.md")),
+        *(
+            page(name, results)
+            for name in ("performance.md", "models.md", "large-data.md", "study.md")
+        ),
     ]
     stale = [
         (path, text)

@@ -29,6 +29,44 @@ AGAINST_LIMITS: list[Column] = [
 TABLES: dict[str, tuple[str, str, list[Column]]] = {
     "targets": ("targets", "targets", AGAINST_LIMITS),
     "estimators": ("estimators", "targets", AGAINST_LIMITS),
+    "forecasts": ("forecasts", "targets", AGAINST_LIMITS),
+    "large": ("large", "targets", AGAINST_LIMITS),
+    "dask": (
+        "large",
+        "dask",
+        [
+            ("Place", "place", str),
+            ("Whole fit", "seconds", duration),
+            ("Ratio", "ratio", RATIO),
+            ("Pass", "pass_seconds", duration),
+            ("Of that, messages", "overhead_seconds", duration),
+            ("Bytes for a pass", "pass_bytes", COUNT),
+            ("Bytes of the history", "history_bytes", COUNT),
+        ],
+    ),
+    "peers": (
+        "peers",
+        "peers",
+        [
+            ("Effects", "effects", str),
+            ("Program", "program", str),
+            ("Time", "seconds", duration),
+            ("Times as long", "ratio", "{:,.0f}".format),
+            ("Peak memory", "MiB", MIB),
+            ("Largest difference of an estimate", "gap", TINY),
+        ],
+    ),
+    "collegemsg": (
+        "collegemsg",
+        "scores",
+        [
+            ("Model", "model", str),
+            ("Events", "events", COUNT),
+            ("Log score", "log_score", "{:.2f}".format),
+            ("MRR", "mrr", "{:.3f}".format),
+            *((f"Recall at {k}", f"recall_at_{k}", "{:.1%}".format) for k in (1, 10, 100)),
+        ],
+    ),
     "coverage": (
         "coverage",
         "coverage",

@@ -4,7 +4,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, listed, quoted, refuse, unknown};
-use crate::history::{Labels, Source, Times};
+use crate::history::{Labels, Membership, Source, Times};
 
 /// One column of a table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -127,6 +127,20 @@ impl Table {
             refuse!("the columns of {source} differ in length");
         }
         Ok((variable, length))
+    }
+
+    /// Of its `length` rows, those for a sequence: all, unless it has the column of the sequences.
+    pub(crate) fn rows_for(&self, sequence: Option<&Membership>, length: usize) -> Vec<usize> {
+        let column = sequence.and_then(|it| Some((self.variable(&it.column).ok()?.0, &it.label)));
+        let number = column.and_then(|(_, label)| label.parse::<f64>().ok());
+        let is_its = |&row: &usize| match column {
+            Some((Variable::Text(labels), label)) => {
+                row < labels.len() && labels.get(row) == Some(label)
+            }
+            Some((Variable::Numbers(values), _)) => values.get(row).copied() == number,
+            _ => true,
+        };
+        (0..length).filter(is_its).collect()
     }
 
     pub(crate) fn require_numbers(&self, name: &str) -> Result<()> {

@@ -57,6 +57,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Says which sequence an error of the input is about.
+    pub(crate) fn about(self, sequence: &str) -> Self {
+        match self {
+            Self::Input(message) => Self::Input(format!("{sequence}: {message}")),
+            other => other,
+        }
+    }
+
     /// Names the effect that an input error is about.
     pub(crate) fn within(self, effect: &str) -> Self {
         match self {

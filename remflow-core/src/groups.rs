@@ -28,9 +28,11 @@ pub enum Factor {
     Type,
     /// `process`: the start or the end, in a duration model.
     Process,
+    /// `sequence`: one of several independent histories.
+    Sequence,
 }
 
-const FACTORS: [(&str, Factor); 8] = [
+const FACTORS: [(&str, Factor); 9] = [
     ("actor1", Factor::Sender),
     ("actor2", Factor::Receiver),
     ("sender", Factor::Sender),
@@ -39,6 +41,7 @@ const FACTORS: [(&str, Factor); 8] = [
     ("dyad", Factor::Dyad),
     ("type", Factor::Type),
     ("process", Factor::Process),
+    ("sequence", Factor::Sequence),
 ];
 
 /// What a row is. In an actor model its dyad runs from the actor to itself.
@@ -57,6 +60,7 @@ impl Factor {
             Self::Dyad => history.riskset().id(Row { dyad: place.dyad, layer: 0 }),
             Self::Type => place.kind.into(),
             Self::Process => place.is_end.into(),
+            Self::Sequence => history.sequence_of(place.dyad.sender) as u64,
         }
     }
 
@@ -65,6 +69,9 @@ impl Factor {
         let (history, part) = (statistics.history(), statistics.part());
         let is_of_actors = matches!(part, Part::Sender | Part::Receiver);
         match self {
+            Self::Sequence => {
+                history.sequences().is_empty().then_some("remify was given no sequence=")
+            }
             Self::Actor => {
                 (!is_of_actors).then_some("it is for actor models; use actor1, actor2 or dyad")
             }

@@ -142,7 +142,8 @@ pub fn test_constant_effects(
             if events.is_empty() {
                 return;
             }
-            let time = (events.start + events.end) as f64 / observed.values.nrows() as f64 - 1.0;
+            let all = events_of_run(statistics, step);
+            let time = (events.start + events.end - 2 * all.start) as f64 / all.len() as f64 - 1.0;
             let expected = &aview1(observed.reference(step)) + &aview1(&moments.mean);
             let residual = observed
                 .at(step)
@@ -180,4 +181,15 @@ pub fn test_constant_effects(
     };
     let global = Test::of_estimates(&efficient, &variance, &Vec::from_iter(0..kept.len()));
     Ok(Constancy { terms: kept.iter().enumerate().map(term).collect(), global })
+}
+
+/// The scored events of a step's sequence, or else all.
+fn events_of_run(statistics: &Statistics, step: usize) -> std::ops::Range<usize> {
+    let observed = statistics.observed();
+    let Some(own) = statistics.history().sequence_at(observed.points[step]) else {
+        return 0..observed.values.nrows();
+    };
+    let bounds = [0, own.time_points()].map(|point| own.member().first_point + point);
+    let [first, end] = bounds.map(|bound| observed.points.partition_point(|&point| point < bound));
+    observed.events(first).start..observed.events(end - 1).end
 }

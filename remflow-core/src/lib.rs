@@ -122,7 +122,9 @@ pub use statistics::{Arrays, Part, Sampling, Statistics, StatisticsOptions, Step
 /// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
 #[doc(hidden)]
 pub mod engine {
-    pub use crate::backend::{Engine, Selector, Task, on_each_instruction_set};
+    pub use crate::backend::{
+        Crew, Engine, Remote, Selector, Station, Stations, Task, on_each_instruction_set,
+    };
     pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role, Scope};
     pub use crate::evaluate::ROUNDING;
     pub use crate::likelihood::{Derivatives, Rule, Scoring};

@@ -43,6 +43,9 @@ struct Document {
     schema_version: u64,
     events: Events,
     options: HistoryOptions,
+    /// Which sequence of those events is the history, unless all are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sequence: Option<usize>,
     statistics: Vec<Written>,
     fits: Vec<Fit>,
     notes: serde_json::Value,
@@ -101,6 +104,7 @@ impl Saved {
             schema_version: VERSION,
             events: self.history.table().clone(),
             options: self.history.options().clone(),
+            sequence: self.history.membership().map(|sequence| sequence.index),
             statistics: self
                 .statistics
                 .iter()
@@ -128,6 +132,11 @@ impl Saved {
         }
         let document: Document = serde_json::from_str(text).map_err(damaged)?;
         let history = History::new(&document.events, &document.options, control)?;
+        let history = match document.sequence.map(|index| history.sequences().get(index)) {
+            None => history,
+            Some(Some(sequence)) => sequence.clone(),
+            Some(None) => refuse!("the events lack the sequence that is named"),
+        };
         let statistics = document.statistics.into_iter().map(|each| read(each, &history, control));
         let statistics = statistics.collect::<Result<_>>()?;
         let saved =

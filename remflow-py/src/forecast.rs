@@ -41,6 +41,7 @@ struct Runs {
     until: Option<OneTime>,
     start: String,
     nsim: usize,
+    first_run: usize,
     seed: u64,
     blocked_actors: Vec<String>,
     draw_coef: bool,
@@ -53,9 +54,13 @@ pub struct PyForecast(Forecast);
 #[pymethods]
 impl PyForecast {
     #[staticmethod]
-    fn of_fits(py: Python<'_>, parts: Vec<Fitted>) -> PyResult<Self> {
+    fn of_fits(py: Python<'_>, parts: Vec<Fitted>, sequence: Option<usize>) -> PyResult<Self> {
         let parts = fitted(&parts);
-        interruptible(py, None, QUIET, move |control| Forecast::of_fits(&parts, control)).map(Self)
+        let build = move |control: &_| match sequence {
+            Some(index) => Forecast::of_sequence(&parts, index, control),
+            None => Forecast::of_fits(&parts, control),
+        };
+        interruptible(py, None, QUIET, build).map(Self)
     }
 
     #[staticmethod]
@@ -140,6 +145,7 @@ impl PyForecast {
         (options.start, options.runs, options.seed) =
             (runs.start.parse().or_raise()?, runs.nsim, runs.seed);
         (options.blocked_actors, options.draw_coefficients) = (runs.blocked_actors, runs.draw_coef);
+        options.first_run = runs.first_run;
         let found = interruptible(py, runs.threads, QUIET, move |control| {
             model.simulate(&options, control)
         })?;

@@ -118,6 +118,7 @@ impl PyEvents {
         weights: Option<PyReadonlyArray1<f64>>,
         ends: (Option<TimeColumn>, Option<PyReadonlyArray1<f64>>),
         column_names: [String; 5],
+        sequences: Option<(String, LabelColumn)>,
     ) -> PyResult<Self> {
         let Dyads(senders, receivers, types, source) = dyads;
         let mut events =
@@ -127,6 +128,9 @@ impl PyEvents {
         (events.source, events.column_names) = (source.convert(), column_names);
         let lengths = ends.1.map(|it| Ends::Lengths(it.as_array().to_vec()));
         events.ends = ends.0.map(|ends| Ends::Times(ends.convert())).or(lengths);
+        if let Some((column, labels)) = sequences {
+            events.sequences = Some((column, labels.convert()?));
+        }
         Ok(Self(events.into()))
     }
 }
@@ -151,6 +155,14 @@ impl PyHistory {
 
     fn actors(&self) -> &[String] {
         self.0.actors()
+    }
+
+    fn sequences(&self) -> Vec<Self> {
+        self.0.sequences().iter().cloned().map(Self).collect()
+    }
+
+    fn sequence_label(&self) -> Option<&str> {
+        self.0.sequence_label()
     }
 
     fn types(&self) -> &[String] {
@@ -181,6 +193,8 @@ impl PyHistory {
         settings.set_item("riskset", options.riskset.to_string())?;
         settings.set_item("dur_directed_end", options.directed_end)?;
         settings.set_item("dur_type_exclusive", options.type_exclusive)?;
+        settings.set_item("two_mode", options.two_mode)?;
+        settings.set_item("sequence", self.0.table().sequences.as_ref().map(|it| &it.0))?;
         let riskset = self.0.riskset();
         settings.set_item(
             "first_mode",
@@ -264,11 +278,16 @@ impl PyHistory {
     }
 
     fn senders<'py>(&self, py: Python<'py>) -> Integers<'py> {
-        integers(py, self.0.riskset().senders())
+        let senders = self.runs().flat_map(|(first, own)| {
+            own.riskset().senders().into_iter().map(move |sender| first + sender)
+        });
+        integers(py, senders)
     }
 
     fn receivers<'py>(&self, py: Python<'py>, sender: u32) -> Integers<'py> {
-        integers(py, self.0.riskset().receivers(sender))
+        let run = self.runs().take_while(|run| run.0 <= sender).last();
+        let (first, own) = run.expect("the first run begins at 0");
+        integers(py, own.riskset().receivers(sender - first).into_iter().map(|id| first + id))
     }
 
     /// For each actor, how many others it reaches on any paths, and on those forward in time.
@@ -291,7 +310,9 @@ impl PyHistory {
         let (history, mut options) = (self.0.clone(), self.0.options().clone());
         options.model = remflow_core::Model::Tie;
         interruptible(py, None, QUIET, move |control| {
-            History::new(history.table(), &options, control)
+            let whole = History::new(history.table(), &options, control)?;
+            let is_own = |own: &&History| own.sequence_label() == history.sequence_label();
+            Ok(whole.sequences().iter().find(is_own).unwrap_or(&whole).clone())
         })
         .map(Self)
     }
@@ -311,5 +332,18 @@ impl PyHistory {
     /// The position of an event's row in the risk set, if there is such an event.
     fn position(&self, event: usize) -> Option<u64> {
         self.0.riskset().position(self.0.row_of(self.0.events().get(event)?))
+    }
+}
+
+impl PyHistory {
+    /// Its sequences, or else itself, each with the id of its first actor.
+    fn runs(&self) -> impl Iterator<Item = (u32, &History)> {
+        let runs = match self.0.sequences() {
+            [] => std::slice::from_ref(&self.0),
+            sequences => sequences,
+        };
+        runs.iter().scan(0, |next, own| {
+            Some((std::mem::replace(next, *next + own.actors().len() as u32), own))
+        })
     }
 }

@@ -13,6 +13,7 @@ mod history;
 mod huge_pages;
 mod inference;
 mod likelihood;
+mod remote;
 mod saving;
 mod statistics;
 mod windows;
@@ -41,6 +42,8 @@ mod _native {
     use crate::inference::{lr_test, test_constant_effects, wald_test};
     #[pymodule_export]
     use crate::likelihood::{PyLikelihood, log_likelihood, plan};
+    #[pymodule_export]
+    use crate::remote::PyStation;
     #[pymodule_export]
     use crate::saving::{from_json, schema_version, to_json};
     #[pymodule_export]

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use remflow_core::engine::Remote;
 use remflow_core::{Control, Likelihood, LikelihoodOptions, LogLikelihood, Plan, Result};
 
 use crate::calls::{OrRaise, POLL, QUIET, control, interruptible, watched};
 use crate::history::Floats;
+use crate::remote::Carrier;
 use crate::statistics::PyStatistics;
 
 type Derivatives<'py> = (f64, Floats<'py>, Bound<'py, PyArray2<f64>>);
@@ -25,14 +27,18 @@ pub struct Options {
     threads: Option<usize>,
     riskset_chunk_size: Option<usize>,
     is_single: bool,
+    crew: Option<Carrier>,
 }
 
 impl Options {
-    fn convert(&self) -> Result<LikelihoodOptions> {
+    fn convert(self) -> Result<LikelihoodOptions> {
         let mut options = LikelihoodOptions::default();
         (options.evaluator, options.ties) = (self.evaluator.parse()?, self.ties.parse()?);
         (options.riskset_chunk_size, options.is_single) = (self.riskset_chunk_size, self.is_single);
-        options.backend = remflow_gpu::select_backend(&self.backend)?;
+        options.backend = match self.crew {
+            Some(crew) => Arc::new(Remote::new(Arc::new(crew))),
+            None => remflow_gpu::select_backend(&self.backend)?,
+        };
         Ok(options)
     }
 
@@ -82,6 +88,7 @@ pub fn plan_fields<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyD
     fields.set_item("memory_bytes", plan.memory_bytes)?;
     fields.set_item("device_memory_bytes", plan.device_memory_bytes)?;
     fields.set_item("seconds_per_pass", plan.seconds_per_pass)?;
+    fields.set_item("advice", &plan.advice)?;
     Ok(fields)
 }
 

@@ -32,9 +32,10 @@ pub fn schema_version(text: &str) -> PyResult<u64> {
 pub fn from_json(
     py: Python<'_>,
     text: String,
+    threads: Option<usize>,
 ) -> PyResult<(PyHistory, Vec<PyStatistics>, Vec<PyFit>, String)> {
     let Saved { history, statistics, fits, notes, .. } =
-        interruptible(py, None, QUIET, move |control| Saved::from_json(&text, control))?;
+        interruptible(py, threads, QUIET, move |control| Saved::from_json(&text, control))?;
     let statistics = statistics.into_iter().map(PyStatistics).collect();
     Ok((PyHistory(history), statistics, fits.into_iter().map(PyFit).collect(), notes))
 }

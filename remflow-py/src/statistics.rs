@@ -162,6 +162,10 @@ impl PyStatistics {
         Ok(PyArray1::from_vec(py, self.per_step(|step| step.waiting_time)?))
     }
 
+    fn bytes(&self) -> u64 {
+        self.0.bytes() as u64
+    }
+
     fn is_like(&self, other: &Self) -> bool {
         self.0.is_like(&other.0)
     }

@@ -79,3 +79,19 @@ def test_coverage(record):
 def test_reading(record):
     _, *rows = record("benchmark_input", "--actors", 20, "--events", 50)["targets"]
     assert [row["work"].split()[0] for row in rows] == ["50", "500"] * 2
+
+
+def test_forecasts(record):
+    (row,) = record("benchmark_forecasts", "--actors", 20, "--events", 300)["targets"]
+    assert "300 events among 20 actors" in row["work"]
+
+
+def test_large_fits(record):
+    found = record("benchmark_large", "--scale", 0.001)
+    assert [row["work"].split()[0] for row in found["targets"]] == ["100", "100", "1,000"]
+    assert found["dask"][0]["passes"] == found["dask"][1]["passes"]
+
+
+def test_peers(record):
+    rows = record("benchmark_peers", "--actors", 6, "--events", 80)["peers"]
+    assert [len(row["estimates"]) for row in rows] == [6, 6]

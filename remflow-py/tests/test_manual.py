@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +20,31 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, monkeypatch):
+def test_python_examples_run(page, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    names = {}
-    exec("\n".join(blocks(page, "python")), names)
-    assert names["stats"].history.E in (600, 2000)
+    code = "\n".join(blocks(page, "python"))
+    exec(code, {"__name__": "__main__"})
+    assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", [block for page in PAGES for block in blocks(page, "sh")])
-def test_commands_run(command, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    assert main(shlex.split(command)[1:]) == 0
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_commands_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples").parent)
+    for command in "".join(blocks(page, "sh")).splitlines():
+        assert main(shlex.split(command)[1:]) == 0, command
     assert "Converged" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), flags=re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings
+            ]
 
 
 def test_the_demo_recovers_the_simulated_coefficients():

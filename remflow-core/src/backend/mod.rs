@@ -2,11 +2,14 @@
 
 mod cpu;
 mod plain;
+#[doc(hidden)]
+mod remote;
 mod selector;
 mod threads;
 
 pub use cpu::{Cpu, on_each_instruction_set};
 pub use plain::Ndarray;
+pub use remote::{Crew, Remote, Station, Stations};
 pub use selector::{BACKEND_NAMES, Selector, select_backend};
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +115,9 @@ pub struct Plan {
     pub device_memory_bytes: u64,
     /// A rough estimate. A fit takes about ten passes.
     pub seconds_per_pass: f64,
+    /// What to do instead, if the fit is out of reach here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
 }
 
 impl Plan {
@@ -131,6 +137,7 @@ impl Plan {
             memory_bytes: (statistics.bytes() + matrices) as u64,
             device_memory_bytes: 0,
             seconds_per_pass: 0.0,
+            advice: None,
         }
     }
 }

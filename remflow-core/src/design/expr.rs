@@ -136,7 +136,10 @@ impl Expr {
             Node::Constant(value) => *value < 0.0,
             Node::Global(values) => values.iter().any(|&value| value < 0.0),
             Node::Sender(track) | Node::Receiver(track) => track.has_negative(),
-            Node::Cell(cells) => cells.track.has_negative(),
+            Node::Cell(cells) => cells
+                .on_request
+                .as_ref()
+                .map_or_else(|| cells.track.has_negative(), |it| it.may_be_negative),
             Node::Unary(Unary::Abs, _) => false,
             Node::Unary(_, a) => a.may_be_negative(),
             Node::Binary(operation, a, b) => {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::program::{BATCH, Input, Machine, Program};
+use super::request::Lookup;
 use super::tape::{Tape, Values};
 use crate::history::Row;
 use crate::simd::Isa;
@@ -17,12 +18,18 @@ pub(crate) struct Reader {
     actors: Values,
     cells: Values,
     machine: Machine,
+    /// For each leaf of the cells whose values are not on the tape.
+    lookups: Vec<Option<Box<dyn Lookup>>>,
+    /// The cell of each query of a step.
+    found: Vec<Option<usize>>,
 }
 
 impl Reader {
     pub fn new(tape: &Arc<Tape>, program: &Arc<Program>) -> Self {
         let (actors, cells) = (Values::new(&tape.actors), Values::new(&tape.cells));
-        Self { tape: tape.clone(), actors, cells, machine: Machine::new(program, Isa::best()) }
+        let lookups = tape.on_request.iter().map(|it| it.as_ref().map(|it| (it.open)())).collect();
+        let machine = Machine::new(program, Isa::best());
+        Self { tape: tape.clone(), actors, cells, machine, lookups, found: Vec::new() }
     }
 
     /// Hands `sink` each batch: the number of queries before it, its queries and their outputs.
@@ -54,7 +61,8 @@ impl Reader {
         self.actors.seek(&tape.actors, step);
         self.cells.seek(&tape.cells, step);
         let (actors, values) = (&self.actors, &self.cells);
-        let (mut cells, mut next) = (None, 0);
+        let (cells, mut next) = (&mut self.found, 0);
+        cells.clear();
         self.machine.load(|input, register| {
             let register = &mut register[start..start + queries.len()];
             let rows = register.iter_mut().zip(queries.iter().map(|(_, row)| row.dyad));
@@ -67,10 +75,14 @@ impl Reader {
                     rows.for_each(|(out, dyad)| *out = actors.get(dyad.receiver as usize, leaf))
                 }
                 Input::Cell(leaf) => {
-                    let cells: &Vec<_> = cells.get_or_insert_with(|| {
-                        queries.iter().map(|(_, row)| tape.cell(row.dyad, &mut next)).collect()
-                    });
-                    for (out, cell) in register.iter_mut().zip(cells) {
+                    if let Some(Some(lookup)) = self.lookups.get_mut(leaf) {
+                        lookup.seek(step);
+                        return rows.for_each(|(out, dyad)| *out = lookup.value(dyad));
+                    }
+                    if cells.is_empty() {
+                        cells.extend(queries.iter().map(|(_, row)| tape.cell(row.dyad, &mut next)));
+                    }
+                    for (out, cell) in register.iter_mut().zip(&*cells) {
                         *out = cell.map_or(0.0, |cell| values.get(cell, leaf));
                     }
                 }

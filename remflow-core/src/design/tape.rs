@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::program::Leaves;
+use super::request::OnRequest;
 use super::track::Track;
 use crate::error::Result;
 use crate::history::Dyad;
@@ -78,6 +79,8 @@ pub struct Tape {
     pub row_starts: Vec<usize>,
     pub actors: Arc<Changes>,
     pub cells: Changes,
+    /// For each leaf of the cells.
+    pub(crate) on_request: Vec<Option<OnRequest>>,
 }
 
 impl Tape {
@@ -111,7 +114,8 @@ impl Tape {
                 })
             },
         );
-        Ok(Self::assemble(steps, dyads, Arc::new(of_actors), of_cells))
+        let on_request = leaves.cells.iter().map(|cells| cells.on_request.clone()).collect();
+        Ok(Self { on_request, ..Self::assemble(steps, dyads, Arc::new(of_actors), of_cells) })
     }
 
     /// The same values on a tape whose cells are exactly the sorted `dyads`.
@@ -136,6 +140,7 @@ impl Tape {
         let first_cell = |sender| dyads.partition_point(|dyad| (dyad.sender as usize) < sender);
         Self {
             steps,
+            on_request: Vec::new(),
             row_starts: (0..=actors.owners).map(first_cell).collect(),
             dyads,
             actors,
@@ -204,6 +209,8 @@ impl Values {
     /// Whether any value of `owner` is not zero.
     #[inline(always)]
     pub fn is_live(&self, owner: usize) -> bool {
-        self.values[owner * self.leaves..][..self.leaves].iter().any(|&value| value != 0.0)
+        self.values[owner * self.leaves..][..self.leaves]
+            .iter()
+            .fold(false, |is, &value| is | (value != 0.0))
     }
 }

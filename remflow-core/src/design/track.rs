@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Node, PerActor};
+use super::request::OnRequest;
 use crate::history::{Dyad, History, Model, Side};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
@@ -47,6 +48,8 @@ impl Track {
 pub(crate) struct CellTrack {
     pub track: Track,
     pub dyads: Vec<Dyad>,
+    /// Takes the place of the track, which is then empty.
+    pub on_request: Option<OnRequest>,
 }
 
 /// A track of either kind.
@@ -155,7 +158,7 @@ impl Keys for Dyads {
     }
 
     fn leaf(self, track: Track) -> Leaf {
-        Leaf::Cells(CellTrack { track, dyads: self.dyads }.into())
+        Leaf::Cells(CellTrack { track, dyads: self.dyads, on_request: None }.into())
     }
 }
 
@@ -291,6 +294,6 @@ impl Recorder<Actors> {
 
 impl Recorder<Dyads> {
     pub fn finish(self) -> CellTrack {
-        CellTrack { track: self.track, dyads: self.keys.dyads }
+        CellTrack { track: self.track, dyads: self.keys.dyads, on_request: None }
     }
 }

@@ -85,8 +85,11 @@ impl Context<'_> {
     /// The ids of a column of actors on one side. Those who are not in the history get a warning.
     pub(super) fn join(&self, labels: &Labels, source: &Source, side: Side) -> Vec<Option<u32>> {
         let known = self.history().actor_ids();
-        let is_stranger =
-            |name: &&str| Side::BOTH.iter().all(|&side| known.id_on(name, side).is_none());
+        let elsewhere = self.history().membership().map(|sequence| &sequence.all_actors);
+        let is_stranger = |name: &&str| {
+            Side::BOTH.iter().all(|&side| known.id_on(name, side).is_none())
+                && elsewhere.is_none_or(|all| !all.contains(*name))
+        };
         let strangers: Vec<_> = labels.used(0..labels.len()).filter(is_stranger).collect();
         if let Some(row) = strangers.first().and_then(|name| labels.first_row_of(name)) {
             self.warn(format!(
@@ -121,7 +124,7 @@ impl Context<'_> {
                 .for_each(|it| self.warn(it));
         }
         let mut rows = Vec::new();
-        for row in 0..length {
+        for row in table.rows_for(self.history().membership(), length) {
             if table.ids.iter().any(|ids| ids.get(row).is_none_or(str::is_empty)) {
                 refuse!("{}: the actor's id is missing or empty", table.source.row(row));
             }

@@ -171,6 +171,15 @@ impl<'a> Context<'a> {
         self.notes.borrow_mut().read_the_present.push(self.call.label());
     }
 
+    pub(super) fn is_forecast(&self) -> bool {
+        self.setup.is_forecast
+    }
+
+    /// The walk through the events that the effect counts, at its start.
+    pub(super) fn past(&self) -> Past {
+        Past::new(self.history(), self.memory, self.kind)
+    }
+
     pub(super) fn refuse_forecast(&self) -> Result<()> {
         if self.setup.is_forecast {
             refuse!(
@@ -253,8 +262,7 @@ impl<'a> Context<'a> {
 
     /// Visits every time point up to the last selected one.
     fn walk(&self, mut visit: impl FnMut(&News) -> Result<()>) -> Result<()> {
-        let (history, mut past) =
-            (self.history(), Past::new(self.history(), self.memory, self.kind));
+        let (history, mut past) = (self.history(), self.past());
         (0..self.frame.points.end).try_for_each(|point| {
             let now = history.moment(point);
             visit(past.advance(history.log(), point, now, now.reading))?;
@@ -264,7 +272,13 @@ impl<'a> Context<'a> {
 
     fn check_memory(&self, bytes: f64) -> Result<()> {
         let what = format!("following {}()", self.call.effect.name);
-        let advice = "try a smaller risk set, such as riskset='active', or memory='window'";
+        let advice = match self.frame.population {
+            Population::Dyads if self.feed.is_none() && !self.is_forecast() => {
+                "try sampling=True, which has no such cost unless scaling is 'std'; or else a \
+                 smaller risk set, such as riskset='active', or memory='window'"
+            }
+            _ => "try a smaller risk set, such as riskset='active', or memory='window'",
+        };
         limits::check_memory_or(&what, bytes, advice)
     }
 
@@ -289,7 +303,7 @@ impl<'a> Context<'a> {
             let (leaf, series) = (Leaf::empty::<K>(history), Arc::<[f64]>::from([0.0]));
             self.notes.borrow_mut().followers.push(Follower {
                 feed: self.feed,
-                past: Past::new(history, self.memory, self.kind),
+                past: self.past(),
                 leaf: leaf.clone(),
                 series: series.clone(),
                 rule: Box::new((recorder, rule)),

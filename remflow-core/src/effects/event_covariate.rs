@@ -37,6 +37,13 @@ fn event(cx: &Context) -> Result<Built> {
             _ => vec![point],
         }
     };
+    let is_sequence = history.membership().is_some();
+    if is_sequence && length != history.input_length() {
+        refuse!(
+            "event_attr has {length} values; with sequences it needs one for each of the table's {} rows",
+            history.input_length()
+        );
+    }
     if ![history.input_length(), history.events().len(), history.time_points()].contains(&length) {
         refuse!(
             "event_attr has {length} values, but there are {} events at {} time points",
@@ -50,8 +57,12 @@ fn event(cx: &Context) -> Result<Built> {
             &(0..length).map(|row| labels.code(row).map_or(f64::NAN, |code| code as f64)).collect()
         }
         Variable::Text(labels) => {
-            let levels =
-                Dictionary::sorted(labels.used((0..history.time_points()).flat_map(rows_of)));
+            let levels = match is_sequence {
+                true => Dictionary::sorted(labels.used(0..length)),
+                false => {
+                    Dictionary::sorted(labels.used((0..history.time_points()).flat_map(rows_of)))
+                }
+            };
             &labels.ids(&levels).iter().map(|code| code.map_or(f64::NAN, f64::from)).collect()
         }
         Variable::Numbers(values) => values,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::recall::{Recall, Ties, total};
 use super::{Built, Context, Effect, Family::Counts};
 use crate::error::{Result, refuse};
-use crate::history::Dyad;
-use crate::past::{Swap, Tally, Weight};
+use crate::history::{Dyad, Side};
+use crate::past::{News, Swap, Tally, Weight};
 
 pub(super) const FOUR_CYCLE: Effect = Effect::new(
     Counts,
@@ -26,6 +27,9 @@ fn four_cycles(cx: &Context) -> Result<Built> {
     }
     if cx.history().events().iter().any(|event| event.weight < 0.0) {
         refuse!("does not apply to negative weights");
+    }
+    if cx.is_sampled() {
+        return Ok(cx.on_request(Cycles(Ties::new(cx.actor_count())), false).into());
     }
     let mut sums = FxHashMap::<Dyad, Tally>::default();
     // Each actor's partners in the other mode.
@@ -61,4 +65,30 @@ fn four_cycles(cx: &Context) -> Result<Built> {
         }
     })?;
     Ok(cycles.into())
+}
+
+#[derive(Clone)]
+struct Cycles(Ties);
+
+impl Recall for Cycles {
+    fn follow(&mut self, news: &News) {
+        self.0.follow(news);
+    }
+
+    fn value(&self, Dyad { sender: i, receiver: j }: Dyad, unit: Weight) -> f64 {
+        let ties = &self.0;
+        let others = ties.of(Side::Receiver, j).filter(|it| it.0 != i);
+        let cycles = others.flat_map(|(h, last)| {
+            let [near, far] = if ties.count(Side::Sender, i) < ties.count(Side::Sender, h) {
+                [i, h]
+            } else {
+                [h, i]
+            };
+            let (last, shared) = (last(), ties.of(Side::Sender, near).filter(move |it| it.0 != j));
+            shared.filter_map(move |(k, leg)| {
+                Some(ties.between(Side::Sender, far, k)?.min(leg()).min(last))
+            })
+        });
+        total(cycles, unit)
+    }
 }

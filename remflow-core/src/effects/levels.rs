@@ -24,6 +24,17 @@ pub(super) fn columns(
         table.require_numbers(name)?;
         return Ok(column(&|value| value)?.into());
     }
+    // All sequences need the same columns, so they take the levels of the whole table.
+    let values = match (cx.history().membership(), table.variable(name)?) {
+        (None, _) => values,
+        (_, (Variable::Text(labels), length)) => {
+            &Vec::from_iter((0..length).filter_map(|row| Some(labels.code(row)? as f64)))
+        }
+        (_, (Variable::Numbers(all), _)) => {
+            &Vec::from_iter(all.iter().copied().filter(|it| it.is_finite()))
+        }
+        _ => values,
+    };
     let distinct = values.iter().map(|value| value + 0.0).sorted_by(f64::total_cmp).dedup();
     let levels = match table.variable(name)?.0 {
         Variable::Text(labels) => {

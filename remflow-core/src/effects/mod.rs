@@ -20,6 +20,7 @@ mod event_covariate;
 mod four_cycle;
 mod inertia;
 mod ranks;
+mod recall;
 mod recency;
 mod same;
 mod shifts;

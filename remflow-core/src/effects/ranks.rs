@@ -1,8 +1,12 @@
 //! Recency ranks: 1 / r for an actor's r-th most recent partner (Butts 2008).
 
+use rustc_hash::FxHashMap;
+
+use super::recall::Recall;
 use super::{Built, Context, Effect, Family::Order};
 use crate::error::Result;
 use crate::history::{Dyad, Side};
+use crate::past::{News, Weight};
 
 pub(super) const SEND: Effect = Effect::new(
     Order,
@@ -24,6 +28,10 @@ pub(super) const RECEIVE: Effect = Effect::new(
 
 /// An event changes the ranking of the actor on its side `owner`.
 fn ranks(cx: &Context, owner: Side) -> Result<Built> {
+    if cx.is_sampled() {
+        let (places, latest) = (FxHashMap::default(), vec![Vec::new(); cx.actor_count()]);
+        return Ok(cx.on_request(Ranks { owner, places, latest, events: 0 }, false).into());
+    }
     // Each actor's partners, the most recent first.
     let mut partners = vec![Vec::<u32>::new(); cx.actor_count()];
     let ranks = cx.record_cells(move |news, cells| {
@@ -42,4 +50,31 @@ fn ranks(cx: &Context, owner: Side) -> Result<Built> {
         }
     })?;
     Ok(ranks.into())
+}
+
+#[derive(Clone)]
+struct Ranks {
+    owner: Side,
+    /// Where each partner is in its actor's list.
+    places: FxHashMap<Dyad, usize>,
+    /// For each actor and partner, the number of their latest event.
+    latest: Vec<Vec<u32>>,
+    events: u32,
+}
+
+impl Recall for Ranks {
+    fn follow(&mut self, news: &News) {
+        for dyad in news.latest.iter().map(|&event| self.owner.first(event)) {
+            let latest = &mut self.latest[dyad.sender as usize];
+            let place = *self.places.entry(dyad).or_insert(latest.len());
+            latest.resize(latest.len().max(place + 1), 0);
+            (latest[place], self.events) = (self.events, self.events + 1);
+        }
+    }
+
+    fn value(&self, dyad: Dyad, _: Weight) -> f64 {
+        let latest = &self.latest[dyad.sender as usize];
+        let rank = |&place: &usize| latest.iter().filter(|&&other| other >= latest[place]).count();
+        self.places.get(&dyad).map(rank).map_or(0.0, |rank| 1.0 / rank as f64)
+    }
 }

@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::recall::{Recall, Ties, total};
 use super::{Built, Context, Effect, Family, Family::Counts, Parameter, ParameterKind};
 use crate::error::Result;
-use crate::history::Dyad;
-use crate::past::{Swap, Tally, Weight};
+use crate::history::{Dyad, Side};
+use crate::past::{News, Swap, Tally, Weight};
 
 const UNIQUE: &[Parameter] = &[Parameter::new("unique", ParameterKind::Flag(false))];
 
@@ -147,10 +148,19 @@ fn check_hubs(cx: &Context, first: Direction, second: Direction) -> Result<()> {
 }
 
 fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
+    let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
+    if cx.is_sampled() {
+        let sides = [
+            if matches!(first, Along) { Side::Sender } else { Side::Receiver },
+            if matches!(second, Along) { Side::Receiver } else { Side::Sender },
+        ];
+        let has_negative = !is_unique && cx.history().events().iter().any(|it| it.weight < 0.0);
+        let paths = Paths { ties: Ties::new(cx.actor_count()), sides, is_unique, has_negative };
+        return Ok(cx.on_request(paths, has_negative).into());
+    }
     if cx.actor_count() > MANY_ACTORS && cx.history().riskset().is_full() {
         check_hubs(cx, first, second)?;
     }
-    let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
     let as_leg =
         move |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };
     let mut sums = FxHashMap::<Dyad, Tally>::default();
@@ -174,4 +184,45 @@ fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built>
         out_of.set(h, j, swap.new);
     })?;
     Ok(paths.into())
+}
+
+/// The paths of one dyad, from the partners of its less busy actor.
+#[derive(Clone)]
+struct Paths {
+    ties: Ties,
+    /// The side of each of the dyad's actors in its leg.
+    sides: [Side; 2],
+    is_unique: bool,
+    has_negative: bool,
+}
+
+impl Recall for Paths {
+    fn follow(&mut self, news: &News) {
+        self.ties.follow(news);
+    }
+
+    fn value(&self, dyad: Dyad, unit: Weight) -> f64 {
+        let mut ends = [(self.sides[0], dyad.sender), (self.sides[1], dyad.receiver)];
+        ends.sort_by_key(|&(side, actor)| self.ties.count(side, actor));
+        let [near, far] = ends;
+        let paths = self
+            .ties
+            .of(near.0, near.1)
+            .filter_map(|(middle, leg)| Some(self.ties.between(far.0, far.1, middle)?.min(leg())));
+        if self.is_unique {
+            return paths.filter(|path| path.value > 0.0).count() as f64;
+        }
+        // A negative leg is the minimum even where the other leg is absent.
+        let both_ways = [(near, far), (far, near)].into_iter().filter(|_| self.has_negative);
+        let halves = both_ways.flat_map(|(own, other)| {
+            let is_alone = move |middle: u32| {
+                middle != other.1 && self.ties.between(other.0, other.1, middle).is_none()
+            };
+            self.ties
+                .of(own.0, own.1)
+                .filter(move |it| is_alone(it.0))
+                .map(|(_, leg)| leg().min(Weight::default()))
+        });
+        total(paths.chain(halves), unit)
+    }
 }

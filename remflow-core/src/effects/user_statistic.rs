@@ -22,6 +22,11 @@ pub(super) const USER_STAT: Effect = Effect::new(
 
 fn user_statistic(cx: &Context) -> Result<Built> {
     cx.refuse_forecast()?;
+    if cx.history().membership().is_some() {
+        refuse!(
+            "does not apply to sequences, whose time points and rows differ; use event() or dyad()"
+        );
+    }
     let Covariates::Matrix(values) = cx.data("x", None)? else {
         refuse!("x must be a matrix or a vector")
     };

@@ -42,12 +42,16 @@ impl Centring {
     ///
     /// A statistic of a duration model is moved only on its own process's rows, so that is done in
     /// the design.
-    pub fn apply(&self, statistics: &Statistics) -> crate::Result<(Statistics, Vec<f64>)> {
+    pub fn apply(
+        &self,
+        statistics: &Statistics,
+        control: &crate::Control,
+    ) -> crate::Result<(Statistics, Vec<f64>)> {
         let centre = self.centre.to_vec();
         if statistics.part() != Part::Duration || centre.iter().all(|&value| value == 0.0) {
             return Ok((statistics.clone(), centre));
         }
-        Ok((statistics.shifted(&centre)?, vec![0.0; centre.len()]))
+        Ok((statistics.shifted(&centre, control)?, vec![0.0; centre.len()]))
     }
 
     /// Moves nothing.

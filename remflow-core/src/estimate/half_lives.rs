@@ -89,7 +89,7 @@ struct Curve {
 pub(super) fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     let mut profile = Profile { statistics, options, control, quiet: control.quiet(), passes: 0 };
     let history = statistics.history();
-    let span = history.time(history.time_points() - 1) - history.time(0);
+    let span = history.span();
     let (gap, span) = (history.median_gap().ln(), span.max(history.median_gap()).ln());
     let bounds = (gap - BELOW_GAP, span + ABOVE_SPAN);
     let mut best = profile.on_grid(&Array1::range(gap, span + SPACING, SPACING))?;

@@ -56,7 +56,7 @@ impl<'a> Problem<'a> {
                 "nothing to score: no event at risk starts or ends at the selected time points"
             );
         }
-        let (statistics, centre) = &centring.apply(statistics)?;
+        let (statistics, centre) = &centring.apply(statistics, control)?;
         let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
         let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
         let exposure = likelihood.scoring.exposure();

@@ -32,6 +32,8 @@ choice! {
         Receiver = "receiver",
         /// Those of one pair, whatever the type.
         Dyad = "dyad",
+        /// Those of one of several independent histories.
+        Sequence = "sequence",
     }
 }
 
@@ -49,10 +51,11 @@ impl Cluster {
     pub(super) fn check(self, statistics: &Statistics) -> Result<()> {
         let history = statistics.history();
         let has_undirected_ends = matches!(
-            statistics.columns().map(|it| &it.frame.population),
+            statistics.runs()[0].0.columns().map(|it| &it.frame.population),
             Some(Population::Spells(spells)) if spells.has_ends() && !history.ending().riskset.is_directed()
         );
         let reason = match self {
+            Self::Sequence if history.sequences().is_empty() => "remify was given no sequence=",
             Self::Sender | Self::Receiver if !history.is_directed() => {
                 "an undirected model has no such role; use 'dyad'"
             }
@@ -99,6 +102,16 @@ impl Cluster {
             (problem.statistics(), problem.statistics().part() == Part::Receiver);
         let group = match self {
             Self::Time => return of_steps(problem, beta, &statistics.observed().points),
+            Self::Sequence => {
+                let sequence = |&point: &usize| {
+                    statistics.history().sequence_at(point).map_or(0, |it| it.member().index)
+                };
+                return of_steps(
+                    problem,
+                    beta,
+                    &Vec::from_iter(statistics.observed().points.iter().map(sequence)),
+                );
+            }
             Self::Sender if is_choice => return of_steps(problem, beta, &choosers(statistics)?),
             _ if is_choice || statistics.part() == Part::Sender => "actor".to_owned(),
             _ => self.to_string(),
@@ -110,10 +123,17 @@ impl Cluster {
 
 /// The sender of each choice.
 fn choosers(statistics: &Statistics) -> Result<Vec<usize>> {
-    let Some(columns) = statistics.columns() else {
-        refuse!("the senders of these matrices are unknown; use cluster='time' or 'receiver'")
-    };
-    Ok((0..statistics.time_points()).map(|step| columns.frame.chooser(step) as usize).collect())
+    let mut choosers = Vec::new();
+    for (own, _) in statistics.runs() {
+        let Some(columns) = own.columns() else {
+            refuse!("the senders of these matrices are unknown; use cluster='time' or 'receiver'")
+        };
+        let before = statistics.pool().map_or(0, |_| own.history().member().first_actor);
+        choosers.extend(
+            (0..own.time_points()).map(|step| (before + columns.frame.chooser(step)) as usize),
+        );
+    }
+    Ok(choosers)
 }
 
 /// For clusters that are made of whole steps.

@@ -73,6 +73,7 @@ pub fn fit_windows(
     control: &Control,
 ) -> Result<WindowFits> {
     let Some((first, _)) = parts.first() else { refuse!("there are no statistics") };
+    first.history().refuse_sequences("a moving window", "take one of history.sequences")?;
     if parts.iter().any(|(_, options)| matches!(options.estimator, Estimator::Mixture(_))) {
         refuse!(
             "a mixture does not apply to windows: its classes would not match from one to the next"

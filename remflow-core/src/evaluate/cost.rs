@@ -5,6 +5,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::Evaluator;
 use crate::control::cut_evenly;
 use crate::design::{Layer, Load, Role, Scope, Script, Stretch};
@@ -56,10 +58,41 @@ pub(crate) struct Schedule {
 impl Schedule {
     /// A design never goes to the dense evaluator unasked: the sweep visits no more rows, and faster.
     pub fn of(statistics: &Statistics, asked: Evaluator) -> Result<Self> {
+        if let Some(pool) = statistics.pool() {
+            return Self::pooled(&pool.members, asked);
+        }
         match if asked == Evaluator::Dense { None } else { statistics.layers()? } {
             Some(layers) => Self::sparse(layers, asked),
             None => asked.check_dense().map(|()| Self::dense(statistics, DENSE_COST)),
         }
+    }
+
+    /// All members get the evaluator that is cheapest for them together.
+    fn pooled(members: &[Statistics], asked: Evaluator) -> Result<Self> {
+        let with = |evaluator: Evaluator| -> Result<Self> {
+            let all: Vec<_> = members.par_iter().map(|own| Self::of(own, evaluator)).collect();
+            let joined = all.into_iter().reduce(|whole, later| Ok(whole?.followed_by(later?)));
+            joined.expect("a pool has a member")
+        };
+        if asked != Evaluator::Auto {
+            return with(asked);
+        }
+        let sparse = [Evaluator::Incremental, Evaluator::Sweep].into_iter().flat_map(with);
+        match sparse.min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds)) {
+            Some(cheapest) => Ok(cheapest),
+            None => with(Evaluator::Auto).and_then(|_| with(Evaluator::Dense)),
+        }
+    }
+
+    fn followed_by(mut self, later: Self) -> Self {
+        let before = self.chunks.last().map_or(0, |last| last.end);
+        let moved = |steps: Range<usize>| before + steps.start..before + steps.end;
+        self.chunks.extend(later.chunks.into_iter().map(moved));
+        self.sample.extend(later.sample.into_iter().map(moved));
+        self.nanoseconds += later.nanoseconds;
+        (self.cells, self.worker_bytes) =
+            (self.cells.max(later.cells), self.worker_bytes.max(later.worker_bytes));
+        self
     }
 
     /// For the incremental and sweep evaluators.

@@ -6,6 +6,7 @@ mod cost;
 mod dense;
 mod incremental;
 mod moments;
+mod pooled;
 mod products;
 mod single;
 mod steps;
@@ -22,6 +23,7 @@ use dense::Dense;
 use incremental::Incremental;
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
+use pooled::Pooled;
 pub(crate) use single::{Single, SingleRows};
 pub(crate) use steps::{fold_steps, fold_with, map_steps};
 use sweep::Sweep;
@@ -89,6 +91,9 @@ impl Worker for Box<dyn Worker> {
 pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
     if evaluator == Evaluator::Dense {
         return Box::new(Dense::new(statistics, None, isa));
+    }
+    if statistics.pool().is_some() {
+        return Box::new(Pooled::new(statistics, evaluator, isa));
     }
     let layers = statistics.layers().ok().flatten().expect("the schedule has built the layers");
     let of_layer = |layer: &Arc<Layer>| -> Box<dyn Worker> {

@@ -140,6 +140,22 @@ fn running_sums_decline_only_where_they_must() {
 }
 
 #[test]
+fn decay_is_interpolated_and_loses_no_digit() {
+    let decay = "(transform='log1p', memory='decay', memory_value=4000)";
+    let formula = format!("~ inertia{decay} + reciprocity{decay} + indegreeReceiver{decay}");
+    let events = events(1500, |random, _| any_pair(random, 60));
+    let statistics = statistics(&events, &formula, &Default::default());
+    let (layer, beta) = (&statistics.layers().unwrap().unwrap()[0], [1.5, -0.7, 0.4]);
+    let mut sweep = Sweep::new(layer, cost::worth_interpolating(layer), Isa::best());
+    let (steps, mut moments) = (statistics.time_points(), Moments::new(3));
+    for step in 0..steps {
+        sweep.moments(&beta, step..steps, &mut moments);
+    }
+    assert!(sweep.interpolated_steps() > steps / 2);
+    assert_evaluators_are_right(&statistics, &beta);
+}
+
+#[test]
 fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
     let formula =
         "~ outdegreeSender + indegreeReceiver + otp(memory='window', memory_value=30) + psABBA";

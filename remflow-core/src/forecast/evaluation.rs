@@ -74,6 +74,7 @@ pub fn evaluate(
     let Some((first, _)) = models.first().and_then(|parts| parts.first()) else {
         refuse!("there is no model to evaluate")
     };
+    first.history().refuse_sequences("evaluate", "take one of history.sequences")?;
     for parts in models {
         let alike = parts.iter().zip(&models[0]).all(|(own, other)| own.0.scores_like(&other.0));
         if parts.len() != models[0].len() || !alike {

@@ -32,7 +32,7 @@ use crate::control::Control;
 use crate::design::{Expr, Frame};
 use crate::effects::Notes;
 use crate::error::{Result, Warning, listed, quoted, refuse};
-use crate::estimate::Fit;
+use crate::estimate::{Details, Fit};
 use crate::formula::Formula;
 use crate::history::{History, HistoryOptions, Model, Moment, Process, RiskSetKind, Time, Times};
 use crate::spans::Units;
@@ -63,6 +63,7 @@ impl Forecast {
     pub fn of_fits(parts: &[(Statistics, Fit)], control: &Control) -> Result<Self> {
         let statistics = Vec::from_iter(parts.iter().map(|part| part.0.clone()));
         let history = Statistics::history_of_parts(&statistics)?;
+        history.refuse_sequences("a forecast", "choose one with fit.for_sequence()")?;
         let piece = |(statistics, fit): &(Statistics, Fit)| {
             fit.check(statistics)?;
             if statistics.origin().recipes.is_empty() {
@@ -86,6 +87,21 @@ impl Forecast {
         forecast.with_coefficients(&Vec::from_iter(
             parts.iter().flat_map(|(_, fit)| fit.coefficients.iter().copied()),
         ))
+    }
+
+    /// The same for one of the [`sequences`](History::sequences) of the fitted history.
+    pub fn of_sequence(
+        parts: &[(Statistics, Fit)],
+        index: usize,
+        control: &Control,
+    ) -> Result<Self> {
+        let of_part = |(statistics, fit): &(Statistics, Fit)| {
+            if matches!(fit.details, Some(Details::Random(_) | Details::Mixture(_))) {
+                refuse!("a forecast of one sequence does not apply to random effects or mixtures");
+            }
+            Ok((statistics.of_sequence(index, control)?, fit.clone()))
+        };
+        Self::of_fits(&parts.iter().map(of_part).collect::<Result<Vec<_>>>()?, control)
     }
 
     /// A model without a history, among the actors of `options`, with all coefficients 0.

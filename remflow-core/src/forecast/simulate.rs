@@ -49,6 +49,8 @@ pub struct Simulation {
     pub start: Start,
     /// 1 by default.
     pub runs: usize,
+    /// The number, from 0, of the first run. Several calls can thus share one simulation.
+    pub first_run: usize,
     /// Fixes the runs, for any number of threads.
     pub seed: u64,
     /// Actors who take no part.
@@ -60,7 +62,16 @@ pub struct Simulation {
 impl Default for Simulation {
     fn default() -> Self {
         let (events, until, start, seed, blocked_actors, draw_coefficients) = Default::default();
-        Self { events, until, start, runs: 1, seed, blocked_actors, draw_coefficients }
+        Self {
+            events,
+            until,
+            start,
+            runs: 1,
+            first_run: 0,
+            seed,
+            blocked_actors,
+            draw_coefficients,
+        }
     }
 }
 
@@ -162,7 +173,7 @@ impl Forecast {
             if has_count { plan.events.saturating_mul(options.runs) } else { 0 },
         );
         let of_run = |index: usize| {
-            let mut random = random_stream(options.seed, index);
+            let mut random = random_stream(options.seed, options.first_run.wrapping_add(index));
             let drawn = options
                 .draw_coefficients
                 .then(|| self.drawn_coefficients(&mut random))

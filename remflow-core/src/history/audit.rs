@@ -17,6 +17,19 @@ pub(super) struct Repairs {
     pub duplicates: usize,
 }
 
+impl std::ops::Add for Repairs {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            incomplete: self.incomplete + other.incomplete,
+            self_loops: self.self_loops + other.self_loops,
+            out_of_order: self.out_of_order + other.out_of_order,
+            duplicates: self.duplicates + other.duplicates,
+        }
+    }
+}
+
 /// Counts that bear on the choice of a model. In a duration model they describe the starts.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -71,9 +84,11 @@ impl History {
         let share = |count: usize| count as f64 / events.len() as f64;
         let sizes = || (0..self.time_points()).map(|point| self.event_range(point).len());
         // For each actor, its events before the middle time point, at it, and after it.
-        let (mut seen, middle) =
-            (vec![[0; 3]; self.actors().len()], self.point_of_event((events.len() - 1) / 2));
+        let mut seen = vec![[0; 3]; self.actors().len()];
+        let first_point = |point| self.sequence_at(point).map_or(0, |own| own.member().first_point);
         for point in 0..self.time_points() {
+            let own = self.sequence_at(point).unwrap_or(self);
+            let middle = first_point(point) + own.point_of_event((own.events().len() - 1) / 2);
             let period = (point.cmp(&middle) as isize + 1) as usize;
             for actor in
                 self.events_at(point).iter().flat_map(|it| [it.dyad.sender, it.dyad.receiver])
@@ -85,7 +100,10 @@ impl History {
             |holds: fn(&[usize; 3]) -> bool| seen.iter().filter(|it| holds(it)).count();
         let starts = sizes().positions(|size| size > 0 && !self.is_ordinal());
         let mut gaps = Vec::from_iter(
-            starts.tuple_windows().map(|(a, b)| (self.readings()[b] - self.readings()[a], a)),
+            starts
+                .tuple_windows()
+                .filter(|&(a, b)| first_point(a) == first_point(b))
+                .map(|(a, b)| (self.readings()[b] - self.readings()[a], a)),
         );
         gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         let (count, longest) = (gaps.len(), gaps.last());
@@ -109,9 +127,9 @@ impl History {
             median_gap: longest.map(|_| gaps[(count - 1) / 2].0.midpoint(gaps[count / 2].0)),
             longest_gap: longest.map(|gap| gap.0),
             longest_gap_start: longest.map(|gap| self.time(gap.1)),
-            riskset_rows: self.riskset().size(),
+            riskset_rows: self.runs().iter().map(|own| own.riskset().size()).sum(),
             observed_rows: rows.sorted_unstable().dedup().count(),
-            has_presence: self.attendance().is_some(),
+            has_presence: self.options().presence.is_some(),
             censored: self.end_points().map(|ends| ends.iter().filter(|end| end.is_none()).count()),
         }
     }

@@ -32,6 +32,14 @@ impl<const N: usize> From<[f64; N]> for Times {
 }
 
 impl Times {
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Numbers(times) => Self::Numbers(select(times, rows)),
+            Self::Integers(times) => Self::Integers(select(times, rows)),
+            Self::Instants(times) => Self::Instants(select(times, rows)),
+        }
+    }
+
     /// The number of rows.
     #[expect(clippy::len_without_is_empty, reason = "a history has events")]
     pub fn len(&self) -> usize {
@@ -221,4 +229,8 @@ impl Clock {
 
 fn since(base: i64, times: &[i64]) -> Vec<f64> {
     times.iter().map(|&time| (i128::from(time) - i128::from(base)) as f64).collect()
+}
+
+pub(super) fn select<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
 }

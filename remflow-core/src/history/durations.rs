@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::clock::Clock;
-use super::{Content, Ends, Event, Events, History, Model, Prepared, RiskSet};
+use super::{Content, Event, Events, History, Model, Prepared, RiskSet};
 use crate::error::{Error, Result, refuse};
 use crate::limits;
 
@@ -38,10 +38,7 @@ pub(crate) struct Ending {
 /// The reading of each row's end, or none at all if the events have no ends.
 pub(super) fn read_ends(table: &Events, clock: &Clock) -> Result<Vec<f64>> {
     let Some(given) = &table.ends else { return Ok(Vec::new()) };
-    let length = match given {
-        Ends::Times(times) => times.len(),
-        Ends::Lengths(lengths) => lengths.len(),
-    };
+    let length = given.len();
     if length != table.times.len() {
         refuse!("there are {length} ends, but {} events", table.times.len());
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::clock::select;
 use super::{Labels, Origin, Presence, RiskSetKind, TimeUnit, Times};
 use crate::choice::choice;
 use crate::floats;
@@ -28,6 +29,15 @@ pub enum Ends {
     Lengths(#[serde(with = "floats")] Vec<f64>),
 }
 
+impl Ends {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Times(times) => times.len(),
+            Self::Lengths(lengths) => lengths.len(),
+        }
+    }
+}
+
 /// A table of events, in any order. Cells may be missing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -45,6 +55,10 @@ pub struct Events {
     pub weights: Option<Vec<f64>>,
     /// When it ended, for [`Model::Duration`].
     pub ends: Option<Ends>,
+    /// The name of a column that splits the events into independent histories, and its values.
+    /// Each has its own actors, clock, past and risk set, and the options apply to each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequences: Option<(String, Labels)>,
     /// How messages refer to the table.
     pub source: Source,
     /// How messages refer to the columns of times, senders, receivers, types and weights.
@@ -70,6 +84,7 @@ impl Events {
             types: None,
             weights: None,
             ends: None,
+            sequences: None,
             source: Source::new("events"),
             column_names: ["time", "sender", "receiver", "type", "weight"].map(String::from),
         }
@@ -83,6 +98,29 @@ impl Events {
     /// Gives each event an end.
     pub fn with_ends(self, ends: impl Into<Times>) -> Self {
         Self { ends: Some(Ends::Times(ends.into())), ..self }
+    }
+
+    /// Gives each event the label of its independent history.
+    pub fn with_sequences(self, labels: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { sequences: Some(("sequence".to_owned(), labels.into_iter().collect())), ..self }
+    }
+
+    /// Some rows as one sequence. Messages still give their numbers in this table.
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            times: self.times.select(rows),
+            senders: self.senders.select(rows),
+            receivers: self.receivers.select(rows),
+            types: self.types.as_ref().map(|types| types.select(rows)),
+            weights: self.weights.as_ref().map(|weights| select(weights, rows)),
+            ends: self.ends.as_ref().map(|ends| match ends {
+                Ends::Times(times) => Ends::Times(times.select(rows)),
+                Ends::Lengths(lengths) => Ends::Lengths(select(lengths, rows)),
+            }),
+            sequences: None,
+            source: self.source.select(rows),
+            column_names: self.column_names.clone(),
+        }
     }
 
     /// Gives each event a weight.
@@ -116,7 +154,15 @@ impl Source {
 
     /// "events.csv, row 12".
     pub(crate) fn row(&self, index: usize) -> String {
-        format!("{}, row {}", self.name, self.rows.get(index).map_or(index as u64 + 1, |&row| row))
+        format!("{}, row {}", self.name, self.number(index))
+    }
+
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        Self { name: self.name.clone(), rows: rows.iter().map(|&row| self.number(row)).collect() }
+    }
+
+    fn number(&self, index: usize) -> u64 {
+        self.rows.get(index).map_or(index as u64 + 1, |&row| row)
     }
 }
 

@@ -78,6 +78,10 @@ impl Labels {
         &self.names[code]
     }
 
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        Self::from_options(rows.iter().map(|&row| self.get(row)))
+    }
+
     /// The distinct labels in `rows`.
     pub(crate) fn used(&self, rows: impl IntoIterator<Item = usize>) -> impl Iterator<Item = &str> {
         let mut is_used = vec![false; self.names.len()];
@@ -164,6 +168,11 @@ impl Dictionary {
             }
         }
         dictionary
+    }
+
+    /// Labels that may repeat, and by which nothing is looked up.
+    pub fn nameless(names: Vec<String>) -> Self {
+        Self { names, ..Self::default() }
     }
 
     /// Ids follow byte order.

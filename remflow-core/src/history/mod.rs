@@ -11,6 +11,7 @@ mod presence;
 mod reach;
 mod riskset;
 mod selection;
+mod sequences;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub(crate) use labels::{Dictionary, lookalikes};
 pub use presence::{Presence, Stays};
 pub(crate) use riskset::Side;
 pub use riskset::{Dyad, RiskSet, RiskSetKind, Row};
+pub(crate) use sequences::{Membership, gathered};
 
 use crate::control::Control;
 use crate::error::{Result, Warning, refuse};
@@ -65,6 +67,7 @@ struct Prepared {
     unranked: Vec<f64>,
     clock: Clock,
     repairs: audit::Repairs,
+    membership: Option<sequences::Membership>,
     warnings: Vec<Warning>,
 }
 
@@ -83,6 +86,7 @@ struct Content {
     model: Model,
     ending: Option<durations::Ending>,
     attendance: Option<Arc<presence::Attendance>>,
+    sequences: Vec<History>,
 }
 
 impl PartialEq for History {
@@ -94,6 +98,9 @@ impl PartialEq for History {
 impl History {
     /// Checks and sorts `events` and builds the risk set.
     pub fn new(events: &Events, options: &HistoryOptions, control: &Control) -> Result<Self> {
+        if let Some(sequences) = &events.sequences {
+            return control.install(|| Self::of_sequences(events, sequences, options, control));
+        }
         let history = Self(Arc::new(control.install(|| prepare::prepare(events, options, None))?));
         history.refuse_absent_actors()?;
         Ok(history)
@@ -162,7 +169,8 @@ impl History {
         self.0.content.types.names()
     }
 
-    /// The rows at risk.
+    /// The rows at risk. With [`sequences`](Self::sequences), each has its own, and this only
+    /// numbers the pairs of all their actors.
     pub fn riskset(&self) -> &RiskSet {
         &self.0.content.riskset
     }
@@ -207,6 +215,9 @@ impl History {
     /// # Panics
     /// If `point` is not below [`time_points`](Self::time_points).
     pub fn waiting_time(&self, point: usize) -> f64 {
+        if let Some(own) = self.sequence_at(point) {
+            return own.waiting_time(point - own.member().first_point);
+        }
         match point {
             0 if self.time(0) > 0.0 => self.time(0),
             0 => 1.0,
@@ -216,12 +227,21 @@ impl History {
 
     /// The median time between two time points; 1 if there are none.
     pub(crate) fn median_gap(&self) -> f64 {
-        let gaps = Vec::from_iter(self.readings().windows(2).map(|pair| pair[1] - pair[0]));
+        let gaps = self.runs().iter().flat_map(|own| own.readings().windows(2));
+        let gaps = Vec::from_iter(gaps.map(|pair| pair[1] - pair[0]));
         if gaps.is_empty() {
             1.0
         } else {
             statrs::statistics::OrderStatistics::median(&mut statrs::statistics::Data::new(gaps))
         }
+    }
+
+    /// From the first time point to the last, in the longest sequence.
+    pub(crate) fn span(&self) -> f64 {
+        self.runs()
+            .iter()
+            .map(|own| own.time(own.time_points() - 1) - own.time(0))
+            .fold(0.0, f64::max)
     }
 
     /// The reading at which that waiting time begins.

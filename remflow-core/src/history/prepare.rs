@@ -129,6 +129,7 @@ pub(super) fn prepare(
         model,
         ending,
         attendance: None,
+        sequences: Vec::new(),
     };
     if let Some(presence) = &options.presence {
         content.attendance =
@@ -141,6 +142,7 @@ pub(super) fn prepare(
         unranked,
         clock: Clock { readings: Vec::new(), ..clock },
         repairs,
+        membership: None,
         warnings,
     })
 }
@@ -170,7 +172,7 @@ fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
     }
 }
 
-fn check_cells(table: &Events) -> Result<()> {
+pub(super) fn check_cells(table: &Events) -> Result<()> {
     let length = table.times.len();
     limits::check_size(length, 0)?;
     let labels = [Some(&table.senders), Some(&table.receivers), table.types.as_ref()];

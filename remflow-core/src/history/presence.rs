@@ -42,6 +42,16 @@ impl Stays {
         Self { names, enter: None, exit: None, source: Source::new("presence") }
     }
 
+    pub(super) fn select(&self, is_kept: impl Fn(usize) -> bool) -> Self {
+        let bounds = [&self.enter, &self.exit];
+        if bounds.into_iter().flatten().any(|times| times.len() != self.names.len()) {
+            return self.clone();
+        }
+        let rows = &Vec::from_iter((0..self.names.len()).filter(|&row| is_kept(row)));
+        let [enter, exit] = bounds.map(|times| times.as_ref().map(|times| times.select(rows)));
+        Self { names: self.names.select(rows), enter, exit, source: self.source.select(rows) }
+    }
+
     fn read(
         &self,
         content: &Content,
@@ -194,6 +204,11 @@ impl History {
 
     /// Whether both actors of an event are present at a time point.
     pub(crate) fn is_at_risk(&self, event: &Event, point: usize) -> bool {
+        if let Some(own) = self.sequence_at(point) {
+            let ([sender, receiver], place) = (event.actors(), own.member());
+            let dyad = super::Dyad::new(sender - place.first_actor, receiver - place.first_actor);
+            return own.is_at_risk(&Event { dyad, ..*event }, point - place.first_point);
+        }
         self.attendance()
             .is_none_or(|it| event.actors().into_iter().all(|actor| it.is_present(actor, point)))
     }

@@ -27,6 +27,9 @@ use crate::statistics::Statistics;
 /// About how many passes a fit takes.
 pub(crate) const FIT_PASSES: usize = 10;
 
+/// A plan for a longer fit suggests another way.
+const LONG_FIT_SECONDS: f64 = 600.0;
+
 /// Up to this many rows per risk set, [`Ties::Auto`] is the exact rule.
 const MOST_ROWS_FOR_EXACT: u64 = 10_000;
 
@@ -108,7 +111,21 @@ pub fn plan(
     options: &LikelihoodOptions,
     control: &Control,
 ) -> Result<Plan> {
-    control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))
+    let plan =
+        control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))?;
+    let trouble =
+        match crate::limits::check_memory("", plan.memory_bytes as f64 - statistics.bytes()) {
+            Err(_) => Some("would not fit in memory"),
+            Ok(()) => (plan.seconds_per_pass * FIT_PASSES as f64 > LONG_FIT_SECONDS)
+                .then_some("would take long"),
+        };
+    let remedy = match statistics.part() {
+        crate::Part::Tie if !statistics.is_stored() => {
+            "sampling=True takes time and memory for the events alone"
+        }
+        _ => "try a smaller risk set, or statistics without std, decay and recency",
+    };
+    Ok(Plan { advice: trouble.map(|trouble| format!("this fit {trouble} here; {remedy}")), ..plan })
 }
 
 /// About `passes` passes over the statistics, less `centre` if there is one.

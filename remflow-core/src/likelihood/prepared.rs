@@ -14,7 +14,7 @@ const EXPECTED_PASSES: usize = 100;
 pub struct Likelihood {
     pub(crate) scoring: Scoring,
     pub(crate) passes: usize,
-    pub(super) engine: Box<dyn Engine>,
+    pub(crate) engine: Box<dyn Engine>,
     plan: Plan,
     exact_ties: ExactTies,
 }

@@ -26,7 +26,7 @@ pub(crate) struct Update {
 /// What is new at a time point. An undirected event appears once in each direction.
 ///
 /// A simulation may tell the same time point again, without `updates` and with a later `due`.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct News {
     /// The number of this time point, from 0.
     pub point: usize,
@@ -61,7 +61,7 @@ pub(crate) struct Log<'a> {
 }
 
 /// The events that one statistic counts.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Past {
     memory: Memory,
     /// If set, events of other types are left out.
@@ -153,7 +153,7 @@ fn rounding_of_ages(times: &[f64]) -> f64 {
 }
 
 /// 2^(t / half-life) for rising times t, up to a common factor.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct Growth {
     exponent: i64,
     since: Option<f64>,

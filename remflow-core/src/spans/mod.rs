@@ -8,6 +8,7 @@ mod units;
 mod walk;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use batch::{Batch, Lane};
 use rayon::prelude::*;
@@ -68,7 +69,7 @@ impl Clock {
 
 pub(crate) struct Spans {
     statistics: Statistics,
-    labelling: Option<Labelling>,
+    labelling: Option<Arc<Labelling>>,
     /// None if each row of each step is a span.
     walks: Option<Vec<Walk>>,
     /// Runs of steps that no span crosses. They depend on the data alone and are added in order,
@@ -91,12 +92,9 @@ impl Spans {
         control: &Control,
     ) -> Result<Self> {
         let can_walk = !is_by_step && statistics.part() != Part::Receiver;
-        let walks = match (statistics.columns(), labelling.as_ref().filter(|_| can_walk)) {
-            (Some(columns), Some(labelling)) => statistics.layers()?.and_then(|layers| {
-                layers.iter().map(|layer| Walk::new(columns, layer, labelling)).collect()
-            }),
-            _ => None,
-        };
+        let labelling = labelling.map(Arc::new);
+        let walks = labelling.as_ref().filter(|_| can_walk).map(|it| Walk::all(statistics, it));
+        let walks = walks.transpose()?.flatten();
         let waiting_times = Clock::new(statistics.observed().waiting_times.iter().copied());
         let mut spans = Self {
             statistics: statistics.clone(),
@@ -117,11 +115,14 @@ impl Spans {
     }
 
     fn prepare(&mut self, control: &Control) -> Result<()> {
-        let count = |step: usize| match &self.walks {
-            Some(walks) if step > 0 => 1.0 + walks.iter().map(|walk| walk.count(step)).sum::<f64>(),
-            _ => self.statistics.rows_at(step) as f64,
-        };
-        let work = Vec::from_iter((0..self.statistics.time_points()).map(count));
+        let rows =
+            (0..self.statistics.time_points()).map(|step| self.statistics.rows_at(step) as f64);
+        let mut work = Vec::from_iter(rows);
+        let later = |walk: &Walk| walk.steps.start + 1..walk.steps.end;
+        self.walks.iter().flatten().for_each(|walk| work[later(walk)].fill(1.0));
+        for walk in self.walks.iter().flatten() {
+            later(walk).for_each(|step| work[step] += walk.count(step));
+        }
         let (total, rows) = (
             work.iter().sum::<f64>(),
             self.labelling.as_ref().map_or(0, |it| it.labels.len()) as f64,
@@ -220,12 +221,12 @@ impl Spans {
 
     fn visit(&self, index: usize, control: &Control, sink: &mut dyn FnMut(&Batch)) -> Result<()> {
         let slab = self.slabs[index].clone();
-        match (&self.kept, &self.walks, &self.labelling) {
-            (Some(kept), ..) => {
+        match (&self.kept, &self.walks) {
+            (Some(kept), _) => {
                 kept[index].iter().try_for_each(|batch| control.check().map(|()| sink(batch)))
             }
-            (_, Some(walks), Some(labelling)) => {
-                walks.iter().try_for_each(|walk| walk.visit(slab.clone(), labelling, control, sink))
+            (_, Some(walks)) => {
+                walks.iter().try_for_each(|walk| walk.visit(slab.clone(), control, sink))
             }
             _ => self.visit_rows(slab, control, sink),
         }
@@ -241,7 +242,7 @@ impl Spans {
         let (mut cursor, mut batch, mut labels) =
             (RowCursor::new(&self.statistics), Batch::new(count), Vec::new());
         // All steps of such a design have the same rows.
-        let is_steady = !self.statistics.is_stored()
+        let is_steady = self.statistics.columns().is_some()
             && self.statistics.history().attendance().is_none()
             && matches!(self.statistics.part(), Part::Tie | Part::Sender);
         for step in slab {

@@ -25,6 +25,7 @@ impl Units {
     pub fn of(statistics: &Statistics) -> Result<Self> {
         let (history, size) = (statistics.history(), statistics.history().riskset().size());
         let (dense, listed) = match statistics.columns().map(|columns| &columns.frame.population) {
+            None if statistics.pool().is_some() => (0, pooled_ids(statistics)?),
             None => (0, stored_ids(statistics)?),
             Some(Population::Dyads) => (size, Vec::new()),
             Some(Population::Senders(senders)) => {
@@ -82,9 +83,12 @@ impl Units {
         }
     }
 
+    pub fn id(&self, unit: usize) -> u64 {
+        unit.checked_sub(self.dense as usize).map_or(unit as u64, |at| self.listed[at])
+    }
+
     pub fn place(&self, unit: usize) -> Place {
-        let id = unit.checked_sub(self.dense as usize).map_or(unit as u64, |at| self.listed[at]);
-        place_of(&self.statistics, id).expect("the ids have been checked")
+        place_of(&self.statistics, self.id(unit)).expect("the ids have been checked")
     }
 
     /// The unit of each scored event.
@@ -101,6 +105,16 @@ fn place_of(statistics: &Statistics, id: u64) -> Option<Place> {
     }
     let row = history.row_with_id(id)?;
     Some(Place { dyad: row.dyad, kind: row.layer, is_end: id >= history.riskset().size() })
+}
+
+fn pooled_ids(statistics: &Statistics) -> Result<Vec<u64>> {
+    let mut ids = Vec::new();
+    for (own, _) in statistics.runs() {
+        let units = Units::of(own)?;
+        ids.extend((0..units.len()).map(|unit| statistics.id_in_pool(own, units.id(unit))));
+    }
+    ids.sort_unstable();
+    Ok(ids)
 }
 
 fn stored_ids(statistics: &Statistics) -> Result<Vec<u64>> {

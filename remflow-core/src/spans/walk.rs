@@ -3,16 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Batch, Labelling};
+use super::{Batch, Labelling, Units};
 use crate::control::Control;
 use crate::design::{BATCH, Columns, Input, Layer, Machine, Program, Values};
 use crate::error::Result;
 use crate::history::{Dyad, RiskSet, Row};
 use crate::simd::Isa;
+use crate::statistics::Statistics;
 
 const NO_CELL: u32 = u32::MAX;
 
 pub(super) struct Walk {
+    /// Its steps among those of the whole statistics.
+    pub steps: Range<usize>,
+    labelling: Arc<Labelling>,
     layer: Arc<Layer>,
     riskset: RiskSet,
     /// The statistics and any log of a row's count.
@@ -26,8 +30,37 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    /// `None` if values move although nothing on the tape changes.
-    pub fn new(columns: &Columns, layer: &Arc<Layer>, labelling: &Labelling) -> Option<Self> {
+    /// One for each layer of each sequence. `None` if values move although nothing on a tape changes.
+    pub fn all(statistics: &Statistics, labelling: &Arc<Labelling>) -> Result<Option<Vec<Self>>> {
+        let mut walks = Vec::new();
+        for (own, first_step) in statistics.runs() {
+            let (Some(columns), Some(layers)) = (own.columns(), own.layers()?) else {
+                return Ok(None);
+            };
+            let labelling = match statistics.pool() {
+                None => labelling.clone(),
+                Some(_) => {
+                    let units = Units::of(own)?;
+                    let in_pool =
+                        |unit| labelling.units.with_id(statistics.id_in_pool(own, units.id(unit)));
+                    let labels =
+                        (0..units.len()).map(|unit| labelling.labels[in_pool(unit)]).collect();
+                    Arc::new(Labelling { units, labels })
+                }
+            };
+            walks.extend(
+                layers.iter().map(|layer| Self::new(columns, layer, &labelling, first_step)),
+            );
+        }
+        Ok(walks.into_iter().collect())
+    }
+
+    fn new(
+        columns: &Columns,
+        layer: &Arc<Layer>,
+        labelling: &Arc<Labelling>,
+        first_step: usize,
+    ) -> Option<Self> {
         let (program, tape) = (columns.program_of(layer.index), &layer.tape);
         let mut reads = vec![[false; 2]; tape.actors.leaves];
         for input in program.inputs() {
@@ -48,6 +81,8 @@ impl Walk {
         };
         let units = tape.dyads.iter().filter(|_| !layer.has_background).map(unit).collect();
         Some(Self {
+            steps: first_step..first_step + tape.steps,
+            labelling: labelling.clone(),
             layer: layer.clone(),
             riskset: columns.frame.riskset(),
             program,
@@ -60,7 +95,7 @@ impl Walk {
 
     /// About how many spans end before `step`.
     pub fn count(&self, step: usize) -> f64 {
-        let (layer, tape) = (&self.layer, &self.layer.tape);
+        let (layer, tape, step) = (&self.layer, &self.layer.tape, step - self.steps.start);
         let rows = match layer.has_background {
             true => layer.actors() as f64 / if layer.is_mirrored { 2.0 } else { 1.0 },
             false => tape.dyads.len() as f64 / layer.actors() as f64,
@@ -72,14 +107,17 @@ impl Walk {
     pub fn visit(
         &self,
         slab: Range<usize>,
-        labelling: &Labelling,
         control: &Control,
         sink: &mut dyn FnMut(&Batch),
     ) -> Result<()> {
+        let own = |step: usize| step.clamp(self.steps.start, self.steps.end) - self.steps.start;
+        let slab = own(slab.start)..own(slab.end);
+        if slab.is_empty() {
+            return Ok(());
+        }
         let (tape, actors, first) = (&self.layer.tape, self.layer.actors(), slab.start as u32);
         let mut walker = Walker {
             walk: self,
-            labelling,
             actors: Values::new(&tape.actors),
             cells: Values::new(&tape.cells),
             changed: [vec![first; actors], vec![first; actors], vec![first; tape.dyads.len()]],
@@ -110,7 +148,6 @@ impl Walk {
 
 struct Walker<'a> {
     walk: &'a Walk,
-    labelling: &'a Labelling,
     actors: Values,
     cells: Values,
     /// The latest step at which each sender, receiver and cell changed. A row's span began at the
@@ -184,7 +221,8 @@ impl Walker<'_> {
         if from == step || (layer.has_background && is_no_row) {
             return;
         }
-        self.batch.steps[self.rows.len()] = from..step;
+        let before = self.walk.steps.start as u32;
+        self.batch.steps[self.rows.len()] = before + from..before + step;
         self.rows.push((dyad, cell));
         if self.rows.len() == BATCH {
             self.load();
@@ -231,7 +269,7 @@ impl Walker<'_> {
         }
         let (riskset, layer) = (&walk.riskset, walk.layer.index as u32);
         for (label, (dyad, cell)) in batch.labels.iter_mut().zip(self.rows.drain(..)) {
-            *label = self.labelling.labels[match walk.layer.has_background {
+            *label = walk.labelling.labels[match walk.layer.has_background {
                 true => riskset.id(Row { dyad, layer }) as usize,
                 false => walk.units[cell as usize] as usize,
             }];

@@ -12,6 +12,12 @@ use crate::error::{Result, refuse};
 impl Statistics {
     /// Each selected time point. The caller's own ordinal matrices count as one each.
     pub(crate) fn selected_points(&self) -> Vec<usize> {
+        if let Some(pool) = self.pool() {
+            let first = |own: &Self| own.history().member().first_point;
+            let points =
+                |own| Self::selected_points(own).into_iter().map(move |point| first(own) + point);
+            return pool.members.iter().flat_map(points).collect();
+        }
         match self.columns() {
             Some(columns) => columns.frame.points.clone().collect(),
             None if self.is_ordinal() && self.part() != Part::Receiver => {
@@ -33,6 +39,8 @@ impl Statistics {
 
     /// Those of some of the selected time points, counted from 0. They keep the whole past.
     pub fn during(&self, points: Range<usize>, control: &Control) -> Result<Self> {
+        self.history()
+            .refuse_sequences("a window of time points", "take one of history.sequences")?;
         let (selected, bounds) = (self.selected_points(), self.point_bounds());
         if points.is_empty() || points.end >= bounds.len() {
             refuse!(

@@ -7,6 +7,7 @@ mod observed;
 mod offset;
 mod origin;
 mod pick;
+mod pool;
 mod recipe;
 mod rows;
 mod sampling;
@@ -19,6 +20,7 @@ pub use arrays::Arrays;
 pub(crate) use observed::Observed;
 pub(crate) use offset::Shift;
 pub(crate) use origin::Origin;
+use pool::Pool;
 pub(crate) use recipe::{Draft, Recipe};
 use rows::StoredRows;
 pub use rows::{RowCursor, Rows};
@@ -138,6 +140,7 @@ struct Content {
 enum Source {
     Design(Columns),
     Stored(StoredRows),
+    Pool(Pool),
 }
 
 /// All that describes the columns, and not their values.
@@ -230,12 +233,15 @@ impl Statistics {
     pub(crate) fn columns(&self) -> Option<&Columns> {
         match &self.0.source {
             Source::Design(columns) => Some(columns),
-            Source::Stored(_) => None,
+            _ => None,
         }
     }
 
     /// How many of a step's rows come before those of the end process.
     pub(crate) fn rows_before_ends(&self, step: usize) -> u64 {
+        if let Some((own, step)) = self.pool().map(|pool| pool.at(step)) {
+            return own.rows_before_ends(step);
+        }
         if let Some(Population::Spells(spells)) = self.columns().map(|it| &it.frame.population) {
             return spells.row_counts(self.observed().points[step])[0];
         }
@@ -257,6 +263,10 @@ impl Statistics {
         match &self.0.source {
             Source::Design(columns) => columns.frame.row_count(step),
             Source::Stored(stored) => stored.len(step) as u64,
+            Source::Pool(pool) => {
+                let (own, step) = pool.at(step);
+                own.rows_at(step)
+            }
         }
     }
 
@@ -280,13 +290,15 @@ impl Statistics {
     }
 
     /// The memory that the statistics take, with their design if it is built.
-    pub(crate) fn bytes(&self) -> f64 {
+    #[doc(hidden)]
+    pub fn bytes(&self) -> f64 {
         let layers = self.0.layers.get().into_iter().flatten().flatten();
         let source = match &self.0.source {
             Source::Design(columns) => {
                 columns.bytes() + layers.map(|layer| layer.own_bytes()).sum::<f64>()
             }
             Source::Stored(stored) => stored.bytes(),
+            Source::Pool(pool) => pool.members.iter().map(Self::bytes).sum(),
         };
         source + self.0.observed.bytes()
     }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use ndarray::Array2;
+use ndarray::{Array2, Axis, concatenate};
 
-use crate::design::Columns;
+use super::rows::StoredRows;
+use crate::design::{Columns, Frame};
 use crate::error::{Result, refuse};
 use crate::limits;
 
@@ -41,14 +42,62 @@ impl Observed {
         let references = starts.windows(2).any(|events| events[0] == events[1]).then(|| {
             columns.matrix(steps.len(), steps.clone().map(|step| (step, frame.reference(step))))
         });
-        if values.iter().chain(references.iter().flatten()).any(|value| !value.is_finite()) {
+        let (points, waiting_times) = times_of(frame);
+        Self { points, waiting_times, starts, rows, values, references }.checked()
+    }
+
+    /// `events` has the rows of each step's events.
+    pub(super) fn of_sample(
+        frame: &Frame,
+        stored: &StoredRows,
+        events: &[Vec<u64>],
+    ) -> Result<Self> {
+        let (points, waiting_times) = times_of(frame);
+        let value = |step, row, statistic| stored.value(step, row, statistic);
+        Self::of_rows(points, waiting_times, events, stored.statistics(), value).checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        if self
+            .values
+            .iter()
+            .chain(self.references.iter().flatten())
+            .any(|value| !value.is_finite())
+        {
             refuse!(
                 "a statistic is beyond the range of a float; rescale the weights or covariates"
             );
         }
-        let points = steps.clone().map(|step| frame.point(step)).collect();
-        let waiting_times = steps.map(|step| frame.waiting_time(step)).collect();
-        Ok(Self { points, waiting_times, starts, rows, values, references })
+        Ok(self)
+    }
+
+    /// Those of sequences, each with the number of its first time point.
+    pub(super) fn joined<'a>(parts: impl Iterator<Item = (&'a Self, usize)> + Clone) -> Self {
+        let all = || parts.clone().map(|part| part.0);
+        let values = concatenate(Axis(0), &Vec::from_iter(all().map(|own| own.values.view())));
+        let values = values.expect("they have the same columns").as_standard_layout().into_owned();
+        let mut starts = vec![0];
+        for own in all() {
+            let before = starts[starts.len() - 1];
+            starts.extend(own.starts[1..].iter().map(|start| before + start));
+        }
+        let references = all().any(|own| own.references.is_some()).then(|| {
+            let rows =
+                all().flat_map(|own| (0..own.points.len()).flat_map(|step| own.reference(step)));
+            Array2::from_shape_vec((starts.len() - 1, values.ncols()), rows.copied().collect())
+                .expect("each step has a reference")
+        });
+        Self {
+            points: parts
+                .clone()
+                .flat_map(|(own, first)| own.points.iter().map(move |it| first + it))
+                .collect(),
+            waiting_times: all().flat_map(|own| &own.waiting_times).copied().collect(),
+            rows: all().flat_map(|own| &own.rows).copied().collect(),
+            starts,
+            values,
+            references,
+        }
     }
 
     /// `value` takes a step, a row and a statistic, and gives 0 where the step has no rows.
@@ -111,4 +160,9 @@ impl Observed {
     pub(super) fn bytes(&self) -> f64 {
         8.0 * (self.values.len() + self.rows.len() + 3 * self.points.len()) as f64
     }
+}
+
+/// The time point and the waiting time of each step.
+fn times_of(frame: &Frame) -> (Vec<usize>, Vec<f64>) {
+    (0..frame.steps()).map(|step| (frame.point(step), frame.waiting_time(step))).unzip()
 }

@@ -22,6 +22,9 @@ pub(crate) struct Origin {
     /// The terms whose half-life is still to be estimated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub estimated: Vec<String>,
+    /// What a fit has taken off each statistic of a duration model, if anything.
+    #[serde(skip)]
+    pub shift: Vec<f64>,
 }
 
 impl Origin {
@@ -64,8 +67,18 @@ impl Statistics {
         self.check_known()?;
         let cuts = &self.origin().cuts;
         if self.0.split.get().is_none() && !cuts.is_empty() {
-            let origin = self.origin().changed(|recipe| recipe.cuts.clone_from(cuts));
-            let _ = self.0.split.set(origin.follow(self.history(), control)?);
+            let split = |own: &Self| {
+                let origin =
+                    own.origin().changed(|recipe| recipe.cuts.clone_from(&own.origin().cuts));
+                origin.follow(own.history(), &control.quiet())
+            };
+            let _ = self.0.split.set(match self.pool() {
+                Some(pool) => self.map_members(pool, |_, own| split(own), control)?,
+                None if self.history().sequences().is_empty() => split(self)?,
+                None => {
+                    refuse!("clock() does not apply to a sample of several sequences in exact time")
+                }
+            });
         }
         Ok(self.0.split.get().unwrap_or(self).clone())
     }

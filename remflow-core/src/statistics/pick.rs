@@ -34,6 +34,16 @@ impl Statistics {
         {
             refuse!("clock() splits waiting times, so it cannot be joined with your own matrices");
         }
+        if let Some(pools) = sources.iter().map(Self::pool).collect::<Option<Vec<_>>>() {
+            let of_member = |at: usize, _: &Self| {
+                Self::pick(
+                    &Vec::from_iter(pools.iter().map(|pool| pool.members[at].clone())),
+                    picks,
+                    control,
+                )
+            };
+            return first.map_members(pools[0], of_member, control);
+        }
         let designs: Option<Vec<_>> = sources.iter().map(Self::columns).collect();
         let Some(designs) = designs else {
             return Self::pick_values(sources, picks, names, origin, control);
@@ -87,6 +97,11 @@ impl Statistics {
         let is_same = match (self.columns(), other.columns()) {
             _ if self.observed().points != other.observed().points => false,
             (Some(one), Some(other)) => one.frame == other.frame,
+            _ if self.pool().is_some() && other.pool().is_some() => self
+                .runs()
+                .iter()
+                .zip(other.runs())
+                .all(|(one, other)| one.0.check_same_rows(other.0).is_ok()),
             _ => (0..self.time_points()).all(|step| {
                 self.observed().rows(step) == other.observed().rows(step)
                     && self.row_ids(step) == other.row_ids(step)
@@ -156,7 +171,10 @@ impl Statistics {
     }
 
     /// A duration design less `centre` on the rows of each statistic's own process.
-    pub(crate) fn shifted(&self, centre: &[f64]) -> Result<Self> {
+    pub(crate) fn shifted(&self, centre: &[f64], control: &Control) -> Result<Self> {
+        if let Some(pool) = self.pool() {
+            return self.map_members(pool, |_, own| own.shifted(centre, control), control);
+        }
         let Some(columns) = self.columns() else { unreachable!("only a design is shifted") };
         let Population::Spells(spells) = &columns.frame.population else {
             unreachable!("it has durations")
@@ -170,7 +188,11 @@ impl Statistics {
             }
         }
         let columns = Columns::new(&columns.frame, exprs, columns.log_counts.clone())?;
-        Self::of_design(self.heading(), columns, Origin::default())
+        Self::of_design(
+            self.heading(),
+            columns,
+            Origin { shift: centre.to_vec(), ..self.origin().clone() },
+        )
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Walks};
-use super::{Heading, Observed, Origin, Part, Source, Statistics, StatisticsOptions};
+use super::{Heading, Origin, Part, Source, Statistics, StatisticsOptions};
 use crate::control::Control;
 use crate::design::{Columns, Expr, Frame, Population, Spells};
 use crate::effects::{Notes, Setup};
@@ -125,6 +125,17 @@ impl Recipe {
     }
 
     pub fn follow(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
+        if !history.sequences().is_empty() {
+            self.check(history)?;
+            let follow = |own: &History, control: &Control| self.follow(own, control);
+            return Statistics::of_sequences(
+                history,
+                history.sequences(),
+                self.options.first,
+                follow,
+                control,
+            );
+        }
         control.install(|| {
             let Draft { frame, mut heading, exprs, notes } = self.draft(history, false, control)?;
             let origin = Origin {
@@ -132,14 +143,14 @@ impl Recipe {
                 columns: (0..heading.names.len()).map(|column| (0, column)).collect(),
                 cuts: if self.cuts.is_empty() { notes.cuts } else { Vec::new() },
                 estimated: notes.estimated,
+                shift: Vec::new(),
             };
             let columns = Columns::new(&frame, exprs, frame.log_counts(control)?)?;
             let Some(sampling) = self.options.sampling else {
                 return Statistics::of_design(heading, columns, origin);
             };
             heading.warnings.extend(sampling.check(&frame)?);
-            let (rows, observed) =
-                sampling.draw(&columns, Observed::of_design(&columns)?, control)?;
+            let (rows, observed) = sampling.draw(columns, control)?;
             Ok(Statistics::assemble(history, heading, Source::Stored(rows), observed, origin))
         })
     }

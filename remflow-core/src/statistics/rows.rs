@@ -88,6 +88,21 @@ impl StoredRows {
         self.starts[step]..self.starts[step] + self.lengths[step]
     }
 
+    pub fn statistics(&self) -> usize {
+        self.statistics
+    }
+
+    /// It is 0 for a step without rows.
+    pub fn value(&self, step: usize, row: u64, statistic: usize) -> f64 {
+        let (start, stride) = (self.starts[step] * self.statistics, padded(self.len(step)));
+        if stride == 0 { 0.0 } else { self.values[start + statistic * stride + row as usize] }
+    }
+
+    /// The padded columns of all steps, one after another.
+    pub fn values_mut(&mut self) -> &mut [f64] {
+        &mut self.values
+    }
+
     /// The padded columns of each step.
     pub fn blocks_mut(&mut self) -> Vec<&mut [f64]> {
         let mut rest = &mut *self.values;
@@ -112,6 +127,8 @@ pub struct RowCursor {
     block: Buffer,
     /// The step and the layer whose rows are in `block`, and their number.
     filled: Option<((usize, Option<usize>), usize)>,
+    /// In a pool, the latest member and its cursor.
+    member: Option<(usize, Box<RowCursor>)>,
 }
 
 impl RowCursor {
@@ -121,6 +138,7 @@ impl RowCursor {
             reader: None,
             block: Buffer::default(),
             filled: None,
+            member: None,
         }
     }
 
@@ -132,6 +150,12 @@ impl RowCursor {
     pub fn rows_in(&mut self, step: usize, layer: Option<usize>) -> Rows<'_> {
         let count = self.statistics.names().len();
         match &self.statistics.0.source {
+            Source::Pool(pool) => {
+                let (member, step) = pool.locate(step);
+                self.member.take_if(|known| known.0 != member);
+                let new = || (member, Box::new(Self::new(&pool.members[member])));
+                self.member.get_or_insert_with(new).1.rows_in(step, layer)
+            }
             Source::Stored(stored) => {
                 // A conditional likelihood is right without weights (Borgan, Goldstein and Langholz 1995).
                 let weights = stored.weights.as_ref().filter(|_| !self.statistics.is_ordinal());

@@ -1,14 +1,20 @@
 //! Case-control sampling of risk sets.
 
+use std::ops::Range;
+use std::sync::Mutex;
+
 use itertools::Itertools;
-use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::Observed;
 use super::rows::{StoredRows, fill};
-use crate::control::{Control, random_stream};
+use crate::control::{Control, cut_evenly, lock, map_chunks, random_stream, worker_count};
 use crate::design::{Columns, Frame};
 use crate::error::{Result, Warning, counted, refuse};
 use crate::simd::{Buffer, padded};
+
+/// Later rows take longer to read, so threads take turns.
+const CHUNKS: usize = 64;
 
 /// At each time point, keep the observed rows and draw others uniformly without replacement.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -52,73 +58,70 @@ impl Sampling {
         }))
     }
 
-    /// The sampled rows, in the order of the risk set, and the events renumbered among them.
+    /// The sampled rows, in the order of the risk set, and the events among them.
     pub(super) fn draw(
         self,
-        columns: &Columns,
-        mut observed: Observed,
+        columns: Columns,
         control: &Control,
     ) -> Result<(StoredRows, Observed)> {
-        let (frame, riskset) = (&columns.frame, columns.frame.history.riskset());
+        let frame = columns.frame.clone();
         let size = |step: usize| self.rows.min(frame.row_count(step) as usize);
         let mut stored = StoredRows::zeros((0..frame.steps()).map(size).collect(), columns.len())?;
-        let (mut ids, mut weights) =
-            (vec![0; stored.padded_rows()], Buffer::zeros(stored.padded_rows()));
-        let ranges = Vec::from_iter((0..frame.steps()).map(|step| stored.range(step)));
-        let (mut rest, mut steps) = ((&mut *ids, &mut *weights, &mut *observed.rows), Vec::new());
-        for ((block, range), events) in
-            stored.blocks_mut().into_iter().zip(ranges).zip(observed.starts.windows(2))
-        {
-            let whole = "the steps fill the buffers";
-            let ids = &mut rest.0.split_off_mut(..padded(range.len())).expect(whole)[..range.len()];
-            let weights = rest.1.split_off_mut(..padded(range.len())).expect(whole);
-            steps.push((
-                block,
-                ids,
-                weights,
-                rest.2.split_off_mut(..events[1] - events[0]).expect(whole),
-            ));
-        }
-        control.begin("sampling", frame.steps());
-        let per_thread = frame.steps().div_ceil(rayon::current_num_threads());
-        steps.par_chunks_mut(per_thread).enumerate().try_for_each(|(index, steps)| {
-            let mut reader = columns.reader();
-            (index * per_thread..).zip(steps).try_for_each(
-                |(step, (block, ids, weights, events))| {
-                    let at_risk = frame.riskset_at(step);
-                    self.draw_one(frame.point(step), events, at_risk.size(), ids, weights);
-                    events
-                        .iter_mut()
-                        .for_each(|row| *row = ids.partition_point(|it| it < row) as u64);
-                    fill(
-                        columns,
-                        &mut reader,
-                        ids.iter().map(|&at| (step, at_risk.row(at))),
-                        block,
-                        ids.len(),
-                    );
-                    if at_risk.size() < riskset.size() {
-                        ids.iter_mut().for_each(|id| *id = frame.id(at_risk.row(*id)));
-                    }
-                    control.advance(1);
-                    control.check()
-                },
+        let mut ids = vec![0; stored.padded_rows()];
+        let chunks = cut_evenly(&vec![1.0; frame.steps()], CHUNKS, 1);
+        let (mut values, mut rest) = (stored.values_mut(), &mut *ids);
+        let room = |chunk: &Range<usize>| {
+            let rows: usize = chunk.clone().map(|step| padded(size(step))).sum();
+            (
+                chunk.start,
+                Mutex::new((take(&mut values, rows * columns.len()), take(&mut rest, rows))),
             )
+        };
+        let rooms: FxHashMap<_, _> = chunks.iter().map(room).collect();
+        control.begin("sampling", frame.steps());
+        let mut readers = Vec::from_iter((0..worker_count(&chunks)).map(|_| columns.reader()));
+        map_chunks(&chunks, &mut readers, |reader, mut chunk| {
+            let (values, ids) = &mut *lock(&rooms[&chunk.start]);
+            chunk.try_for_each(|step| {
+                let (at_risk, rows) = (frame.riskset_at(step), size(step));
+                let (block, ids) = (
+                    take(values, padded(rows) * columns.len()),
+                    &mut take(ids, padded(rows))[..rows],
+                );
+                self.draw_one(&frame, step, at_risk.size(), ids);
+                fill(&columns, reader, ids.iter().map(|&at| (step, at_risk.row(at))), block, rows);
+                if at_risk.size() < frame.history.riskset().size() {
+                    ids.iter_mut().for_each(|id| *id = frame.id(at_risk.row(*id)));
+                }
+                control.advance(1);
+                control.check()
+            })
         })?;
+        // The weights take their place in memory.
+        drop((rooms, readers));
+        drop(columns);
+        let mut weights = Buffer::zeros(ids.len());
+        let weigh = |step: usize| {
+            let (ids, weights) = (&ids[stored.range(step)], &mut weights[stored.range(step)]);
+            let place = |row| ids.partition_point(|&id| id < frame.id(row));
+            let events = Vec::from_iter(frame.observed(step).map(place));
+            let cases = events.iter().sorted_unstable().dedup().count();
+            weights
+                .fill((frame.row_count(step) as usize - cases) as f64 / (ids.len() - cases) as f64);
+            events.iter().for_each(|&event| weights[event] = 1.0);
+            events.into_iter().map(|event| event as u64).collect()
+        };
+        let events: Vec<Vec<u64>> = (0..frame.steps()).map(weigh).collect();
         (stored.positions, stored.weights) = (Some(ids), Some(weights));
+        let observed = Observed::of_sample(&frame, &stored, &events)?;
         Ok((stored, observed))
     }
 
-    fn draw_one(
-        self,
-        point: usize,
-        observed: &[u64],
-        rows: u64,
-        positions: &mut [u64],
-        weights: &mut [f64],
-    ) {
-        let mut random = random_stream(self.seed, point);
-        let cases: Vec<u64> = observed.iter().copied().sorted_unstable().dedup().collect();
+    fn draw_one(self, frame: &Frame, step: usize, rows: u64, positions: &mut [u64]) {
+        let before = frame.history.membership().map_or(0, |sequence| sequence.first_point);
+        let mut random = random_stream(self.seed, before + frame.point(step));
+        let cases = frame.observed(step).map(|row| frame.position(step, row));
+        let cases: Vec<u64> = cases.sorted_unstable().dedup().collect();
         let (others, controls) = (rows as usize - cases.len(), positions.len() - cases.len());
         // The k-th row that is not a case.
         let skipping_cases = |k: usize| {
@@ -128,12 +131,9 @@ impl Sampling {
             rand::seq::index::sample(&mut random, others, controls).into_iter().map(skipping_cases);
         positions.iter_mut().set_from(drawn.chain(cases.iter().copied()));
         positions.sort_unstable();
-        for (weight, position) in weights.iter_mut().zip(positions) {
-            *weight = if cases.binary_search(position).is_ok() {
-                1.0
-            } else {
-                others as f64 / controls as f64
-            };
-        }
     }
+}
+
+fn take<'a, T>(rest: &mut &'a mut [T], length: usize) -> &'a mut [T] {
+    rest.split_off_mut(..length).expect("the steps fill the buffers")
 }

@@ -54,6 +54,9 @@ impl Statistics {
     pub fn row_ids(&self, step: usize) -> Result<Vec<u64>> {
         let rows = self.step(step)?.rows;
         limits::check_memory("the rows of one time point", 8.0 * rows as f64)?;
+        if let Some((own, step)) = self.pool().map(|pool| pool.at(step)) {
+            return Ok(own.row_ids(step)?.into_iter().map(|id| self.id_in_pool(own, id)).collect());
+        }
         Ok(match (self.columns(), self.stored_ids(step)) {
             (Some(columns), _) => {
                 columns.frame.rows(step, None).map(|row| columns.frame.id(row)).collect()
@@ -65,6 +68,11 @@ impl Statistics {
 
     /// The same for the row of each scored event.
     pub fn observed_ids(&self) -> Vec<u64> {
+        if let Some(pool) = self.pool() {
+            let ids =
+                |own| Self::observed_ids(own).into_iter().map(move |id| self.id_in_pool(own, id));
+            return pool.members.iter().flat_map(ids).collect();
+        }
         let of_step = |step: usize| -> Vec<u64> {
             let rows = self.observed().rows(step);
             match (self.columns(), self.stored_ids(step)) {

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -73,3 +74,12 @@ def seed_or_random(seed: object) -> int:
     if seed is None:
         return int(np.random.default_rng().integers(2**62))
     return whole(seed, "seed", least=0)
+
+
+def client(value: object) -> object:
+    """Whoever has a Dask client has imported Dask, so others need not have it installed."""
+    if not isinstance(value, getattr(sys.modules.get("distributed"), "Client", ())):
+        raise InputTypeError(
+            f"client must be a dask.distributed.Client; its type is {type(value).__name__}"
+        )
+    return value

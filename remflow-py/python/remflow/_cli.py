@@ -13,6 +13,7 @@ import pandas as pd
 from remflow import _html, _layouts, _report
 from remflow._calls import split_options
 from remflow._flags import SETTINGS, parser
+from remflow._forecasts import Forecasting
 from remflow._input import TableSource, advising_on, read_table
 from remflow._model_fit import ModelFit
 from remflow._saving import load, write_whole
@@ -63,6 +64,12 @@ def _fitted_or_loaded(options: Options) -> ModelFit:
     return fit
 
 
+def _forecasting(options: Options) -> Forecasting:
+    label = options.pop("for_sequence", None)
+    fit = _fitted_or_loaded(options)
+    return fit if label is None else fit.for_sequence(label)
+
+
 def _shown(table: pd.DataFrame, format: str) -> str:
     if format == "csv":
         return _layouts.csv(table)
@@ -107,7 +114,7 @@ def _evaluate(options: Options) -> str:
 def _predict(options: Options) -> str:
     format = options.pop("format")
     own = _taken(options, "events", "top_k", "sender", "at", "blocked_actors")
-    return _shown(_fitted_or_loaded(options).predict(**own), format)
+    return _shown(_forecasting(options).predict(**own), format)
 
 
 def _simulate(options: Options) -> str:
@@ -121,7 +128,7 @@ def _simulate(options: Options) -> str:
     own = _taken(options, "n_events", "until", "start", "nsim", "draw_coef", "blocked_actors")
     shared = _taken(options, "seed", "ncores")
     options |= shared if _has_formula(options) else {}
-    return _shown(_fitted_or_loaded(options).simulate(**own, **shared), format)
+    return _shown(_forecasting(options).simulate(**own, **shared), format)
 
 
 def _write_report(options: Options) -> None:

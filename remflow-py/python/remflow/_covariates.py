@@ -57,14 +57,13 @@ class Converter:
 
     def _has_actors_on_both_axes(self, frame: pd.DataFrame) -> bool:
         history = self._history
-        actors, first_mode = history._native.actors() if history else [], None
-        if history and history.two_mode:
-            first_mode = history._settings["first_mode"]
-        elif frame.shape[0] != frame.shape[1]:
+        actors = np.array(history._native.actors() if history else [], dtype=object)
+        if not (history and history.two_mode) and frame.shape[0] != frame.shape[1]:
             return False
         rows, columns = (set(_native.canonical_labels(list(map(str, axis)))) for axis in frame.axes)
-        if first_mode is not None:
-            return rows >= set(actors[:first_mode]) and columns >= set(actors[first_mode:])
+        if history and history.two_mode:
+            is_first = history._is_of_first_mode()
+            return rows >= set(actors[is_first]) and columns >= set(actors[~is_first])
         is_numbered = all(
             isinstance(axis, pd.RangeIndex) and axis.start == 0 for axis in frame.axes
         )

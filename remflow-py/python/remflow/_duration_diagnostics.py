@@ -39,7 +39,7 @@ class DurationDiagnostics(Diagnostics):
     def __init__(self, fit: RemEstimate, findings: Findings) -> None:
         super().__init__(fit, findings)
         history, ids = fit._stats.history, fit._part.observed_ids()
-        self._is_end = ids >= history.D
+        self._is_end = ids >= history._first_end_id
         tables = self._scoped("standings", "within_process", np.ones(len(ids), dtype=bool))
         self.recall_joint, self.recall_start, self.recall_end = map(self._recall_of, tables)
         self.surprises_joint, self.surprises_start, self.surprises_end = (

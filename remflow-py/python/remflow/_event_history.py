@@ -1,8 +1,9 @@
 """The tables and labels of a prepared history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Preparation:
     threads: int | None = None
     # The options with which the events were read, for later ones.
     reading: Mapping[str, Any] = field(default_factory=dict)
+    sequence_labels: Sequence[Any] = ()
 
 
 def _with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:
@@ -55,7 +57,7 @@ class EventHistory(Keyed, Storable):
 
     Attributes:
         E, M, N, C, D: The numbers of events, time points, actors, types (at least 1) and rows
-            of the risk set.
+            of the risk set. With sequences, all but C are sums over them.
         activeD: D for an active or manual risk set, else 0.
         activeN: In an actor model, the number of actors who may send; else 0.
         two_mode, presence: As in `remify`; `presence` is None, "table" or "first_event".
@@ -73,7 +75,10 @@ class EventHistory(Keyed, Storable):
 
     def __init__(self, native: _native.History, preparation: Preparation) -> None:
         self._native, self._preparation = native, preparation
-        self.E, self.M, self.N, layers, self.D = native.sizes()
+        # Ids of rows count the pairs of all actors, of whichever sequence. Those of ends follow.
+        self.E, self.M, self.N, layers, self._first_end_id = native.sizes()
+        self._members = native.sequences()
+        self.D = sum(own.sizes()[-1] for own in self._members or [native])
         self.C = max(len(native.types()), 1)
         self._settings = settings = native.settings()
         self.directed: bool = settings["directed"]
@@ -84,7 +89,7 @@ class EventHistory(Keyed, Storable):
         self.weighted: bool = settings["weighted"]
         self.model = "actor" if settings["model"] == "actor" else "tie"
         self.duration: bool = settings["model"] == "duration"
-        self.two_mode: bool = settings["first_mode"] is not None
+        self.two_mode: bool = settings["two_mode"]
         self.presence: str | None = settings["presence"]
         self.activeD = 0 if self.riskset_mode == "full" else self.D
         self.activeN = len(self.sender_riskset)
@@ -97,13 +102,56 @@ class EventHistory(Keyed, Storable):
         return _with_python_types(self._native.actors(), self._preparation.actor_labels)
 
     @cached_property
+    def _sequence_labels(self) -> list[Any]:
+        names = [str(own.sequence_label()) for own in self._members]
+        return _with_python_types(names, self._preparation.sequence_labels)
+
+    @cached_property
+    def _sequences(self) -> list["EventHistory"]:
+        ends = accumulate(own.sizes()[2] for own in self._members)
+        return [
+            history_of(own, replace(self._preparation, actor_labels=self._labels[first:end]))
+            for own, (first, end) in zip(self._members, pairwise([0, *ends]), strict=True)
+        ]
+
+    @property
+    def sequences(self) -> dict[Any, "EventHistory"]:
+        """The independent histories by their labels; empty unless `remify` had `sequence=`."""
+        return dict(zip(self._sequence_labels, self._sequences, strict=True))
+
+    def _sequence_column(self, size: int) -> dict[str, Any]:
+        """For each event or each actor, by the place of their number in `sizes`."""
+        counts = [own.sizes()[size] for own in self._members]
+        ids = np.repeat(np.arange(len(counts)), counts)
+        return {"sequence": pick(self._sequence_labels, ids)} if counts else {}
+
+    def _refuse_sequences(self, what: str) -> None:
+        if self._members:
+            raise InputError(
+                f"{what} does not apply to several sequences at once; take one of history.sequences"
+            )
+
+    def _keys(self) -> Mapping[str, str]:
+        keys = dict(super()._keys())
+        if self._members:
+            del keys["risksets"], keys["riskset_info"], keys["receiver_riskset"]
+            keys["sequences"] = "sequences"
+        return keys
+
+    @cached_property
     def actors(self) -> pd.DataFrame:
-        """`actor_id`, from 1, the label `actor` and, in a two-mode history, its `mode`."""
+        """`actor_id`, from 1, the label `actor` and, where they apply, `sequence` and `mode`."""
         ids = np.arange(self.N)
         table = pd.DataFrame({"actor_id": ids + 1, "actor": pick(self._labels, ids)})
         if self.two_mode:
-            table["mode"] = np.where(ids < self._settings["first_mode"], "sender", "receiver")
-        return table
+            table["mode"] = np.where(self._is_of_first_mode(), "sender", "receiver")
+        return table.assign(**self._sequence_column(2))
+
+    def _is_of_first_mode(self) -> NDArray[np.bool_]:
+        runs = self._members or [self._native]
+        return np.concatenate(
+            [np.arange(it.sizes()[2]) < it.settings()["first_mode"] for it in runs]
+        )
 
     @cached_property
     def event_types(self) -> list[Any]:
@@ -121,7 +169,7 @@ class EventHistory(Keyed, Storable):
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        """The events in time order, on the prepared clock."""
+        """The events in time order, on the prepared clock; sequence after sequence."""
         senders, receivers, kinds, dyads = self._native.event_ids()
         rows, labels = self._native.input_rows(), self.event_types or [self._preparation.only_type]
         return pd.DataFrame(
@@ -133,6 +181,7 @@ class EventHistory(Keyed, Storable):
                 "event_type": pick(labels, kinds),
                 "event_weight": self._native.weights(),
                 **self._ends(),
+                **self._sequence_column(0),
                 **{name: values[rows] for name, values in self._preparation.attributes.items()},
                 "sender_id": senders + 1,
                 "receiver_id": receivers + 1,
@@ -143,6 +192,7 @@ class EventHistory(Keyed, Storable):
 
     @cached_property
     def _riskset(self) -> pd.DataFrame:
+        self._refuse_sequences("a list of the risk set")
         senders, receivers, kinds, dyads = self._native.riskset_ids(self._preparation.threads)
         columns = {
             "risk_id": np.arange(1, self.D + 1),
@@ -199,6 +249,7 @@ class EventHistory(Keyed, Storable):
         """In an actor model, for the label of each sender, the ids of its possible receivers."""
         senders = self.sender_riskset - 1
         if len(senders):
+            self._refuse_sequences("a list of receivers by label")
             _native.check_memory("listing all receivers", 8.0 * self.D, "no fit needs the list")
         return {self._labels[sender]: self._native.receivers(sender) + 1 for sender in senders}
 
@@ -236,11 +287,13 @@ class EventHistory(Keyed, Storable):
             "weighted": self.weighted,
             "extend_riskset_by_type": self.extend_riskset_by_type,
             **{name: own for name in ("two_mode", "presence") if (own := getattr(self, name))},
+            **({"sequences": len(self._members)} if self._members else {}),
             **({"duration": self.durem} if self.duration else {}),
         }
 
     def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:
         """Return tables for plots of the events among `actors`, at most the 50 most active."""
+        self._refuse_sequences("a plot")
         ids = self._plotted_ids(actors)
         events = self.events[self.events.sender_id.isin(ids) & self.events.receiver_id.isin(ids)]
         sent, received = (
@@ -261,6 +314,7 @@ class EventHistory(Keyed, Storable):
 
     def _ids_of(self, actors: Any, argument: str) -> NDArray[np.int64]:
         """The id, from 1, of each label in a list."""
+        self._refuse_sequences(argument)
         known = {name: index + 1 for index, name in enumerate(self._native.actors())}
         if len(known) < self.N:
             raise InputError(f"{argument} cannot tell senders from receivers of the same label")
@@ -285,6 +339,7 @@ class EventHistory(Keyed, Storable):
 
     def __repr__(self) -> str:
         types = f", {self.C} types" if self.C > 1 else ""
+        types += f", in {len(self._members):,} sequences" if self._members else ""
         return (
             f"Event history: {self.E:,} events at {self.M:,} time points among {self.N:,} actors"
             f"{types}\n{'Directed' if self.directed else 'Undirected'}, "

@@ -19,7 +19,7 @@ from remflow._input import (
     numbers_of,
     read_table,
 )
-from remflow.errors import InputError
+from remflow.errors import InputError, InputTypeError
 
 _OF_FILES = ("encoding", "sep", "sheet")
 
@@ -30,6 +30,7 @@ class EventTable:
     senders: Labels
     receivers: Labels
     types: Labels | None
+    sequences: Labels | None
     native: _native.Events
 
 
@@ -41,6 +42,7 @@ def read_events(
     duration: bool,
     event_type: Any,
     event_weight: Any,
+    sequence: object = None,
     after: EventHistory | None = None,
 ) -> EventTable:
     argument, kind = "edgelist" if after is None else "events", "spells" if duration else "events"
@@ -63,8 +65,30 @@ def read_events(
         weights = None
     ends = read_ends(table, times) if duration else (None, None)
     names = [str(name) for name in (time, sender, receiver, type_name, weight_name)]
-    native = _native.Events(times, (senders, receivers, types, table), weights, ends, names)
-    return EventTable(table, senders, receivers, types, native)
+    sequences = None if sequence is None else _sequences(table, sequence, names)
+    if after is not None:
+        _refuse_other_sequences(table, after)
+    dyads = (senders, receivers, types, table)
+    native = _native.Events(times, dyads, weights, ends, names, sequences)
+    return EventTable(table, senders, receivers, types, sequences[1] if sequences else None, native)
+
+
+def _sequences(table: Table, name: object, taken: list[str]) -> tuple[str, Labels]:
+    if not isinstance(name, str):
+        raise InputTypeError(f"sequence must be the name of a column, not {type(name).__name__}")
+    if (column := table.find(name)) in taken[:3]:
+        raise InputError(f"sequence cannot be the column {name!r} of the times or the actors")
+    return table.header_of(column), table.labels(column)
+
+
+def _refuse_other_sequences(table: Table, history: EventHistory) -> None:
+    own, name = history._native.sequence_label(), history._settings["sequence"]
+    columns = [it for it in table.names if own and table.header_of(it) in (name, "sequence")]
+    labels = _native.canonical_labels([text for it in columns for text in table.labels(it).texts])
+    if others := [label for label in labels if label != own]:
+        raise InputError(
+            f"{table.source} has events of {name} {others[0]!r}; keep those of {own!r}"
+        )
 
 
 def _per_event(

@@ -103,6 +103,7 @@ def _add_history_flags(add: Any) -> None:
     _add_table(add, "--senders", "in a two-mode history, a table like that of --actors")
     _add_table(add, "--receivers", "the same for the receivers")
     _add_table(add, "--presence", "a table of name, enter and exit; or first_event")
+    add("--sequence", metavar="COLUMN", help="splits the events into independent histories")
     add("--riskset", help="full, active, active_saturated or manual")
     _add_table(add, "--manual-riskset", "a table of actor1, actor2 and optionally type")
     add("--extend-riskset-by-type", action="store_true", help="give each type rows of its own")
@@ -148,7 +149,7 @@ def _add_estimation_flags(add: Any) -> None:
     add("--ties", help="auto, exact, breslow or efron")
     add("--ncores", type=int, help="the number of threads; by default all cores")
     add("--max-iterations", type=int, metavar="STEPS")
-    add("--cluster", help="time, sender, receiver or dyad, for clustered standard errors")
+    add("--cluster", help="time, sender, receiver, dyad or sequence, for standard errors")
     add("--approach", help="frequentist or Bayesian")
     add("--random", metavar="FORMULA", help="random effects, such as '~ (1 | actor1)'")
     for name, example in SETTINGS.items():
@@ -158,6 +159,7 @@ def _add_estimation_flags(add: Any) -> None:
 
 
 def _add_simulation_flags(add: Any) -> None:
+    add("--for-sequence", metavar="LABEL", help="which one, if the fit has several")
     add("--n-events", type=int, metavar="COUNT", help="the events of each run")
     add("--until", type=_number_or_text, metavar="TIME", help="the latest time")
     add("--start", help="end, to continue the history, or empty")
@@ -188,6 +190,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = _command(commands, "predict", "list the likeliest next events", _ON_A_FIT)
     add("--format", choices=tables, default="text")
+    add("--for-sequence", metavar="LABEL", help="which one, if the fit has several")
     add("--top-k", type=int, metavar="COUNT", help="by default 10")
     add("--sender", metavar="ACTOR", help="condition on this sender")
     add("--at", type=_number_or_text, metavar="TIME", help="by default one median gap on")

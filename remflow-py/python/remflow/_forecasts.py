@@ -1,7 +1,7 @@
 """What a fit says about later events, as tables."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from remflow._warn import relay
 from remflow.errors import InputError
 
 _ALL = 2**62
+_EVENT_BYTES = 150.0
 
 
 class Forecasting:
@@ -29,9 +30,13 @@ class Forecasting:
     def _fitted(self) -> list[tuple[_native.Statistics, _native.Fit]]:
         raise NotImplementedError
 
+    @property
+    def _history(self) -> EventHistory:
+        return self._stats.history
+
     @cached_property
     def _model(self) -> _native.Forecast:
-        return _native.Forecast.of_fits(self._fitted)
+        return _native.Forecast.of_fits(self._fitted, None)
 
     def _forecast(self) -> _native.Forecast:
         relay(self._model.warnings())
@@ -55,7 +60,7 @@ class Forecasting:
             at: When. By default the last time plus the median gap between time points.
             blocked_actors: Actors who take no part.
         """
-        history = self._stats.history
+        history = self._history
         senders = _texts(sender, "sender")
         if sender is not None and len(senders) != 1:
             raise InputError("sender must be one actor")
@@ -81,7 +86,7 @@ class Forecasting:
         Rank 1 is best, and equal rows share their mean rank. Both are missing for an event whose
         row was not at risk. A duration model has a row for each start and each end.
         """
-        history = self._stats.history
+        history = self._history
         later = read_later(events, history)
         found, warnings = self._forecast().score(later.native)
         relay(warnings)
@@ -101,6 +106,7 @@ class Forecasting:
         blocked_actors: Any = None,
         draw_coef: bool = False,
         ncores: int | None = None,
+        client: Any = None,
     ) -> pd.DataFrame:
         """Return simulated events, with the number of their run, from 1, in `sim`.
 
@@ -110,21 +116,51 @@ class Forecasting:
             nsim, seed: The number of runs, which `seed` fixes for any `ncores`.
             blocked_actors: Actors who take no part, as an intervention.
             draw_coef: Draw each run's coefficients from the fit's covariance or posterior.
+            client: A `dask.distributed.Client`, whose workers then share the runs.
         """
+        self._forecast()
         options = {"start": start, "nsim": nsim, "draw_coef": draw_coef, "ncores": ncores}
-        history = self._stats.history
+        build = partial(getattr, self, "_model")
         return simulated(
-            self._forecast(), history, n_events, until, seed, blocked_actors, **options
+            build, self._history, n_events, until, seed, blocked_actors, client, **options
         )
 
 
+class SequenceForecast(Forecasting):
+    """A fit of several sequences, run forward from one of them. `fit.for_sequence` makes it."""
+
+    def __init__(self, fit: Forecasting, label: Any) -> None:
+        self._fit, self._label, self._stats = fit, label, fit._stats
+        sequences = self._stats.history._sequences
+        if not sequences:
+            raise InputError("this fit has no sequences; remify was given no sequence=")
+        names = [str(own._native.sequence_label()) for own in sequences]
+        (name,) = _native.canonical_labels([str(label)])
+        self._index = names.index(arguments.choice(name, "the sequence", names))
+
+    @property
+    def _history(self) -> EventHistory:
+        return self._stats.history._sequences[self._index]
+
+    @cached_property
+    def _model(self) -> _native.Forecast:
+        return _native.Forecast.of_fits(self._fit._fitted, self._index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SequenceForecast, (self._fit, self._label)
+
+    def __repr__(self) -> str:
+        return f"Forecast of sequence {self._label!r}: predict(), score(), simulate(), gof()"
+
+
 def simulated(
-    model: _native.Forecast,
+    build: Callable[[], _native.Forecast],
     history: EventHistory,
     n_events: object,
     until: object,
     seed: object,
     blocked_actors: object,
+    client: object,
     *,
     start: object = "empty",
     nsim: object = 1,
@@ -136,12 +172,13 @@ def simulated(
         "until": _time(until, "until", history),
         "start": arguments.choice(start, "start"),
         "nsim": arguments.whole(nsim, "nsim"),
+        "first_run": 0,
         "seed": arguments.seed_or_random(seed),
         "blocked_actors": _texts(blocked_actors, "blocked_actors"),
         "draw_coef": arguments.flag(draw_coef, "draw_coef"),
         "threads": arguments.threads(ncores),
     }
-    found, warnings = model.simulate(runs)
+    found, warnings = build().simulate(runs) if client is None else _spread(client, build, runs)
     relay(warnings)
     table = {"time": found["time"].astype(np.int64) if history.ordinal else found["time"]}
     table |= _labelled(found, history, history.C > 1)
@@ -151,6 +188,19 @@ def simulated(
         table["datetime"] = found["instant"].view("datetime64[ns]")
     table["sim"] = np.repeat(np.arange(1, len(found["lengths"]) + 1), found["lengths"])
     return pd.DataFrame(table)
+
+
+def _spread(
+    client: object, build: Callable[[], _native.Forecast], runs: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    arguments.client(client)
+    from remflow import _dask
+
+    size = _EVENT_BYTES * runs["nsim"] * (runs["n_events"] or 1)
+    _native.check_memory("the simulated events", size, "ask for fewer")
+    blocks, warnings = zip(*_dask.simulate(client, build, runs), strict=True)
+    columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    return columns, list(dict.fromkeys(warning for own in warnings for warning in own))
 
 
 def _labelled(found: Mapping[str, Any], history: EventHistory, has_types: bool) -> dict[str, Any]:

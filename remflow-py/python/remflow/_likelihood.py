@@ -40,6 +40,7 @@ class Plan:
         device_memory_bytes: The same for the memory of a GPU.
         seconds_per_pass: A rough estimate. A fit takes about ten passes.
         threads: How many threads a pass can keep busy.
+        advice: What to do instead, if the fit is out of reach here; else None.
     """
 
     backend: str
@@ -52,6 +53,7 @@ class Plan:
     memory_bytes: int
     device_memory_bytes: int
     seconds_per_pass: float
+    advice: str | None = None
 
     def __str__(self) -> str:
         where = f"{self.backend} (SIMD: {self.simd}, threads: {self.threads})"
@@ -63,6 +65,7 @@ class Plan:
             f"{self.evaluator} evaluator on {where}\n"
             f"{self.cells:,} cells among {self.rows:,} rows\n"
             f"about {memory}, and {self.seconds_per_pass:.2g} s a pass"
+            + (f"\n{self.advice}" if self.advice else "")
         )
 
 
@@ -77,13 +80,20 @@ class Options:
         ties: object,
         ncores: object,
         chunk: object,
+        client: object = None,
     ) -> None:
-        check_stats(stats)
+        history = check_stats(stats).history
         self.backend, self.threads = selector(backend), arguments.threads(ncores)
         self.evaluator = arguments.choice(evaluator, "evaluator")
         self.ties = arguments.choice(ties, "ties")
         self.riskset_chunk_size = arguments.whole_or_all(chunk, "riskset_chunk_size")
         self.is_single = False
+        self.crew = None
+        if client is not None:
+            arguments.client(client)
+            from remflow._dask import Crew
+
+            self.crew = Crew(client, history._native, self.backend)
 
 
 def _joined(parts: Sequence[tuple[float, Any, Any]]) -> LogLikelihood:
@@ -97,8 +107,8 @@ def _joined(parts: Sequence[tuple[float, Any, Any]]) -> LogLikelihood:
 def _joined_plan(parts: Sequence[dict[str, Any]]) -> Plan:
     def joined(name: str) -> Any:
         values = [part[name] for part in parts]
-        if isinstance(values[0], str):
-            return " and ".join(dict.fromkeys(values))
+        if not isinstance(values[0], int | float):
+            return " and ".join(dict.fromkeys(filter(None, values))) or values[0]
         return max(values) if name in ("threads", "rows", "cells") else sum(values)
 
     return Plan(**{name: joined(name) for name in parts[0]})
@@ -125,7 +135,7 @@ def _vectors(coef: Any, names: list[str], cuts: list[slice]) -> list[list[float]
 class Likelihood:
     """`loglik` for many calls: all that does not depend on the coefficients is done once.
 
-    On a GPU, it holds its design there until it is deleted.
+    On a GPU or on Dask workers, it holds its design there until it is deleted.
 
     Attributes:
         names: The order of the coefficients.
@@ -143,8 +153,9 @@ class Likelihood:
         ties: str = "auto",
         ncores: int | None = None,
         riskset_chunk_size: int | None = None,
+        client: Any = None,
     ) -> None:
-        options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
+        options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size, client)
         options.is_single = self._is_single
         self._parts = [_native.Likelihood(part, options) for part in stats._parts.values()]
         self.names, self._cuts = stats._coefficient_names()

@@ -10,7 +10,7 @@ import pandas as pd
 from remflow import _arguments as arguments
 from remflow import _native
 from remflow._containers import Keyed
-from remflow._forecasts import Forecasting
+from remflow._forecasts import Forecasting, SequenceForecast
 from remflow._model_stats import Floats
 from remflow._results import ChiSquareTest
 from remflow._storable import Storable
@@ -65,7 +65,7 @@ class ModelFit(Keyed, Storable, Forecasting):
         return pd.DataFrame(rows, columns=["term", "estimate", "conf_low", "conf_high"])
 
     def glance(self) -> pd.DataFrame:
-        """Return the size of the data and the criteria as one row. What has no meaning is missing."""
+        """Return the size of the data and the criteria as one row, missing where meaningless."""
         parts = list(self._components.values())
         is_posterior = parts[0].method == "HMC"
         row = {
@@ -95,8 +95,12 @@ class ModelFit(Keyed, Storable, Forecasting):
         ]
         return ChiSquareTest(*_native.wald_test(parts))
 
+    def for_sequence(self, label: Any) -> SequenceForecast:
+        """Return what predicts, scores and simulates one of the history's sequences."""
+        return SequenceForecast(self, label)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit with its data to one JSON file for `load`. It appears whole or not at all."""
+        """Write the fit with its data to one JSON file for `load`, whole or not at all."""
         if path is None:
             raise InputTypeError("path must be a path, not NoneType")
         self.to_json(path)

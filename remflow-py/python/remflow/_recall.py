@@ -58,9 +58,15 @@ def offenders(events: pd.DataFrame, owners: NDArray[Any], threshold: float) -> p
 
 def owners_of(history: EventHistory, kind: str, ids: NDArray[np.int64]) -> NDArray[Any]:
     """The label of the actor, or a text for the dyad, of each row."""
+    # Actors of different sequences may share a label.
+    sequences = history._sequence_column(2).get("sequence")
+    prefixes = None if sequences is None else np.array([f"{it}: " for it in sequences], object)
     if kind in ("sender", "receiver"):
-        return np.asarray(pick(history._labels, ids), dtype=object)
+        labels = np.asarray(pick(history._labels, ids), dtype=object)
+        return labels if prefixes is None else prefixes[ids] + labels.astype(str).astype(object)
     senders, receivers, _ = history._native.rows_with_ids(ids)
     names = np.array(history._native.actors(), dtype=object)
-    is_directed = np.where(ids < history.D, history.directed, history._settings["dur_directed_end"])
-    return np.asarray(names[senders] + np.where(is_directed, " -> ", " -- ") + names[receivers])
+    is_start = ids < history._first_end_id
+    is_directed = np.where(is_start, history.directed, history._settings["dur_directed_end"])
+    firsts = (names if prefixes is None else prefixes + names)[senders]
+    return np.asarray(firsts + np.where(is_directed, " -> ", " -- ") + names[receivers])

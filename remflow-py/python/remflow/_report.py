@@ -34,7 +34,8 @@ def _picture(figure: Any, about: str) -> str:
 
     figure.savefig(image := io.BytesIO(), format="png", dpi=130)
     pyplot.close(figure)
-    return f'<img alt="{about}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+    data = base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="{about}" src="data:image/png;base64,{data}">'
 
 
 def sections(fit: ModelFit) -> dict[str, str]:

@@ -61,7 +61,7 @@ def from_json(source: object) -> Storable:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a fit that `save` wrote, or a history or statistics that `to_json` did. It runs no code."""
+    """Read a fit, a history or statistics that `save` or `to_json` wrote. It runs no code."""
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"path must be a path, not {type(path).__name__}")
     return from_json(Path(path))
@@ -100,7 +100,7 @@ def _text(content: Content, notes: dict[str, Any]) -> str:
 
 
 def _restored(text: str, preparation: Preparation | None, formulas: Formulas | None) -> Storable:
-    native, parts, fits, written = _native.from_json(text)
+    native, parts, fits, written = _native.from_json(text, None)
     # What Rust programs save has no notes of ours.
     notes = found if isinstance(found := json.loads(written), dict) else {}
     if preparation is None:
@@ -127,6 +127,7 @@ def _history_notes(history: EventHistory) -> dict[str, Any]:
     return {
         "actors": _letters(history._labels),
         "types": _letters(history.event_types),
+        **({"sequences": _letters(history._sequence_labels)} if history._members else {}),
         "only_type": None if history.event_types else _cells([preparation.only_type])[0],
         "attributes": [[name, *_column(values)] for name, values in preparation.attributes.items()],
         **{name: getattr(preparation, name) for name in (*_OPTIONS, "reading")},
@@ -134,9 +135,11 @@ def _history_notes(history: EventHistory) -> dict[str, Any]:
 
 
 def _preparation(native: _native.History, notes: Mapping[str, Any]) -> Preparation:
-    actors, types = (
-        [_READERS[letter](name) for letter, name in zip(notes[key], names, strict=True)]
-        for key, names in (("actors", native.actors()), ("types", native.types()))
+    names = {"actors": native.actors(), "types": native.types()}
+    names["sequences"] = [str(own.sequence_label()) for own in native.sequences()]
+    actors, types, sequences = (
+        [_READERS[letter](name) for letter, name in zip(notes.get(key, ""), own, strict=True)]
+        for key, own in names.items()
     )
     length = native.settings()["input_length"]
     attributes = {
@@ -151,6 +154,7 @@ def _preparation(native: _native.History, notes: Mapping[str, Any]) -> Preparati
         types,
         notes["only_type"],
         attributes,
+        sequence_labels=sequences,
         reading=dict(notes.get("reading", {})),
         **options,
     )

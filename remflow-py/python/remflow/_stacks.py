@@ -34,11 +34,15 @@ class _Rows:
         observed = np.array([row for rows in part.observed() for row in rows], dtype=np.int64)
         first_rows = (sizes.cumsum() - sizes)[steps_of_events(part)]
         self.obs = np.bincount(first_rows + observed, minlength=len(values))
-        self.offset: dict[str, Any] = {}
+        self.of_steps: dict[str, Any] = {}
         if not part.is_ordinal():
             with np.errstate(divide="ignore"):
-                self.offset["log_interevent"] = np.log(part.waiting_times())[self.steps]
+                self.of_steps["log_interevent"] = np.log(part.waiting_times())[self.steps]
         self._history = history
+        if history._members:
+            ends = np.cumsum([own.sizes()[1] for own in history._members])
+            ids = np.searchsorted(ends, self.points, side="right")
+            self.of_steps = {"sequence": pick(history._sequence_labels, ids)} | self.of_steps
 
     def actors(self) -> dict[str, Any]:
         senders, receivers, _ = self._history._native.rows_with_ids(self.ids)
@@ -80,7 +84,9 @@ class RemStatsStacked(_Stack):
         columns = {"time_index": rows.points + 1, "obs": rows.obs, "dyad": rows.ids + 1}
         if stats._sampled:
             columns["weight"] = np.concatenate(list(map(rows.part.weights, range(len(rows.part)))))
-        self.remstats_stack = rows.table(columns | rows.offset, rows.actors() if add_actors else {})
+        self.remstats_stack = rows.table(
+            columns | rows.of_steps, rows.actors() if add_actors else {}
+        )
         self.D, self.S = stats.history.D, max(part.sizes()) if stats._sampled else None
 
 
@@ -102,7 +108,7 @@ class AomStatsStacked(_Stack):
                     **({"choice_index": rows.steps + 1} if kind == "receiver" else {}),
                     "obs": rows.obs,
                     **({"actor": rows.ids + 1} if add_actors else {}),
-                    **rows.offset,
+                    **rows.of_steps,
                 }
             )
         self.sender_stack, self.receiver_stack = tables.get("sender"), tables.get("receiver")
@@ -126,7 +132,9 @@ class RemStatsStackedDuration(_Stack):
         self.stat_names_start = [name for name in self.stat_names if name.endswith(".start")]
         self.stat_names_end = [name for name in self.stat_names if name.endswith(".end")]
         self.D_start: int = stats.history.D
-        self.D_end: int = stats.history._settings["end_rows"]
+        self.D_end: int = sum(
+            own._settings["end_rows"] for own in stats.history._sequences or [stats.history]
+        )
 
     @cached_property
     def remstats_stack(self) -> pd.DataFrame:
@@ -137,14 +145,14 @@ class RemStatsStackedDuration(_Stack):
         """
         history = self._stats.history
         rows = _Rows(history, self._stats._parts["duration"], self._max_bytes)
-        is_end = (rows.ids >= history.D).astype(np.int64)
+        is_end = (rows.ids >= history._first_end_id).astype(np.int64)
         after = {
             "time_index": rows.points + 1,
             "time": rows.points + 1,
-            "dyad": rows.ids - is_end * history.D + 1,
+            "dyad": rows.ids - is_end * history._first_end_id + 1,
             "process": pick(["start", "end"], is_end),
         }
         if history.extend_riskset_by_type:
             after["type"] = pick(history.event_types, history._native.rows_with_ids(rows.ids)[2])
         after |= rows.actors() if self._add_actors else {}
-        return rows.table({"obs": rows.obs, **rows.offset}, after)
+        return rows.table({"obs": rows.obs, **rows.of_steps}, after)

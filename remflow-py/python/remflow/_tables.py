@@ -87,12 +87,15 @@ def html(fit: "ModelFit") -> str:
 def _above(fit: "RemEstimate") -> list[str]:
     about, history = fit.metadata, fit._stats.history
     title, counts = _HEADINGS[fit._kind]
-    most = "up to " if history.presence and fit._kind in ("tie", "sender") else ""
+    varies = history.presence or history._members
+    most = "up to " if varies and fit._kind in ("tie", "sender") else ""
     rows = f"{most}{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}"
     lines = [
         f"{title}, {about['timing']} time, {fit._TITLE}",
         counts.format(events=about["n_events"], steps=fit.df_null, actors=history.N, rows=rows),
     ]
+    if history._members:
+        lines[-1] += f", {len(history._members):,} sequences"
     if about["ties"] and about["n_events"] > fit.df_null:
         lines.append(f"Simultaneous events: ties='{about['ties']}'")
     if about["n_unscored"]:

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from remflow._calls import bound, refuse_unknown
 from remflow._covariates import Converter, float_array
 from remflow._estimators.calls import prepared, remstimate
 from remflow._event_history import EventHistory, Preparation, check_history, history_of
-from remflow._forecasts import simulated
+from remflow._forecasts import SequenceForecast, simulated
 from remflow._goodness import GoodnessOfFit
 from remflow._history_options import history_options, labels_in
 from remflow._input import labels_of
@@ -23,7 +24,7 @@ from remflow.errors import InputError, InputTypeError
 from remflow.history import remify
 from remflow.stats import Effects, remstats
 
-__all__ = ["GoodnessOfFit", "evaluate", "gof", "simulate"]
+__all__ = ["GoodnessOfFit", "SequenceForecast", "evaluate", "gof", "simulate"]
 
 _OF_HISTORIES = (
     *("directed", "ordinal", "model", "riskset", "manual_riskset", "extend_riskset_by_type"),
@@ -62,6 +63,7 @@ def simulate(
     seed: int | None = None,
     event_types: Sequence[Any] | None = None,
     blocked_actors: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Draw a history from given coefficients, as a table of `time`, `sender` and `receiver`.
@@ -76,6 +78,7 @@ def simulate(
         n_events, until: It ends with the first of these, and needs one.
         event_types: The types of a risk set that is extended by type.
         blocked_actors: Actors who take no part.
+        client: A `dask.distributed.Client`. The one run then takes place on a worker.
         options: Those of `remify` on who is at risk, and those of `remstats` on the effects.
     """
     if unknown := [name for name in options if name not in (*_OF_HISTORIES, *_OF_STATISTICS)]:
@@ -100,7 +103,8 @@ def simulate(
         baselines & set(given) if is_named else baselines and len(given) >= len(model.names())
     )
     if not has_baseline and "ordinal" not in options:
-        model, labels = _blank_model(options | {"ordinal": True}, types.texts if types else [])
+        options["ordinal"] = True
+        model, labels = _blank_model(options, types.texts if types else [])
     if is_named:
         if set(given) != set(model.names()):
             raise InputError(
@@ -109,10 +113,15 @@ def simulate(
         given = [arguments.number(given[name], f"coef[{name!r}]") for name in model.names()]
     relay(model.warnings())
     history = history_of(model.history(), Preparation(labels, types.values if types else ()))
-    events = simulated(
-        model.with_coefficients(given), history, n_events, until, seed, blocked_actors
-    )
+    build = partial(model.with_coefficients, given)
+    if client is not None:
+        build = partial(_rebuilt, options, types.texts if types else [], given)
+    events = simulated(build, history, n_events, until, seed, blocked_actors, client)
     return events.drop(columns="sim")
+
+
+def _rebuilt(options: Mapping[str, Any], types: list[str], coef: list[float]) -> _native.Forecast:
+    return _blank_model(options, types)[0].with_coefficients(coef)
 
 
 def _blank_model(
@@ -177,11 +186,15 @@ def evaluate(
 
 
 def gof(
-    fit: ModelFit, *, nsim: int = 100, seed: int | None = None, ncores: int | None = None
+    fit: ModelFit | SequenceForecast,
+    *,
+    nsim: int = 100,
+    seed: int | None = None,
+    ncores: int | None = None,
 ) -> GoodnessOfFit:
     """Simulate the fitted events `nsim` times, and compare summaries of them with the observed."""
     runs, threads = arguments.whole(nsim, "nsim"), arguments.threads(ncores)
-    model = check_fit(fit)._forecast()
+    model = (fit if isinstance(fit, SequenceForecast) else check_fit(fit))._forecast()
     points, warnings = model.goodness_of_fit(runs, arguments.seed_or_random(seed), threads)
     relay(warnings)
     return GoodnessOfFit(points, runs)

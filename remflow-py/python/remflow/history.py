@@ -57,6 +57,7 @@ def remify(
     senders: Any = None,
     receivers: Any = None,
     presence: Any = None,
+    sequence: str | None = None,
     encoding: str | None = None,
     sep: str | None = None,
     decimal: str | None = None,
@@ -97,16 +98,21 @@ def remify(
             articles, and their pairs are at risk. The two lists take the place of `actors`.
         presence: When actors are at risk: a table of `name`, `enter` and `exit`, or "first_event"
             for after the time point of an actor's first event.
+        sequence: A column that splits the events into independent histories, such as classrooms.
+            Each has its own actors, clock, past and risk set, and all options apply to each.
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values: How to read
             `edgelist`, where it does not say so itself.
     """
     options = history_options(locals())
     reading = ReadOptions(encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values)
     per_event = {"event_type": event_type, "event_weight": event_weight}
-    events = read_events(edgelist, reading, ordinal=ordinal, duration=duration, **per_event)
+    events = read_events(
+        edgelist, reading, ordinal=ordinal, duration=duration, sequence=sequence, **per_event
+    )
     table, types = events.table, events.types
     options["origin"] = one_time(origin, "origin", table.options)
-    attributes, threads = _attributes(table, event_attributes, duration), arguments.threads(ncores)
+    reserved = ["end", "who_ended"] * duration + ["sequence"] * (sequence is not None)
+    attributes, threads = _attributes(table, event_attributes, reserved), arguments.threads(ncores)
 
     native = _native.History(events.native, options, threads)
     preparation = Preparation(
@@ -119,6 +125,7 @@ def remify(
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
         threads=threads,
         reading=remembered(table.options, **per_event),
+        sequence_labels=events.sequences.values if events.sequences else (),
     )
     relay(native.warnings())
     return history_of(native, preparation)
@@ -129,13 +136,15 @@ def is_remify_durem(x: object) -> bool:
     return isinstance(x, DurationHistory)
 
 
-def _attributes(table: Table, names: str | Sequence[str] | None, has_ends: bool) -> dict[str, Any]:
+def _attributes(
+    table: Table, names: str | Sequence[str] | None, reserved: list[str]
+) -> dict[str, Any]:
     if isinstance(names, str):
         names = [names]
     if names is not None and not isinstance(names, list | tuple):
         raise InputTypeError("event_attributes must be the name of a column or a list of names")
     for name in names or []:
-        if name in EventHistory.EVENT_COLUMNS or (has_ends and name in ("end", "who_ended")):
+        if name in (*EventHistory.EVENT_COLUMNS, *reserved):
             raise InputError(
                 f"event_attributes cannot hold {name!r}, a column of events; rename it"
             )

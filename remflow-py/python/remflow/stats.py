@@ -99,7 +99,7 @@ def remstats(
         display_progress: Show progress at once, not after a second, and report the end.
         sampling, samp_num, seed: Keep `samp_num` rows per time point: the observed ones and a
             random draw of the others, fixed by `seed`.
-        attr_actors, attr_dyads, attr_clock: Covariates, for the effects without a table of their own.
+        attr_actors, attr_dyads, attr_clock: Covariates, for effects without their own table.
     """
     call = dict(locals())
     formulas = formulas_of(check_history(history)._settings["model"], call)
@@ -168,7 +168,8 @@ def is_remstats_durem(x: object) -> bool:
 def observed_risk_index(history: EventHistory, event_index: int) -> int:
     """Return the row, from 0, of an event in `history.risksets[event_index]`."""
     index = arguments.whole(event_index, "event_index", least=0)
-    position = check_history(history)._native.position(index)
+    check_history(history)._refuse_sequences("observed_risk_index")
+    position = history._native.position(index)
     if position is None:
         raise InputError(f"event_index is {index}, but the history has {history.E} events")
     return position

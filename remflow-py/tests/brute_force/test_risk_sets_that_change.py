@@ -1,5 +1,6 @@
 """Actors who enter and leave, two modes, and covariates of the clock, against brute force."""
 
+import itertools
 import random
 from dataclasses import replace
 
@@ -116,7 +117,7 @@ def test_a_waiting_time_is_split_where_the_clock_changes(kind, memory):
         x = TimePoint(history, history.rows, m, memory, float).matrix(terms, (), baseline=True)[1]
         start = history.times[m - 1] if m else 0
         bounds = [start, *(at for at, _ in CHANGES if start < at <= time), time]
-        for piece, (low, high) in enumerate(zip(bounds, bounds[1:], strict=False), 2):
+        for piece, (low, high) in enumerate(itertools.pairwise(bounds), 2):
             heat = [value for at, value in CHANGES if at <= low][-1]
             own = np.column_stack([x, np.full(len(x), heat), heat * x[:, 1]])
             pieces.append((own, history.observed[m] if piece == len(bounds) else [], high - low))

@@ -123,7 +123,7 @@ def test_constancy_rejects_an_effect_that_changes_and_only_that():
     table = {"time": [0, 400], "late": [0, 1]}
     effects = "psABBA + psABAB + psABBA:clock('late')"
     events = remflow.simulate(
-        effects, [-3, 1, 2, 1.5], actors=5, until=700, seed=1, attr_clock=table
+        effects, [-3, 1, 2, 0, 1.5], actors=5, until=700, seed=1, attr_clock=table
     )
     found = remflow.test_constant_effects(
         fit_of(

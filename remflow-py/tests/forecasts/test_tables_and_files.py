@@ -149,9 +149,8 @@ def test_commands_give_what_the_calls_give(run):
         ),
     ]
     for command, expected in pairs:
-        pd.testing.assert_frame_equal(
-            run(command, "--format", "csv"), expected.infer_objects(), check_dtype=False
-        )
+        as_read = pd.read_csv(io.StringIO(expected.to_csv(index=False)))
+        pd.testing.assert_frame_equal(run(command, "--format", "csv"), as_read)
 
 
 @pytest.mark.parametrize(

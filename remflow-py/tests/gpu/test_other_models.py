@@ -64,3 +64,21 @@ def test_whole_fits_equal_those_of_the_cpu(model):
     assert on_gpu.metadata["backend"] == "cuda"
     np.testing.assert_allclose(on_gpu.coef, on_cpu.coef, rtol=1e-8)
     np.testing.assert_allclose(on_gpu.se, on_cpu.se, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"presence": "first_event", "effects": "~ inertia() + indegreeReceiver(scaling='std')"},
+        {"two_mode": True, "effects": "~ fourCycle(transform='log1p') + indegreeReceiver()"},
+        {"effects": "~ inertia() + clock('late')", "attr_clock": {"time": [0, 70], "late": [0, 1]}},
+        {"sequence": "room", "effects": "~ inertia() + otp(scaling='std')"},
+    ],
+)
+def test_risk_sets_that_change_and_sequences(model):
+    events = uniform_events(9, 150).eval("room = sender % 2")
+    on_gpu, on_cpu = (
+        remflow.fit_rem(events, ordinal=False, backend=it, **model) for it in ("cuda", "cpu")
+    )
+    assert on_gpu.metadata["backend"] == "cuda"
+    np.testing.assert_allclose(on_gpu.coef, on_cpu.coef, rtol=1e-8)

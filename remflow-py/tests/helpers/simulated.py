@@ -53,3 +53,13 @@ def options_of(estimator, group="actor1"):
         return value.format(group=group) if isinstance(value, str) else value
 
     return filled(ESTIMATORS[estimator]) | {"seed": 1}
+
+
+def classrooms(rooms=(30, 4, 100), events=90, actors=(6, 4, 7)):
+    """Independent histories whose rows are mixed, and whose actors share their labels."""
+    tables = []
+    for seed, room in enumerate(rooms):
+        own = simulated(actors[seed % len(actors)], events + seed, -3, 0.3, 0.3, seed)
+        lengths = np.random.default_rng(seed).uniform(0.1, 0.9, len(own)) * -own.time.diff(-1)
+        tables.append(own.assign(room=room, kind=own.index % 2, end=own.time + lengths))
+    return pd.concat(tables).sort_index(kind="stable", ignore_index=False).reset_index(drop=True)

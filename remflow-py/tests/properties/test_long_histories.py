@@ -23,17 +23,14 @@ def with_answers(positions):
 
 
 @pytest.mark.parametrize("ordinal", [False, True])
-@pytest.mark.parametrize("evaluator", ["sweep", "dense"])
+@pytest.mark.parametrize("evaluator", ["incremental", "sweep", "dense"])
 def test_the_start_saves_passes(evaluator, ordinal):
     events, effects = with_answers(range(0, EVENTS, 2)), "psABBA + inertia(transform='log1p')"
-    cold, warm = (
-        remflow.fit_rem(events, effects, ordinal=ordinal, evaluator=each)
-        for each in ("incremental", evaluator)
-    )
-    np.testing.assert_allclose(warm.coef, cold.coef, atol=1e-7)
-    np.testing.assert_allclose(warm.se, cold.se, rtol=1e-6)
-    assert warm.null_deviance == pytest.approx(cold.null_deviance, rel=1e-12)
-    assert warm.metadata["passes"] < cold.metadata["passes"]
+    options = {"ordinal": ordinal, "evaluator": evaluator}
+    short, long = (remflow.fit_rem(events, effects, last=it, **options) for it in (4000, None))
+    score = remflow.loglik(long._stats, long.coef, backend="ndarray").gradient
+    np.testing.assert_allclose(long.covariance @ score, 0, atol=1e-7)
+    assert long.metadata["passes"] < short.metadata["passes"]
 
 
 def test_a_share_without_a_maximum_does_not_spoil_the_whole():
@@ -46,3 +43,16 @@ def test_a_share_without_a_maximum_does_not_spoil_the_whole():
 def test_separation_is_still_found():
     with warned("separation", "psABBA"):
         assert not remflow.fit_rem(with_answers(()), "psABBA", evaluator="sweep").converged
+
+
+def test_decay_among_many_active_events_is_not_taken_for_standing_values():
+    events = uniform_events(40, 600).eval("end = time + 300 + sender")
+    history = remflow.remify(
+        events.drop_duplicates(["sender", "receiver"]), duration=True, dur_directed_end=True
+    )
+    effects = {"start_effects": "inertia", "end_effects": "outdegreeSender + reciprocity"}
+    stats = remflow.remstats(history, memory="decay", memory_value=50, **effects)
+    found, plain = (
+        remflow.loglik(stats, [-7, 0.1, -5, 0.3, 0.2], backend=it) for it in ("cpu", "ndarray")
+    )
+    assert found.value == pytest.approx(plain.value, rel=1e-11)

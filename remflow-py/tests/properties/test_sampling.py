@@ -88,3 +88,50 @@ def test_a_sample_with_room_for_the_observed_rows_alone():
     with warned("samp_num", "time point 2", "no other row"):
         stats = remflow.remstats(history, "inertia", sampling=True, samp_num=2, seed=1)
     assert [weights.sum() for weights in stats.sampling_weights] == [2, 6]
+
+
+@pytest.mark.filterwarnings("ignore:kept .* duplicate")
+@pytest.mark.parametrize(("memory", "length"), MEMORIES)
+@pytest.mark.parametrize(
+    ("options", "effects"),
+    [
+        ({}, "otp + itp(unique=TRUE) + osp(transform='log1p') + isp:inertia + rrankSend"),
+        ({"event_type": "kind"}, "otp(consider_type='separate') + rrankReceive"),
+        ({"event_weight": "signed"}, "otp + itp + osp + isp(unique=TRUE)"),
+        ({"directed": False, "event_weight": "signed"}, "sp + sp(unique=TRUE)"),
+        ({"two_mode": True}, "fourCycle + fourCycle(transform='sqrt')"),
+    ],
+)
+def test_values_read_from_the_past_are_those_of_the_full_design(options, effects, memory, length):
+    events = (
+        uniform_events(7, 90).eval("kind = sender % 2 * (time > 9)").eval("signed = time % 3 - 0.6")
+    )
+    history = remflow.remify(events, aggregate_time=2, **options)
+    full, sampled = (
+        remflow.remstats(history, effects, memory=memory, memory_value=length, first=3, **own)
+        for own in ({}, {"sampling": True, "samp_num": 12, "seed": 1})
+    )
+    for whole, kept, rows in zip(full.stats, sampled.stats, sampled.sample_map, strict=True):
+        np.testing.assert_allclose(kept, whole[rows - 1], rtol=1e-11, atol=1e-12)
+
+
+def test_the_triads_of_a_hub_can_be_sampled_where_they_cannot_be_followed():
+    leaves = np.arange(1, 200_001)
+    star = {"time": leaves, "sender": leaves * (leaves % 2), "receiver": leaves * (1 - leaves % 2)}
+    history = remflow.remify(star)
+    with refused("sampling=True"):
+        remflow.remstats(history, "otp")
+    stats = remflow.remstats(history, "otp", sampling=True, samp_num=50, seed=1, first=199_990)
+    rows = remflow.stack_stats(stats, add_actors=True).remstats_stack
+    sender, receiver = (
+        history.actors.actor[rows[it] - 1].to_numpy() for it in ("actor1", "actor2")
+    )
+    has_path = (sender % 2 == 1) & (receiver % 2 == 0) & (receiver > 0)
+    assert list(rows.otp) == list(has_path & (np.maximum(sender, receiver) < rows.time_index))
+    assert rows.otp.sum() > 50
+
+
+def test_a_plan_points_to_sampling_only_where_the_fit_is_out_of_reach():
+    history = remflow.remify(uniform_events(20_000, 400_000))
+    assert remflow.plan(remflow.remstats(history, "inertia")).advice is None
+    assert "sampling=True" in str(remflow.plan(remflow.remstats(history, "recencyContinue")))

@@ -60,10 +60,9 @@ impl BlockValues {
 
     #[inline]
     fn is_live(&self, owner: usize) -> bool {
+        let positions = &self.positions[owner * self.leaves..][..self.leaves];
         self.at_start.is_live(owner)
-            || self.positions[owner * self.leaves..][..self.leaves]
-                .iter()
-                .any(|&position| position != 0)
+            | (positions.iter().fold(0, |any, position| any | position) != 0)
     }
 }
 

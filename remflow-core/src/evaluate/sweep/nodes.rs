@@ -47,7 +47,8 @@ impl Visit {
         let Sweep { layer, rows, cells: features, tables, raw, .. } = sweep;
         let patterns = cells.iter().map(|&cell| (raw.cells.pattern(cell), cell));
         self.patterns.clear();
-        self.patterns.extend(patterns.filter(|it| it.0 != 0 || !layer.has_background));
+        self.patterns.extend(patterns);
+        self.patterns.retain(|it| it.0 != 0 || !layer.has_background);
         // A batch in which a leaf is all zeros is spared its `log1p`.
         if self.patterns.len() > 2 * OWNERS {
             self.patterns.sort_unstable_by_key(|it| it.0);

@@ -17,7 +17,7 @@ from remflow._likelihood import Options
 from remflow._model_stats import ModelStats
 from remflow._warn import relay, warn
 from remflow.backends import Backend
-from remflow.errors import InputError, InputTypeError
+from remflow.errors import InputError, InputTypeError, UnsupportedError
 
 Choice = str | Sequence[str]
 
@@ -44,6 +44,7 @@ def remstimate(
     ties: str = "auto",
     max_iterations: int = 200,
     cluster: str | None = None,
+    client: Any = None,
     nsim: int | None = None,
     burnin: int | None = None,
     nchains: int | None = None,
@@ -83,8 +84,9 @@ def remstimate(
         ties: For simultaneous events in ordinal time: "exact", "breslow" or "efron". "auto" is
             exact up to 10,000 rows per risk set, and Breslow above that.
         max_iterations: The most Newton steps.
-        cluster: "time", "sender", "receiver" or "dyad", for standard errors that allow for
-            dependence within those.
+        cluster: "time", "sender", "receiver", "dyad" or "sequence", for standard errors that
+            allow for dependence within those.
+        client: A `dask.distributed.Client`, whose workers then share each pass on `backend`.
     """
     call: dict[str, Any] = dict(locals())
     if isinstance(counts := given(mixture, "mixture").get("k"), list | tuple | range | np.ndarray):
@@ -104,9 +106,11 @@ def remstimate(
 
 def prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | None]:
     """From all arguments of `remstimate`: where to compute, how to fit each part, and the seed."""
-    names = ("stats", "backend", "evaluator", "ties", "ncores", "riskset_chunk_size")
+    names = ("stats", "backend", "evaluator", "ties", "ncores", "riskset_chunk_size", "client")
     options = Options(*(call[name] for name in names))
     call["stats"]._check_history(call["history"])
+    if options.crew and not (call["random"] is None and call["mixture"] is None):
+        raise UnsupportedError("client does not apply to random effects or mixtures")
     arguments.choice(call["engine"], "engine", ["auto", "scipy"])
     approach = arguments.choice(call["approach"], "approach", ["frequentist", "Bayesian"])
     is_bayesian = approach == "Bayesian"

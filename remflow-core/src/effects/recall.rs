@@ -1,0 +1,133 @@
+//! For a sample: an effect whose track would dwarf the history answers for single dyads instead.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Context, Scaling};
+use crate::design::{Dyads, Expr, Frame, Lookup, Node, OnRequest, Recorder};
+use crate::history::{Dyad, Side};
+use crate::past::{News, Past, Tally, Weight};
+
+/// What an effect keeps of the past, and how it finds a value there.
+pub(super) trait Recall: Clone + Send + Sync + 'static {
+    fn follow(&mut self, news: &News);
+
+    /// `unit` is the weight of an event of weight 1 from the previous time point.
+    fn value(&self, dyad: Dyad, unit: Weight) -> f64;
+}
+
+impl Context<'_> {
+    /// Whether only sampled rows will be read. Standardising reads all.
+    pub(super) fn is_sampled(&self) -> bool {
+        self.options.sampling.is_some()
+            && !self.is_forecast()
+            && self.call.scaling != Scaling::Standardised
+    }
+
+    /// The values of `blank`, which has yet to follow anything.
+    pub(super) fn on_request(&self, blank: impl Recall, may_be_negative: bool) -> Expr {
+        let (start, frame) = (Arc::new((blank, self.past())), self.frame.clone());
+        let open = move || -> Box<dyn Lookup> {
+            let (start, frame) = (start.clone(), frame.clone());
+            Box::new(Walker {
+                state: (*start).clone(),
+                start,
+                frame,
+                points: 0,
+                unit: Weight::plain(1.0),
+            })
+        };
+        let mut nothing = Recorder::with(Dyads::open(self.history()));
+        nothing.end_time_point(self.frame.steps());
+        let mut track = nothing.finish();
+        track.on_request = Some(OnRequest { open: Arc::new(open), may_be_negative });
+        Expr::new(Node::Cell(track.into()))
+    }
+}
+
+struct Walker<R> {
+    start: Arc<(R, Past)>,
+    state: (R, Past),
+    frame: Frame,
+    /// The time points that have been followed.
+    points: usize,
+    unit: Weight,
+}
+
+impl<R: Recall> Lookup for Walker<R> {
+    fn seek(&mut self, step: usize) {
+        let (history, end) = (&self.frame.history, self.frame.point(step) + 1);
+        if end < self.points {
+            (self.state, self.points) = ((*self.start).clone(), 0);
+        }
+        for point in std::mem::replace(&mut self.points, end)..end {
+            let now = history.moment(point);
+            let news = self.state.1.advance(history.log(), point, now, now.reading);
+            self.state.0.follow(news);
+            self.unit = news.unit;
+        }
+    }
+
+    fn value(&self, dyad: Dyad) -> f64 {
+        self.state.0.value(dyad, self.unit)
+    }
+}
+
+/// Each actor's partners on each side, with the weight in memory between them.
+#[derive(Clone)]
+pub(super) struct Ties {
+    partners: [Vec<FxHashMap<u32, u32>>; 2],
+    sums: Vec<Tally>,
+}
+
+impl Ties {
+    pub fn new(actors: usize) -> Self {
+        Self { partners: [(); 2].map(|()| vec![FxHashMap::default(); actors]), sums: Vec::new() }
+    }
+
+    pub fn follow(&mut self, news: &News) {
+        for update in &news.updates {
+            let Dyad { sender, receiver } = update.dyad;
+            let tie = *self.partners[0][sender as usize]
+                .entry(receiver)
+                .or_insert(self.sums.len() as u32);
+            if tie as usize == self.sums.len() {
+                self.sums.push(Tally::default());
+                self.partners[1][receiver as usize].insert(sender, tie);
+            }
+            self.sums[tie as usize].apply(update.swap);
+        }
+    }
+
+    pub fn count(&self, side: Side, actor: u32) -> usize {
+        self.partners[side as usize][actor as usize].len()
+    }
+
+    /// Those whom an actor has sent to, or received from. A weight is read only if it is called for.
+    pub fn of(&self, side: Side, actor: u32) -> impl Iterator<Item = (u32, impl Fn() -> Weight)> {
+        let partners = self.partners[side as usize][actor as usize].iter();
+        partners.map(move |(&partner, &tie)| (partner, move || self.sums[tie as usize].get()))
+    }
+
+    #[inline]
+    pub fn between(&self, side: Side, actor: u32, partner: u32) -> Option<Weight> {
+        let tie = self.partners[side as usize][actor as usize].get(&partner)?;
+        Some(self.sums[*tie as usize].get())
+    }
+}
+
+/// The sum of `weights` in `unit`s. Decay never makes it 0, so that `"binary"` still sees it.
+pub(super) fn total(weights: impl Iterator<Item = Weight>, unit: Weight) -> f64 {
+    let add = |(sum, is_any): (f64, bool), weight: Weight| {
+        (
+            sum + weight.in_units(unit.exponent),
+            is_any || (weight.value > 0.0 && weight.exponent != unit.exponent),
+        )
+    };
+    let (sum, is_any) = weights.fold((0.0, false), add);
+    match sum / unit.value {
+        0.0 if is_any => f64::MIN_POSITIVE,
+        sum => sum,
+    }
+}
