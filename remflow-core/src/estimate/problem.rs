@@ -170,8 +170,8 @@ impl<'a> Problem<'a> {
         }
     }
 
-    /// The maximum of the rough likelihood, if there is one. The
-    /// steps far from the maximum, which are most, then cost a fraction of a pass each.
+    /// The maximum of the rough likelihood, if there is one. The steps far from the maximum, which
+    /// are most, then cost a fraction of a pass each.
     fn rough_maximum(&mut self) -> Result<Option<Vec<f64>>> {
         let mut rough = Rough(&mut self.likelihood, self.control);
         let at_start = rough.evaluate(&self.start)?;

@@ -134,8 +134,9 @@ pub(crate) fn lookalikes<'a>(
     };
     let mut seen = FxHashMap::default();
     let with_letters = labels.filter(|label| label.contains(char::is_alphabetic));
-    let mut twins =
-        with_letters.filter_map(|label| Some((seen.insert(folded(label), label)?, label)));
+    let twins = with_letters.filter_map(|label| Some((seen.insert(folded(label), label)?, label)));
+    // Two modes may share a label.
+    let mut twins = twins.filter(|(one, other)| one != other);
     let (one, other) = twins.next()?;
     let [one, other] = [one, other].map(|label| match place(label) {
         Some(place) => format!("{} ({place})", quoted(label)),

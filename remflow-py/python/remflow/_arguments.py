@@ -4,6 +4,7 @@ import math
 import numbers
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def choice(value: object, name: str, known: Sequence[str] | None = None) -> str:
 def names(value: object, name: str) -> list[str]:
     """Take one name of a statistic, or several."""
     given = [value] if isinstance(value, str) else value
-    found = list(given) if isinstance(given, Iterable) else [given]
+    found: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(it, str) for it in found):
         raise InputTypeError(f"{name} must be a list of the names of statistics")
     return found

@@ -48,7 +48,7 @@ def _check_formula(options: Options) -> None:
 
 def _fitted(options: Options) -> ModelFit:
     _check_formula(options)
-    fit: ModelFit = fit_rem(**{"ordinal": False} | options)
+    fit: ModelFit = fit_rem(**Options({"ordinal": False}, **options))
     return fit
 
 

@@ -123,14 +123,7 @@ def test_constancy_rejects_an_effect_that_changes_and_only_that():
     table = {"time": [0, 400], "late": [0, 1]}
     effects = "psABBA + psABAB + psABBA:clock('late')"
     events = remflow.simulate(
-        effects, [-3, 1, 2, 0, 1.5], actors=5, until=700, seed=1, attr_clock=table
+        effects, [-5, 1, 2, 0, 1.5], actors=15, until=700, seed=1, attr_clock=table
     )
-    found = remflow.test_constant_effects(
-        fit_of(
-            statistics_of(
-                events.assign(sender=events.sender - 1, receiver=events.receiver - 1),
-                "psABBA + psABAB",
-            )
-        )
-    )
+    found = remflow.test_constant_effects(remflow.fit_rem(events, "psABBA + psABAB", ordinal=False))
     assert list(found.p_value < 0.01) == [True, False, True]

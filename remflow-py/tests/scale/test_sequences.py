@@ -224,12 +224,8 @@ def test_a_sequence_too_short_to_score_is_named():
 def test_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     EVENTS.to_csv("rooms.csv", index=False)
-    assert (
-        main(
-            ["fit", "rooms.csv", "--sequence", "room", "--effects", "inertia", "--save", "fit.json"]
-        )
-        == 0
-    )
+    flags = ["--sequence=room", "--effects=inertia", "--save=fit.json"]
+    assert main(["fit", "rooms.csv", *flags]) == 0
     assert "3 sequences" in capsys.readouterr().out
     assert main(["predict", "fit.json", "--for-sequence", "4"]) == 0
     assert main(["report", "fit.json", "-o", "page.html"]) == 0

@@ -54,11 +54,11 @@ class Sampled:
         except ImportError:
             raise MissingPackageError("to_arviz needs ArviZ: install remflow[arviz]") from None
         statistics = {"lp": -self.log_posterior, "diverging": self._divergent}
-        groups = {
+        groups: Any = {
             "posterior": {"coef": self._by_chain(self.draws)},
             "sample_stats": {name: self._by_chain(it) for name, it in statistics.items()},
         }
-        labels = {"coords": {"term": self.names}, "dims": {"coef": ["term"]}}
+        labels: Any = {"coords": {"term": self.names}, "dims": {"coef": ["term"]}}
         # ArviZ 1 takes the groups as one dict.
         if arviz.__version__.startswith("0."):
             return arviz.from_dict(**groups, **labels)

@@ -67,7 +67,9 @@ class Roles:
     def __init__(self, kind: Kind, columns: Mapping[str, str | int] | None) -> None:
         self.kind, self.is_events = kind, kind in ("events", "spells")
         self.aliases = _ALIASES[kind]
-        self.needed = [role for role in ("sender", "receiver", "name") if role in self.aliases]
+        self.needed: list[str] = [
+            role for role in ("sender", "receiver", "name") if role in self.aliases
+        ]
         self.needed += ["time"] * (kind == "clock")
         columns = columns or {}
         self.named = {role: c for role, c in columns.items() if isinstance(c, str)}
