@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, peak_host_mib, timed
+from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, time_and_peak, timed
 from reporting import parser_with_output, report, run
 from workloads import FIVE, FOUR, LOG1P, formula, sticky_events, zipf_events
 
@@ -23,7 +23,7 @@ def whole_fit(path: Path, effects: str, repeats: int, **options: Any) -> Row:
         if not remflow.fit_rem(events, effects, backend="cpu", **options).converged:
             raise RuntimeError("the fit did not converge")
 
-    return {"seconds": best_of(repeats, fit), "MiB": peak_host_mib()}
+    return time_and_peak(repeats, fit)
 
 
 def fits(scale: float, size: float) -> list[Row]:

@@ -7,7 +7,6 @@ GPU, it also finds the size at which that overtakes the CPU.
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pandas as pd
 from fitting import measure_fit
 from measuring import Row, isolated
@@ -80,6 +79,9 @@ def crossover(scale: float) -> tuple[list[Row], list[Row]]:
 
 
 def plot(rows: list[Row], path: Path) -> None:
+    # Each measured process imports this file, and should not pay for matplotlib.
+    import matplotlib.pyplot as plt
+
     table, gauges = pd.DataFrame(rows), {"total_seconds": "seconds", "peak_host_mib": "peak MiB"}
     figure, axes = plt.subplots(
         len(gauges), len(LEAST), figsize=(11, 5), sharex="col", sharey="row", layout="constrained"

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, peak_host_mib, timed
+from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, time_and_peak, timed
 from reporting import parser_with_output, report, run
 from workloads import FIVE, FOUR, LOG1P, formula, spells, uniform_events
 
@@ -56,7 +56,7 @@ def command_line_fit(path: Path) -> tuple[float, float]:
 def with_peak(work: Callable[[], Any], repeats: int = 2) -> Row:
     """For a process of its own."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
-    return {"seconds": best_of(repeats, work), "MiB": peak_host_mib(), "MiB limit": 500}
+    return time_and_peak(repeats, work) | {"MiB limit": 500}
 
 
 def tie_fit(path: Path, effects: str, repeats: int, **options: Any) -> Row:

@@ -58,6 +58,12 @@ def peak_host_mib() -> float:
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
+def time_and_peak(repeats: int, work: Callable[[], object]) -> Row:
+    """The best time, and the peak memory of the process by the end of the first run."""
+    first, peak = timed(work)[1], peak_host_mib()
+    return {"seconds": min([first, *times_of(repeats - 1, work)]), "MiB": peak}
+
+
 def isolated(work: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
     """Run `work` in a new process, so that its start is cold and its peak memory its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
