@@ -27,6 +27,27 @@ pub(super) struct Identification {
     pub ranges: Vec<f64>,
 }
 
+impl Identification {
+    /// Whether this survey of a `rough` pass shows that all coefficients are identified. More time
+    /// points only add to the information, and the ranges then rest on the events of all of them.
+    pub fn holds_for_whole(
+        &self,
+        statistics: &Statistics,
+        centring: &Centring,
+        rough: &Derivatives,
+    ) -> bool {
+        let all = Vec::from_iter(0..self.ranges.len());
+        let varies = |k: &usize| {
+            let (low, high) = centring.bounds[*k];
+            statistics.baselines().contains(k) || high - low > ROUNDING * low.abs().max(high.abs())
+        };
+        self.constant.is_empty()
+            && all.iter().all(varies)
+            && linalg::cholesky(&rough.information_matrix()).is_some()
+            && collinear(rough, &all).is_empty()
+    }
+}
+
 pub(super) fn survey(
     statistics: &Statistics,
     centring: &Centring,

@@ -21,7 +21,10 @@ pub(super) struct Problem<'a> {
     pub likelihood: Likelihood,
     /// The coefficients of the null model.
     pub start: Vec<f64>,
-    pub at_start: Derivatives,
+    /// The rough pass there, if the engine has one.
+    rough_start: Option<Derivatives>,
+    /// The whole pass there, which is put off if the rough one shows that all is identified.
+    whole_start: Option<Derivatives>,
     pub constant: Vec<usize>,
     /// About how far each statistic ranges.
     pub ranges: Vec<f64>,
@@ -63,16 +66,25 @@ impl<'a> Problem<'a> {
         let null_log_rate = (events / exposure).ln();
         let mut start = vec![0.0; count];
         statistics.baselines().iter().for_each(|&baseline| start[baseline] = null_log_rate);
-        let at_start = Running(&mut likelihood, control).evaluate(&start)?;
-        if !at_start.is_finite() {
-            refuse!(
-                "the statistics are too large for their squares to be summed; rescale the weights or covariates"
-            );
-        }
-        let null_value =
-            if statistics.is_ordinal() { at_start.value } else { events * (null_log_rate - 1.0) };
-        let Identification { constant, ranges } =
-            identify::survey(statistics, &centring, centre, &at_start, exposure);
+        let survey =
+            |at: &Derivatives| identify::survey(statistics, &centring, centre, at, exposure);
+        let rough_start =
+            Some(Rough(&mut likelihood, control).evaluate(&start)?).filter(Derivatives::is_finite);
+        let null_value = match statistics.is_ordinal() {
+            true => likelihood.scoring.value_of_equal_rates(),
+            false => Some(events * (null_log_rate - 1.0)),
+        };
+        let shown = rough_start.as_ref().zip(null_value).and_then(|(rough, null_value)| {
+            let found = survey(rough);
+            found.holds_for_whole(statistics, &centring, rough).then_some((found, null_value, None))
+        });
+        let (Identification { constant, ranges }, null_value, whole_start) = match shown {
+            Some(shown) => shown,
+            None => {
+                let whole = pass_at_start(&mut likelihood, &start, control)?;
+                (survey(&whole), null_value.unwrap_or(whole.value), Some(whole))
+            }
+        };
         Ok(Self {
             options,
             control,
@@ -80,7 +92,8 @@ impl<'a> Problem<'a> {
             task,
             likelihood,
             start,
-            at_start,
+            rough_start,
+            whole_start,
             constant,
             ranges,
             null_value,
@@ -101,8 +114,20 @@ impl<'a> Problem<'a> {
         (0..self.start.len()).filter(|k| !self.constant.contains(k)).collect()
     }
 
+    /// The whole pass at the null model.
+    pub fn at_start(&mut self) -> Result<Derivatives> {
+        match &self.whole_start {
+            Some(known) => Ok(known.clone()),
+            None => pass_at_start(&mut self.likelihood, &self.start, self.control),
+        }
+    }
+
+    fn collinear(&self, among: &[usize]) -> Vec<usize> {
+        self.whole_start.as_ref().map_or(Vec::new(), |at| identify::collinear(at, among))
+    }
+
     pub fn refuse_collinear(&self, among: &[usize]) -> Result<()> {
-        match identify::collinear(&self.at_start, among).as_slice() {
+        match self.collinear(among).as_slice() {
             [] => Ok(()),
             found => Err(Error::Collinear { names: self.names_of(found) }),
         }
@@ -110,7 +135,7 @@ impl<'a> Problem<'a> {
 
     /// For an estimator whose `remedy`, a prior or a penalty, identifies what the data do not.
     pub fn warn_of_unidentified(&self, remedy: &str) -> Vec<Warning> {
-        let collinear = identify::collinear(&self.at_start, &self.varying());
+        let collinear = self.collinear(&self.varying());
         let faults = [("constant", &self.constant), ("collinear", &collinear)];
         let warning = |(fault, columns): (&str, &Vec<usize>)| {
             let names = listed(self.names_of(columns));
@@ -139,11 +164,11 @@ impl<'a> Problem<'a> {
         self.refuse_collinear(&self.varying())?;
         let guess = guess.map_or_else(|| self.rough_maximum(), |guess| Ok(Some(guess)))?;
         let there = guess.as_ref().map(|guess| self.evaluate(guess)).transpose()?;
-        let is_better =
-            |there: &Derivatives| there.is_finite() && there.value > self.at_start.value;
-        let (start, at_start) = guess
-            .zip(there.filter(is_better))
-            .unwrap_or_else(|| (self.start.clone(), self.at_start.clone()));
+        let is_better = |there: &Derivatives| there.is_finite() && there.value > self.null_value;
+        let (start, at_start) = match guess.zip(there.filter(is_better)) {
+            Some(better) => better,
+            None => (self.start.clone(), self.at_start()?),
+        };
         let objective = &mut Running(&mut self.likelihood, self.control);
         newton::maximise(
             objective,
@@ -173,11 +198,8 @@ impl<'a> Problem<'a> {
     /// The maximum of the rough likelihood, if there is one. The steps far from the maximum, which
     /// are most, then cost a fraction of a pass each.
     fn rough_maximum(&mut self) -> Result<Option<Vec<f64>>> {
+        let Some(at_start) = self.rough_start.clone() else { return Ok(None) };
         let mut rough = Rough(&mut self.likelihood, self.control);
-        let at_start = rough.evaluate(&self.start)?;
-        if !at_start.is_finite() {
-            return Ok(None);
-        }
         newton::approach(&mut rough, self.start.clone(), at_start, self.ranges.clone())
     }
 
@@ -229,4 +251,18 @@ impl<'a> Problem<'a> {
             details: None,
         }
     }
+}
+
+fn pass_at_start(
+    likelihood: &mut Likelihood,
+    start: &[f64],
+    control: &Control,
+) -> Result<Derivatives> {
+    let found = Running(likelihood, control).evaluate(start)?;
+    if !found.is_finite() {
+        refuse!(
+            "the statistics are too large for their squares to be summed; rescale the weights or covariates"
+        );
+    }
+    Ok(found)
 }

@@ -13,6 +13,7 @@ mod field;
 mod goodness;
 mod outlook;
 mod predict;
+mod runner;
 mod simulate;
 mod standardiser;
 mod state;

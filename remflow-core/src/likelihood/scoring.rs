@@ -193,6 +193,21 @@ impl Scoring {
         (0..events).map(draw).sum()
     }
 
+    /// The ordinal log-likelihood at β = 0, unless the exact rule for ties needs the rows for it.
+    pub(crate) fn value_of_equal_rates(&self) -> Option<f64> {
+        let at = |step: usize| {
+            let events = self.statistics.observed().rows(step).len();
+            let rows = self.rows_at(step) as f64;
+            match self.rule(step) {
+                Rule::Multinomial => Some(-(events as f64) * rows.ln()),
+                Rule::Efron => Some((0..events).map(|drawn| -(rows - drawn as f64).ln()).sum()),
+                Rule::Nothing => Some(0.0),
+                Rule::Subsets | Rule::Rates { .. } => None,
+            }
+        };
+        (0..self.steps()).map(at).sum()
+    }
+
     /// Σ Δ · rows over the time points, in exact time.
     pub(crate) fn exposure(&self) -> f64 {
         let at = |step: usize| match self.rule(step) {

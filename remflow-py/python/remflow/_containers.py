@@ -4,6 +4,10 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, SupportsIndex, TypeVar, overload
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
 T = TypeVar("T")
 
 
@@ -55,3 +59,9 @@ class Keyed:
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._keys())
+
+
+def pick(labels: Sequence[Any], ids: NDArray[np.int64]) -> Any:
+    """Labels of one type keep their dtype, and mixed ones stay as they are."""
+    is_mixed = len(set(map(type, labels))) > 1
+    return pd.Series(labels, dtype=object if is_mixed else None).array.take(ids)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from remflow import _arguments as arguments
 from remflow import _html, _recall
-from remflow._containers import Keyed, LazyList
-from remflow._event_history import pick
+from remflow._containers import Keyed, LazyList, pick
 from remflow._model_fit import ModelFit, check_fit
 from remflow._model_stats import Floats
 from remflow._remestimate import RemEstimate

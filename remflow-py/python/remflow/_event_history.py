@@ -11,13 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from remflow import _html, _native
-from remflow._containers import Keyed, LazyList
+from remflow._containers import Keyed, LazyList, pick
+from remflow._history_tables import plot_tables, riskset_info, riskset_table
 from remflow._input import labels_of
 from remflow._storable import Content, Storable
-from remflow._warn import warn
 from remflow.errors import InputError, InputTypeError
-
-_MOST_PLOTTED = 50
 
 
 @dataclass(frozen=True)
@@ -44,12 +42,6 @@ def _with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:
     backwards = labels[::-1]
     found = dict(zip(_native.canonical_labels(list(map(str, backwards))), backwards, strict=True))
     return [name if isinstance(label := found.get(name, name), str) else label for name in names]
-
-
-def pick(labels: Sequence[Any], ids: NDArray[np.int64]) -> Any:
-    """Labels of one type keep their dtype, and mixed ones stay as they are."""
-    is_mixed = len(set(map(type, labels))) > 1
-    return pd.Series(labels, dtype=object if is_mixed else None).array.take(ids)
 
 
 class EventHistory(Keyed, Storable):
@@ -193,18 +185,7 @@ class EventHistory(Keyed, Storable):
     @cached_property
     def _riskset(self) -> pd.DataFrame:
         self._refuse_sequences("a list of the risk set")
-        senders, receivers, kinds, dyads = self._native.riskset_ids(self._preparation.threads)
-        columns = {
-            "risk_id": np.arange(1, self.D + 1),
-            "sender_id": senders + 1,
-            "receiver_id": receivers + 1,
-            "sender": pick(self._labels, senders),
-            "receiver": pick(self._labels, receivers),
-            "dyad_id": dyads + 1,
-        }
-        if self.extend_riskset_by_type:
-            columns |= {"event_type": pick(self.event_types, kinds), "type_id": kinds + 1}
-        return pd.DataFrame(columns, copy=False)
+        return riskset_table(self)
 
     @property
     def risksets(self) -> Sequence[pd.DataFrame]:
@@ -215,29 +196,7 @@ class EventHistory(Keyed, Storable):
     @property
     def riskset_info(self) -> dict[str, Any] | None:
         """The risk set as R's remify describes it."""
-        if not self._preparation.attach_riskset:
-            return None
-        decode = self.riskset_decode
-        if decode == "labels" and self._preparation.max_decode < self.D:
-            warn(
-                f"the risk set has {self.D} rows, more than riskset_max_decode; it is given as ids"
-            )
-            decode = "ids"
-        names = {
-            "labels": {"sender": "actor1", "receiver": "actor2", "event_type": "type"},
-            "ids": {"sender_id": "actor1ID", "receiver_id": "actor2ID", "type_id": "typeID"},
-        }
-        included = None
-        if decode in names:
-            renamed = {"dyad_id": "dyadID", **names[decode]}
-            included = self._riskset.filter(items=list(renamed)).rename(columns=renamed)
-        return {
-            "mode": self.riskset_mode,
-            "decode": decode,
-            "with_type": self.extend_riskset_by_type,
-            "riskset_idx": self._riskset["dyad_id"].to_numpy(copy=True),
-            "included": included,
-        }
+        return riskset_info(self) if self._preparation.attach_riskset else None
 
     @property
     def sender_riskset(self) -> NDArray[np.int64]:
@@ -294,23 +253,7 @@ class EventHistory(Keyed, Storable):
     def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:
         """Return tables for plots of the events among `actors`, at most the 50 most active."""
         self._refuse_sequences("a plot")
-        ids = self._plotted_ids(actors)
-        events = self.events[self.events.sender_id.isin(ids) & self.events.receiver_id.isin(ids)]
-        sent, received = (
-            np.bincount(events[side], minlength=self.N + 1)[ids]
-            for side in ("sender_id", "receiver_id")
-        )
-        dyads = events.groupby(["sender", "receiver"], sort=False).size()
-        return {
-            "events": events.copy(),
-            "actors": pd.DataFrame(
-                {"actor": pick(self._labels, ids - 1), "sent": sent, "received": received}
-            ),
-            "dyads": dyads.reset_index(name="events"),
-            "waiting_times": pd.DataFrame(
-                {"event_id": events.event_id, "waiting_time": events.time.diff()}
-            )[: 0 if self.ordinal else None],
-        }
+        return plot_tables(self, None if actors is None else self._ids_of(actors, "actors"))
 
     def _ids_of(self, actors: Any, argument: str) -> NDArray[np.int64]:
         """The id, from 1, of each label in a list."""
@@ -323,19 +266,6 @@ class EventHistory(Keyed, Storable):
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"these {argument} are not in the history: {unknown[:10]}")
         return np.array([known[name] for name in names], dtype=np.int64)[labels.codes]
-
-    def _plotted_ids(self, actors: Sequence[Any] | None) -> NDArray[np.int64]:
-        ids = (
-            np.arange(1, self.N + 1)
-            if actors is None
-            else pd.unique(self._ids_of(actors, "actors"))
-        )
-        if len(ids) <= _MOST_PLOTTED:
-            return ids
-        warn(f"of {len(ids)} actors, only the {_MOST_PLOTTED} most active are kept")
-        ends = self.events[["sender_id", "receiver_id"]].to_numpy().ravel()
-        activity = np.bincount(ends, minlength=self.N + 1)[ids]
-        return ids[np.argsort(-activity, kind="stable")[:_MOST_PLOTTED]]
 
     def __repr__(self) -> str:
         types = f", {self.C} types" if self.C > 1 else ""

@@ -9,7 +9,8 @@ import pandas as pd
 
 from remflow import _arguments as arguments
 from remflow import _native
-from remflow._event_history import EventHistory, pick
+from remflow._containers import pick
+from remflow._event_history import EventHistory
 from remflow._event_table import read_later
 from remflow._history_options import one_time
 from remflow._input import ReadOptions, labels_of

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from remflow._event_history import EventHistory, pick
+from remflow._containers import pick
+from remflow._event_history import EventHistory
 
 
 def per_event(standings: Mapping[str, NDArray[Any]]) -> pd.DataFrame:

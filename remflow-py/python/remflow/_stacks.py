@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from remflow import _native
-from remflow._containers import Keyed
-from remflow._event_history import EventHistory, pick
+from remflow._containers import Keyed, pick
+from remflow._event_history import EventHistory
 from remflow._model_stats import ModelStats, steps_of_events
 
 # Those beside the statistics, and the arrays that they are made from.

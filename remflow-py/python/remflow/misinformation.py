@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from remflow import _arguments as arguments
-from remflow._event_history import EventHistory, pick
+from remflow._containers import pick
+from remflow._event_history import EventHistory
 from remflow._formula import Effect
 from remflow._input import labels_of
 from remflow.errors import InputError

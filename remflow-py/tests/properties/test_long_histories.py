@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers.events import uniform_events
-from helpers.messages import warned
+from helpers.messages import refused, warned
 
 import remflow
 
@@ -38,6 +38,24 @@ def test_a_share_without_a_maximum_does_not_spoil_the_whole():
     fit = remflow.fit_rem(with_answers({20}), "psABBA", evaluator="sweep")
     assert fit.converged
     assert fit.coef[0] == pytest.approx(np.log(131 / (EVENTS - 2)), abs=1e-6)
+
+
+@pytest.mark.parametrize("ties", ["breslow", "efron", "exact"])
+@pytest.mark.parametrize("sample", [{}, {"sampling": True, "samp_num": 9, "seed": 1}])
+def test_the_null_deviance_is_that_of_a_pass(ties, sample):
+    events = uniform_events(12, 2 * EVENTS).assign(time=np.arange(2 * EVENTS) * 2 // 3)
+    events = events.drop_duplicates(["time", "sender", "receiver"])
+    fit = remflow.fit_rem(events, "inertia", ties=ties, **sample)
+    null = remflow.loglik(fit._stats, [0], ties=ties, backend="ndarray")
+    assert fit.null_deviance == pytest.approx(-2 * null.value, rel=1e-11)
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+@pytest.mark.parametrize("positions", [{20}, range(0, EVENTS, 2)], ids=["rare", "common"])
+def test_collinear_statistics_are_still_found(positions, ordinal):
+    effects = "psABBA + psABBA(name='again')"
+    with refused("collinear", "again"):
+        remflow.fit_rem(with_answers(positions), effects, ordinal=ordinal)
 
 
 def test_separation_is_still_found():

@@ -243,7 +243,7 @@ impl Bayes {
 fn mode(problem: &mut Problem, prior: &Prior) -> Result<Maximum> {
     let (start, ranges, limit) =
         (problem.start.clone(), problem.ranges.clone(), problem.options.max_iterations);
-    let at_start = prior.added_to(problem.at_start.clone(), &start);
+    let at_start = prior.added_to(problem.at_start()?, &start);
     if linalg::cholesky(&at_start.information_matrix()).is_none() {
         refuse!(
             "the prior is too wide to identify the coefficients of constant or collinear statistics"
