@@ -22,12 +22,14 @@ __all__ = [
     "activeTotaldegreeReceiver",
     "activeTotaldegreeSender",
     "average",
+    "clock",
     "degreeDiff",
     "degreeMax",
     "degreeMin",
     "difference",
     "dyad",
     "event",
+    "fourCycle",
     "indegreeReceiver",
     "indegreeSender",
     "inertia",
@@ -236,6 +238,15 @@ def spUnique(
     memory_value: Any = None,
     name: str | None = None,
 ) -> Effect: ...
+def fourCycle(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
 def psABAB(
     consider_type: str | bool = "ignore",
     *,
@@ -326,6 +337,7 @@ def send(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    categorical: bool = False,
     name: str | None = None,
 ) -> Effect: ...
 def receive(
@@ -333,6 +345,7 @@ def receive(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    categorical: bool = False,
     name: str | None = None,
 ) -> Effect: ...
 def same(
@@ -391,6 +404,14 @@ def event(
     variable: str | None = None,
     event_attr: Any = None,
     *,
+    categorical: bool = False,
+    name: str | None = None,
+) -> Effect: ...
+def clock(
+    variable: str | None = None,
+    table: Any = None,
+    *,
+    categorical: bool = False,
     name: str | None = None,
 ) -> Effect: ...
 def userStat(
