@@ -15,6 +15,7 @@ from remflow._input import (
     ReadOptions,
     Table,
     TableSource,
+    advising_on,
     labels_of,
     numbers_of,
     read_table,
@@ -120,6 +121,6 @@ def read_later(source: Any, history: EventHistory) -> EventTable:
     if not isinstance(source, str | os.PathLike):
         options = {name: value for name, value in options.items() if name not in _OF_FILES}
     reading = ReadOptions(**({} if isinstance(source, TableSource) else options))
-    return read_events(
-        source, reading, ordinal=history.ordinal, duration=history.duration, after=history, **names
-    )
+    kind = {"ordinal": history.ordinal, "duration": history.duration}
+    with advising_on("events"):
+        return read_events(source, reading, after=history, **kind, **names)

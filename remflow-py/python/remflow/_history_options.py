@@ -16,6 +16,7 @@ from remflow._input import (
     labels_of,
     read_table,
 )
+from remflow._warn import warn
 from remflow.errors import InputError, UnsupportedError
 
 _FLAGS = (
@@ -79,5 +80,13 @@ def _stays(source: object) -> tuple[Labels, Any, Any, Table]:
         columns = [table.role(role) for role in ("enter", "exit")]
         if columns == [None, None]:
             raise InputError(f"{table.source} needs a column enter or exit: {table.names[:10]}")
+        name = str(table.role("name"))
+        unread = [column for column in table.names if column not in (name, *columns)]
+        if None in columns and unread:
+            bound = "enter" if columns[0] is None else "exit"
+            warn(
+                f"{table.source} has no column {bound}, so that bound is open; if one of "
+                f"{unread[:10]} holds it, rename that column"
+            )
         enter, leave = (None if column is None else table.times(column) for column in columns)
-        return table.labels(str(table.role("name"))), enter, leave, table
+        return table.labels(name), enter, leave, table

@@ -321,3 +321,21 @@ def test_other_tables_take_their_own_reading_options(saved, capsys):
     assert main(["fit", str(events), "--effects", ATTRIBUTES, "--format=csv", *flags]) == 0
     assert repr(float(found[-1])) in capsys.readouterr().out
     assert main(["audit", str(events), "--actors-option=sep=;"]) == 2
+
+
+def test_a_bound_of_presence_under_another_name_is_not_passed_over():
+    events = {"time": [1, 2, 3], "sender": ["a", "b", "a"], "receiver": ["b", "c", "b"]}
+    remflow.remify(events, presence={"name": ["c"], "enter": [2]})
+    with pytest.warns(remflow.RemflowWarning, match="no column exit.*'leave'"):
+        remflow.remify(events, presence={"name": ["c"], "enter": [2], "leave": [2]})
+
+
+def test_later_events_take_reading_options_of_their_own():
+    days = [f"2025-01-0{day}" for day in (1, 2, 3)]
+    events = {"time": days, "sender": ["a", "b", "a"], "receiver": ["b", "a", "b"]}
+    fit = remflow.fit_rem(events, "~ 1", ordinal=False)
+    later = {"time": ["04/02/2025"], "sender": ["a"], "receiver": ["b"]}
+    with pytest.raises(remflow.InputError, match=r"events=remflow\.TableSource"):
+        fit.score(later)
+    scores = fit.score(remflow.TableSource(later, dayfirst=True))
+    assert str(scores.time[0].date()) == "2025-02-04"
