@@ -104,7 +104,7 @@ def test_auto_takes_the_gpu_only_for_long_work(history):
     history = remflow.remify(uniform_events(2000, 60_000))
     running_sums, sweep = (
         remflow.remstats(history, THREE, **memory)
-        for memory in ({}, {"memory": "decay", "memory_value": 1000})
+        for memory in ({}, {"memory": "decay", "memory_value": 10})
     )
     assert remflow.plan(running_sums, ncores=1).backend == "cpu"
     assert remflow.plan(sweep, ncores=1).backend == "cuda"

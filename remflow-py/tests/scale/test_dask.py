@@ -74,7 +74,7 @@ def test_folds_chains_and_windows(client):
     history, chain = stats.history, {"nsim": 10, "burnin": 0, "L": 3, "epsilon": 0.01}
     for call in [
         lambda it: remflow.remstimate(history, stats, client=it, method="HMC", bayes=chain, seed=1),
-        lambda it: remflow.remstimate(history, stats, client=it, penalty={"nfolds": 2}, seed=1),
+        lambda it: remflow.remstimate(history, stats, client=it, penalty={"nfolds": 3}, seed=1),
         lambda it: remflow.remwindow(history, stats, client=it, n_windows=3),
     ]:
         with warnings.catch_warnings():
