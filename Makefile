@@ -7,16 +7,16 @@ BIN := $(VENV)/bin
 # A folder of reference cases with their runners. It is optional and not part of the project.
 REFERENCE ?= ../shared/reference
 
-# Built together, they share one build of their dependencies.
-CRATES := --workspace --exclude remflow-py --exclude remflow-fuzz
+# With the module's profile and features, the Rust tests reuse its build.
+CRATES := --release --workspace --exclude remflow-fuzz
 
 PYTEST_FLAGS := --quiet --numprocesses 2
 
-.PHONY: build demo test test-cuda test-lapack test-full lint generated
+.PHONY: build demo test test-cuda test-lapack test-full lint lint-rust lint-python generated
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 build: $(VENV)/installed
@@ -27,13 +27,13 @@ demo: build
 
 test: build
 	cargo test --locked $(CRATES)
-	target/debug/examples/fit
+	target/release/examples/fit
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 
 # The CUDA kernels without a GPU: compiled by NVRTC, and run on the stand-in. Needs Linux and g++.
 test-cuda: build
 	LD_LIBRARY_PATH=$$(realpath $(VENV)/lib/*/site-packages/nvidia/cu13/lib) \
-		cargo test --locked $(CRATES) --lib -- --ignored
+		cargo test --locked $(CRATES) --tests -- --ignored
 	tools/gpu/emulate $(BIN)/python -m pytest $(PYTEST_FLAGS) remflow-py/tests/gpu
 
 # Needs OpenBLAS, such as Debian's libopenblas-dev. The kernels do not use it, so nothing is optimised.
@@ -50,9 +50,13 @@ else
 	@echo "Skipped the large reference fits: there is no $(REFERENCE)/scale"
 endif
 
-lint: build
+lint: lint-rust lint-python
+
+lint-rust:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-python: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

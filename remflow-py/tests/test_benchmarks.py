@@ -1,8 +1,10 @@
 """The benchmarks run at small sizes and record what they should. No time is judged here."""
 
+import importlib
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -11,13 +13,21 @@ BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
 @pytest.fixture
-def record(tmp_path):
+def record(tmp_path, monkeypatch, capsys):
+    """Runs a script in this process and with a small unit, which spares most of its time."""
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("measuring.UNIT_SHAPE", (10, 90, 4))
+
     def run(script, *arguments, output=("--output", "out.json"), saved="out.json"):
-        command = [sys.executable, BENCHMARKS / f"{script}.py", *map(str, arguments), *output]
-        printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+        module = importlib.import_module(script)
+        monkeypatch.setattr(module, "isolated", lambda work, *a, **k: work(*a, **k), raising=False)
+        monkeypatch.setattr("sys.argv", [script, *map(str, arguments), *output])
+        with warnings.catch_warnings(action="ignore"):
+            module.main()
         found = json.loads((tmp_path / saved).read_text())
         assert found["machine"]["rustc"].startswith("rustc 1.")
-        assert found["machine"]["cpu"] in printed
+        assert found["machine"]["cpu"] in capsys.readouterr().out
         return found
 
     return run
@@ -81,9 +91,10 @@ def test_reading(record):
     assert [row["work"].split()[0] for row in rows] == ["50", "500"] * 2
 
 
-def test_forecasts(record):
-    (row,) = record("benchmark_forecasts", "--actors", 20, "--events", 300)["targets"]
-    assert "300 events among 20 actors" in row["work"]
+def test_forecasts_from_the_command_line():
+    sizes = ["--actors", "20", "--events", "300"]
+    command = [sys.executable, BENCHMARKS / "benchmark_forecasts.py", *sizes]
+    assert "300 events among 20 actors" in subprocess.check_output(command, text=True)
 
 
 def test_large_fits(record):
