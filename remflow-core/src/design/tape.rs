@@ -206,11 +206,14 @@ impl Values {
         self.values[owner * self.leaves + leaf]
     }
 
+    #[inline(always)]
+    pub fn all_of(&self, owner: usize) -> &[f64] {
+        &self.values[owner * self.leaves..][..self.leaves]
+    }
+
     /// Whether any value of `owner` is not zero.
     #[inline(always)]
     pub fn is_live(&self, owner: usize) -> bool {
-        self.values[owner * self.leaves..][..self.leaves]
-            .iter()
-            .fold(false, |is, &value| is | (value != 0.0))
+        self.all_of(owner).iter().fold(false, |is, &value| is | (value != 0.0))
     }
 }

@@ -35,6 +35,9 @@ const ROWS_PER_UPDATE: u64 = 100;
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.15;
 
+/// Raw values below this are likely to be shared by many cells.
+const SMALL_COUNT: f64 = 64.0;
+
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;
 const FEWEST_STEPS_TO_SAMPLE: usize = 4096;
@@ -242,11 +245,27 @@ fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     (restart(layer.workload.mean_live()), bytes)
 }
 
+/// Whether the sweep should sum cells with equal raw values together: they are mostly small counts.
+pub(super) fn worth_classes(layer: &Layer) -> bool {
+    let changes = layer.tape.cells.during(0..layer.tape.steps);
+    let sample = changes.iter().step_by(1 + changes.len() / 1000);
+    let counts = sample.clone().filter(|it| it.value.fract() == 0.0 && it.value < SMALL_COUNT);
+    layer.has_background
+        && layer.varies_in_time()
+        && layer.stretches.is_empty()
+        && !layer.sensitivity.reaches_cells()
+        && 4 * counts.count() > 3 * sample.count()
+}
+
 /// What the sweep takes for a cell, and for an actor, at one step.
 fn sweep_rates(layer: &Layer) -> (f64, f64) {
     let [senders, receivers, cells] = Role::ALL.map(|role| layer.program(role).cost());
     let background = if layer.has_background { 3.0 } else { 0.5 };
-    (1.3 + sums(layer) / 22.0 + cells, background + senders + receivers)
+    let cell = match worth_classes(layer) {
+        true => 0.6 + packed::len(layer.features(Role::Cell).start + 1) as f64 / 22.0,
+        false => 1.3 + sums(layer) / 22.0 + cells,
+    };
+    (cell, background + senders + receivers)
 }
 
 fn swept(layer: &Layer, (cell, actor): (f64, f64), load: &Load) -> f64 {
@@ -286,7 +305,11 @@ fn sweep_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     work.iter_mut().zip(own).for_each(|(work, own)| *work += per_step(layer) + own);
     let lanes = 8.0 * LANES as f64;
     let tables = actors * lanes * (4 + layer.features(Role::Cell).start) as f64;
-    let lists = if stretches.is_empty() { 0.0 } else { 36.0 * cells + 64.0 * actors };
+    let lists = match stretches.is_empty() {
+        true if worth_classes(layer) => 16.0 * cells,
+        true => 0.0,
+        false => 36.0 * cells + 64.0 * actors,
+    };
     (restart, raw_bytes(layer, 12.0) + 4.0 * cells + tables + lists + 3.0 * lanes * sums)
 }
 

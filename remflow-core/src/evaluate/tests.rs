@@ -156,11 +156,31 @@ fn decay_is_interpolated_and_loses_no_digit() {
 }
 
 #[test]
+fn equal_cells_are_summed_by_class_unless_weights_are_extreme() {
+    let of_cells = "~ inertia(scaling='std') + otp(scaling='std', transform='log1p')";
+    let events = events(200, |random, _| any_pair(random, 30));
+    for of_actors in ["", "+ indegreeSender", "+ totaldegreeDyad", "+ totaldegreeDyad + psABAY"] {
+        let statistics =
+            statistics(&events, &format!("{of_cells}{of_actors}"), &Default::default());
+        let (layer, count) = (&statistics.layers().unwrap().unwrap()[0], statistics.names().len());
+        for (size, is_by_class) in [(0.3, true), (-4.0, true), (90.0, false)] {
+            let beta = Vec::from_iter((0..count).map(|k| size * (1.0 + k as f64).cos()));
+            let mut sweep = Sweep::new(layer, Vec::new(), Isa::best());
+            sweep.moments(&beta, 100..116, &mut Moments::new(count));
+            assert_eq!(sweep.has_used_classes(), is_by_class, "{of_actors} at {size}");
+            assert_evaluators_are_right(&statistics, &beta);
+        }
+    }
+}
+
+#[test]
 fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
-    let formula =
-        "~ outdegreeSender + indegreeReceiver + otp(memory='window', memory_value=30) + psABBA";
-    let statistics =
-        statistics(&events(300, |random, _| any_pair(random, 25)), formula, &Default::default());
+    let with = |scaling: &str| {
+        let otp = format!("otp(memory='window', memory_value=30, scaling='{scaling}')");
+        let formula =
+            format!("~ outdegreeSender + indegreeReceiver + {otp} + inertia(scaling='{scaling}')");
+        statistics(&events(300, |random, _| any_pair(random, 25)), &formula, &Default::default())
+    };
     let beta = [0.1, -0.2, 0.3, 2.0];
     let bits = |worker: &mut Box<dyn Worker>, chunk: Range<usize>| {
         worker.begin(&beta, chunk.clone());
@@ -175,7 +195,10 @@ fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
         };
         chunk.map(of_step).collect::<Vec<_>>()
     };
-    for evaluator in [Evaluator::Incremental, Evaluator::Sweep] {
+    for (evaluator, scaling) in
+        [(Evaluator::Incremental, "none"), (Evaluator::Sweep, "none"), (Evaluator::Sweep, "std")]
+    {
+        let statistics = with(scaling);
         let fresh = bits(&mut worker(&statistics, evaluator, Isa::best()), 101..180);
         let mut used = worker(&statistics, evaluator, Isa::best());
         for earlier in [0..101, 200..250] {

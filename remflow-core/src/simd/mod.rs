@@ -62,20 +62,26 @@ macro_rules! with_simd {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V4($simd) => pulp::Simd::vectorize(
                 $simd,
-                #[inline(always)]
-                || $body,
+                $crate::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ),
             ),
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V3($simd) => pulp::Simd::vectorize(
                 $simd,
-                #[inline(always)]
-                || $body,
+                $crate::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ),
             ),
             #[cfg(target_arch = "aarch64")]
             pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
                 $simd,
-                #[inline(always)]
-                || $body,
+                $crate::simd::once(
+                    #[inline(always)]
+                    || $body,
+                ),
             ),
             _ => {
                 let $simd = pulp::Scalar::new();
@@ -85,6 +91,13 @@ macro_rules! with_simd {
     };
 }
 pub(crate) use with_simd;
+
+/// A closure that could run twice is called through a shim, which may stay out of line and so
+/// lose the instruction set. One that is passed through here has none.
+#[inline(always)]
+pub(crate) fn once<T, F: FnOnce() -> T>(work: F) -> F {
+    work
+}
 
 impl Isa {
     pub fn best() -> Self {

@@ -58,11 +58,22 @@ impl BlockValues {
         (0..self.leaves).map(bit).fold(0, |bits, bit| bits | bit)
     }
 
+    /// The bits of its values, if none changes in the block.
+    #[inline]
+    pub fn still_bits(&self, owner: u32) -> Option<&[u64]> {
+        let owner = owner as usize;
+        (!self.changes(owner)).then(|| bytemuck::cast_slice(self.at_start.all_of(owner)))
+    }
+
+    #[inline]
+    fn changes(&self, owner: usize) -> bool {
+        let positions = &self.positions[owner * self.leaves..][..self.leaves];
+        positions.iter().fold(0, |any, position| any | position) != 0
+    }
+
     #[inline]
     fn is_live(&self, owner: usize) -> bool {
-        let positions = &self.positions[owner * self.leaves..][..self.leaves];
-        self.at_start.is_live(owner)
-            | (positions.iter().fold(0, |any, position| any | position) != 0)
+        self.at_start.is_live(owner) | self.changes(owner)
     }
 }
 

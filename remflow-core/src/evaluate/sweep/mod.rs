@@ -6,6 +6,7 @@
 mod background;
 mod block;
 mod chebyshev;
+mod classes;
 mod features;
 mod interpolation;
 mod lanes;
@@ -18,12 +19,13 @@ use std::sync::Arc;
 
 use background::Background;
 use block::{BlockValues, LiveCells};
+use classes::Classes;
 use features::{ActorTable, Features, Raw, Series};
 use interpolation::Interpolation;
 use lanes::Lanes;
 use rows::RowSums;
 
-use super::Moments;
+use super::{Moments, cost};
 use crate::design::{Layer, Role, Stretch};
 use crate::history::{Dyad, Side};
 use crate::simd::{Isa, LANES};
@@ -41,6 +43,7 @@ pub(super) struct Sweep {
     tables: [ActorTable; 2],
     cells: Features,
     background: Option<Background>,
+    classes: Option<Classes>,
     rows: RowSums,
     one_lane: Vec<f64>,
     interpolation: Option<Box<Interpolation>>,
@@ -65,6 +68,7 @@ impl Sweep {
             tables: Side::BOTH.map(|side| ActorTable::new(layer, side, isa)),
             cells: Features::new(layer, Role::Cell, isa),
             background: layer.has_background.then(|| Background::new(layer, isa)),
+            classes: cost::worth_classes(layer).then(Classes::default),
             rows,
             one_lane: Vec::new(),
             isa,
@@ -82,6 +86,12 @@ impl Sweep {
         self.interpolation.as_ref().map_or(0, |it| it.served)
     }
 
+    /// Whether the latest block can be summed by class.
+    #[cfg(test)]
+    pub fn has_used_classes(&mut self) -> bool {
+        self.sum_by_class()
+    }
+
     /// The moments of the first of `steps`. The others are computed with it as far as lanes allow.
     pub fn moments(&mut self, beta: &[f64], steps: Range<usize>, out: &mut Moments) {
         let step = steps.start;
@@ -95,13 +105,8 @@ impl Sweep {
             }
             let block = step..steps.end.min(step + LANES);
             self.open(beta, block.clone(), &|series| lanes_of(&block).map(|step| series[step]));
-            self.sum(lanes::ZERO);
-            let top: Lanes =
-                std::array::from_fn(
-                    |lane| if self.rows.idle[lane] { 0.0 } else { self.rows.top[lane] },
-                );
-            if top.iter().any(|top| top.abs() > SAFE_EXPONENT) {
-                self.sum(top);
+            if !self.sum_by_class() {
+                self.sum_by_cell();
             }
         }
         let (lane, layer) = (step - self.block.start, &self.layer);
@@ -129,13 +134,57 @@ impl Sweep {
         self.block = block;
     }
 
-    fn sum(&mut self, shift: Lanes) {
+    /// False if there are no classes, or if some weight is too far from 1 to go without a shift.
+    fn sum_by_class(&mut self) -> bool {
+        if self.classes.is_none() {
+            return false;
+        }
+        self.begin_sums(lanes::ZERO);
+        let Self { classes: Some(classes), background: Some(background), .. } = self else {
+            return false;
+        };
+        let (tables, raw, rows) = (&self.tables, &self.raw, &mut self.rows);
+        classes.sort(
+            &self.layer.tape.cells,
+            self.block.clone(),
+            &self.live.cells,
+            &self.live_dyads,
+            raw,
+        );
+        if !classes.add(&mut self.cells, tables, raw, rows, self.isa) {
+            return false;
+        }
+        rows.add_all(&classes.other_cells, &classes.other_dyads, &mut self.cells, tables, raw);
+        background.add(&self.live_dyads, tables, rows);
+        let is_safe = |lane: usize| {
+            tables[0].top[lane] + tables[1].top[lane] < SAFE_EXPONENT
+                && rows.sums[lane].ln().abs() < SAFE_EXPONENT
+        };
+        (0..LANES).all(|lane| rows.idle[lane] || is_safe(lane))
+    }
+
+    fn sum_by_cell(&mut self) {
+        self.sum(lanes::ZERO);
+        let top: Lanes =
+            std::array::from_fn(
+                |lane| if self.rows.idle[lane] { 0.0 } else { self.rows.top[lane] },
+            );
+        if top.iter().any(|top| top.abs() > SAFE_EXPONENT) {
+            self.sum(top);
+        }
+    }
+
+    fn begin_sums(&mut self, shift: Lanes) {
         self.rows.clear(shift);
         if self.layer.has_background {
             let [senders, receivers] = &mut self.tables;
             senders.weigh(std::array::from_fn(|lane| shift[lane] - receivers.top[lane]));
             receivers.weigh(receivers.top);
         }
+    }
+
+    fn sum(&mut self, shift: Lanes) {
+        self.begin_sums(shift);
         let dyads =
             if self.layer.has_background { &self.live_dyads } else { &self.layer.tape.dyads };
         self.rows.add_all(&self.live.cells, dyads, &mut self.cells, &self.tables, &self.raw);
