@@ -6,9 +6,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measuring import Row
 from reporting import parser_with_output, positive, report, run
 from workloads import FIVE, formula, uniform_events
+
+# Its name, its interpreter and its source.
+Program = tuple[str, str | Path, str]
 
 # Each program takes a file and a formula. It prints its version, the best time, the peak KiB of
 # its process and the estimates. REMFlow has the name and the calls of this package.
@@ -37,38 +41,52 @@ cat(format(packageVersion("remstimate")), seconds, peak, sprintf("%.17g", fit$co
 """
 
 
-def measured(name: str, command: list[str | Path]) -> Row:
-    printed = subprocess.check_output(command, text=True).splitlines()[-1]
+def measured(name: str, command: list[str | Path], patience: float) -> Row:
+    try:
+        printed = subprocess.check_output(command, text=True, timeout=patience).splitlines()[-1]
+    except subprocess.TimeoutExpired:
+        return {"program": f"{name}, stopped after {patience:g} s"}
     version, seconds, peak, *estimates = printed.split()
     found = {"seconds": float(seconds), "MiB": int(peak) / 1024}
     return {"program": f"{name} {version}", **found, "estimates": list(map(float, estimates))}
+
+
+def compared(programs: list[Program], table: pd.DataFrame, effects: str, wait: float) -> list[Row]:
+    """The others are set against the first program."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        events, script = Path(folder, "events.csv"), Path(folder, "script")
+        table.to_csv(events, index=False)
+        for name, program, source in programs:
+            script.write_text(source)
+            rows.append(measured(name, [program, script, events, effects], wait))
+    for row in rows:
+        if "estimates" in row:
+            gaps = np.subtract(row["estimates"], rows[0]["estimates"])
+            row |= {"ratio": row["seconds"] / rows[0]["seconds"], "gap": np.abs(gaps).max()}
+    return rows
 
 
 def main() -> None:
     parser = parser_with_output(__doc__)
     parser.add_argument("--remflow-python", type=Path, help="a Python that has REMFlow 0.1.2")
     parser.add_argument("--rscript", type=Path, help="an Rscript that has remstimate")
-    parser.add_argument("--actors", type=positive, default=100)
-    parser.add_argument("--events", type=positive, default=1000)
+    parser.add_argument("--actors", type=positive, nargs="+", default=[10, 100])
+    parser.add_argument("--patience", type=positive, default=180, help="seconds for one program")
     args, rows = parser.parse_args(), []
-    programs = [
+    programs: list[Program] = [
         ("remflow", sys.executable, IN_PYTHON),
         ("REMFlow", args.remflow_python, IN_PYTHON),
         ("R, remstimate", args.rscript, IN_R),
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        events, script = Path(folder, "events.csv"), Path(folder, "script")
-        uniform_events(args.actors, args.events).to_csv(events, index=False)
+    programs = [program for program in programs if program[1]]
+    for actors in args.actors:
+        table = uniform_events(actors, 10 * actors)
         for scaling, arguments in [("raw", ""), ("std", "scaling='std'")]:
-            found = []
-            for name, program, source in [it for it in programs if it[1]]:
-                script.write_text(source)
-                found.append(measured(name, [program, script, events, formula(FIVE, arguments)]))
-            for row in found:
-                gaps = np.subtract(row["estimates"], found[0]["estimates"])
-                row |= {"ratio": row["seconds"] / found[0]["seconds"], "gap": np.abs(gaps).max()}
-                rows.append({"effects": scaling, **row})
-    shown = {"peers": ["effects", "program", "seconds", "ratio", "MiB", "gap"]}
+            work = f"{actors} actors x {len(table):,} events, {scaling}"
+            found = compared(programs, table, formula(FIVE, arguments), args.patience)
+            rows += [{"work": work, **row} for row in found]
+    shown = {"peers": ["work", "program", "seconds", "ratio", "MiB", "gap"]}
     report(args.output, shown, peers=rows)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, time_and_peak, timed
 from reporting import parser_with_output, report, run
 from workloads import FIVE, FOUR, LOG1P, formula, spells, uniform_events
@@ -64,12 +65,12 @@ def tie_fit(path: Path, effects: str, repeats: int, **options: Any) -> Row:
 
 
 def passes_by_threads(path: Path) -> list[Row]:
-    """One and two threads take turns, so that both meet the same noise."""
+    """One and two threads take turns, so that both meet the same noise. The medians count."""
     history = remflow.remify(path, ordinal=True)
     stats = remflow.remstats(history, formula(FIVE, LOG1P))
     coef = remflow.remstimate(history, stats).coef
     passes = [partial(remflow.Likelihood(stats, backend="cpu", ncores=n), coef) for n in (1, 2)]
-    one, two = map(min, zip(*([timed(it)[1] for it in passes] for _ in range(15)), strict=True))
+    one, two = np.median([[timed(it)[1] for it in passes] for _ in range(25)], axis=0)
     return [
         {"work": "CollegeMsg, one pass of five effects, one thread", "seconds": one},
         {

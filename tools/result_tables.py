@@ -48,7 +48,7 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
         "peers",
         "peers",
         [
-            ("Effects", "effects", str),
+            ("Work", "work", str),
             ("Program", "program", str),
             ("Time", "seconds", duration),
             ("Times as long", "ratio", "{:,.0f}".format),

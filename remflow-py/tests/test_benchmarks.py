@@ -104,5 +104,5 @@ def test_large_fits(record):
 
 
 def test_peers(record):
-    rows = record("benchmark_peers", "--actors", 6, "--events", 80)["peers"]
+    rows = record("benchmark_peers", "--actors", 8)["peers"]
     assert [len(row["estimates"]) for row in rows] == [6, 6]
