@@ -8,9 +8,12 @@ BIN := $(VENV)/bin
 REFERENCE ?= ../shared/reference
 
 # With the module's profile and features, the Rust tests reuse its build.
-CRATES := --release --workspace --exclude remflow-fuzz
+CRATES := --release --workspace --exclude remflow-bench --exclude remflow-fuzz
 
 PYTEST_FLAGS := --quiet --numprocesses 2
+
+# Many tests start a Python of their own, and each would compile pandas anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo test test-cuda test-lapack test-full lint lint-rust lint-python generated
 
@@ -41,7 +44,7 @@ test-lapack:
 	CARGO_PROFILE_DEV_OPT_LEVEL=0 cargo test --locked --package remflow-core --features lapack \
 		--lib --tests -- --skip evaluate:: --skip simd::
 
-test-full: test test-cuda
+test-full: test test-cuda test-lapack
 	cargo clippy --locked --package remflow-core --features polars --all-targets -- -D warnings
 	cargo test --locked --package remflow-core --features polars --test by_hand
 ifneq ($(wildcard $(REFERENCE)/scale),)
