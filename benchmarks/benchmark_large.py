@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from measuring import UNIT_SECONDS, Row, best_of, isolated, measure_unit, time_and_peak, timed
+from measuring import (
+    UNIT_SECONDS,
+    Row,
+    best_of,
+    isolated,
+    measure_unit,
+    peak_host_mib,
+    time_and_peak,
+    timed,
+)
 from reporting import parser_with_output, report, run
 from workloads import FIVE, FOUR, LOG1P, formula, sticky_events, zipf_events
 
@@ -66,6 +75,7 @@ def on_dask(actors: int, events: int) -> list[Row]:
         for row, where in 2 * list(zip(rows, places.values(), strict=True)):
             fit, seconds = timed(lambda: remflow.fit_rem(table, EFFECTS, ncores=2, **where))  # noqa: B023
             row |= {"seconds": min(seconds, row["seconds"]), "passes": fit.metadata["passes"]}
+        rows[1]["worker_mib"] = max(client.run(peak_host_mib).values())
         for row, where in zip(rows, places.values(), strict=True):
             likelihood = remflow.Likelihood(stats, ncores=2, **where)
             row["pass_seconds"] = best_of(5, lambda: likelihood(fit.coef))  # noqa: B023

@@ -42,6 +42,7 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Of that, messages", "overhead_seconds", duration),
             ("Bytes for a pass", "pass_bytes", COUNT),
             ("Bytes of the history", "history_bytes", COUNT),
+            ("Peak memory of a worker", "worker_mib", MIB),
         ],
     ),
     "peers": (
