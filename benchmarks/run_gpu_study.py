@@ -52,12 +52,11 @@ def kernels(size: str, selectors: list[str], repeats: int, absent: dict[str, str
 def sweep_fits(actors: int, events: int, repeats: int) -> list[Row]:
     table = sticky_events(actors, events)
     effects = formula(FOUR, f"{LOG1P}, memory='decay', memory_value={events / 20}")
-    # A pass on the CPU takes seconds, and varies little.
-    runs = [("cpu", 1, 1), ("cpu", None, 2), *[("cuda", None, repeats)] * has_gpu()]
+    runs = [("cpu", 1), ("cpu", None), *[("cuda", None)] * has_gpu()]
     rows = []
-    for backend, ncores, passes in runs:
+    for backend, ncores in runs:
         print(f"sweep fit on {backend}, ncores={ncores}", file=sys.stderr)
-        options = {"repeats": passes, "ncores": ncores}
+        options = {"repeats": repeats, "ncores": ncores}
         rows.append(isolated(measure_fit, table, actors, effects, backend, **options))
     one_core = rows[0]["median_seconds"]
     return [{**row, "times_one_core": one_core / row["median_seconds"]} for row in rows]
