@@ -18,8 +18,10 @@ ALIASES = {"spUnique", "tie"}
 UNDIRECTED = {"sp", "activeDegreeDyad", "activeSharedPartners"}
 OF_SENDERS = {"psABA", "psABB", "psABX"}
 BY_TYPE = {"FEtype"}
+TWO_MODE = {"fourCycle"}
 GROUP_SIZE = 25
 TIES_PER_ACTOR = 10
+EVENTS_PER_NIGHT = 100
 
 
 def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
@@ -30,12 +32,15 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
     )
     ties = uniform_events(actors, TIES_PER_ACTOR * actors, seed=3).drop(columns="time")
     per_event = random.normal(size=events)
+    changes = np.arange(0, 2 * events, EVENTS_PER_NIGHT)
+    nights = pd.DataFrame({"time": changes, "night": np.arange(len(changes)) % 2})
     with_data = [
         *(effect("x", people) for effect in (remflow.send, remflow.receive, remflow.average)),
         remflow.difference("x", people, absolute=False),
         remflow.same("group", people),
         remflow.dyad("friends", ties.assign(friends=1.0)),
         remflow.event("z", per_event),
+        remflow.clock("night", nights),
         remflow.userStat(per_event),
     ]
     taken = DENSE | ALIASES | {term.name for term in with_data}
@@ -90,11 +95,13 @@ def main() -> None:
     for term in sparse_terms(args.actors, args.events):
         if args.only is None or term.name in args.only:
             by_type, is_active = term.name in BY_TYPE, term.name.startswith("active")
+            is_two_mode = term.name in TWO_MODE
             history = remflow.remify(
                 events.assign(end=ends),
                 model="actor" if term.name in OF_SENDERS else "tie",
                 duration=is_active,
-                actors=actors,
+                actors=None if is_two_mode else actors,
+                two_mode=is_two_mode,
                 directed=term.name not in UNDIRECTED,
                 event_type=types if by_type else None,
                 extend_riskset_by_type=by_type,

@@ -32,9 +32,9 @@ suppressMessages(library(remstimate))
 given <- commandArgs(TRUE)
 events <- setNames(read.csv(given[1]), c("time", "actor1", "actor2"))
 seconds <- system.time({
-  history <- remify(events, model = "tie", ncores = 2L)
+  history <- remify(events, model = "tie")
   stats <- remstats(history, tie_effects = as.formula(given[2]))
-  fit <- remstimate(history, stats, ncores = 2L)
+  fit <- remstimate(history, stats)
 })[["elapsed"]]
 peak <- gsub("[^0-9]", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))
 cat(format(packageVersion("remstimate")), seconds, peak, sprintf("%.17g", fit$coefficients), "\\n")

@@ -106,3 +106,8 @@ def test_large_fits(record):
 def test_peers(record):
     rows = record("benchmark_peers", "--actors", 8)["peers"]
     assert [len(row["estimates"]) for row in rows] == [6, 6]
+
+
+def test_each_effect(record):
+    rows = record("benchmark_effects", "--actors", 60, "--events", 300)["effects"]
+    assert {"otp", "fourCycle", "psABA"} <= {row["effect"].partition("(")[0] for row in rows}
