@@ -245,16 +245,22 @@ fn incremental_costs(layer: &Layer, work: &mut [f64]) -> (f64, f64) {
     (restart(layer.workload.mean_live()), bytes)
 }
 
-/// Whether the sweep should sum cells with equal raw values together: they are mostly small counts.
+/// Whether the sweep should sum cells with equal raw values together.
 pub(super) fn worth_classes(layer: &Layer) -> bool {
-    let changes = layer.tape.cells.during(0..layer.tape.steps);
-    let sample = changes.iter().step_by(1 + changes.len() / 1000);
-    let counts = sample.clone().filter(|it| it.value.fract() == 0.0 && it.value < SMALL_COUNT);
     layer.has_background
         && layer.varies_in_time()
         && layer.stretches.is_empty()
         && !layer.sensitivity.reaches_cells()
-        && 4 * counts.count() > 3 * sample.count()
+        && most_cells_hold_small_counts(layer)
+}
+
+fn most_cells_hold_small_counts(layer: &Layer) -> bool {
+    let mut is_unlike = vec![false; layer.tape.cells.owners];
+    for change in layer.tape.cells.during(0..layer.tape.steps) {
+        is_unlike[change.owner as usize] |=
+            change.value.fract() != 0.0 || change.value >= SMALL_COUNT;
+    }
+    4 * is_unlike.iter().filter(|&&is_unlike| is_unlike).count() < is_unlike.len()
 }
 
 /// What the sweep takes for a cell, and for an actor, at one step.

@@ -174,6 +174,17 @@ fn equal_cells_are_summed_by_class_unless_weights_are_extreme() {
 }
 
 #[test]
+fn cells_that_each_hold_a_time_are_not_summed_by_class() {
+    let window = |width: u32| format!("inertia(memory='window', memory_value={width})");
+    let events = events(1200, |random, _| any_pair(random, 60));
+    for counts in ["inertia".into(), format!("inertia + {} + {}", window(20), window(90))] {
+        let formula = format!("~ {counts} + recencyContinue");
+        let statistics = statistics(&events, &formula, &Default::default());
+        assert!(!cost::worth_classes(&statistics.layers().unwrap().unwrap()[0]), "{counts}");
+    }
+}
+
+#[test]
 fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
     let with = |scaling: &str| {
         let otp = format!("otp(memory='window', memory_value=30, scaling='{scaling}')");

@@ -35,7 +35,9 @@ struct Vectors {
 
 impl Vectors {
     fn open(&mut self, changes: &Changes, block: Range<usize>) {
-        if self.noted == 0 || block.start < self.noted || self.numbers.len() > changes.owners / 2 {
+        // Each cell may need a vector of its own. A lower limit would start afresh at every block.
+        let is_crowded = 2 * self.numbers.len() > 3 * changes.owners;
+        if self.noted == 0 || block.start < self.noted || is_crowded {
             self.numbers.clear();
             self.of_cells = vec![NONE; changes.owners];
         } else {
