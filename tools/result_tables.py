@@ -185,6 +185,8 @@ def measured(results: Path) -> dict[str, str]:
     parts = {}
     for name, (file, key, columns) in TABLES.items():
         records = [json.loads(path.read_text()) for path in sorted(results.glob(f"*/{file}.json"))]
+        if not records:
+            raise FileNotFoundError(f"no folder in {results} has {file}.json")
         parts[name] = "\n\n".join(
             f"{_caption(record)}\n\n{_rows(record[key], columns)}"
             for record in records
