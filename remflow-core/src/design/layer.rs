@@ -26,6 +26,9 @@ const BYTES_PER_CELL: f64 = 64.0;
 /// No shorter run of steps is worth interpolating.
 const SHORTEST_STRETCH: usize = 32;
 
+/// Raw values below this are likely to be shared by many cells.
+const SMALL_COUNT: f64 = 64.0;
+
 /// The kinds of feature, in the order in which they are numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[doc(hidden)]
@@ -86,6 +89,7 @@ pub struct Layer {
     pub(crate) workload: Workload,
     pub(crate) stretches: Vec<Stretch>,
     script: OnceLock<Arc<Script>>,
+    holds_small_counts: OnceLock<bool>,
     programs: [Arc<Program>; 3],
     /// Per step, the anchors and then the offsets.
     origins: Vec<f64>,
@@ -183,6 +187,7 @@ impl Layer {
             workload,
             stretches: stretches(&programs, frame.steps(), SHORTEST_STRETCH),
             script: OnceLock::new(),
+            holds_small_counts: OnceLock::new(),
             programs,
         }))
     }
@@ -235,6 +240,18 @@ impl Layer {
             }
             _ => self.workload.most_live() >> u8::from(self.is_mirrored),
         }
+    }
+
+    /// It reads the whole tape, and every worker asks, so the answer is kept.
+    pub(crate) fn most_cells_hold_small_counts(&self) -> bool {
+        *self.holds_small_counts.get_or_init(|| {
+            let mut is_unlike = vec![false; self.tape.cells.owners];
+            for change in self.tape.cells.during(0..self.tape.steps) {
+                is_unlike[change.owner as usize] |=
+                    change.value.fract() != 0.0 || change.value >= SMALL_COUNT;
+            }
+            4 * is_unlike.iter().filter(|&&is_unlike| is_unlike).count() < is_unlike.len()
+        })
     }
 
     /// About how many cells are visited at a step.

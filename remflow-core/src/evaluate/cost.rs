@@ -35,9 +35,6 @@ const ROWS_PER_UPDATE: u64 = 100;
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.15;
 
-/// Raw values below this are likely to be shared by many cells.
-const SMALL_COUNT: f64 = 64.0;
-
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;
 const FEWEST_STEPS_TO_SAMPLE: usize = 4096;
@@ -251,16 +248,7 @@ pub(super) fn worth_classes(layer: &Layer) -> bool {
         && layer.varies_in_time()
         && layer.stretches.is_empty()
         && !layer.sensitivity.reaches_cells()
-        && most_cells_hold_small_counts(layer)
-}
-
-fn most_cells_hold_small_counts(layer: &Layer) -> bool {
-    let mut is_unlike = vec![false; layer.tape.cells.owners];
-    for change in layer.tape.cells.during(0..layer.tape.steps) {
-        is_unlike[change.owner as usize] |=
-            change.value.fract() != 0.0 || change.value >= SMALL_COUNT;
-    }
-    4 * is_unlike.iter().filter(|&&is_unlike| is_unlike).count() < is_unlike.len()
+        && layer.most_cells_hold_small_counts()
 }
 
 /// What the sweep takes for a cell, and for an actor, at one step.
