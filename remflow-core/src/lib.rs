@@ -109,8 +109,8 @@ pub use forecast::{
 pub use formula::{Formula, Term, Value};
 pub use groups::{Factor, Group};
 pub use history::{
-    Audit, Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet, Model,
-    Origin, Presence, RiskSet, RiskSetKind, Row, Source, Stays, Time, TimeUnit, Times,
+    Audit, Convention, Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet,
+    Model, Origin, Presence, RiskSet, RiskSetKind, Row, Source, Stays, Time, TimeUnit, Times,
 };
 pub use inference::{Constancy, Test, lr_test, test_constant_effects};
 pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};

@@ -43,6 +43,7 @@ pub struct Options<'py> {
     receivers: Option<LabelColumn<'py>>,
     enters_by_event: bool,
     stays: Option<StayColumns<'py>>,
+    convention: String,
 }
 
 /// Names, entries, exits and where they come from.
@@ -97,6 +98,7 @@ impl Options<'_> {
             options.presence = Some(Presence::Stays(stays));
         }
         options.time_unit = self.time_units.parse().or_raise()?;
+        options.convention = self.convention.parse().or_raise()?;
         options.aggregate_time = self.aggregate_time;
         options.model = self.model.parse().or_raise()?;
         (options.directed_end, options.type_exclusive) =
@@ -188,6 +190,7 @@ impl PyHistory {
     fn settings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (options, settings) = (self.0.options(), PyDict::new(py));
         settings.set_item("model", options.model.to_string())?;
+        settings.set_item("convention", options.convention.to_string())?;
         settings.set_item("directed", options.directed)?;
         settings.set_item("ordinal", options.ordinal)?;
         settings.set_item("riskset", options.riskset.to_string())?;

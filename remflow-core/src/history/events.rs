@@ -19,6 +19,24 @@ choice! {
     }
 }
 
+choice! {
+    /// How time, ties and durations enter the likelihood.
+    pub enum Convention for "convention" {
+        /// Rates are integrated over time, and all tables and lengths are on the events' clock.
+        Continuous = "continuous",
+        /// As in R's remverse, to replicate published results. It holds each statistic at one
+        /// value for a whole waiting time, which biases those that move between events.
+        Remstats = "remstats",
+    }
+}
+
+impl Convention {
+    /// That of files which name none.
+    fn of_version_2() -> Self {
+        Self::Remstats
+    }
+}
+
 /// When each event ended. A missing value means that it had not, when observation stopped.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -224,6 +242,9 @@ pub struct HistoryOptions {
     pub receivers: Option<Labels>,
     /// When actors are at risk. By default always.
     pub presence: Option<Presence>,
+    /// By default [`Convention::Continuous`].
+    #[serde(default = "Convention::of_version_2")]
+    pub convention: Convention,
 }
 
 impl Default for HistoryOptions {
@@ -245,6 +266,7 @@ impl Default for HistoryOptions {
             senders: None,
             receivers: None,
             presence: None,
+            convention: Convention::Continuous,
         }
     }
 }

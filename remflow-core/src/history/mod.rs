@@ -20,7 +20,7 @@ pub use audit::Audit;
 pub(crate) use clock::{Clock, Moment};
 pub use clock::{Origin, Time, TimeUnit, Times};
 pub(crate) use durations::Process;
-pub use events::{Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
+pub use events::{Convention, Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
 pub use labels::Labels;
 pub(crate) use labels::{Dictionary, lookalikes};
 pub use presence::{Presence, Stays};
@@ -126,6 +126,11 @@ impl History {
     /// What is modelled.
     pub fn model(&self) -> Model {
         self.0.content.model
+    }
+
+    /// How time, ties and durations enter its likelihoods.
+    pub fn convention(&self) -> Convention {
+        self.options().convention
     }
 
     /// The table that it was made from.

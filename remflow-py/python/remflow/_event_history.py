@@ -83,6 +83,7 @@ class EventHistory(Keyed, Storable):
         self.duration: bool = settings["model"] == "duration"
         self.two_mode: bool = settings["two_mode"]
         self.presence: str | None = settings["presence"]
+        self.convention: str = settings["convention"]
         self.activeD = 0 if self.riskset_mode == "full" else self.D
         self.activeN = len(self.sender_riskset)
 

@@ -112,6 +112,7 @@ def _add_history_flags(add: Any) -> None:
     add("--event-attributes", nargs="+", metavar="COLUMN", help="columns for the effect event()")
     add("--origin", type=_number_or_text, help="where the clock starts")
     add("--time-units", metavar="UNIT", help="secs, mins, hours, days, weeks, months or years")
+    add("--convention", help="continuous, or remstats to replicate results of R's remverse")
     add("--aggregate-time", type=int, metavar="K", help="keep every k-th distinct time")
 
 

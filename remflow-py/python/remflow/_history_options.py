@@ -39,7 +39,7 @@ def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
         "model": "duration" if call["duration"] else model,
         **{name: arguments.flag(call[name], name) for name in _FLAGS},
         **{it: None if call[it] is None else labels_of(call[it], argument=it) for it in _LISTS},
-        **{name: arguments.choice(call[name], name) for name in ("riskset", "time_units")},
+        **{it: arguments.choice(call[it], it) for it in ("riskset", "time_units", "convention")},
         "manual_riskset": None if manual is None else _manual_dyads(manual),
         "aggregate_time": int(step),
         "enters_by_event": is_rule,

@@ -82,6 +82,7 @@ def _history(saved: Json) -> EventHistory:
             event_attributes=list(hidden.values()),
             columns=roles,
             na_values=[],
+            convention="remstats",
             **options,
         )
     shown = {alias: name for name, alias in hidden.items()}

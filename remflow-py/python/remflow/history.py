@@ -58,6 +58,7 @@ def remify(
     receivers: Any = None,
     presence: Any = None,
     sequence: str | None = None,
+    convention: str = "continuous",
     encoding: str | None = None,
     sep: str | None = None,
     decimal: str | None = None,
