@@ -109,15 +109,16 @@ pub use forecast::{
 pub use formula::{Formula, Term, Value};
 pub use groups::{Factor, Group};
 pub use history::{
-    Audit, Convention, Dyad, Ends, Event, Events, History, HistoryOptions, Labels, ManualRiskSet,
-    Model, Origin, Presence, RiskSet, RiskSetKind, Row, Source, Stays, Time, TimeUnit, Times,
+    Audit, Convention, Dyad, Ends, Epoch, Event, Events, History, HistoryOptions, Labels,
+    ManualRiskSet, Model, Origin, Pauses, Presence, Resolution, RiskSet, RiskSetKind, Row, Source,
+    Stays, Time, TimeUnit, Times,
 };
 pub use inference::{Constancy, Test, lr_test, test_constant_effects};
 pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
 pub use ndarray;
 pub use past::Memory;
 pub use saving::Saved;
-pub use statistics::{Arrays, Part, Sampling, Statistics, StatisticsOptions, Step};
+pub use statistics::{Arrays, InstantEnds, Part, Sampling, Statistics, StatisticsOptions, Step};
 
 /// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
 #[doc(hidden)]

@@ -15,7 +15,10 @@ use crate::history::{Events, History, HistoryOptions};
 use crate::statistics::{Arrays, Origin, Part, Statistics};
 
 /// Version 1 is REMFlow's, which the Python package reads.
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
+
+/// It has no convention, and so opens under remverse's. All else in it reads as it does now.
+const OLDEST_VERSION: u64 = 2;
 
 /// A history, with any statistics of it and any fits of those.
 #[derive(Debug, Clone)]
@@ -103,7 +106,7 @@ impl Saved {
             schema: self.schema().into(),
             schema_version: VERSION,
             events: self.history.table().clone(),
-            options: self.history.options().clone(),
+            options: self.history.settled_options(),
             sequence: self.history.membership().map(|sequence| sequence.index),
             statistics: self
                 .statistics
@@ -124,7 +127,7 @@ impl Saved {
     /// Reads what [`to_json`](Self::to_json) wrote. It runs no code from the text.
     pub fn from_json(text: &str, control: &Control) -> Result<Self> {
         let Header { schema, schema_version } = serde_json::from_str(text).map_err(damaged)?;
-        if schema_version != VERSION {
+        if !(OLDEST_VERSION..=VERSION).contains(&schema_version) {
             refuse!(
                 "{} has the unknown schema_version {schema_version}; this remflow writes {VERSION}",
                 quoted(&schema)
@@ -174,7 +177,7 @@ fn damaged(error: serde_json::Error) -> Error {
 
 fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
     let origin = statistics.origin().clone();
-    if origin.recipes.iter().any(|recipe| !recipe.cuts.is_empty()) {
+    if statistics.is_split() {
         refuse!(
             "statistics with split waiting times cannot be saved; save those that they came from"
         );
@@ -201,7 +204,7 @@ fn read(written: Written, history: &History, control: &Control) -> Result<Statis
         Written::Design(origin) => origin.follow(history, control),
         Written::Rows(Rows { part, names, points, matrices, observed, weights, ids, origin }) => {
             if !origin.recipes.is_empty()
-                && (origin.columns.len() != names.len() || !origin.cuts.is_sorted())
+                && (origin.columns.len() != names.len() || !origin.motion.is_sound())
             {
                 refuse!("the sample does not agree with its formula");
             }

@@ -6,7 +6,8 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use remflow_core::{
-    Ends, Event, Events, History, HistoryOptions, ManualRiskSet, Presence, Row, Stays, Time,
+    Ends, Epoch, Event, Events, History, HistoryOptions, ManualRiskSet, Pauses, Presence,
+    Resolution, Row, Stays, Time,
 };
 
 use crate::calls::{InputError, OrRaise, QUIET, interruptible, warnings};
@@ -44,6 +45,31 @@ pub struct Options<'py> {
     enters_by_event: bool,
     stays: Option<StayColumns<'py>>,
     convention: String,
+    end: Option<OneTime>,
+    /// Starts, ends and where they come from.
+    pauses: Option<(TimeColumn<'py>, TimeColumn<'py>, TableSource<'py>)>,
+    resolution: Option<Length>,
+    epoch: Option<String>,
+    overlap: Option<bool>,
+}
+
+#[derive(FromPyObject)]
+enum Length {
+    Units(f64),
+    Text(String),
+}
+
+/// `times` as nanoseconds since 1970, with NumPy's NaT where missing; or else the first row that
+/// is out of range.
+#[pyfunction]
+pub fn epoch_instants<'py>(
+    py: Python<'py>,
+    times: TimeColumn,
+    format: &str,
+) -> PyResult<(Integers<'py>, Option<usize>)> {
+    let found = format.parse::<Epoch>().or_raise()?.instants(&times.convert());
+    let instants = found.iter().flatten().map(|instant| instant.unwrap_or(i64::MIN));
+    Ok((PyArray1::from_iter(py, instants), found.err()))
 }
 
 /// Names, entries, exits and where they come from.
@@ -86,6 +112,17 @@ impl Options<'_> {
         }
         options.extend_riskset_by_type = self.extend_riskset_by_type;
         options.origin = self.origin.as_ref().map(OneTime::convert);
+        (options.end, options.overlap) = (self.end.as_ref().map(OneTime::convert), self.overlap);
+        if let Some((starts, ends, source)) = &self.pauses {
+            options.pauses.insert(Pauses::new(starts.convert(), ends.convert())).source =
+                source.convert();
+        }
+        options.resolution = match &self.resolution {
+            None => None,
+            Some(Length::Units(step)) => Some(Resolution::Units(*step)),
+            Some(Length::Text(text)) => Some(text.parse().or_raise()?),
+        };
+        options.epoch = self.epoch.as_deref().map(str::parse).transpose().or_raise()?;
         options.two_mode = self.two_mode;
         options.senders = self.senders.as_ref().map(LabelColumn::convert).transpose()?;
         options.receivers = self.receivers.as_ref().map(LabelColumn::convert).transpose()?;
@@ -191,6 +228,11 @@ impl PyHistory {
         let (options, settings) = (self.0.options(), PyDict::new(py));
         settings.set_item("model", options.model.to_string())?;
         settings.set_item("convention", options.convention.to_string())?;
+        settings.set_item("resolution", self.0.resolution())?;
+        settings.set_item("unit", self.0.unit())?;
+        settings.set_item("overlap", self.0.allows_overlap())?;
+        settings.set_item("has_end", options.end.is_some())?;
+        settings.set_item("pauses", options.pauses.as_ref().map_or(0, |it| it.starts.len()))?;
         settings.set_item("directed", options.directed)?;
         settings.set_item("ordinal", options.ordinal)?;
         settings.set_item("riskset", options.riskset.to_string())?;

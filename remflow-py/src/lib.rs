@@ -37,7 +37,7 @@ mod _native {
     #[pymodule_export]
     use crate::formula::{column_name, effects, parse_formula};
     #[pymodule_export]
-    use crate::history::{PyEvents, PyHistory};
+    use crate::history::{PyEvents, PyHistory, epoch_instants};
     #[pymodule_export]
     use crate::inference::{lr_test, test_constant_effects, wald_test};
     #[pymodule_export]

@@ -162,6 +162,15 @@ impl PyStatistics {
         Ok(PyArray1::from_vec(py, self.per_step(|step| step.waiting_time)?))
     }
 
+    fn remarks(&self) -> Vec<String> {
+        self.0.remarks()
+    }
+
+    /// What events of length 0 add to `baseline.end`.
+    fn end_gain(&self) -> f64 {
+        self.0.instant_ends().map_or(0.0, |it| it.gain)
+    }
+
     fn bytes(&self) -> u64 {
         self.0.bytes() as u64
     }

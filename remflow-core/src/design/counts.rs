@@ -46,12 +46,12 @@ impl Frame {
             attendance.iter().flat_map(|it| &it.intervals.all).filter(|it| mode.contains(&it.key));
         let changes = stays.flat_map(|it| [(it.from, it.key, 0.0), (it.to, it.key, 1.0)]);
         let mut changes = changes.sorted_unstable_by_key(|change| (change.0, change.1)).peekable();
-        for point in 0..self.points.end {
-            while let Some((_, actor, value)) = changes.next_if(|change| change.0 as usize == point)
-            {
+        for piece in self.pieces() {
+            let era = attendance.map_or(0, |it| it.era(piece.when.state.date));
+            while let Some((_, actor, value)) = changes.next_if(|change| change.0 as usize <= era) {
                 recorder.set(actor, value);
             }
-            recorder.end_time_point(self.steps_at(point));
+            recorder.end_time_point(piece.steps.len());
         }
         PerActor::new(recorder.finish()).on(side) * Expr::constant(ABSENT)
     }

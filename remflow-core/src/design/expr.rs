@@ -58,6 +58,8 @@ pub enum Binary {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Reads {
     pub time: bool,
+    /// Whether it moves between time points too.
+    pub drift: bool,
     pub sender: bool,
     pub receiver: bool,
     pub cell: bool,
@@ -77,6 +79,7 @@ impl Expr {
                 let (a, b) = (a.reads(), b.reads());
                 Reads {
                     time: a.time || b.time,
+                    drift: a.drift || b.drift,
                     sender: a.sender || b.sender,
                     receiver: a.receiver || b.receiver,
                     cell: a.cell || b.cell,
@@ -97,6 +100,12 @@ impl Expr {
             true => Self::constant(values[0]),
             false => Self::new(Node::Global(values)),
         }
+    }
+
+    /// Marks a new series or track whose values move between time points too.
+    pub fn drifting(mut self) -> Self {
+        Arc::get_mut(&mut self.0).expect("it is new").1.drift = true;
+        self
     }
 
     pub fn node(&self) -> &Node {

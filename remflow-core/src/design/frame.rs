@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::spells::Spells;
+use super::spells::{Spells, Stage};
 use super::steps::{Share, Steps};
 use crate::history::{Dyad, History, RiskSet, Row, Side};
+use crate::past::When;
 
 /// The rows of a model.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,7 +22,7 @@ pub(crate) enum Population {
 }
 
 /// A history and the time points selected from it. A *step* counts them from 0, or for
-/// [`Population::Receivers`] their events, or the pieces into which their waiting times are cut.
+/// [`Population::Receivers`] their events, or the nodes of their waiting times.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Frame {
     pub history: History,
@@ -31,21 +32,29 @@ pub(crate) struct Frame {
     steps: Option<Arc<Steps>>,
 }
 
+/// Steps during which no table, window or row at risk changes.
+pub(crate) struct Piece {
+    pub point: usize,
+    /// That of its first step.
+    pub when: When,
+    pub steps: Range<usize>,
+}
+
 pub(super) type RowList<'a> = Box<dyn Iterator<Item = Row> + 'a>;
 
 impl Frame {
-    /// `cuts` are the rising readings at which waiting times are split.
+    /// `nodes` are those of the waiting times before `points`, if these are split.
     pub fn new(
         history: &History,
         points: Range<usize>,
         population: Population,
-        cuts: &[f64],
+        nodes: Option<Arc<Steps>>,
     ) -> Self {
         let steps = match population {
-            Population::Receivers { .. } => Some(Steps::of_choices(history, points.clone())),
-            _ => (!cuts.is_empty()).then(|| Steps::of_pieces(history, points.clone(), cuts)),
+            Population::Receivers { .. } => Some(Steps::of_choices(history, points.clone()).into()),
+            _ => nodes,
         };
-        Self { history: history.clone(), points, population, steps: steps.map(Arc::new) }
+        Self { history: history.clone(), points, population, steps }
     }
 
     /// The risk set of another history with the same time points, at the same steps.
@@ -81,12 +90,7 @@ impl Frame {
     pub fn riskset_at(&self, step: usize) -> RiskSet {
         match self.history.attendance() {
             None => self.riskset(),
-            Some(_) if self.riskset().is_full() == self.history.riskset().is_full() => {
-                self.history.riskset_at(self.point(step))
-            }
-            Some(attendance) => {
-                self.riskset().among(attendance.intervals.at(self.point(step)).collect())
-            }
+            Some(attendance) => attendance.riskset(&self.riskset(), self.era(step)),
         }
     }
 
@@ -94,17 +98,45 @@ impl Frame {
         self.steps.as_ref().map_or(self.points.len(), |steps| steps.list.len())
     }
 
-    /// How many steps a time point has.
+    /// The selected time points and, if the wait after the last of all has steps, their number.
+    pub fn waits(&self) -> Range<usize> {
+        let count = self.steps.as_ref().map_or(self.points.len(), |steps| steps.counts.len());
+        self.points.start..self.points.start + count
+    }
+
+    /// How many steps one of the [`waits`](Self::waits) has.
     pub fn steps_at(&self, point: usize) -> usize {
         match &self.steps {
-            _ if !self.points.contains(&point) => 0,
+            _ if !self.waits().contains(&point) => 0,
             Some(steps) => steps.counts[point - self.points.start],
             None => 1,
         }
     }
 
+    /// Which of the [`waits`](Self::waits) a step belongs to.
     pub fn point(&self, step: usize) -> usize {
         self.steps.as_ref().map_or(self.points.start + step, |steps| steps.list[step].0)
+    }
+
+    /// From the start of the history on, the runs of steps in which only drifting statistics move.
+    /// A time point without steps has an empty one.
+    pub fn pieces(&self) -> impl Iterator<Item = Piece> {
+        let mut first = 0;
+        (0..self.waits().end).flat_map(move |point| {
+            let mut rest = first..first + self.steps_at(point);
+            first = rest.end;
+            let idle = (rest.is_empty() && point < self.history.time_points()).then(|| Piece {
+                point,
+                when: When::at(self.history.moment(point)),
+                steps: rest.clone(),
+            });
+            idle.into_iter().chain(std::iter::from_fn(move || {
+                let (start, when) = rest.next().map(|step| (step, self.when(step)))?;
+                rest.start +=
+                    rest.clone().take_while(|&step| self.when(step).due == when.due).count();
+                Some(Piece { point, when, steps: start..rest.start })
+            }))
+        })
     }
 
     fn share(&self, step: usize) -> Option<Share> {
@@ -113,17 +145,33 @@ impl Frame {
 
     pub fn waiting_time(&self, step: usize) -> f64 {
         match self.share(step) {
-            Some(Share::Piece { length, .. }) => length,
+            Some(Share::Node { weight, .. }) => weight,
             _ => self.history.waiting_time(self.point(step)),
         }
     }
 
-    /// A reading at which the covariates of the clock are as during the step.
-    pub fn reading(&self, step: usize) -> f64 {
+    pub fn when(&self, step: usize) -> When {
+        let of_events = || When::at(self.history.moment(self.point(step)));
         match self.share(step) {
-            Some(Share::Piece { from, .. }) => from,
-            _ => self.history.readings()[self.point(step)],
+            Some(Share::Node { due, now, .. }) if self.history.is_continuous() => {
+                When { now, ..When::at(self.history.moment_at(due)) }
+            }
+            Some(Share::Node { due, .. }) => When { due, ..of_events() },
+            _ => of_events(),
         }
+    }
+
+    fn era(&self, step: usize) -> usize {
+        self.history.attendance().map_or(0, |it| it.era(self.when(step).state.date))
+    }
+
+    pub fn stage(&self, step: usize) -> Stage {
+        Stage { point: self.point(step), era: self.era(step) }
+    }
+
+    /// Whether it is the step of the events of its time point.
+    pub fn has_events(&self, step: usize) -> bool {
+        !matches!(self.share(step), Some(Share::Node { has_events: false, .. }))
     }
 
     /// The event of a step of choices.
@@ -139,11 +187,11 @@ impl Frame {
     }
 
     fn present<'a>(&'a self, actors: &'a [u32], step: usize) -> impl Iterator<Item = u32> {
-        let (attendance, point) = (self.history.attendance(), self.point(step));
+        let (attendance, era) = (self.history.attendance(), self.era(step));
         actors
             .iter()
             .copied()
-            .filter(move |&actor| attendance.is_none_or(|it| it.is_present(actor, point)))
+            .filter(move |&actor| attendance.is_none_or(|it| it.is_present(actor, era)))
     }
 
     /// The number of kinds of row. All rows of one have the same expressions.
@@ -162,14 +210,14 @@ impl Frame {
             (Population::Senders(senders), Some(attendance))
                 if senders.len() == self.history.actors().len() =>
             {
-                attendance.intervals.counts[self.point(step)].into()
+                attendance.intervals.counts[self.era(step)].into()
             }
             (Population::Senders(senders), _) => self.present(senders, step).count() as u64,
             (Population::Receivers { .. }, _) => {
                 let positions = self.riskset_at(step).sender_positions(self.chooser(step));
                 positions.end - positions.start
             }
-            (Population::Spells(spells), _) => spells.row_counts(self.point(step)).iter().sum(),
+            (Population::Spells(spells), _) => spells.row_counts(self.stage(step)).iter().sum(),
         }
     }
 
@@ -177,7 +225,7 @@ impl Frame {
     pub fn rows(&self, step: usize, layer: Option<usize>) -> RowList<'_> {
         match &self.population {
             Population::Senders(senders) => Box::new(self.present(senders, step).map(alone)),
-            Population::Spells(spells) => spells.rows(self.point(step), layer),
+            Population::Spells(spells) => spells.rows(self.stage(step), layer),
             _ => {
                 let riskset = self.riskset_at(step);
                 Box::new(riskset.rows_in(match layer {
@@ -206,7 +254,7 @@ impl Frame {
                 let riskset = self.riskset_at(step);
                 riskset.position(row).map(|at| at - riskset.sender_positions(row.dyad.sender).start)
             }
-            Population::Spells(spells) => spells.position(self.point(step), row),
+            Population::Spells(spells) => spells.position(self.stage(step), row),
         };
         position.expect("the row is at risk")
     }
@@ -226,13 +274,27 @@ impl Frame {
         let row = |event: usize| history.row_of(&history.events()[event]);
         match (self.share(step), &self.population) {
             (Some(Share::Choice(event)), _) => Box::new(std::iter::once(row(event))),
-            (Some(Share::Piece { is_last: false, .. }), _) => Box::new(std::iter::empty()),
+            _ if !self.has_events(step) => Box::new(std::iter::empty()),
             (_, Population::Spells(spells)) => spells.observed(point),
             (_, Population::Senders(_)) => {
                 Box::new(history.scorable(point).map(move |it| alone(row(it).dyad.sender)))
             }
             _ => Box::new(history.scorable(point).map(row)),
         }
+    }
+
+    /// The [`position`](Self::position) of each of those. Events of one dyad end on rows of their own.
+    pub fn observed_positions(&self, step: usize) -> impl Iterator<Item = u64> {
+        let mut before = None;
+        self.observed(step).map(move |row| {
+            let is_end = matches!(&self.population, Population::Spells(it) if it.is_end(row));
+            let position = match before {
+                Some((same, position)) if is_end && same == row => position + 1,
+                _ => self.position(step, row),
+            };
+            before = Some((row, position));
+            position
+        })
     }
 
     /// The first observed row, or else the first at risk. Evaluators measure all rows from it.

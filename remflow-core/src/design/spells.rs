@@ -17,29 +17,41 @@ use crate::history::{Dyad, History, Process, RiskSet, Row};
 use crate::intervals::{Interval, Intervals};
 use crate::limits;
 
-/// A layer and a dyad, which order as the rows of ends do.
-type End = (u32, Dyad);
+/// A layer, a dyad and an event, which order as the rows of ends do. Under remverse's convention
+/// the event is 0, so that those of one dyad share a row.
+type End = (u32, Dyad, u32);
+
+/// What the rows of a step depend on: its wait, and the era of who is present.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Stage {
+    pub point: usize,
+    pub era: usize,
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Spells {
     history: History,
     /// The layers of each process; 0 if it is not modelled.
     layers: [usize; 2],
-    /// Positions in the risk set: those that start, and those that an active event keeps from it.
-    starting: Intervals<u64>,
+    /// Positions in the risk set: those that start, each with its event as in an [`End`], and
+    /// those that an active event keeps from it.
+    starting: Intervals<(u64, u32)>,
     blocked: Intervals<u64>,
     /// The rows of the active events that end, and of those that go on.
     ending: Intervals<End>,
     going_on: Intervals<End>,
 }
 
-fn row_of((layer, dyad): End) -> Row {
+fn row_of((layer, dyad, _): End) -> Row {
     Row { dyad, layer }
 }
 
 impl Spells {
     pub fn new(history: &History, is_modelled: [bool; 2]) -> Result<Self> {
-        let (riskset, about, points) = (history.riskset(), history.ending(), history.time_points());
+        // The wait after the last time point has rows too.
+        let (riskset, about, points) =
+            (history.riskset(), history.ending(), history.time_points() + 1);
+        let own_key = |event: usize| if history.is_continuous() { event as u32 } else { 0 };
         let layers = is_modelled.map(|is| usize::from(is) * riskset.layers());
         let (events, blocks) =
             (history.events().len(), if about.type_exclusive { layers[0] } else { 1 });
@@ -57,22 +69,25 @@ impl Spells {
         let start_row = |event: usize| history.row_of(&history.events()[event]);
         let starts = || {
             let own = move |(event, start, _)| {
-                Some((riskset.position(start_row(event))?, start..start + 1))
+                Some(((riskset.position(start_row(event))?, own_key(event)), start..start + 1))
             };
             let is_scored =
                 |&(event, start, _): &_| history.is_at_risk(&history.events()[event], start);
             spans(Process::Start).filter(is_scored).filter_map(own)
         };
-        let blocked = spans(Process::Start).flat_map(|(event, start, end)| {
-            let Row { dyad, layer } = start_row(event);
-            let layers = if about.type_exclusive { 0..layers[0] as u32 } else { layer..layer + 1 };
-            let positions = layers.filter_map(move |layer| riskset.position(Row { dyad, layer }));
-            positions.map(move |position| (position, start + 1..points.min(end + 1)))
-        });
+        let blocked =
+            spans(Process::Start).filter(|_| !about.overlap).flat_map(|(event, start, end)| {
+                let Row { dyad, layer } = start_row(event);
+                let layers =
+                    if about.type_exclusive { 0..layers[0] as u32 } else { layer..layer + 1 };
+                let positions =
+                    layers.filter_map(move |layer| riskset.position(Row { dyad, layer }));
+                positions.map(move |position| (position, start + 1..points.min(end + 1)))
+            });
         let ends = || {
             spans(Process::End).map(|(event, start, end)| {
                 let Row { dyad, layer } = history.row_of(&about.events[event]);
-                ((layer + layers[0] as u32, dyad), start + 1, end)
+                ((layer + layers[0] as u32, dyad, own_key(event)), start + 1, end)
             })
         };
         let ending = ends().map(|(key, from, end)| (key, from.max(end)..points.min(end + 1)));
@@ -80,7 +95,7 @@ impl Spells {
             history: history.clone(),
             layers,
             starting: Intervals::new(points, starts(), empty()),
-            blocked: Intervals::new(points, blocked, starts()),
+            blocked: Intervals::new(points, blocked, starts().map(|(key, during)| (key.0, during))),
             ending: Intervals::new(points, ending, empty()),
             going_on: Intervals::new(
                 points,
@@ -98,6 +113,10 @@ impl Spells {
         self.layers[1] > 0
     }
 
+    pub fn is_end(&self, row: Row) -> bool {
+        row.layer as usize >= self.layers[0]
+    }
+
     /// The process of a layer, and its type there.
     pub fn process(&self, layer: usize) -> (Process, usize) {
         layer
@@ -106,12 +125,10 @@ impl Spells {
     }
 
     /// The rows of each process.
-    pub fn row_counts(&self, point: usize) -> [u64; 2] {
+    pub fn row_counts(&self, stage @ Stage { point, era }: Stage) -> [u64; 2] {
         let starts = match self.history.attendance() {
             None => self.riskset().size() - u64::from(self.blocked.counts[point]),
-            Some(_) => {
-                self.history.riskset_at(point).size() - self.blocked_at(point).count() as u64
-            }
+            Some(_) => self.history.riskset_in(era).size() - self.blocked_at(stage).count() as u64,
         };
         let ends = self.ending.counts[point] + self.going_on.counts[point];
         [if self.layers[0] > 0 { starts } else { 0 }, ends.into()]
@@ -122,8 +139,8 @@ impl Spells {
     }
 
     /// The positions of the blocked rows among those whose actors are present.
-    fn blocked_at(&self, point: usize) -> impl Iterator<Item = u64> {
-        let present = self.history.attendance().map(|_| self.history.riskset_at(point));
+    fn blocked_at(&self, Stage { point, era }: Stage) -> impl Iterator<Item = u64> {
+        let present = self.history.attendance().map(|_| self.history.riskset_in(era));
         let among =
             move |at| present.as_ref().map_or(Some(at), |it| it.position(self.riskset().row(at)));
         self.blocked.at(point).filter_map(among)
@@ -153,37 +170,40 @@ impl Spells {
         own.map(|it| f64::from(it.to - it.from)).sum::<f64>() / self.history.time_points() as f64
     }
 
-    pub fn rows(&self, point: usize, only: Option<usize>) -> RowList<'_> {
-        let riskset = self.history.riskset_at(point);
+    pub fn rows(&self, stage: Stage, only: Option<usize>) -> RowList<'_> {
+        let riskset = self.history.riskset_in(stage.era);
         let positions = match only {
             None if self.layers[0] > 0 => 0..riskset.size(),
             Some(layer) if layer < self.layers[0] => riskset.layer_positions(layer),
             _ => 0..0,
         };
         let first = positions.start;
-        let mut blocked = self.blocked_at(point).skip_while(move |&at| at < first).peekable();
+        let mut blocked = self.blocked_at(stage).skip_while(move |&at| at < first).peekable();
         let starts = riskset.rows_in(positions.clone()).zip(positions);
         let starts = starts.filter(move |(_, position)| blocked.next_if_eq(position).is_none());
         let ends = self
-            .ends(point)
+            .ends(stage.point)
             .filter(move |row| only.is_none_or(|layer| row.layer as usize == layer));
         Box::new(starts.map(|(row, _)| row).chain(ends))
     }
 
     pub fn observed(&self, point: usize) -> RowList<'_> {
-        let starts = self.starting.at(point).map(|position| self.riskset().row(position));
+        let starts = self.starting.at(point).map(|(position, _)| self.riskset().row(position));
         Box::new(starts.chain(self.ending.at(point).map(row_of)))
     }
 
-    /// A dyad that both ends and goes on has its first position.
-    pub fn position(&self, point: usize, row: Row) -> Option<u64> {
-        if (row.layer as usize) < self.layers[0] {
-            let position = self.history.riskset_at(point).position(row)?;
+    /// A dyad with several active events has its first position.
+    pub fn position(&self, stage: Stage, row: Row) -> Option<u64> {
+        if !self.is_end(row) {
+            let position = self.history.riskset_in(stage.era).position(row)?;
             return Some(
-                position - self.blocked_at(point).take_while(|&at| at < position).count() as u64,
+                position - self.blocked_at(stage).take_while(|&at| at < position).count() as u64,
             );
         }
-        Some(self.row_counts(point)[0] + self.ends(point).position(|other| other == row)? as u64)
+        Some(
+            self.row_counts(stage)[0]
+                + self.ends(stage.point).position(|other| other == row)? as u64,
+        )
     }
 
     pub fn id(&self, row: Row) -> u64 {
@@ -197,7 +217,7 @@ impl Spells {
     }
 
     /// For each layer, the log of how many times a dyad is a row: 0 or [`ABSENT`], and for an end
-    /// also ln 2.
+    /// also more.
     pub(super) fn log_counts(&self, frame: &Frame, control: &Control) -> Result<Vec<Expr>> {
         let mut recorders: Vec<_> =
             (0..self.layers()).map(|_| Recorder::with(Dyads::open(&self.history))).collect();
@@ -206,14 +226,15 @@ impl Spells {
             let mirror = (!self.riskset().is_directed()).then(|| dyad.reversed());
             [dyad].into_iter().chain(mirror).map(move |dyad| ((layer, dyad), it.from, it.to))
         });
-        let marked = blocked.chain(self.end_intervals().map(|it| (it.key, it.from, it.to)));
+        let ends = self.end_intervals().map(|it| ((it.key.0, it.key.1), it.from, it.to));
+        let marked = blocked.chain(ends);
         let scored = |point: u32| frame.points.start.max(point as usize);
         let changes =
             marked.flat_map(|(key, from, to)| [(scored(from), key, 1.0), (scored(to), key, -1.0)]);
         let mut changes =
             changes.sorted_unstable_by_key(|&(point, key, _)| (point, key)).peekable();
-        let mut counts = FxHashMap::<End, f64>::default();
-        for point in frame.points.clone() {
+        let mut counts = FxHashMap::<(u32, Dyad), f64>::default();
+        for point in frame.waits() {
             control.check()?;
             while let Some((_, key, change)) = changes.next_if(|change| change.0 == point) {
                 let count = counts.entry(key).or_default();

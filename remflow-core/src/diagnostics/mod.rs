@@ -3,6 +3,7 @@
 mod field;
 mod fields;
 mod rows;
+mod waits;
 
 use fields::Fields;
 use ndarray::{Array1, Array2, Axis};
@@ -10,7 +11,7 @@ pub use rows::{RowResiduals, row_residuals};
 
 use crate::control::{Control, cut_evenly, map_chunks, worker_count};
 use crate::error::{Result, refuse};
-use crate::evaluate::{Evaluator, Moments, Schedule, Worker, map_steps, worker};
+use crate::evaluate::{Evaluator, Moments, Schedule, Worker, worker};
 use crate::simd::{Isa, LANES};
 use crate::statistics::{Part, Statistics};
 use crate::{limits, linalg, packed};
@@ -62,7 +63,8 @@ pub struct Diagnostics {
     pub precisions: Array2<f64>,
     /// For each step, the first of its likeliest rows, if it has any rows.
     pub predicted: Vec<Option<u64>>,
-    /// For each step in exact time, the waiting time times the total rate: Exp(1) under the model.
+    /// For each step in exact time, the integral of the total rate over its wait: Exp(1) under the
+    /// model. With rounded times it ends at a time within the last step, drawn with a fixed seed.
     pub waiting_residuals: Vec<f64>,
 }
 
@@ -82,6 +84,7 @@ pub fn diagnose(
     control: &Control,
 ) -> Result<Diagnostics> {
     statistics.check_coefficients(coefficients)?;
+    let (given, coefficients) = (coefficients, &statistics.in_likelihood(coefficients));
     let (observed, isa) = (statistics.observed(), Isa::best());
     let kinds = is_by_type(statistics).then(|| kinds_of(statistics, &statistics.observed_ids()));
     let parts = control.install(|| {
@@ -123,18 +126,8 @@ pub fn diagnose(
     let [standings, within_process, within_type, within_both] = std::array::from_fn(|among| {
         parts.iter().flat_map(|part| &part.standings[among]).copied().collect()
     });
-    let split = &statistics.split(control)?;
-    let waiting_residuals = if split.time_points() == statistics.time_points() {
-        parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect()
-    } else {
-        let of_piece = |step, moments: &_| expected_events(split, step, coefficients, moments);
-        let pieces = control.install(|| map_steps(split, coefficients, control, of_piece))?;
-        split
-            .point_bounds()
-            .windows(2)
-            .map(|own| pieces[own[0]..own[1]].iter().flatten().sum())
-            .collect()
-    };
+    let whole = parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect();
+    let waiting_residuals = waits::residuals(statistics, given, whole, control)?;
     Ok(Diagnostics {
         standings,
         within_process,
@@ -146,18 +139,6 @@ pub fn diagnose(
         predicted: parts.iter().flat_map(|part| &part.predicted).copied().collect(),
         waiting_residuals,
     })
-}
-
-/// In exact time, the waiting time times the total rate.
-fn expected_events(
-    statistics: &Statistics,
-    step: usize,
-    beta: &[f64],
-    moments: &Moments,
-) -> Option<f64> {
-    let observed = statistics.observed();
-    let rate = (packed::dot(observed.reference(step), beta) + moments.log_total).exp();
-    (!statistics.is_ordinal()).then_some(observed.waiting_times[step] * rate)
 }
 
 fn is_by_type(statistics: &Statistics) -> bool {
@@ -185,7 +166,7 @@ impl Chunk {
             fields.open(step, moments.log_total)?;
         }
         self.predicted.push((statistics.rows_at(step) > 0).then(|| fields.likeliest()).flatten());
-        self.waiting_residuals.extend(expected_events(statistics, step, beta, moments));
+        self.waiting_residuals.extend(waits::expected_events(statistics, step, beta, moments));
         let precisions = precisions(statistics, moments);
         for _ in observed.events(step) {
             self.expected

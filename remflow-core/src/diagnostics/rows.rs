@@ -28,7 +28,8 @@ pub fn row_residuals(
     if statistics.is_ordinal() {
         refuse!("residuals by row need exact time");
     }
-    let statistics = &statistics.split(control)?;
+    statistics.check_coefficients(coefficients)?;
+    let statistics = &statistics.split_for(coefficients, control)?;
     let steps = 0..statistics.time_points();
     let rows: f64 = steps.clone().map(|step| statistics.rows_at(step) as f64).sum();
     limits::check_memory("a residual for every row of every time point", 24.0 * rows)?;

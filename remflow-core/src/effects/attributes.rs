@@ -7,7 +7,7 @@ use crate::covariates::{Covariates, Table, Variable};
 use crate::design::PerActor;
 use crate::error::{Result, counted, listed, quoted, refuse};
 use crate::formula::Value;
-use crate::history::{History, Labels, Side, Source, Times, lookalikes};
+use crate::history::{History, Labels, Side, Source, lookalikes};
 use crate::past::News;
 
 /// From this time on, the owner has this value.
@@ -35,7 +35,8 @@ impl<K: Clone> Timeline<K> {
     }
 
     pub fn due(&mut self, news: &News) -> &[Setting<K>] {
-        let (start, now) = (self.next, if self.has_dates { news.now.date } else { news.now.time });
+        let (start, state) = (self.next, news.when.state);
+        let now = if self.has_dates { state.date } else { state.time };
         self.next +=
             self.settings[start..].iter().take_while(|setting| setting.time <= now).count();
         &self.settings[start..self.next]
@@ -51,7 +52,7 @@ impl<K: Clone> Timeline<K> {
     pub fn readings(&self, history: &History) -> Vec<f64> {
         let reading = |setting: &Setting<K>| {
             let at_point = history.readings().get(setting.point).map_or(f64::INFINITY, |&it| it);
-            match (self.has_dates, history.is_ordinal()) {
+            match (self.has_dates, history.reads_ranks()) {
                 (true, true) => at_point,
                 (true, false) => setting.time,
                 (false, _) => at_point.min(setting.time - history.offset()),
@@ -110,7 +111,11 @@ impl Context<'_> {
     ) -> Result<Timeline<K>> {
         let name = self.variable()?;
         let (variable, length) = table.variable(name)?;
-        let times = table.times.as_ref().map(|times| self.history().locate(times)).transpose()?;
+        let times = table
+            .times
+            .as_ref()
+            .map(|times| self.history().locate(times, table.source.name()))
+            .transpose()?;
         let describe = |row: usize| {
             let ids =
                 table.ids.iter().map(|ids| quoted(ids.get(row).unwrap_or_default())).join(" to ");
@@ -156,10 +161,13 @@ impl Context<'_> {
                 );
             }
         }
-        if !table.ids.is_empty() && rows.iter().any(|row| row.2.point > self.frame.points.start) {
-            self.reads_the_present();
+        // Which waits have nodes must not depend on which time points are selected.
+        let first = if self.history().is_continuous() { 0 } else { self.frame.points.start + 1 };
+        if !table.ids.is_empty() && rows.iter().any(|row| row.2.point >= first && row.0.is_finite())
+        {
+            self.moves_at(rows.iter().map(|row| row.0).dedup());
         }
-        let has_dates = matches!(table.times, Some(Times::Instants(_)));
+        let has_dates = table.times.as_ref().is_some_and(|it| self.history().locates_by_date(it));
         Ok(Timeline::new(rows.into_iter().map(|(.., setting)| setting).collect(), has_dates))
     }
 
@@ -186,15 +194,17 @@ impl Context<'_> {
         let (first, mut lacks_value) = (self.frame.points.start, self.actors_read());
         let entry = |actor: u32| {
             let is_read = side.is_none_or(|side| history.riskset().mode(side).contains(&actor));
-            let entry = history.attendance().map_or(Some(first), |it| it.next_point(actor, first));
-            entry.filter(|point| is_read && self.frame.points.contains(point))
+            let entry =
+                history.first_presence(actor, first, history.is_continuous() && !self.is_ordinal());
+            let (end, all) = (self.frame.points.end, history.time_points());
+            entry.filter(|&point| is_read && point.min(all - 1) < end)
         };
         (0..).zip(&mut lacks_value).for_each(|(actor, lacks)| *lacks &= entry(actor).is_some());
         let mut is_seen = vec![false; lacks_value.len()];
         for setting in &mut timeline.settings {
             if !std::mem::replace(&mut is_seen[setting.owner as usize], true) {
                 lacks_value[setting.owner as usize] &= entry(setting.owner) < Some(setting.point);
-                // A simulation needs it during the waiting time before.
+                // It is needed during the waiting time before, too.
                 setting.time = f64::NEG_INFINITY;
             }
         }
@@ -214,7 +224,7 @@ impl Context<'_> {
                         .zip(lacks_value)
                         .filter_map(|(name, lacks)| lacks.then_some(name))
                 ),
-                history.time(point)
+                history.shown_moment(point.min(history.time_points() - 1))
             );
         }
         Ok(timeline)

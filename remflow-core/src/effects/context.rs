@@ -7,9 +7,11 @@ use std::sync::Arc;
 use super::call::{Call, Scaling, Transform};
 use super::{Built, Family, Feed, Follower, Notes};
 use crate::control::Control;
-use crate::design::{Actors, Dyads, Expr, Frame, Keys, Leaf, Node, PerActor, Population, Recorder};
+use crate::design::{
+    Actors, Dyads, Expr, Frame, Keys, Leaf, Motion, Node, PerActor, Population, Recorder,
+};
 use crate::error::{Result, Warning, refuse};
-use crate::history::{History, Side};
+use crate::history::{History, Model, Side};
 use crate::limits;
 use crate::past::{CountState, Counts, Memory, News, Past, Tally, Update, Weight};
 use crate::statistics::StatisticsOptions;
@@ -33,6 +35,8 @@ pub(crate) struct Setup<'a> {
     pub half_lives: &'a BTreeMap<String, f64>,
     /// Whether rules are kept to follow events that are yet to come, and not run.
     pub is_forecast: bool,
+    /// Whether triads take negative sums of weights, as those in files of version 2 do.
+    pub takes_negative_paths: bool,
     pub control: &'a Control,
 }
 
@@ -44,11 +48,11 @@ pub(crate) struct Context<'a> {
     pub frame: &'a Frame,
     pub call: &'a Call,
     pub options: &'a StatisticsOptions,
-    setup: Setup<'a>,
+    pub(super) setup: Setup<'a>,
     feed: Feed,
-    memory: Memory,
+    pub(super) memory: Memory,
     kind: Option<u32>,
-    notes: RefCell<Notes>,
+    pub(super) notes: RefCell<Notes>,
 }
 
 impl<'a> Context<'a> {
@@ -88,12 +92,12 @@ impl<'a> Context<'a> {
                 }))
             }
             (Family::Active | Family::Covariate, _) | (_, Memory::Estimated) => Memory::Full,
+            // Memory limits only the shifts of an actor model.
+            (Family::Order, _) if self.history().model() != Model::Actor => Memory::Full,
             (_, memory) => memory,
         };
-        if call.effect.family == Family::Counts
-            && matches!(self.memory, Memory::Window(_) | Memory::Interval(..))
-        {
-            self.reads_the_present();
+        if call.effect.family == Family::Counts {
+            self.moves_with_memory();
         }
         Ok(())
     }
@@ -166,11 +170,6 @@ impl<'a> Context<'a> {
         self.history().is_ordinal() || self.frame.is_choice()
     }
 
-    /// For a value that depends on when the next event comes, which a simulation cannot know.
-    pub(super) fn reads_the_present(&self) {
-        self.notes.borrow_mut().read_the_present.push(self.call.label());
-    }
-
     pub(super) fn is_forecast(&self) -> bool {
         self.setup.is_forecast
     }
@@ -180,7 +179,14 @@ impl<'a> Context<'a> {
         Past::new(self.history(), self.memory, self.kind)
     }
 
-    pub(super) fn refuse_forecast(&self) -> Result<()> {
+    /// For an effect that has values only at the time points of the history.
+    pub(super) fn refuse_later_times(&self) -> Result<()> {
+        let is_to_the_end = self.frame.points.end == self.history().time_points();
+        if is_to_the_end && self.history().period().end.is_some() && !self.is_ordinal() {
+            refuse!(
+                "has no value between the last event and end; leave out end=, or use a dated table"
+            );
+        }
         if self.setup.is_forecast {
             refuse!(
                 "its later values are unknown, so this model cannot predict, score or simulate"
@@ -191,20 +197,26 @@ impl<'a> Context<'a> {
 
     /// A value for all rows, which `rule` gives at each time point.
     pub(super) fn series(&self, mut rule: impl FnMut(&News) -> f64 + Kept) -> Result<Expr> {
-        Ok(self.record::<Actors>(move |news, _| rule(news))?.1)
+        Ok(self.record::<Actors>(false, move |news, _| rule(news))?.1)
+    }
+
+    /// The reading up to which ages are counted.
+    pub(super) fn now(&self) -> Result<Expr> {
+        Ok(self.record::<Actors>(true, |news, _| news.when.now)?.1)
     }
 
     /// A value for all rows that changes at some rising readings. Waiting times are split there.
     pub(super) fn by_clock(&self, changes: Vec<(f64, f64)>) -> Result<Expr> {
         if !self.is_ordinal() || self.setup.is_forecast {
-            self.notes.borrow_mut().cuts.extend(changes[1..].iter().map(|change| change.0));
+            let cuts = changes[1..].iter().map(|change| change.0).collect();
+            self.notes.borrow_mut().motion.append(&Motion { cuts, ..Motion::default() });
         }
         let at =
             move |reading: f64| changes[changes.partition_point(|it| it.0 <= reading).max(1) - 1].1;
         match self.setup.is_forecast {
-            true => self.series(move |news| at(news.due)),
+            true => self.series(move |news| at(news.when.due)),
             false => {
-                Ok(Expr::global((0..self.frame.steps()).map(|step| at(self.frame.reading(step)))))
+                Ok(Expr::global((0..self.frame.steps()).map(|step| at(self.frame.when(step).due))))
             }
         }
     }
@@ -260,12 +272,11 @@ impl<'a> Context<'a> {
         self.check_memory(most as f64 * (BYTES_PER_CHANGE + BYTES_PER_KEY) as f64)
     }
 
-    /// Visits every time point up to the last selected one.
-    fn walk(&self, mut visit: impl FnMut(&News) -> Result<()>) -> Result<()> {
-        let (history, mut past) = (self.history(), self.past());
-        (0..self.frame.points.end).try_for_each(|point| {
-            let now = history.moment(point);
-            visit(past.advance(history.log(), point, now, now.reading))?;
+    /// Visits every piece of every wait up to the last selected one.
+    pub(super) fn walk(&self, mut visit: impl FnMut(&News) -> Result<()>) -> Result<()> {
+        let (log, mut past) = (self.history().log(), self.past());
+        self.frame.pieces().try_for_each(|piece| {
+            visit(past.advance(log, piece.point, piece.when))?;
             self.setup.control.check()
         })
     }
@@ -290,12 +301,14 @@ impl<'a> Context<'a> {
             rule(news, recorder);
             0.0
         };
-        Ok(self.record(without_series)?.0)
+        Ok(self.record(false, without_series)?.0)
     }
 
-    /// What `rule` records, and the series of what it returns.
+    /// What `rule` records, and the series of what it returns. If that `drifts`, the rule is asked
+    /// at each node.
     fn record<K: Keys>(
         &self,
+        drifts: bool,
         mut rule: impl FnMut(&News, &mut Recorder<K>) -> f64 + Kept,
     ) -> Result<(Leaf, Expr)> {
         let (history, mut recorder) = (self.history(), Recorder::new(self.history()));
@@ -311,19 +324,27 @@ impl<'a> Context<'a> {
             return Ok((leaf, Expr::new(Node::Global(series))));
         }
         let (mut series, mut checked_bytes) = (Vec::with_capacity(self.frame.steps()), 0);
-        self.walk(|news| {
-            let steps = self.frame.steps_at(news.point);
-            series.extend(std::iter::repeat_n(rule(news, &mut recorder), steps));
-            recorder.end_time_point(steps);
+        let mut past = self.past();
+        for piece in self.frame.pieces() {
+            self.setup.control.check()?;
+            let mut value =
+                rule(past.advance(history.log(), piece.point, piece.when), &mut recorder);
+            for step in piece.steps.clone() {
+                if drifts && step > piece.steps.start {
+                    value = rule(past.drift(self.frame.when(step).now), &mut recorder);
+                }
+                series.push(value);
+            }
+            recorder.end_time_point(piece.steps.len());
             let (changes, keys) = recorder.size();
             let bytes = changes * BYTES_PER_CHANGE + keys * BYTES_PER_KEY;
             if bytes > checked_bytes + checked_bytes / 8 {
                 self.check_memory(bytes as f64)?;
                 checked_bytes = bytes;
             }
-            Ok(())
-        })?;
-        Ok((recorder.into_leaf(), Expr::global(series)))
+        }
+        let series = Expr::global(series);
+        Ok((recorder.into_leaf(), if drifts { series.drifting() } else { series }))
     }
 
     /// The recorded sums, and the factor that turns them into the statistic at each time point.
@@ -333,28 +354,29 @@ impl<'a> Context<'a> {
     ) -> Result<(Leaf, Expr)> {
         let (is_binary, is_proportion) =
             (self.call.transform == Some(Transform::Binary), self.is_proportion());
-        let decays = matches!(self.memory, Memory::Decay(_));
+        let decays = matches!(self.memory.in_own_unit().0, Memory::Decay(_));
         let (mut state, mut total) = (CountState::new(decays, is_binary), Tally::default());
         let directions = if self.history().is_directed() { 1.0 } else { 2.0 };
         let is_standardised = self.call.scaling == Scaling::Standardised;
         let least = if is_standardised { SMALLEST_STANDARDISED_FACTOR } else { f64::NEG_INFINITY };
-        let (leaf, factor) = self.record(move |news, recorder| {
-            let mut counts = Counts::new(recorder, &mut state);
-            for update in &news.updates {
-                rule(update, &mut counts);
-                total.apply(update.swap);
-            }
-            let unit = match is_proportion {
-                true => Weight { value: total.get().value / directions, ..total.get() },
-                false => news.unit,
-            };
-            let recorded_unit = Weight { value: 1.0, exponent: state.exponent() };
-            least.max(if unit.value == 0.0 {
-                0.0
-            } else {
-                recorded_unit.in_units(unit.exponent) / unit.value
-            })
-        })?;
+        let (leaf, factor) =
+            self.record(self.fading_half_life().is_some(), move |news, recorder| {
+                let mut counts = Counts::new(recorder, &mut state);
+                for update in &news.updates {
+                    rule(update, &mut counts);
+                    total.apply(update.swap);
+                }
+                let unit = match is_proportion {
+                    true => Weight { value: total.get().value / directions, ..total.get() },
+                    false => news.unit,
+                };
+                let recorded_unit = Weight { value: 1.0, exponent: state.exponent() };
+                least.max(if unit.value == 0.0 {
+                    0.0
+                } else {
+                    recorded_unit.in_units(unit.exponent) / unit.value
+                })
+            })?;
         let is_one = is_binary || self.call.flag("unique") || !(decays || is_proportion);
         Ok((leaf, if is_one { Expr::constant(1.0) } else { factor }))
     }

@@ -17,7 +17,7 @@ pub(super) const EVENT: Effect = Effect::new(
 .taking(&[Parameter::VARIABLE, Parameter::new("event_attr", ParameterKind::Data), CATEGORICAL]);
 
 fn event(cx: &Context) -> Result<Built> {
-    cx.refuse_forecast()?;
+    cx.refuse_later_times()?;
     let name = cx.variable()?;
     let table = match cx.call.argument("event_attr") {
         Some(Value::List(values)) => &Table::of_events().with(name, numbers(values)?),

@@ -25,9 +25,7 @@ fn four_cycles(cx: &Context) -> Result<Built> {
             "applies to two-mode histories only; set two_mode=True, or use a triad such as otp()"
         );
     }
-    if cx.history().events().iter().any(|event| event.weight < 0.0) {
-        refuse!("does not apply to negative weights");
-    }
+    super::triads::refuse_negative_ties(cx)?;
     if cx.is_sampled() {
         return Ok(cx.on_request(Cycles(Ties::new(cx.actor_count())), false).into());
     }
@@ -35,7 +33,8 @@ fn four_cycles(cx: &Context) -> Result<Built> {
     // Each actor's partners in the other mode.
     let mut partners = vec![BTreeMap::<u32, Weight>::new(); cx.actor_count()];
     let cycles = cx.count_cells(move |update, cells| {
-        let swap = sums.entry(update.dyad).or_default().apply(update.swap);
+        let sum = sums.entry(update.dyad).or_default().apply(update.swap);
+        let swap = Swap { old: sum.old.positive_part(), new: sum.new.positive_part() };
         let Dyad { sender, receiver } = update.dyad;
         partners[sender as usize].remove(&receiver);
         partners[receiver as usize].remove(&sender);
@@ -86,7 +85,7 @@ impl Recall for Cycles {
             };
             let (last, shared) = (last(), ties.of(Side::Sender, near).filter(move |it| it.0 != j));
             shared.filter_map(move |(k, leg)| {
-                Some(ties.between(Side::Sender, far, k)?.min(leg()).min(last))
+                Some(ties.between(Side::Sender, far, k)?.min(leg()).min(last).positive_part())
             })
         });
         total(cycles, unit)

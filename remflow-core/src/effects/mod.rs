@@ -8,6 +8,7 @@ mod attributes;
 mod call;
 mod context;
 mod levels;
+mod motion;
 mod notes;
 mod registry;
 

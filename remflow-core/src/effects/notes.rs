@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::design::{Expr, Frame, Keys, Leaf, Recorder};
+use crate::design::{Expr, Frame, Keys, Leaf, Motion, Recorder};
 use crate::error::Warning;
 use crate::history::{Dyad, Process};
 use crate::past::{News, Past};
@@ -14,11 +14,11 @@ pub(crate) type Feed = Option<(Process, bool)>;
 #[derive(Default)]
 pub(crate) struct Notes {
     pub warnings: Vec<Warning>,
-    /// The readings at which a covariate of the clock changes.
-    pub cuts: Vec<f64>,
+    pub motion: Motion,
     /// The terms whose half-life is still to be estimated.
     pub estimated: Vec<String>,
-    /// The statistics that read the time of the event that they help to explain.
+    /// The statistics that, under remverse's convention, read the time of the event that they help
+    /// to explain.
     pub read_the_present: Vec<String>,
     /// In a forecast, what stands behind the empty tracks and series of the expressions.
     pub followers: Vec<Follower>,
@@ -28,7 +28,7 @@ pub(crate) struct Notes {
 impl Notes {
     pub fn append(&mut self, other: Self) {
         self.warnings.extend(other.warnings);
-        self.cuts.extend(other.cuts);
+        self.motion.append(&other.motion);
         self.estimated.extend(other.estimated);
         self.read_the_present.extend(other.read_the_present);
         self.followers.extend(other.followers);
@@ -47,17 +47,15 @@ pub(crate) struct Follower {
 
 pub(crate) trait Rule: Send {
     /// Returns the value of the series.
-    fn tell(&mut self, news: &News, is_new_point: bool) -> f64;
+    fn tell(&mut self, news: &News) -> f64;
 
     /// Hands over what has changed since the last call. An actor is the dyad from it to itself.
     fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64));
 }
 
 impl<K: Keys, F: FnMut(&News, &mut Recorder<K>) -> f64 + Send> Rule for (Recorder<K>, F) {
-    fn tell(&mut self, news: &News, is_new_point: bool) -> f64 {
-        if is_new_point {
-            self.0.end_time_point(0);
-        }
+    fn tell(&mut self, news: &News) -> f64 {
+        self.0.end_time_point(0);
         self.1(news, &mut self.0)
     }
 

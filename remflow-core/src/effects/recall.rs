@@ -7,13 +7,13 @@ use rustc_hash::FxHashMap;
 use super::{Context, Scaling};
 use crate::design::{Dyads, Expr, Frame, Lookup, Node, OnRequest, Recorder};
 use crate::history::{Dyad, Side};
-use crate::past::{News, Past, Tally, Weight};
+use crate::past::{News, Past, Tally, Weight, When};
 
 /// What an effect keeps of the past, and how it finds a value there.
 pub(super) trait Recall: Clone + Send + Sync + 'static {
     fn follow(&mut self, news: &News);
 
-    /// `unit` is the weight of an event of weight 1 from the previous time point.
+    /// `unit` is what an event of weight 1 would weigh now.
     fn value(&self, dyad: Dyad, unit: Weight) -> f64;
 }
 
@@ -35,6 +35,7 @@ impl Context<'_> {
                 start,
                 frame,
                 points: 0,
+                step: None,
                 unit: Weight::plain(1.0),
             })
         };
@@ -42,7 +43,8 @@ impl Context<'_> {
         nothing.end_time_point(self.frame.steps());
         let mut track = nothing.finish();
         track.on_request = Some(OnRequest { open: Arc::new(open), may_be_negative });
-        Expr::new(Node::Cell(track.into()))
+        let values = Expr::new(Node::Cell(track.into()));
+        if self.fading_half_life().is_some() { values.drifting() } else { values }
     }
 }
 
@@ -52,21 +54,25 @@ struct Walker<R> {
     frame: Frame,
     /// The time points that have been followed.
     points: usize,
+    step: Option<usize>,
     unit: Weight,
 }
 
 impl<R: Recall> Lookup for Walker<R> {
     fn seek(&mut self, step: usize) {
-        let (history, end) = (&self.frame.history, self.frame.point(step) + 1);
-        if end < self.points {
-            (self.state, self.points) = ((*self.start).clone(), 0);
+        let (history, own) = (&self.frame.history, self.frame.point(step));
+        match self.step.replace(step) {
+            Some(latest) if latest == step => return,
+            Some(latest) if latest > step => (self.state, self.points) = ((*self.start).clone(), 0),
+            _ => {}
         }
-        for point in std::mem::replace(&mut self.points, end)..end {
-            let now = history.moment(point);
-            let news = self.state.1.advance(history.log(), point, now, now.reading);
+        let earlier = (self.points..own).map(|point| (point, When::at(history.moment(point))));
+        for (point, when) in earlier.chain([(own, self.frame.when(step))]) {
+            let news = self.state.1.advance(history.log(), point, when);
             self.state.0.follow(news);
             self.unit = news.unit;
         }
+        self.points = own + 1;
     }
 
     fn value(&self, dyad: Dyad) -> f64 {

@@ -69,6 +69,6 @@ fn time_of_latest(news: &News) -> f64 {
 }
 
 fn recency(cx: &Context, then: Expr) -> Result<Built> {
-    cx.reads_the_present();
-    Ok(then.combine(Binary::Recency, cx.series(|news| news.now.reading)?).into())
+    cx.moves_with_age();
+    Ok(then.combine(Binary::Recency, cx.now()?).into())
 }

@@ -101,6 +101,7 @@ fn cells(
     cx: &Context,
     rule: impl Fn(&[Dyad]) -> Vec<(Dyad, f64)> + Send + 'static,
 ) -> Result<Expr> {
+    cx.moves_with_memory();
     cx.record_cells(move |news, cells| {
         rule(news.previous()).into_iter().for_each(|(dyad, value)| cells.flash(dyad, value))
     })
@@ -108,6 +109,7 @@ fn cells(
 
 /// 1 for the actors that `rule` picks from the previous events.
 fn actors(cx: &Context, rule: impl Fn(&[Dyad]) -> Vec<u32> + Send + 'static) -> Result<PerActor> {
+    cx.moves_with_memory();
     cx.record_actors(move |news, actors| {
         rule(news.previous()).into_iter().for_each(|actor| actors.flash(actor, 1.0))
     })

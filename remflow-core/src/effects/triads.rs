@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::recall::{Recall, Ties, total};
 use super::{Built, Context, Effect, Family, Family::Counts, Parameter, ParameterKind};
-use crate::error::Result;
+use crate::error::{Result, quoted, refuse};
 use crate::history::{Dyad, Side};
-use crate::past::{News, Swap, Tally, Weight};
+use crate::past::{News, Swap, Tally, Update, Weight};
 
 const UNIQUE: &[Parameter] = &[Parameter::new("unique", ParameterKind::Flag(false))];
 
@@ -147,22 +147,59 @@ fn check_hubs(cx: &Context, first: Direction, second: Direction) -> Result<()> {
     })
 }
 
+/// The minimum of two legs is no weight of a path if one is negative: it is negative even where
+/// the other leg is absent.
+pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
+    let (history, mut sums) = (cx.history(), FxHashMap::<Dyad, Tally>::default());
+    if cx.call.effect.family == Family::Active || history.events().iter().all(|it| it.weight >= 0.0)
+    {
+        return Ok(());
+    }
+    cx.walk(|news| {
+        for update in &news.updates {
+            sums.entry(update.dyad).or_default().apply(update.swap);
+        }
+        for Update { dyad, swap } in &news.updates {
+            let sum = sums[dyad].get();
+            let size = swap.old.in_units(sum.exponent).abs() + swap.new.in_units(sum.exponent).abs();
+            // 0.3 − 0.1 − 0.2 is below 0 only by rounding.
+            if sum.value < -1e-12 * size {
+                let [sender, receiver] =
+                    [dyad.sender, dyad.receiver].map(|id| quoted(&history.actors()[id as usize]));
+                refuse!(
+                    "the weights from {sender} to {receiver} add up to a negative number, of which no path \
+                     can be made; give the sign as a type and use consider_type='separate'"
+                );
+            }
+        }
+        Ok(())
+    })
+}
+
 fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
     let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
+    let takes_negative = cx.setup.takes_negative_paths;
+    if !takes_negative {
+        refuse_negative_ties(cx)?;
+    }
     if cx.is_sampled() {
         let sides = [
             if matches!(first, Along) { Side::Sender } else { Side::Receiver },
             if matches!(second, Along) { Side::Receiver } else { Side::Sender },
         ];
-        let has_negative = !is_unique && cx.history().events().iter().any(|it| it.weight < 0.0);
+        let has_negative =
+            takes_negative && !is_unique && cx.history().events().iter().any(|it| it.weight < 0.0);
         let paths = Paths { ties: Ties::new(cx.actor_count()), sides, is_unique, has_negative };
         return Ok(cx.on_request(paths, has_negative).into());
     }
     if cx.actor_count() > MANY_ACTORS && cx.history().riskset().is_full() {
         check_hubs(cx, first, second)?;
     }
-    let as_leg =
-        move |sum: Weight| if is_unique { Weight::plain(f64::from(sum.value > 0.0)) } else { sum };
+    let as_leg = move |sum: Weight| match () {
+        () if is_unique => Weight::plain(f64::from(sum.value > 0.0)),
+        () if takes_negative => sum,
+        () => sum.positive_part(),
+    };
     let mut sums = FxHashMap::<Dyad, Tally>::default();
     let (mut into, mut out_of) = (Legs::new(cx.actor_count()), Legs::new(cx.actor_count()));
     let paths = cx.count_cells(move |update, cells| {
@@ -209,6 +246,7 @@ impl Recall for Paths {
             .ties
             .of(near.0, near.1)
             .filter_map(|(middle, leg)| Some(self.ties.between(far.0, far.1, middle)?.min(leg())));
+        let paths = paths.map(|path| if self.has_negative { path } else { path.positive_part() });
         if self.is_unique {
             return paths.filter(|path| path.value > 0.0).count() as f64;
         }

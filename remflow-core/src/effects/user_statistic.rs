@@ -21,7 +21,7 @@ pub(super) const USER_STAT: Effect = Effect::new(
 ]);
 
 fn user_statistic(cx: &Context) -> Result<Built> {
-    cx.refuse_forecast()?;
+    cx.refuse_later_times()?;
     if cx.history().membership().is_some() {
         refuse!(
             "does not apply to sequences, whose time points and rows differ; use event() or dyad()"

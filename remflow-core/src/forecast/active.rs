@@ -24,16 +24,33 @@ impl Active {
         Self { history: history.clone(), leaves: [(); 2].map(leaves), counts, events }
     }
 
-    /// What a predictor gains: an active event blocks a start, and only with one is there an end.
+    /// What a predictor gains: an active event blocks a start, unless events may overlap, and only
+    /// with one is there an end. The rate of a dyad's ends is then that of all its active events.
     pub fn mask(&self, process: Process, kind: usize) -> Expr {
-        let any = self.leaves[process as usize][kind].on(Side::Sender).map(Unary::Positive);
+        let count = self.leaves[process as usize][kind].on(Side::Sender);
+        let any = count.clone().map(Unary::Positive);
         match process {
+            Process::Start if self.history.ending().overlap => Expr::constant(0.0),
             Process::Start => any * Expr::constant(ABSENT),
             // Kept whole, since its parts would swallow all other terms.
             Process::End => {
-                ((Expr::constant(1.0) - any) * Expr::constant(ABSENT)).map(Unary::Opaque)
+                let is_summed = Expr::constant(f64::from(self.history.is_continuous()));
+                let others = (count - any.clone()).map(Unary::Log1p) * is_summed;
+                (others + (Expr::constant(1.0) - any) * Expr::constant(ABSENT)).map(Unary::Opaque)
             }
         }
+    }
+
+    /// How many rows of the end process the rate of a dyad's ends stands for.
+    pub fn rows_of(&self, kind: u32, dyad: Dyad) -> usize {
+        if self.history.is_continuous() { self.of_row(kind, dyad).len().max(1) } else { 1 }
+    }
+
+    /// Each active event, with its type of row.
+    pub fn all(&self) -> impl Iterator<Item = (u32, &Record)> {
+        self.events
+            .iter()
+            .flat_map(|(&(kind, _), own)| own.iter().map(move |record| (kind, record)))
     }
 
     pub fn of_row(&self, kind: u32, dyad: Dyad) -> &[Record] {
@@ -49,6 +66,9 @@ impl Active {
         match own.iter().position(is_same).filter(|_| record.is_end) {
             Some(at) => drop(own.remove(at)),
             None => own.push(*record),
+        }
+        if own.is_empty() {
+            self.events.remove(&(layer, record.ending));
         }
         let (layer, dyad) = (layer as usize, record.event.dyad);
         let blocked = if history.ending().type_exclusive {

@@ -65,7 +65,7 @@ impl Course {
     }
 
     /// Adds events at or after the last time. They are cleaned and sorted as those of a history are.
-    /// Without times, each row of an ordinal history is a time point.
+    /// Without times, each row of an ordinal history is a time point, a median gap after the last.
     pub fn extend(&mut self, history: &History, later: &Events, control: &Control) -> Result<()> {
         let last = *self.moments.last().expect("a fitted history has events");
         let (known, has_times) = (history.options(), later.times.len() > 0);
@@ -78,20 +78,19 @@ impl Course {
         if !has_times && history.is_ordinal() {
             later.times = Times::Integers((1..=later.senders.len() as i64).collect());
         }
-        let (time_unit, model, two_mode) = (known.time_unit, known.model, known.two_mode);
-        let options = HistoryOptions {
-            ordinal: true,
-            time_unit,
-            model,
-            two_mode,
-            ..HistoryOptions::default()
-        };
+        let (model, two_mode) = (known.model, known.two_mode);
+        let options =
+            HistoryOptions { ordinal: true, model, two_mode, ..HistoryOptions::default() };
         let cleaned = History::new(&later, &options, control)?;
         self.warnings.extend_from_slice(cleaned.warnings());
         let (dates, ends) = match has_times {
             true => read_times(history, &later)?,
             false => {
-                ((1..=later.senders.len()).map(|row| last.date + row as f64).collect(), Vec::new())
+                let gap = history.median_gap();
+                (
+                    (1..=later.senders.len()).map(|row| last.date + row as f64 * gap).collect(),
+                    Vec::new(),
+                )
             }
         };
         let first = cleaned.input_rows()[0];
@@ -103,6 +102,13 @@ impl Course {
         }
         let mut dated = Vec::new();
         for &row in cleaned.input_rows() {
+            let mut times = [dates[row]].into_iter().chain(ends.get(row).copied());
+            if has_times && times.any(|date| history.period().is_paused(date)) {
+                refuse!(
+                    "{}: this event is inside a pause, in which nobody is at risk",
+                    later.source.row(row)
+                );
+            }
             let (event, ending) = encode(history, &later, row)?;
             let start =
                 Record { event, ending, start: dates[row], is_end: false, source: Some(row) };
@@ -121,7 +127,7 @@ impl Course {
             .sorted_by(f64::total_cmp)
             .dedup()
         {
-            let reading = if history.is_ordinal() {
+            let reading = if history.reads_ranks() {
                 self.moments[self.moments.len() - 1].reading + 1.0
             } else {
                 date

@@ -8,14 +8,15 @@ use super::course::{Record, ending_of};
 use super::outlook::{Outlook, log_sum, pick, pick_by_weight};
 use super::state::State;
 use super::urn::Urn;
-use crate::history::{Dyad, Event, Moment};
+use crate::history::{Dyad, Event};
+use crate::past::When;
 use crate::statistics::Part;
 
 /// After this many rejections in a row, the rates are summed exactly.
 const MOST_REJECTIONS: usize = 64;
 
 /// After this many more, the senders at risk have nobody to choose.
-const MOST_IDLE_SENDERS: usize = 1000;
+pub(super) const MOST_IDLE_SENDERS: usize = 1000;
 
 pub(super) enum Draw {
     /// After this waiting time, where the expected one is as given. The record has no time yet.
@@ -50,8 +51,8 @@ impl Drawer {
     }
 
     /// As [`State::open`].
-    pub fn open(&mut self, now: Moment, due: Moment) {
-        self.state.open(now, due, false);
+    pub fn open(&mut self, when: When) {
+        self.state.open(when, false);
         self.urns
             .iter_mut()
             .zip(&self.state.rates)
@@ -59,7 +60,8 @@ impl Drawer {
     }
 
     /// Rejected proposals use up time too, which makes the waiting time that of the true rates.
-    pub fn draw(&mut self, horizon: f64) -> Draw {
+    /// `choice_at` says when a sender chooses after a wait, unless that is as the state stands.
+    pub fn draw(&mut self, horizon: f64, choice_at: impl Fn(f64) -> Option<When>) -> Draw {
         let is_ordinal = self.state.history.is_ordinal();
         let mut weights = Vec::from_iter(
             self.urns.iter().zip(&self.state.rates).map(|(urn, it)| urn.log_bound(&it.field)),
@@ -93,6 +95,9 @@ impl Drawer {
             if wait > horizon || !wait.is_finite() {
                 return Draw::Nothing;
             }
+            if let Some(when) = place.and(self.has_choices().then(|| choice_at(wait)).flatten()) {
+                self.open(when);
+            }
             if let Some(record) = place.and_then(|place| self.record_at(place)) {
                 return Draw::Record { record, wait, mean_wait };
             }
@@ -100,7 +105,12 @@ impl Drawer {
         Draw::Nothing
     }
 
-    fn record_at(&mut self, (layer, mut dyad): (usize, Dyad)) -> Option<Record> {
+    pub fn has_choices(&self) -> bool {
+        self.urns.len() < self.state.rates.len()
+    }
+
+    /// `None` if the row is a sender with nobody to choose.
+    pub fn record_at(&mut self, (layer, mut dyad): (usize, Dyad)) -> Option<Record> {
         self.latest = vec![(layer, dyad)];
         let (rates, history) = (&self.state.rates[layer], self.state.history.clone());
         let kind = rates.kind;

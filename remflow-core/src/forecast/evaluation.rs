@@ -169,8 +169,8 @@ impl Holdout {
 fn readings_of_the_future(history: &History, first: usize) -> Vec<Warning> {
     let options = history.options();
     let is_completed = history.warnings().iter().any(|it| it.message.contains("to manual_riskset"));
-    let has_mean_gap =
-        history.clock().calendar.is_some() && !history.has_origin() && !history.is_ordinal();
+    let has_mean_gap = history.clock().calendar.is_some()
+        && !(history.has_origin() || history.is_ordinal() || history.is_continuous());
     let faults = [
         (
             matches!(options.riskset, RiskSetKind::Active | RiskSetKind::ActiveSaturated),

@@ -4,6 +4,7 @@
 //! from the future, and a new effect needs no code here.
 
 mod active;
+mod arrivals;
 mod attendance;
 mod baselines;
 mod course;
@@ -11,6 +12,7 @@ mod drawing;
 mod evaluation;
 mod field;
 mod goodness;
+mod grid;
 mod outlook;
 mod predict;
 mod runner;
@@ -35,9 +37,11 @@ use crate::effects::Notes;
 use crate::error::{Result, Warning, listed, quoted, refuse};
 use crate::estimate::{Details, Fit};
 use crate::formula::Formula;
-use crate::history::{History, HistoryOptions, Model, Moment, Process, RiskSetKind, Time, Times};
+use crate::history::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
 use crate::spans::Units;
-use crate::statistics::{Draft, Origin, Part, Recipe, Shift, Statistics, StatisticsOptions};
+use crate::statistics::{
+    Draft, InstantEnds, Origin, Part, Recipe, Shift, Statistics, StatisticsOptions,
+};
 
 /// A model with coefficients, ready to run forward from its history.
 #[derive(Debug, Clone)]
@@ -219,22 +223,23 @@ impl Forecast {
         self.parts.iter().any(|piece| piece.part() == part)
     }
 
-    fn moment_at(&self, reading: f64) -> Moment {
-        Moment { reading, time: reading + self.history.offset(), date: reading }
+    /// What the fit's events of length 0 have added to `baseline.end`.
+    fn instant_ends(&self) -> Option<InstantEnds> {
+        self.parts[0].fitted.as_ref()?.0.instant_ends()
     }
 
-    /// The reading of the value of `argument`. In ordinal time it is a rank.
+    /// The reading of the value of `argument`. Under remverse's convention it is a rank in ordinal time.
     fn read(&self, instant: Time, argument: &str) -> Result<f64> {
         let found = match instant {
-            Time::Number(rank) if self.history.is_ordinal() => Some(vec![rank]),
+            Time::Number(rank) if self.history.reads_ranks() => Some(vec![rank]),
             Time::Number(time) => self.history.dates_of(&Times::Numbers(vec![time])),
-            Time::Instant(_) if self.history.is_ordinal() => None,
+            Time::Instant(_) if self.history.reads_ranks() => None,
             Time::Instant(time) => self.history.dates_of(&Times::Instants(vec![Some(time)])),
         };
         match found.as_deref() {
             Some(&[reading]) if reading.is_finite() => Ok(reading),
             _ => refuse!(
-                "{argument} must be a finite number, or a date-time if the history counts those in exact time"
+                "{argument} must be a finite number, or a date-time if the history counts those"
             ),
         }
     }

@@ -1,5 +1,6 @@
 //! The probabilities of all rows at one moment, without listing them.
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
@@ -41,8 +42,7 @@ pub(super) struct Layer<'a> {
     shared: Vec<f64>,
     /// For each sender, the log of the sum of the rest over its rows.
     totals: Vec<f64>,
-    /// With a background, the receivers at risk by falling part.
-    receivers: Vec<(f64, u32)>,
+    receivers: OnceCell<Vec<(f64, u32)>>,
 }
 
 impl<'a> Layer<'a> {
@@ -75,13 +75,17 @@ impl<'a> Layer<'a> {
             log_sum(&mut logs)
         };
         let totals = (0..).zip(&shared).map(total).collect();
-        let receivers = of_receivers
-            .iter()
-            .copied()
-            .zip(0..)
-            .filter(|it| field.has_background && it.0 > NOT_AT_RISK);
-        let receivers = receivers.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect();
-        Self { rates, shared, totals, receivers }
+        Self { rates, shared, totals, receivers: OnceCell::new() }
+    }
+
+    /// With a background, the receivers at risk by falling part.
+    fn receivers(&self) -> &[(f64, u32)] {
+        self.receivers.get_or_init(|| {
+            let field = &self.rates.field;
+            let all = field.parts[1].iter().copied().zip(0..);
+            let at_risk = all.filter(|it| field.has_background && it.0 > NOT_AT_RISK);
+            at_risk.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect()
+        })
     }
 
     fn log_totals(&self) -> Vec<f64> {
@@ -94,17 +98,22 @@ impl<'a> Layer<'a> {
     }
 
     /// For each bound, how many rows have a predictor above it.
-    fn count_above<const N: usize>(&self, store: &Store, bounds: [f64; N]) -> [f64; N] {
-        let (field, mut counts) = (&self.rates.field, [0i64; N]);
+    fn count_above<const N: usize>(&self, state: &State, bounds: [f64; N]) -> [f64; N] {
+        let (field, store, mut counts) = (&self.rates.field, &state.store, [0i64; N]);
         for (sender, shared) in self.senders() {
             let bounds = bounds.map(|bound| bound - shared);
             for (count, bound) in counts.iter_mut().zip(bounds) {
-                *count += self.receivers.partition_point(|it| it.0 > bound) as i64;
+                *count += self.receivers().partition_point(|it| it.0 > bound) as i64;
             }
             for &(receiver, cell) in store.list(Side::Sender, sender) {
-                let own = field.parts[1][receiver as usize];
+                let (own, mut whole, mut rows) =
+                    (field.parts[1][receiver as usize], field.parts[2][cell as usize], 1);
+                if self.rates.is_end && whole > NOT_AT_RISK {
+                    rows = state.rows_of(self.rates, Dyad::new(sender, receiver));
+                    whole -= (rows as f64).ln();
+                }
                 for (count, bound) in counts.iter_mut().zip(bounds) {
-                    *count += i64::from(own + field.parts[2][cell as usize] > bound)
+                    *count += rows as i64 * i64::from(own + whole > bound)
                         - i64::from(field.has_background && own > bound);
                 }
             }
@@ -198,17 +207,18 @@ impl<'a> Outlook<'a> {
             > NOT_AT_RISK
     }
 
-    /// The log of a row's rate, if it is at risk.
+    /// The log of a row's rate, if it is at risk. That of an end is of one active event.
     pub fn log_rate(&self, (layer, dyad): Place) -> Option<f64> {
         let (shared, field) =
             (self.layers[layer].shared[dyad.sender as usize], &self.layers[layer].rates.field);
         let rest =
             field.parts[1][dyad.receiver as usize] + field.of_cell(self.state.store.cell(dyad));
-        Some(shared + rest).filter(|&log| log > NOT_AT_RISK)
+        let rows = self.state.rows_of(self.layers[layer].rates, dyad) as f64;
+        Some(shared + (rest - rows.ln())).filter(|&log| log > NOT_AT_RISK)
     }
 
     fn count_above<const N: usize>(&self, bounds: [f64; N]) -> [f64; N] {
-        let counts = self.layers.iter().map(|layer| layer.count_above(&self.state.store, bounds));
+        let counts = self.layers.iter().map(|layer| layer.count_above(self.state, bounds));
         counts.fold([0.0; N], |sums, own| std::array::from_fn(|at| sums[at] + own[at]))
     }
 
@@ -252,7 +262,7 @@ impl<'a> Outlook<'a> {
                         Dyad::new(sender, receiver),
                     );
                 }
-                let mut background = layer.receivers.iter().filter(|it| !has_cell[it.1 as usize]);
+                let mut background = layer.receivers().iter().filter(|it| !has_cell[it.1 as usize]);
                 background.all(|&(own, receiver)| offer(shared + own, Dyad::new(sender, receiver)));
                 cells.iter().for_each(|&(receiver, _)| has_cell[receiver as usize] = false);
             }

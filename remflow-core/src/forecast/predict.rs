@@ -8,6 +8,7 @@ use crate::control::Control;
 use crate::error::{Result, Warning, counted, quoted, refuse};
 use crate::history::{Events, Labels, Moment, Row, Side, Time};
 use crate::limits;
+use crate::past::When;
 use crate::statistics::Part;
 
 /// What is predicted.
@@ -18,7 +19,7 @@ pub struct Prediction {
     pub top_k: usize,
     /// Makes the probabilities conditional on the event's being from this actor.
     pub sender: Option<String>,
-    /// In exact time, when. By default the last time plus the median gap.
+    /// When. By default a median gap after the end of observation.
     pub at: Option<Time>,
     /// Actors who take no part.
     pub blocked_actors: Vec<String>,
@@ -89,15 +90,28 @@ impl Forecast {
         control: &Control,
     ) -> Result<(Vec<Predicted>, Vec<Warning>)> {
         let (course, history) = (self.course(later, control)?, &self.history);
-        let last = course.moments[course.moments.len() - 1];
-        let moment = match (options.at, history.is_ordinal()) {
-            (Some(_), true) => refuse!("at does not apply in ordinal time"),
-            (None, true) => {
-                Moment { date: last.date.next_up(), ..self.moment_at(last.reading + 1.0) }
+        let (last, period) = (course.moments[course.moments.len() - 1], history.period());
+        let moment = match (options.at, history.reads_ranks()) {
+            (Some(_), true) => {
+                refuse!("at does not apply in ordinal time under convention='remstats'")
             }
-            (None, false) => self.moment_at(last.reading + history.median_gap()),
-            (Some(at), false) => self.moment_at(self.read(at, "at")?),
+            (None, true) => {
+                Moment { date: last.date.next_up(), ..history.moment_at(last.reading + 1.0) }
+            }
+            (None, false) => {
+                let known = period.end.map_or(last.reading, |end| end.max(last.reading));
+                let soon = known + history.median_gap();
+                history.moment_at(if period.is_paused(soon) {
+                    period.next_change(soon)
+                } else {
+                    soon
+                })
+            }
+            (Some(at), false) => history.moment_at(self.read(at, "at")?),
         };
+        if period.is_paused(moment.date) {
+            refuse!("at is inside a pause, in which nobody is at risk");
+        }
         if moment.reading < last.reading {
             refuse!("at is before the last event; a prediction comes after all that is known");
         }
@@ -117,7 +131,7 @@ impl Forecast {
                 control,
             )?;
             state.replay(&course, course.moments.len(), control)?;
-            state.open(moment, moment, true);
+            state.open(When::at(moment), true);
             let outlook = Outlook::new(&state, sender)?;
             let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
             let predicted = |((layer, dyad), log): (Place, f64)| Predicted {
@@ -201,7 +215,7 @@ impl Forecast {
             course.moments.iter().enumerate().take(points.end).skip(points.start)
         {
             control.check()?;
-            state.open(moment, moment, true);
+            state.open(When::at(moment), true);
             let shared = (!is_given_sender).then(|| Outlook::new(&state, None)).transpose()?;
             for record in course.at(point) {
                 let own = is_given_sender

@@ -1,18 +1,18 @@
 //! One run of a simulation: the clock, the entries of actors, and why it stops early.
 
+use rand::RngExt;
+
 use super::Forecast;
+use super::arrivals::{Arrival, Arrivals};
 use super::course::Record;
 use super::drawing::{Draw, Drawer};
 use super::simulate::{Plan, Run};
-use super::state::State;
 use crate::control::Control;
 use crate::error::{Result, counted, quoted};
 use crate::history::Moment;
 use crate::limits;
+use crate::past::When;
 use crate::statistics::BASELINE;
-
-/// A mean waiting time below this share of the time no longer moves the clock.
-const STALLED: f64 = 1e-14;
 
 /// In ordinal time, a statistic that adds more than this to a predictor leaves no other row a chance.
 const LOCKED: f64 = 700.0;
@@ -24,6 +24,9 @@ pub(super) struct Runner<'a> {
     model: &'a Forecast,
     plan: &'a Plan<'a>,
     drawer: Drawer,
+    arrivals: Arrivals,
+    /// In ordinal time, how far apart time points are beyond the observed ones.
+    gap: f64,
     run: Run,
     /// The latest time point, and the next one of the course that the run has not passed.
     last: Moment,
@@ -38,6 +41,12 @@ impl<'a> Runner<'a> {
         Self {
             model,
             plan,
+            arrivals: Arrivals::new(&drawer.state, last.reading),
+            gap: if model.history.is_ordinal() && model.history.is_continuous() {
+                model.history.median_gap()
+            } else {
+                1.0
+            },
             drawer,
             run: Run::default(),
             last,
@@ -50,7 +59,7 @@ impl<'a> Runner<'a> {
         for point in self.plan.past..self.plan.first {
             let (moment, entries) = (self.plan.course.moments[point], self.entries(point));
             if !entries.is_empty() {
-                self.drawer.open(moment, moment);
+                self.drawer.open(When::at(moment));
                 self.happen(moment.reading, entries);
             }
         }
@@ -61,7 +70,7 @@ impl<'a> Runner<'a> {
             goes_on = if self.model.history.is_ordinal() {
                 self.next_in_order()
             } else {
-                self.next_in_time()
+                self.next_in_time(control)?
             };
             control.advance(self.run.events.len() - before);
             if self.run.events.len() > before && self.is_too_fast() {
@@ -93,66 +102,72 @@ impl<'a> Runner<'a> {
             .collect()
     }
 
-    fn next_in_time(&mut self) -> bool {
-        let (model, moments, mut due) = (self.model, &self.plan.course.moments, self.last.reading);
-        if !model.history.enters_by_event() {
+    fn next_in_time(&mut self, control: &Control) -> Result<bool> {
+        let moments = &self.plan.course.moments;
+        if !self.model.history.enters_by_event() {
             self.next = moments.len();
         }
         while self.next < moments.len() && self.entries(self.next).is_empty() {
             self.next += 1;
         }
-        let entry = moments.get(self.next).map_or(f64::INFINITY, |it| it.reading);
-        loop {
-            self.drawer.open(self.last, model.moment_at(due));
-            let State { cuts, attendance, .. } = &self.drawer.state;
-            let cut =
-                cuts.get(cuts.partition_point(|&cut| cut <= due)).map_or(f64::INFINITY, |&cut| cut);
-            let change = cut.min(attendance.next_change()).min(entry).min(self.plan.until);
-            match self.drawer.draw(change - due) {
-                Draw::Record { mean_wait, .. } if mean_wait <= STALLED * due.abs() => {
-                    return self.explode();
-                }
-                Draw::OutOfRange => return self.explode(),
-                Draw::Record { record, wait, .. } => {
-                    self.happen((due + wait).max(self.last.reading.next_up()), vec![record]);
-                    return true;
-                }
-                Draw::Nothing if change == f64::INFINITY => return self.run_dry(),
-                Draw::Nothing if change == entry => {
-                    self.happen(entry, self.entries(self.next));
-                    self.next += 1;
-                    return true;
-                }
-                Draw::Nothing if change == self.plan.until => return false,
-                Draw::Nothing => due = change,
+        let (grid, last) = (self.arrivals.grid, self.last.reading);
+        let entry = moments
+            .get(self.next)
+            .map_or(f64::INFINITY, |it| grid.nearest(it.reading).max(grid.after(last)));
+        let until = grid.before(self.model.history.rounding().after(self.plan.until));
+        let most = self.plan.events.min(limits::SIMULATED).saturating_sub(self.run.events.len());
+        let arrival =
+            self.arrivals.next(&mut self.drawer, last..entry.min(until), most, control)?;
+        let (reading, mut records) = match arrival {
+            Arrival::Records(reading, records) => (reading, records),
+            Arrival::Explosion => return Ok(self.explode()),
+            Arrival::Nothing if entry.min(until) == f64::INFINITY => return Ok(self.run_dry()),
+            Arrival::Nothing if entry > until => return Ok(false),
+            Arrival::Nothing => (entry, Vec::new()),
+        };
+        if reading >= entry {
+            self.arrivals.open(&mut self.drawer, last, reading);
+            records.splice(0..0, self.entries(self.next));
+            self.next += 1;
+        }
+        self.happen(reading, records);
+        Ok(true)
+    }
+
+    /// The next time point of an ordinal run: an observed one, or else one that follows the last.
+    fn next_moment(&self) -> Moment {
+        let (history, moments) = (&self.model.history, &self.plan.course.moments);
+        let later = history.moment_at(self.last.reading + self.gap);
+        match moments.get(self.next) {
+            Some(&observed) if history.is_continuous() => observed,
+            Some(observed) => Moment { date: observed.date, ..later },
+            None if history.is_continuous() => {
+                let is_paused = history.period().is_paused(later.reading);
+                let resumed = history.period().next_change(later.reading) + self.gap;
+                if is_paused { history.moment_at(resumed) } else { later }
             }
+            // Beyond the observed dates, all stays as it was just after the last.
+            None => moments.last().map_or(later, |it| Moment { date: it.date.next_up(), ..later }),
         }
     }
 
     fn next_in_order(&mut self) -> bool {
-        let (point, rank) = (self.next, self.model.moment_at(self.last.reading + 1.0));
-        // Beyond the observed dates, all stays as it was just after the last.
-        let beyond = self
-            .plan
-            .course
-            .moments
-            .last()
-            .map_or(rank, |it| Moment { date: it.date.next_up(), ..rank });
+        let (point, moment) = (self.next, self.next_moment());
         let (observed, mut records) = (self.plan.course.moments.get(point), self.entries(point));
-        let moment = observed.map_or(beyond, |it| Moment { date: it.date, ..rank });
         if moment.reading > self.plan.until {
             return false;
         }
-        self.drawer.open(moment, moment);
+        self.drawer.open(When::at(moment));
         let is_batch =
             self.plan.keeps_ties && observed.is_some() && self.drawer.state.active.is_none();
         for _ in records.len()..if is_batch { self.plan.course.at(point).count() } else { 1 } {
-            match self.drawer.draw(f64::INFINITY) {
+            match self.drawer.draw(f64::INFINITY, |_| None) {
                 Draw::Record { record, .. } => records.push(record),
                 Draw::Nothing
                     if observed.is_some()
                         || self.drawer.state.attendance.next_change() < f64::INFINITY
-                            && self.plan.course.moments.is_empty() =>
+                            && !(self.model.history.reads_ranks()
+                                && !self.plan.course.moments.is_empty()) =>
                 {
                     break;
                 }
@@ -174,7 +189,12 @@ impl<'a> Runner<'a> {
     }
 
     fn happen(&mut self, reading: f64, mut records: Vec<Record>) {
-        records.truncate(self.plan.events.saturating_sub(self.run.events.len()));
+        let mut room = self.plan.events.saturating_sub(self.run.events.len());
+        records.retain(|record| {
+            record.is_end || room.checked_sub(1).map(|left| room = left).is_some()
+        });
+        let lasting = self.model.instant_ends().map(|it| (-it.gain).exp());
+        let mut instant_ends = Vec::new();
         for record in &mut records {
             match record.source.filter(|_| record.is_end) {
                 Some(event) => self.run.ends[event] = reading,
@@ -183,14 +203,18 @@ impl<'a> Runner<'a> {
                     (record.start, record.source) = (reading, Some(self.run.events.len()));
                     self.run.events.push(record.event);
                     self.run.starts.push(reading);
-                    self.run.ends.extend(self.drawer.state.active.as_ref().map(|_| f64::NAN));
+                    let is_instant =
+                        lasting.is_some_and(|share| !self.drawer.random.random_bool(share));
+                    instant_ends.extend(is_instant.then_some(Record { is_end: true, ..*record }));
+                    let end = if is_instant { reading } else { f64::NAN };
+                    self.run.ends.extend(self.drawer.state.active.as_ref().map(|_| end));
                 }
             }
         }
         if !records.is_empty() {
-            self.drawer.state.record(reading, records.iter());
+            self.drawer.state.record(reading, records.iter().chain(&instant_ends));
         }
-        self.last = self.model.moment_at(reading);
+        self.last = self.model.history.moment_at(reading);
     }
 
     fn is_too_fast(&mut self) -> bool {

@@ -22,7 +22,7 @@ const BYTES_PER_EVENT: f64 = 200.0;
 choice! {
     /// What a simulation starts from.
     pub enum Start for "start" {
-        /// The whole history.
+        /// The whole history, at the end of observation.
         End = "end",
         /// No past, at the time at which the first scored waiting time began.
         Empty = "empty",
@@ -35,7 +35,7 @@ choice! {
 pub struct Simulation {
     /// The events of a run; in a duration model, their starts.
     pub events: Option<usize>,
-    /// The latest time; in ordinal time, a rank.
+    /// The latest time. Under remverse's convention it is a rank in ordinal time.
     pub until: Option<Time>,
     /// By default the end of the history.
     pub start: Start,
@@ -87,7 +87,7 @@ pub struct Run {
 pub struct Simulated {
     /// In order.
     pub runs: Vec<Run>,
-    /// About runs that stopped early, and statistics that cannot be simulated as they are fitted.
+    /// About runs that stopped early, and statistics that remverse's convention cannot simulate.
     pub warnings: Vec<Warning>,
 }
 
@@ -183,10 +183,13 @@ impl Forecast {
         let (troubles, kept): (Vec<_>, _) =
             control.install(|| map_jobs(options.runs, usize::MAX, of_run))?.into_iter().unzip();
         let (mut troubles, mut warnings) = (troubles.into_iter().flatten(), Vec::new());
-        if !self.history.is_ordinal() && !self.read_the_present.is_empty() {
+        if !(self.history.is_ordinal()
+            || self.history.is_continuous()
+            || self.read_the_present.is_empty())
+        {
             warnings.push(Warning::input(format!(
                 "{} read the time of the event itself, and are held at their values just after the previous one; \
-                 a fit to these events estimates something else. memory='decay' has no such trouble",
+                 a fit to these events estimates something else. convention='continuous' has no such trouble",
                 listed(&self.read_the_present)
             )));
         }
@@ -224,12 +227,14 @@ impl Forecast {
         Ok(all)
     }
 
-    /// The time point before the first of a run, or the origin.
+    /// The time point before the first of a run, the origin, or the end of observation.
     pub(super) fn start_of(&self, plan: &Plan) -> Moment {
-        match plan.first.checked_sub(1) {
-            Some(before) => plan.course.moments[before],
-            None if plan.course.moments.is_empty() => self.moment_at(0.0 - self.history.offset()),
-            None => self.moment_at(self.history.start_of_wait(0)),
+        let (history, moments) = (&self.history, &plan.course.moments);
+        match (plan.first.checked_sub(1), history.period().end) {
+            (Some(_), Some(end)) if plan.past == moments.len() => history.moment_at(end),
+            (Some(before), _) => moments[before],
+            (None, _) if moments.is_empty() => history.moment_at(0.0 - history.offset()),
+            (None, _) => history.moment_at(history.start_of_wait(0)),
         }
     }
 }

@@ -8,11 +8,11 @@ use super::field::{Extent, Field};
 use super::standardiser::Standardiser;
 use super::store::{Slot, Store};
 use crate::control::Control;
-use crate::design::{Expr, Leaves, Machine, Population, Program};
+use crate::design::{Expr, Leaves, Machine, Motion, Population, Program};
 use crate::effects::{Feed, Follower, Notes};
 use crate::error::Result;
-use crate::history::{Dyad, Event, History, Model, Moment, Process, Side};
-use crate::past::Log;
+use crate::history::{Dyad, Event, History, Model, Process, Side};
+use crate::past::{Log, When};
 use crate::simd::Isa;
 use crate::statistics::{Part, Shift};
 
@@ -62,16 +62,13 @@ pub(super) struct State {
     pub rates: Vec<Rates>,
     pub attendance: Attendance,
     pub active: Option<Active>,
-    /// The rising readings at which a covariate of the clock changes.
-    pub cuts: Vec<f64>,
+    pub motion: Motion,
     /// The readings of the time points so far.
     readings: Vec<f64>,
     books: Vec<Book>,
     /// Each with its book, its slot and the value of its series.
     followers: Vec<(Follower, usize, Option<Slot>, f64)>,
     standardisers: Vec<Standardiser>,
-    /// Whether the effects have been told of the present time point.
-    is_open: bool,
 }
 
 impl State {
@@ -86,7 +83,8 @@ impl State {
             (&model.history, Leaves::default(), Notes::default());
         let attendance = Attendance::new(history, blocked);
         let active = (history.model() == Model::Duration).then(|| Active::new(history));
-        let (mut rates, mut first) = (Vec::new(), 0);
+        let (mut rates, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
+        model.instant_ends().into_iter().for_each(|it| coefficients[it.column] -= it.gain);
         for part in &model.parts {
             let (frame, exprs) = part.draft(history, &mut notes, control)?;
             let (shifts, units) = (part.shifts(), part.units()?);
@@ -146,46 +144,63 @@ impl State {
             let slot = store.slot(&follower.leaf);
             followers.push((follower, book, slot, 0.0));
         }
-        notes.cuts.sort_by(f64::total_cmp);
-        let (history, cuts, readings) = (history.clone(), notes.cuts, Vec::new());
+        let (history, motion, readings) = (history.clone(), notes.motion, Vec::new());
         Ok(Self {
             history,
             store,
             rates,
             attendance,
             active,
-            cuts,
+            motion,
             readings,
             books,
             followers,
             standardisers,
-            is_open: false,
         })
     }
 
     /// Takes in the first `points` time points of a course.
     pub fn replay(&mut self, course: &Course, points: usize, control: &Control) -> Result<()> {
         for (point, &moment) in course.moments[..points].iter().enumerate() {
-            self.tell(moment, moment.reading);
+            self.tell(When::at(moment));
             self.record(moment.reading, course.at(point));
             control.check()?;
         }
         Ok(())
     }
 
-    fn tell(&mut self, now: Moment, due: f64) {
-        let is_new = !std::mem::replace(&mut self.is_open, true);
+    fn tell(&mut self, when: When) {
         for (follower, book, _, series) in &mut self.followers {
             let (book, point) = (&self.books[*book], self.readings.len());
             let log = Log { readings: &self.readings, starts: &book.starts, events: &book.events };
-            *series = follower.rule.tell(follower.past.advance(log, point, now, due), is_new);
+            *series = follower.rule.tell(follower.past.advance(log, point, when));
         }
     }
 
-    /// Makes the rates those of the next time point. Effects take it to be `now`, and the clock
-    /// and the actors' stays are as at `due`. The choices of receivers wait unless `with_choices`.
-    pub fn open(&mut self, now: Moment, due: Moment, with_choices: bool) {
-        self.tell(now, due.reading);
+    /// How many rows the rate of a dyad stands for: among the ends, its active events.
+    pub fn rows_of(&self, rates: &Rates, dyad: Dyad) -> usize {
+        self.active.as_ref().filter(|_| rates.is_end).map_or(1, |it| it.rows_of(rates.kind, dyad))
+    }
+
+    /// The reading of the latest time point, if there is one.
+    pub fn latest(&self) -> Option<f64> {
+        self.readings.last().copied()
+    }
+
+    /// The first reading after `due`, at which it is open, from which something has changed.
+    pub fn next_change(&self, due: f64) -> f64 {
+        let cuts = &self.motion.cuts;
+        let of_tables = cuts.get(cuts.partition_point(|&cut| cut <= due)).copied();
+        let of_windows = self.followers.iter().filter(|_| self.history.is_continuous());
+        let of_windows = of_windows.map(|it| it.0.past.next_change(&self.readings));
+        let of_rows = self.attendance.next_change().min(self.history.period().next_change(due));
+        of_windows.chain(of_tables).fold(of_rows, f64::min)
+    }
+
+    /// Makes the rates those of the next time point, read at `when`. Only ages may go back. The
+    /// choices of receivers wait unless `with_choices`.
+    pub fn open(&mut self, when: When, with_choices: bool) {
+        self.tell(when);
         let store = &mut self.store;
         for (follower, _, slot, series) in &mut self.followers {
             follower.rule.drain(&mut |dyad, value| {
@@ -193,7 +208,8 @@ impl State {
             });
             store.set_series(&follower.series, *series);
         }
-        self.attendance.update(due.date, store);
+        self.attendance
+            .update(if self.history.reads_ranks() { when.state.date } else { when.due }, store);
         for it in self.standardisers.iter_mut().filter(|it| with_choices || !it.is_choice()) {
             it.field.update(store);
             it.apply(store, &self.attendance.present, 0..store.actors() as u32);
@@ -224,7 +240,6 @@ impl State {
         }
         self.books.iter_mut().for_each(|book| book.starts.push(book.events.len()));
         self.readings.push(reading);
-        self.is_open = false;
     }
 
     /// Each statistic's share of the predictor of a row, with its position among all names.

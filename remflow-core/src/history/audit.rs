@@ -67,6 +67,10 @@ pub struct Audit {
     pub longest_gap: Option<f64>,
     /// The time at which that began.
     pub longest_gap_start: Option<f64>,
+    /// The step of the grid to which the times are rounded, or 0.
+    pub resolution: f64,
+    /// What that and the gaps are counted in.
+    pub unit: &'static str,
     /// The rows at risk.
     pub riskset_rows: u64,
     /// Those with an event.
@@ -127,6 +131,8 @@ impl History {
             median_gap: longest.map(|_| gaps[(count - 1) / 2].0.midpoint(gaps[count / 2].0)),
             longest_gap: longest.map(|gap| gap.0),
             longest_gap_start: longest.map(|gap| self.time(gap.1)),
+            resolution: self.resolution(),
+            unit: self.unit(),
             riskset_rows: self.runs().iter().map(|own| own.riskset().size()).sum(),
             observed_rows: rows.sorted_unstable().dedup().count(),
             has_presence: self.options().presence.is_some(),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Ends, HistoryOptions};
+use super::{Convention, Ends, HistoryOptions};
 use crate::choice::choice;
 use crate::error::{Result, refuse};
 
@@ -31,7 +31,25 @@ impl<const N: usize> From<[f64; N]> for Times {
     }
 }
 
+impl From<Time> for Times {
+    fn from(time: Time) -> Self {
+        match time {
+            Time::Number(time) => Self::Numbers(vec![time]),
+            Time::Instant(time) => Self::Instants(vec![Some(time)]),
+        }
+    }
+}
+
 impl Times {
+    /// Whether it is a column of the number 0, which stands for "from the start".
+    pub(super) fn is_all_zero(&self) -> bool {
+        match self {
+            Self::Numbers(times) => times.iter().all(|&time| time == 0.0),
+            Self::Integers(times) => times.iter().all(|&time| time == 0),
+            Self::Instants(_) => false,
+        }
+    }
+
     pub(super) fn select(&self, rows: &[usize]) -> Self {
         match self {
             Self::Numbers(times) => Self::Numbers(select(times, rows)),
@@ -86,7 +104,110 @@ choice! {
     }
 }
 
+choice! {
+    /// What numbers stand for that are date-times.
+    pub enum Epoch for "time_format" {
+        /// Seconds since 1970, in UTC.
+        Seconds = "epoch_s",
+        /// Milliseconds since then.
+        Milliseconds = "epoch_ms",
+        /// Microseconds since then.
+        Microseconds = "epoch_us",
+        /// Nanoseconds since then.
+        Nanoseconds = "epoch_ns",
+        /// Days since 30 December 1899, as spreadsheets count them.
+        Excel = "excel",
+    }
+}
+
+impl Epoch {
+    /// The nanoseconds of its unit, its number for 1970, and the nanoseconds that a float holds.
+    fn scale(self) -> (i64, i64, f64) {
+        match self {
+            Self::Seconds => (1_000_000_000, 0, 1e3),
+            Self::Milliseconds => (1_000_000, 0, 1e3),
+            Self::Microseconds => (1_000, 0, 1.0),
+            Self::Nanoseconds => (1, 0, 1.0),
+            Self::Excel => (86_400_000_000_000, 25_569, 1e6),
+        }
+    }
+
+    /// `times` as nanoseconds since 1970, or the first row that is beyond their range.
+    pub fn instants(self, times: &Times) -> std::result::Result<Vec<Option<i64>>, usize> {
+        let (unit, zero, precision) = self.scale();
+        let of_whole = |time: i64| time.checked_sub(zero)?.checked_mul(unit);
+        let of_number = |time: f64| {
+            let rest = ((time - time.floor()) * unit as f64 / precision).round() * precision;
+            of_whole(time.floor() as i64).filter(|_| time.abs() < 9e18)?.checked_add(rest as i64)
+        };
+        let read = |row: usize| match times {
+            Times::Numbers(times) if times[row].is_nan() => Ok(None),
+            Times::Numbers(times) => of_number(times[row]).map(Some).ok_or(row),
+            Times::Integers(times) => of_whole(times[row]).map(Some).ok_or(row),
+            Times::Instants(times) => Ok(times[row]),
+        };
+        (0..times.len()).map(read).collect()
+    }
+
+    pub(super) fn number(self, instant: i64) -> f64 {
+        let (unit, zero, _) = self.scale();
+        (instant.div_euclid(unit) + zero) as f64 + instant.rem_euclid(unit) as f64 / unit as f64
+    }
+
+    fn read(self, times: &Times, what: &str) -> Result<Vec<Option<i64>>> {
+        self.instants(times).or_else(|_| {
+            refuse!(
+                "under time_format='{self}', a time of {what} is outside the years 1678 to 2261"
+            )
+        })
+    }
+}
+
+/// How far floats can have moved a reading. One that close to a bound counts as on it, so that
+/// 0.4 is within a window of 0.3 after 0.1.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Rounding {
+    share: f64,
+    size: f64,
+}
+
+impl Rounding {
+    /// For these rising readings.
+    pub fn of(readings: &[f64]) -> Self {
+        let size = readings[0].abs().max(readings[readings.len() - 1].abs());
+        // Whole numbers are exact, and among large ones the allowance would span several.
+        let is_exact = size > 1e12 && readings.iter().all(|time| time.fract() == 0.0);
+        Self { share: if is_exact { 0.0 } else { 4.0 * f64::EPSILON }, size }
+    }
+
+    fn allowance(self, bound: f64) -> f64 {
+        if bound.is_finite() { self.share * self.size.max(bound.abs()) } else { 0.0 }
+    }
+
+    /// The first reading that counts as at `bound`.
+    pub fn from(self, bound: f64) -> f64 {
+        (bound - self.allowance(bound)).next_down()
+    }
+
+    /// The first reading that counts as after `bound`.
+    pub fn after(self, bound: f64) -> f64 {
+        (bound + self.allowance(bound)).next_up()
+    }
+}
+
 impl TimeUnit {
+    pub(super) fn plural(self) -> &'static str {
+        match self {
+            Self::Auto | Self::Seconds => "seconds",
+            Self::Minutes => "minutes",
+            Self::Hours => "hours",
+            Self::Days => "days",
+            Self::Weeks => "weeks",
+            Self::Months => "months",
+            Self::Years => "years",
+        }
+    }
+
     fn seconds(self) -> f64 {
         const DAY: f64 = 86_400.0;
         match self {
@@ -104,11 +225,11 @@ impl TimeUnit {
 /// One time on the three scales of a history.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Moment {
-    /// For ages and other differences; a rank in ordinal time.
+    /// For ages and other differences. [`Convention::Remstats`] makes it a rank in ordinal time.
     pub reading: f64,
     /// The same, counted from the origin.
     pub time: f64,
-    /// The reading before ordinal time made it a rank.
+    /// The reading, and never a rank.
     pub date: f64,
 }
 
@@ -147,16 +268,27 @@ pub(crate) struct Clock {
     pub calendar: Option<Calendar>,
     /// What has been taken off numbers.
     pub base: i64,
+    pub epoch: Option<Epoch>,
 }
 
 impl Clock {
     pub fn new(times: &Times, options: &HistoryOptions) -> Result<Self> {
-        let numeric = |readings, base: i64| match options.origin {
-            None => Ok(Self { readings, offset: base as f64, calendar: None, base }),
-            Some(Origin::Number(origin)) if origin.is_finite() => {
-                Ok(Self { readings, offset: base as f64 - origin, calendar: None, base })
+        if let Some(epoch) = options.epoch {
+            return Self::of_instants(&epoch.read(times, "the events")?, options);
+        }
+        let numeric = |readings, base: i64| {
+            if options.time_unit != TimeUnit::Auto && options.convention == Convention::Continuous {
+                refuse!(
+                    "time_units applies to date-times, and the times are numbers. Leave it out, or say \
+                     what they count with time_format='epoch_s', 'epoch_ms', 'epoch_us', 'epoch_ns' or 'excel'"
+                );
             }
-            Some(_) => refuse!("the times are numbers, so origin must be a finite number"),
+            let origin = match options.origin {
+                None => 0.0,
+                Some(Origin::Number(origin)) if origin.is_finite() => origin,
+                Some(_) => refuse!("the times are numbers, so origin must be a finite number"),
+            };
+            Ok(Self { readings, offset: base as f64 - origin, calendar: None, base, epoch: None })
         };
         match times {
             Times::Numbers(times) => numeric(times.clone(), 0),
@@ -187,6 +319,9 @@ impl Clock {
 
     /// The readings of more times, if they are of the kind of the first. NaN is missing.
     pub fn read(&self, times: &Times) -> Option<Vec<f64>> {
+        if let Some((epoch, calendar)) = self.epoch.zip(self.calendar) {
+            return Some(calendar.readings(&epoch.instants(times).ok()?));
+        }
         match (times, self.calendar) {
             (Times::Integers(times), None) => Some(since(self.base, times)),
             (Times::Numbers(times), calendar)
@@ -199,21 +334,48 @@ impl Clock {
         }
     }
 
+    /// The same for a column of the table `name`, with an error that says what kind it needs.
+    pub fn read_table(&self, times: &Times, name: &str) -> Result<Vec<f64>> {
+        self.epoch.map(|epoch| epoch.read(times, name)).transpose()?;
+        match (self.read(times), self.calendar) {
+            (Some(readings), _) => Ok(readings),
+            (None, Some(_)) => refuse!(
+                "the events have date-times, but {name} has numbers; give it dates such as '2021-03-14'"
+            ),
+            (None, None) => {
+                refuse!("{name} has date-times, but the times of the events are numbers")
+            }
+        }
+    }
+
+    /// The same for the value of the argument `name`.
+    pub fn read_one(&self, time: Time, name: &str) -> Result<f64> {
+        match self.read_table(&time.into(), name)?[0] {
+            reading if reading.is_finite() => Ok(reading),
+            _ => refuse!("{name} must be finite"),
+        }
+    }
+
     fn of_instants(times: &[Option<i64>], options: &HistoryOptions) -> Result<Self> {
         let present = || times.iter().flatten().copied();
         let (first, last) = present().minmax().into_option().unwrap_or_default();
-        let base = match options.origin {
-            None => first,
-            Some(Origin::Instant(origin)) => origin,
-            Some(_) => refuse!("the times are date-times, so origin must be a date-time"),
+        let origin = match (options.origin, options.epoch) {
+            (None, _) => None,
+            (Some(Origin::Instant(origin)), _) => Some(origin),
+            (Some(number), Some(epoch)) => epoch.read(&number.into(), "origin")?[0],
+            (Some(_), None) => refuse!("the times are date-times, so origin must be a date-time"),
         };
-        let calendar = Calendar { base, unit_seconds: options.time_unit.seconds() };
-        let offset = match options.origin {
-            Some(_) => 0.0,
-            None if first == last => 1.0,
-            None => calendar.reading(last) / (present().count() - 1) as f64,
+        let calendar =
+            Calendar { base: origin.unwrap_or(first), unit_seconds: options.time_unit.seconds() };
+        let offset = match origin {
+            None if options.convention == Convention::Remstats && first == last => 1.0,
+            None if options.convention == Convention::Remstats => {
+                calendar.reading(last) / (present().count() - 1) as f64
+            }
+            _ => 0.0,
         };
-        Ok(Self { readings: calendar.readings(times), offset, calendar: Some(calendar), base: 0 })
+        let (readings, epoch) = (calendar.readings(times), options.epoch);
+        Ok(Self { readings, offset, calendar: Some(calendar), base: 0, epoch })
     }
 
     /// The distinct readings that remain when only every `step`-th one is kept.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use super::{Content, Event, Events, History, Model, Prepared, RiskSet};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, Warning, refuse};
 use crate::limits;
 
 /// The two kinds of thing that happen in a duration model.
@@ -33,6 +34,54 @@ pub(crate) struct Ending {
     pub points: Vec<Option<usize>>,
     pub riskset: RiskSet,
     pub type_exclusive: bool,
+    /// Whether a dyad with an active event is at risk of starting another.
+    pub overlap: bool,
+}
+
+/// The input row of the first event that starts while an active one would block its row.
+fn first_overlap(Prepared { content, input_rows, .. }: &Prepared) -> Option<usize> {
+    let ending = content.ending.as_ref()?;
+    let is_by_type = content.riskset.layers() > 1 && !ending.type_exclusive;
+    let key = |event: usize| {
+        (content.events[event].dyad, if is_by_type { content.events[event].kind } else { 0 })
+    };
+    // For each row, the last time point at which it is blocked.
+    let mut blocked = FxHashMap::<_, usize>::default();
+    for (point, events) in content.starts.windows(2).map(|own| own[0]..own[1]).enumerate() {
+        let is_blocked =
+            |&event: &usize| blocked.get(&key(event)).is_some_and(|&last| last >= point);
+        if let Some(event) = events.clone().find(is_blocked) {
+            return Some(input_rows[event]);
+        }
+        for event in events {
+            let last = blocked.entry(key(event)).or_default();
+            *last = ending.points[event].unwrap_or(usize::MAX).max(*last);
+        }
+    }
+    None
+}
+
+/// One rule holds for all sequences of a table.
+pub(super) fn settle_overlap(sequences: &mut [Prepared]) -> Result<()> {
+    let given = sequences[0].given.clone();
+    let first = sequences.iter().find_map(first_overlap).map(|row| given.0.source.row(row));
+    match (given.1.overlap, &first) {
+        (Some(false), Some(place)) => refuse!(
+            "{place}: this event starts while its dyad has an active one, or just as that ends, which \
+             overlap=False rules out; merge the two, or pass overlap=True"
+        ),
+        (None, Some(place)) if given.1.type_exclusive => {
+            sequences[0].warnings.push(Warning::input(format!(
+                "{place}: this event starts while its dyad has an active one, so active events block \
+                 no start, whatever dur_type_exclusive says"
+            )));
+        }
+        _ => {}
+    }
+    for ending in sequences.iter_mut().filter_map(|own| own.content.ending.as_mut()) {
+        ending.overlap = given.1.overlap.unwrap_or(first.is_some());
+    }
+    Ok(())
 }
 
 /// The reading of each row's end, or none at all if the events have no ends.
@@ -70,6 +119,16 @@ impl History {
     /// In a duration model, the rows whose events can end.
     pub fn end_riskset(&self) -> Option<&RiskSet> {
         Some(&self.0.content.ending.as_ref()?.riskset)
+    }
+
+    /// In a duration model, whether a dyad with an active event is at risk of starting another.
+    pub fn allows_overlap(&self) -> Option<bool> {
+        Some(self.0.content.ending.as_ref()?.overlap)
+    }
+
+    /// Whether some event starts while an active one would block its row.
+    pub(crate) fn has_overlaps(&self) -> bool {
+        first_overlap(&self.0).is_some()
     }
 
     pub(crate) fn ending(&self) -> &Ending {

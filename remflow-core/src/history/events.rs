@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::clock::select;
-use super::{Labels, Origin, Presence, RiskSetKind, TimeUnit, Times};
+use super::{
+    Epoch, Labels, Origin, Pauses, Presence, Resolution, RiskSetKind, Time, TimeUnit, Times,
+};
 use crate::choice::choice;
 use crate::floats;
 
@@ -223,16 +225,28 @@ pub struct HistoryOptions {
     pub manual_riskset: Option<ManualRiskSet>,
     /// Make each type of each dyad a row of its own.
     pub extend_riskset_by_type: bool,
-    /// Where the clock starts: by default 0, or one mean gap before the first date-time.
+    /// When observation began: by default at 0, or at the first date-time. Under
+    /// [`Convention::Remstats`] it is one mean gap before that date-time.
     pub origin: Option<Origin>,
+    /// When observation ended. By default at the last time point.
+    pub end: Option<Time>,
+    /// When nobody was at risk.
+    pub pauses: Option<Pauses>,
+    /// The grid to which the times are rounded. By default it is found from their gaps.
+    pub resolution: Option<Resolution>,
     /// The clock's unit, for date-times.
     pub time_unit: TimeUnit,
+    /// Makes all times that are numbers date-times, in the events and in every table.
+    pub epoch: Option<Epoch>,
     /// Keep every k-th distinct time, and move each event up to the next one kept. 1 by default.
     pub aggregate_time: usize,
     /// In a duration model, whether i → j differs from j → i among the ends.
     pub directed_end: bool,
     /// In a duration model, whether an active event keeps its dyad from starting any type.
     pub type_exclusive: bool,
+    /// In a duration model, whether a dyad with an active event is at risk of starting another.
+    /// By default it is if any dyad does so.
+    pub overlap: Option<bool>,
     /// Senders and receivers are separate sets, whose pairs are at risk. Senders get the first ids.
     #[serde(default)]
     pub two_mode: bool,
@@ -258,6 +272,11 @@ impl Default for HistoryOptions {
             manual_riskset: None,
             extend_riskset_by_type: false,
             origin: None,
+            end: None,
+            pauses: None,
+            resolution: None,
+            epoch: None,
+            overlap: None,
             time_unit: TimeUnit::Auto,
             aggregate_time: 1,
             directed_end: false,

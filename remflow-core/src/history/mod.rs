@@ -6,30 +6,35 @@ mod clock;
 mod durations;
 mod events;
 mod labels;
+mod period;
 mod prepare;
 mod presence;
 mod reach;
+mod resolution;
 mod riskset;
 mod selection;
 mod sequences;
+mod times;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use audit::Audit;
-pub(crate) use clock::{Clock, Moment};
-pub use clock::{Origin, Time, TimeUnit, Times};
+pub(crate) use clock::{Clock, Moment, Rounding};
+pub use clock::{Epoch, Origin, Time, TimeUnit, Times};
 pub(crate) use durations::Process;
 pub use events::{Convention, Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
 pub use labels::Labels;
 pub(crate) use labels::{Dictionary, lookalikes};
+pub use period::Pauses;
 pub use presence::{Presence, Stays};
+pub use resolution::Resolution;
 pub(crate) use riskset::Side;
 pub use riskset::{Dyad, RiskSet, RiskSetKind, Row};
 pub(crate) use sequences::{Membership, gathered};
 
 use crate::control::Control;
-use crate::error::{Result, Warning, refuse};
+use crate::error::{Result, Warning};
 
 /// One event of a [`History`].
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -63,7 +68,7 @@ struct Prepared {
     given: Arc<(Events, HistoryOptions)>,
     /// For each event, its row in the caller's table.
     input_rows: Vec<usize>,
-    /// For each time point, its reading before ordinal time made it a rank.
+    /// For each time point, its [`Moment::date`].
     unranked: Vec<f64>,
     clock: Clock,
     repairs: audit::Repairs,
@@ -78,6 +83,11 @@ struct Content {
     starts: Vec<usize>,
     readings: Vec<f64>,
     offset: f64,
+    /// In an ordinal history, the rank of each time point.
+    ranks: Vec<f64>,
+    rounding: Rounding,
+    period: period::Period,
+    convention: Convention,
     actors: Dictionary,
     types: Dictionary,
     riskset: RiskSet,
@@ -101,16 +111,24 @@ impl History {
         if let Some(sequences) = &events.sequences {
             return control.install(|| Self::of_sequences(events, sequences, options, control));
         }
-        let history = Self(Arc::new(control.install(|| prepare::prepare(events, options, None))?));
-        history.refuse_absent_actors()?;
+        let mut prepared = control.install(|| prepare::prepare(events, options, None))?;
+        prepare::settle(std::slice::from_mut(&mut prepared))?;
+        let history = Self(Arc::new(prepared));
+        history.refuse_events_not_at_risk()?;
         Ok(history)
+    }
+
+    fn refuse_events_not_at_risk(&self) -> Result<()> {
+        self.refuse_absent_actors().and_then(|()| self.refuse_events_in_pauses())
     }
 
     /// The actors and the risk set of `options`, before any event. Its clock counts numbers.
     pub(crate) fn blank(options: &HistoryOptions, types: &[String]) -> Result<Self> {
         let mut none = Events::from_labels(Vec::new(), Labels::default(), Labels::default());
         none.ends = (options.model == Model::Duration).then_some(Ends::Lengths(Vec::new()));
-        prepare::prepare(&none, options, Some(types)).map(Arc::new).map(Self)
+        let mut prepared = prepare::prepare(&none, options, Some(types))?;
+        prepare::settle(std::slice::from_mut(&mut prepared))?;
+        Ok(Self(prepared.into()))
     }
 
     /// The events in time order.
@@ -130,7 +148,11 @@ impl History {
 
     /// How time, ties and durations enter its likelihoods.
     pub fn convention(&self) -> Convention {
-        self.options().convention
+        self.0.content.convention
+    }
+
+    pub(crate) fn is_continuous(&self) -> bool {
+        self.convention() == Convention::Continuous
     }
 
     /// The table that it was made from.
@@ -143,17 +165,15 @@ impl History {
         &self.0.given.1
     }
 
+    /// The same with what was found from the data, so that a file means the same in any release.
+    pub(crate) fn settled_options(&self) -> HistoryOptions {
+        let resolution = self.is_continuous().then(|| Resolution::Units(self.resolution()));
+        HistoryOptions { resolution, ..self.options().clone() }
+    }
+
     /// The number of distinct times; in a duration model, of starts and ends together.
     pub fn time_points(&self) -> usize {
         self.readings().len()
-    }
-
-    /// The time of a time point, counted from the origin; its rank in an ordinal history.
-    ///
-    /// # Panics
-    /// If `point` is not below [`time_points`](Self::time_points).
-    pub fn time(&self, point: usize) -> f64 {
-        self.readings()[point] + self.0.content.offset
     }
 
     /// The indices of the events of a time point.
@@ -210,97 +230,6 @@ impl History {
         &self.0.warnings
     }
 
-    /// Times up to a common offset, for ages and other differences.
-    pub(crate) fn readings(&self) -> &[f64] {
-        &self.0.content.readings
-    }
-
-    /// The time since the time point before, or since the origin.
-    ///
-    /// # Panics
-    /// If `point` is not below [`time_points`](Self::time_points).
-    pub fn waiting_time(&self, point: usize) -> f64 {
-        if let Some(own) = self.sequence_at(point) {
-            return own.waiting_time(point - own.member().first_point);
-        }
-        match point {
-            0 if self.time(0) > 0.0 => self.time(0),
-            0 => 1.0,
-            _ => self.readings()[point] - self.readings()[point - 1],
-        }
-    }
-
-    /// The median time between two time points; 1 if there are none.
-    pub(crate) fn median_gap(&self) -> f64 {
-        let gaps = self.runs().iter().flat_map(|own| own.readings().windows(2));
-        let gaps = Vec::from_iter(gaps.map(|pair| pair[1] - pair[0]));
-        if gaps.is_empty() {
-            1.0
-        } else {
-            statrs::statistics::OrderStatistics::median(&mut statrs::statistics::Data::new(gaps))
-        }
-    }
-
-    /// From the first time point to the last, in the longest sequence.
-    pub(crate) fn span(&self) -> f64 {
-        self.runs()
-            .iter()
-            .map(|own| own.time(own.time_points() - 1) - own.time(0))
-            .fold(0.0, f64::max)
-    }
-
-    /// The reading at which that waiting time begins.
-    pub(crate) fn start_of_wait(&self, point: usize) -> f64 {
-        point.checked_sub(1).map_or_else(
-            || self.readings()[0] - self.waiting_time(0),
-            |before| self.readings()[before],
-        )
-    }
-
-    pub(crate) fn moment(&self, point: usize) -> Moment {
-        Moment {
-            reading: self.readings()[point],
-            time: self.time(point),
-            date: self.0.unranked[point],
-        }
-    }
-
-    /// The dates of later times. Beside date-times, numbers are times on the history's clock.
-    pub(crate) fn dates_of(&self, times: &Times) -> Option<Vec<f64>> {
-        let on_clock = |time: f64| time - self.offset();
-        match (self.clock().read(times), times) {
-            (None, _) if self.is_ordinal() => None,
-            (None, Times::Numbers(times)) => Some(times.iter().copied().map(on_clock).collect()),
-            (None, Times::Integers(times)) => {
-                Some(times.iter().map(|&time| on_clock(time as f64)).collect())
-            }
-            (read, _) => read,
-        }
-    }
-
-    /// The time of a simulated *reading*: on the scale of the caller's numbers; on the history's
-    /// clock if it has date-times; or a rank in ordinal time.
-    pub fn shown_time(&self, reading: f64) -> f64 {
-        match self.clock().calendar {
-            None if !self.is_ordinal() => reading + self.clock().base as f64,
-            _ => reading + self.offset(),
-        }
-    }
-
-    /// The same as a date-time, in nanoseconds since 1970, if the history counts those in exact time.
-    pub fn shown_instant(&self, reading: f64) -> Option<i64> {
-        self.clock().calendar.filter(|_| !self.is_ordinal())?.instant(reading)
-    }
-
-    /// What a reading lacks of its time.
-    pub(crate) fn offset(&self) -> f64 {
-        self.0.content.offset
-    }
-
-    pub(crate) fn clock(&self) -> &Clock {
-        &self.0.clock
-    }
-
     pub(crate) fn log(&self) -> crate::past::Log<'_> {
         crate::past::Log {
             readings: self.readings(),
@@ -337,31 +266,5 @@ impl History {
     pub(crate) fn has_given_order(&self) -> bool {
         let options = self.options();
         options.actors.is_some() || (options.senders.is_some() && options.receivers.is_some())
-    }
-
-    /// The length of the clock's unit, if the clock counts real time.
-    pub(crate) fn unit_seconds(&self) -> Option<f64> {
-        self.clock().calendar.filter(|_| !self.is_ordinal()).map(|calendar| calendar.unit_seconds)
-    }
-
-    /// The times of a covariate table as numbers that can be compared with each other, each with
-    /// the first time point at or after it. NaN marks a missing time.
-    pub(crate) fn locate(&self, times: &Times) -> Result<Vec<(f64, usize)>> {
-        let (readings, offset) = (self.readings(), self.0.content.offset);
-        let on_clock = |time: f64| (time, readings.partition_point(|&t| t + offset < time));
-        Ok(match (times, self.clock().calendar) {
-            (Times::Numbers(times), _) => times.iter().map(|&time| on_clock(time)).collect(),
-            (Times::Integers(times), _) => {
-                times.iter().map(|&time| on_clock(time as f64)).collect()
-            }
-            (Times::Instants(times), Some(calendar)) => calendar
-                .readings(times)
-                .into_iter()
-                .map(|time| (time, self.0.unranked.partition_point(|&t| t < time)))
-                .collect(),
-            (Times::Instants(_), None) => {
-                refuse!("a covariate table has date-times, but the times of the events are numbers")
-            }
-        })
     }
 }

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::actors::actors;
 use super::audit::Repairs;
-use super::clock::Clock;
-use super::durations;
+use super::clock::{Clock, Rounding};
+use super::period::{Period, check_convention};
 use super::presence::Attendance;
 use super::{
-    Content, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet, Side,
-    lookalikes, selection,
+    Content, Convention, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet,
+    Side, durations, lookalikes, resolution, selection,
 };
 use crate::error::{Error, Result, Warning, counted, quoted, refuse};
 use crate::limits;
@@ -25,6 +25,7 @@ pub(super) fn prepare(
         refuse!("aggregate_time must be at least 1");
     }
     check_model(table, options)?;
+    check_convention(options)?;
     let mut warnings = Vec::new();
     let clock = Clock::new(&table.times, options)?;
     check_finite(table, &clock.readings, 0)?;
@@ -76,14 +77,20 @@ pub(super) fn prepare(
     let first_event = |&rank: &usize| start_ranks.partition_point(|&start| start < rank);
     let starts = ranks.iter().map(first_event).chain([rows.len()]).collect();
     let unranked: Vec<f64> = ranks.iter().map(|&rank| kept[rank]).collect();
-    let (readings, offset) = match options.ordinal {
-        true => (ranks.iter().map(|&rank| rank as f64 + 1.0).collect(), 0.0),
-        false => (unranked.clone(), clock.offset),
+    let ordinals = ranks.iter().filter(|_| options.ordinal).map(|&rank| rank as f64 + 1.0);
+    let ordinals = Vec::from_iter(ordinals);
+    let is_continuous = options.convention == Convention::Continuous;
+    let (readings, offset) = match (is_continuous, options.ordinal) {
+        (false, true) => (ordinals.clone(), 0.0),
+        (true, _) if clock.calendar.is_some() && options.origin.is_none() => {
+            (unranked.clone(), 0.0 - unranked[0])
+        }
+        _ => (unranked.clone(), clock.offset),
     };
     if !(readings[readings.len() - 1] - readings[0] + offset).is_finite() {
         refuse!("the times of {} span more than a float can hold", table.source.name());
     }
-    if readings[0] + offset <= 0.0 && !rows.is_empty() {
+    if readings[0] + offset <= 0.0 && !rows.is_empty() && !is_continuous {
         warnings.push(Warning::input(format!(
             "the first time ({}) is not after the origin, so the first waiting time is taken as 1; \
              origin= sets another start",
@@ -111,16 +118,21 @@ pub(super) fn prepare(
             selection::select(full(directed), &events, &actors, &types, options, &mut Vec::new())?;
         let point = |&row: &usize| end_rank(row).map(|end| ranks.partition_point(|&at| at < end));
         let (points, type_exclusive) = (rows.iter().map(point).collect(), options.type_exclusive);
-        Ok(durations::Ending { events, points, riskset, type_exclusive })
+        Ok(durations::Ending { events, points, riskset, type_exclusive, overlap: false })
     });
     let types = if is_typed { types } else { Dictionary::default() };
     let (directed, ordinal) = (options.directed, options.ordinal);
     let (model, ending) = (options.model, ending.transpose()?);
+    let rounding = Rounding::of(&readings);
     let mut content = Content {
         events,
         starts,
         readings,
         offset,
+        ranks: ordinals,
+        rounding,
+        period: Period::new(options, &unranked, &clock, rounding)?,
+        convention: options.convention,
         actors,
         types,
         riskset,
@@ -147,6 +159,24 @@ pub(super) fn prepare(
     })
 }
 
+/// Settles what the sequences of one table share: the grid of the times, and whether events overlap.
+pub(super) fn settle(sequences: &mut [Prepared]) -> Result<()> {
+    let (given, calendar) = (sequences[0].given.clone(), sequences[0].clock.calendar);
+    if given.1.convention == Convention::Remstats {
+        return Ok(());
+    }
+    let unit = calendar.map(|calendar| calendar.unit_seconds);
+    let resolution = match given.1.resolution {
+        Some(resolution) => resolution.in_units(unit)?,
+        None => {
+            let times = Vec::from_iter(sequences.iter().map(|own| own.unranked.as_slice()));
+            resolution::detect(&times, unit.map_or(1.0, f64::recip))
+        }
+    };
+    sequences.iter_mut().for_each(|own| own.content.period.resolution = resolution);
+    durations::settle_overlap(sequences)
+}
+
 fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
     match options.model {
         _ if options.two_mode && !options.directed => {
@@ -168,6 +198,12 @@ fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
         Model::Tie | Model::Actor if options.directed_end || options.type_exclusive => {
             refuse!("dur_directed_end and dur_type_exclusive apply only with duration=True")
         }
+        Model::Tie | Model::Actor if options.overlap.is_some() => {
+            refuse!("overlap applies only with duration=True")
+        }
+        Model::Duration if options.type_exclusive && options.overlap == Some(true) => refuse!(
+            "dur_type_exclusive=True keeps an active dyad from starting, and overlap=True lets it; leave one out"
+        ),
         _ => Ok(()),
     }
 }

@@ -1,13 +1,14 @@
 //! When each actor is at risk.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::clock::Clock;
-use super::{Content, Event, History, Labels, RiskSet, Source, Times};
+use super::{Content, Convention, Event, History, Labels, RiskSet, Source, Times};
 use crate::control::lock;
 use crate::error::{Result, Warning, counted, listed, quoted, refuse};
 use crate::intervals::Intervals;
@@ -59,20 +60,19 @@ impl Stays {
         warnings: &mut Vec<Warning>,
     ) -> Result<Vec<Stay>> {
         let (source, actors) = (&self.source, &content.actors);
-        let bounds = |given: &Option<Times>| match given {
+        let is_continuous = content.convention == Convention::Continuous;
+        let bounds = |given: Option<&Times>| match given {
             None => Ok(vec![f64::NAN; self.names.len()]),
-            Some(times) => match clock.read(times).filter(|_| times.len() == self.names.len()) {
-                Some(readings) => Ok(readings),
-                None => refuse!(
-                    "{} needs a time for each row of the kind that the events have: numbers or date-times",
-                    source.name()
-                ),
-            },
+            Some(times) if times.len() == self.names.len() => {
+                clock.read_table(times, source.name())
+            }
+            Some(_) => refuse!("the columns of {} differ in length", source.name()),
         };
+        let entries = self.enter.as_ref().filter(|it| !(is_continuous && it.is_all_zero()));
         let (mut stays, mut strangers) = (Vec::new(), Vec::new());
         let mut is_listed = vec![false; actors.names().len()];
         for (row, (enter, exit)) in
-            bounds(&self.enter)?.into_iter().zip(bounds(&self.exit)?).enumerate()
+            bounds(entries)?.into_iter().zip(bounds(self.exit.as_ref())?).enumerate()
         {
             let Some(name) = self.names.get(row).filter(|name| !name.is_empty()) else {
                 refuse!("{}: the actor's id is missing or empty", source.row(row));
@@ -85,7 +85,11 @@ impl Stays {
                 continue;
             };
             is_listed[actor as usize] = true;
-            let (from, to) = (enter.max(f64::NEG_INFINITY), exit.min(f64::INFINITY).next_up());
+            let (enter, exit) = (enter.max(f64::NEG_INFINITY), exit.min(f64::INFINITY));
+            let (from, to) = match is_continuous {
+                true => (content.rounding.from(enter), content.rounding.after(exit)),
+                false => (enter, exit.next_up()),
+            };
             stays.push(Stay { actor, from, to });
         }
         if !strangers.is_empty() {
@@ -112,21 +116,23 @@ pub(crate) struct Stay {
     pub to: f64,
 }
 
+/// An *era* is the time between two changes of who is present. They count from 0.
 #[derive(Debug)]
 pub(crate) struct Attendance {
     pub stays: Vec<Stay>,
+    /// The eras in which each actor is present.
     pub intervals: Intervals<u32>,
-    /// The actor, the first time point and that after the last of each interval, sorted.
+    /// The actor, the first era and that after the last of each interval, sorted.
     by_actor: Vec<(u32, u32, u32)>,
-    /// The time points at which someone enters or leaves.
-    changes: Vec<u32>,
-    /// The risk sets that were last asked for, each with the number of changes before it.
-    recent: Mutex<VecDeque<(usize, RiskSet)>>,
+    /// The rising dates at which the eras after the first begin.
+    pub changes: Vec<f64>,
+    /// The risk sets that were last asked for, each with its era and the whole that it is a part of.
+    recent: Mutex<VecDeque<(usize, RiskSet, RiskSet)>>,
 }
 
 impl PartialEq for Attendance {
     fn eq(&self, other: &Self) -> bool {
-        self.by_actor == other.by_actor
+        self.by_actor == other.by_actor && self.changes == other.changes
     }
 }
 
@@ -149,40 +155,42 @@ impl Attendance {
                 events.unique_by(|stay| stay.actor).collect()
             }
         };
-        let point = |date: f64| dates.partition_point(|&other| other < date);
-        let within = stays.iter().map(|stay| (stay.actor, point(stay.from)..point(stay.to)));
-        let intervals = Intervals::new(dates.len(), within, std::iter::empty());
+        let bounds = stays.iter().flat_map(|stay| [stay.from, stay.to]).filter(|it| it.is_finite());
+        let changes = Vec::from_iter(bounds.sorted_unstable_by(f64::total_cmp).dedup());
+        let era = |date: f64| {
+            changes.partition_point(|&change| change <= date) + usize::from(date == f64::INFINITY)
+        };
+        let within = stays.iter().map(|stay| (stay.actor, era(stay.from)..era(stay.to)));
+        let intervals = Intervals::new(changes.len() + 1, within, std::iter::empty());
         let by_actor =
             intervals.all.iter().map(|it| (it.key, it.from, it.to)).sorted_unstable().collect();
-        let changes = intervals
-            .all
-            .iter()
-            .flat_map(|it| [it.from, it.to])
-            .sorted_unstable()
-            .dedup()
-            .collect();
         Ok(Self { stays, intervals, by_actor, changes, recent: Mutex::default() })
     }
 
-    pub fn is_present(&self, actor: u32, point: usize) -> bool {
-        self.next_point(actor, point) == Some(point)
+    pub fn era(&self, date: f64) -> usize {
+        self.changes.partition_point(|&change| change <= date)
     }
 
-    /// The first time point from `point` on at which the actor is present.
-    pub fn next_point(&self, actor: u32, point: usize) -> Option<usize> {
-        let at = self.by_actor.partition_point(|it| (it.0, it.2 as usize) <= (actor, point));
-        self.by_actor.get(at).filter(|it| it.0 == actor).map(|it| point.max(it.1 as usize))
+    pub fn is_present(&self, actor: u32, era: usize) -> bool {
+        self.eras_from(actor, era).next().is_some_and(|eras| eras.start == era)
     }
 
-    fn riskset(&self, whole: &RiskSet, point: usize) -> RiskSet {
-        let era = self.changes.partition_point(|&change| change as usize <= point);
-        if let Some((_, known)) = lock(&self.recent).iter().find(|it| it.0 == era) {
-            return known.clone();
+    /// The runs of eras, from `era` on, in which the actor is present.
+    fn eras_from(&self, actor: u32, era: usize) -> impl Iterator<Item = Range<usize>> {
+        let at = self.by_actor.partition_point(|it| (it.0, it.2 as usize) <= (actor, era));
+        let own = self.by_actor[at..].iter().take_while(move |it| it.0 == actor);
+        own.map(move |it| era.max(it.1 as usize)..it.2 as usize)
+    }
+
+    /// The rows of `whole` whose actors are present.
+    pub fn riskset(&self, whole: &RiskSet, era: usize) -> RiskSet {
+        if let Some(known) = lock(&self.recent).iter().find(|it| it.0 == era && it.1 == *whole) {
+            return known.2.clone();
         }
-        let riskset = whole.among(self.intervals.at(point).collect());
+        let riskset = whole.among(self.intervals.at(era).collect());
         let mut recent = lock(&self.recent);
         recent.truncate(4 * rayon::current_num_threads());
-        recent.push_front((era, riskset.clone()));
+        recent.push_front((era, whole.clone(), riskset.clone()));
         riskset
     }
 }
@@ -196,10 +204,29 @@ impl History {
         matches!(self.options().presence, Some(Presence::FirstEvent))
     }
 
-    /// The rows at risk at a time point. Without [`Presence`] they are those of [`riskset`](Self::riskset).
-    pub(crate) fn riskset_at(&self, point: usize) -> RiskSet {
+    /// The rows at risk in an era. Without [`Presence`] they are those of [`riskset`](Self::riskset).
+    pub(crate) fn riskset_in(&self, era: usize) -> RiskSet {
         self.attendance()
-            .map_or_else(|| self.riskset().clone(), |it| it.riskset(self.riskset(), point))
+            .map_or_else(|| self.riskset().clone(), |it| it.riskset(self.riskset(), era))
+    }
+
+    pub(crate) fn era_of(&self, point: usize) -> usize {
+        self.attendance().map_or(0, |it| it.era(self.0.unranked[point]))
+    }
+
+    /// The first time point, from `first` on, at which the actor is present, or with `in_waits`
+    /// during the wait before which. The number of time points stands for the wait after the last.
+    pub(crate) fn first_presence(&self, actor: u32, first: usize, in_waits: bool) -> Option<usize> {
+        let Some(attendance) = self.attendance() else { return Some(first) };
+        let dates = &self.0.unranked;
+        let start = self.rounding().after(self.start_of_wait(first)).min(dates[first]);
+        let from = if in_waits { attendance.era(start) } else { self.era_of(first) };
+        attendance.eras_from(actor, from).find_map(|eras| {
+            let point = first.max(dates.partition_point(|&date| attendance.era(date) < eras.start));
+            let date = dates.get(point).or(self.period().end.as_ref().filter(|_| in_waits))?;
+            let era = attendance.era(*date);
+            (era >= eras.start && (in_waits || era < eras.end)).then_some(point)
+        })
     }
 
     /// Whether both actors of an event are present at a time point.
@@ -209,8 +236,9 @@ impl History {
             let dyad = super::Dyad::new(sender - place.first_actor, receiver - place.first_actor);
             return own.is_at_risk(&Event { dyad, ..*event }, point - place.first_point);
         }
-        self.attendance()
-            .is_none_or(|it| event.actors().into_iter().all(|actor| it.is_present(actor, point)))
+        self.attendance().is_none_or(|it| {
+            event.actors().into_iter().all(|actor| it.is_present(actor, self.era_of(point)))
+        })
     }
 
     /// The events of a time point whose actors are both present, so that they can be scored.
@@ -226,9 +254,10 @@ impl History {
             return Ok(());
         };
         for point in 0..self.time_points() {
+            let era = self.era_of(point);
             for event in self.event_range(point) {
                 let mut actors = self.events()[event].actors().into_iter();
-                if let Some(absent) = actors.find(|&actor| !attendance.is_present(actor, point)) {
+                if let Some(absent) = actors.find(|&actor| !attendance.is_present(actor, era)) {
                     refuse!(
                         "{}: {} is absent at the time of this event; change its enter or exit in presence",
                         self.table().source.row(self.input_rows()[event]),

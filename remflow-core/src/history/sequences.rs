@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::durations::Ending;
+use super::period::Period;
 use super::{Content, Dictionary, Dyad, Event, Events, History, HistoryOptions, Labels, Prepared};
 use super::{Presence, RiskSet, prepare};
 use crate::control::Control;
@@ -128,12 +129,14 @@ impl History {
             });
             sizes = (sizes.0 + own.content.actors.names().len(), sizes.1 + own.unranked.len());
             limits::check("the number of actors", sizes.0, limits::ACTORS)?;
-            sequences.push(Self(own.into()));
+            sequences.push(own);
         }
         if sequences.is_empty() {
             refuse!("{} has no events that can be used", table.source.name());
         }
-        sequences.iter().try_for_each(Self::refuse_absent_actors)?;
+        prepare::settle(&mut sequences)?;
+        let sequences = Vec::from_iter(sequences.into_iter().map(|own| Self(own.into())));
+        sequences.iter().try_for_each(Self::refuse_events_not_at_risk)?;
         let mut whole = joined(sequences);
         whole.repairs = empty.iter().fold(whole.repairs, |sum, own| sum + own.1);
         whole.warnings.extend((!empty.is_empty()).then(|| {
@@ -234,9 +237,10 @@ fn joined(sequences: Vec<History>) -> Prepared {
         points: ends.collect(),
         riskset: full(&ending.riskset),
         type_exclusive: ending.type_exclusive,
+        overlap: ending.overlap,
     });
     let times =
-        Vec::from_iter(all().flat_map(|own| (0..own.time_points()).map(|point| own.time(point))));
+        Vec::from_iter(all().flat_map(|own| own.readings().iter().map(|it| it + own.offset())));
     Prepared {
         input_rows: all().flat_map(History::input_rows).copied().collect(),
         unranked: times.clone(),
@@ -253,6 +257,8 @@ fn joined(sequences: Vec<History>) -> Prepared {
             starts,
             readings: times,
             offset: 0.0,
+            ranks: all().flat_map(|own| &own.0.content.ranks).copied().collect(),
+            period: Period { resolution: first.resolution(), ..Period::default() },
             riskset: full(first.riskset()),
             actors,
             types: first.0.content.types.clone(),

@@ -30,13 +30,14 @@ pub(crate) const FIT_PASSES: usize = 10;
 /// A plan for a longer fit suggests another way.
 const LONG_FIT_SECONDS: f64 = 600.0;
 
-/// Up to this many rows per risk set, [`Ties::Auto`] is the exact rule.
+/// Up to this many rows per risk set, remverse's convention takes the exact rule.
 const MOST_ROWS_FOR_EXACT: u64 = 10_000;
 
 choice! {
     /// How an ordinal model scores simultaneous events.
     pub enum Ties for "ties" {
-        /// Exact if no risk set has more than 10,000 rows, and Breslow above that.
+        /// Breslow's rule. A dyad stays at risk after its event, so the counts within a rounded time
+        /// are multinomial. Under remverse's convention it is exact up to 10,000 rows.
         Auto = "auto",
         /// The probability of this set of rows among all sets of its size.
         Exact = "exact",
@@ -98,7 +99,7 @@ pub fn log_likelihood(
     control: &Control,
 ) -> Result<LogLikelihood> {
     statistics.check_coefficients(coefficients)?;
-    let statistics = &statistics.split(control)?;
+    let statistics = &statistics.split_for(coefficients, control)?;
     control.install(|| {
         Likelihood::prepare(&task(statistics, None, options, 1)?, options, control)?
             .at(coefficients, control)
@@ -111,6 +112,9 @@ pub fn plan(
     options: &LikelihoodOptions,
     control: &Control,
 ) -> Result<Plan> {
+    // A half-life that is yet to be estimated has no nodes.
+    let is_known = statistics.check_known().is_ok();
+    let statistics = &if is_known { statistics.split(control)? } else { statistics.clone() };
     let plan =
         control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))?;
     let trouble =
@@ -163,6 +167,7 @@ fn ties(statistics: &Statistics, asked: Ties) -> Result<Option<Ties>> {
         // The exact-time likelihood treats simultaneous events as Breslow's rule does.
         (false, Ties::Auto | Ties::Breslow) => None,
         (false, _) => refuse!("ties='{asked}' applies to ordinal histories only"),
+        (true, Ties::Auto) if statistics.history().is_continuous() => Some(Ties::Breslow),
         (true, Ties::Auto) if statistics.most_rows() <= MOST_ROWS_FOR_EXACT => Some(Ties::Exact),
         (true, Ties::Auto) => Some(Ties::Breslow),
         (true, _) => Some(asked),

@@ -65,6 +65,9 @@ impl Likelihood {
     /// The same results as [`at`](Self::at) for each vector. A GPU takes many in one launch.
     pub fn at_each(&mut self, vectors: &[&[f64]], control: &Control) -> Result<Vec<LogLikelihood>> {
         vectors.iter().try_for_each(|vector| self.scoring.statistics.check_coefficients(vector))?;
+        let vectors =
+            Vec::from_iter(vectors.iter().map(|it| self.scoring.statistics.in_likelihood(it)));
+        let vectors = Vec::from_iter(vectors.iter().map(Vec::as_slice));
         let entries = (self.scoring.centre().len() + 1).pow(2);
         limits::check_memory("holding the results", 16.0 * entries as f64 * vectors.len() as f64)?;
         // Waking threads would take a good part of a pass on a GPU.

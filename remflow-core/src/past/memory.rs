@@ -15,17 +15,24 @@ pub enum Memory {
     Window(f64),
     /// Above the first age, up to and including the second.
     Interval(f64, f64),
-    /// With a weight that halves at this interval, counted up to the previous time point.
+    /// With a weight that halves at this interval. Under remverse's convention, ages are counted
+    /// only up to the previous time point.
     Decay(f64),
     /// The same with a half-life that [`fit`](crate::fit) estimates.
     Estimated,
+    /// A window whose length is a number of time points.
+    EventWindow(f64),
+    /// The same for an interval.
+    EventInterval(f64, f64),
+    /// The same for a half-life.
+    EventDecay(f64),
 }
 
 impl Memory {
     const NAMES: [&str; 4] = ["full", "window", "decay", "interval"];
 
     /// Reads the pair `memory=`, `memory_value=`. For a history of date-times a length may be a
-    /// [`Value::Duration`] or text such as `"36h"`.
+    /// [`Value::Duration`] or text such as `"36h"`. Text such as `"50 events"` counts time points.
     pub fn from_options(memory: &str, value: &Value, history: Option<&History>) -> Result<Self> {
         Self::read(memory, value, history.and_then(History::unit_seconds))
     }
@@ -35,22 +42,33 @@ impl Memory {
         if !Self::NAMES.contains(&memory) {
             return Err(unknown("memory", memory, &Self::NAMES));
         }
-        let lengths: Vec<f64> = match value {
+        let values = match value {
             Value::Text(text) if text == "estimate" && memory == "decay" => {
                 return Ok(Self::Estimated);
             }
-            Value::Null => Vec::new(),
-            Value::List(values) => {
-                values.iter().map(|value| length(value, unit)).collect::<Result<_>>()?
-            }
-            value => vec![length(value, unit)?],
+            Value::Null => &[],
+            Value::List(values) => values.as_slice(),
+            value => std::slice::from_ref(value),
         };
+        let by_events = values.iter().any(|value| events(value).is_some());
+        let read = |value: &Value| match (events(value), value) {
+            (Some(count), _) => Ok(count),
+            (None, Value::Number(0.0)) => Ok(0.0),
+            (None, _) if by_events => {
+                refuse!("memory_value must count events in both ages, or in neither")
+            }
+            (None, _) => length(value, unit),
+        };
+        let lengths: Vec<f64> = values.iter().map(read).collect::<Result<_>>()?;
         match (memory, lengths.as_slice()) {
             ("full", [] | [f64::INFINITY]) => Self::Full,
             ("full", _) => refuse!(
                 "memory_value does not apply to full memory; set memory= to one of {}",
                 listed(&Self::NAMES[1..])
             ),
+            ("window", &[length]) if by_events => Self::EventWindow(length),
+            ("decay", &[half_life]) if by_events => Self::EventDecay(half_life),
+            ("interval", &[from, to]) if by_events => Self::EventInterval(from, to),
             ("window", &[length]) => Self::Window(length),
             ("decay", &[half_life]) => Self::Decay(half_life),
             ("interval", &[from, to]) => Self::Interval(from, to),
@@ -62,8 +80,27 @@ impl Memory {
         .checked()
     }
 
-    pub(crate) fn checked(self) -> Result<Self> {
+    /// The same with plain lengths, and whether those count time points.
+    pub(crate) fn in_own_unit(self) -> (Self, bool) {
         match self {
+            Self::EventWindow(length) => (Self::Window(length), true),
+            Self::EventInterval(from, to) => (Self::Interval(from, to), true),
+            Self::EventDecay(half_life) => (Self::Decay(half_life), true),
+            plain => (plain, false),
+        }
+    }
+
+    /// The ages after which an event enters memory, and after which it leaves.
+    pub(crate) fn bounds(self) -> [f64; 2] {
+        match self {
+            Self::Window(length) => [0.0, length],
+            Self::Interval(from, to) => [from, to],
+            _ => [0.0, f64::INFINITY],
+        }
+    }
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        match self.in_own_unit().0 {
             Self::Window(length) | Self::Decay(length) if !(length > 0.0 && length.is_finite()) => {
                 refuse!("memory_value is {length}; it must be positive and finite")
             }
@@ -84,8 +121,16 @@ impl Memory {
             Self::Interval(from, to) => format!(".interval_{from}_{to}"),
             Self::Decay(half_life) => format!(".decay_{half_life}"),
             Self::Estimated => ".decay".to_owned(),
+            of_events => of_events.in_own_unit().0.suffix() + "_events",
         }
     }
+}
+
+/// The number in text such as "50 events".
+fn events(value: &Value) -> Option<f64> {
+    let Value::Text(text) = value else { return None };
+    let text = text.trim();
+    text.strip_suffix("events").or(text.strip_suffix("event"))?.trim().parse().ok()
 }
 
 fn length(value: &Value, unit: Option<f64>) -> Result<f64> {
@@ -98,7 +143,7 @@ fn length(value: &Value, unit: Option<f64>) -> Result<f64> {
         Value::Text(text) => match humantime::parse_duration(text) {
             Ok(duration) => duration,
             Err(_) => refuse!(
-                "memory_value {} is neither a number nor a length of time such as '36h' or '7 days'",
+                "memory_value {} is neither a number nor a length of time such as '36h', '7 days' or '50 events'",
                 quoted(text)
             ),
         },
@@ -107,7 +152,8 @@ fn length(value: &Value, unit: Option<f64>) -> Result<f64> {
     match unit {
         Some(unit) => Ok(duration.as_secs_f64() / unit),
         None => refuse!(
-            "memory_value can be a length of time only in an exact-time history of date-times; give a number"
+            "memory_value can be a length of time only in a history of date-times, and under \
+             convention='remstats' only in exact time; give a number"
         ),
     }
 }

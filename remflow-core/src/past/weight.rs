@@ -25,6 +25,11 @@ impl Weight {
     }
 
     #[inline]
+    pub fn positive_part(self) -> Self {
+        if self.value > 0.0 { self } else { Self::default() }
+    }
+
+    #[inline]
     pub fn min(self, other: Self) -> Self {
         let is_less = if self.exponent == other.exponent || self.value == 0.0 || other.value == 0.0
         {

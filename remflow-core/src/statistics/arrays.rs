@@ -199,6 +199,23 @@ impl<'a> Arrays<'a> {
     }
 }
 
+/// The caller's own matrices hold over the waits before `points`, and say nothing of other times.
+fn check_period(history: &History, points: &[usize]) -> Result<()> {
+    let mut first = 0;
+    for own in history.runs() {
+        if points.binary_search(&first).is_ok() {
+            own.refuse_late_origin()?;
+        }
+        first += own.time_points();
+        if own.period().end.is_some() && points.binary_search(&(first - 1)).is_ok() {
+            refuse!(
+                "your own matrices have no values between the last event and end; leave out end="
+            );
+        }
+    }
+    Ok(())
+}
+
 impl Statistics {
     /// Copies the caller's own matrices into the layout of the dense evaluator.
     pub fn from_arrays(history: &History, arrays: &Arrays, control: &Control) -> Result<Self> {
@@ -207,6 +224,12 @@ impl Statistics {
             arrays.part.check(history)?;
         }
         let points = arrays.time_points(history)?;
+        if arrays.waiting_times.is_none()
+            && arrays.origin.recipes.is_empty()
+            && !arrays.part.is_ordinal(history)
+        {
+            check_period(history, &points)?;
+        }
         control.install(|| {
             let (part, mut baselines) = (arrays.part, arrays.baselines());
             let cancelled = match part.is_ordinal(history) && part != Part::Duration {
@@ -218,7 +241,7 @@ impl Statistics {
             let value = |step: usize, row: u64, k: usize| {
                 arrays.matrices[step].get((row as usize, kept[k])).map_or(0.0, |&value| value)
             };
-            let whole = || points.iter().map(|&point| history.waiting_time(point)).collect();
+            let whole = || points.iter().map(|&point| history.time_at_risk(point)).collect();
             let waiting_times = arrays.waiting_times.clone().unwrap_or_else(whole);
             let observed = Observed::of_rows(
                 points.clone(),

@@ -25,6 +25,8 @@ pub(super) struct Walks<'a> {
     pub frame: &'a Frame,
     /// In a duration model, the process and the frame of the active effects.
     pub active: Option<(Process, &'a Frame)>,
+    /// Whether the likelihood can tell a baseline.
+    pub has_baseline: bool,
 }
 
 impl Walks<'_> {
@@ -50,7 +52,7 @@ pub(super) fn build(
     notes: &mut Notes,
 ) -> Result<Vec<Vec<Expr>>> {
     let (history, control) = (&walks.frame.history, setup.control);
-    let has_baseline = !walks.part.is_ordinal(history) && formula.intercept() != Some(false);
+    let has_baseline = walks.has_baseline && formula.intercept() != Some(false);
     let (types, layers) = (history.types(), history.riskset().layers());
     let (calls, interactions) = distinct_calls(history, formula, &mut notes.warnings)?;
     let widths = calls.iter().map(|call| types.len().saturating_pow(call.split as u32));

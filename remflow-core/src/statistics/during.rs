@@ -41,6 +41,9 @@ impl Statistics {
     pub fn during(&self, points: Range<usize>, control: &Control) -> Result<Self> {
         self.history()
             .refuse_sequences("a window of time points", "take one of history.sequences")?;
+        if self.is_split() {
+            refuse!("take a window of the statistics before their waiting times are split");
+        }
         let (selected, bounds) = (self.selected_points(), self.point_bounds());
         if points.is_empty() || points.end >= bounds.len() {
             refuse!(
@@ -61,8 +64,7 @@ impl Statistics {
         let Some(columns) = self.columns() else {
             return self.stored_during(steps, origin, control);
         };
-        let cuts = origin.recipes.first().map_or(&[][..], |recipe| &recipe.cuts);
-        let frame = Frame::new(self.history(), points, columns.frame.population.clone(), cuts);
+        let frame = Frame::new(self.history(), points, columns.frame.population.clone(), None);
         let mut slicer = Slicer::new(steps);
         let exprs = columns.exprs.iter().map(|exprs| slicer.slice_all(exprs)).collect();
         let log_counts = columns

@@ -3,20 +3,24 @@
 mod arrays;
 mod columns;
 mod during;
+mod instant_ends;
 mod observed;
 mod offset;
 mod origin;
 mod pick;
 mod pool;
 mod recipe;
+mod remarks;
 mod rows;
 mod sampling;
+mod split;
 mod standardise;
 mod view;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use arrays::Arrays;
+pub use instant_ends::InstantEnds;
 pub(crate) use observed::Observed;
 pub(crate) use offset::Shift;
 pub(crate) use origin::Origin;
@@ -126,8 +130,9 @@ struct Content {
     baselines: Vec<usize>,
     source: Source,
     origin: Origin,
-    /// The same with waiting times split by the clock, once that is needed.
-    split: OnceLock<Statistics>,
+    /// The same at the nodes of the waiting times, once that is needed, unless they are the same.
+    split: OnceLock<Option<Statistics>>,
+    instant_ends: OnceLock<Option<InstantEnds>>,
     observed: Observed,
     warnings: Vec<Warning>,
     /// Built by the first fit and shared by all later ones.
@@ -159,7 +164,7 @@ impl Statistics {
         observed: Observed,
         origin: Origin,
     ) -> Self {
-        let (Heading { part, names, baselines, warnings }, (layers, view, split)) =
+        let (Heading { part, names, baselines, warnings }, (layers, view, split, instant_ends)) =
             (heading, Default::default());
         let history = history.clone();
         Self(Arc::new(Content {
@@ -170,6 +175,7 @@ impl Statistics {
             source,
             origin,
             split,
+            instant_ends,
             observed,
             warnings,
             layers,
@@ -242,8 +248,10 @@ impl Statistics {
         if let Some((own, step)) = self.pool().map(|pool| pool.at(step)) {
             return own.rows_before_ends(step);
         }
-        if let Some(Population::Spells(spells)) = self.columns().map(|it| &it.frame.population) {
-            return spells.row_counts(self.observed().points[step])[0];
+        if let Some(frame) = self.columns().map(|it| &it.frame)
+            && let Population::Spells(spells) = &frame.population
+        {
+            return spells.row_counts(frame.stage(step))[0];
         }
         match self.stored_ids(step).filter(|_| self.part() == Part::Duration) {
             Some(ids) => ids.partition_point(|&id| id < self.history().riskset().size()) as u64,

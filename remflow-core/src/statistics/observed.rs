@@ -29,7 +29,7 @@ impl Observed {
         let (frame, steps) = (&columns.frame, 0..columns.frame.steps());
         let (mut starts, mut rows) = (vec![0], Vec::new());
         for step in steps.clone() {
-            rows.extend(frame.observed(step).map(|row| frame.position(step, row)));
+            rows.extend(frame.observed_positions(step));
             starts.push(rows.len());
         }
         limits::check_memory(
@@ -162,7 +162,8 @@ impl Observed {
     }
 }
 
-/// The time point and the waiting time of each step.
+/// The time point and the waiting time of each step. The wait after the last point counts to it.
 fn times_of(frame: &Frame) -> (Vec<usize>, Vec<f64>) {
-    (0..frame.steps()).map(|step| (frame.point(step), frame.waiting_time(step))).unzip()
+    let point = |step: usize| frame.point(step).min(frame.points.end - 1);
+    (0..frame.steps()).map(|step| (point(step), frame.waiting_time(step))).unzip()
 }

@@ -37,8 +37,21 @@ impl Statistics {
 
     pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
         let shifted = self.with_own_offset(shifts, control)?;
-        if !self.origin().cuts.is_empty() && shifts.iter().all(|shift| shift.levels.is_some()) {
-            let _ = shifted.0.split.set(self.split(control)?.with_own_offset(shifts, control)?);
+        if self.moves() {
+            let (split, points) = (self.split(control)?, &self.observed().points);
+            // A value for each step holds at all nodes of its wait.
+            let at_nodes = shifts.iter().map(|shift| {
+                let at = |point: &usize| shift.values[points.partition_point(|it| it < point)];
+                let values = match shift.levels {
+                    Some(_) => shift.values.clone(),
+                    None => split.observed().points.iter().map(at).collect(),
+                };
+                Shift { values, ..*shift }
+            });
+            let _ = shifted
+                .0
+                .split
+                .set(Some(split.with_own_offset(&Vec::from_iter(at_nodes), control)?));
         }
         Ok(shifted)
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Statistics;
 use super::recipe::Recipe;
 use crate::control::Control;
+use crate::design::Motion;
 use crate::error::{Result, listed, refuse};
 use crate::history::History;
 
@@ -16,9 +17,12 @@ pub(crate) struct Origin {
     pub recipes: Vec<Arc<Recipe>>,
     /// For each column, a recipe and a column of that one.
     pub columns: Vec<(usize, usize)>,
-    /// The rising readings at which the likelihood has yet to split waiting times.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cuts: Vec<f64>,
+    /// What changes between time points.
+    #[serde(flatten)]
+    pub motion: Motion,
+    /// For each column, whether it moves smoothly between time points.
+    #[serde(skip)]
+    pub drifts: Vec<bool>,
     /// The terms whose half-life is still to be estimated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub estimated: Vec<String>,
@@ -59,28 +63,6 @@ impl Origin {
 impl Statistics {
     pub(crate) fn origin(&self) -> &Origin {
         &self.0.origin
-    }
-
-    /// The statistics as their likelihood reads them: under `clock` in exact time, with a step for
-    /// each piece of a waiting time between two changes. Otherwise they are the same.
-    pub fn split(&self, control: &Control) -> Result<Self> {
-        self.check_known()?;
-        let cuts = &self.origin().cuts;
-        if self.0.split.get().is_none() && !cuts.is_empty() {
-            let split = |own: &Self| {
-                let origin =
-                    own.origin().changed(|recipe| recipe.cuts.clone_from(&own.origin().cuts));
-                origin.follow(own.history(), &control.quiet())
-            };
-            let _ = self.0.split.set(match self.pool() {
-                Some(pool) => self.map_members(pool, |_, own| split(own), control)?,
-                None if self.history().sequences().is_empty() => split(self)?,
-                None => {
-                    refuse!("clock() does not apply to a sample of several sequences in exact time")
-                }
-            });
-        }
-        Ok(self.0.split.get().unwrap_or(self).clone())
     }
 
     pub(crate) fn check_known(&self) -> Result<()> {

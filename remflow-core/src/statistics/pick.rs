@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use ndarray::{ArrayView1, Axis};
 
 use super::{Arrays, Heading, Origin, Part, Statistics};
@@ -29,10 +28,11 @@ impl Statistics {
         let names = picks.iter().map(|&(source, k)| sources[source].names()[k].clone()).collect();
         sources.iter().try_for_each(Self::check_known)?;
         let origin = joined_origin(sources, picks);
-        if origin.recipes.is_empty()
-            && sources.iter().any(|source| !source.origin().cuts.is_empty())
-        {
-            refuse!("clock() splits waiting times, so it cannot be joined with your own matrices");
+        if origin.recipes.is_empty() && sources.iter().any(|source| source.moves()) {
+            refuse!(
+                "these statistics or their rows change between events, so they cannot be joined with \
+                 your own matrices, which have one value for each wait; pass those to userStat()"
+            );
         }
         if let Some(pools) = sources.iter().map(Self::pool).collect::<Option<Vec<_>>>() {
             let of_member = |at: usize, _: &Self| {
@@ -209,6 +209,8 @@ fn joined_origin(sources: &[Statistics], picks: &[(usize, usize)]) -> Origin {
         let (recipe, column) = sources[source].origin().columns[k];
         origin.columns.push((recipes_before[source] + recipe, column));
     }
-    let cuts = sources.iter().flat_map(|source| &source.origin().cuts).copied();
-    Origin { cuts: cuts.sorted_by(f64::total_cmp).dedup().collect(), ..origin }
+    origin.drifts =
+        picks.iter().map(|&(at, k)| sources[at].origin().drifts.get(k) == Some(&true)).collect();
+    sources.iter().for_each(|source| origin.motion.append(&source.origin().motion));
+    origin
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::{Arrays, Heading, Observed, Origin, Part, RowCursor, Source, Statistics};
 use crate::control::Control;
+use crate::design::Motion;
 use crate::error::{Result, Warning, counted, listed, refuse};
 use crate::history::{History, Row, gathered};
 
@@ -132,7 +133,20 @@ impl Statistics {
         let observed = Observed::joined(
             members.iter().map(|own| (own.observed(), own.history().member().first_point)),
         );
-        let (heading, origin) = (Heading { warnings, ..first.heading() }, first.origin().clone());
+        let (heading, mut origin) =
+            (Heading { warnings, ..first.heading() }, first.origin().clone());
+        // Each member splits its own waiting times. The whole need only know whether any does.
+        for own in members.iter().map(|own| &own.origin().motion) {
+            origin.motion.append(&Motion {
+                cuts: Vec::new(),
+                drift: Default::default(),
+                ages: own.ages.clone(),
+                terms: own.terms.clone(),
+            });
+            if origin.motion.is_none() {
+                origin.motion.append(own);
+            }
+        }
         let pool = Self::assemble(
             whole,
             heading,
@@ -192,21 +206,31 @@ impl Origin {
         points: Range<usize>,
         control: &Control,
     ) -> Result<Statistics> {
-        let Some(first) = history.sequence_at(points.start) else {
-            let own = |recipe: &mut super::Recipe| {
-                (recipe.options.first, recipe.options.last) = (points.start + 1, Some(points.end));
-            };
-            return self.changed(own).follow(history, control);
+        if !history.sequences().is_empty() {
+            return self.of_sequences_during(
+                history,
+                points,
+                |own, control| self.follow(own, control),
+                control,
+            );
+        }
+        let own = |recipe: &mut super::Recipe| {
+            (recipe.options.first, recipe.options.last) = (points.start + 1, Some(points.end));
         };
-        let last = history.sequence_at(points.end - 1).unwrap_or(first);
-        let sequences = &history.sequences()[first.member().index..=last.member().index];
+        self.changed(own).follow(history, control)
+    }
+
+    /// The pool of what `follow` makes of each sequence that has one of `points`.
+    pub(super) fn of_sequences_during(
+        &self,
+        history: &History,
+        points: Range<usize>,
+        follow: impl Fn(&History, &Control) -> Result<Statistics> + Sync,
+        control: &Control,
+    ) -> Result<Statistics> {
+        let index = |point| history.sequence_at(point).map_or(0, |own| own.member().index);
+        let sequences = &history.sequences()[index(points.start)..=index(points.end - 1)];
         let first = self.recipes.first().map_or(1, |recipe| recipe.options.first);
-        Statistics::of_sequences(
-            history,
-            sequences,
-            first,
-            |own, control| self.follow(own, control),
-            control,
-        )
+        Statistics::of_sequences(history, sequences, first, follow, control)
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{self, Walks};
 use super::{Heading, Origin, Part, Source, Statistics, StatisticsOptions};
 use crate::control::Control;
-use crate::design::{Columns, Expr, Frame, Population, Spells};
+use crate::design::{Columns, Expr, Frame, Population, Spells, Steps};
 use crate::effects::{Notes, Setup};
 use crate::error::{Result, Warning, counted, refuse};
 use crate::formula::Formula;
@@ -28,9 +28,19 @@ pub(crate) struct Recipe {
     /// The half-lives that have been estimated, by term.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub half_lives: BTreeMap<String, f64>,
-    /// The rising readings at which waiting times are split into steps.
+    /// Whether triads take negative sums of weights. Files of version 2 lack the field, and do.
+    #[serde(default = "of_version_2")]
+    takes_negative_paths: bool,
+    /// The steps, if waiting times are split.
     #[serde(skip)]
-    pub cuts: Vec<f64>,
+    pub nodes: Option<Arc<Steps>>,
+    /// The range of the drifting terms that those are for, so that another machine finds the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<f64>,
+}
+
+fn of_version_2() -> bool {
+    true
 }
 
 /// The columns of a recipe, before they are put on a tape or into a forecast.
@@ -115,7 +125,9 @@ impl Recipe {
             end_formula,
             options: options.clone(),
             half_lives: BTreeMap::new(),
-            cuts: Vec::new(),
+            takes_negative_paths: false,
+            nodes: None,
+            range: None,
         })
     }
 
@@ -138,10 +150,12 @@ impl Recipe {
         }
         control.install(|| {
             let Draft { frame, mut heading, exprs, notes } = self.draft(history, false, control)?;
+            let drifts = |k: usize| exprs.iter().any(|layer| layer[k].reads().drift);
             let origin = Origin {
                 recipes: vec![self.clone()],
                 columns: (0..heading.names.len()).map(|column| (0, column)).collect(),
-                cuts: if self.cuts.is_empty() { notes.cuts } else { Vec::new() },
+                motion: notes.motion,
+                drifts: (0..heading.names.len()).map(drifts).collect(),
                 estimated: notes.estimated,
                 shift: Vec::new(),
             };
@@ -167,15 +181,23 @@ impl Recipe {
             history,
             select_time_points(history, &self.options)?,
             population,
-            &self.cuts,
+            self.nodes.clone(),
         );
+        if frame.points.start == 0 && !self.part.is_ordinal(history) && !is_forecast {
+            history.refuse_late_origin()?;
+        }
         if frame.steps() == 0 && !is_forecast {
             refuse!(
                 "nothing to score: each event at the selected time points has an actor who is not yet at risk"
             );
         }
-        let setup =
-            Setup { options: &self.options, half_lives: &self.half_lives, is_forecast, control };
+        let setup = Setup {
+            options: &self.options,
+            half_lives: &self.half_lives,
+            is_forecast,
+            takes_negative_paths: self.takes_negative_paths,
+            control,
+        };
         let mut heading = Heading {
             part: self.part,
             names: Vec::new(),
@@ -186,13 +208,17 @@ impl Recipe {
         notes.warnings.extend(distant_origin(&frame).filter(|_| self.part != Part::Receiver));
         let exprs = match (self.part, &self.formula) {
             (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
-                let walks = Walks { part: self.part, frame: &frame, active: None };
+                let walks = Walks {
+                    part: self.part,
+                    frame: &frame,
+                    active: None,
+                    has_baseline: !self.part.is_ordinal(history),
+                };
                 columns::build(&walks, formula, setup, &mut heading, &mut notes)?
             }
             _ => self.of_both_processes(&frame, setup, &mut heading, &mut notes)?,
         };
         heading.warnings = notes.warnings.drain(..).unique_by(|it| it.message.clone()).collect();
-        notes.cuts = notes.cuts.drain(..).sorted_by(f64::total_cmp).dedup().collect();
         notes.estimated = notes.estimated.drain(..).unique().collect();
         if self.options.memory == Memory::Estimated
             && notes.estimated.is_empty()
@@ -246,8 +272,15 @@ impl Recipe {
             let [weighted, active] =
                 [history.weighted_by_length(process, psi)?, history.of_active_events(process)]
                     .map(|history| frame.of_dyads(history));
-            let walks =
-                Walks { part: self.part, frame: &weighted, active: Some((process, &active)) };
+            // In ordinal time, that of the ends is the log ratio of the two processes' rates.
+            let has_baseline = !history.is_ordinal()
+                || (process == Process::End && self.formula.is_some() && history.is_continuous());
+            let walks = Walks {
+                part: self.part,
+                frame: &weighted,
+                active: Some((process, &active)),
+                has_baseline,
+            };
             let before = heading.names.len();
             let exprs = columns::build(&walks, formula, setup, heading, notes);
             let exprs = exprs.map_err(|error| process_hint(error, process))?;

@@ -11,6 +11,7 @@ use super::rows::{StoredRows, fill};
 use crate::control::{Control, cut_evenly, lock, map_chunks, random_stream, worker_count};
 use crate::design::{Columns, Frame};
 use crate::error::{Result, Warning, counted, refuse};
+use crate::history::Row;
 use crate::simd::{Buffer, padded};
 
 /// Later rows take longer to read, so threads take turns.
@@ -35,8 +36,9 @@ impl Sampling {
     /// Refuses a sample that cannot hold the observed rows, and warns if it holds nothing else.
     pub(super) fn check(self, frame: &Frame) -> Result<Option<Warning>> {
         let (history, size) = (&frame.history, self.rows);
-        let crowded =
-            (0..frame.steps()).filter(|&step| history.event_range(frame.point(step)).len() >= size);
+        let crowded = (0..frame.steps()).filter(|&step| {
+            frame.has_events(step) && history.event_range(frame.point(step)).len() >= size
+        });
         let cases = crowded
             .map(|step| (frame.observed(step).map(|row| frame.id(row)).unique().count(), step));
         let Some((cases, step)) = cases.max() else { return Ok(None) };
@@ -105,10 +107,10 @@ impl Sampling {
             let (ids, weights) = (&ids[stored.range(step)], &mut weights[stored.range(step)]);
             let place = |row| ids.partition_point(|&id| id < frame.id(row));
             let events = Vec::from_iter(frame.observed(step).map(place));
-            let cases = events.iter().sorted_unstable().dedup().count();
-            weights
-                .fill((frame.row_count(step) as usize - cases) as f64 / (ids.len() - cases) as f64);
-            events.iter().for_each(|&event| weights[event] = 1.0);
+            let cases = Vec::from_iter(cases(&frame, step).map(place).sorted_unstable().dedup());
+            let others = frame.row_count(step) as usize - cases.len();
+            weights.fill(others as f64 / (ids.len() - cases.len()) as f64);
+            cases.iter().for_each(|&case| weights[case] = 1.0);
             events.into_iter().map(|event| event as u64).collect()
         };
         let events: Vec<Vec<u64>> = (0..frame.steps()).map(weigh).collect();
@@ -120,7 +122,7 @@ impl Sampling {
     fn draw_one(self, frame: &Frame, step: usize, rows: u64, positions: &mut [u64]) {
         let before = frame.history.membership().map_or(0, |sequence| sequence.first_point);
         let mut random = random_stream(self.seed, before + frame.point(step));
-        let cases = frame.observed(step).map(|row| frame.position(step, row));
+        let cases = cases(frame, step).map(|row| frame.position(step, row));
         let cases: Vec<u64> = cases.sorted_unstable().dedup().collect();
         let (others, controls) = (rows as usize - cases.len(), positions.len() - cases.len());
         // The k-th row that is not a case.
@@ -132,6 +134,17 @@ impl Sampling {
         positions.iter_mut().set_from(drawn.chain(cases.iter().copied()));
         positions.sort_unstable();
     }
+}
+
+/// The rows of the events that end a step's wait, as far as they are at risk at the step. All nodes
+/// of a wait thus have one sample.
+fn cases(frame: &Frame, step: usize) -> impl Iterator<Item = Row> {
+    let (history, point) = (&frame.history, frame.point(step));
+    let at_risk = (!frame.has_events(step)).then(|| frame.riskset_at(step));
+    let events =
+        (point < history.time_points()).then(|| history.scorable(point)).into_iter().flatten();
+    let rows = events.map(|event| history.row_of(&history.events()[event]));
+    rows.filter(move |&row| at_risk.as_ref().is_none_or(|it| it.position(row).is_some()))
 }
 
 fn take<'a, T>(rest: &mut &'a mut [T], length: usize) -> &'a mut [T] {

@@ -14,7 +14,7 @@ use crate::limits;
 pub struct Step<'a> {
     /// The time point in the history, from 0.
     pub point: usize,
-    /// The time since the step before.
+    /// The time since the time point before; after [`Statistics::split`], the weight of its node.
     pub waiting_time: f64,
     /// The number of rows of its matrix.
     pub rows: u64,
@@ -141,7 +141,7 @@ impl Statistics {
     /// Each row's x·β at one step.
     pub fn predictors(&self, step: usize, coefficients: &[f64]) -> Result<Array1<f64>> {
         self.check_coefficients(coefficients)?;
-        Ok(self.matrix(step)?.dot(&ArrayView1::from(coefficients)))
+        Ok(self.matrix(step)?.dot(&ArrayView1::from(&self.in_likelihood(coefficients))))
     }
 
     /// Each row's share of the total rate at one step.

@@ -24,6 +24,8 @@ class Audit(Keyed):
             half of the events, and those last seen before that.
         long_gaps: The gaps that a constant rate would hardly give: above ln(100 n) times the mean
             of all n. Like the other figures on gaps, it is None in ordinal time.
+        resolution, unit: The step to which the times are rounded, or 0, and what it and the gaps
+            are counted in.
         riskset_rows, observed_rows: The rows at risk, and those with an event.
         censored: In a duration model, the events without an end.
         has_presence: Whether `remify` was told when actors are present.
@@ -45,6 +47,8 @@ class Audit(Keyed):
     median_gap: float | None
     longest_gap: float | None
     longest_gap_start: float | None
+    resolution: float
+    unit: str
     riskset_rows: int
     observed_rows: int
     censored: int | None
@@ -63,6 +67,7 @@ class Audit(Keyed):
             "Duplicates": f"{self.duplicates:,}",
             "Simultaneous": f"{self.simultaneous_share:.1%} of events; at most "
             f"{self.most_simultaneous:,} at one time",
+            "Resolution": f"{self.resolution:.6g} ({self.unit})" if self.resolution else "none",
             "Idle actors": f"{self.idle_actors:,} in no event",
             "Late joiners": f"{self.late_joiners:,} first seen after half of the events",
             "Early leavers": f"{self.early_leavers:,} last seen before that",
@@ -71,7 +76,7 @@ class Audit(Keyed):
         if self.long_gaps is not None:
             found["Long gaps"] = (
                 f"{self.long_gaps:,}; the longest gap is {self.longest_gap:.6g} from time "
-                f"{self.longest_gap_start:.10g}, the median {self.median_gap:.6g}"
+                f"{self.longest_gap_start:.10g}, the median {self.median_gap:.6g} ({self.unit})"
             )
         if self.censored is not None:
             found["Censored"] = f"{self.censored:,} events without an end"
@@ -84,14 +89,14 @@ class Audit(Keyed):
                 self.duplicates > 0
             ),
             "Simultaneous events are not in each other's past, so a coarse clock hides quick "
-            "replies. In ordinal time, the rule in ties= matters.": self.simultaneous_share
+            "replies.": self.simultaneous_share
             > _NOTABLE,
             "Actors are at risk throughout. If they were absent for part of the time, effects of "
             "degree and inertia also measure who is present; see presence=.": absent
             > _NOTABLE * self.actors
             and not self.has_presence,
             "Exact time treats a long gap as time at risk. If it is a night, a holiday or a hole "
-            "in the log, consider ordinal=True or clock().": bool(self.long_gaps),
+            "in the log, consider pauses=, clock() or ordinal=True.": bool(self.long_gaps),
         }
         return [text for text, applies in advice.items() if applies]
 

@@ -53,6 +53,8 @@ class EventHistory(Keyed, Storable):
         activeD: D for an active or manual risk set, else 0.
         activeN: In an actor model, the number of actors who may send; else 0.
         two_mode, presence: As in `remify`; `presence` is None, "table" or "first_event".
+        convention, resolution, overlap: As in `remify`, with what was found from the data. The
+            resolution is in the units of the clock, and `overlap` is None without durations.
     """
 
     EVENT_COLUMNS = (
@@ -84,6 +86,8 @@ class EventHistory(Keyed, Storable):
         self.two_mode: bool = settings["two_mode"]
         self.presence: str | None = settings["presence"]
         self.convention: str = settings["convention"]
+        self.resolution: float = settings["resolution"]
+        self.overlap: bool | None = settings["overlap"]
         self.activeD = 0 if self.riskset_mode == "full" else self.D
         self.activeN = len(self.sender_riskset)
 
@@ -278,10 +282,22 @@ class EventHistory(Keyed, Storable):
             f"{self.riskset_mode} risk set of {self.D:,} rows, {self._settings['model']} model"
             + ", two modes" * self.two_mode
             + (f", presence by {self.presence}" if self.presence else "")
+            + f"\n{self._describe_time()}"
+        )
+
+    def _describe_time(self) -> str:
+        if self.convention != "continuous":
+            return f"Convention {self.convention!r}"
+        unit, pauses = self._settings["unit"], self._settings["pauses"]
+        return (
+            (f"Resolution {self.resolution:.6g} ({unit})" if self.resolution else "No rounding")
+            + (f", {pauses:,} pause{'s' * (pauses > 1)}" if pauses else "")
+            + ", with an end of observation" * self._settings["has_end"]
+            + ("" if self.overlap is None else f", overlap={self.overlap}")
         )
 
     def _repr_html_(self) -> str:
-        return _html.facts("Event history", self.summary())
+        return _html.facts("Event history", self.summary() | {"time": self._describe_time()})
 
 
 class DurationHistory(EventHistory):

@@ -86,7 +86,7 @@ def _add_reading_flags(add: Any) -> None:
         help="such as sender=caller",
     )
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="read 03/04/2021 as 3 April")
-    add("--time-format", metavar="FORMAT", help="strftime codes")
+    add("--time-format", metavar="FORMAT", help="strftime codes, epoch_s, epoch_ms, ... or excel")
     add("--na-values", nargs="*", metavar="TEXT", help="ids that mean 'missing'")
 
 
@@ -98,6 +98,7 @@ def _add_history_flags(add: Any) -> None:
     add("--duration", action="store_true", help="model the ends too: column end or duration")
     add("--dur-directed-end", action="store_true", help="tell i -> j from j -> i among the ends")
     add("--dur-type-exclusive", action="store_true", help="let an active event block all types")
+    add("--overlap", action=argparse.BooleanOptionalAction, help="let an active dyad start again")
     _add_table(add, "--actors", "a table whose column 'name' lists the actors at risk")
     add("--two-mode", action="store_true", help="senders and receivers are separate sets")
     _add_table(add, "--senders", "in a two-mode history, a table like that of --actors")
@@ -110,7 +111,10 @@ def _add_history_flags(add: Any) -> None:
     add("--event-type", metavar="COLUMN")
     add("--event-weight", metavar="COLUMN")
     add("--event-attributes", nargs="+", metavar="COLUMN", help="columns for the effect event()")
-    add("--origin", type=_number_or_text, help="where the clock starts")
+    add("--origin", type=_number_or_text, help="when observation began")
+    add("--end", type=_number_or_text, help="when observation ended")
+    _add_table(add, "--pauses", "a table of start and end: when nobody is at risk")
+    add("--resolution", type=_number_or_text, metavar="STEP", help="to which times are rounded")
     add("--time-units", metavar="UNIT", help="secs, mins, hours, days, weeks, months or years")
     add("--convention", help="continuous, or remstats to replicate results of R's remverse")
     add("--aggregate-time", type=int, metavar="K", help="keep every k-th distinct time")
@@ -130,7 +134,7 @@ def _add_statistics_flags(add: Any) -> None:
         nargs="+",
         type=_number_or_text,
         metavar="LENGTH",
-        help="such as 60, 36h or estimate",
+        help="such as 60, 36h, '50 events' or estimate",
     )
     add("--first", type=int, help="the first time point to score; by default 2")
     add("--last", type=int, help="the last time point to score")

@@ -58,7 +58,7 @@ class Forecasting:
             events: Further events after the fitted history, read as that was.
             top_k: How many; None for all.
             sender: Makes the probabilities conditional on this sender.
-            at: When. By default the last time plus the median gap between time points.
+            at: When. By default a median gap between time points after the end of observation.
             blocked_actors: Actors who take no part.
         """
         history = self._history
@@ -181,7 +181,8 @@ def simulated(
     }
     found, warnings = build().simulate(runs) if client is None else _spread(client, build, runs)
     relay(warnings)
-    table = {"time": found["time"].astype(np.int64) if history.ordinal else found["time"]}
+    is_whole = history.ordinal and not (found["time"] % 1).any()
+    table = {"time": found["time"].astype(np.int64) if is_whole else found["time"]}
     table |= _labelled(found, history, history.C > 1)
     table |= {"event_weight": found["weight"]} if history.weighted else {}
     table |= {"end": found["end"]} if history.duration else {}

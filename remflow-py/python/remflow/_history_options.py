@@ -2,12 +2,15 @@
 
 import numbers
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from remflow import _arguments as arguments
 from remflow._input import (
+    EPOCHS,
     Labels,
     ReadOptions,
     Table,
@@ -27,7 +30,7 @@ _LISTS = ("actors", "senders", "receivers")
 
 
 def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
-    """From all arguments of `remify`. The origin is left for when the events have been read."""
+    """From all arguments of `remify`. `times_of` follows when the events have been read."""
     model = arguments.choice(call["model"], "model", ["tie", "actor"])
     if arguments.flag(call["duration"], "duration") and model == "actor":
         raise UnsupportedError("duration models are tie-oriented; leave out model='actor'")
@@ -44,8 +47,17 @@ def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
         "aggregate_time": int(step),
         "enters_by_event": is_rule,
         "stays": None if is_rule or presence is None else _stays(presence),
-        "origin": None,
+        "pauses": None if call["pauses"] is None else _pauses(call["pauses"]),
+        "resolution": _resolution(call["resolution"]),
+        "overlap": None if call["overlap"] is None else arguments.flag(call["overlap"], "overlap"),
+        **times_of(ReadOptions(), origin=None, end=None),
     }
+
+
+def times_of(reading: ReadOptions, **given: object) -> dict[str, Any]:
+    """The options that depend on how the events' times are read."""
+    epoch = reading.time_format if reading.time_format in EPOCHS else None
+    return {"epoch": epoch} | {name: one_time(it, name, reading) for name, it in given.items()}
 
 
 def labels_in(options: Mapping[str, Any], *observed: Labels) -> list[Any]:
@@ -62,6 +74,21 @@ def one_time(value: object, name: str, reading: ReadOptions) -> int | float | No
     if isinstance(value, numbers.Real):
         return arguments.number(value, name)
     return int(instant_of(value, argument=name, options=reading).astype(np.int64))
+
+
+def _resolution(value: object) -> float | str | None:
+    if not isinstance(value, timedelta | np.timedelta64):
+        is_ready = value is None or isinstance(value, str)
+        return value if is_ready else arguments.number(value, "resolution")  # type: ignore[return-value]
+    if not (step := pd.Timedelta(value)) >= pd.Timedelta(0):
+        raise InputError(f"resolution is {value}; it must be 0 or more")
+    return f"{step.value}ns"
+
+
+def _pauses(source: object) -> tuple[Any, Any, Table]:
+    with advising_on("pauses"):
+        table = read_table(source, argument="pauses", kind="pauses")
+        return table.times(str(table.role("start"))), table.times(str(table.role("end"))), table
 
 
 def _manual_dyads(source: object) -> tuple[Labels, Labels, Labels | None, Table]:

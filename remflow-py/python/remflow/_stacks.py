@@ -1,4 +1,4 @@
-"""Statistics in long form: one row for each row at risk at each time point."""
+"""Statistics in long form: one row for each row at risk at each node of each waiting time."""
 
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,9 @@ from remflow._model_stats import ModelStats, steps_of_events
 
 # Those beside the statistics, and the arrays that they are made from.
 _OTHER_COLUMNS = 12
+
+# The share of the longest wait that stands for none.
+_NO_EXPOSURE = 1e-14
 
 
 class _Rows:
@@ -36,8 +39,12 @@ class _Rows:
         self.obs = np.bincount(first_rows + observed, minlength=len(values))
         self.of_steps: dict[str, Any] = {}
         if not part.is_ordinal():
-            with np.errstate(divide="ignore"):
-                self.of_steps["log_interevent"] = np.log(part.waiting_times())[self.steps]
+            # An event at the origin has no exposure, and a GLM needs a finite offset.
+            weights = part.waiting_times()
+            offsets = np.log(np.where(weights > 0, weights, _NO_EXPOSURE * (weights.max() or 1)))
+            self.of_steps["log_interevent"] = offsets[self.steps]
+            if gain := part.end_gain():
+                self.of_steps["log_interevent"] -= gain * (self.ids >= history._first_end_id)
         self._history = history
         if history._members:
             ends = np.cumsum([own.sizes()[1] for own in history._members])

@@ -100,7 +100,7 @@ def _above(fit: "RemEstimate") -> list[str]:
         lines.append(f"Simultaneous events: ties='{about['ties']}'")
     if about["n_unscored"]:
         lines.append(f"{about['n_unscored']:,} more events of newcomers are past, and not scored")
-    return lines
+    return lines + list(map(one_line, fit._stats._parts[fit._kind].remarks()))
 
 
 def _below(fit: "RemEstimate") -> list[str]:

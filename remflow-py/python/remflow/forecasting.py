@@ -29,7 +29,7 @@ __all__ = ["GoodnessOfFit", "SequenceForecast", "evaluate", "gof", "simulate"]
 _OF_HISTORIES = (
     *("directed", "ordinal", "model", "riskset", "manual_riskset", "extend_riskset_by_type"),
     *("duration", "dur_directed_end", "dur_type_exclusive", "two_mode", "presence"),
-    *("actors", "senders", "receivers"),
+    *("actors", "senders", "receivers", "pauses", "resolution", "overlap", "convention"),
 )
 _OF_STATISTICS = (
     *("sender_effects", "receiver_effects", "start_effects", "end_effects", "memory"),

@@ -1,6 +1,7 @@
 """Event histories: `remify` and what it returns."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from remflow import _arguments as arguments
@@ -9,7 +10,7 @@ from remflow._audit import Audit, audit
 from remflow._ends import who_ended
 from remflow._event_history import DurationHistory, EventHistory, Preparation, history_of
 from remflow._event_table import read_events, remembered
-from remflow._history_options import history_options, labels_in, one_time
+from remflow._history_options import history_options, labels_in, times_of
 from remflow._input import ReadOptions, Table, TableSource
 from remflow._warn import relay
 from remflow.errors import InputError, InputTypeError
@@ -58,6 +59,10 @@ def remify(
     receivers: Any = None,
     presence: Any = None,
     sequence: str | None = None,
+    end: Any = None,
+    pauses: Any = None,
+    resolution: float | str | timedelta | None = None,
+    overlap: bool | None = None,
     convention: str = "continuous",
     encoding: str | None = None,
     sep: str | None = None,
@@ -74,7 +79,8 @@ def remify(
         edgelist: A table, or the path of a CSV, Parquet or xlsx file, with a time, a sender and
             a receiver per row, and optionally a type and a weight.
         directed: Whether i -> j differs from j -> i.
-        ordinal: Use only the order of the times.
+        ordinal: Model only which event is next, as in Cox's model, and not when it comes.
+            Windows, decay and dated tables still run on the real times.
         model: "tie" (which dyad is next) or "actor" (who sends next, and to whom).
         actors: Actors to put at risk even if they are in no event. Their order fixes the ids.
         riskset: "full", "active" (the observed dyads), "active_saturated" (those and their
@@ -82,7 +88,7 @@ def remify(
         manual_riskset: A table of `actor1`, `actor2` and optionally `type`.
         extend_riskset_by_type: Make each type of each dyad a row of its own.
         event_type, event_weight: A column's name, or one value per event.
-        origin: Where the clock starts: by default 0, or one mean gap before the first date-time.
+        origin: When observation began: by default at 0, or at the first date-time.
         time_units: The clock's unit for date-times: "secs" (also "auto"), "mins", "hours",
             "days", "weeks", "months" or "years".
         aggregate_time: Keep every k-th distinct time, and move each event up to the next one kept.
@@ -101,8 +107,17 @@ def remify(
             for after the time point of an actor's first event.
         sequence: A column that splits the events into independent histories, such as classrooms.
             Each has its own actors, clock, past and risk set, and all options apply to each.
+        end: When observation ended, given as the events' times are. By default at the last one.
+        pauses: A table of `start` and `end`: periods in which nobody is at risk, such as nights.
+        resolution: The step to which the times are rounded, such as 60 or "1 day"; 0 for exact
+            times. By default it is found from the gaps between them.
+        overlap: In a duration model, whether a dyad with an active event is at risk of starting
+            another. By default it is if any dyad does so.
+        convention: "continuous", or "remstats" to replicate results of R's remverse, which holds
+            each statistic at one value for a whole waiting time.
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values: How to read
-            `edgelist`, where it does not say so itself.
+            `edgelist`, where it does not say so itself. A `time_format` of "epoch_s", "epoch_ms",
+            "epoch_us", "epoch_ns" or "excel" makes numeric times date-times, in all tables.
     """
     options = history_options(locals())
     reading = ReadOptions(encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values)
@@ -111,7 +126,7 @@ def remify(
         edgelist, reading, ordinal=ordinal, duration=duration, sequence=sequence, **per_event
     )
     table, types = events.table, events.types
-    options["origin"] = one_time(origin, "origin", table.options)
+    options |= times_of(table.options, origin=origin, end=end)
     reserved = ["end", "who_ended"] * duration + ["sequence"] * (sequence is not None)
     attributes, threads = _attributes(table, event_attributes, reserved), arguments.threads(ncores)
 

@@ -15,11 +15,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
+from remflow import _native
 from remflow._input.dates import CLOCK_ONLY, YEARS, in_nanoseconds, parse_dates
 from remflow._input.frames import Series, as_series
 from remflow._input.messages import Unreadable, quoted
 from remflow._input.numbers import AmbiguousNumber, looks_numeric, parse_numbers
-from remflow._input.options import DEFAULTS, ReadOptions
+from remflow._input.options import DEFAULTS, EPOCHS, ReadOptions
 from remflow.errors import InputError, InputTypeError
 
 _NO_VALUE = ["", "NA", "NaN", "nan"]
@@ -229,6 +230,11 @@ class Column:
         name = f"{dates.name} + {self.name}"
         return Column(pd.Series(joined, dtype=object), self.source, name, self.rows, self.options)
 
+    def _numeric_times(self) -> NDArray[Any]:
+        numbers = self._finite_numbers()
+        whole = numbers.dtype.kind == "f" and (np.abs(numbers) < 2**63).all()
+        return numbers.astype(np.int64) if whole and not (numbers % 1).any() else numbers
+
     def times(self) -> NDArray[Any]:
         kind, options = self.cells.dtype.kind, self.options
         subject = f"column {quoted(self.name)} of {self.source}"
@@ -245,11 +251,14 @@ class Column:
             raise InputError(
                 f"{subject} holds durations; convert them to numbers, as with .dt.total_seconds()"
             )
+        if options.time_format in EPOCHS:
+            ticks, beyond = _native.epoch_instants(self._numeric_times(), str(options.time_format))
+            outside = f"is outside {YEARS} under time_format={options.time_format!r}"
+            self._refuse(np.arange(len(self.cells)) == beyond, outside)
+            return ticks.view("datetime64[ns]")
         if options.time_format is None and looks_numeric(first):
             options.refuse(["dayfirst"], f"{subject}, which holds numbers")
-            numbers = self._finite_numbers()
-            whole = numbers.dtype.kind == "f" and (np.abs(numbers) < 2**63).all()
-            return numbers.astype(np.int64) if whole and not (numbers % 1).any() else numbers
+            return self._numeric_times()
         if options.time_format is None and self.lacks_dates():
             self._refuse(
                 self._measured.codes == 0,
@@ -286,7 +295,7 @@ def instant_of(value: object, *, argument: str, options: ReadOptions) -> np.date
             f"{type(value).__name__}"
         )
     texts = np.array([str(value).strip()], dtype=object)
-    if options.time_format is not None and isinstance(value, str):
+    if options.time_format not in (None, *EPOCHS) and isinstance(value, str):
         with suppress(Unreadable):
             return np.datetime64(parse_dates(texts, options)[0], "ns")
     try:

@@ -7,7 +7,7 @@ from typing import Literal
 from remflow._input.messages import listed, quoted
 from remflow.errors import InputError
 
-Kind = Literal["events", "spells", "dyads", "actors", "stays", "clock", "plain"]
+Kind = Literal["events", "spells", "dyads", "actors", "stays", "pauses", "clock", "plain"]
 
 _NAME = {"name": ("name", "actor", "id", "actor_id")}
 _DYAD = {
@@ -32,6 +32,7 @@ _ALIASES: dict[Kind, dict[str, tuple[str, ...]]] = {
     "dyads": {**_DYAD, "time": ("time",)},
     "actors": {**_NAME, "time": ("time",)},
     "stays": {**_NAME, "enter": ("enter",), "exit": ("exit",)},
+    "pauses": {"start": ("start", "start_time"), "end": ("end", "end_time")},
     "clock": {"time": _EVENT["time"]},
     "plain": {},
 }
@@ -70,7 +71,7 @@ class Roles:
         self.needed: list[str] = [
             role for role in ("sender", "receiver", "name") if role in self.aliases
         ]
-        self.needed += ["time"] * (kind == "clock")
+        self.needed += ["time"] * (kind == "clock") + ["start", "end"] * (kind == "pauses")
         columns = columns or {}
         self.named = {role: c for role, c in columns.items() if isinstance(c, str)}
         self.positions = {role: c for role, c in columns.items() if type(c) is int and c >= 0}

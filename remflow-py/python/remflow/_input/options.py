@@ -8,6 +8,8 @@ from typing import Any
 
 from remflow.errors import InputError, InputTypeError
 
+EPOCHS = ("epoch_s", "epoch_ms", "epoch_us", "epoch_ns", "excel")
+
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "encoding": ((str,), "the name of an encoding"),
     "sep": ((str,), "one character"),
@@ -15,7 +17,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "sheet": ((str, int), "a name or a position from 0"),
     "columns": ((Mapping,), 'a mapping such as {"sender": "caller"}'),
     "dayfirst": ((bool,), "True or False"),
-    "time_format": ((str,), 'a strftime format such as "%d.%m.%Y %H:%M"'),
+    "time_format": ((str,), f'a strftime format such as "%d.%m.%Y %H:%M", or one of {EPOCHS}'),
     "na_values": ((list, tuple, set, frozenset), 'a list such as ["NA"]'),
 }
 
@@ -41,7 +43,7 @@ class ReadOptions:
         valid = {
             "sep": self.sep is None or (len(self.sep) == 1 and self.sep not in '"\r\n\0'),
             "decimal": self.decimal in (None, ".", ","),
-            "time_format": self.time_format is None or "%" in self.time_format,
+            "time_format": self.time_format in (None, *EPOCHS) or "%" in str(self.time_format),
         }
         for name, is_valid in valid.items():
             if not is_valid:

@@ -1,0 +1,46 @@
+//! What makes statistics change between time points.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::quadrature::Drift;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Motion {
+    /// The rising readings at which a table changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<f64>,
+    /// The ages at which events enter or leave memory.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ages: Vec<f64>,
+    #[serde(skip_serializing_if = "Drift::is_none")]
+    pub drift: Drift,
+    /// The terms that move, but for the clock's. remverse's convention holds them still, and so
+    /// adds nothing else for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub terms: Vec<String>,
+}
+
+impl Motion {
+    pub fn is_none(&self) -> bool {
+        self.cuts.is_empty() && self.ages.is_empty() && self.drift.is_none()
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        for (own, more) in [(&mut self.cuts, &other.cuts), (&mut self.ages, &other.ages)] {
+            own.extend(more);
+            own.sort_by(f64::total_cmp);
+            own.dedup();
+        }
+        self.drift.append(&other.drift);
+        self.terms = self.terms.iter().chain(&other.terms).unique().cloned().collect();
+    }
+
+    /// Whether its numbers, which may come from a file, can be used.
+    pub fn is_sound(&self) -> bool {
+        let Drift { half_lives, under_logs, .. } = &self.drift;
+        let logs = under_logs.iter().flat_map(|it| [&it.0, &it.1]);
+        self.cuts.is_sorted() && self.ages.iter().chain(half_lives).chain(logs).all(|&it| it > 0.0)
+    }
+}
