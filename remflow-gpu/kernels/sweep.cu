@@ -37,6 +37,13 @@ struct Share {
         offset = step - first;
     }
 
+    // Not a generic lambda in the kernel: NVRTC takes those only from 13.2 on.
+    template <int LEAVES>
+    DEVICE Window window(const Versions<LEAVES>& versions, u32 owner) const {
+        return IS_CHOICE ? versions.window(owner, step, step)
+                         : versions.window(owner, first_step, last_step);
+    }
+
     DEVICE void store(const Sums& sums, int side, double* tables, u64 steps, u64 parts) const {
         if (is_spare) return;
         const u64 slots = steps * parts;
@@ -126,10 +133,6 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
     const Cells cells{cell_starts, cell_since, cell_values};
     const TimePoint point(records + u64(share.step) * RECORD, statistics,
                           betas + share.vector * coefficients, coefficients);
-    const auto window = [&](const auto& versions, u32 owner) {
-        return IS_CHOICE ? versions.window(owner, share.step, share.step)
-                         : versions.window(owner, share.first_step, share.last_step);
-    };
 
     RowSums sums(share.tile);
     double z[SIDE];
@@ -147,7 +150,8 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
         u64 dyad = first_dyad;
         for (u32 receiver = 0; receiver < actor_count; ++receiver) {
             if (receiver == sender) continue;
-            if (receiver == dyads[2 * dyad + 1] && cells.is_live(window(cells, dyad++))) continue;
+            const bool is_cell = receiver == dyads[2 * dyad + 1];
+            if (is_cell && cells.is_live(share.window(cells, dyad++))) continue;
             sums.add_row(senders_exponent + point.receiver(actors.at(receiver, share.step), z), z);
         }
     };
@@ -183,9 +187,9 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
     // False for a cell that is background throughout.
     const auto look_up = [&](u64 dyad, Staged& out) {
         const u32 from = dyads[2 * dyad], to = dyads[2 * dyad + 1];
-        const Window of_cell = window(cells, dyad);
+        const Window of_cell = share.window(cells, dyad);
         if (HAS_BACKGROUND && from != to && !cells.is_live(of_cell)) return false;
-        out = {from, to, window(actors, from), window(actors, to), of_cell};
+        out = {from, to, share.window(actors, from), share.window(actors, to), of_cell};
         return true;
     };
 
