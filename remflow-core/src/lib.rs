@@ -123,7 +123,7 @@ pub use statistics::{Arrays, Part, Sampling, Statistics, StatisticsOptions, Step
 #[doc(hidden)]
 pub mod engine {
     pub use crate::backend::{
-        Crew, Engine, Remote, Selector, Station, Stations, Task, on_each_instruction_set,
+        Crew, Engine, Fallback, Remote, Selector, Station, Stations, Task, on_each_instruction_set,
     };
     pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role, Scope};
     pub use crate::evaluate::ROUNDING;

@@ -1,6 +1,7 @@
 //! Where a likelihood is computed.
 
 mod cpu;
+mod fallback;
 mod plain;
 #[doc(hidden)]
 mod remote;
@@ -8,6 +9,8 @@ mod selector;
 mod threads;
 
 pub use cpu::{Cpu, on_each_instruction_set};
+pub use fallback::Fallback;
+pub(crate) use fallback::warn_of_fallback;
 pub use plain::Ndarray;
 pub use remote::{Crew, Remote, Station, Stations};
 pub use selector::{BACKEND_NAMES, Selector, select_backend};
@@ -71,6 +74,11 @@ pub trait Engine: Send {
     fn usage(&self) -> Usage {
         Usage::default()
     }
+
+    /// The plan that it follows now, if that is not the one that it was made for.
+    fn replacement(&self) -> Option<&Plan> {
+        None
+    }
 }
 
 /// What a likelihood has taken of a GPU so far. On the CPU, all is zero.
@@ -115,7 +123,7 @@ pub struct Plan {
     pub device_memory_bytes: u64,
     /// A rough estimate. A fit takes about ten passes.
     pub seconds_per_pass: f64,
-    /// What to do instead, if the fit is out of reach here.
+    /// What to do instead, if the fit is out of reach here; or why it left the GPU for the CPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
 }

@@ -110,6 +110,10 @@ impl FitOptions {
 ///
 /// If the estimator does not converge, the result says so in [`Fit::stop`] and [`Fit::warnings`].
 pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
+    estimate(statistics, options, control).map(crate::backend::warn_of_fallback)
+}
+
+fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     options.waic.map(Waic::check).transpose()?;
     let has_draws = matches!(options.estimator, Estimator::MaximumLikelihood | Estimator::Bayes(_));
     if options.waic.is_some() && !has_draws {

@@ -13,7 +13,7 @@ use crate::statistics::RowCursor;
 
 const CHUNKS: usize = 32;
 
-pub(super) struct ExactTies {
+pub(crate) struct ExactTies {
     scoring: Scoring,
     /// The steps under this rule.
     steps: Vec<usize>,

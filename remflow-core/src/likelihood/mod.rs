@@ -10,7 +10,7 @@ mod sets;
 use std::sync::Arc;
 
 pub use derivatives::Derivatives;
-use exact_ties::ExactTies;
+pub(crate) use exact_ties::ExactTies;
 use ndarray::{Array1, Array2};
 pub(crate) use objective::{Objective, Rough, Running};
 pub use prepared::Likelihood;

@@ -49,7 +49,7 @@ impl Likelihood {
 
     /// How it is computed.
     pub fn plan(&self) -> &Plan {
-        &self.plan
+        self.engine.replacement().unwrap_or(&self.plan)
     }
 
     /// What it has taken of a GPU so far.
@@ -68,7 +68,7 @@ impl Likelihood {
         let entries = (self.scoring.centre().len() + 1).pow(2);
         limits::check_memory("holding the results", 16.0 * entries as f64 * vectors.len() as f64)?;
         // Waking threads would take a good part of a pass on a GPU.
-        let needs_threads = self.plan.threads > 1 || self.exact_ties.len() > 0;
+        let needs_threads = self.plan().threads > 1 || self.exact_ties.len() > 0;
         let mut work = || {
             let mut results = Vec::new();
             for batch in vectors.chunks(Self::BATCH) {
