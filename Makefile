@@ -12,6 +12,10 @@ CRATES := --release --workspace --exclude remflow-bench --exclude remflow-fuzz
 
 PYTEST_FLAGS := --quiet --numprocesses 2
 
+# The oldest NVRTC that remflow promises, and the one of PyTorch's CUDA 13.0 build.
+NVRTC_12 := target/nvrtc/12.0.76/nvidia/cuda_nvrtc/lib
+NVRTC_13 := target/nvrtc/13.0.88/nvidia/cu13/lib
+
 # Many tests start a Python of their own, and each would compile pandas anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -33,9 +37,16 @@ test: build
 	target/release/examples/fit
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 
+$(NVRTC_12): | $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --target target/nvrtc/12.0.76 nvidia-cuda-nvrtc-cu12==12.0.76
+
+$(NVRTC_13): | $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --target target/nvrtc/13.0.88 nvidia-cuda-nvrtc==13.0.88
+
 # The CUDA kernels without a GPU: compiled by NVRTC, and run on the stand-in. Needs Linux and g++.
-test-cuda: build
+test-cuda: build $(NVRTC_12) $(NVRTC_13)
 	LD_LIBRARY_PATH=$$(realpath $(VENV)/lib/*/site-packages/nvidia/cu13/lib) \
+		REMFLOW_OLD_NVRTC="$(abspath $(NVRTC_12)):$(abspath $(NVRTC_13))" \
 		cargo test --locked $(CRATES) --tests -- --ignored
 	tools/gpu/emulate $(BIN)/python -m pytest $(PYTEST_FLAGS) remflow-py/tests/gpu
 

@@ -17,9 +17,11 @@ struct Place {
 };
 
 // Brings the parts of each step to one scale and adds them in order. Step s has the slots from
-// part_starts[s] to part_starts[s + 1], counted from part_starts[0].
+// part_starts[s] to part_starts[s + 1], counted from part_starts[0]. `earlier` is null, or the
+// merged sums of other parts of the same steps.
 KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ part_starts,
-                   u64 steps, u64 lines, u64 vectors, double* __restrict__ merged) {
+                   u64 steps, u64 lines, u64 vectors, const double* __restrict__ earlier,
+                   double* __restrict__ merged) {
     const Place place(steps, lines);
     if (place.vector >= vectors) return;
     const u64 slots = part_starts[steps] - part_starts[0];
@@ -30,6 +32,11 @@ KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ pa
 
     double top = -1e308, sum = 0;
     for (u64 part = 0; part < parts; ++part) top = fmax(top, shifts[part]);
+    if (earlier) {
+        const double shift = earlier[place.vector * lines * steps + place.step];
+        top = fmax(top, shift);
+        sum = shift == top ? earlier[thread_number()] : earlier[thread_number()] * exp(shift - top);
+    }
     for (u64 part = 0; part < parts; ++part) {
         sum += shifts[part] == top ? sums[part] : sums[part] * exp(shifts[part] - top);
     }

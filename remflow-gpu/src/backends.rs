@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use remflow_core::engine::{Engine, Selector, Task};
+use remflow_core::engine::{Engine, Fallback, Selector, Task};
 use remflow_core::{Backend, Control, Cpu, Error, Evaluator, Plan, Result};
 
 use crate::cost;
 use crate::device::Gpu;
 use crate::engine::CudaEngine;
 use crate::layout::Layout;
+
+/// Set this once `tools/gpu/validate` has passed on a physical GPU.
+const AUTO_TAKES_GPU: bool = false;
 
 /// The backend for `"auto"`, `"cpu"`, `"ndarray"`, `"cuda"` or `"cuda:N"`.
 ///
@@ -34,11 +37,19 @@ pub struct Cuda(Arc<Gpu>);
 impl Cuda {
     /// The GPU with this number among [`devices`](crate::devices).
     pub fn new(number: usize) -> Result<Self> {
-        Gpu::open(number).map(Self)
+        Gpu::find(number).map(|gpu| Self(Arc::new(gpu)))
     }
 
     fn layout(&self, task: &Task) -> Result<Layout> {
-        Layout::new(task, self.0.free_bytes()?)
+        Layout::new(task, &self.0.speed, self.0.free_bytes()?)
+    }
+
+    /// The plan, if it fits into this much of the GPU's memory and takes less than `seconds`.
+    fn plan_within(&self, task: &Task, free_bytes: usize, seconds: f64) -> Option<Plan> {
+        let layout = Layout::new(task, &self.0.speed, free_bytes).ok()?;
+        let plan = cost::plan(self, &self.0.speed, task, &layout);
+        let fits = plan.device_memory_bytes < free_bytes as u64;
+        (fits && cost::gpu_seconds(&plan, task.passes) < seconds).then_some(plan)
     }
 }
 
@@ -60,33 +71,40 @@ impl Backend for Cuda {
     }
 }
 
-/// Takes the first GPU where the estimate of the costs says that it wins, and else the CPU.
+/// The CPU, for as long as the kernels have not passed their tests on a physical GPU.
 ///
-/// Short work goes to the CPU without a look for a GPU.
+/// With `REMFLOW_AUTO_GPU=1` in the environment, it takes the first GPU for long work where the
+/// estimate of the costs says that it wins. If that GPU fails, the CPU takes over, and the plan's
+/// advice and a fit's warnings say so.
 #[derive(Debug, Clone, Copy)]
 pub struct Auto;
 
 impl Auto {
+    fn gpu() -> Option<Cuda> {
+        let is_asked = std::env::var_os("REMFLOW_AUTO_GPU").is_some_and(|value| value == "1");
+        (AUTO_TAKES_GPU || is_asked).then(|| Cuda::new(0).ok())?
+    }
+
     fn faster_on_gpu(task: &Task, on_cpu: &Plan) -> Option<Plan> {
         let budget = cost::gpu_budget(on_cpu, task.passes);
         if budget <= cost::START_SECONDS || task.evaluator == Evaluator::Incremental {
             return None;
         }
-        let cuda = Cuda::new(0).ok()?;
-        let plan = cuda.plan(task).ok()?;
-        let fits = plan.device_memory_bytes < cuda.0.free_bytes().ok()? as u64;
-        (fits && cost::gpu_seconds(&plan, task.passes) < budget).then_some(plan)
+        let cuda = Self::gpu()?;
+        // Asking for the free memory opens a context, which a GPU that loses anyway is spared.
+        cuda.plan_within(task, cuda.0.device.memory_bytes, budget)?;
+        cuda.plan_within(task, cuda.0.free_bytes().ok()?, budget)
     }
 }
 
 impl Backend for Auto {
     /// Without a GPU there is nothing to choose, and this is the CPU's name.
     fn name(&self) -> &'static str {
-        if Cuda::new(0).is_ok() { "auto" } else { Cpu.name() }
+        if Self::gpu().is_some() { "auto" } else { Cpu.name() }
     }
 
     fn device(&self) -> String {
-        Cuda::new(0).map_or(Cpu.device(), |cuda| format!("{} or {}", Cpu.device(), cuda.device()))
+        Self::gpu().map_or(Cpu.device(), |cuda| format!("{} or {}", Cpu.device(), cuda.device()))
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {
@@ -95,9 +113,10 @@ impl Backend for Auto {
     }
 
     fn engine(&self, task: &Task, plan: &Plan, control: &Control) -> Result<Box<dyn Engine>> {
-        match plan.backend == Cpu.name() {
-            true => Cpu.engine(task, plan, control),
-            false => Cuda::new(0)?.engine(task, plan, control),
+        if plan.backend == Cpu.name() {
+            return Cpu.engine(task, plan, control);
         }
+        let started = Cuda::new(0).and_then(|cuda| cuda.engine(task, plan, control));
+        Ok(Box::new(Fallback::new(started, task, plan, control)?))
     }
 }

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use crate::nvrtc::{Compiled, Compiler};
 
-pub(crate) fn cubin(compiler: Compiler, source: &str, architecture: i32) -> Result<Vec<u8>> {
-    let recipe = format!("{} {:?}\n{source}", compiler.version, Compiler::options(architecture));
+pub(crate) fn cubin(compiler: &Compiler, source: &str, architecture: i32) -> Result<Vec<u8>> {
+    let recipe = format!("{} {:?}\n{source}", compiler.version, compiler.options(architecture));
     let entry = folder().map(|folder| folder.join(format!("{:x}", Sha256::digest(recipe))));
     if let Some(cubin) = entry.as_deref().and_then(read) {
         return Ok(cubin);

@@ -1,12 +1,13 @@
 //! What a GPU is expected to take. The rates come from its data sheet, not from a measurement.
 
+use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
-use cudarc::driver::{CudaContext, DriverError};
 use remflow_core::engine::{Layer, Task};
 use remflow_core::{Backend, Evaluator, Plan};
 
+use crate::device::{Device, attribute};
 use crate::layout::{Layout, Rows};
-use crate::source::{ROLES, Sums};
+use crate::source::{BLOCK, ROLES, Sums};
 use crate::sweep;
 
 /// Making a context and compiling the kernels.
@@ -18,7 +19,15 @@ const EFFICIENCY: f64 = 0.5;
 /// How much faster it must seem to be chosen. The CPU saves passes by a rough first estimate.
 const MARGIN: f64 = 2.0;
 
+/// The most for all the work of a launch, and again for its longest block. Ctrl-C is heard only
+/// between launches, and Windows resets a GPU that is busy for two seconds.
+pub(crate) const LONGEST_LAUNCH_SECONDS: f64 = 0.25;
+
+/// Starting a launch and waiting for it.
 const LAUNCH_SECONDS: f64 = 5e-5;
+
+/// What a thread of the sweep waits for the raw values of a row.
+const ROW_WAIT_SECONDS: f64 = 1e-6;
 
 /// Bytes a second that the host packs and copies, and floats a second that it reads from a design.
 const UPLOAD_RATE: f64 = 3e9;
@@ -33,13 +42,15 @@ const PROGRAM_OPERATIONS: f64 = 60.0;
 pub(crate) struct Speed {
     operations: f64,
     bytes: f64,
+    multiprocessors: f64,
 }
 
 impl Speed {
-    pub fn of(context: &CudaContext, architecture: i32) -> Result<Self, DriverError> {
-        let read = |attribute| context.attribute(attribute).map(|value| f64::from(value.max(1)));
-        let float32_lanes = if architecture <= 80 { 64.0 } else { 128.0 };
-        let lanes = float32_lanes * read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
+    pub fn of(device: &Device) -> Result<Self, DriverError> {
+        let read = |which| attribute(device.number, which).map(|value| f64::from(value.max(1)));
+        let float32_lanes = if device.architecture <= 80 { 64.0 } else { 128.0 };
+        let multiprocessors = read(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let lanes = float32_lanes * multiprocessors
             / read(Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?;
         let bus_bytes = read(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8.0;
         // Clocks are in kHz, and memory moves data twice in a cycle.
@@ -48,7 +59,26 @@ impl Speed {
         Ok(Self {
             operations: EFFICIENCY * lanes * cycles,
             bytes: EFFICIENCY * bus_bytes * transfers,
+            multiprocessors,
         })
+    }
+
+    /// The seconds that a dense row takes of a busy GPU.
+    pub fn dense_row(&self, sums: Sums, row_bytes: usize) -> f64 {
+        (row_operations(sums, EXP_OPERATIONS) / self.operations).max(row_bytes as f64 / self.bytes)
+    }
+
+    /// The same for a row of the sweep at one step.
+    pub fn sweep_row(&self, layer: &Layer) -> f64 {
+        let programs: f64 = ROLES.iter().map(|&role| layer.program(role).cost()).sum();
+        let before = 2.0 * EXP_OPERATIONS + PROGRAM_OPERATIONS * programs;
+        row_operations(sweep::sums(layer), before) / self.operations
+    }
+
+    /// The seconds that one block of the sweep takes for a row, on its one multiprocessor.
+    pub fn block_row(&self, layer: &Layer) -> f64 {
+        let of_tile = self.sweep_row(layer) / sweep::sums(layer).tiles() as f64;
+        ROW_WAIT_SECONDS + BLOCK as f64 * of_tile * self.multiprocessors
     }
 }
 
@@ -70,13 +100,12 @@ pub(crate) fn plan(backend: &dyn Backend, speed: &Speed, task: &Task, layout: &L
         Rows::Dense(dense) => {
             plan = Plan::new(backend, scoring, Evaluator::Dense);
             let (rows, row_bytes) = (dense.rows_of(steps.clone()) as f64, dense.row_bytes as f64);
-            let rate = if dense.is_resident { speed.bytes } else { UPLOAD_RATE };
-            let computing = row_operations(dense.sums, EXP_OPERATIONS) / speed.operations;
+            let sending = if dense.is_resident { 0.0 } else { row_bytes / UPLOAD_RATE };
             let reading = if scoring.is_stored() { 0.0 } else { row_bytes / 8.0 / READING_RATE };
             let pieces = 12.0 * dense.pieces_of(steps.clone()).len() as f64;
             let host_rows = dense.chunk_rows as u64 + if reading > 0.0 { plan.rows } else { 0 };
             (
-                rows * (reading + computing.max(row_bytes / rate)),
+                rows * (reading + dense.row_seconds.max(sending)),
                 pieces + host_rows as f64 * row_bytes,
                 pieces + dense.rows_on_device() as f64 * row_bytes,
             )
@@ -84,16 +113,16 @@ pub(crate) fn plan(backend: &dyn Backend, speed: &Speed, task: &Task, layout: &L
         Rows::Sweep(layers) => {
             plan = Plan::new(backend, scoring, Evaluator::Sweep);
             plan.cells = layers.iter().map(|layer| layer.most_cells()).sum();
-            let operations: f64 = layers.iter().map(|layer| step_operations(layer)).sum();
+            let seconds = layers.iter().map(|layer| usual_rows(layer) * speed.sweep_row(layer));
             let bytes = layers.iter().map(|layer| sweep::bytes(layer));
-            let seconds = steps.len() as f64 * operations / speed.operations;
-            (seconds, bytes.clone().fold(0.0, f64::max), bytes.sum())
+            (seconds.sum(), bytes.clone().fold(0.0, f64::max), bytes.sum())
         }
     };
     let floats = layout.scratch.total()
         + scoring.events().0.len()
         + (3 + scoring.centre().len()) * steps.len();
-    plan.seconds_per_pass = seconds + LAUNCH_SECONDS * layout.spans.len() as f64;
+    let rounds: usize = layout.parts.iter().map(|parts| parts.rounds).sum();
+    plan.seconds_per_pass = seconds + LAUNCH_SECONDS * (layout.spans.len() * rounds.max(1)) as f64;
     plan.memory_bytes = plan.memory_bytes.saturating_add(host_bytes as u64);
     plan.device_memory_bytes = (device_bytes + 8.0 * floats as f64) as u64;
     plan
@@ -104,10 +133,7 @@ fn row_operations(sums: Sums, before: f64) -> f64 {
     sums.tiles() as f64 * (before + 3.0 * sums.features as f64) + sums.lines() as f64
 }
 
-fn step_operations(layer: &Layer) -> f64 {
-    let programs: f64 = ROLES.iter().map(|&role| layer.program(role).cost()).sum();
-    let before = 2.0 * EXP_OPERATIONS + PROGRAM_OPERATIONS * programs;
-    let cells: f64 = (0..layer.tape.steps).map(|step| layer.cells_at(step)).sum();
-    (cells / layer.tape.steps as f64 + 2.0 * layer.actors() as f64)
-        * row_operations(sweep::sums(layer), before)
+/// The rows of a pass in which every background is summed in bulk.
+fn usual_rows(layer: &Layer) -> f64 {
+    (0..layer.tape.steps).map(|step| layer.cells_at(step) + 2.0 * layer.actors() as f64).sum()
 }

@@ -6,6 +6,7 @@ use cudarc::driver::CudaFunction;
 use remflow_core::engine::{RowCursor, Task, check_memory};
 use remflow_core::{Control, Result};
 
+use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::queue::{Buffer, Element, Queue, words};
 use crate::scorer::{Basis, Launch, Summer};
 use crate::source::{self, ROLES, Sums, WARP};
@@ -23,23 +24,28 @@ const RESIDENT_SHARE: f64 = 0.8;
 pub(crate) struct DenseLayout {
     pub sums: Sums,
     pub row_bytes: usize,
+    pub row_seconds: f64,
     /// Whether all rows stay on the device. If not, it has `chunk_rows` at a time.
     pub is_resident: bool,
     pub chunk_rows: usize,
     columns: usize,
     piece_rows: usize,
+    /// The most in one launch.
+    launch_rows: usize,
     /// The rows, and the pieces, before each step and after the last.
     rows_before: Vec<usize>,
     pieces_before: Vec<usize>,
 }
 
 impl DenseLayout {
-    pub fn new(task: &Task, free_bytes: usize) -> Result<Self> {
+    pub fn new(task: &Task, speed: &Speed, free_bytes: usize) -> Result<Self> {
         let (scoring, allowed) = (&task.scoring, task.chunk_rows.unwrap_or(usize::MAX));
         let sums = Sums { features: scoring.centre().len() };
         let columns = sums.features + usize::from(scoring.is_weighted());
         let row_bytes = columns.max(1) * if task.is_single { 4 } else { 8 };
         let piece_rows = PIECE_ROWS.min(allowed);
+        let row_seconds = speed.dense_row(sums, row_bytes);
+        let launch_rows = ((LONGEST_LAUNCH_SECONDS / row_seconds) as usize).max(piece_rows);
 
         let (mut rows_before, mut pieces_before) = (vec![0usize], vec![0usize]);
         for step in 0..scoring.steps() {
@@ -54,11 +60,13 @@ impl DenseLayout {
         Ok(Self {
             sums,
             row_bytes,
+            row_seconds,
             // A design's array is never built, on the device either.
             is_resident: scoring.is_stored() && rows <= allowed && fits,
-            chunk_rows: chunk_rows.min(rows),
+            chunk_rows: chunk_rows.min(launch_rows).min(rows),
             columns,
             piece_rows,
+            launch_rows,
             rows_before,
             pieces_before,
         })
@@ -123,11 +131,16 @@ impl<T: Real> Packer<T> {
         Self { layout: layout.clone(), cursor, steps, row_starts, packed: Vec::new() }
     }
 
-    /// Packs as many of `pieces` as make a chunk, and takes them off the front.
+    /// Takes as many of `pieces` off the front as have at most `rows` rows.
+    fn take(&self, pieces: &mut Range<usize>, rows: usize) -> Range<usize> {
+        let (first, ends) = (pieces.start, &self.row_starts[pieces.start + 1..=pieces.end]);
+        pieces.start += ends.partition_point(|&end| end - self.row_starts[first] <= rows);
+        first..pieces.start
+    }
+
+    /// Takes as many of `pieces` as make a chunk, and packs them.
     fn pack(&mut self, pieces: &mut Range<usize>) -> Range<usize> {
-        let last_row = self.row_starts[pieces.start] + self.layout.chunk_rows;
-        let ends = &self.row_starts[pieces.start + 1..=pieces.end];
-        let chunk = pieces.start..pieces.start + ends.partition_point(|&end| end <= last_row);
+        let chunk = self.take(pieces, self.layout.chunk_rows);
         self.packed.clear();
         for piece in chunk.clone() {
             let step = self.steps[piece] as usize;
@@ -138,7 +151,6 @@ impl<T: Real> Packer<T> {
                 self.packed.extend(column[own.clone()].iter().map(|&value| T::round(value)));
             }
         }
-        pieces.start = chunk.end;
         chunk
     }
 
@@ -208,9 +220,13 @@ impl<T: Real> Summer for Dense<T> {
         let (sums, all) = (self.basis.sums, self.packer.layout.pieces_of(launch.steps.clone()));
         let mut pieces = all.clone();
         while !pieces.is_empty() {
+            if pieces.start > all.start && self.packer.layout.is_resident {
+                queue.wait()?;
+            }
             launch.control.check()?;
             let (chunk, values) = if self.packer.layout.is_resident {
-                (std::mem::take(&mut pieces), self.values.at(self.packer.floats_before(all.start)))
+                let values = self.values.at(self.packer.floats_before(pieces.start));
+                (self.packer.take(&mut pieces, self.packer.layout.launch_rows), values)
             } else {
                 let chunk = self.packer.pack(&mut pieces);
                 queue.write(&mut self.values, 0, &self.packer.packed)?;
@@ -231,7 +247,8 @@ impl<T: Real> Summer for Dense<T> {
             // SAFETY: `values` has the rows of the chunk, and the layout sized the tables.
             unsafe { queue.launch(&self.kernel, threads, &arguments) }?;
         }
+        let slots_before = self.pieces_before.at(launch.steps.start);
         // SAFETY: all pieces of these steps have their slot in the tables.
-        unsafe { launch.merge(queue, sums, self.pieces_before.at(launch.steps.start)) }
+        unsafe { launch.merge(queue, sums, slots_before, None, launch.merged) }
     }
 }

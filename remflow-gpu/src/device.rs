@@ -37,13 +37,18 @@ impl std::fmt::Display for Device {
 
 /// The GPUs of this machine, or what is missing to use one. It takes no memory on any of them.
 pub fn devices() -> Result<Vec<Device>> {
+    Ok(devices_and_compiler()?.0)
+}
+
+fn devices_and_compiler() -> Result<(Vec<Device>, Compiler)> {
     let driver = driver()?;
     let count = CudaContext::device_count().map_err(failure)?;
     if count == 0 {
         return Err(unavailable("the NVIDIA driver finds no GPU"));
     }
     let compiler = Compiler::load(driver)?;
-    (0..count).map(|number| describe(number, driver, compiler).map_err(failure)).collect()
+    let devices = (0..count).map(|number| describe(number, driver, &compiler).map_err(failure));
+    Ok((devices.collect::<Result<_>>()?, compiler))
 }
 
 /// The process that started the driver.
@@ -65,6 +70,10 @@ fn driver() -> Result<Version> {
     check_process()?;
     result::init().map_err(|error| match error.0 {
         sys::CUresult::CUDA_ERROR_NO_DEVICE => unavailable("the NVIDIA driver finds no GPU"),
+        sys::CUresult::CUDA_ERROR_STUB_LIBRARY => unavailable(
+            "the libcuda that was found is the CUDA toolkit's stub (error 34), not a driver; take \
+             the folder `stubs` off LD_LIBRARY_PATH, and check that a driver is installed",
+        ),
         _ => failure(error),
     })?;
     let mut code = 0;
@@ -80,75 +89,71 @@ fn driver() -> Result<Version> {
 }
 
 #[expect(unsafe_code)]
+pub(crate) fn attribute(number: usize, which: Attribute) -> std::result::Result<i32, DriverError> {
+    let handle = result::device::get(number as i32)?;
+    // SAFETY: the driver has just returned this handle.
+    unsafe { result::device::get_attribute(handle, which) }
+}
+
+#[expect(unsafe_code)]
 fn describe(
     number: i32,
     driver: Version,
-    compiler: Compiler,
+    compiler: &Compiler,
 ) -> std::result::Result<Device, DriverError> {
-    let handle = result::device::get(number)?;
-    // SAFETY: the driver has just returned this handle.
-    let (major, minor, memory_bytes) = unsafe {
-        (
-            result::device::get_attribute(
-                handle,
-                Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-            )?,
-            result::device::get_attribute(
-                handle,
-                Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-            )?,
-            result::device::total_mem(handle)?,
-        )
-    };
+    let (handle, number) = (result::device::get(number)?, number as usize);
+    let major = attribute(number, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(number, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     Ok(Device {
-        number: number as usize,
+        number,
         name: result::device::get_name(handle)?,
-        memory_bytes,
+        // SAFETY: the driver has just returned this handle.
+        memory_bytes: unsafe { result::device::total_mem(handle) }?,
         architecture: 10 * major + minor,
         cuda_version: driver.to_string(),
         nvrtc_version: compiler.version.to_string(),
     })
 }
 
-/// A GPU that is ready for work.
+/// A GPU that the kernels can be compiled for. It takes no memory there until work needs some.
 #[derive(Debug)]
 pub(crate) struct Gpu {
     pub device: Device,
-    pub context: Arc<CudaContext>,
     pub compiler: Compiler,
     pub speed: Speed,
 }
 
 impl Gpu {
-    /// A context takes most of a second to make, so it stays for the life of the process.
-    pub fn open(number: usize) -> Result<Arc<Self>> {
-        static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
-        let driver = driver()?;
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(gpu) = open.iter().find(|gpu| gpu.device.number == number) {
-            return Ok(gpu.clone());
-        }
-        let (devices, compiler) = (devices()?, Compiler::load(driver)?);
+    pub fn find(number: usize) -> Result<Self> {
+        let (devices, compiler) = devices_and_compiler()?;
         let Some(device) = devices.get(number).cloned() else {
             let known: Vec<_> = devices.iter().map(Device::to_string).collect();
             return Err(unavailable(format!("there is only {}", known.join(", "))));
         };
         compiler.check_target(&device)?;
-        let context = CudaContext::new(number).map_err(failure)?;
+        Ok(Self { speed: Speed::of(&device).map_err(failure)?, device, compiler })
+    }
+
+    /// A context takes most of a second to make, so it stays for the life of the process.
+    pub fn context(&self) -> Result<Arc<CudaContext>> {
+        static OPEN: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());
+        check_process()?;
+        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(context) = open.iter().find(|it| it.ordinal() == self.device.number) {
+            return Ok(context.clone());
+        }
+        let context = CudaContext::new(self.device.number).map_err(failure)?;
         #[expect(unsafe_code)]
         // SAFETY: each buffer is used only on the stream of the queue that made it, in order.
         unsafe {
             context.disable_event_tracking();
         }
-        let speed = Speed::of(&context, device.architecture).map_err(failure)?;
-        let gpu = Arc::new(Self { device, context, compiler, speed });
-        open.push(gpu.clone());
-        Ok(gpu)
+        open.push(context.clone());
+        Ok(context)
     }
 
     pub fn free_bytes(&self) -> Result<usize> {
-        check_process()?;
-        self.context.mem_get_info().map(|(free, _)| free).map_err(failure)
+        self.context()?.mem_get_info().map(|(free, _)| free).map_err(failure)
     }
 }
 
@@ -160,9 +165,8 @@ pub(crate) fn failure(error: DriverError) -> Error {
     if error.0 == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
         return out_of_memory("");
     }
-    let [name, text] = [error.error_name(), error.error_string()]
-        .map(|text| text.map_or("unknown".into(), |text| text.to_string_lossy()));
-    unavailable(format!("the NVIDIA driver reports {name} ({text})"))
+    let text = error.error_string().map(|text| format!(" ({})", text.to_string_lossy()));
+    unavailable(format!("the NVIDIA driver reports {:?}{}", error.0, text.unwrap_or_default()))
 }
 
 pub(crate) fn out_of_memory(detail: &str) -> Error {

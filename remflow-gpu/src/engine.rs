@@ -38,9 +38,10 @@ impl CudaEngine {
                 false => Box::new(Dense::<f64>::new(&mut queue, task, dense, control)?),
             }),
             Rows::Sweep(designs) => {
-                for layer in designs {
+                for (layer, &parts) in designs.iter().zip(&layout.parts) {
                     control.check()?;
-                    layers.push(Box::new(Sweep::new(&mut queue, layer, layout.spans[0].len())?));
+                    let steps = layout.spans[0].len();
+                    layers.push(Box::new(Sweep::new(&mut queue, layer, steps, parts)?));
                 }
             }
         }

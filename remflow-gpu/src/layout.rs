@@ -1,4 +1,5 @@
-//! How a pass is cut into launches. It depends on the data alone, so a run repeats exactly.
+//! How a pass is cut into launches. It depends on the data and on the GPU's data sheet, never on a
+//! clock, so a run repeats exactly.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,13 +7,11 @@ use std::sync::Arc;
 use remflow_core::engine::{Layer, Task, packed_len};
 use remflow_core::{Error, Evaluator, Result};
 
+use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::dense::DenseLayout;
+use crate::parts::{self, Parts};
 use crate::source::{BLOCK, Sums};
 use crate::sweep;
-
-/// The rows that one launch visits. It then takes under a second on a GPU that is slow in float64,
-/// so Ctrl-C is heard and a display's watchdog lets it finish.
-const LAUNCH_ROWS: usize = 1 << 30;
 
 /// The floats that one launch may use for each kind of intermediate result.
 pub(crate) const LAUNCH_FLOATS: usize = 1 << 24;
@@ -29,6 +28,8 @@ pub(crate) struct Layout {
     pub rows: Rows,
     /// The steps of each launch.
     pub spans: Vec<Range<usize>>,
+    /// For each layer of a sweep, how its dyads are cut.
+    pub parts: Vec<Parts>,
     /// The most that a span needs for one vector of coefficients.
     pub scratch: Scratch,
     /// The most vectors in a launch.
@@ -42,6 +43,8 @@ pub(crate) struct Scratch {
     pub tables: usize,
     /// For those of whole steps.
     pub merged: usize,
+    /// For each of two more of those, which a sweep in several rounds needs.
+    pub spare: usize,
     /// For the moments of all layers, and for the steps' shares of the results.
     pub moments: usize,
     pub shares: usize,
@@ -49,12 +52,12 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn total(self) -> usize {
-        self.tables + self.merged + self.moments + self.shares
+        self.tables + self.merged + 2 * self.spare + self.moments + self.shares
     }
 }
 
 impl Layout {
-    pub fn new(task: &Task, free_bytes: usize) -> Result<Self> {
+    pub fn new(task: &Task, speed: &Speed, free_bytes: usize) -> Result<Self> {
         let scoring = &task.scoring;
         let layers = if task.evaluator == Evaluator::Dense { None } else { scoring.layers()? };
         let rows = match (layers, task.evaluator) {
@@ -66,25 +69,38 @@ impl Layout {
             (Some(layers), _) => Rows::Sweep(layers.to_vec()),
             (None, _) => {
                 task.evaluator.check_dense()?;
-                Rows::Dense(DenseLayout::new(task, free_bytes)?)
+                Rows::Dense(DenseLayout::new(task, speed, free_bytes)?)
             }
         };
 
         let (sums, entries) = (rows.sums(), packed_len(scoring.centre().len() + 1));
         let lines = sums.iter().map(|sums| sums.lines()).max().unwrap_or(0);
         let most_steps = (LAUNCH_FLOATS / lines.max(sums.len() * entries)).clamp(1, MOST_STEPS);
-        let spans = rows.cut(scoring.steps(), most_steps);
+        let spans = rows.cut(scoring.steps(), most_steps, speed);
         let longest = spans.iter().map(Range::len).max().unwrap_or(0);
+        let (parts, tables) = match &rows {
+            Rows::Dense(dense) => {
+                (Vec::new(), spans.iter().map(|span| dense.tables(span.clone())).max())
+            }
+            Rows::Sweep(layers) => {
+                let parts = Vec::from_iter(layers.iter().map(|it| Parts::new(it, longest, speed)));
+                let floats = |(parts, sums): (&Parts, &Sums)| longest * parts.count * sums.lines();
+                let tables = parts.iter().zip(&sums).map(floats).max();
+                (parts, tables)
+            }
+        };
         let scratch = Scratch {
-            tables: rows.tables(&spans),
+            tables: tables.unwrap_or(0),
             merged: longest * lines,
+            spare: if parts.iter().any(|parts| parts.rounds > 1) { longest * lines } else { 0 },
             moments: longest * entries * sums.len(),
             shares: longest * entries,
         };
-        let most_rows = spans.iter().map(|span| rows.visits(span.clone())).max().unwrap_or(0);
+        let seconds =
+            spans.iter().map(|span| rows.seconds(span.clone(), speed)).fold(0.0, f64::max);
         let floats = (2 * LAUNCH_FLOATS).min(free_bytes / 64);
-        let vectors = (LAUNCH_ROWS / most_rows.max(1)).min(floats / scratch.total());
-        Ok(Self { rows, spans, scratch, vectors: vectors.clamp(1, MOST_VECTORS) })
+        let vectors = ((LONGEST_LAUNCH_SECONDS / seconds) as usize).min(floats / scratch.total());
+        Ok(Self { rows, spans, parts, scratch, vectors: vectors.clamp(1, MOST_VECTORS) })
     }
 }
 
@@ -97,24 +113,26 @@ impl Rows {
         }
     }
 
-    /// The rows that the longest launch for these steps visits.
-    fn visits(&self, steps: Range<usize>) -> usize {
+    /// What these steps take at the most, for one vector of coefficients.
+    fn seconds(&self, steps: Range<usize>, speed: &Speed) -> f64 {
         match self {
-            Self::Dense(dense) => dense.rows_of(steps).saturating_mul(dense.sums.tiles()),
+            Self::Dense(dense) => dense.rows_of(steps) as f64 * dense.row_seconds,
             Self::Sweep(layers) => {
-                let of = |layer: &Arc<Layer>| sweep::visits(layer) * sweep::sums(layer).tiles();
-                steps.len().saturating_mul(layers.iter().map(of).max().unwrap_or(0))
+                layers.iter().map(|layer| parts::most_seconds(layer, steps.len(), speed)).sum()
             }
         }
     }
 
-    fn cut(&self, steps: usize, most_steps: usize) -> Vec<Range<usize>> {
+    /// A span that is too long even so is cut across its rows, by the evaluator.
+    fn cut(&self, steps: usize, most_steps: usize, speed: &Speed) -> Vec<Range<usize>> {
         let (unit, has_room): (_, &dyn Fn(Range<usize>) -> bool) = match self {
             Self::Dense(dense) => (1, &|span| dense.tables(span) <= LAUNCH_FLOATS),
             Self::Sweep(_) => (BLOCK.min(most_steps), &|_| true),
         };
         let fits = |span: Range<usize>| {
-            span.len() <= most_steps && self.visits(span.clone()) <= LAUNCH_ROWS && has_room(span)
+            span.len() <= most_steps
+                && self.seconds(span.clone(), speed) <= LONGEST_LAUNCH_SECONDS
+                && has_room(span)
         };
         let mut spans: Vec<Range<usize>> = Vec::new();
         for start in (0..steps).step_by(unit) {
@@ -125,17 +143,5 @@ impl Rows {
             }
         }
         spans
-    }
-
-    fn tables(&self, spans: &[Range<usize>]) -> usize {
-        let floats = match self {
-            Self::Dense(dense) => spans.iter().map(|span| dense.tables(span.clone())).max(),
-            Self::Sweep(layers) => {
-                let steps = spans[0].len();
-                let of = |layer| steps * sweep::parts(layer, steps) * sweep::sums(layer).lines();
-                layers.iter().map(|layer| of(layer)).max()
-            }
-        };
-        floats.unwrap_or(0)
     }
 }

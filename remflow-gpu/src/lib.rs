@@ -23,6 +23,7 @@ mod device;
 mod engine;
 mod layout;
 mod nvrtc;
+mod parts;
 mod queue;
 mod scorer;
 mod source;

@@ -3,17 +3,23 @@
 //! It makes cubins, which any driver of the same major version loads. PTX would need a driver at
 //! least as new as the compiler.
 
-#![expect(unsafe_code, reason = "cudarc has no safe way to a cubin or to the compiler's log")]
+#![expect(unsafe_code, reason = "cudarc cannot be told which copy of NVRTC to call")]
+
+mod library;
+mod search;
 
 use std::ffi::{CStr, CString};
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
 
-use cudarc::nvrtc::result::{self, NvrtcError};
-use cudarc::nvrtc::sys;
-use remflow_core::{Error, Result};
+use library::{Nvrtc, Program};
+use remflow_core::Result;
+pub use search::offer_nvrtc;
 
 use crate::device::{Device, unavailable};
+
+/// From this version on, NVRTC keeps what it compiles in the driver's cache.
+const FIRST_WITH_CACHE: Version = Version(12, 9);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(pub i32, pub i32);
@@ -24,28 +30,11 @@ impl std::fmt::Display for Version {
     }
 }
 
-struct Search {
-    offers: Vec<(i32, Vec<PathBuf>)>,
-    found: Option<Compiler>,
-}
-
-static SEARCH: Mutex<Search> = Mutex::new(Search { offers: Vec::new(), found: None });
-
-/// Names a copy of NVRTC that is not on the loader's path, such as one from a Python wheel.
-///
-/// `libraries` are its files in the order in which to open them: the builtins, then the compiler.
-/// They are opened once a GPU is needed, if theirs is the newest `major` that the driver serves.
-///
-/// # Safety
-/// The files must be NVIDIA's libraries, since opening them runs their code.
-pub unsafe fn offer_nvrtc(major: i32, libraries: Vec<PathBuf>) {
-    SEARCH.lock().unwrap_or_else(PoisonError::into_inner).offers.push((major, libraries));
-}
-
-/// Proof that NVRTC is loaded.
-#[derive(Debug, Clone, Copy)]
+/// One copy of NVRTC, loaded.
+#[derive(Debug, Clone)]
 pub(crate) struct Compiler {
     pub version: Version,
+    nvrtc: Arc<Nvrtc>,
 }
 
 pub(crate) struct Compiled {
@@ -55,47 +44,13 @@ pub(crate) struct Compiled {
 }
 
 impl Compiler {
-    /// A compiler whose cubins a driver of this version loads.
-    pub fn load(driver: Version) -> Result<Self> {
-        let mut search = SEARCH.lock().unwrap_or_else(PoisonError::into_inner);
-        let compiler = search.found.map_or_else(|| Self::find(&search.offers, driver), Ok)?;
-        search.found = Some(compiler);
-        if compiler.version.0 > driver.0 {
-            let version = compiler.version;
-            return Err(missing(&format!("NVRTC {version} is newer than the driver"), driver));
-        }
-        Ok(compiler)
-    }
-
-    fn find(offers: &[(i32, Vec<PathBuf>)], driver: Version) -> Result<Self> {
-        let offer = offers.iter().filter(|(major, _)| *major <= driver.0).max();
-        for path in offer.into_iter().flat_map(|(_, libraries)| libraries) {
-            // SAFETY: the caller of `offer_nvrtc` vouched for the file.
-            let library = unsafe { libloading::Library::new(path) }
-                .map_err(|_| missing(&format!("{} cannot be loaded", path.display()), driver))?;
-            // cudarc finds it by its name for as long as it is open.
-            std::mem::forget(library);
-        }
-        // SAFETY: this opens NVIDIA's library, whose initialisers have no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(missing("NVRTC, which compiles the kernels, is missing", driver));
-        }
-        let mut version = Version(0, 0);
-        // SAFETY: the library is present, and the call writes two integers.
-        unsafe { sys::nvrtcVersion(&mut version.0, &mut version.1) }.result().map_err(failure)?;
-        if version.0 < 12 {
-            return Err(missing(&format!("NVRTC {version} is too old"), driver));
-        }
-        Ok(Self { version })
-    }
-
-    pub fn check_target(self, device: &Device) -> Result<()> {
-        let mut count = 0;
+    pub fn check_target(&self, device: &Device) -> Result<()> {
+        let (nvrtc, mut count) = (&self.nvrtc, 0);
         // SAFETY: the first call writes one integer, and the second as many as the first said.
         let targets = unsafe {
-            sys::nvrtcGetNumSupportedArchs(&mut count).result().map_err(failure)?;
+            nvrtc.check((nvrtc.target_count)(&mut count))?;
             let mut targets = vec![0; count as usize];
-            sys::nvrtcGetSupportedArchs(targets.as_mut_ptr()).result().map_err(failure)?;
+            nvrtc.check((nvrtc.targets)(targets.as_mut_ptr()))?;
             targets
         };
         if targets.contains(&device.architecture) {
@@ -107,43 +62,32 @@ impl Compiler {
         )))
     }
 
-    pub fn options(architecture: i32) -> [String; 3] {
-        [format!("-arch=sm_{architecture}"), "--std=c++17".into(), "--ptxas-options=-v".into()]
+    pub fn options(&self, architecture: i32) -> Vec<String> {
+        let mut options = vec![format!("-arch=sm_{architecture}")];
+        options.extend(["--std=c++17", "--ptxas-options=-v"].map(String::from));
+        // A hit there would leave the log empty, and remflow has a cache of its own.
+        options.extend((self.version >= FIRST_WITH_CACHE).then(|| "--no-cache".into()));
+        options
     }
 
-    pub fn compile(self, source: &str, architecture: i32) -> Result<Compiled> {
-        let source = CString::new(source).expect("kernels have no zero byte");
-        let program = result::create_program(&source, Some(c"remflow.cu")).map_err(failure)?;
-        // SAFETY: the program is valid until it is destroyed, last. Each buffer has the size that
-        // NVRTC asked for, and it ends the log with a zero byte.
-        let (log, cubin) = unsafe {
-            let status = result::compile_program(program, &Self::options(architecture));
-            let log = result::get_program_log(program)
-                .map(|log| CStr::from_ptr(log.as_ptr()).to_string_lossy().into_owned());
-            let cubin = status.and_then(|()| {
-                let mut size = 0;
-                sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-                let mut cubin = vec![0u8; size];
-                sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result().map(|()| cubin)
-            });
-            result::destroy_program(program).map_err(failure)?;
-            (log.map_err(failure)?, cubin)
+    pub fn compile(&self, source: &str, architecture: i32) -> Result<Compiled> {
+        let text = |text: &str| CString::new(text).expect("kernels have no zero byte");
+        let options = Vec::from_iter(self.options(architecture).iter().map(|option| text(option)));
+        let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()));
+        let (nvrtc, source, name) = (&self.nvrtc, text(source), c"remflow.cu".as_ptr());
+        let mut program: Program = null_mut();
+        // SAFETY: the texts outlive the calls, and the program is valid until it is destroyed, last.
+        let (status, log, cubin) = unsafe {
+            nvrtc.check((nvrtc.create)(&mut program, source.as_ptr(), name, 0, null(), null()))?;
+            let status = (nvrtc.compile)(program, options.len() as i32, options.as_ptr());
+            let (log, cubin) = (nvrtc.read(program, nvrtc.log), nvrtc.read(program, nvrtc.cubin));
+            nvrtc.check((nvrtc.destroy)(&mut program))?;
+            (status, log?, cubin)
         };
-        match cubin {
-            Ok(cubin) => Ok(Compiled { cubin, log }),
-            Err(error) => Err(unavailable(format!("NVRTC reports {:?}: {log}", error.0))),
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        match nvrtc.check(status) {
+            Ok(()) => Ok(Compiled { cubin: cubin?, log: log.into_owned() }),
+            Err(error) => Err(unavailable(format!("{error} (version {}): {log}", self.version))),
         }
     }
-}
-
-fn missing(problem: &str, driver: Version) -> Error {
-    let remedy = match driver.0 {
-        12 => "`pip install nvidia-cuda-nvrtc-cu12` for this CUDA 12 driver",
-        _ => "remflow's extra [cuda], or `pip install nvidia-cuda-nvrtc`",
-    };
-    unavailable(format!("{problem}; install {remedy}"))
-}
-
-fn failure(error: NvrtcError) -> Error {
-    unavailable(format!("NVRTC reports {:?}", error.0))
 }

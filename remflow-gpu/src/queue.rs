@@ -47,7 +47,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let stream = gpu.context.new_stream().map_err(failure)?;
+        let stream = gpu.context()?.new_stream().map_err(failure)?;
         Ok(Self { gpu: gpu.clone(), stream, usage: Usage::default() })
     }
 
@@ -57,8 +57,8 @@ impl Queue {
         names: [&str; N],
     ) -> Result<[CudaFunction; N]> {
         let started = Instant::now();
-        let cubin = cache::cubin(self.gpu.compiler, source, self.gpu.device.architecture)?;
-        let module = self.gpu.context.load_module(Ptx::from_binary(cubin)).map_err(failure)?;
+        let cubin = cache::cubin(&self.gpu.compiler, source, self.gpu.device.architecture)?;
+        let module = self.stream.context().load_module(Ptx::from_binary(cubin)).map_err(failure)?;
         let kernels = names.iter().map(|name| module.load_function(name).map_err(failure));
         let kernels: Vec<_> = kernels.collect::<Result<_>>()?;
         self.usage.compile_seconds += started.elapsed().as_secs_f64();

@@ -88,6 +88,8 @@ pub(crate) struct Launch<'a> {
     pub vectors: usize,
     pub tables: &'a Buffer<f64>,
     pub merged: Word,
+    /// Two more places like `merged`, if a layer takes several rounds.
+    pub spares: [Word; 2],
     pub control: &'a Control,
     /// Where in `tables` each step's share of each entry of each vector's result ends up.
     pub shares: usize,
@@ -104,21 +106,30 @@ impl<'a> Launch<'a> {
     ) -> Self {
         assert!(vectors * sizes.total() <= space.len());
         let merged = vectors * sizes.tables;
-        let moments = merged + vectors * sizes.merged;
+        let spares = [0, 1].map(|at| merged + vectors * (sizes.merged + at * sizes.spare));
+        let moments = spares[1] + vectors * sizes.spare;
         let shares = moments + vectors * sizes.moments;
-        let merged = space.at(merged);
-        Self { scorer, steps, betas, vectors, tables: space, merged, control, shares, moments }
+        let (tables, merged, spares) = (space, space.at(merged), spares.map(|at| space.at(at)));
+        Self { scorer, steps, betas, vectors, tables, merged, spares, control, shares, moments }
     }
 
-    /// Adds up the parts of each step, into `merged`.
+    /// Adds up the parts of each step, and the sums in `earlier`, into `out`.
     ///
     /// # Safety
     /// `slots_before` must point to the slots of the tables before each step and after the last.
-    pub unsafe fn merge(&self, queue: &mut Queue, sums: Sums, slots_before: Word) -> Result<()> {
-        let (steps, lines) = (self.steps.len(), sums.lines());
+    /// `earlier` and `out` must be different ones of `merged` and the `spares` that there are.
+    pub unsafe fn merge(
+        &self,
+        queue: &mut Queue,
+        sums: Sums,
+        slots_before: Word,
+        earlier: Option<Word>,
+        out: Word,
+    ) -> Result<()> {
+        let (steps, lines, earlier) = (self.steps.len(), sums.lines(), earlier.unwrap_or(0));
         let arguments =
-            words![self.tables.at(0), slots_before, steps, lines, self.vectors, self.merged];
-        // SAFETY: the caller vouches for the slots, and `merged` has room for the widest layer.
+            words![self.tables.at(0), slots_before, steps, lines, self.vectors, earlier, out];
+        // SAFETY: the caller vouches for the slots, and `out` has room for the widest layer.
         unsafe { queue.launch(&self.scorer.merge_parts, self.vectors * lines * steps, &arguments) }
     }
 

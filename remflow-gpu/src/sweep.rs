@@ -2,39 +2,16 @@
 
 use cudarc::driver::CudaFunction;
 use remflow_core::Result;
-use remflow_core::engine::{Layer, Role, Scope};
+use remflow_core::engine::{Layer, Role};
 
-use crate::layout::LAUNCH_FLOATS;
+use crate::parts::{Parts, dyad_count};
 use crate::queue::{Buffer, Queue, words};
 use crate::scorer::{Basis, Launch, Summer};
 use crate::source::{self, BLOCK, ROLES, Sums};
 use crate::versions::{self, Versions};
 
-/// Blocks in a launch: some ten times what the largest GPUs run at once, so that all stay busy.
-const BLOCKS: usize = 4096;
-
 pub(crate) fn sums(layer: &Layer) -> Sums {
     Sums { features: layer.statistics.len() }
-}
-
-/// The cells, and with a background the diagonal.
-fn dyad_count(layer: &Layer) -> usize {
-    layer.tape.dyads.len() + if layer.has_background { layer.actors() } else { 0 }
-}
-
-/// The most dyads and receivers that a launch visits for one step.
-pub(crate) fn visits(layer: &Layer) -> usize {
-    match layer.scope {
-        Scope::OfSender(_) => layer.actors(),
-        _ => dyad_count(layer),
-    }
-}
-
-/// Into how many parts the dyads are cut, for launches of this many steps.
-pub(crate) fn parts(layer: &Layer, steps: usize) -> usize {
-    let to_fill_device = BLOCKS.div_ceil(steps.div_ceil(BLOCK) * sums(layer).tiles());
-    let to_fit_tables = LAUNCH_FLOATS / (steps * sums(layer).lines());
-    (visits(layer) / BLOCK).min(to_fill_device).min(to_fit_tables).max(1)
 }
 
 /// About what the layer takes on the device.
@@ -54,7 +31,7 @@ pub(crate) struct Sweep {
     actors: Versions,
     cells: Versions,
     dyads: Buffer<[u32; 2]>,
-    parts: usize,
+    parts: Parts,
     part_starts: Buffer<u32>,
     /// The slots before each step of a launch.
     slots_before: Buffer<usize>,
@@ -65,10 +42,10 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     /// For launches of at most `steps` steps.
-    pub fn new(queue: &mut Queue, layer: &Layer, steps: usize) -> Result<Self> {
+    pub fn new(queue: &mut Queue, layer: &Layer, steps: usize, parts: Parts) -> Result<Self> {
         let [receiver_kernel, kernel] =
             queue.kernels(&source::sweep(layer), ["receiver_sums", "sweep_sums"])?;
-        let (tape, parts, dyads) = (&layer.tape, parts(layer, steps), dyads(layer));
+        let (tape, dyads) = (&layer.tape, dyads(layer));
         // Each earlier sender has put one dyad of the diagonal before a cell.
         let place = |cell: usize| match layer.has_background {
             true => cell + tape.dyads[cell].sender as usize,
@@ -84,8 +61,9 @@ impl Sweep {
             cells: Versions::upload(queue, &tape.cells, tape.steps, dyads.len(), place)?,
             dyads: queue.upload(&dyads)?,
             parts,
-            part_starts: queue.upload(&part_starts(layer, &dyads, parts))?,
-            slots_before: queue.upload(&Vec::from_iter((0..=steps).map(|step| step * parts)))?,
+            part_starts: queue.upload(&parts.starts(layer))?,
+            slots_before: queue
+                .upload(&Vec::from_iter((0..=steps).map(|step| step * parts.count)))?,
             records: queue.upload(&records(layer))?,
             statistics: queue.upload(&statistics)?,
             basis: basis(queue, layer)?,
@@ -100,24 +78,6 @@ fn dyads(layer: &Layer) -> Vec<[u32; 2]> {
         dyads.extend(layer.has_background.then_some([sender, sender]));
     }
     dyads
-}
-
-/// Parts of about equal length. With a background, none splits the dyads of a sender.
-///
-/// A choice has no parts: there, these are the bounds of each step's dyads.
-fn part_starts(layer: &Layer, dyads: &[[u32; 2]], parts: usize) -> Vec<u32> {
-    let first_of = |sender: u32| dyads.partition_point(|dyad| dyad[0] < sender) as u32;
-    if let Scope::OfSender(senders) = &layer.scope {
-        return senders.iter().flat_map(|&sender| [sender, sender + 1].map(first_of)).collect();
-    }
-    let start = |part: usize| {
-        let even = dyads.len() * part / parts;
-        match dyads.get(even).filter(|_| layer.has_background) {
-            Some(&[sender, _]) => first_of(sender),
-            None => even as u32,
-        }
-    };
-    (0..=parts).map(start).collect()
 }
 
 /// For each step, the anchors and then the series.
@@ -156,8 +116,8 @@ impl Summer for Sweep {
     #[expect(unsafe_code)]
     fn sum(&mut self, queue: &mut Queue, launch: &Launch) -> Result<()> {
         let (steps, sums, slots_before) = (&launch.steps, self.basis.sums, self.slots_before.at(0));
-        let threads =
-            steps.len().next_multiple_of(BLOCK) * self.parts * launch.vectors * sums.tiles();
+        let Parts { count: parts, rounds } = self.parts;
+        let threads = steps.len().next_multiple_of(BLOCK) * parts * launch.vectors * sums.tiles();
         let mut arguments = self.actors.arguments().to_vec();
         arguments.extend(words![
             self.records.at(0),
@@ -167,23 +127,35 @@ impl Summer for Sweep {
             launch.vectors,
             steps.start,
             steps.len(),
-            self.parts,
+            parts,
             launch.tables.at(0),
             self.actor_count,
         ]);
+        let receivers = if rounds > 1 { launch.spares[0] } else { launch.merged };
         if let Some(kernel) = &self.receiver_kernel {
             // SAFETY: the layout sized the tables for all features, and these are fewer.
             unsafe {
                 queue.launch(kernel, threads, &arguments)?;
-                launch.merge(queue, self.actor_sums, slots_before)?;
+                launch.merge(queue, self.actor_sums, slots_before, None, receivers)?;
             }
         }
         arguments.extend(self.cells.arguments());
-        arguments.extend([self.dyads.at(0), self.part_starts.at(0), launch.merged]);
-        // SAFETY: the kernel was written for this layer, and the layout sized the tables.
-        unsafe {
-            queue.launch(&self.kernel, threads, &arguments)?;
-            launch.merge(queue, sums, slots_before)
+        let mut earlier = None;
+        for round in 0..rounds {
+            if round > 0 {
+                queue.wait()?;
+                launch.control.check()?;
+            }
+            let own = [self.dyads.at(0), self.part_starts.at(round * parts), receivers];
+            // The sums move back and forth between two places, and end up in `merged`.
+            let out = [launch.merged, launch.spares[1]][(rounds - 1 - round) % 2];
+            // SAFETY: the kernel was written for this layer, and the layout sized the tables and,
+            // for several rounds, the spares.
+            unsafe {
+                queue.launch(&self.kernel, threads, &[&arguments[..], &own].concat())?;
+                launch.merge(queue, sums, slots_before, earlier.replace(out), out)?;
+            }
         }
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
-//! Every kernel compiles for three generations of GPU. No GPU or driver is needed.
+//! Every kernel compiles for three generations of GPU, and with old versions of NVRTC. No GPU or
+//! driver is needed.
 
+use std::path::Path;
 use std::sync::Mutex;
 
 use remflow_core::engine::{Engine, Task};
@@ -123,4 +125,57 @@ fn a_tiled_sweep_spills_nothing() {
     let spills =
         reported(&sweep_of(&effects, "transform='sqrt'", RiskSetKind::Full), "spill stores");
     assert!(spills.iter().all(|&bytes| bytes == 0), "spills of {spills:?} bytes");
+}
+
+/// The copy of NVRTC in one folder of a wheel.
+#[expect(unsafe_code)]
+fn compiler_in(folder: &Path) -> Compiler {
+    let file = |start: &str| {
+        let mut files = folder.read_dir().unwrap().map(|file| file.unwrap());
+        files.find(|file| file.file_name().to_string_lossy().starts_with(start)).unwrap().path()
+    };
+    // SAFETY: whoever runs the test names folders of NVIDIA's libraries.
+    unsafe { Compiler::open(&[file("libnvrtc-builtins.so")], &file("libnvrtc.so")) }.unwrap()
+}
+
+#[test]
+#[ignore = "needs the folders of old versions of NVRTC in REMFLOW_OLD_NVRTC"]
+fn old_compilers_take_every_kind_of_kernel() {
+    let folders = std::env::var_os("REMFLOW_OLD_NVRTC").expect("REMFLOW_OLD_NVRTC is set");
+    let compilers = Vec::from_iter(std::env::split_paths(&folders).map(|it| compiler_in(&it)));
+    let versions = Vec::from_iter(compilers.iter().map(|compiler| compiler.version));
+    assert_eq!(versions, [Version(12, 0), Version(13, 0)]);
+
+    let eight = [&FIVE[..], &MORE].concat();
+    let fused = sweep_of(&FIVE, "memory='decay', memory_value=9", RiskSetKind::Full);
+    let choice = fused.replace("IS_CHOICE = 0", "IS_CHOICE = 1");
+    assert_ne!(choice, fused);
+    let sources = [
+        scoring(),
+        dense(Sums { features: 4 }, false, false),
+        dense(Sums { features: 40 }, true, true),
+        sweep_of(&eight, "scaling='std'", RiskSetKind::Active),
+        sweep_of(&[&eight[..], &["itp"]].concat(), "transform='log1p'", RiskSetKind::Full),
+        fused,
+        choice,
+    ];
+    for compiler in &compilers {
+        let has_cache = compiler.version.0 == 13;
+        assert_eq!(compiler.options(90).contains(&"--no-cache".into()), has_cache);
+        for source in &sources {
+            let compiled = compiler.compile(source, 90).unwrap();
+            assert!(compiled.cubin.starts_with(b"\x7fELF"));
+            assert!(!compiled.log.contains("warning"), "{}", compiled.log);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC on the loader's path"]
+fn a_failed_compilation_gives_the_version_and_the_log() {
+    let compiler = Compiler::load(Version(i32::MAX, 0)).unwrap();
+    let message = compiler.compile("int misspelt = nowhere;", 90).err().unwrap().to_string();
+    for part in ["NVRTC_ERROR_COMPILATION", &compiler.version.to_string(), "nowhere"] {
+        assert!(message.contains(part), "{message}");
+    }
 }

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 import dask
 import distributed
 
-from remflow import _native
+from remflow import _native, _nvrtc
 from remflow.errors import BackendUnavailable, InputError
 
 # A cluster that scales on demand may have no worker yet.
@@ -96,6 +96,7 @@ class _Design:
 class _Station:
     def __init__(self, design: _Design, rules: str, backend: str) -> None:
         self._inputs = design, rules, backend
+        _nvrtc.offer_wheels()
         self._native = _native.Station(design.native, rules, backend, _threads())
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -40,13 +40,16 @@ ArrayBackend = Backend
 def resolve_backend(backend: str | Backend = "auto") -> Backend:
     """Return what "auto", "cpu", "ndarray", "cuda", "cuda:N" or an alias stands for.
 
-    Where there is a GPU, "auto" stays "auto": each fit then chooses by its own size.
+    "auto" is the CPU, since the CUDA kernels have not yet been run on a GPU.
     """
     return Backend(*_native.describe_backend(selector(backend)))
 
 
 def available_backends() -> dict[str, dict[str, Any]]:
-    """Say for each name and alias whether it is `available`, on which `devices`, or why not."""
+    """Say for each name and alias whether it is `available`, on which `devices`, or why not.
+
+    It takes no memory on any GPU.
+    """
     found: dict[str, dict[str, Any]] = {}
     for name in _native.backend_names():
         try:

@@ -4,10 +4,11 @@ import pytest
 from helpers.messages import refused
 
 import remflow
+from remflow import _nvrtc
 from remflow._cli import main
 
 HAS_GPU = remflow.available_backends()["cuda"]["available"]
-RUNS_ON = dict.fromkeys(("cpu", "numpy", "jax:cpu", *([] if HAS_GPU else ["auto", "jax"])), "cpu")
+RUNS_ON = dict.fromkeys(("cpu", "numpy", "jax:cpu", "auto", "jax"), "cpu")
 RUNS_ON["ndarray"] = "ndarray"
 
 
@@ -46,3 +47,22 @@ def test_the_command_line_lists_every_name_with_its_devices_or_what_is_missing(c
     assert list(listed) == list(remflow.available_backends())
     assert listed["numpy"] == "cpu"
     assert listed["cuda"].startswith("cuda:0" if HAS_GPU else "unavailable: backend 'cuda'")
+
+
+@pytest.mark.parametrize(
+    ("major", "folder", "builtins", "compiler"),
+    [
+        (13, "cu13/lib", "libnvrtc-builtins.so.13.0", "libnvrtc.so.13"),
+        (12, "cuda_nvrtc/lib", "libnvrtc-builtins.so.12.9", "libnvrtc.so.12"),
+        (13, "cu13/bin/x86_64", "nvrtc-builtins64_130.dll", "nvrtc64_130_0.dll"),
+        (12, "cuda_nvrtc/bin", "nvrtc-builtins64_129.dll", "nvrtc64_120_0.dll"),
+    ],
+)
+def test_nvrtc_is_found_as_nvidias_wheels_lay_it_out(tmp_path, major, folder, builtins, compiler):
+    folder = tmp_path / "nvidia" / folder
+    folder.mkdir(parents=True)
+    for name in (builtins, compiler):
+        (folder / name).touch()
+        (folder / name.replace(".", ".alt.", 1)).touch()
+    found = _nvrtc.installed([str(tmp_path / "absent"), str(tmp_path)])
+    assert list(found) == [(major, [str(folder / builtins), str(folder / compiler)])]

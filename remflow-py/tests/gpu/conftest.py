@@ -24,3 +24,11 @@ def is_emulated():
 def either_order(request, is_emulated, monkeypatch):
     """The order in which the stand-in runs warps. On a GPU the test just runs twice."""
     monkeypatch.setenv("STAND_IN_ORDER", request.param)
+
+
+@pytest.fixture
+def pretend(is_emulated, monkeypatch):
+    """Sets one of the stand-in's variables. On a GPU the test is skipped."""
+    if not is_emulated:
+        pytest.skip("needs the stand-in driver")
+    return lambda name, value: monkeypatch.setenv(f"STAND_IN_{name}", str(value))

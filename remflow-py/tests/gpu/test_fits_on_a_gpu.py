@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.arrays import assert_identical
+from helpers.compare import assert_same_likelihood
 from helpers.events import uniform_events
 from helpers.messages import refused
 
@@ -99,21 +100,22 @@ def test_what_a_gpu_refuses(stats):
         remflow.loglik(stats, BETA, backend="cuda:99")
 
 
-def test_auto_takes_the_gpu_only_for_long_work(history):
-    assert remflow.plan(remflow.remstats(history, THREE)).backend == "cpu"
-    history = remflow.remify(uniform_events(2000, 60_000))
-    running_sums, sweep = (
-        remflow.remstats(history, THREE, **memory)
-        for memory in ({}, {"memory": "decay", "memory_value": 10})
-    )
-    assert remflow.plan(running_sums, ncores=1).backend == "cpu"
-    assert remflow.plan(sweep, ncores=1).backend == "cuda"
-    assert remflow.Likelihood(sweep, ncores=1).usage["device_bytes"] > 0
-
-
 def test_the_command_line_lists_the_gpu(capsys):
     assert main(["backends"]) == 0
     assert f"cuda     {remflow.resolve_backend('cuda').device}" in capsys.readouterr().out
+
+
+def test_dask_workers_find_the_compiler(history):
+    stats = remflow.remstats(history, THREE)
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(**options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        remote = remflow.Likelihood(stats, backend="cuda", client=client)
+        assert "cuda:0" in remote.plan.device
+        assert_same_likelihood(remote(BETA), remflow.loglik(stats, BETA, backend="cpu"))
 
 
 FORK = """
@@ -151,6 +153,7 @@ def test_kernels_are_cached_and_a_damaged_entry_is_made_again(stats, tmp_path, m
     (first, written), (_, reused) = run(), run()
     assert len(written) == 2
     assert reused == written
+    assert all("registers" in path.with_suffix(".log").read_text() for path in written)
     whole = {path: path.read_bytes() for path in written}
     for kept, path in zip((5, 2000), written, strict=True):
         path.write_bytes(whole[path][:kept])

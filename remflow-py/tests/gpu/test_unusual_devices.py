@@ -1,5 +1,8 @@
 """Devices and drivers that only the stand-in can pretend to be."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from helpers.arrays import assert_identical, own_arrays
@@ -7,13 +10,7 @@ from helpers.events import uniform_events
 from helpers.messages import refused
 
 import remflow
-
-
-@pytest.fixture(autouse=True)
-def pretend(is_emulated, monkeypatch):
-    if not is_emulated:
-        pytest.skip("needs the stand-in driver")
-    return lambda name, value: monkeypatch.setenv(f"STAND_IN_{name}", str(value))
+from remflow import _native
 
 
 def test_an_array_larger_than_the_device_is_streamed_unasked(pretend):
@@ -33,7 +30,6 @@ def test_a_design_that_does_not_fit_is_a_clear_error_and_leaks_nothing(pretend):
     pretend("MEMORY", 5_000_000)
     with refused("GPU is out of memory", "MiB", "backend='cpu'"):
         remflow.remstimate(history, stats, backend="cuda")
-    assert remflow.plan(stats, ncores=1).backend == "cpu"
     held = remflow.Likelihood(own_arrays([3000] * 40, 4)[0], backend="cuda")
     assert held.usage["device_bytes"] > 3000 * 40 * 4 * 8
 
@@ -49,9 +45,14 @@ def test_a_second_gpu(pretend):
 
 @pytest.mark.parametrize(
     ("name", "value", "words"),
-    [("DEVICES", 0, ["finds no GPU"]), ("VERSION", 11080, ["11.8", "update"])],
+    [
+        ("DEVICES", 0, ["finds no GPU"]),
+        ("VERSION", 11080, ["11.8", "update"]),
+        ("FAIL", "init", ["stub", "34", "LD_LIBRARY_PATH"]),
+    ],
 )
-def test_a_driver_that_cannot_serve(pretend, name, value, words):
+def test_a_driver_that_cannot_serve(pretend, monkeypatch, name, value, words):
+    monkeypatch.setenv("REMFLOW_AUTO_GPU", "1")
     pretend(name, value)
     with refused("cuda", *words, kind=remflow.BackendUnavailable):
         remflow.resolve_backend("cuda")
@@ -59,7 +60,34 @@ def test_a_driver_that_cannot_serve(pretend, name, value, words):
 
 
 def test_a_driver_older_than_the_compiler(pretend):
+    if _native.gpus()[0]["nvrtc"].startswith("12."):
+        pytest.skip("needs NVRTC 13")
     pretend("VERSION", 12040)
     pretend("DEVICES", 3)
     with refused("newer than the driver", "nvrtc-cu12", kind=remflow.BackendUnavailable):
         remflow.resolve_backend("cuda:2")
+
+
+@pytest.mark.parametrize("step", ["load", "launch"])
+def test_a_gpu_that_was_asked_for_and_fails_is_an_error(pretend, step):
+    pretend("FAIL", step)
+    with refused("NVIDIA driver reports CUDA_ERROR", kind=remflow.BackendUnavailable):
+        remflow.loglik(*own_arrays([5, 9], 4), backend="cuda")
+
+
+CONTEXTS = """
+import ctypes, remflow
+contexts = ctypes.CDLL("libcuda.so.1").stand_in_contexts
+assert remflow.available_backends()["cuda"]["available"]
+print(contexts())
+history = remflow.remify({"time": [1, 2], "sender": [1, 2], "receiver": [2, 1]})
+for _ in range(2):
+    remflow.loglik(remflow.remstats(history, "~ 1"), [0], backend="cuda")
+print(contexts())
+"""
+
+
+def test_only_work_opens_a_context(pretend, monkeypatch):
+    monkeypatch.setenv("REMFLOW_AUTO_GPU", "1")
+    printed = subprocess.check_output([sys.executable, "-c", CONTEXTS], text=True, timeout=120)
+    assert printed.split() == ["0", "1"]

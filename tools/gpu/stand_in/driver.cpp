@@ -6,6 +6,9 @@
 //   STAND_IN_MEMORY   the device's bytes
 //   STAND_IN_DEVICES  how many devices there are
 //   STAND_IN_VERSION  the driver's version, such as 13000
+//   STAND_IN_CLOCK    the clock rate that it reports, in kHz
+//   STAND_IN_RATIO    how many times faster it claims to be in float32 than in float64
+//   STAND_IN_FAIL     "init" fails as the toolkit's stub does; "load" and "launch" fail kernels
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -18,6 +21,7 @@
 #include <mutex>
 #include <regex>
 #include <sstream>
+#include <utility>
 
 #include "threads.h"
 
@@ -29,6 +33,7 @@ enum Status {
     SUCCESS = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    STUB_LIBRARY = 34,
     NO_DEVICE = 100,
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
@@ -37,17 +42,23 @@ enum Status {
     NOT_SUPPORTED = 801,
 };
 
+long setting(const char* name, long usual) { return getenv(name) ? atol(getenv(name)) : usual; }
+
+bool is_set(const char* name, const char* value) { return getenv(name) && !strcmp(getenv(name), value); }
+
 // An H100's, by their numbers in cuda.h.
-const std::map<int, int> ATTRIBUTES = {
-    {13, 1980000},  // clock rate
-    {16, 132},      // multiprocessors
-    {36, 2619000},  // memory clock rate
-    {37, 5120},     // memory bus width
-    {75, 9},        // compute capability
-    {76, 0},
-    {87, 2},   // ratio of float32 to float64
-    {115, 1},  // memory pools
-};
+std::map<int, long> attributes() {
+    return {
+        {13, setting("STAND_IN_CLOCK", 1980000)},
+        {16, 132},      // multiprocessors
+        {36, 2619000},  // memory clock rate
+        {37, 5120},     // memory bus width
+        {75, 9},        // compute capability
+        {76, 0},
+        {87, setting("STAND_IN_RATIO", 2)},
+        {115, 1},  // memory pools
+    };
+}
 
 const size_t PAGE = sysconf(_SC_PAGESIZE);
 constexpr size_t CHECKSUM_BYTES = 32;
@@ -55,8 +66,8 @@ constexpr size_t CHECKSUM_BYTES = 32;
 std::mutex device;
 thread_local void* current_context;
 std::map<char*, size_t> allocations;
-
-long setting(const char* name, long usual) { return getenv(name) ? atol(getenv(name)) : usual; }
+int contexts;
+unsigned long long most_exp_calls;
 
 size_t total_bytes() { return setting("STAND_IN_MEMORY", 4l << 30); }
 
@@ -122,7 +133,15 @@ fs::path compiled_for_cpu(fs::path entry) {
 
 extern "C" {
 
-Status cuInit(unsigned) { return setting("STAND_IN_DEVICES", 1) ? SUCCESS : NO_DEVICE; }
+// For the tests: the open contexts, and the work of the longest launch since the last call.
+int stand_in_contexts() { return contexts; }
+unsigned long long stand_in_most_exp_calls() { return std::exchange(most_exp_calls, 0); }
+
+Status cuInit(unsigned) {
+    if (is_set("STAND_IN_FAIL", "init")) return STUB_LIBRARY;
+    return setting("STAND_IN_DEVICES", 1) ? SUCCESS : NO_DEVICE;
+}
+
 Status cuDriverGetVersion(int* out) { return *out = setting("STAND_IN_VERSION", 13000), SUCCESS; }
 Status cuGetErrorName(int, const char** out) { return *out = "STAND_IN_ERROR", SUCCESS; }
 
@@ -140,11 +159,11 @@ Status cuDeviceGetName(char* out, int length, int) { return strncpy(out, "stand-
 Status cuDeviceTotalMem_v2(size_t* out, int) { return *out = total_bytes(), SUCCESS; }
 
 Status cuDeviceGetAttribute(int* out, int attribute, int) {
-    return ATTRIBUTES.count(attribute) ? (*out = ATTRIBUTES.at(attribute), SUCCESS) : INVALID_VALUE;
+    return attributes().count(attribute) ? (*out = attributes().at(attribute), SUCCESS) : INVALID_VALUE;
 }
 
-Status cuDevicePrimaryCtxRetain(size_t* out, int number) { return *out = 1 + number, SUCCESS; }
-Status cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
+Status cuDevicePrimaryCtxRetain(size_t* out, int number) { return ++contexts, *out = 1 + number, SUCCESS; }
+Status cuDevicePrimaryCtxRelease_v2(int) { return --contexts, SUCCESS; }
 Status cuCtxGetCurrent(void** out) { return *out = current_context, SUCCESS; }
 Status cuCtxSetCurrent(void* context) { return current_context = context, SUCCESS; }
 
@@ -198,6 +217,7 @@ Status cuMemcpyDtoHAsync_v2(char* to, char* from, size_t bytes, void*) {
 }
 
 Status cuModuleLoadData(void** out, const char* image) {
+    if (is_set("STAND_IN_FAIL", "load")) return INVALID_IMAGE;
     return in_context([&] {
         const fs::path entry = cache_entry(image);
         *out = entry.empty() ? nullptr : dlopen(compiled_for_cpu(entry).c_str(), RTLD_NOW);
@@ -220,9 +240,11 @@ Status cuLaunchKernel(stand_in::Kernel kernel, unsigned blocks, unsigned grid_y,
     if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024) return INVALID_VALUE;
     const bool is_flat = grid_y * grid_z * block_y * block_z == 1;
     if (!is_flat || threads % stand_in::LANES != 0 || shared_bytes != 0) return NOT_SUPPORTED;
-    const bool is_reversed = getenv("STAND_IN_ORDER") && !strcmp(getenv("STAND_IN_ORDER"), "reverse");
+    if (is_set("STAND_IN_FAIL", "launch")) return LAUNCH_FAILED;
+    const bool is_reversed = is_set("STAND_IN_ORDER", "reverse");
     return in_context([&] {
         const bool has_run = stand_in::run_grid(kernel, arguments, blocks, threads, is_reversed);
+        most_exp_calls = std::max(most_exp_calls, std::exchange(stand_in::exp_calls, 0));
         return has_run ? SUCCESS : LAUNCH_FAILED;
     });
 }

@@ -21,8 +21,8 @@
 #define log1p __builtin_log1p
 #define sqrt __builtin_sqrt
 #define fmin __builtin_fmin
-inline double exp(double x) { return __builtin_exp(x); }
-inline float exp(float x) { return __builtin_expf(x); }
+inline double exp(double x) { return ++stand_in::exp_calls, __builtin_exp(x); }
+inline float exp(float x) { return ++stand_in::exp_calls, __builtin_expf(x); }
 inline double fmax(double a, double b) { return __builtin_fmax(a, b); }
 inline float fmax(float a, float b) { return __builtin_fmaxf(a, b); }
 

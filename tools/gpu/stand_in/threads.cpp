@@ -12,6 +12,7 @@
 namespace stand_in {
 
 Index thread_index, block_index;
+unsigned long long exp_calls;
 
 namespace {
 

@@ -13,6 +13,9 @@ struct Index {
 // The running thread's.
 extern Index thread_index, block_index;
 
+// The calls of exp in the running launch. Each row has at least one, so they measure its work.
+extern unsigned long long exp_calls;
+
 // Waits for the rest of the block.
 void barrier();
 
