@@ -16,10 +16,12 @@ PYTEST_FLAGS := --quiet --numprocesses 2
 NVRTC_12 := target/nvrtc/12.0.76/nvidia/cuda_nvrtc/lib
 NVRTC_13 := target/nvrtc/13.0.88/nvidia/cu13/lib
 
+KIT := dist/gpu-kit
+
 # Many tests start a Python of their own, and each would compile pandas anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-cuda test-lapack test-full lint lint-rust lint-python generated
+.PHONY: build demo test test-cuda test-lapack test-full gpu-kit lint lint-rust lint-python generated
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -49,6 +51,20 @@ test-cuda: build $(NVRTC_12) $(NVRTC_13)
 		REMFLOW_OLD_NVRTC="$(abspath $(NVRTC_12)):$(abspath $(NVRTC_13))" \
 		cargo test --locked $(CRATES) --tests -- --ignored
 	tools/gpu/emulate $(BIN)/python -m pytest $(PYTEST_FLAGS) remflow-py/tests/gpu
+
+# A folder in which tools/gpu/validate runs without Rust or a network. KIT_PACKAGES names what the
+# other machine lacks, such as "pytest pandas nvidia-cuda-nvrtc"; KIT_PYTHON is its version of Python.
+gpu-kit: $(VENV)/installed
+	rm -rf $(KIT)
+	VIRTUAL_ENV="$(abspath $(VENV))" $(BIN)/maturin build --release --locked --quiet --out $(KIT)/wheels
+	cp --parents --recursive pyproject.toml tools/gpu/validate tools/gpu/emulate tools/gpu/stand_in \
+		benchmarks/*.py $(addprefix remflow-py/tests/,conftest.py brute_force/*.py helpers/*.py gpu/*.py) \
+		$(KIT)
+ifneq ($(KIT_PACKAGES),)
+	$(BIN)/python -m pip download --quiet --only-binary :all: --dest $(KIT)/wheels \
+		$(addprefix --python-version ,$(KIT_PYTHON)) $(KIT_PACKAGES)
+endif
+	du --summarize --human-readable $(KIT)
 
 # Needs OpenBLAS, such as Debian's libopenblas-dev. The kernels do not use it, so nothing is optimised.
 test-lapack:
