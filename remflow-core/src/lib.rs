@@ -124,7 +124,7 @@ pub use statistics::{Arrays, InstantEnds, Part, Sampling, Statistics, Statistics
 #[doc(hidden)]
 pub mod engine {
     pub use crate::backend::{
-        Crew, Engine, Remote, Selector, Station, Stations, Task, on_each_instruction_set,
+        Crew, Engine, Fallback, Remote, Selector, Station, Stations, Task, on_each_instruction_set,
     };
     pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role, Scope};
     pub use crate::evaluate::ROUNDING;
