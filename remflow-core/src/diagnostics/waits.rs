@@ -33,12 +33,8 @@ pub(super) fn residuals(
         let beta = &statistics.in_likelihood(coefficients);
         let of_node = |step, moments: &_| expected_events(split, step, beta, moments);
         let nodes = control.install(|| map_steps(split, beta, control, of_node))?;
-        for (integral, own) in integrals.iter_mut().zip(split.point_bounds().windows(2)) {
-            // The wait from the last time point to the end of observation follows the last events.
-            let has_events = |&step: &usize| !split.observed().rows(step).is_empty();
-            let end = (own[0]..own[1]).rfind(has_events).map_or(own[1], |step| step + 1);
-            *integral = nodes[own[0]..end].iter().flatten().sum();
-        }
+        let waits = split.point_bounds().into_iter().zip(split.steps_of_events());
+        integrals = waits.map(|(first, last)| nodes[first..=last].iter().flatten().sum()).collect();
     }
     let (resolution, mut random) = (statistics.history().resolution(), random_stream(0, 0));
     let waits = itertools::izip!(&mut integrals, whole, &statistics.observed().waiting_times);

@@ -1,5 +1,6 @@
 //! What each estimator adds to a fit.
 
+use ndarray::ArrayViewMut1;
 use serde::{Deserialize, Serialize};
 
 use super::{Classes, Fit, Path, Posterior, RandomEffect, Shrunk};
@@ -70,6 +71,25 @@ impl Fit {
             refuse!("the fit does not belong to these statistics");
         }
         Ok(())
+    }
+
+    /// Moves every estimate and every draw of coefficient `k`.
+    pub(super) fn add_to(&mut self, k: usize, change: f64) {
+        let add = |mut values: ArrayViewMut1<f64>| values += change;
+        self.coefficients[k] += change;
+        match &mut self.details {
+            Some(Details::Posterior(it)) => {
+                it.mean[k] += change;
+                add(it.draws.column_mut(k));
+            }
+            Some(Details::Shrinkage(it)) => {
+                it.unshrunk[k] += change;
+                it.draws.columns_mut().into_iter().skip(k).take(1).for_each(add);
+            }
+            Some(Details::ElasticNet(it)) => add(it.coefficients.column_mut(k)),
+            Some(Details::Mixture(it)) => add(it.coefficients.row_mut(k)),
+            Some(Details::Random(_)) | None => {}
+        }
     }
 
     /// What differs by level.

@@ -173,7 +173,8 @@ impl Profile<'_> {
     }
 
     fn curve(&mut self, Trial { logs, fit }: &Trial) -> Result<Curve> {
-        let (count, beta) = (logs.len(), fit.coefficients.to_vec());
+        let (count, mut beta) = (logs.len(), fit.coefficients.to_vec());
+        self.statistics.instant_ends().into_iter().for_each(|it| beta[it.column] += it.gain);
         let mut around = |moved: &[usize]| -> Result<[LogLikelihood; 2]> {
             self.passes += 2;
             let [up, down] = [DIFFERENCE, -DIFFERENCE].map(|change| {

@@ -11,6 +11,7 @@ mod multinomial;
 mod newton;
 mod penalty;
 mod problem;
+mod process_ratio;
 mod random;
 mod sandwich;
 mod summary;
@@ -110,7 +111,10 @@ impl FitOptions {
 ///
 /// If the estimator does not converge, the result says so in [`Fit::stop`] and [`Fit::warnings`].
 pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
-    estimate(statistics, options, control).map(crate::backend::warn_of_fallback)
+    let mut fit = crate::backend::warn_of_fallback(estimate(statistics, options, control)?);
+    statistics.instant_ends().into_iter().for_each(|it| fit.add_to(it.column, it.gain));
+    fit.remarks = statistics.remarks();
+    Ok(fit)
 }
 
 fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
@@ -134,7 +138,16 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     {
         return control.install(|| half_lives::fit(statistics, options, control));
     }
-    let statistics = &statistics.split(control)?;
+    let fit = run(&statistics.split(control)?, options, control)?;
+    match fit.converged().then(|| statistics.refined(&fit.coefficients.to_vec(), control)) {
+        Some(Ok(Some(finer))) => run(&finer, options, control),
+        Some(Err(error)) => Err(error),
+        _ => Ok(fit),
+    }
+}
+
+/// For statistics whose waiting times are split.
+fn run(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     control.install(|| match &options.estimator {
         Estimator::MaximumLikelihood => maximise(statistics, options, control),
         Estimator::Bayes(bayes) => bayes.fit(statistics, options, control),

@@ -63,7 +63,13 @@ impl<'a> Problem<'a> {
         let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
         let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
         let exposure = likelihood.scoring.exposure();
-        let null_log_rate = (events / exposure).ln();
+        let null_log_rate = match (statistics.is_ordinal(), statistics.baselines()) {
+            (false, _) if exposure == 0.0 => refuse!(
+                "nothing to score: no time passes while a row is at risk; set origin= or end="
+            ),
+            (true, [_]) => super::process_ratio::log_ratio(statistics),
+            _ => (events / exposure).ln(),
+        };
         let mut start = vec![0.0; count];
         statistics.baselines().iter().for_each(|&baseline| start[baseline] = null_log_rate);
         let survey =
@@ -71,7 +77,8 @@ impl<'a> Problem<'a> {
         let rough_start =
             Some(Rough(&mut likelihood, control).evaluate(&start)?).filter(Derivatives::is_finite);
         let null_value = match statistics.is_ordinal() {
-            true => likelihood.scoring.value_of_equal_rates(),
+            true if statistics.baselines().is_empty() => likelihood.scoring.value_of_equal_rates(),
+            true => None,
             false => Some(events * (null_log_rate - 1.0)),
         };
         let shown = rough_start.as_ref().zip(null_value).and_then(|(rough, null_value)| {
@@ -248,6 +255,7 @@ impl<'a> Problem<'a> {
             passes: self.likelihood.passes,
             plan: self.likelihood.plan().clone(),
             warnings: self.warning(maximum).into_iter().collect(),
+            remarks: Vec::new(),
             details: None,
         }
     }

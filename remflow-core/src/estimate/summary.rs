@@ -62,6 +62,9 @@ pub struct Fit {
     pub plan: Plan,
     /// Why the fit did not converge, if it did not, and what else needs attention.
     pub warnings: Vec<Warning>,
+    /// The [`remarks`](crate::Statistics::remarks) of its statistics.
+    #[serde(default)]
+    pub remarks: Vec<String>,
     /// What an estimator other than maximum likelihood adds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Details>,

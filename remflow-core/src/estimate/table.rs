@@ -164,6 +164,7 @@ impl std::fmt::Display for Fit {
         if let Some(ties) = self.ties.filter(|_| self.events > self.time_points) {
             write!(f, ", ties: {ties}")?;
         }
+        self.remarks.iter().try_for_each(|remark| write!(f, "\n{remark}"))?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }
 }

@@ -57,6 +57,20 @@ impl Statistics {
         given.map_or(USUAL_RANGE, |range| range.clamp(USUAL_RANGE, WIDEST_RANGE))
     }
 
+    /// The rising steps that stand for the time points, so that no count depends on the nodes.
+    pub(crate) fn steps_of_events(&self) -> Vec<usize> {
+        if self.is_ordinal() {
+            return (0..self.time_points()).collect();
+        }
+        // The wait from the last time point to the end of observation follows the last events.
+        let has_events = |&step: &usize| !self.observed().rows(step).is_empty();
+        let bounds = self.point_bounds();
+        bounds
+            .windows(2)
+            .map(|own| (own[0]..own[1]).rfind(has_events).unwrap_or(own[1] - 1))
+            .collect()
+    }
+
     /// Whether `other` is a clone.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

@@ -40,7 +40,8 @@ class Plan:
         device_memory_bytes: The same for the memory of a GPU.
         seconds_per_pass: A rough estimate. A fit takes about ten passes.
         threads: How many threads a pass can keep busy.
-        advice: What to do instead, if the fit is out of reach here; else None.
+        advice: What to do instead, if the fit is out of reach here, or why the CPU has taken over
+            from a GPU; else None.
     """
 
     backend: str

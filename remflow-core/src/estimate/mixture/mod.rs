@@ -174,7 +174,9 @@ impl Mixture {
             information: problem.unknown(),
             gradient: Array1::from_elem(names.len(), f64::NAN),
             null_deviance: if statistics.is_ordinal() { f64::NAN } else { fit.null_deviance },
-            observations: (0..statistics.time_points())
+            observations: statistics
+                .steps_of_events()
+                .into_iter()
                 .map(|step| statistics.rows_at(step) as usize)
                 .sum(),
             ties: None,

@@ -1,4 +1,4 @@
-//! The unweighted spread of each statistic over the rows of each fold.
+//! The unweighted spread of each statistic over the rows of each fold, at the times of the events.
 
 use super::folds::Assignment;
 use crate::control::Control;
@@ -80,13 +80,15 @@ impl Spread {
         control: &Control,
     ) -> Result<Vec<Self>> {
         let (observed, count) = (statistics.observed(), statistics.names().len());
+        let counted = statistics.steps_of_events();
         let parts = fold_steps(
             statistics,
             &vec![0.0; count],
             control,
             || empty.clone(),
             |spreads, step, moments| {
-                spreads[folds[step] as usize].add(statistics.rows_at(step) as f64, |k| {
+                let rows = counted.binary_search(&step).map_or(0, |_| statistics.rows_at(step));
+                spreads[folds[step] as usize].add(rows as f64, |k| {
                     let mean = observed.reference(step)[k] + moments.mean[k];
                     let variance = moments.covariance[packed::at(k, k)];
                     let looks_binary = observed.at(step).all(|event| is_binary(event[k]));
@@ -111,7 +113,9 @@ impl Spread {
         control: &Control,
     ) -> Result<Vec<Self>> {
         let mut cursor = RowCursor::new(statistics);
-        for step in 0..statistics.time_points() {
+        // Folds of rows are those of the long form, which has a row for each node.
+        let all = || (0..statistics.time_points()).collect();
+        for step in folds.of_steps().map_or_else(all, |_| statistics.steps_of_events()) {
             control.check()?;
             let rows = cursor.rows(step);
             for row in 0..rows.len {
