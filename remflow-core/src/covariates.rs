@@ -4,7 +4,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, listed, quoted, refuse, unknown};
-use crate::history::{Labels, Membership, Source, Times};
+use crate::history::{History, Labels, Membership, Source, Times};
 
 /// One column of a table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,14 +102,20 @@ impl Table {
         self
     }
 
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.variables.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Whether the column `known` answers to `name`. The exact spelling goes first.
+    fn is_meant(&self, known: &str, name: &str) -> bool {
+        let is_exact = || self.variables.iter().any(|(known, _)| known == name);
+        known == name || (simplified(known).eq(simplified(name)) && !is_exact())
+    }
+
     /// The column `name` and its length, which is that of the other columns.
     pub(crate) fn variable(&self, name: &str) -> Result<(&Variable, usize)> {
         let source = self.source.name();
-        let is_exact = self.variables.iter().any(|(known, _)| known == name);
-        let mut matches = self.variables.iter().filter(|(known, _)| match is_exact {
-            true => known == name,
-            false => simplified(known).eq(simplified(name)),
-        });
+        let mut matches = self.variables.iter().filter(|(known, _)| self.is_meant(known, name));
         let Some((_, variable)) = matches.next() else {
             let names: Vec<&str> = self.variables.iter().map(|(name, _)| name.as_str()).collect();
             return Err(unknown(&format!("column of {source}"), name, &names));
@@ -186,4 +192,21 @@ pub enum Covariates {
         #[serde(with = "crate::floats")]
         values: Array2<f64>,
     },
+}
+
+impl Covariates {
+    /// Without the variables other than these and the column of the sequences of `history`.
+    pub(crate) fn only(&self, variables: &[&str], history: &History) -> Self {
+        let Self::Table(table) = self else { return self.clone() };
+        let sequences = history.table().sequences.as_ref().map(|it| it.0.as_str());
+        let is_read = |(known, _): &&(String, Variable)| {
+            variables.iter().chain(&sequences).any(|name| table.is_meant(known, name))
+        };
+        Self::Table(Table {
+            ids: table.ids.clone(),
+            times: table.times.clone(),
+            source: table.source.clone(),
+            variables: table.variables.iter().filter(is_read).cloned().collect(),
+        })
+    }
 }

@@ -90,6 +90,14 @@ impl Factor {
     }
 }
 
+impl History {
+    /// The pair of actors that is the level `id` of [`Factor::Dyad`].
+    pub fn dyad_of_level(&self, id: u64) -> Option<Dyad> {
+        let all = self.riskset().unrestricted();
+        (id < all.size()).then(|| all.row(id).dyad)
+    }
+}
+
 /// One or more factors, parsed from text such as `actor1:process`. Each combination of their
 /// values is a *level*.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,8 +3,9 @@
 use ndarray::{Array1, Array2, Axis, aview1, s};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
+use crate::comparison::{check_nested, likelihood_difference};
 use crate::control::Control;
-use crate::error::{Result, listed, refuse, unknown};
+use crate::error::{Result, refuse, unknown};
 use crate::estimate::{Details, Fit};
 use crate::evaluate::fold_steps;
 use crate::statistics::Statistics;
@@ -23,7 +24,7 @@ pub struct Test {
 }
 
 impl Test {
-    fn new(statistic: f64, df: usize) -> Self {
+    pub(crate) fn new(statistic: f64, df: usize) -> Self {
         let chi = ChiSquared::new(df as f64).ok().filter(|_| !statistic.is_nan());
         Self { statistic, df, p_value: chi.map_or(f64::NAN, |chi| chi.sf(statistic)) }
     }
@@ -69,34 +70,25 @@ impl Fit {
 }
 
 /// The likelihood-ratio test of the `small` model within the `large` one.
-pub fn lr_test(small: &[(Statistics, Fit)], large: &[(Statistics, Fit)]) -> Result<Test> {
-    if small.len() != large.len() {
-        refuse!("the fits differ in their parts, so they are not of the same likelihood");
+pub fn lr_test(
+    small: &[(Statistics, Fit)],
+    large: &[(Statistics, Fit)],
+    control: &Control,
+) -> Result<Test> {
+    if let Some(difference) = likelihood_difference(small, large) {
+        refuse!("the fits are not of the same likelihood: they differ in {difference}");
     }
     let (mut gain, mut df) = (0.0, 0.0);
-    for ((rows, small), (other_rows, large)) in small.iter().zip(large) {
+    for (one, other) in small.iter().zip(large) {
+        [one, other].iter().try_for_each(|(statistics, fit)| fit.check(statistics))?;
+        let (small, large) = (&one.1, &other.1);
         [small, large].iter().try_for_each(|fit| fit.check_testable("a likelihood-ratio test"))?;
         if small.clusters.or(large.clusters).is_some() {
             refuse!(
                 "a likelihood-ratio test takes the rows as independent; with cluster=, use wald_test"
             );
         }
-        let has_ties = rows.observed().flat().1.windows(2).any(|events| events[1] > events[0] + 1);
-        if rows.check_same_rows(other_rows).is_err() || (has_ties && small.ties != large.ties) {
-            refuse!(
-                "the fits differ in their data or their likelihood: events, risk set, time points, sample or ties"
-            );
-        }
-        // A half-life that is estimated includes each that is given.
-        let is_in_large = |name: &&String| {
-            let stem = |own: &str| own.split(".decay").next().map(str::to_owned);
-            large.names.contains(name)
-                || large.half_lives.iter().any(|it| stem(&it.term) == stem(name))
-        };
-        let lacking = Vec::from_iter(small.names.iter().filter(|name| !is_in_large(name)));
-        if !lacking.is_empty() {
-            refuse!("the models are not nested: the second lacks {}", listed(lacking));
-        }
+        check_nested(one, other, control)?;
         gain += large.log_likelihood - small.log_likelihood;
         df += large.parameters() - small.parameters();
     }
@@ -160,9 +152,8 @@ pub fn test_constant_effects(
     })?;
     let (score, information) =
         parts.into_iter().fold(empty(), |sum, own| (sum.0 + own.0, sum.1 + own.1));
-    // Of the two baselines of a duration model, only the difference shows.
     let varies =
-        |&k: &usize| information[[k, k]] > 0.0 && statistics.baselines().first() != Some(&k);
+        |&k: &usize| information[[k, k]] > 0.0 && statistics.cancelling_baseline() != Some(k);
     let kept = Vec::from_iter((0..count).filter(varies));
     let slopes = Vec::from_iter(kept.iter().map(|k| k + count));
     let block = |rows: &[usize], columns: &[usize]| {
@@ -184,7 +175,7 @@ pub fn test_constant_effects(
 }
 
 /// The scored events of a step's sequence, or else all.
-fn events_of_run(statistics: &Statistics, step: usize) -> std::ops::Range<usize> {
+pub(crate) fn events_of_run(statistics: &Statistics, step: usize) -> std::ops::Range<usize> {
     let observed = statistics.observed();
     let Some(own) = statistics.history().sequence_at(observed.points[step]) else {
         return 0..observed.values.nrows();

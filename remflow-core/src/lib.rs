@@ -61,11 +61,13 @@
 
 mod backend;
 mod choice;
+mod comparison;
 mod control;
 mod covariates;
 mod design;
 mod diagnostics;
 mod effects;
+mod effects_over_time;
 mod error;
 mod estimate;
 mod evaluate;
@@ -89,10 +91,12 @@ mod spans;
 mod statistics;
 
 pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, Usage, select_backend};
+pub use comparison::likelihood_difference;
 pub use control::{Control, Progress};
 pub use covariates::{Covariates, Table, Variable};
 pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residuals};
 pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
+pub use effects_over_time::{EffectsOverTime, effects_over_time};
 pub use error::{Error, Result, Warning, WarningKind};
 pub use estimate::{
     AttributeFit, AttributeKind, Bayes, Classes, Cluster, Clusters, Coefficient, CrossValidation,

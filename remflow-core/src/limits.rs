@@ -46,7 +46,7 @@ pub fn check_memory(what: &str, bytes: f64) -> Result<()> {
     check_memory_or(
         what,
         bytes,
-        "try sampling=True or a smaller risk set, such as riskset='active'",
+        "try sampling=True, or a manual risk set of the dyads that can have events",
     )
 }
 

@@ -1,8 +1,8 @@
 //! Histories, statistics and fits as versioned JSON.
 //!
-//! A file holds what they were made from: the events and options, and the formulas with their
-//! tables. Loading prepares them again, so it checks all that it reads and the size of a file
-//! follows that of the data. Only stored rows are written out.
+//! A file holds what they were made from: the events and options, and the formulas with the
+//! variables that they read. Loading prepares them again, so it checks all that it reads and the
+//! size of a file follows that of the data. Only stored rows are written out.
 
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
@@ -139,9 +139,12 @@ impl Saved {
         };
         let statistics = document.statistics.into_iter().map(|each| read(each, &history, control));
         let statistics = statistics.collect::<Result<_>>()?;
-        let saved =
+        let mut saved =
             Self { history, statistics, fits: document.fits, notes: document.notes.to_string() };
         saved.check()?;
+        for (fit, statistics) in saved.fits.iter_mut().zip(&saved.statistics) {
+            fit.names = statistics.names().to_vec();
+        }
         if saved.schema() != schema {
             refuse!(
                 "the schema is {}, but the content is that of '{}'",
@@ -173,7 +176,7 @@ fn damaged(error: serde_json::Error) -> Error {
 }
 
 fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
-    let origin = statistics.origin().clone();
+    let origin = statistics.origin().trimmed(statistics.history());
     if origin.recipes.iter().any(|recipe| !recipe.cuts.is_empty()) {
         refuse!(
             "statistics with split waiting times cannot be saved; save those that they came from"

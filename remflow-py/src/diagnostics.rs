@@ -25,7 +25,6 @@ pub fn diagnose<'py>(
     fields.set_item("within_both", columns(py, &found.within_both)?)?;
     fields.set_item("observed", found.observed.into_pyarray(py))?;
     fields.set_item("expected", found.expected.into_pyarray(py))?;
-    fields.set_item("precisions", found.precisions.into_pyarray(py))?;
     // A step without rows has no event, so no one reads its prediction.
     fields
         .set_item("predicted", integers(py, found.predicted.iter().map(|row| row.unwrap_or(0))))?;

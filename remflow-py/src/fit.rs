@@ -6,6 +6,7 @@ use pyo3::types::PyDict;
 use remflow_core::{Coefficient, Details, Estimator, Fit, FitOptions, Waic};
 
 use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
+use crate::history::PyHistory;
 use crate::likelihood::{Options, plan_fields};
 use crate::statistics::PyStatistics;
 
@@ -49,6 +50,12 @@ pub fn fit(
     options.run(py, run).map(PyFit)
 }
 
+/// The two actors of each level of the group `dyad`; `None` for an id that is no level.
+#[pyfunction]
+pub fn dyads_of_levels(history: &PyHistory, ids: Vec<u64>) -> Vec<Option<[u32; 2]>> {
+    ids.iter().map(|&id| history.0.dyad_of_level(id).map(|it| [it.sender, it.receiver])).collect()
+}
+
 /// The term, and then: estimate, standard error, z, p, the two limits, and Pr(=0).
 pub type Row = (String, [f64; 7]);
 
@@ -89,7 +96,6 @@ impl PyFit {
         fields.set_item("null_deviance", fit.null_deviance)?;
         fields.set_item("residual_deviance", fit.residual_deviance())?;
         fields.set_item("model_deviance", fit.model_deviance())?;
-        fields.set_item("model_p_value", fit.model_p_value())?;
         fields.set_item("AIC", fit.aic())?;
         fields.set_item("AICC", fit.aicc())?;
         fields.set_item("BIC", fit.bic())?;

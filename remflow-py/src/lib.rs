@@ -31,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::diagnostics::{diagnose, row_residuals};
     #[pymodule_export]
-    use crate::fit::{PyFit, fit};
+    use crate::fit::{PyFit, dyads_of_levels, fit};
     #[pymodule_export]
     use crate::forecast::{PyForecast, evaluate};
     #[pymodule_export]
@@ -39,7 +39,10 @@ mod _native {
     #[pymodule_export]
     use crate::history::{PyEvents, PyHistory};
     #[pymodule_export]
-    use crate::inference::{lr_test, test_constant_effects, wald_test};
+    use crate::inference::{
+        effects_over_time, likelihood_difference, lr_test, model_test, test_constant_effects,
+        wald_test,
+    };
     #[pymodule_export]
     use crate::likelihood::{PyLikelihood, log_likelihood, plan};
     #[pymodule_export]

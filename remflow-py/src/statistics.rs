@@ -147,6 +147,27 @@ impl PyStatistics {
         .map(Self)
     }
 
+    /// With the names of the columns that were given twice.
+    #[staticmethod]
+    fn bind(
+        py: Python<'_>,
+        sources: Vec<Bound<Self>>,
+        threads: Option<usize>,
+    ) -> PyResult<(Self, Vec<String>)> {
+        let sources: Vec<_> = sources.iter().map(|source| source.get().0.clone()).collect();
+        let (bound, repeated) =
+            interruptible(py, threads, QUIET, move |control| Statistics::bind(&sources, control))?;
+        Ok((Self(bound), repeated))
+    }
+
+    fn is_defined_like(&self, column: usize, other: &Self, its_column: usize) -> Option<bool> {
+        self.0.is_defined_like(column, &other.0, its_column)
+    }
+
+    fn event_variables(&self) -> Vec<String> {
+        self.0.event_variables()
+    }
+
     fn during(&self, py: Python<'_>, first: usize, end: usize) -> PyResult<Self> {
         let statistics = self.0.clone();
         interruptible(py, None, QUIET, move |control| statistics.during(first..end, control))

@@ -5,7 +5,7 @@ mod fields;
 mod rows;
 
 use fields::Fields;
-use ndarray::{Array1, Array2, Axis};
+use ndarray::Array2;
 pub use rows::{RowResiduals, row_residuals};
 
 use crate::control::{Control, cut_evenly, map_chunks, worker_count};
@@ -13,12 +13,9 @@ use crate::error::{Result, refuse};
 use crate::evaluate::{Evaluator, Moments, Schedule, Worker, map_steps, worker};
 use crate::simd::{Isa, LANES};
 use crate::statistics::{Part, Statistics};
-use crate::{limits, linalg, packed};
+use crate::{limits, packed};
 
 const CHUNKS: usize = 32;
-
-/// A direction in which the statistics vary by less than this, as correlations go, is left out.
-const SINGULAR: f64 = 1e-11;
 
 /// Where an event stands among some rows.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,9 +54,6 @@ pub struct Diagnostics {
     pub observed: Array2<f64>,
     /// Their mean over the rows, weighted by rate. The difference is the Schoenfeld residual.
     pub expected: Array2<f64>,
-    /// The diagonal of the inverse of their covariance, by which residuals are scaled. It is 0 for
-    /// a statistic that is the same on all rows, and for a baseline.
-    pub precisions: Array2<f64>,
     /// For each step, the first of its likeliest rows, if it has any rows.
     pub predicted: Vec<Option<u64>>,
     /// For each step in exact time, the waiting time times the total rate: Exp(1) under the model.
@@ -70,7 +64,6 @@ pub struct Diagnostics {
 struct Chunk {
     standings: [Vec<Standing>; 4],
     expected: Vec<f64>,
-    precisions: Vec<f64>,
     predicted: Vec<Option<u64>>,
     waiting_residuals: Vec<f64>,
 }
@@ -142,7 +135,6 @@ pub fn diagnose(
         within_both,
         observed: own(&observed.values),
         expected: matrix(|part| &part.expected),
-        precisions: matrix(|part| &part.precisions),
         predicted: parts.iter().flat_map(|part| &part.predicted).copied().collect(),
         waiting_residuals,
     })
@@ -186,11 +178,9 @@ impl Chunk {
         }
         self.predicted.push((statistics.rows_at(step) > 0).then(|| fields.likeliest()).flatten());
         self.waiting_residuals.extend(expected_events(statistics, step, beta, moments));
-        let precisions = precisions(statistics, moments);
         for _ in observed.events(step) {
             self.expected
                 .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
-            self.precisions.extend(&precisions);
         }
         Ok(())
     }
@@ -219,25 +209,4 @@ impl Chunk {
             }
         }
     }
-}
-
-/// Where statistics are collinear at this step, the pseudo-inverse of their correlations serves.
-fn precisions(statistics: &Statistics, moments: &Moments) -> Array1<f64> {
-    let covariance = packed::unpack(&moments.covariance, moments.mean.len());
-    let varies = |k: &usize| {
-        *k < statistics.own_columns()
-            && covariance[[*k, *k]] > 0.0
-            && !statistics.baselines().contains(k)
-    };
-    let varying = Vec::from_iter((0..covariance.nrows()).filter(varies));
-    let covariance = covariance.select(Axis(0), &varying).select(Axis(1), &varying);
-    let deviations = covariance.diag().sqrt();
-    let correlation = &covariance / &deviations / deviations.view().insert_axis(Axis(1));
-    let mut precisions = Array1::zeros(moments.mean.len());
-    if let Some((values, vectors)) = linalg::eigen(&correlation) {
-        let inverses = values.mapv(|value| if value > SINGULAR { value.recip() } else { 0.0 });
-        let diagonal = vectors.pow2().dot(&inverses) / covariance.diag();
-        varying.iter().zip(diagonal).for_each(|(&k, value)| precisions[k] = value);
-    }
-    precisions
 }

@@ -4,10 +4,13 @@ use std::str::FromStr;
 
 use super::{Effect, ParameterKind, find};
 use crate::choice::choice;
+use crate::covariates::Covariates;
 use crate::design::Unary;
 use crate::error::{Error, Result, Warning, WarningKind, refuse, unknown};
 use crate::formula::{Term, Value};
+use crate::history::{History, Source};
 use crate::past::Memory;
+use crate::statistics::StatisticsOptions;
 
 choice! {
     pub(crate) enum Scaling for "scaling" {
@@ -133,6 +136,46 @@ impl Call {
         }
     }
 
+    /// Without what only names the column.
+    pub fn unnamed(mut self) -> Self {
+        self.arguments.retain(|(name, _)| !matches!(*name, "name" | "variableName"));
+        self
+    }
+
+    fn data_parameters(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let parameters = self.effect.parameters().into_iter();
+        parameters.filter(|it| it.kind == ParameterKind::Data).map(|it| it.name)
+    }
+
+    /// The parameter whose data it takes from the options, for want of its own.
+    pub fn shared_data(&self) -> Option<&'static str> {
+        let has_own = self.data_parameters().any(|name| self.argument(name).is_some());
+        self.data_parameters().next().filter(|_| !has_own)
+    }
+
+    /// With just the data that it reads as an argument, wherever they were given.
+    pub fn with_its_data(mut self, options: &StatisticsOptions, history: &History) -> Self {
+        let shared = match self.shared_data() {
+            Some("attr_actors") => options.attr_actors.as_ref(),
+            Some("attr_dyads") => options.attr_dyads.as_ref(),
+            Some("event_attr") => options.attr_events.as_ref(),
+            Some("table") => options.attr_clock.as_ref(),
+            _ => None,
+        };
+        let own = self.arguments.iter().find_map(|(_, value)| match value {
+            Value::Covariates(own) => Some(&**own),
+            _ => None,
+        });
+        let variables = Vec::from_iter(self.text("variable"));
+        let data = own.or(shared).map(|data| match data.only(&variables, history) {
+            Covariates::Table(table) => Covariates::Table(table.with_source(Source::new(""))),
+            matrix => matrix,
+        });
+        self.arguments.retain(|(_, value)| !matches!(value, Value::Covariates(_)));
+        self.arguments.extend(data.map(|data| ("data", data.into())));
+        self
+    }
+
     /// The column's name, without the suffixes of types.
     pub fn label(&self) -> String {
         if let Some(name) = self.text("name") {
@@ -209,12 +252,11 @@ fn arguments(effect: &Effect, term: &Term) -> Result<Vec<(&'static str, Value)>>
         let value = match (parameter.kind, value) {
             (ParameterKind::Flag(default), None | Some(Value::Null)) => &Value::Bool(default),
             (_, None | Some(Value::Null)) => continue,
-            // R lists the choices of an option, and the first one counts.
-            (ParameterKind::Choice(_) | ParameterKind::Text, Some(Value::List(choices)))
-                if !choices.is_empty()
-                    && matches!(name, "scaling" | "consider_type" | "transform" | "memory") =>
-            {
-                &choices[0]
+            (ParameterKind::Choice(_) | ParameterKind::Text, Some(Value::List(values))) => {
+                match values.as_slice() {
+                    [only] => only,
+                    _ => refuse!("{name} takes one value, not a list of {}", values.len()),
+                }
             }
             (_, Some(value)) => value,
         };

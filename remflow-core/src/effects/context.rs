@@ -275,9 +275,9 @@ impl<'a> Context<'a> {
         let advice = match self.frame.population {
             Population::Dyads if self.feed.is_none() && !self.is_forecast() => {
                 "try sampling=True, which has no such cost unless scaling is 'std'; or else a \
-                 smaller risk set, such as riskset='active', or memory='window'"
+                 manual risk set, or memory='window'"
             }
-            _ => "try a smaller risk set, such as riskset='active', or memory='window'",
+            _ => "try a manual risk set, or memory='window'",
         };
         limits::check_memory_or(&what, bytes, advice)
     }

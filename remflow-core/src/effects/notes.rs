@@ -6,6 +6,7 @@ use crate::design::{Expr, Frame, Keys, Leaf, Recorder};
 use crate::error::Warning;
 use crate::history::{Dyad, Process};
 use crate::past::{News, Past};
+use crate::statistics::Makeup;
 
 /// Which records of a duration history an effect sees: their process, and whether they count the
 /// active events. Other histories have just their events.
@@ -23,6 +24,8 @@ pub(crate) struct Notes {
     /// In a forecast, what stands behind the empty tracks and series of the expressions.
     pub followers: Vec<Follower>,
     pub standards: Vec<Standard>,
+    /// What each column of the formulas is made of.
+    pub makeups: Vec<Makeup>,
 }
 
 impl Notes {

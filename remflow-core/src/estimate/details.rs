@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::{Classes, Fit, Path, Posterior, RandomEffect, Shrunk};
 use crate::control::Control;
 use crate::error::{Result, refuse};
-use crate::statistics::{Shift, Statistics};
+use crate::statistics::{Shift, Statistics, are_alike};
 
 /// The results that are particular to an [`Estimator`](super::Estimator).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Details {
-    /// The fit's coefficients are the likeliest draw, and its log-likelihood includes the prior.
+    /// The fit's coefficients are the posterior mean, and its log-likelihood includes the prior.
     Posterior(Posterior),
     /// The fit has no covariance.
     ElasticNet(Path),
@@ -60,7 +60,7 @@ impl Fit {
 
     pub(crate) fn check(&self, statistics: &Statistics) -> Result<()> {
         let count = self.names.len();
-        let belongs = self.names == statistics.names()
+        let belongs = are_alike(&self.names, statistics.names())
             && self.details.as_ref().is_none_or(|details| details.is_whole(count))
             && self.half_lives.iter().map(|it| &it.term).eq(&statistics.origin().estimated)
             && self.half_lives.iter().all(|it| it.estimate > 0.0 && it.estimate.is_finite())

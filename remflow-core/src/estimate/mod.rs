@@ -9,6 +9,7 @@ mod identify;
 mod mixture;
 mod multinomial;
 mod newton;
+mod null_model;
 mod penalty;
 mod problem;
 mod random;
@@ -40,7 +41,8 @@ pub use waic::Waic;
 pub use windows::{Window, WindowFits, Windows, fit_windows};
 
 use crate::control::Control;
-use crate::error::{Result, refuse};
+use crate::error::{Result, Warning, listed, refuse};
+use crate::history::RiskSetKind;
 use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
 
@@ -110,6 +112,26 @@ impl FitOptions {
 ///
 /// If the estimator does not converge, the result says so in [`Fit::stop`] and [`Fit::warnings`].
 pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
+    let mut fit = estimate(statistics, options, control)?;
+    fit.warnings.extend(conditions_on_the_future(statistics));
+    Ok(fit)
+}
+
+/// On an active risk set, a dyad without a past is at risk only because it has an event to come.
+fn conditions_on_the_future(statistics: &Statistics) -> Option<Warning> {
+    let kind = statistics.history().options().riskset;
+    let effects = Vec::from_iter(statistics.effects_of_the_past());
+    let is_active = matches!(kind, RiskSetKind::Active | RiskSetKind::ActiveSaturated);
+    (is_active && !effects.is_empty()).then(|| {
+        Warning::input(format!(
+            "riskset='{kind}' conditions on the future, since its dyads are chosen by events that are yet \
+             to come. That biases effects of the past ({}); use the full risk set",
+            listed(effects)
+        ))
+    })
+}
+
+fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
     options.waic.map(Waic::check).transpose()?;
     let has_draws = matches!(options.estimator, Estimator::MaximumLikelihood | Estimator::Bayes(_));
     if options.waic.is_some() && !has_draws {

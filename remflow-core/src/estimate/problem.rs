@@ -4,10 +4,11 @@ use ndarray::Array2;
 
 use super::identify::{self, Identification};
 use super::newton::{self, Maximum};
-use super::{Centring, Fit, FitOptions};
+use super::{Centring, Fit, FitOptions, null_model};
 use crate::backend::Task;
 use crate::control::Control;
 use crate::error::{Error, Result, Warning, listed, refuse};
+use crate::history::Convention;
 use crate::likelihood::{Derivatives, Likelihood, Objective, Rough, Running, task};
 use crate::linalg;
 use crate::statistics::{Part, Statistics};
@@ -29,6 +30,7 @@ pub(super) struct Problem<'a> {
     /// About how far each statistic ranges.
     pub ranges: Vec<f64>,
     null_value: f64,
+    baseline_gain: f64,
 }
 
 impl<'a> Problem<'a> {
@@ -85,7 +87,21 @@ impl<'a> Problem<'a> {
                 (survey(&whole), null_value.unwrap_or(whole.value), Some(whole))
             }
         };
+        let baseline_gain = match (null_model::has_two_rates(statistics), &whole_start) {
+            (false, _) => 0.0,
+            (true, Some(whole)) => null_model::gain_of_two_rates(statistics, whole),
+            (true, None) => null_model::gain_of_two_rates(
+                statistics,
+                &pass_at_start(&mut likelihood, &start, control)?,
+            ),
+        };
+        // R's null deviance gives starts and ends one rate.
+        let (null_value, baseline_gain) = match statistics.history().convention() {
+            Convention::Remstats => (null_value, baseline_gain),
+            _ => (null_value + baseline_gain, 0.0),
+        };
         Ok(Self {
+            baseline_gain,
             options,
             control,
             centring,
@@ -235,6 +251,8 @@ impl<'a> Problem<'a> {
             gradient: centring.gradient(there.gradient),
             information: centring.information(there.information),
             null_deviance: -2.0 * self.null_value,
+            null_parameters: null_model::parameters(statistics),
+            baseline_deviance: 2.0 * self.baseline_gain,
             waic: None,
             time_points,
             observations: if counts_events { events } else { time_points },

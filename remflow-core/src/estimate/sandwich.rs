@@ -11,9 +11,9 @@ use crate::error::{Result, Warning, counted, refuse};
 use crate::evaluate::map_steps;
 use crate::groups::Group;
 use crate::likelihood::Derivatives;
-use crate::limits;
 use crate::spans::{Clock, Labelling, Spans, Units};
 use crate::statistics::{Part, Statistics};
+use crate::{limits, linalg};
 
 /// With fewer clusters, the sandwich tends to be too small.
 const FEW: usize = 30;
@@ -34,6 +34,8 @@ choice! {
         Dyad = "dyad",
         /// Those of one of several independent histories.
         Sequence = "sequence",
+        /// Those that share the sender or the receiver (Cameron, Gelbach and Miller 2011).
+        TwoWay = "sender and receiver",
     }
 }
 
@@ -43,7 +45,7 @@ choice! {
 pub struct Clusters {
     /// What they are.
     pub kind: Cluster,
-    /// How many.
+    /// How many; of two-way clusters, on the side that has fewer.
     pub count: usize,
 }
 
@@ -56,10 +58,10 @@ impl Cluster {
         );
         let reason = match self {
             Self::Sequence if history.sequences().is_empty() => "remify was given no sequence=",
-            Self::Sender | Self::Receiver if !history.is_directed() => {
+            Self::Sender | Self::Receiver | Self::TwoWay if !history.is_directed() => {
                 "an undirected model has no such role; use 'dyad'"
             }
-            Self::Sender | Self::Receiver if has_undirected_ends => {
+            Self::Sender | Self::Receiver | Self::TwoWay if has_undirected_ends => {
                 "the ends are undirected; use 'dyad' or dur_directed_end=True"
             }
             Self::Receiver | Self::Dyad if statistics.part() == Part::Sender => {
@@ -79,8 +81,21 @@ impl Cluster {
         inverse: &Array2<f64>,
     ) -> Result<()> {
         problem.control.begin("clusters", 0);
-        let scores = self.scores(problem, beta)?;
-        let count = scores.nrows();
+        let ways: &[(Self, f64)] = match self {
+            // The rows of a sender model have no receiver.
+            Self::TwoWay if problem.statistics().part() == Part::Sender => {
+                return Self::Sender.apply(fit, problem, beta, inverse);
+            }
+            // Rows that share both are in both sums.
+            Self::TwoWay => &[(Self::Sender, 1.0), (Self::Receiver, 1.0), (Self::Dyad, -1.0)],
+            _ => &[(self, 1.0)],
+        };
+        let (mut covariance, mut count) = (Array2::zeros(inverse.dim()), usize::MAX);
+        for &(way, sign) in ways {
+            let moves = way.scores(problem, beta)?.dot(inverse);
+            covariance.scaled_add(sign, &moves.t().dot(&moves));
+            count = count.min(moves.nrows());
+        }
         let found = format!("cluster='{self}' gives {}", counted(count, "cluster"));
         if count <= beta.len() {
             refuse!("{found}, but the errors of {} coefficients need more than that", beta.len());
@@ -90,8 +105,12 @@ impl Cluster {
                 "{found}; with fewer than {FEW}, the standard errors tend to be too small"
             ))
         }));
-        let moves = scores.dot(inverse);
-        fit.covariance = problem.centring.covariance(moves.t().dot(&moves));
+        if self == Self::TwoWay && linalg::cholesky(&covariance).is_none() {
+            fit.warnings.push(Warning::input(
+                "the two-way covariance is not positive definite, so standard errors or joint tests may be missing; cluster by one side".into(),
+            ));
+        }
+        fit.covariance = problem.centring.covariance(covariance);
         fit.clusters = Some(Clusters { kind: self, count });
         Ok(())
     }

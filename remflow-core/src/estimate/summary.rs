@@ -2,11 +2,11 @@
 
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::{Clusters, Details, HalfLife, Stop};
 use crate::backend::Plan;
 use crate::error::Warning;
+use crate::inference::Test;
 use crate::likelihood::Ties;
 
 /// A fitted model. It prints as a table. What has no meaning for its estimator is NaN.
@@ -30,9 +30,17 @@ pub struct Fit {
     /// The negative Hessian at the estimate.
     #[serde(with = "crate::floats")]
     pub information: Array2<f64>,
-    /// −2ℓ of one constant rate, or of equal chances in ordinal time.
+    /// −2ℓ of one constant rate for each process, or of equal chances in ordinal time.
     #[serde(with = "crate::floats")]
     pub null_deviance: f64,
+    /// The baselines, which are the parameters of the null model. `None` if the model lacks one
+    /// that it needs to include the null model.
+    #[serde(default = "no_parameters")]
+    pub null_parameters: Option<usize>,
+    /// What the deviance falls by if each process of a duration model has a rate of its own, where
+    /// `null_deviance` gives them one together.
+    #[serde(default, with = "crate::floats")]
+    pub baseline_deviance: f64,
     /// WAIC, if it was asked for.
     #[serde(with = "crate::floats")]
     pub waic: Option<f64>,
@@ -67,6 +75,10 @@ pub struct Fit {
     pub details: Option<Details>,
 }
 
+fn no_parameters() -> Option<usize> {
+    Some(0)
+}
+
 impl Fit {
     /// Whether the estimate is a maximum, with finite standard errors.
     pub fn converged(&self) -> bool {
@@ -88,13 +100,20 @@ impl Fit {
         self.null_deviance - self.residual_deviance()
     }
 
-    /// The p-value of the model deviance under χ² with one degree of freedom per coefficient. It holds
-    /// for maximum likelihood without clusters only.
+    /// The likelihood-ratio test against the model with the baselines alone. It holds for maximum
+    /// likelihood without clusters only, and is NaN otherwise.
+    pub fn model_test(&self) -> Test {
+        let applies = self.details.is_none() && self.clusters.is_none();
+        let Some(baselines) = self.null_parameters.filter(|_| applies) else {
+            return Test::new(f64::NAN, 0);
+        };
+        let statistic = (self.model_deviance() - self.baseline_deviance).max(0.0);
+        Test::new(statistic, (self.parameters() as usize).saturating_sub(baselines))
+    }
+
+    /// The p-value of that test.
     pub fn model_p_value(&self) -> f64 {
-        let chi = ChiSquared::new(self.parameters())
-            .ok()
-            .filter(|_| self.details.is_none() && self.clusters.is_none());
-        chi.map_or(f64::NAN, |chi| chi.sf(self.model_deviance()))
+        self.model_test().p_value
     }
 
     /// Akaike's criterion.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use statrs::statistics::{Data, OrderStatistics};
 
 use super::table::write_table;
-use super::{Coefficient, Estimator, Fit, FitOptions, fit};
+use super::{Coefficient, Estimator, Fit, FitOptions, conditions_on_the_future, estimate};
 use crate::control::{Control, map_jobs};
 use crate::error::{Error, Result, Warning, counted, refuse};
 use crate::limits;
@@ -80,13 +80,14 @@ pub fn fit_windows(
         );
     }
     let (points, mut warnings) = (first.selected_points(), Vec::new());
+    warnings.extend(parts.iter().filter_map(|(part, _)| conditions_on_the_future(part)));
     let count = parts.iter().map(|(part, _)| part.names().len()).max().unwrap_or(0);
     let ranges = windows.ranges(points.len(), count, &mut warnings)?;
     let time = |point: usize| first.history().time(points[point]);
     let quiet = &control.quiet();
     let of_window = |index: usize| {
         let of_part = |(part, options): &(Statistics, FitOptions)| {
-            fit(&part.during(ranges[index].clone(), quiet)?, options, quiet)
+            estimate(&part.during(ranges[index].clone(), quiet)?, options, quiet)
         };
         let fits = parts.iter().map(of_part).collect::<Result<Vec<_>>>();
         control.advance(1);

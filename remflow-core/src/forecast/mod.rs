@@ -45,6 +45,8 @@ pub struct Forecast {
     history: History,
     parts: Vec<Piece>,
     names: Vec<String>,
+    /// For each statistic, whether it can grow with the events, unlike a baseline or a covariate.
+    is_of_the_past: Vec<bool>,
     coefficients: Vec<f64>,
     /// The statistics that read the time of the event that they help to explain.
     read_the_present: Vec<String>,
@@ -157,7 +159,7 @@ impl Forecast {
     }
 
     fn new(history: History, parts: Vec<Piece>, control: &Control) -> Result<Self> {
-        let (mut names, mut notes) = (Vec::new(), Notes::default());
+        let (mut names, mut is_of_the_past, mut notes) = (Vec::new(), Vec::new(), Notes::default());
         notes.warnings.extend_from_slice(history.warnings());
         for part in &parts {
             let drafts = control.install(|| part.drafts(&history, control))?;
@@ -166,12 +168,11 @@ impl Forecast {
             } else {
                 String::new()
             };
-            names.extend(
-                part.origin
-                    .columns
-                    .iter()
-                    .map(|&(recipe, k)| prefix.clone() + &drafts[recipe].heading.names[k]),
-            );
+            for (at, &(recipe, k)) in part.origin.columns.iter().enumerate() {
+                let name = part.origin.names.get(at).unwrap_or(&drafts[recipe].heading.names[k]);
+                names.push(prefix.clone() + name);
+                is_of_the_past.push(drafts[recipe].notes.makeups[k].reads_the_past);
+            }
             for draft in drafts {
                 notes.warnings.extend(draft.heading.warnings);
                 notes.append(draft.notes);
@@ -185,7 +186,15 @@ impl Forecast {
         }
         let (coefficients, read_the_present) =
             (vec![0.0; names.len()], notes.read_the_present.into_iter().unique().collect());
-        Ok(Self { history, parts, names, coefficients, read_the_present, warnings: notes.warnings })
+        Ok(Self {
+            history,
+            parts,
+            names,
+            is_of_the_past,
+            coefficients,
+            read_the_present,
+            warnings: notes.warnings,
+        })
     }
 
     /// The same with other coefficients, in the order of [`names`](Self::names).

@@ -9,7 +9,6 @@ use crate::control::Control;
 use crate::error::{Result, counted, quoted};
 use crate::history::Moment;
 use crate::limits;
-use crate::statistics::BASELINE;
 
 /// A mean waiting time below this share of the time no longer moves the clock.
 const STALLED: f64 = 1e-14;
@@ -202,15 +201,8 @@ impl<'a> Runner<'a> {
         pace * (self.plan.until - now) > limits::SIMULATED as f64
     }
 
-    /// Whether a statistic can grow with the events, unlike a baseline or a covariate far from zero.
     fn is_of_the_past(&self, k: usize) -> bool {
-        let name = self.model.names[k].rsplit("::").next().unwrap_or_default();
-        let is_covariate = |effect: &crate::Effect| {
-            effect.family == crate::Family::Covariate
-                && name.starts_with(&format!("{}_", effect.name))
-        };
-        !name.starts_with(BASELINE)
-            && (name.contains(':') || !crate::EFFECTS.iter().any(is_covariate))
+        self.model.is_of_the_past.get(k) == Some(&true)
     }
 
     fn blame(&mut self) -> String {

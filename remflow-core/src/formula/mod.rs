@@ -134,6 +134,23 @@ impl Formula {
         &self.terms
     }
 
+    pub(crate) fn terms_mut(&mut self) -> &mut [Term] {
+        &mut self.terms
+    }
+
+    /// Drops the other terms and their products. Returns the new position of each that is kept.
+    pub(crate) fn retain(&mut self, is_kept: &[bool]) -> Vec<usize> {
+        let places = Vec::from_iter(
+            (0..is_kept.len()).map(|term| is_kept[..term].iter().filter(|&&it| it).count()),
+        );
+        let mut marks = is_kept.iter();
+        self.terms.retain(|_| marks.next() == Some(&true));
+        self.interactions
+            .retain(|factors| factors.iter().all(|&it| is_kept.get(it) == Some(&true)));
+        self.interactions.iter_mut().flatten().for_each(|term| *term = places[*term]);
+        places
+    }
+
     /// The products, each as positions in [`terms`](Self::terms).
     pub fn interactions(&self) -> &[Vec<usize>] {
         &self.interactions

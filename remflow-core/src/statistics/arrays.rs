@@ -3,6 +3,7 @@
 use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
+use super::names::Names;
 use super::rows::{StoredRows, pad};
 use super::{Heading, Observed, Origin, Part, Source, Statistics};
 use crate::control::Control;
@@ -63,7 +64,7 @@ impl<'a> Arrays<'a> {
     fn check(&self, history: &History) -> Result<()> {
         let may_be_idle = self.part == Part::Duration
             || self.waiting_times.is_some()
-            || history.attendance().is_some();
+            || history.runs().iter().any(|own| own.attendance().is_some());
         let steps = self.matrices.len();
         if steps == 0 {
             refuse!("nothing to score: stats has no time point");
@@ -227,7 +228,8 @@ impl Statistics {
                 kept.len(),
                 value,
             );
-            let names = kept.iter().map(|&column| arrays.names[column].clone()).collect();
+            let names = Names::distinct(&arrays.names);
+            let names = kept.iter().map(|&column| names[column].clone()).collect();
             let heading = Heading { part, names, baselines, warnings: Vec::new() };
             Ok(Self::assemble(
                 history,

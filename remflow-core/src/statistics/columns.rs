@@ -3,20 +3,32 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::names::Names;
 use super::standardise::{standard, standardised};
-use super::{BASELINE, Heading, Part};
+use super::{BASELINE, Heading, Makeup, Part};
 use crate::design::{Expr, Frame};
 use crate::effects::{Built, Call, Context, Family, Feed, Notes, Scaling, Setup, Split};
 use crate::error::{Result, Warning, refuse};
 use crate::formula::Formula;
 use crate::history::{History, Process};
 use crate::limits;
+use crate::past::Memory;
 
 #[derive(Clone)]
 struct Column {
     name: String,
     /// Its expression for each type of row.
     layers: Vec<Expr>,
+    makeup: Makeup,
+}
+
+impl Column {
+    /// One of several that a main effect has for the types.
+    fn variant(&self, name: String, variant: &str, layers: Vec<Expr>) -> Self {
+        let mut makeup = self.makeup.clone();
+        makeup.factors[0].1 = format!("{variant}/{}", makeup.factors[0].1);
+        Self { name, layers, makeup }
+    }
 }
 
 /// The frames in which effects are followed.
@@ -52,7 +64,8 @@ pub(super) fn build(
     let (history, control) = (&walks.frame.history, setup.control);
     let has_baseline = !walks.part.is_ordinal(history) && formula.intercept() != Some(false);
     let (types, layers) = (history.types(), history.riskset().layers());
-    let (calls, interactions) = distinct_calls(history, formula, &mut notes.warnings)?;
+    let (calls, terms, interactions) = distinct_calls(history, formula, &mut notes.warnings)?;
+    notes.warnings.extend(shared_half_life(&calls));
     let widths = calls.iter().map(|call| types.len().saturating_pow(call.split as u32));
     let mut count =
         widths.fold(interactions.len() + usize::from(has_baseline), usize::saturating_add);
@@ -80,7 +93,10 @@ pub(super) fn build(
     };
     let mut results = tasks.par_iter().with_max_len(1).map(walk).collect::<Vec<_>>().into_iter();
 
-    let baseline = Column { name: BASELINE.to_owned(), layers: vec![Expr::constant(1.0); layers] };
+    // Only the intercept is called `baseline`, also in a model without one.
+    let mut names = Names::default();
+    let (name, makeup) = (names.take(BASELINE), Makeup::default());
+    let baseline = Column { name, layers: vec![Expr::constant(1.0); layers], makeup };
     let mut columns = Vec::from_iter(has_baseline.then_some(baseline));
     let mut as_factor = Vec::new();
     for (index, call) in calls.iter().enumerate() {
@@ -90,7 +106,12 @@ pub(super) fn build(
             walked.extend(columns);
             notes.append(its_notes);
         }
-        let (main, factor) = split_by_type(call, walked, types);
+        walked.iter_mut().for_each(|column| column.makeup.factors[0].0 = terms[index]);
+        let (mut main, mut factor) = split_by_type(call, walked, types);
+        main.iter_mut().for_each(|column| column.name = names.take(&column.name));
+        if call.split == Split::Ignore {
+            factor.clone_from(&main);
+        }
         match call.effect.cancels && walks.part.is_ordinal(history) {
             true if !is_factor(index) => refuse!(
                 "{}() is the same on all rows, so in ordinal time it can only enter an interaction",
@@ -107,27 +128,40 @@ pub(super) fn build(
     count = products.fold(columns.len(), usize::saturating_add);
     limits::check("the number of statistics", count, limits::STATISTICS)?;
     for factors in &interactions {
-        columns.extend(
-            factors.iter().map(|&index| &as_factor[index]).multi_cartesian_product().map(product),
-        );
+        let products = factors.iter().map(|&index| &as_factor[index]).multi_cartesian_product();
+        columns.extend(products.map(product).map(|it| Column { name: names.take(&it.name), ..it }));
     }
 
     let exprs = (0..layers)
         .map(|layer| columns.iter().map(|column| column.layers[layer].clone()).collect())
         .collect();
     heading.baselines.extend(has_baseline.then_some(heading.names.len()));
+    let is_end = matches!(walks.active, Some((Process::End, _)));
+    notes.makeups.extend(columns.iter().map(|column| Makeup { is_end, ..column.makeup.clone() }));
     heading.names.extend(columns.into_iter().map(|column| column.name));
     Ok(exprs)
 }
 
-/// Each distinct call in order of first mention, and each distinct product as positions among them.
+/// Estimated half-lives are known by the names of their effects.
+fn shared_half_life(calls: &[Call]) -> Option<Warning> {
+    let estimated = calls.iter().filter(|call| call.memory == Some(Memory::Estimated));
+    let label = estimated.map(Call::label).duplicates().next()?;
+    Some(Warning::input(format!(
+        "the effects named {label} share one half-life; for one each, tell them apart with name="
+    )))
+}
+
+/// Each distinct call in order of first mention, the term of that mention, and each distinct
+/// product as positions among the calls.
+type Distinct = (Vec<Call>, Vec<usize>, Vec<Vec<usize>>);
+
 fn distinct_calls(
     history: &History,
     formula: &Formula,
     warnings: &mut Vec<Warning>,
-) -> Result<(Vec<Call>, Vec<Vec<usize>>)> {
-    let (mut calls, mut positions) = (Vec::new(), Vec::new());
-    for term in formula.terms() {
+) -> Result<Distinct> {
+    let (mut calls, mut terms, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, term) in formula.terms().iter().enumerate() {
         let mut call = Call::new(term, history.unit_seconds(), warnings)?;
         let (possible, reason) = match call.split {
             Split::Ignore => (Split::Ignore, ""),
@@ -152,6 +186,7 @@ fn distinct_calls(
         }
         positions.push(calls.iter().position(|known| *known == call).unwrap_or_else(|| {
             calls.push(call);
+            terms.push(at);
             calls.len() - 1
         }));
         limits::check("the number of statistics", calls.len(), limits::STATISTICS)?;
@@ -166,7 +201,7 @@ fn distinct_calls(
         .interactions()
         .iter()
         .map(|factors| factors.iter().map(|&term| positions[term]).sorted().collect());
-    Ok((calls, products.unique().collect()))
+    Ok((calls, terms, products.unique().collect()))
 }
 
 fn scaled_columns(context: Context, setup: Setup) -> Result<(Vec<Column>, Notes)> {
@@ -186,7 +221,12 @@ fn scaled_columns(context: Context, setup: Setup) -> Result<(Vec<Column>, Notes)
         }
         Built::ByLayer(named) => named,
     };
-    let column = |(suffix, layers): (String, _)| Column { name: call.label() + &suffix, layers };
+    let reads_the_past = call.effect.family != Family::Covariate;
+    let column = |(suffix, layers): (String, _)| Column {
+        name: call.label() + &suffix,
+        layers,
+        makeup: Makeup { is_end: false, factors: vec![(0, suffix)], reads_the_past },
+    };
     Ok((named.into_iter().map(column).collect(), notes))
 }
 
@@ -201,10 +241,13 @@ fn split_by_type(
         return (walked.clone(), walked);
     }
     let pooled = walked.split_off(types.len());
-    let by_type = walked
-        .iter()
-        .zip(types)
-        .map(|(column, kind)| Column { name: format!("{}.{kind}", column.name), ..column.clone() });
+    let by_type = walked.iter().zip(types).enumerate().map(|(at, (column, kind))| {
+        column.variant(
+            format!("{}.{kind}", column.name),
+            &format!("of {at}"),
+            column.layers.clone(),
+        )
+    });
     if call.split == Split::Separate {
         return (by_type.collect(), pooled);
     }
@@ -212,12 +255,12 @@ fn split_by_type(
     let on_rows_of = |(column, (layer, kind)): (Column, (usize, &String))| {
         let mut layers = vec![zero.clone(); types.len()];
         layers[layer] = column.layers[layer].clone();
-        Column { name: format!("{}.{kind}", column.name), layers }
+        column.variant(format!("{}.{kind}", column.name), &format!("on {layer}"), layers)
     };
     let own_type =
         walked.iter().enumerate().map(|(layer, column)| column.layers[layer].clone()).collect();
     let main = by_type.cartesian_product(types.iter().enumerate()).map(on_rows_of).collect();
-    (main, vec![Column { name: call.label(), layers: own_type }])
+    (main, vec![walked[0].variant(call.label(), "own", own_type)])
 }
 
 fn product(factors: Vec<&Column>) -> Column {
@@ -229,5 +272,10 @@ fn product(factors: Vec<&Column>) -> Column {
     Column {
         name: factors.iter().map(|factor| &factor.name).join(":"),
         layers: (0..factors[0].layers.len()).map(in_layer).collect(),
+        makeup: Makeup {
+            is_end: false,
+            factors: factors.iter().flat_map(|it| it.makeup.factors.clone()).collect(),
+            reads_the_past: factors.iter().any(|it| it.makeup.reads_the_past),
+        },
     }
 }

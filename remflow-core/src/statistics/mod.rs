@@ -3,6 +3,8 @@
 mod arrays;
 mod columns;
 mod during;
+mod meaning;
+mod names;
 mod observed;
 mod offset;
 mod origin;
@@ -12,11 +14,14 @@ mod recipe;
 mod rows;
 mod sampling;
 mod standardise;
+mod trim;
 mod view;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use arrays::Arrays;
+pub(crate) use meaning::Makeup;
+pub(crate) use names::are_alike;
 pub(crate) use observed::Observed;
 pub(crate) use offset::Shift;
 pub(crate) use origin::Origin;
@@ -59,7 +64,7 @@ impl Part {
         history.is_ordinal() || self == Self::Receiver
     }
 
-    /// Whether a column of this name is an intercept.
+    /// Whether the name is that of an intercept. No effect's column has such a name.
     fn is_baseline(self, name: &str) -> bool {
         let suffixes =
             if self == Self::Duration { &Process::BOTH.map(Process::suffix)[..] } else { &[""] };
@@ -197,7 +202,7 @@ impl Statistics {
         &self.0.history
     }
 
-    /// The name of each column. Coefficients come in this order.
+    /// The name of each column; no two are equal. Coefficients come in this order.
     pub fn names(&self) -> &[String] {
         &self.0.names
     }
@@ -217,6 +222,13 @@ impl Statistics {
         &self.0.baselines
     }
 
+    /// The intercept that cancels when the rows of a risk set are compared. Of the two of a
+    /// duration model only the difference shows, and in ordinal time it has only that.
+    pub(crate) fn cancelling_baseline(&self) -> Option<usize> {
+        let is_difference = self.is_ordinal() && self.baselines().len() == 1;
+        self.baselines().first().copied().filter(|_| !is_difference)
+    }
+
     /// The intercept that is 1 wherever statistic `k` has a value.
     pub(crate) fn baseline_of(&self, k: usize) -> Option<usize> {
         self.baselines()
@@ -225,6 +237,7 @@ impl Statistics {
             .find(|&baseline| self.process_of(baseline) == self.process_of(k))
     }
 
+    /// The suffix is added last, so no name that the caller gives can pass for another process's.
     pub(crate) fn process_of(&self, k: usize) -> Option<Process> {
         let is_its = |process: &Process| self.names()[k].ends_with(process.suffix());
         Process::BOTH.into_iter().find(is_its).filter(|_| self.part() == Part::Duration)

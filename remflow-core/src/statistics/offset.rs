@@ -2,16 +2,13 @@
 
 use ndarray::{Array1, Array2};
 
-use super::{Origin, Statistics};
+use super::{Arrays, Origin, Statistics};
 use crate::control::Control;
 use crate::design::{Actors, Columns, Dyads, Expr, Frame, Node, PerActor, Population, Recorder};
 use crate::error::Result;
 use crate::groups::{Group, Place};
 use crate::history::{Dyad, History, Process, Side};
 use crate::spans::Units;
-
-/// No formula can give a column this name.
-const NAME: &str = "\0offset";
 
 /// What is added to one coefficient.
 pub(crate) struct Shift<'a> {
@@ -32,7 +29,7 @@ impl Shift<'_> {
 impl Statistics {
     /// The number of columns, without an offset.
     pub(crate) fn own_columns(&self) -> usize {
-        self.names().len() - usize::from(self.names().last().is_some_and(|name| name == NAME))
+        self.names().len() - usize::from(self.origin().has_offset)
     }
 
     pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
@@ -54,14 +51,15 @@ impl Statistics {
             .then(|| Units::of(self))
             .transpose()?;
         let mut heading = self.heading();
-        heading.names.push(NAME.to_owned());
+        heading.names.push("offset".to_owned());
+        let origin = Origin { has_offset: true, ..Origin::default() };
         let Some(columns) = self.columns() else {
             let mut values = self.stacked(None, control)?;
             let offsets = self.stored_offsets(&values, shifts, units.as_ref())?;
             values.push_column(offsets.view()).expect("each row has an offset");
             return Self::from_arrays(
                 self.history(),
-                &self.arrays_with(heading.names, values.view()),
+                &Arrays { origin, ..self.arrays_with(heading.names, values.view()) },
                 control,
             );
         };
@@ -73,7 +71,7 @@ impl Statistics {
         Self::of_design(
             heading,
             Columns::new(&columns.frame, exprs, columns.log_counts.clone())?,
-            Origin::default(),
+            origin,
         )
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Statistics;
 use super::recipe::Recipe;
+use super::{Makeup, Statistics};
 use crate::control::Control;
 use crate::error::{Result, listed, refuse};
 use crate::history::History;
@@ -16,6 +16,15 @@ pub(crate) struct Origin {
     pub recipes: Vec<Arc<Recipe>>,
     /// For each column, a recipe and a column of that one.
     pub columns: Vec<(usize, usize)>,
+    /// For each recipe, what each of its columns is made of.
+    #[serde(default)]
+    pub makeups: Vec<Vec<Makeup>>,
+    /// The names of columns that were picked, which may differ from those in their recipes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// Whether the last column is an offset.
+    #[serde(skip)]
+    pub has_offset: bool,
     /// The rising readings at which the likelihood has yet to split waiting times.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<f64>,
@@ -48,10 +57,11 @@ impl Origin {
         let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
         let is_whole = |only: &Statistics| {
             (0..only.names().len()).map(|k| (0, k)).eq(self.columns.iter().copied())
+                && (self.names.is_empty() || self.names == only.names())
         };
         match sources.as_slice() {
             [only] if is_whole(only) => Ok(sources.remove(0)),
-            _ => Statistics::pick(&sources, &self.columns, control),
+            _ => Statistics::pick_as(&sources, &self.columns, &self.names, control),
         }
     }
 }

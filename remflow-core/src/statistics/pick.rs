@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use ndarray::{ArrayView1, Axis};
 
+use super::names::Names;
 use super::{Arrays, Heading, Origin, Part, Statistics};
 use crate::control::Control;
 use crate::design::{Columns, Expr, Population};
@@ -15,8 +16,39 @@ use crate::limits;
 impl Statistics {
     /// The columns `picks`, each a position in `sources` and a column there.
     ///
-    /// All sources must have the same history, time points and rows.
+    /// All sources must have the same history, time points and rows. A repeated name gets `#2`.
     pub fn pick(sources: &[Self], picks: &[(usize, usize)], control: &Control) -> Result<Self> {
+        Self::pick_as(sources, picks, &[], control)
+    }
+
+    /// Every column of `sources` once, and the names of those that repeat an earlier one.
+    pub fn bind(sources: &[Self], control: &Control) -> Result<(Self, Vec<String>)> {
+        sources.iter().try_for_each(|other| sources[0].check_same_rows(other))?;
+        let (mut picks, mut repeated) = (Vec::<(usize, usize)>::new(), Vec::new());
+        for (at, source) in sources.iter().enumerate() {
+            'columns: for (k, name) in source.names().iter().enumerate() {
+                for (other, l) in picks.iter().map(|&(other, l)| (&sources[other], l)) {
+                    if source.is_defined_like(k, other, l) == Some(true)
+                        || (*name == other.names()[l]
+                            && source.has_values_of(k, other, l, control)?)
+                    {
+                        repeated.push(name.clone());
+                        continue 'columns;
+                    }
+                }
+                picks.push((at, k));
+            }
+        }
+        Ok((Self::pick(sources, &picks, control)?, repeated))
+    }
+
+    /// Picks columns under these `names`, if there is one for each.
+    pub(super) fn pick_as(
+        sources: &[Self],
+        picks: &[(usize, usize)],
+        names: &[String],
+        control: &Control,
+    ) -> Result<Self> {
         let Some(first) = sources.first() else { refuse!("there are no statistics to pick from") };
         limits::check("the number of statistics", picks.len(), limits::STATISTICS)?;
         let lacks = |&(source, k): &(usize, usize)| {
@@ -26,9 +58,12 @@ impl Statistics {
             refuse!("a column is picked that the statistics do not have");
         }
         sources[1..].iter().try_for_each(|other| first.check_same_rows(other))?;
-        let names = picks.iter().map(|&(source, k)| sources[source].names()[k].clone()).collect();
+        let names = match names.len() == picks.len() {
+            true => Names::distinct(names),
+            false => Names::distinct(picks.iter().map(|&(source, k)| &sources[source].names()[k])),
+        };
         sources.iter().try_for_each(Self::check_known)?;
-        let origin = joined_origin(sources, picks);
+        let origin = Origin { names: names.clone(), ..joined_origin(sources, picks) };
         if origin.recipes.is_empty()
             && sources.iter().any(|source| !source.origin().cuts.is_empty())
         {
@@ -36,9 +71,10 @@ impl Statistics {
         }
         if let Some(pools) = sources.iter().map(Self::pool).collect::<Option<Vec<_>>>() {
             let of_member = |at: usize, _: &Self| {
-                Self::pick(
+                Self::pick_as(
                     &Vec::from_iter(pools.iter().map(|pool| pool.members[at].clone())),
                     picks,
+                    &names,
                     control,
                 )
             };
@@ -204,6 +240,8 @@ fn joined_origin(sources: &[Statistics], picks: &[(usize, usize)]) -> Origin {
     for source in sources {
         recipes_before.push(origin.recipes.len());
         origin.recipes.extend(source.origin().recipes.iter().map(Arc::clone));
+        origin.makeups.extend(source.origin().makeups.iter().cloned());
+        origin.makeups.resize(origin.recipes.len(), Vec::new());
     }
     for &(source, k) in picks {
         let (recipe, column) = sources[source].origin().columns[k];

@@ -22,8 +22,8 @@ use crate::past::Memory;
 pub(crate) struct Recipe {
     pub part: Part,
     /// In a duration model, that of the starts.
-    formula: Option<Formula>,
-    end_formula: Option<Formula>,
+    pub(super) formula: Option<Formula>,
+    pub(super) end_formula: Option<Formula>,
     pub options: StatisticsOptions,
     /// The half-lives that have been estimated, by term.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -143,7 +143,8 @@ impl Recipe {
                 columns: (0..heading.names.len()).map(|column| (0, column)).collect(),
                 cuts: if self.cuts.is_empty() { notes.cuts } else { Vec::new() },
                 estimated: notes.estimated,
-                shift: Vec::new(),
+                makeups: vec![notes.makeups],
+                ..Origin::default()
             };
             let columns = Columns::new(&frame, exprs, frame.log_counts(control)?)?;
             let Some(sampling) = self.options.sampling else {

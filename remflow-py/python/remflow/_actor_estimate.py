@@ -45,6 +45,7 @@ class ActorRemEstimate(ModelFit):
         self.log_likelihood = sum(part.log_likelihood for part in parts)
         self.null_deviance = sum(part.null_deviance for part in parts)
         self.residual_deviance = sum(part.residual_deviance for part in parts)
+        self.model_deviance = sum(part.model_deviance for part in parts)
         self.AIC = sum(part.AIC for part in parts)
         self.AICC = sum(part.AICC for part in parts)
         self.BIC = sum(part.BIC for part in parts)

@@ -14,9 +14,11 @@ _LARGEST = 2**63 - 1
 
 
 def choice(value: object, name: str, known: Sequence[str] | None = None) -> str:
-    """Take a string, or a sequence whose first item counts."""
-    if isinstance(value, list | tuple) and value:
-        value = value[0]
+    """Take a string, or a list of just one."""
+    if isinstance(value, list | tuple):
+        if len(value) != 1:
+            raise InputError(f"{name} takes one value, not a list of {len(value)}")
+        (value,) = value
     if not isinstance(value, str):
         raise InputTypeError(f"{name} must be a string, not {type(value).__name__}")
     if known is not None and value not in known:

@@ -12,12 +12,14 @@ import pandas as pd
 
 from remflow import _html, _layouts, _report
 from remflow._calls import split_options
+from remflow._flag_checks import Source, check_outputs, settings_of
 from remflow._flags import SETTINGS, parser
 from remflow._forecasts import Forecasting
 from remflow._input import TableSource, advising_on, read_table
 from remflow._model_fit import ModelFit
-from remflow._saving import load, write_whole
+from remflow._saving import load
 from remflow._tables import FORMATS, records
+from remflow._writing import write_whole
 from remflow.backends import available_backends
 from remflow.errors import InputError, RemflowError
 from remflow.estimate import fit_rem
@@ -122,8 +124,10 @@ def _simulate(options: Options) -> str:
     if ("coef" in options) == ("edgelist" in options):
         raise InputError("give either a FILE or --coef")
     if "coef" in options:
+        if {"n_actors", "actors"} <= options.keys():
+            raise InputError("give either --actors or --n-actors")
         options |= {"actors": options.pop("n_actors")} if "n_actors" in options else {}
-        coef = dict(options.pop("coef"))
+        coef = options.pop("coef")
         return _shown(simulate(options.pop("effects", None), coef, **options), format)
     own = _taken(options, "n_events", "until", "start", "nsim", "draw_coef", "blocked_actors")
     shared = _taken(options, "seed", "ncores")
@@ -155,7 +159,10 @@ _COMMANDS = {
 
 
 def _as_arguments(options: Options) -> Options:
-    options |= {name: dict(options[name]) for name in ("columns", *SETTINGS) if name in options}
+    check_outputs(options)
+    options |= {name: str(value) for name, value in options.items() if isinstance(value, Source)}
+    for name in options.keys() & {"columns", "coef", *SETTINGS}:
+        options[name] = settings_of(options[name], name)
     if isinstance(options.get("mixture", {}).get("k"), list):
         raise InputError("the command takes one fit, so k must be one number")
     if len(options.get("memory_value", [])) == 1:
@@ -163,7 +170,7 @@ def _as_arguments(options: Options) -> Options:
     for key in [key for key in options if key.endswith("_option")]:
         if (name := key.removesuffix("_option")) not in options:
             raise InputError(f"--{key} needs --{name}".replace("_", "-"))
-        options[name] = TableSource(options[name], **dict(options.pop(key)))
+        options[name] = TableSource(options[name], **settings_of(options.pop(key), key))
     for name in options.keys() & {"actors", "senders", "receivers"}:
         with advising_on(name):
             table = read_table(options[name], argument=name, kind="actors")

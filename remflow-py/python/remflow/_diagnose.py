@@ -53,12 +53,12 @@ def diagnostics(
         ncores: The number of threads; by default all cores. It never changes a result.
     """
     check_data(fit if isinstance(fit, RemEstimateWindow) else check_fit(fit), history, stats)
-    shares = [_share(top_pct, "top_pct"), _share(surprise_threshold, "surprise_threshold")]
+    top, worst = _share(top_pct, "top_pct"), _share(surprise_threshold, "surprise_threshold")
 
     def of(part: RemEstimate) -> Diagnostics:
         fields = _native.diagnose(*part._predictor, arguments.threads(ncores))
         kind = _CLASSES[part._kind == "duration", isinstance(part, RemEstimateMixture)]
-        return kind(part, Findings(fields, *shares))
+        return kind(part, Findings(fields, top, worst, arguments.threads(ncores)))
 
     if isinstance(fit, RemEstimateWindow):
         varying = fit._interpolated(arguments.number(k, "k"))

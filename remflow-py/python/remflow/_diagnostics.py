@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from remflow import _arguments as arguments
-from remflow import _html, _recall
+from remflow import _html, _native, _recall
 from remflow._containers import Keyed, LazyList, pick
 from remflow._model_fit import ModelFit, check_fit
 from remflow._model_stats import Floats
@@ -27,6 +27,7 @@ class Findings:
     fields: Mapping[str, Any]
     top_pct: float
     surprise_threshold: float
+    threads: int | None = None
 
 
 class ModelDiagnostics(Keyed):
@@ -42,7 +43,7 @@ class ModelDiagnostics(Keyed):
         """Draw, and return `(figure, axes)`. The options are those of `plot_data`, and `figsize`.
 
         Panel 1 has the ranks over time and, in exact time, the Q-Q plot of the waiting times.
-        Panel 2 has each effect's smoothed Schoenfeld residuals.
+        Panel 2 has each coefficient over time.
         """
         from remflow._panels import draw_diagnostics
 
@@ -85,7 +86,7 @@ class Diagnostics(ModelDiagnostics):
     _KEYS: ClassVar[tuple[str, ...]] = (
         *("fit", "residuals", "observed_probabilities", "ranks", "predicted_indices", "rates"),
         *("intensities", "recall", "effect_processes", "waiting_residuals", "surprises"),
-        *("surprise_offenders", "surprise_threshold"),
+        *("surprise_offenders", "surprise_threshold", "effects_over_time"),
     )
 
     def __init__(self, fit: RemEstimate, findings: Findings) -> None:
@@ -122,16 +123,32 @@ class Diagnostics(ModelDiagnostics):
         return LazyList(len(part), lambda step: np.exp(part.predictors(step, coef)))
 
     @cached_property
+    def _over_time(self) -> dict[str, Floats]:
+        part, coef = self.fit._predictor
+        return _native.effects_over_time(part, coef, self._findings.threads)
+
+    @property
+    def effects_over_time(self) -> pd.DataFrame:
+        """Each coefficient's `estimate` and `std_error` after some `share` of the events."""
+        found = self._over_time
+        times, effects = np.nonzero(~np.isnan(found["estimates"]))
+        return pd.DataFrame(
+            {
+                "share": found["shares"][times],
+                "effect": pick(self.fit.names, effects),
+                "estimate": found["estimates"][times, effects],
+                "std_error": found["errors"][times, effects],
+            }
+        )
+
+    @cached_property
     def effect_processes(self) -> pd.DataFrame:
         """For each event and effect: `observed` less `expected`, the Schoenfeld `residual`.
 
         `scaled_residual` is on the scale of the coefficient, and `weight` is for smoothing it.
         """
-        observed, expected, precisions = (
-            self._findings.fields[name].ravel() for name in ("observed", "expected", "precisions")
-        )
+        observed, expected = (self._findings.fields[it].ravel() for it in ("observed", "expected"))
         events, effects = np.divmod(np.arange(len(observed)), max(len(self.fit.names), 1))
-        weights = np.divide(1, precisions, out=np.zeros_like(precisions), where=precisions > 0)
         return pd.DataFrame(
             {
                 "event": events + 1,
@@ -139,8 +156,8 @@ class Diagnostics(ModelDiagnostics):
                 "residual": observed - expected,
                 "observed": observed,
                 "expected": expected,
-                "scaled_residual": (observed - expected) * precisions,
-                "weight": weights,
+                "scaled_residual": self._over_time["scaled_residuals"].ravel(),
+                "weight": self._over_time["weights"].ravel(),
             }
         )
 

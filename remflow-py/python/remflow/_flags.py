@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from remflow import _native
+from remflow._flag_checks import Once, Switch, source_of
 from remflow._layouts import LAYOUTS
 from remflow._tables import FORMATS
 from remflow.errors import InputError
@@ -63,7 +64,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _add_table(add: Any, flag: str, about: str) -> None:
-    add(flag, metavar="FILE", help=about)
+    add(flag, type=source_of, metavar="FILE", help=about)
     add(
         f"{flag}-option",
         action="append",
@@ -85,15 +86,15 @@ def _add_reading_flags(add: Any) -> None:
         metavar="ROLE=COLUMN",
         help="such as sender=caller",
     )
-    add("--dayfirst", action=argparse.BooleanOptionalAction, help="read 03/04/2021 as 3 April")
+    add("--dayfirst", action=Switch, help="read 03/04/2021 as 3 April")
     add("--time-format", metavar="FORMAT", help="strftime codes")
     add("--na-values", nargs="*", metavar="TEXT", help="ids that mean 'missing'")
 
 
 def _add_history_flags(add: Any) -> None:
     add("--ordinal", action="store_true", help="use only the order of the times")
-    add("--directed", action=argparse.BooleanOptionalAction, help="true by default")
-    add("--undirected", dest="directed", action="store_false", help="the same as --no-directed")
+    add("--directed", action=Switch, help="true by default")
+    add("--undirected", dest="directed", action=Once, nargs=0, const=False, help="as --no-directed")
     add("--model", help="tie or actor")
     add("--duration", action="store_true", help="model the ends too: column end or duration")
     add("--dur-directed-end", action="store_true", help="tell i -> j from j -> i among the ends")
@@ -150,7 +151,7 @@ def _add_estimation_flags(add: Any) -> None:
     add("--ties", help="auto, exact, breslow or efron")
     add("--ncores", type=int, help="the number of threads; by default all cores")
     add("--max-iterations", type=int, metavar="STEPS")
-    add("--cluster", help="time, sender, receiver, dyad or sequence, for standard errors")
+    add("--cluster", nargs="+", help="time, sender, receiver, dyad, sequence; or sender receiver")
     add("--approach", help="frequentist or Bayesian")
     add("--random", metavar="FORMULA", help="random effects, such as '~ (1 | actor1)'")
     for name, example in SETTINGS.items():
@@ -217,9 +218,14 @@ def _command(commands: Any, name: str, about: str, usage: str) -> Any:
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
+    command.register("action", None, Once)
     source = "events, as CSV, Parquet or xlsx" + "; or a saved fit" * ("FIT" in usage)
     command.add_argument(
-        "edgelist", metavar="FILE", help=source, nargs="?" if name == "simulate" else None
+        "edgelist",
+        type=source_of,
+        metavar="FILE",
+        help=source,
+        nargs="?" if name == "simulate" else None,
     )
     _add_reading_flags(command.add_argument_group("reading the file").add_argument)
     _add_history_flags(command.add_argument_group("history").add_argument)

@@ -127,6 +127,21 @@ def formula_of_canonical(canonical: Mapping[str, Any]) -> Formula:
     return Formula(tuple(map(term, canonical["terms"])), canonical["intercept"])
 
 
+def without_data(model: Formula) -> Formula:
+    """The same with None for each table and matrix."""
+
+    def bare(effect: Effect) -> Effect:
+        values = [*effect.args, *(value for _, value in effect.kwargs)]
+        pairs = zip(values, _data_parameters(effect), strict=True)
+        values, count = [None if is_data else value for value, is_data in pairs], len(effect.args)
+        named = tuple(zip((key for key, _ in effect.kwargs), values[count:], strict=True))
+        return Effect(
+            effect.name, tuple(values[:count]), named, tuple(map(bare, effect.components))
+        )
+
+    return Formula(tuple(map(bare, model.terms)), model.intercept)
+
+
 def factors_of(effect: Effect) -> tuple[Effect, ...]:
     return effect.components or (effect,)
 

@@ -81,6 +81,19 @@ class ModelFit(Keyed, Storable, Forecasting):
         }
         return pd.DataFrame([row])
 
+    @property
+    def model_test(self) -> ChiSquareTest:
+        """The likelihood-ratio test against the model with the baselines alone.
+
+        It is NaN but for maximum likelihood without clusters, and in exact time without a baseline.
+        """
+        return ChiSquareTest(*_native.model_test([fit for _, fit in self._fitted]))
+
+    @property
+    def model_p_value(self) -> float:
+        """The p-value of `model_test`."""
+        return self.model_test.p_value
+
     def wald_test(self, terms: str | Sequence[str]) -> ChiSquareTest:
         """Test whether the coefficients of `terms` are all 0, by the fit's covariance."""
         wanted = [
@@ -100,7 +113,7 @@ class ModelFit(Keyed, Storable, Forecasting):
         return SequenceForecast(self, label)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit with its data to one JSON file for `load`, whole or not at all."""
+        """Write the fit with the data that it uses to one JSON file, whole or not at all."""
         if path is None:
             raise InputTypeError("path must be a path, not NoneType")
         self.to_json(path)

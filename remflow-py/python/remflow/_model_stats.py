@@ -1,7 +1,7 @@
 """What the statistics of tie, actor and duration models share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from remflow import _html, _native
 from remflow._containers import Keyed
 from remflow._covariates import float_array
-from remflow._event_history import EventHistory, check_history
+from remflow._event_history import EventHistory, check_history, history_of
 from remflow._formula import Formula
 from remflow._storable import Content, Storable
 from remflow.errors import InputError, InputTypeError
@@ -53,6 +53,16 @@ class ModelStats(Keyed, Storable):
 
     def _content(self) -> Content:
         return Content(self.history, self)
+
+    def _modelled_history(self) -> EventHistory:
+        """The history without the carried columns that no effect reads, as a saved fit holds it."""
+        preparation = self.history._preparation
+        read = {
+            "who_ended",
+            *(it for part in self._parts.values() for it in part.event_variables()),
+        }
+        attributes = {name: it for name, it in preparation.attributes.items() if name in read}
+        return history_of(self.history._native, replace(preparation, attributes=attributes))
 
     def _coefficient_names(self) -> tuple[list[str], list[slice]]:
         """Those of all parts, and where each part has its own."""

@@ -1,11 +1,11 @@
 """Models side by side, for a paper."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from remflow import _arguments as arguments
+from remflow._comparisons import likelihoods, unlike_terms
 from remflow._layouts import LAYOUTS, one_line
 from remflow._model_fit import ModelFit, check_fit
 from remflow.errors import InputError, InputTypeError
@@ -22,6 +22,8 @@ def model_table(
     digits: int = 3,
 ) -> str:
     """Return fits side by side: estimates over their standard errors, the events and the criteria.
+
+    Notes say if criteria are not comparable, or if one name stands for different statistics.
 
     Args:
         fits: By label. A list is numbered.
@@ -47,6 +49,13 @@ def model_table(
     what = "Rate ratios, with standard errors of their logs" if exponentiate else "Standard errors"
     notes = [f"{what} in parentheses.", "* p < 0.05, ** p < 0.01, *** p < 0.001"]
     notes += ["Half-lives have 95% intervals."] * any(len(fit.half_lives) for fit in models)
+    numbers, differences = likelihoods(models)
+    if differences:
+        rows.append(["Likelihood", *(f"({number})" for number in numbers)])
+        notes.append("Criteria are not comparable between likelihoods with different numbers.")
+        notes.append(f"Those differ in {differences}.")
+    if unlike := unlike_terms(models):
+        notes.append(one_line(f"Arguments, memory or data differ by model: {', '.join(unlike)}."))
     return layout(rows, rules, notes)
 
 
@@ -55,20 +64,19 @@ def _keys(columns: Sequence[Mapping[Any, Any]]) -> list[Any]:
 
 
 def _estimates(fit: ModelFit, exponentiate: bool, digits: int) -> dict[Any, tuple[str, str]]:
-    """By whether it is a half-life, the term and how often that came before."""
+    """By whether it is a half-life, and the term."""
 
     def number(value: float) -> str:
         is_hidden = value != 0 and not 0.5 * 10**-digits <= abs(value) < 1e6
         return f"{value:.1e}" if is_hidden else f"{value:.{digits}f}"
 
-    cells, seen = {}, Counter[str]()
+    cells = {}
     for row in fit.tidy(exponentiate=exponentiate).to_dict("records"):
-        seen[row["term"]] += 1
         stars = "*" * sum(row["p_value"] < level for level in _STARS)
         error = "" if math.isnan(row["std_error"]) else f"({number(row['std_error'])})"
-        cells[False, row["term"], seen[row["term"]]] = (number(row["estimate"]) + stars, error)
+        cells[False, row["term"]] = (number(row["estimate"]) + stars, error)
     for term, estimate, low, high in fit.half_lives.itertuples(index=False):
-        cells[True, f"Half-life of {term}", 1] = (f"{estimate:.4g}", f"[{low:.4g}, {high:.4g}]")
+        cells[True, f"Half-life of {term}"] = (f"{estimate:.4g}", f"[{low:.4g}, {high:.4g}]")
     return cells
 
 
@@ -79,7 +87,9 @@ def _totals(fit: ModelFit) -> dict[str, str]:
         if clusters := part.metadata["cluster"]:
             totals["Errors clustered by"] = clusters
         for key, variance in getattr(part, "variance_components", {}).items():
-            totals[one_line(f"Variance of {fit._prefix(part)}{key}")] = f"{variance:.4g}"
+            totals[one_line(f"Variance of {fit._prefix(part)}{key}")] = (
+                f"{variance:.4g}" + " (singular)" * (key in getattr(part, "singular", ()))
+            )
     totals |= {
         it: f"{found[key]:,.1f}" for key, it in _CRITERIA.items() if math.isfinite(found[key])
     }

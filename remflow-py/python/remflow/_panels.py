@@ -10,9 +10,6 @@ from remflow._canvas import ACCENT, FEW, INK, MUTED, draw_ranks, grid, plain
 from remflow._diagnostics import Diagnostics
 from remflow.errors import InputError
 
-_BINS = 400
-# The smoothing kernel's standard deviation, as a share of the events.
-_BANDWIDTH = 0.05
 _MOST_QUANTILES = 2000
 
 
@@ -29,9 +26,9 @@ def draw_diagnostics(
             drawings.append((f"{prefix}ranks", partial(_ranks, part)))
         if 1 in panels and len(part.waiting_residuals):
             drawings.append((f"{prefix}waiting times", partial(_waiting_times, part)))
-        varies = part._findings.fields["precisions"].any(axis=0)
-        for k in (k for k in effects[kind] if 2 in panels and varies[k]):
-            drawings.append((prefix + plain(part.fit.names[k]), partial(_residuals, part, k)))
+        for k in effects[kind] if 2 in panels else []:
+            if not np.isnan(part._over_time["estimates"][:, k]).all():
+                drawings.append((prefix + plain(part.fit.names[k]), partial(_over_time, part, k)))
     if not drawings:
         raise InputError("there is nothing to draw: no chosen effect varies within a risk set")
     figure, all_axes = grid(len(drawings), figsize)
@@ -56,26 +53,20 @@ def _waiting_times(part: Diagnostics, axes: Any) -> None:
     axes.set(xlabel="quantile of Exp(1)", ylabel="waiting time x total rate")
 
 
-def _residuals(part: Diagnostics, k: int, axes: Any) -> None:
-    """The coefficient plus the smoothed scaled residuals estimates the effect at each time."""
-    rows, estimate = part.effect_processes.iloc[k :: len(part.fit.names)], part.fit._estimates[k]
-    rows = rows[rows.weight > 0]
-    count = min(len(part.ranks), _BINS)
-    bins = (rows.event.to_numpy() - 1) * count // len(part.ranks)
-    gaps = np.subtract.outer(np.arange(count), np.arange(count)) / max(_BANDWIDTH * count, 2)
-    kernel = np.exp(-(gaps**2) / 2)
-    weights, sums, squares = (
-        np.bincount(bins, values, count)
-        for values in (rows.weight, rows.residual, rows.residual**2)
+def _over_time(part: Diagnostics, k: int, axes: Any) -> None:
+    found, estimate = part._over_time, part.fit._estimates[k]
+    # Several sequences run side by side, so the axis cannot count their events.
+    has_sequences = bool(part.fit._stats.history._members)
+    times, events = (
+        found[it] if has_sequences else found[it] * len(part.ranks) + 0.5
+        for it in ("shares", "event_shares")
     )
-    # Beyond the events at which the statistic varies, there is nothing to smooth.
-    inside = np.arange(bins.min(), bins.max() + 1)
-    kernel = kernel[inside]
-    total, events = kernel @ weights, (inside + 0.5) * len(part.ranks) / count + 0.5
-    centre, width = estimate + kernel @ sums / total, 2 * np.sqrt(kernel**2 @ squares) / total
-    if len(rows) <= FEW:
-        axes.plot(rows.event, estimate + rows.scaled_residual, ".", color=MUTED, markersize=3)
-    axes.fill_between(events, centre - width, centre + width, color=INK, alpha=0.2, linewidth=0)
-    axes.plot(events, centre, color=INK)
+    centre, width = found["estimates"][:, k], 2 * found["errors"][:, k]
+    if (counts := found["weights"][:, k] > 0).sum() <= FEW:
+        values = estimate + found["scaled_residuals"][counts, k]
+        axes.plot(events[counts], values, ".", color=MUTED, markersize=3)
+    axes.fill_between(times, centre - width, centre + width, color=INK, alpha=0.2, linewidth=0)
+    shown = ~np.isnan(centre)
+    axes.plot(times[shown], centre[shown], color=INK)
     axes.axhline(estimate, color=ACCENT, linewidth=1, linestyle="--")
-    axes.set(xlabel="event", ylabel="coefficient")
+    axes.set(xlabel="share of each sequence" if has_sequences else "event", ylabel="coefficient")

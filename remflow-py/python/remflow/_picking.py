@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from remflow import _arguments as arguments
 from remflow import _native
+from remflow._event_history import EventHistory
 from remflow._formula import Effect, Formula
 from remflow._remstats import RemStats
 from remflow._warn import warn
@@ -20,16 +21,30 @@ def select_stats(stats: RemStats, names: str | Sequence[str]) -> RemStats:
     if stats.history.ordinal and "baseline" in names and "baseline" not in stats.names:
         warn("ordinal statistics have no baseline, so it is not selected")
         names = [name for name in names if name != "baseline"]
-    for name in names:
-        if stats.names.count(arguments.choice(name, "statistic", stats.names or [""])) > 1:
-            raise InputError(f"several statistics are called {name!r}; tell them apart with name=")
-    return _picked([stats], [(0, str(name)) for name in names])
+    wanted = [arguments.choice(name, "statistic", stats.names or [""]) for name in names]
+    if not (kept := list(dict.fromkeys(wanted))):
+        raise InputError("no statistic is selected")
+    _warn_of_repeats([name for name in kept if wanted.count(name) > 1])
+    own = stats._native.names()
+    picks = [(0, own.index(name)) for name in kept if name in own]
+    native = _native.Statistics.pick([stats._native], picks, stats.history._preparation.threads)
+    return _picked(stats.history, native, kept)
 
 
 def bind_remstats(*stats: RemStats) -> RemStats:
-    """Join the columns of statistics with the same history, time points and rows."""
+    """Join the columns of statistics with the same history, time points and rows.
+
+    A statistic that is given twice is kept once. Different ones of one name get `#2` and so on.
+    """
     _check(stats)
-    return _picked(stats, [(at, name) for at, own in enumerate(stats) for name in own.names])
+    history, natives = stats[0].history, [own._native for own in stats]
+    native, repeated = _native.Statistics.bind(natives, history._preparation.threads)
+    _warn_of_repeats(repeated)
+    # The intercept of ordinal matrices cancels, so only Python shows it.
+    shows_baseline = any(own._dropped for own in stats) and "baseline" not in native.names()
+    if not (names := ["baseline"] * shows_baseline + native.names()):
+        raise InputError("no statistic is selected")
+    return _picked(history, native, names)
 
 
 def _check(sources: Sequence[object]) -> None:
@@ -37,24 +52,12 @@ def _check(sources: Sequence[object]) -> None:
         raise InputTypeError("columns are picked from the statistics of tie-oriented models")
 
 
-def _picked(sources: Sequence[RemStats], wanted: list[tuple[int, str]]) -> RemStats:
-    kept: dict[str, int] = {}
-    repeated = []
-    for source, name in wanted:
-        if name in kept:
-            repeated.append(name)
-        kept.setdefault(name, source)
-    if not kept:
-        raise InputError("no statistic is selected")
-    if repeated:
-        warn(f"duplicate statistics are kept once: {', '.join(dict.fromkeys(repeated))}")
-    natives, history = [source._native for source in sources], sources[0].history
-    picks = [
-        (source, natives[source].names().index(name))
-        for name, source in kept.items()
-        if name in natives[source].names()
-    ]
-    native = _native.Statistics.pick(natives, picks, history._preparation.threads)
-    terms = tuple(Effect(name) for name in kept if name != "baseline")
-    model = Formula(terms, None if "baseline" in kept or history.ordinal else False)
-    return RemStats._of(history, [native], {"tie": model}, {"names": list(kept)})
+def _warn_of_repeats(names: list[str]) -> None:
+    if names:
+        warn(f"duplicate statistics are kept once: {', '.join(dict.fromkeys(names))}")
+
+
+def _picked(history: EventHistory, native: _native.Statistics, names: list[str]) -> RemStats:
+    terms = tuple(Effect(name) for name in names if name != "baseline")
+    model = Formula(terms, None if "baseline" in names or history.ordinal else False)
+    return RemStats._of(history, [native], {"tie": model}, {"names": names})

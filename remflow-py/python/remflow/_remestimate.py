@@ -56,7 +56,6 @@ class RemEstimate(ModelFit):
         self.null_deviance: float = fields["null_deviance"]
         self.residual_deviance: float = fields["residual_deviance"]
         self.model_deviance: float = fields["model_deviance"]
-        self.model_p_value: float = fields["model_p_value"]
         self.AIC: float = fields["AIC"]
         self.AICC: float = fields["AICC"]
         self.BIC: float = fields["BIC"]
@@ -125,15 +124,7 @@ class RemEstimate(ModelFit):
         return self._by_name(self.coef)
 
     def _by_name(self, values: Floats) -> dict[str, float]:
-        """Columns may share a name, as one effect with two scalings does. None may get lost."""
-        named: dict[str, float] = {}
-        for name, value in zip(self.names, values.tolist(), strict=True):
-            key, count = name, 1
-            while key in named:
-                count += 1
-                key = f"{name}#{count}"
-            named[key] = value
-        return named
+        return dict(zip(self.names, values.tolist(), strict=True))
 
     def summary(self) -> dict[str, Any]:
         """Return the estimates and the criteria as a dict."""

@@ -26,7 +26,7 @@ class RemStats(ModelStats):
     Args:
         history: The history, which gives the waiting times.
         stats: One matrix per time point. They may differ in their numbers of rows.
-        names: The name of each column.
+        names: The name of each column. A repeated one gets `#2`.
         formula: Kept as a description.
         observed_indices: For each matrix, the row of its event, from 0.
         event_indices: For each matrix, the index of its first event in `history.events`. Exact
@@ -79,10 +79,12 @@ class RemStats(ModelStats):
     def _attached(self) -> None:
         self._native: _native.Statistics = self._parts["tie"]
         self.formula = self._formulas.get("tie")
-        self.names: list[str] = list(self._notes.get("names", self._native.names()))
+        self.names: list[str] = self._native.names()
         # The core drops a baseline that cancels from an ordinal likelihood.
-        has_more = len(self.names) > len(self._native.names())
-        self._dropped = [self.names.index("baseline")] if has_more else []
+        given = list(self._notes.get("names", self.names))
+        self._dropped = [given.index("baseline")] if len(given) > len(self.names) else []
+        for at in self._dropped:
+            self.names.insert(at, "baseline")
 
     @property
     def sample_map(self) -> Sequence[NDArray[np.int64]]:

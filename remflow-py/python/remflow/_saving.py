@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ from numpy.typing import NDArray
 from remflow import _native
 from remflow._actor_estimate import fit_of
 from remflow._event_history import EventHistory, Preparation, history_of
-from remflow._formula import Formula, formula_of_canonical
+from remflow._formula import Formula, formula_of_canonical, without_data
 from remflow._model_stats import Formulas
 from remflow._remflow_files import read_remflow
 from remflow._stats_classes import stats_of
 from remflow._storable import Content, Storable
 from remflow._warn import warn
+from remflow._writing import write_whole
 from remflow.errors import InputError, InputTypeError, MissingFileError, RemflowError
 
 # Each label is saved as the core's text and one of these letters.
@@ -34,7 +34,7 @@ def to_json(content: Content, path: object) -> str:
         raise InputTypeError(f"path must be a path, not {type(path).__name__}")
     formulas = content.stats._formulas if content.stats else {}
     notes = {
-        "history": _history_notes(content.history),
+        "history": _history_notes(_history(content)),
         "formulas": {
             name: model.canonical()
             for name, model in formulas.items()
@@ -83,7 +83,14 @@ def _parsed(text: str) -> Storable:
 def pickled(content: Content) -> tuple[Any, ...]:
     """Labels and formulas go through pickle, which keeps more types than JSON does."""
     formulas = content.stats._formulas if content.stats else {}
-    return _text(content, {}), vars(content.history._preparation), formulas
+    bare = {
+        name: without_data(it) if isinstance(it, Formula) else it for name, it in formulas.items()
+    }
+    return _text(content, {}), vars(_history(content)._preparation), bare
+
+
+def _history(content: Content) -> EventHistory:
+    return content.stats._modelled_history() if content.stats and content.fits else content.history
 
 
 def unpickled(text: str, preparation: Mapping[str, Any], formulas: Formulas) -> Storable:
@@ -204,14 +211,3 @@ def _read(path: Path) -> str:
         raise InputError(
             f"{str(path)[:200]!r} cannot be read as JSON: {str(error)[:200]}"
         ) from None
-
-
-def write_whole(path: Path, text: str) -> None:
-    """The file appears whole or not at all."""
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}") from None

@@ -111,7 +111,8 @@ def _below(fit: "RemEstimate") -> list[str]:
         )
     lines += _criteria(fit)
     if about["cluster"]:
-        lines.append(f"Standard errors from {about['n_clusters']:,} clusters by {about['cluster']}")
+        count = f"{about['n_clusters']:,}{' or more' * (' and ' in about['cluster'])}"
+        lines.append(f"Standard errors from {count} clusters by {about['cluster']}")
     elif fit.sampled and not fit.ordinal and fit.se is not None:
         lines.append("The standard errors leave out the noise from sampling")
     outcome = "Converged" if fit.converged else f"NOT CONVERGED ({about['stop']})"
@@ -134,9 +135,12 @@ def _criteria(fit: "RemEstimate") -> list[str]:
         lines.append(
             f"Deviance {fit.residual_deviance:,.2f}; null deviance {fit.null_deviance:,.2f}"
         )
-        if not math.isnan(fit.model_p_value):
-            p = _probability(fit.model_p_value)
-            lines[-1] += f" (chi-square on {fit.df_model} df, p {p if p[0] == '<' else '= ' + p})"
+        if not math.isnan((test := fit.model_test).p_value):
+            p = _probability(test.p_value)
+            lines[-1] += (
+                f" (chi-square {test.statistic:,.2f} on {test.df} df, "
+                f"p {p if p[0] == '<' else '= ' + p})"
+            )
     return lines
 
 

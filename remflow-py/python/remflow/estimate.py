@@ -1,11 +1,13 @@
 """Fitting: `remstimate` and its kin, `fit_rem`, the likelihood and the criteria."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from remflow import _arguments as arguments
 from remflow._actor_estimate import ActorRemEstimate
 from remflow._calls import refuse_unknown, split_options
+from remflow._comparisons import likelihoods
 from remflow._diagnose import diagnostics
 from remflow._diagnostics import ActorDiagnostics, Diagnostics
 from remflow._duration_diagnostics import DurationDiagnostics
@@ -140,8 +142,8 @@ def bic_table(*fits: Any) -> list[dict[str, Any]]:
     """List `model` (1, 2, ...) and `BIC` for some fits, or for one list or dict of them.
 
     Mixtures alone give `k`, `BIC` and `delta_BIC`, the best first. Beside other fits, their BIC
-    counts time points as those do. There is a warning if the fits differ in their data or in the
-    kind of likelihood.
+    counts time points as those do. If the fits differ in their data or their likelihood, there is
+    a warning, and each row has `comparable` False and a number for its `likelihood`.
     """
     given: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
     models = [
@@ -149,13 +151,18 @@ def bic_table(*fits: Any) -> list[dict[str, Any]]:
     ]
     if not models:
         raise InputError("bic_table needs at least one fit")
-    if any(_scored(fit) != _scored(models[0]) for fit in models[1:]):
-        warn("these fits differ in their data or their likelihood, so their BIC do not compare")
+    numbers, differences = likelihoods(models)
+    if differences:
+        warn(f"these BIC are not comparable: the fits to compare differ in {differences}")
+    marks = [{"comparable": False, "likelihood": it} if differences else {} for it in numbers]
     if all(fit.coef.ndim == 2 for fit in models):
-        best = min(fit.BIC for fit in models)
-        rows = [{"k": it.coef.shape[1], "BIC": it.BIC, "delta_BIC": it.BIC - best} for it in models]
-        return sorted(rows, key=lambda row: row["BIC"])
-    return [{"model": number, "BIC": _plain_bic(fit)} for number, fit in enumerate(models, 1)]
+        best = math.nan if differences else min(fit.BIC for fit in models)
+        rows = [
+            {"k": fit.coef.shape[1], "BIC": fit.BIC, "delta_BIC": fit.BIC - best, **mark}
+            for fit, mark in zip(models, marks, strict=True)
+        ]
+        return sorted(rows, key=lambda row: (row.get("likelihood", 1), row["BIC"]))
+    return [{"model": at + 1, "BIC": _plain_bic(it), **marks[at]} for at, it in enumerate(models)]
 
 
 def _plain_bic(fit: ModelFit) -> float:
@@ -163,16 +170,3 @@ def _plain_bic(fit: ModelFit) -> float:
         part._native.bic_for(part.df_null) if isinstance(part, RemEstimateMixture) else part.BIC
         for part in fit._components.values()
     )
-
-
-def _scored(fit: ModelFit) -> list[Any]:
-    """What a likelihood is the probability of."""
-    return [
-        (
-            (kind, part._stats.history._native, part.sampled),
-            (part._part.points().tolist(), part._part.sizes()),
-            part.metadata["ties"] if part.metadata["n_events"] > part.df_null else None,
-            part.ordinal and isinstance(part, RemEstimateMixture),
-        )
-        for kind, part in fit._components.items()
-    ]

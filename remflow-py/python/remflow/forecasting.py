@@ -97,7 +97,9 @@ def simulate(
     options, is_named = implied | options, isinstance(coef, Mapping | pd.Series)
     types = None if event_types is None else labels_of(event_types, argument="event_types")
     model, labels = _blank_model(options, types.texts if types else [])
-    baselines = {it for it in model.names() if it.split("::")[-1].split(".")[0] == "baseline"}
+    of_rates = "sender::baseline" if options["model"] == "actor" else "baseline"
+    baselines = {"baseline.start", "baseline.end"} if options["duration"] else {of_rates}
+    baselines &= set(model.names())
     given: Any = dict(coef) if is_named else float_array(coef, "coef").ravel().tolist()  # type: ignore[arg-type]
     has_baseline = (
         baselines & set(given) if is_named else baselines and len(given) >= len(model.names())

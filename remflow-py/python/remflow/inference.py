@@ -12,7 +12,8 @@ __all__ = ["ChiSquareTest", "lr_test", "test_constant_effects"]
 def lr_test(small: ModelFit, large: ModelFit) -> ChiSquareTest:
     """Test a model against a larger one that holds it, by the ratio of their likelihoods.
 
-    Fits of different data or likelihoods are refused.
+    Fits of different data or likelihoods are refused. Statistics are matched by what they are,
+    not by their names.
     """
     return ChiSquareTest(*_native.lr_test(check_fit(small)._fitted, check_fit(large)._fitted))
 

@@ -102,6 +102,14 @@ class RelationalEventModel:
         self._has_dates = has_dates
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle keeps of `events_` only the columns that the model was told of or reads."""
+        if self.events_ is None or self.history_ is None:
+            return vars(self)
+        preparation = self.history_._preparation
+        read = {*self._TUPLE, preparation.reading.get("event_type"), *preparation.attributes}
+        return vars(self) | {"events_": self.events_[[it for it in self.events_ if it in read]]}
+
     def _table(self, events: Any) -> tuple[pd.DataFrame, str | None, bool]:
         """The events under the usual names, their column of types, and whether they have dates."""
         if (

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 from remflow import _arguments as arguments
@@ -64,7 +63,7 @@ def remstats(
     receiver_effects: Effects | None = None,
     start_effects: Effects | None = None,
     end_effects: Effects | None = None,
-    memory: str | Sequence[str] = "full",
+    memory: str = "full",
     memory_value: Any = None,
     psi_start: float = 1,
     psi_end: float = 1,

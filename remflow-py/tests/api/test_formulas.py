@@ -21,7 +21,7 @@ from remflow import inertia, otp, reciprocity
         "~ inertia() + otp(True, 'std') + inertia(scaling='none') + inertia",
         "~ (inertia(consider_type=FALSE, transform=NULL) + (otp(True, 'std')))",
         inertia() + otp(unique=True, scaling="std"),
-        inertia(scaling=["none", "prop"]) + "otp(True, 'std')",
+        inertia(scaling=["none"]) + "otp(True, 'std')",
     ],
 )
 def test_spellings_of_one_model(history, formula):
@@ -44,7 +44,7 @@ def test_spellings_of_one_model(history, formula):
         ("otp:itp:isp", "baseline otp itp isp otp:itp:isp"),
         ("otp*itp*isp", "baseline otp itp isp otp:itp otp:isp itp:isp otp:itp:isp"),
         (otp() * inertia() + reciprocity(), "baseline otp inertia reciprocity otp:inertia"),
-        ("otp + otp(scaling='std')", "baseline otp otp"),
+        ("otp + otp(scaling='std')", "baseline otp otp#2"),
         ("otp(name='closure'):itp", "baseline closure itp closure:itp"),
         (
             "otp(unique=True, transform='sqrt', memory='interval', memory_value=(7, 30))",

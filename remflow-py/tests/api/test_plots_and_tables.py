@@ -87,7 +87,7 @@ def test_smoothed_residuals_follow_an_effect_that_changes():
     stats = remflow.RemStats(history, [[[0.0], [1.0]]] * 800, ["x"], None, rows)
     _, (axes,) = remflow.remstimate(history, stats).plot(reh=history, stats=stats, which=2)
     curve = axes.lines[0].get_ydata()
-    assert (curve[100], curve[300]) == pytest.approx((1, -1), abs=0.01)
+    assert (curve[25], curve[75]) == pytest.approx((1, -1), abs=0.01)
 
 
 def test_tables(fit):

@@ -40,10 +40,6 @@ def test_what_cannot_be_picked(events, history, stats):
         remflow.select_stats(stats, ["inertai"])
     with refused("no statistic"):
         remflow.select_stats(stats, [])
-    with refused("several"):
-        remflow.select_stats(
-            remflow.remstats(history, "inertia + inertia(scaling='std')"), "inertia"
-        )
     with refused("time points"):
         remflow.bind_remstats(stats, remflow.remstats(history, "otp - 1", first=3))
     with refused("rows"):

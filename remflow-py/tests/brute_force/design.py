@@ -117,7 +117,10 @@ class TimePoint:
             columns += self.columns(each)
         for positions in products:
             columns += self.products([terms[position] for position in positions])
-        return [name for name, _ in columns], np.column_stack([values for _, values in columns])
+        names = [name for name, _ in columns]
+        counts = [names[: at + 1].count(name) for at, name in enumerate(names)]
+        names = [name if n == 1 else f"{name}#{n}" for name, n in zip(names, counts, strict=True)]
+        return names, np.column_stack([values for _, values in columns])
 
 
 def dense_design(history, terms, products=(), *, memory="full", memory_value=None, number=float):

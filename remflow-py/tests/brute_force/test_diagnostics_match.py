@@ -142,13 +142,21 @@ def test_scaled_residuals_surprises_and_offenders():
     )
     fit = remflow.remstimate(history, stats)
     found = remflow.diagnostics(fit, history, stats, top_pct=0.3, surprise_threshold=0.6)
+    rows_and_rates = list(zip((x[:, 1:] for x in stats.stats), found.rates, strict=True))
+    covariances = np.array([np.cov(x.T, aweights=p, bias=True) for x, p in rows_and_rates])
+    residuals = np.array(
+        [x[row] - p @ x for (x, p), row in zip(rows_and_rates, stats.observed_indices, strict=True)]
+    )
+    bins = ((np.arange(299) + 0.5) / 299 * 100).astype(int)
     for event in (5, 100, 298):
-        x, p = stats.stats[event][:, 1:], found.rates[event]
-        precision = np.diag(np.linalg.inv(np.cov(x.T, aweights=p, bias=True)))
+        kernel = np.exp(-(((bins - bins[event]) / 5) ** 2) / 2)
+        inverse = np.linalg.inv(np.average(covariances, axis=0, weights=kernel))
         rows = found.effect_processes.query(f"event == {event + 1}")
-        residual = x[stats.observed_indices[event]] - p @ x
-        np.testing.assert_allclose(rows.scaled_residual, [0, *residual * precision], **CLOSE)
-        np.testing.assert_allclose(rows.weight, [0, *1 / precision], **CLOSE)
+        np.testing.assert_allclose(rows.scaled_residual, [0, *inverse @ residuals[event]], **CLOSE)
+        np.testing.assert_allclose(rows.weight, [0, *1 / np.diag(inverse)], **CLOSE)
+        local = fit.coef[1:] + inverse @ np.average(residuals, axis=0, weights=kernel)
+        curves = found.effects_over_time.estimate.to_numpy().reshape(100, 2)
+        np.testing.assert_allclose(curves[bins[event]], local, **CLOSE)
     relative = (found.ranks - 1) / (history.D - 1)
     assert found.summary()["top_pct_prop"] == np.mean(relative <= 0.3)
     assert list(found.surprises.rel_rank) == sorted(relative[relative >= 0.4], reverse=True)

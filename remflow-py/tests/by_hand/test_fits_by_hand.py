@@ -68,8 +68,8 @@ def test_criteria(ordinal, size):
     assert expected == pytest.approx([remflow.AIC(fit), remflow.AICC(fit), remflow.BIC(fit)])
     assert remflow.BIC(fit, n=1000) == pytest.approx(deviance + size * log(1000))
     assert remflow.AICC(fit, n=size) == pytest.approx(aic + correction)
-    # The upper tail of chi-square on 1 and on 2 degrees of freedom.
-    tail = erfc(sqrt(fit.model_deviance / 2)) if size == 1 else exp(-fit.model_deviance / 2)
+    # The baseline is in the null model too, so chi-square has 1 degree of freedom.
+    tail = erfc(sqrt(fit.model_deviance / 2))
     assert fit.model_p_value == pytest.approx(tail)
 
 

@@ -127,3 +127,51 @@ def test_constancy_rejects_an_effect_that_changes_and_only_that():
     )
     found = remflow.test_constant_effects(remflow.fit_rem(events, "psABBA + psABAB", ordinal=False))
     assert list(found.p_value < 0.01) == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"tie_effects": "psABBA"},
+        {"tie_effects": "psABBA", "ordinal": True},
+        {"receiver_effects": "psABBA", "model": "actor"},
+        {"start_effects": "psABBA", "duration": True},
+    ],
+)
+def test_two_way_clusters(model):
+    events = EVENTS.assign(end=EVENTS.time + 1e-7)
+    senders, receivers, dyads, both = (
+        remflow.fit_rem(events, cluster=it, **{"ordinal": False, **model})
+        for it in ("sender", "receiver", "dyad", ["receiver", "sender"])
+    )
+    expected = senders.covariance + receivers.covariance - dyads.covariance
+    np.testing.assert_allclose(both.covariance, expected, rtol=1e-9)
+    assert "8 or more clusters by sender and receiver" in str(both)
+
+
+def test_a_constant_effect_is_drawn_flat_beside_one_that_changes():
+    rng, table = np.random.default_rng(1), {"time": [0, 100], "late": [0, 1]}
+    x = rng.normal(size=30)
+    people = {"name": range(30), "x": x, "z": 0.85 * x + 0.5 * rng.normal(size=30)}
+    options = {"attr_actors": people, "actors": range(30)}
+    events = remflow.simulate(
+        "send('x') + send('z'):clock('late')",
+        [-3.5, 0.5, -0.4, -0.4, 0.8],
+        until=200,
+        seed=1,
+        attr_clock=table,
+        **options,
+    )
+    found = remflow.diagnostics(remflow.fit_rem(events, "send('x') + send('z')", **options))
+    curves = dict(list(found.effects_over_time.groupby("effect")))
+    constant, changing = curves["send_x"], curves["send_z"].estimate.to_numpy()
+    assert (abs(constant.estimate - 0.5) < 3.5 * constant.std_error).all()
+    assert constant.std_error.max() < 0.12
+    np.testing.assert_allclose([changing[:20].mean(), changing[60:].mean()], [-0.4, 0.4], atol=0.15)
+    rooms = events.assign(room=events.index % 3)
+    options |= {"sequence": "room", "ordinal": False}
+    pooled = remflow.diagnostics(remflow.fit_rem(rooms, "send('x') + send('z')", **options))
+    curve = pooled.effects_over_time.query("effect == 'send_z'").estimate
+    np.testing.assert_allclose(curve, changing, atol=0.05)
+    drawn = found.plot(which=2, effects="send_x")[1][0].lines[0].get_ydata()
+    np.testing.assert_array_equal(drawn, constant.estimate)

@@ -54,7 +54,7 @@ def test_ordinal_time_recovers_the_classes_of_senders():
     np.testing.assert_allclose(fit.coef, [[-0.4, 0.7], [0, 0]], atol=0.15)
     assert fit.intercepts[1] == pytest.approx(-1.3, abs=0.4)
     x, dyads = stats.stats[-1], stats.history.risksets[-1]
-    classes = fit.assignments[dyads.sender_id].to_numpy() - 1
+    classes = fit.assignments[dyads.sender].to_numpy() - 1
     rates = np.exp((x @ fit.coef + fit.intercepts)[np.arange(len(x)), classes])
     np.testing.assert_allclose(fit.event_probabilities[-1], rates / rates.sum())
 

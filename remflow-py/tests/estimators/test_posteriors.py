@@ -30,7 +30,8 @@ def test_a_skewed_posterior_of_a_rate(steps):
     expected = moments(grid, log_posterior(grid))
     np.testing.assert_allclose([fit.posterior_mean[0], fit.se[0]], expected, atol=0.04)
     np.testing.assert_allclose(fit.log_posterior, -log_posterior(fit.draws[:, 0]), rtol=1e-10)
-    assert fit.coef == fit.draws[fit.log_posterior.argmin()]
+    assert fit.coef == fit.posterior_mean == fit.tidy().estimate.item()
+    assert fit.log_likelihood == pytest.approx(log_posterior(fit.coef[0]))
     assert fit.r_hat < 1.01
     assert fit.ess_bulk > 800
 
@@ -91,3 +92,51 @@ def test_shrinkage_selects_the_true_effects(prior):
     fit = remflow.rempenalty(stats.history, stats, approach="Bayesian", prior=prior, seed=1)
     assert fit.selected.tolist() == [True, True, True, False, False]
     assert (np.abs(fit.coef - [-3, 0.5, 0.3, 0, 0]) < 3 * fit.estimates["input.sd"]).all()
+
+
+@pytest.mark.parametrize(("convention", "precision"), [("continuous", 0), ("remstats", 0.01)])
+def test_the_default_prior_of_a_baseline(convention, precision):
+    history = remflow.remify(simulated(6, 60, -2, 0.4, 0.15), convention=convention)
+    stats = remflow.remstats(history, "psABBA")
+    fit = remflow.remstimate(history, stats, method="HMC", nsim=400, burnin=100, seed=1)
+    for beta, found in zip(fit.draws[:5], fit.log_posterior, strict=False):
+        log_prior = -(beta**2) @ [precision, 0.01] / 2
+        assert -found == pytest.approx(remflow.loglik(stats, beta).value + log_prior, rel=1e-10)
+
+
+@pytest.mark.parametrize("part", ["tie", "sender", "start"])
+@pytest.mark.parametrize("penalty", [None, {"prior": "ridge"}])
+def test_no_slope_depends_on_where_a_covariate_has_its_zero(part, penalty):
+    events = simulated(6, 150, -2, 0.4, 0.15)
+    people = {"name": range(6), "centred": range(-10, 14, 4), "born": range(1970, 1994, 4)}
+    options = {"model": "actor" if part == "sender" else "tie", "duration": part == "start"}
+    options |= {"attr_actors": people, "method": "HMC", "nsim": 500, "burnin": 200, "seed": 1}
+    centred, born = (
+        remflow.fit_rem(
+            events.assign(end=events.time + 1e-7),
+            ordinal=False,
+            penalty=penalty,
+            **{f"{part}_effects": f"send('{it}')"},
+            **options,
+        )
+        for it in ("centred", "born")
+    )
+    assert born.coef[1] == pytest.approx(centred.coef[1], abs=0.2 * centred.se[1])
+    assert born.se[1] == pytest.approx(centred.se[1], rel=0.15)
+
+
+def test_a_flat_baseline_needs_an_event():
+    events = table_of("AB BC CA AC", end=np.nan)
+    options = {"start_effects": "~ 1", "end_effects": "~ 1", "duration": True, "ordinal": False}
+    with refused("baseline.end", "give a prior"):
+        remflow.fit_rem(events, method="HMC", **options)
+
+
+@pytest.mark.filterwarnings("ignore:the chains did not converge")
+def test_init_has_a_row_for_each_chain():
+    options = {"method": "HMC", "L": 1, "epsilon": 1e-9, "nsim": 4, "burnin": 0, "seed": 1}
+    init = np.array([[-2, 0.1, 0.2], [-3, 0.3, 0.4], [-4, 0.5, 0.6]])
+    fit = remflow.remstimate(STATS.history, STATS, init=init, nchains=3, **options)
+    np.testing.assert_allclose(fit.draws[::4], init, atol=1e-6)
+    with refused("one row for each chain"):
+        remflow.remstimate(STATS.history, STATS, init=init[:, :2], **options)

@@ -23,6 +23,7 @@ FORMULAS = {
 @pytest.mark.parametrize(
     ("name", "extra"), [*((name, "") for name in FORMULAS), ("crossed", " + recencyContinue()")]
 )
+@pytest.mark.filterwarnings("ignore:the fit is singular")
 def test_value_modes_maximum_and_covariance(name, extra, ordinal):
     stats = statistics_of(varied_events(6, 200, seed=0), EFFECTS + extra, ordinal=ordinal)
     (formula, terms), stack = FORMULAS[name], Stack.of(stats)

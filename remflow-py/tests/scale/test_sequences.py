@@ -195,6 +195,7 @@ def test_one_sequence_is_scored_as_the_whole_fit_would():
         own.score(later.assign(room=30))
 
 
+@pytest.mark.filterwarnings("ignore:the fit is singular")
 def test_what_needs_one_history_is_refused():
     stats = pooled()
     history, fit = stats.history, fit_of(stats)

@@ -6,7 +6,9 @@ use super::NormalPrior;
 use crate::control::Control;
 use crate::error::{Result, refuse};
 use crate::estimate::newton::Maximum;
+use crate::history::Convention;
 use crate::likelihood::{Derivatives, Likelihood, Objective, Running};
+use crate::statistics::Statistics;
 use crate::{linalg, packed};
 
 const DEFAULT_VARIANCE: f64 = 100.0;
@@ -22,7 +24,12 @@ pub(super) struct Prior {
 
 impl Prior {
     /// `forth` takes centred coefficients to the caller's, and `back` undoes that.
-    pub fn new(given: &NormalPrior, forth: &Array2<f64>, back: &Array2<f64>) -> Result<Self> {
+    pub fn new(
+        given: &NormalPrior,
+        statistics: &Statistics,
+        forth: &Array2<f64>,
+        back: &Array2<f64>,
+    ) -> Result<Self> {
         let count = forth.nrows();
         let mean = given.mean.clone().map_or_else(|| Array1::zeros(count), Array1::from);
         if mean.len() != count || mean.iter().any(|value| !value.is_finite()) {
@@ -39,9 +46,13 @@ impl Prior {
             let scale = (covariance[[k, k]] * covariance[[l, l]]).sqrt();
             (covariance[[k, l]] - covariance[[l, k]]).abs() <= ASYMMETRY * scale
         });
-        let Some(precision) = is_symmetric.then(|| linalg::inverse(&covariance)).flatten() else {
+        let Some(mut precision) = is_symmetric.then(|| linalg::inverse(&covariance)).flatten()
+        else {
             refuse!("the prior's vcov must be symmetric and positive definite");
         };
+        for &baseline in flat_baselines(given, statistics)? {
+            precision[[baseline, baseline]] = 0.0;
+        }
         Ok(Self { mean: back.dot(&mean), precision: forth.t().dot(&precision).dot(forth) })
     }
 
@@ -53,6 +64,25 @@ impl Prior {
         packed::add_scaled(&mut likelihood.information, 1.0, &packed::pack(&self.precision));
         likelihood
     }
+}
+
+/// The default prior leaves baselines free, so that no slope depends on where a covariate's zero lies.
+fn flat_baselines<'a>(given: &NormalPrior, statistics: &'a Statistics) -> Result<&'a [usize]> {
+    let is_default = given.mean.is_none() && given.covariance.is_none();
+    if !is_default || statistics.history().convention() == Convention::Remstats {
+        return Ok(&[]);
+    }
+    for &k in statistics.baselines() {
+        let events = statistics.observed().values.column(k);
+        // In ordinal time a baseline is a ratio of two rates.
+        if events.sum() == 0.0 || (statistics.is_ordinal() && events.sum() == events.len() as f64) {
+            refuse!(
+                "under a flat prior {} has no posterior, since a process has no scored event; give a prior",
+                statistics.names()[k]
+            );
+        }
+    }
+    Ok(statistics.baselines())
 }
 
 /// The centred coefficients are `origin` plus `factor` times the position.

@@ -32,7 +32,8 @@ const PASSES_PER_DRAW: usize = 4;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Bayes {
-    /// By default N(0, 100) for each coefficient, the baseline included.
+    /// By default flat for baselines, and N(0, 100) for each slope. Under the convention `remstats`
+    /// the baselines have N(0, 100) too.
     pub prior: NormalPrior,
     /// The iterations of each chain after the warm-up. 2,000 by default.
     pub iterations: usize,
@@ -51,7 +52,7 @@ pub struct Bayes {
     pub seed: u64,
 }
 
-/// A normal prior on the coefficients.
+/// A normal prior. Once either field is given, it holds for all coefficients, baselines included.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -113,7 +114,7 @@ impl Bayes {
         let steps = self.leapfrog.map_or(PASSES_PER_DRAW, |fixed| fixed.steps);
         let mut problem = Problem::new(statistics, options, length.saturating_mul(steps), control)?;
         let [forth, back] = problem.centring.matrices();
-        let prior = Prior::new(&self.prior, &forth, &back)?;
+        let prior = Prior::new(&self.prior, statistics, &forth, &back)?;
         let mode = mode(&mut problem, &prior)?;
         let coordinates = match self.leapfrog {
             Some(_) => Coordinates {
@@ -145,12 +146,13 @@ impl Bayes {
             let draws = (0..count).map(|draw| centred.row(draw * centred.nrows() / count).to_vec());
             Waic::of_draws(draws, &mut problem.likelihood, control)
         });
-        let (best, beta) = (posterior.likeliest(), centred.row(posterior.likeliest()).to_vec());
+        let beta = moments(&centred).0.to_vec();
         let there = Maximum { derivatives: problem.evaluate(&beta)?, beta, ..mode };
         let (stop, warnings) = posterior.verdict(statistics.names());
         Ok(Fit {
+            coefficients: posterior.mean.clone(),
             covariance,
-            log_likelihood: posterior.log_densities[best],
+            log_likelihood: prior.added_to(there.derivatives.clone(), &there.beta).value,
             waic: waic.transpose()?,
             stop,
             iterations: length,
@@ -182,7 +184,11 @@ impl Bayes {
         let bytes = 48.0 * kept as f64 * self.chains as f64 * (count + 2) as f64;
         limits::check_memory_or("keeping the draws", bytes, "lower nsim or raise thin")?;
         if self.starts.len() > 1 && self.starts.len() != self.chains {
-            refuse!("init has {} vectors for {} chains", self.starts.len(), self.chains);
+            refuse!(
+                "init has {} rows for {} chains; it takes one row for each chain",
+                self.starts.len(),
+                self.chains
+            );
         }
         for start in &self.starts {
             statistics

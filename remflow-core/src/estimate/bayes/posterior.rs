@@ -1,6 +1,5 @@
 //! The draws of a Bayesian fit, and whether they can be trusted.
 
-use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -85,10 +84,6 @@ impl Posterior {
             leapfrog: bayes.leapfrog,
         };
         (posterior, covariance)
-    }
-
-    pub(super) fn likeliest(&self) -> usize {
-        self.log_densities.iter().position_max_by(|a, b| a.total_cmp(b)).unwrap_or(0)
     }
 
     /// The largest R-hat and the smallest effective size.

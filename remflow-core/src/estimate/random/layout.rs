@@ -148,14 +148,20 @@ impl Layout {
         product
     }
 
-    /// The terms in the order in which they were asked for.
-    pub fn estimates(&self, root: &Array2<f64>, modes: &[f64]) -> Vec<RandomEffect> {
+    /// The terms in the order in which they were asked for. `is_zero` judges the diagonal of `root`.
+    pub fn estimates(
+        &self,
+        root: &Array2<f64>,
+        modes: &[f64],
+        is_zero: impl Fn(usize) -> bool,
+    ) -> Vec<RandomEffect> {
         let covariance = root.dot(&root.t());
         let estimate = |term: &Term| {
             let own = term.first_slot..term.first_slot + term.size();
             let modes = ArrayView1::from(&modes[term.range()])
                 .into_shape_with_order(term.estimate.modes.dim());
             RandomEffect {
+                is_singular: own.clone().any(&is_zero),
                 covariance: covariance.slice(ndarray::s![own.clone(), own]).to_owned(),
                 modes: modes.expect("each level has all effects").to_owned(),
                 ..term.estimate.clone()
@@ -191,7 +197,15 @@ fn resolve(
     let (names, columns): (Vec<_>, Vec<_>) = effects.into_iter().unzip();
     let (covariance, modes) = (Array2::zeros((0, 0)), Array2::zeros((levels.len(), names.len())));
     Ok((
-        RandomEffect { group: term.group.clone(), names, columns, covariance, levels: ids, modes },
+        RandomEffect {
+            group: term.group.clone(),
+            names,
+            columns,
+            covariance,
+            levels: ids,
+            modes,
+            is_singular: false,
+        },
         levels,
     ))
 }

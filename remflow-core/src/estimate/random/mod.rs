@@ -17,7 +17,7 @@ pub use terms::{RandomEffect, RandomTerm};
 use super::newton::{FIRST_RADIUS, Maximum};
 use super::{Details, Fit, FitOptions, Problem};
 use crate::control::Control;
-use crate::error::{Result, refuse};
+use crate::error::{Result, Warning, refuse};
 use crate::likelihood::{Derivatives, FIT_PASSES};
 use crate::spans::{Labelling, Spans, Units};
 use crate::statistics::Statistics;
@@ -29,6 +29,9 @@ const FIRST_DEVIATION: f64 = 0.5;
 const DEVIATION_ERROR: f64 = 0.1;
 const DEVIATION_RADIUS: f64 = 1.0;
 const LEAST_DEVIATION: f64 = 1e-7;
+
+/// A standard deviation that moves the predictor by less than this is 0.
+const SINGULAR_DEVIATION: f64 = 1e-3;
 
 /// Ordinal totals that differ by more than this at the start are summed step by step.
 const WIDE_TOTALS: f64 = 1e5;
@@ -113,14 +116,25 @@ pub(super) fn fit(
         terms: Vec::new(),
     };
     let beta = ascent.position.slice(s![..count]).to_vec();
-    let fit = problem.summarise(&Maximum {
+    let mut fit = problem.summarise(&Maximum {
         beta,
         derivatives,
         stop,
         iterations: ascent.iterations,
         ..plain
     });
-    let estimates = layout.estimates(&root, &layout.times(&root, &laplace.latest.mode));
+    let is_zero = |slot: usize| (root[[slot, slot]] * scales[slot]).abs() < SINGULAR_DEVIATION;
+    let estimates = layout.estimates(&root, &layout.times(&root, &laplace.latest.mode), is_zero);
+    fit.warnings.extend(estimates.iter().filter(|term| term.is_singular).map(|term| {
+        let cause = match term.names.as_slice() {
+            [only] => format!("the variance of '{}::{only}' is 0", term.group),
+            _ => format!(
+                "the effects of '{}' have a variance of 0 or are fully correlated",
+                term.group
+            ),
+        };
+        Warning::input(format!("the fit is singular: {cause}. A simpler random term fits as well"))
+    }));
     Ok(Fit { details: Some(Details::Random(estimates)), passes: fit.passes + evaluations, ..fit })
 }
 

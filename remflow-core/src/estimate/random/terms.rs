@@ -100,6 +100,9 @@ pub struct RandomEffect {
     /// Levels by effects: the conditional modes.
     #[serde(with = "crate::floats")]
     pub modes: Array2<f64>,
+    /// Whether the covariance is on its boundary: a variance is 0, or effects are fully correlated.
+    #[serde(default)]
+    pub is_singular: bool,
 }
 
 impl RandomEffect {

@@ -84,7 +84,7 @@ class RemEstimateBayesian(Sampled, RemEstimate):
         r_hat, ess_bulk, ess_tail: Rank-normalised split R-hat, and effective sample sizes.
         converged: Whether no R-hat is above 1.05.
         log_posterior: For each draw, minus the log posterior, up to a constant.
-        coef, log_likelihood: The likeliest draw, and the log posterior there.
+        coef, log_likelihood: The posterior mean, and the log posterior there.
         AIC, AICC, BIC: NaN.
     """
 

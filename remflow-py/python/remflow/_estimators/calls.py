@@ -19,8 +19,6 @@ from remflow._warn import relay, warn
 from remflow.backends import Backend
 from remflow.errors import InputError, InputTypeError, UnsupportedError
 
-Choice = str | Sequence[str]
-
 _BAYES = ("nsim", "burnin", "nchains", "thin", "L", "epsilon", "init", "prior", "nsimWAIC")
 
 
@@ -28,7 +26,7 @@ def remstimate(
     history: EventHistory,
     stats: ModelStats,
     *,
-    approach: Choice = "frequentist",
+    approach: str | None = None,
     random: str | Mapping[str, str | None] | None = None,
     penalty: Mapping[str, Any] | None = None,
     mixture: Mapping[str, Any] | None = None,
@@ -43,7 +41,7 @@ def remstimate(
     evaluator: str = "auto",
     ties: str = "auto",
     max_iterations: int = 200,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     client: Any = None,
     nsim: int | None = None,
     burnin: int | None = None,
@@ -63,11 +61,12 @@ def remstimate(
 
     Args:
         history, stats: From `remify` and `remstats`.
-        approach: "frequentist" or "Bayesian". `method`, "MLE", "BFGS" or "HMC", overrides it.
-            `engine` is "auto" or "scipy", which mean the same.
+        approach: "frequentist", the default, or "Bayesian". `method` says the same by "MLE",
+            "BFGS" or "HMC". `engine` is "auto" or "scipy", which mean the same.
         bayes: `nsim` (2000 per chain), `burnin` (1000), `nchains` (2), `thin` (1), `init`, `prior`
             (`mean` and `vcov`), and `L` and `epsilon` for fixed steps in place of the No-U-Turn
-            sampler. Each may also be a keyword.
+            sampler. Each may also be a keyword. `init` has a row for each chain. By default the
+            prior is flat for baselines and N(0, 100) for slopes.
         random: Random effects, such as "~ (1 | actor1) + (1 + inertia | dyad)". An actor model
             also takes a dict for "sender" and "receiver"; its group is `actor`.
         penalty: As in `rempenalty`.
@@ -85,7 +84,7 @@ def remstimate(
             exact up to 10,000 rows per risk set, and Breslow above that.
         max_iterations: The most Newton steps.
         cluster: "time", "sender", "receiver", "dyad" or "sequence", for standard errors that
-            allow for dependence within those.
+            allow for dependence within those. ["sender", "receiver"] is two-way.
         client: A `dask.distributed.Client`, whose workers then share each pass on `backend`.
     """
     call: dict[str, Any] = dict(locals())
@@ -100,7 +99,7 @@ def remstimate(
     options, settings, seed = prepared(call)
     parts = zip(stats._parts.values(), settings, strict=True)
     fits = [_native.fit(part, options, own) for part, own in parts]
-    relay([warning for fit in fits for warning in fit.warnings()])
+    relay(list(dict.fromkeys(warning for fit in fits for warning in fit.warnings())))
     return fit_of(stats, fits, seed)
 
 
@@ -112,13 +111,9 @@ def prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | No
     if options.crew and not (call["random"] is None and call["mixture"] is None):
         raise UnsupportedError("client does not apply to random effects or mixtures")
     arguments.choice(call["engine"], "engine", ["auto", "scipy"])
-    approach = arguments.choice(call["approach"], "approach", ["frequentist", "Bayesian"])
-    is_bayesian = approach == "Bayesian"
-    if call["method"] is not None:
-        is_bayesian = arguments.choice(call["method"], "method", ["MLE", "BFGS", "HMC"]) == "HMC"
     request = Request(
         call["stats"],
-        is_bayesian=is_bayesian,
+        is_bayesian=_is_bayesian(call["approach"], call["method"]),
         bayes=merged(call["bayes"], "bayes", **{name: call[name] for name in _BAYES}),
         has_waic=arguments.flag(call["WAIC"], "WAIC"),
         **{name: call[name] for name in ("random", "penalty", "mixture", "seed")},
@@ -126,42 +121,47 @@ def prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | No
     return options, request.settings(call["max_iterations"], call["cluster"]), request.seed
 
 
+def _is_bayesian(approach: object, method: object) -> bool:
+    said = set()
+    if approach is not None:
+        said.add(arguments.choice(approach, "approach", ["frequentist", "Bayesian"]) == "Bayesian")
+    if method is not None:
+        said.add(arguments.choice(method, "method", ["MLE", "BFGS", "HMC"]) == "HMC")
+    if len(said) > 1:
+        raise InputError(f"approach={approach!r} contradicts method={method!r}; give one of them")
+    return True in said
+
+
 def rempenalty(
     history: EventHistory,
     stats: ModelStats,
     *,
-    approach: Choice = "frequentist",
-    alpha: float = 1.0,
-    prior: Choice = "horseshoe",
-    nfolds: int = 10,
-    lambda_select: Choice = "1se",
+    approach: str | None = None,
+    alpha: float | None = None,
+    prior: str | None = None,
+    nfolds: int | None = None,
+    lambda_select: str | None = None,
     penalty: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Any:
     """Fit the elastic net or, with `approach="Bayesian"`, shrink the estimate by a prior.
 
     Args:
-        alpha: From 0, the ridge, to 1, the lasso.
-        nfolds, lambda_select: The folds of cross-validation, and whether it takes the largest
-            lambda within one standard error of the least loss, "1se", or that of the least, "min".
-        prior: "horseshoe", "lasso" or "ridge".
+        alpha: From 0, the ridge, to 1, the lasso and the default.
+        nfolds, lambda_select: The folds of cross-validation (10), and whether it takes the largest
+            lambda within one standard error of the least loss ("1se", the default), or "min".
+        prior: "horseshoe", the default, "lasso" or "ridge".
         penalty: Those, and `lambda`, `foldid`, `penalized` and `unpenalized`. Statistics whose
             values are all 0 or 1 are spared unless they are in `penalized`.
         options: Those of `remstimate`.
     """
-    chosen = {
-        "alpha": (arguments.number(alpha, "alpha"), 1.0),
-        "prior": (arguments.choice(prior, "prior"), "horseshoe"),
-        "nfolds": (arguments.whole(nfolds, "nfolds"), 10),
-        "lambda_select": (arguments.choice(lambda_select, "lambda_select"), "1se"),
-    }
-    changed = {name: value for name, (value, default) in chosen.items() if value != default}
-    penalty = merged(penalty, "penalty", **changed)
+    chosen = {"alpha": alpha, "prior": prior, "nfolds": nfolds, "lambda_select": lambda_select}
+    penalty = merged(penalty, "penalty", **chosen)
     return remstimate(history, stats, approach=approach, penalty=penalty, **options)
 
 
 def remfrailty(
-    history: EventHistory, stats: ModelStats, *, approach: Choice = "frequentist", **options: Any
+    history: EventHistory, stats: ModelStats, *, approach: str | None = None, **options: Any
 ) -> Any:
     """Fit random intercepts for senders and for receivers, or for undirected dyads.
 
@@ -210,6 +210,8 @@ def remixture(
             the log-likelihood at which they stop.
         options: Those of `remstimate`.
     """
+    if "mixture" in options:
+        raise InputTypeError("remixture takes the items of mixture as keywords")
     own = {"random": random, "k": k, "concomitant": concomitant, "nrep": nrep}
     return remstimate(history, stats, mixture=own | {"maxiter": maxiter, "tol": tol}, **options)
 
@@ -223,6 +225,8 @@ def dlcrem(
     **options: Any,
 ) -> Any:
     """Fit latent classes of dyads. The options are those of `remixture`."""
+    if "random" in options:
+        raise InputTypeError("dlcrem groups by dyad; give your own random to remixture")
     return remixture(history, stats, random="~ (1 | dyad)", k=k, nrep=nrep, **options)
 
 
@@ -230,12 +234,12 @@ def remwindow(
     history: EventHistory,
     stats: ModelStats,
     *,
-    n_windows: int = 5,
+    n_windows: int | None = None,
     window_width: int | None = None,
     step_size_window: int | None = None,
     start_point: int = 1,
     min_events: int = 50,
-    approach: Choice = "frequentist",
+    approach: str | None = None,
     parallel: bool = False,
     ncores_window: int = 1,
     **options: Any,
@@ -243,8 +247,8 @@ def remwindow(
     """Refit a model on windows of its time points. The statistics keep the whole history.
 
     Args:
-        n_windows: Equal windows; fewer, with a warning, if one would have under `min_events` time
-            points or under 20 for each coefficient.
+        n_windows: Equal windows, by default 5; fewer, with a warning, if one would have under
+            `min_events` time points or under 20 for each coefficient.
         window_width, step_size_window: Instead, the time points of a window and those from one
             start to the next, by default the width. The last window ends with the data.
         start_point: Where the first starts among the scored time points, from 1.
@@ -252,13 +256,13 @@ def remwindow(
             all threads, and no result depends on it.
         options: Those of `remstimate`, but for `mixture`.
     """
-    if window_width is not None and n_windows != 5:
+    if window_width is not None and n_windows is not None:
         raise InputError("n_windows applies only without window_width")
     at_once = arguments.whole(ncores_window, "ncores_window")
     if not arguments.flag(parallel, "parallel") and at_once != 1:
         raise InputError("ncores_window applies only with parallel=True")
     windows = {
-        "count": arguments.whole(n_windows, "n_windows"),
+        "count": 5 if n_windows is None else arguments.whole(n_windows, "n_windows"),
         "width": arguments.whole_or_all(window_width, "window_width"),
         "step": arguments.whole_or_all(step_size_window, "step_size_window"),
         "start": arguments.whole(start_point, "start_point"),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from remflow._estimators.random_effects import index_of
+from remflow._estimators.levels import index_of
 from remflow._model_stats import Floats
 from remflow._remestimate import RemEstimate
 
@@ -19,7 +19,7 @@ class RemEstimateMixture(RemEstimate):
         k, coef: The number of classes, and statistics by classes.
         intercepts: In ordinal time, each class's intercept less that of the first; else None.
         prior_probs: The share of the levels in each class.
-        grouping, group_levels: The group, and the ids of its levels.
+        grouping, group_levels: The group, and the labels of its levels.
         posterior, assignments: Levels by classes, and each level's likeliest class, from 1.
         concomitant_coef: For each predictor of the class, its log odds against the first class.
         BIC: Its n is the number of rows of all risk sets.
@@ -34,7 +34,7 @@ class RemEstimateMixture(RemEstimate):
         self.prior_probs: Floats = details["shares"]
         self.posterior: Floats = details["posterior"]
         self.grouping: str = details["group"]
-        levels = index_of(self.grouping, details["levels"])
+        levels = index_of(self._stats.history, self.grouping, details["levels"])
         self.assignments = pd.Series(self.posterior.argmax(axis=1) + 1, levels, name="class")
         self._labels = [f"Component.{number + 1}" for number in range(self.k)]
         self.concomitant_coef = pd.DataFrame(

@@ -5,45 +5,35 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from remflow._estimators.levels import index_of
 from remflow._layouts import aligned, one_line
 from remflow._model_stats import block_diagonal
 from remflow._remestimate import RemEstimate
 from remflow._tables import number
 
 
-def index_of(group: str, levels: NDArray[np.int64]) -> "pd.Index[Any]":
-    """The ids of the levels, from 1. A process is "start" or "end"."""
-    factors = group.split(":")
-    columns = [
-        np.array(["start", "end"], dtype=object)[ids] if factor == "process" else ids + 1
-        for factor, ids in zip(factors, levels.T, strict=True)
-    ]
-    if len(factors) == 1:
-        index: pd.Index[Any] = pd.Index(columns[0], name=group)
-        return index
-    return pd.MultiIndex.from_arrays(columns, names=factors)
-
-
 class RemEstimateGLMM(RemEstimate):
     """A model with normal random effects. `log_likelihood` is the Laplace approximation.
 
     Attributes:
-        random_effects: From a key such as "actor1::(Intercept)" to the modes, by the levels' ids.
+        random_effects: From a key such as "actor1::(Intercept)" to the modes, by label.
         variance_components: The variance for each of those keys.
         random_covariance: The covariances of all of them, as a table.
+        singular: The keys of the terms with a variance of 0, or with fully correlated effects.
     """
 
     _METHOD, _TITLE = "GLMM", "random effects (Laplace)"
 
     def _take(self, details: Any) -> None:
         self.random_effects: dict[str, pd.Series[float]] = {}
+        self.singular: list[str] = []
         for term in details:
-            index = index_of(term["group"], term["levels"])
+            index = index_of(self._stats.history, term["group"], term["levels"])
             for name, modes in zip(term["names"], term["modes"].T, strict=True):
                 key = f"{term['group']}::{name}"
                 self.random_effects[key] = pd.Series(modes, index, name=key)
+                self.singular += [key] * term["is_singular"]
         keys, matrix = (
             list(self.random_effects),
             block_diagonal([it["covariance"] for it in details]),
@@ -61,11 +51,16 @@ class RemEstimateGLMM(RemEstimate):
             numbers = map(number, (matrix[at, at], deviations.iloc[at]))
             rows.append([one_line(key), f"{len(modes):,}", *numbers, related])
         shown = rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
-        return [*map(str.rstrip, aligned(shown, "  ")), ""]
+        lines = list(map(str.rstrip, aligned(shown, "  ")))
+        if self.singular:
+            keys = ", ".join(self.singular)
+            lines.append(one_line(f"Singular fit: a variance of 0 or a full correlation in {keys}"))
+        return [*lines, ""]
 
     def summary(self) -> dict[str, Any]:
         """Return the estimates, the criteria and the variances as a dict."""
-        return super().summary() | {"variance_components": self.variance_components}
+        return super().summary() | {key: self[key] for key in ("variance_components", "singular")}
 
     def _keys(self) -> Mapping[str, str]:
-        return {**super()._keys(), **{it: it for it in ("random_effects", "variance_components")}}
+        own = ("random_effects", "variance_components", "singular")
+        return {**super()._keys(), **{key: key for key in own}}

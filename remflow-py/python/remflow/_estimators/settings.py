@@ -44,9 +44,18 @@ def given(options: object, name: str) -> dict[str, Any]:
 def merged(options: object, name: str, **keywords: Any) -> dict[str, Any]:
     """The same, with options that were given as keywords."""
     own, others = given(options, name), given(keywords, name)
-    if twice := own.keys() & others.keys():
-        raise InputError(f"{min(twice)} is given twice")
+    for key in sorted(own.keys() & others.keys()):
+        if not (np.isscalar(own[key]) and np.isscalar(others[key]) and own[key] == others[key]):
+            raise InputError(f"{key} is given twice: as a keyword, and in {name}")
     return own | others
+
+
+def _clusters(cluster: object) -> str | None:
+    if not isinstance(cluster, list | tuple) or len(cluster) < 2:
+        return None if cluster is None else arguments.choice(cluster, "cluster")
+    if sorted(arguments.choice(it, "cluster") for it in cluster) != ["receiver", "sender"]:
+        raise InputError("cluster takes one value, or ['sender', 'receiver'] for two-way clusters")
+    return "sender and receiver"
 
 
 def _only(options: Mapping[str, Any], name: str, known: Sequence[str], estimator: str) -> None:
@@ -112,7 +121,7 @@ class Request:
     def settings(self, max_iterations: object, cluster: object) -> list[Settings]:
         limit, seed = arguments.whole(max_iterations, "max_iterations"), self.seed or 0
         waic = None if self._draws is None else (arguments.whole(self._draws, "nsimWAIC"), seed)
-        by = None if cluster is None else arguments.choice(cluster, "cluster")
+        by = _clusters(cluster)
         # With one seed, the independent draws of two parts would be correlated.
         return [
             Settings(
@@ -155,9 +164,8 @@ class Request:
         if (init := self._of_part(bayes.get("init"), "init", kind)) is not None:
             starts = np.atleast_2d(_finite(init, "init"))
             if starts.ndim > 2:
-                raise InputError("init must be a vector, or a matrix with one for each chain")
-            is_by_column = starts.shape == (count, fields.get("chains", 2))
-            fields["starts"] = (starts.T if is_by_column else starts).tolist()
+                raise InputError("init must be a vector, or a matrix with a row for each chain")
+            fields["starts"] = starts.tolist()
         prior = given(self._of_part(bayes.get("prior"), "prior", kind), "prior")
         _only(prior, "prior", ["mean", "vcov"], "a normal prior")
         mean, vcov = (
@@ -203,7 +211,7 @@ class Request:
         _only(self._penalty, "penalty", ["prior", *_SELECTION], self._title)
         _only(self._bayes, "bayes", ["nsim", "burnin"], self._title)
         known = ["horseshoe", "lasso", "ridge"]
-        prior = arguments.choice(self._penalty.get("prior", known), "prior", known)
+        prior = arguments.choice(self._penalty.get("prior", "horseshoe"), "prior", known)
         fields = self._selection(kind, seed) | _counts(self._bayes, _SAMPLER)
         return {"shrinkage": fields | {"prior": prior}}
 

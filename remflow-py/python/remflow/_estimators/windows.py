@@ -51,7 +51,9 @@ class RemEstimateWindow(Keyed):
         self.fits: Sequence[Any] = LazyList(self.n_windows, lru_cache(_KEPT_FITS)(self._fit))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._native, self._stats, self._seed, self.mode)
+        own = self._stats
+        stats = own._of(own._modelled_history(), own._parts.values(), own._formulas, own._notes)
+        return type(self), (self._native, stats, self._seed, self.mode)
 
     def _fit(self, window: int) -> ModelFit | Exception:
         (fits, reason), stats = self._fits[window], self._stats
