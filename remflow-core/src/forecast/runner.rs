@@ -12,7 +12,6 @@ use crate::error::{Result, counted, quoted};
 use crate::history::Moment;
 use crate::limits;
 use crate::past::When;
-use crate::statistics::BASELINE;
 
 /// In ordinal time, a statistic that adds more than this to a predictor leaves no other row a chance.
 const LOCKED: f64 = 700.0;
@@ -226,15 +225,8 @@ impl<'a> Runner<'a> {
         pace * (self.plan.until - now) > limits::SIMULATED as f64
     }
 
-    /// Whether a statistic can grow with the events, unlike a baseline or a covariate far from zero.
     fn is_of_the_past(&self, k: usize) -> bool {
-        let name = self.model.names[k].rsplit("::").next().unwrap_or_default();
-        let is_covariate = |effect: &crate::Effect| {
-            effect.family == crate::Family::Covariate
-                && name.starts_with(&format!("{}_", effect.name))
-        };
-        !name.starts_with(BASELINE)
-            && (name.contains(':') || !crate::EFFECTS.iter().any(is_covariate))
+        self.model.is_of_the_past.get(k) == Some(&true)
     }
 
     fn blame(&mut self) -> String {

@@ -22,8 +22,8 @@ use crate::past::Memory;
 pub(crate) struct Recipe {
     pub part: Part,
     /// In a duration model, that of the starts.
-    formula: Option<Formula>,
-    end_formula: Option<Formula>,
+    pub(super) formula: Option<Formula>,
+    pub(super) end_formula: Option<Formula>,
     pub options: StatisticsOptions,
     /// The half-lives that have been estimated, by term.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -157,7 +157,8 @@ impl Recipe {
                 motion: notes.motion,
                 drifts: (0..heading.names.len()).map(drifts).collect(),
                 estimated: notes.estimated,
-                shift: Vec::new(),
+                makeups: vec![notes.makeups],
+                ..Origin::default()
             };
             let columns = Columns::new(&frame, exprs, frame.log_counts(control)?)?;
             let Some(sampling) = self.options.sampling else {
