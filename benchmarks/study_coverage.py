@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from measuring import Row
 from reporting import parser_with_output, positive, report, run
+from thinning import PROCESSES, thinned
 from workloads import LOG1P, Floats, formula
 
 import remflow
@@ -53,8 +54,21 @@ def intervals(seed: int) -> list[pd.DataFrame]:
     for name, options in FITS.items():
         sample: dict[str, Any] = {"seed": seed} if "sampling" in options else {}
         own = events["model" in options]
-        table = remflow.fit_rem(own, actors=range(ACTORS), **options, **sample).tidy()
+        table = remflow.fit_rem(own, actors=range(ACTORS), ncores=1, **options, **sample).tidy()
         tables.append(table.assign(fit=name, truth=[BASELINE, *SLOPES][-len(table) :]))
+    return tables
+
+
+def fading_intervals(seed: int) -> list[pd.DataFrame]:
+    """The same for the processes whose rates move between events."""
+    tables = []
+    for index, (name, process) in enumerate(PROCESSES.items(), start=2):
+        events = thinned(process, ACTORS, EVENTS, np.random.default_rng([seed, index]))
+        for likelihood in ("exact time", "ordinal"):
+            options = process.options | {"ordinal": likelihood == "ordinal"}
+            table = remflow.fit_rem(events, actors=range(ACTORS), ncores=1, **options).tidy()
+            truth = process.coefficients[-len(table) :]
+            tables.append(table.assign(fit=f"{name}, {likelihood}", truth=truth))
     return tables
 
 
@@ -62,7 +76,8 @@ def main() -> None:
     parser = parser_with_output(__doc__)
     parser.add_argument("--histories", type=positive, default=2000)
     args = parser.parse_args()
-    found = pd.concat(table for seed in range(args.histories) for table in intervals(seed))
+    seeds = range(args.histories)
+    found = pd.concat(table for seed in seeds for table in intervals(seed) + fading_intervals(seed))
     rows: list[Row] = [
         {
             "fit": own.fit.iloc[0],

@@ -85,7 +85,7 @@ def main() -> int:
         page("effects.md", {family: effect_table(family) for family in families}),
         *(
             page(name, results)
-            for name in ("performance.md", "models.md", "large-data.md", "study.md")
+            for name in ("performance.md", "validation.md", "large-data.md", "study.md")
         ),
     ]
     stale = [

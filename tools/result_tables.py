@@ -22,11 +22,24 @@ def duration(seconds: float) -> str:
 Column = tuple[str, str, Callable[[Any], str]]
 COUNT, MIB, CODE = "{:,}".format, "{:,.0f} MiB".format, "`{}`".format
 RATIO, TINY = "{:.3g}".format, "{:.0e}".format
+SHARE, Z = "{:.1%}".format, "{:.2f}".format
+SHARES, ZS = "{0[0]:.1%} to {0[1]:.1%}".format, "{0[0]:.2f} to {0[1]:.2f}".format
+YES = {True: "yes", False: "**no**"}.__getitem__
 AGAINST_LIMITS: list[Column] = [
     ("Work", "work", str),
     ("Time", "seconds", duration),
     ("Limit, scaled", "limit", duration),
     ("Peak memory", "MiB", MIB),
+]
+OF_TIME: list[Column] = [("Likelihood", "likelihood", str), ("Times", "times", str)]
+VERDICT: list[Column] = [
+    ("Fits", "fits", COUNT),
+    ("Rejected", "rejected", SHARE),
+    ("Its limits", "rejected limits", SHARES),
+    ("Mean z", "mean z", Z),
+    ("Its limit", "mean z limit", "±{:.2f}".format),
+    ("Sd of z", "sd z", Z),
+    ("Passes", "passes", YES),
 ]
 TABLES: dict[str, tuple[str, str, list[Column]]] = {
     "targets": ("targets", "targets", AGAINST_LIMITS),
@@ -80,6 +93,34 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Mean estimate", "mean", "{:.3f}".format),
             ("Mean se over sd", "se over sd", "{:.2f}".format),
             ("Coverage", "coverage", "{:.1%}".format),
+        ],
+    ),
+    "null_summary": (
+        "null",
+        "summary",
+        [
+            ("Grouped by", "grouping", str),
+            ("Groups", "groups", COUNT),
+            ("Groups that pass", "passing", COUNT),
+            ("Fits", "fits", COUNT),
+            ("Rejected, lowest to highest", "rejected range", SHARES),
+            ("Mean z, lowest to highest", "mean z range", ZS),
+        ],
+    ),
+    "null_settings": ("null", "settings", [("Model", "model", str), *OF_TIME, *VERDICT]),
+    "null_effects": ("null", "effects", [("Effect", "effect", CODE), *VERDICT]),
+    "null_headlines": (
+        "null",
+        "headlines",
+        [
+            ("Effect", "effect", CODE),
+            ("Model", "model", str),
+            ("Memory", "memory", str),
+            *OF_TIME,
+            ("Rejected", "rejected", SHARE),
+            ("Mean z", "mean z", Z),
+            ("Rejected, remstats", "remstats rejected", SHARE),
+            ("Mean z, remstats", "remstats mean z", Z),
         ],
     ),
     "input": ("input", "targets", AGAINST_LIMITS),

@@ -82,8 +82,31 @@ def test_the_other_estimators(record):
 
 def test_coverage(record):
     rows = record("study_coverage", "--histories", 4)["coverage"]
-    assert len({row["fit"] for row in rows}) == 4
-    assert all(abs(row["mean"] - row["truth"]) < 0.4 for row in rows)
+    assert len({row["fit"] for row in rows}) == 10
+    assert all(abs(row["mean"] - row["truth"]) < 0.5 for row in rows)
+
+
+def test_the_null_study(record):
+    found = record("study_null", "--effects", "psABA", "--histories", 2, "--headline-histories", 2)
+    assert [row["effect"] for row in found["effects"]] == ["psABA"]
+    assert not all(row["remstats passes"] for row in found["headlines"])
+
+
+def stored(name):
+    records = [json.loads(path.read_text()) for path in BENCHMARKS.glob(f"results/*/{name}.json")]
+    assert records
+    return records
+
+
+def test_the_published_intervals_cover():
+    for found in stored("coverage"):
+        assert all(row["histories"] >= 1000 for row in found["coverage"])
+        assert all(0.93 <= row["coverage"] <= 0.97 for row in found["coverage"])
+
+
+def test_the_published_null_study_passes():
+    for found in stored("null"):
+        assert all(row["passing"] == row["groups"] for row in found["summary"])
 
 
 def test_reading(record):

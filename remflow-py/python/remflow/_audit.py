@@ -89,8 +89,7 @@ class Audit(Keyed):
                 self.duplicates > 0
             ),
             "Simultaneous events are not in each other's past, so a coarse clock hides quick "
-            "replies.": self.simultaneous_share
-            > _NOTABLE,
+            "replies.": self.simultaneous_share > _NOTABLE,
             "Actors are at risk throughout. If they were absent for part of the time, effects of "
             "degree and inertia also measure who is present; see presence=.": absent
             > _NOTABLE * self.actors

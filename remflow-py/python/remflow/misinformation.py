@@ -41,13 +41,11 @@ class MisinformationModel(RelationalEventModel):
         if effect != "stance_similarity":
             return super()._term(effect, history, events)
         log = _Log(history, events)
-        stances, times = log.stances(), history._native.clock()[0][log.points]
-        sent = pd.DataFrame(
-            {"name": log.senders, "time": np.nextafter(times, np.inf), "stance": stances}
-        )
+        stances, (start, later) = log.stances(), _start_and_just_after(log, events)
+        sent = pd.DataFrame({"name": log.senders, "time": later, "stance": stances})
         # Until an actor sends a stance, it has one of its own, which matches nobody's.
         actors = np.arange(history.N)
-        unknown = pd.DataFrame({"name": actors, "time": min(times[0], 0.0), "stance": -1 - actors})
+        unknown = pd.DataFrame({"name": actors, "time": start, "stance": -1 - actors})
         table = pd.concat(
             [unknown, sent[stances >= 0].drop_duplicates(["name", "time"], keep="last")]
         )
@@ -143,6 +141,19 @@ class MisinformationModel(RelationalEventModel):
             "probability_mass_removed": float(events.probability[is_blocked].sum()),
             "next_events": kept,
         }
+
+
+def _start_and_just_after(log: "_Log", events: pd.DataFrame) -> tuple[Any, NDArray[Any]]:
+    """The first time, and a time just after each event, as a table of attributes gives them."""
+    if log.history.convention == "remstats":
+        times = log.history._native.clock()[0][log.points]
+        return min(times[0], 0.0), np.nextafter(times, np.inf)
+    times = events["time"].to_numpy() if "time" in events else log.history._native.input_rows() + 1
+    # A row within rounding error of an event would count for that event itself.
+    if times.dtype.kind == "M":
+        return times[0], times + (times[-1] - times[0]) // 10**14 + np.timedelta64(1, "ns")
+    size = np.abs(times).max()
+    return times[0], times + (1 if times.dtype.kind in "iu" and size > 1e12 else 2e-15 * size)
 
 
 class _Log:

@@ -32,7 +32,8 @@ class RelationalEventModel:
             (`otp`).
         event_type: The column of types; by default `event_type` or `type`.
         extend_riskset_by_type: By default, true if two or more types occur.
-        backend, ordinal, directed, riskset, event_attributes: As in `remify` and `remstimate`.
+        backend, ordinal, directed, riskset, event_attributes, convention: As in `remify` and
+            `remstimate`.
 
     Attributes:
         events_, history_, stats_, fit_result_: Set by `fit`. `events_` is in time order.
@@ -57,6 +58,7 @@ class RelationalEventModel:
         event_type: str | None = None,
         event_attributes: str | Sequence[str] | None = None,
         extend_riskset_by_type: bool | None = None,
+        convention: str = "continuous",
     ) -> None:
         self._intercept = effects.intercept if isinstance(effects, Formula) else None
         terms = effects.terms if isinstance(effects, Formula) else effects
@@ -71,7 +73,7 @@ class RelationalEventModel:
             riskset,
         )
         self.event_type, self.event_attributes = event_type, event_attributes
-        self.extend_riskset_by_type = extend_riskset_by_type
+        self.extend_riskset_by_type, self.convention = extend_riskset_by_type, convention
         self.events_: pd.DataFrame | None = None
         self.history_: EventHistory | None = None
         self.stats_: TomStats | None = None
@@ -88,6 +90,7 @@ class RelationalEventModel:
             directed=self.directed,
             ordinal=self.ordinal,
             riskset=self.riskset,
+            convention=self.convention,
             event_type=kind,
             event_attributes=self.event_attributes,
             extend_riskset_by_type=kind is not None and frame[kind].nunique() > 1
@@ -109,6 +112,10 @@ class RelationalEventModel:
         preparation = self.history_._preparation
         read = {*self._TUPLE, preparation.reading.get("event_type"), *preparation.attributes}
         return vars(self) | {"events_": self.events_[[it for it in self.events_ if it in read]]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of format 2 name no convention, and had this one.
+        vars(self).update({"convention": "remstats"} | state)
 
     def _table(self, events: Any) -> tuple[pd.DataFrame, str | None, bool]:
         """The events under the usual names, their column of types, and whether they have dates."""

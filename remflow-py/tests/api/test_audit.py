@@ -20,9 +20,11 @@ def test_every_figure_by_hand():
         **{"idle_actors": 1, "late_joiners": 1, "early_leavers": 0, "busiest_actor_share": 6 / 7},
         **{"long_gaps": 0, "median_gap": 1.5, "longest_gap": 10, "longest_gap_start": 5},
         **{"riskset_rows": 20, "observed_rows": 5, "censored": None, "has_presence": False},
+        **{"resolution": 1, "unit": "units of the times"},
     }
     assert all(
-        word in str(found) for word in ("57.1%", "ties=", "logging errors", "at risk throughout")
+        word in str(found)
+        for word in ("57.1%", "coarse clock", "logging errors", "at risk throughout")
     )
 
 

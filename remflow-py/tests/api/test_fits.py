@@ -61,7 +61,7 @@ def test_event_probabilities_have_an_item_per_event():
     assert list(fit.observed_indices) == [0, 3, 4]
     weights = np.array([[r, 1, 1, 1, 1, 1]] * 2 + [[r**2, 1, 1, r, 1, 1]])
     np.testing.assert_allclose(list(fit.event_probabilities), weights / weights.sum(1)[:, None])
-    assert "exact" in str(fit)
+    assert "breslow" in str(fit)
 
 
 def test_fit_rem_is_ordinal_by_default_and_passes_options_on(events):
@@ -96,10 +96,13 @@ def test_options_that_lead_to_the_same_estimate(history, stats, fit, options):
         assert other.metadata[key] == options[key]
 
 
-@pytest.mark.parametrize(("actors", "rule"), [(100, "exact"), (101, "breslow")])
-def test_ties_are_exact_up_to_ten_thousand_rows(actors, rule):
+@pytest.mark.parametrize(
+    ("actors", "convention", "rule"),
+    [(5, "continuous", "breslow"), (100, "remstats", "exact"), (101, "remstats", "breslow")],
+)
+def test_the_default_rule_for_ties(actors, convention, rule):
     events = uniform_events(5, 12).assign(time=[1, *range(1, 11), 10])
-    fit = remflow.fit_rem(events, "outdegreeSender", actors=list(range(actors)))
+    fit = remflow.fit_rem(events, "outdegreeSender", actors=range(actors), convention=convention)
     assert fit.metadata["ties"] == rule
     assert rule in str(fit)
 

@@ -114,9 +114,11 @@ def test_the_clock(options, times):
     assert list(history.events["time"]) == times
 
 
-def test_date_times_start_one_mean_gap_before_the_first():
+def test_where_date_times_start():
     events = table_of("AB BA AC", times=pd.to_datetime(["2021-03-01", "2021-03-02", "2021-03-05"]))
-    assert list(remflow.remify(events, time_units="days").events["time"]) == [2, 3, 6]
+    for convention, days in (("continuous", [0, 1, 4]), ("remstats", [2, 3, 6])):
+        history = remflow.remify(events, time_units="days", convention=convention)
+        assert list(history.events["time"]) == days
     hours = remflow.remify(events, time_units="hours", origin="2021-02-28").events["time"]
     assert list(hours) == [24, 48, 120]
 

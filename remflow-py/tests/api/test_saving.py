@@ -140,7 +140,7 @@ def test_files(stats, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("version", [0, 3])
+@pytest.mark.parametrize("version", [0, 4])
 def test_unknown_versions(history, version):
     with refused("schema_version"):
         remflow.EventHistory.from_json(
@@ -198,6 +198,24 @@ def test_stored_statistics(name):
         np.testing.assert_allclose(fit.coef, estimates, atol=2e-6)
         ranks.append(remflow.diagnostic_table(remflow.diagnostics(fit)))
     assert ranks[0].equals(ranks[1])
+
+
+@pytest.mark.parametrize("name", ["tie", "duration"])
+def test_stored_fits_in_continuous_time(name):
+    fit = remflow.load(STORED / f"v3_{name}.json")
+    pickled, value = pickle.loads((STORED / "v3_fits.pickle").read_bytes())[name]
+    assert str(fit) == str(pickled)
+    assert fit.log_likelihood == value
+    for stats in (it._stats for it in (fit, pickled)):
+        assert (stats.history.convention, stats.history.resolution) == ("continuous", 0.25)
+        assert remflow.loglik(stats, fit.coef).value == pytest.approx(value, rel=1e-8)
+
+
+def test_a_stored_facade_keeps_its_convention():
+    model = pickle.loads((STORED / "v2_facade.pickle").read_bytes())
+    stored = model.coef_
+    np.testing.assert_allclose(model.fit(model.events_).coef_, stored, rtol=1e-8)
+    assert model.history_.convention == "remstats"
 
 
 def test_stored_fits_samples_and_pickles():

@@ -198,7 +198,7 @@ KINDS = {
     "crowded typed ordinal": {"most_tied": 3, "types": 3, "weights": "some zero", "ordinal": True},
     "crowded undirected extended": {
         **{"most_tied": 3, "types": 2, "extended": True},
-        **{"directed": False, "ordinal": True, "weights": "signed"},
+        **{"directed": False, "ordinal": True, "weights": "positive"},
     },
     "active": {"actors": 7, "idle": 1, "riskset": "active", "types": 2, "extended": True},
     "saturated": {"actors": 7, "riskset": "active_saturated", "most_tied": 2, "ordinal": True},

@@ -127,7 +127,7 @@ def test_few_and_many_active_events_sum_as_their_rows_do(longest, ordinal):
         history, start_effects="~ inertia()", end_effects=effects, first=40, psi_start=0, psi_end=0
     )
     for size in (0.01, 0.5):
-        beta = size * np.array([-9, 1, -5, 2, -0.5, 1])[[1, 3, 4, 5] if ordinal else slice(None)]
+        beta = size * np.array([-9, 1, -5, 2, -0.5, 1])[ordinal:]
         expected, *others = (
             remflow.loglik(stats, beta, ties="breslow", **it) for it in routes(stats)
         )

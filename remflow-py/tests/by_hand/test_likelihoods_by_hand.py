@@ -73,7 +73,7 @@ def test_rules_for_ties(route, beta, ties):
     #   Efron: r + 5, and then r + 5 - (r + 1)/2.
     # Each takes p = a r / (a r + b) from the score and adds p (1 - p) to the information.
     stats, r = inertia_of(table_of("AB AB BC", times=[1, 2, 2]), ordinal=True, first=2), exp(beta)
-    forms = {"breslow": [(1, 5), (1, 5)], "efron": [(1, 5), (0.5, 4.5)]}.get(ties, [(5, 10)])
+    forms = {"exact": [(5, 10)], "efron": [(1, 5), (0.5, 4.5)]}.get(ties, [(1, 5), (1, 5)])
     shares = [a * r / (a * r + b) for a, b in forms]
     assert_equals(
         remflow.loglik(stats, [beta], ties=ties, **route),

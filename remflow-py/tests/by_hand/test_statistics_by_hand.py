@@ -4,6 +4,7 @@ from math import sqrt
 
 import pytest
 from helpers.events import table_of
+from helpers.messages import refused
 
 import remflow
 
@@ -21,14 +22,21 @@ def last_column(events, formula, **options):
         ("full", None, 1111),
         ("window", 6, 111),
         ("interval", (2, 6), 110),
-        # Decay counts from the previous time point, 7.
-        ("decay", 2, 1000 / 8 + 100 / 4 + 10 / 2 + 1),
+        ("decay", 2, 1000 / 16 + 100 / 8 + 10 / 4 + 1 / 2),
     ],
 )
 def test_memory(memory, length, expected):
     events = table_of("AB AB AB AB BC", times=[1, 3, 5, 7, 9], weight=[1000, 100, 10, 1, 1])
     values = last_column(events, "inertia", memory=memory, memory_value=length)
     assert values[-1, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("effect", ["otp", "itp", "osp", "isp"])
+def test_paths_take_negative_weights_until_a_sum_falls_below_0(effect):
+    events = table_of("AB BC AB CA BA", weight=[3, 5, -1, 4, 1])
+    assert last_column(events, effect)[-1].max() == (4 if effect in ("otp", "itp") else 0)
+    with refused("negative", "'A'", "'B'"):
+        last_column(events.assign(weight=[3, 5, -4, 4, 1]), effect)
 
 
 @pytest.mark.parametrize(

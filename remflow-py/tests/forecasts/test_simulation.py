@@ -176,9 +176,10 @@ def test_an_explosion_stops_and_names_its_cause(coef):
     assert len(events) < 1000
 
 
-def test_statistics_that_read_the_present_warn_in_exact_time_only():
+def test_recency_warns_only_in_exact_time_under_remstats():
+    assert len(remflow.simulate("recencyContinue", [-2, 1], actors=5, n_events=5)) == 5
     with pytest.warns(UserWarning, match="recencyContinue"):
-        remflow.simulate("recencyContinue", [-2, 1], actors=5, n_events=5)
+        remflow.simulate("recencyContinue", [-2, 1], actors=5, n_events=5, convention="remstats")
     assert list(remflow.simulate("recencyContinue", [1], actors=5, n_events=3).time) == [1, 2, 3]
 
 

@@ -102,7 +102,7 @@ def test_the_stored_fit_with_every_extension_opens():
     ("damage", "cause"),
     [
         (lambda text: text[: len(text) // 2], "damaged"),
-        (lambda text: text.replace('"schema_version":2', '"schema_version":9'), "schema_version 9"),
+        (lambda text: text.replace('"schema_version":3', '"schema_version":9'), "schema_version 9"),
         (lambda text: text.replace('"inertia"', '"nothing"'), "nothing"),
         (lambda text: "", "damaged"),
     ],

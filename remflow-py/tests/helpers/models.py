@@ -13,6 +13,8 @@ DEPRECATED = ("tie", "spUnique")
 
 
 def prepared(history, *, ends=None, **options):
+    """These twins hold one value for each wait. `helpers.studies` serves continuous time."""
+    options = {"convention": "remstats"} | options
     if history.riskset == "manual":
         options["manual_riskset"] = pd.DataFrame(history.manual, columns=["actor1", "actor2"])
     elif count := history.senders:

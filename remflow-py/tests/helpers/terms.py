@@ -25,12 +25,22 @@ def applies(effect, directed, extended):
     return TWINS[effect].histories in ("both", "directed" if directed else "undirected")
 
 
+def is_of_paths(effect):
+    """Those refuse negative sums of weights."""
+    return TWINS[effect].family == "triad" or effect == "fourCycle"
+
+
+def is_signed(history):
+    return any(event.weight < 0 for event in history.events)
+
+
 def effects_and_kinds(effects=TIE_TWINS, kinds=KINDS):
     return [
         (effect, kind)
         for effect in effects
         for kind in kinds
         if applies(effect, KINDS[kind].get("directed", True), KINDS[kind].get("extended", False))
+        and not (KINDS[kind].get("weights") == "signed" and is_of_paths(effect))
     ]
 
 
@@ -66,8 +76,7 @@ def random_term(rng, effect, history):
     if effect == "difference" and rng.random() < 0.5:
         options["absolute"] = False
     if family in ("count", "triad"):
-        is_signed = any(event.weight < 0 for event in history.events)
-        if rng.random() < 0.4 and options.get("scaling") != "prop" and not is_signed:
+        if rng.random() < 0.4 and options.get("scaling") != "prop" and not is_signed(history):
             options["transform"] = rng.choice(["log1p", "sqrt", "binary"])
         if rng.random() < 0.4:
             options["memory"], length = rng.choice(MEMORIES)
@@ -85,7 +94,9 @@ def random_model(rng, history, size, among=TIE_TWINS):
     effects = [
         effect
         for effect in among
-        if applies(effect, history.directed, history.extended) and effect not in ("tie", "spUnique")
+        if applies(effect, history.directed, history.extended)
+        and effect not in ("tie", "spUnique")
+        and not (is_signed(history) and is_of_paths(effect))
     ]
     terms = [random_term(rng, effect, history) for effect in rng.sample(effects, size)]
     orders = [2, 2, 3][: rng.randint(1, 3)]

@@ -220,7 +220,6 @@ def test_tables_that_are_refused(table, words):
     ("table", "words", "clean"),
     [
         (EVENTS[::-1], ["sorted", "59 rows", "row 2"], EVENTS),
-        (EVENTS.assign(time=EVENTS.time - 50), ["origin", "row 1"], EVENTS),
         (with_ids("ann", "NA", "cy", "dee", "ed"), ["na_values=", "row"], EVENTS),
         (with_ids("ann", "Ann", "cy", "dee", "ed"), ["case", "'ann'", "'Ann'", "row"], EVENTS),
         (with_ids("zo\u00eb", "zoe\u0308", "cy", "dee", "ed"), ["accents"], EVENTS),
@@ -233,8 +232,17 @@ def test_tables_that_are_refused(table, words):
 )
 @pytest.mark.parametrize("ordinal", [False, True])
 def test_tables_that_warn_once(table, words, clean, ordinal):
-    with nullcontext() if ordinal and "origin" in words else warned(*words):
+    with warned(*words):
         assert_clean(table, clean, ordinal=ordinal)
+
+
+def test_times_below_the_origin_matter_only_to_the_first_event():
+    early = EVENTS.assign(time=EVENTS.time - 50)
+    assert_clean(early, EVENTS, ordinal=False)
+    with refused("origin"):
+        remflow.fit_rem(early, "inertia", ordinal=False, first=1)
+    with warned("origin", "row 1"):
+        remflow.remify(early, convention="remstats")
 
 
 def test_doubtful_times_and_duplicates_are_kept():

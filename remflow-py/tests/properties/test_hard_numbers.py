@@ -34,7 +34,7 @@ def test_a_hub_that_falls_silent(window):
     hub = hub_events()
     history = remflow.remify(hub, ordinal=True, actors=list(range(HUB_ACTORS)))
     formula = "~ outdegreeSender() + indegreeReceiver() + inertia()"
-    memory = {"memory": "window", "memory_value": window} if window < len(hub) else {}
+    memory = {"memory": "window", "memory_value": f"{window} events"} if window < 1500 else {}
     stats = remflow.remstats(history, formula, first=1, **memory)
     matrices, observed = hub_design(hub, window)
     for beta in ([0.1, 0.1, 0.1], [0.1, 0.1, -3], [-0.2, 0.3, 0.5], [1, 1, -20]):

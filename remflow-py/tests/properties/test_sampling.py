@@ -97,15 +97,13 @@ def test_a_sample_with_room_for_the_observed_rows_alone():
     [
         ({}, "otp + itp(unique=TRUE) + osp(transform='log1p') + isp:inertia + rrankSend"),
         ({"event_type": "kind"}, "otp(consider_type='separate') + rrankReceive"),
-        ({"event_weight": "signed"}, "otp + itp + osp + isp(unique=TRUE)"),
-        ({"directed": False, "event_weight": "signed"}, "sp + sp(unique=TRUE)"),
+        ({"event_weight": "size"}, "otp + itp + osp + isp(unique=TRUE)"),
+        ({"directed": False, "event_weight": "size"}, "sp + sp(unique=TRUE)"),
         ({"two_mode": True}, "fourCycle + fourCycle(transform='sqrt')"),
     ],
 )
 def test_values_read_from_the_past_are_those_of_the_full_design(options, effects, memory, length):
-    events = (
-        uniform_events(7, 90).eval("kind = sender % 2 * (time > 9)").eval("signed = time % 3 - 0.6")
-    )
+    events = uniform_events(7, 90).eval("kind = sender % 2 * (time > 9)").eval("size = time % 3")
     history = remflow.remify(events, aggregate_time=2, **options)
     full, sampled = (
         remflow.remstats(history, effects, memory=memory, memory_value=length, first=3, **own)

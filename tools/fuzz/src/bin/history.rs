@@ -4,8 +4,8 @@
 
 use arbitrary::Arbitrary;
 use remflow_core::{
-    Ends, Events, History, HistoryOptions, Labels, ManualRiskSet, Model, Origin, RiskSetKind,
-    Statistics, StatisticsOptions, TimeUnit, Times,
+    Convention, Ends, Events, History, HistoryOptions, Labels, ManualRiskSet, Model, Origin,
+    Pauses, Resolution, RiskSetKind, Statistics, StatisticsOptions, TimeUnit, Times,
 };
 use remflow_fuzz::{CONTROL, exercise};
 
@@ -26,7 +26,12 @@ enum Number {
 struct Input {
     choices: [u8; 5],
     flags: [bool; 8],
+    is_remstats: bool,
+    overlap: Option<bool>,
     origin: Option<Number>,
+    end: Option<Number>,
+    resolution: Option<Number>,
+    pause: Option<[Number; 2]>,
     aggregate_time: Option<usize>,
     actors: Option<Vec<Label>>,
     manual: Vec<[Label; 3]>,
@@ -93,9 +98,16 @@ fn history_of(input: &Input) -> remflow_core::Result<History> {
     (options.directed, options.ordinal, options.extend_riskset_by_type) =
         (directed, ordinal, extended);
     options.actors = input.actors.as_ref().map(|actors| labels(actors.iter()));
-    options.origin = input.origin.map(|it| {
+    let time = |it: Number| {
         if clock % 3 == 2 { Origin::Instant(it.integer()) } else { Origin::Number(it.float()) }
-    });
+    };
+    (options.origin, options.end) = (input.origin.map(time), input.end.map(time));
+    options.pauses = input.pause.map(|[start, end]| Pauses::new(time(start), time(end)));
+    options.resolution = input.resolution.map(|it| Resolution::Units(it.float()));
+    options.overlap = input.overlap;
+    if input.is_remstats {
+        options.convention = Convention::Remstats;
+    }
     options.time_unit = pick(unit, &[TimeUnit::Auto, TimeUnit::Years]);
     options.aggregate_time = input.aggregate_time.unwrap_or(1);
     History::new(&events, &options, &CONTROL)
@@ -103,7 +115,7 @@ fn history_of(input: &Input) -> remflow_core::Result<History> {
 
 libfuzzer_sys::fuzz_target!(|input: Input| {
     let Ok(history) = history_of(&input) else { return };
-    assert!((0..history.time_points()).all(|point| history.waiting_time(point) > 0.0));
+    assert!((1..history.time_points()).all(|point| history.waiting_time(point) > 0.0));
     let _ = (history.audit(), history.temporal_reach(&CONTROL));
     let texts = [
         "inertia + psABAY",

@@ -1,0 +1,140 @@
+"""The cells of the null study: each effect of the past, wherever it can be fitted to noise."""
+
+import itertools
+import warnings
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import remflow
+from remflow._formula import REGISTRY
+
+# Times are in mean waiting times. The memories are so short that they move between events.
+EVENTS, MEAN_LENGTH, STEP = 800, 10.0, 1.0
+MEMORIES: dict[str, Any] = {"full": None, "window": 10, "interval": (0.5, 10), "decay": 4}
+
+# A statistic of the last few events is rarely positive among many actors. A count of all events
+# is a random walk, whose z is off centre by about 1 / sqrt(actors) however long the history is.
+FEW_ACTORS, MANY_ACTORS = 6, 40
+
+# For each model: the part that holds the effect, and the options of the history.
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "directed ties": ("tie", {}),
+    "undirected ties": ("tie", {"directed": False}),
+    "two-mode ties": ("tie", {"two_mode": True}),
+    "senders": ("sender", {"model": "actor"}),
+    "receivers": ("receiver", {"model": "actor"}),
+    "directed starts": ("start", {"duration": True}),
+    "undirected starts": ("start", {"duration": True, "directed": False}),
+    "directed ends": ("end", {"duration": True, "dur_directed_end": True}),
+    "undirected ends": ("end", {"duration": True}),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    effect: str
+    model: str
+    memory: str = "full"
+    likelihood: str = "exact"
+    times: str = "exact"
+
+    @property
+    def actors(self) -> int:
+        is_growing = self.memory == "full" and has_own_memory(self.effect)
+        return MANY_ACTORS if is_growing else FEW_ACTORS
+
+
+def effects_of_the_past() -> list[str]:
+    """All but the covariates, so that a new family is studied too."""
+    return [name for name, entry in REGISTRY.items() if entry["family"] != "Covariate"]
+
+
+def has_own_memory(effect: str) -> bool:
+    return any(name == "memory" for name, *_ in REGISTRY[effect]["parameters"])
+
+
+def noise(cell: Cell, seed: int) -> pd.DataFrame:
+    """Poisson events on uniform dyads. No two cells share data, so their tests are independent."""
+    random = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())])
+    options, count = MODELS[cell.model][1], random.poisson(EVENTS)
+    senders = random.integers(cell.actors, size=count)
+    shifts = random.integers(0 if options.get("two_mode") else 1, cell.actors, size=count)
+    times = {"time": np.sort(random.uniform(0, EVENTS, count))}
+    if options.get("duration"):
+        # Starts and ends are observed equally long, or starts would seem to dry up at the close.
+        ends = times["time"] + random.exponential(MEAN_LENGTH, count)
+        times["end"] = np.where(ends <= EVENTS, ends, np.nan)
+    if cell.times == "rounded":
+        times = {name: STEP * np.ceil(own / STEP) for name, own in times.items()}
+    return pd.DataFrame({**times, "sender": senders, "receiver": (senders + shifts) % cell.actors})
+
+
+def _statistics(cell: Cell, events: pd.DataFrame, **options: Any) -> Any:
+    part, of_model = MODELS[cell.model]
+    roles = ["senders", "receivers"] if of_model.get("two_mode") else ["actors"]
+    options |= of_model | dict.fromkeys(roles, range(cell.actors))
+    history = remflow.remify(events, ordinal=cell.likelihood == "ordinal", ncores=1, **options)
+    formulas: dict[str, Any] = {f"{part}_effects": f"~ {cell.effect}()"}
+    if history.duration:
+        formulas = {"start_effects": "~ 1", "end_effects": "~ 1"} | formulas
+    return remflow.remstats(
+        history, memory=cell.memory, memory_value=MEMORIES[cell.memory], **formulas
+    )
+
+
+def _z(stats: Any) -> float:
+    fit = remflow.remstimate(stats.history, stats, backend="cpu", ncores=1)
+    (slope,) = (at for at, name in enumerate(fit.names) if "baseline" not in name)
+    return float(fit.coef[slope] / fit.se[slope]) if fit.converged else np.nan
+
+
+def z_on_noise(cell: Cell, seed: int, **options: Any) -> float:
+    """The estimate over its standard error; NaN if the fit is refused or does not converge."""
+    # Rounding makes duplicate events, and some effects are deprecated.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return _z(_statistics(cell, noise(cell, seed), **options))
+        except remflow.RemflowError:
+            return np.nan
+
+
+def _memories(effect: str, model: str) -> list[str]:
+    """Those that the effect takes in this model; none if the model cannot have the effect."""
+    cell = Cell(effect, model, "interval")
+    events = noise(cell, 0)
+    try:
+        stats = _statistics(cell, events)
+    except (remflow.InputError, remflow.UnsupportedError):
+        return []
+    try:
+        z = _z(stats)
+    except remflow.InputError as error:
+        # Such as activeTie for ends, which is 1 for every event that can end.
+        if "constant statistics" in str(error):
+            return []
+        raise
+    if has_own_memory(effect):
+        return list(MEMORIES)
+    # In an actor model, a shift is forgotten with its event.
+    is_forgotten = z != _z(_statistics(replace(cell, memory="full"), events))
+    return ["full", "window", "interval"] if is_forgotten else ["full"]
+
+
+def all_cells(effects: list[str] | None = None) -> list[Cell]:
+    """An effect that no model can fit is an error, since it would escape the study."""
+    effects = effects or effects_of_the_past()
+    with warnings.catch_warnings(action="ignore"):
+        cells = [
+            Cell(effect, model, memory, likelihood, times)
+            for effect, model in itertools.product(effects, MODELS)
+            for memory in _memories(effect, model)
+            for likelihood in ("exact", "ordinal")
+            for times in ("exact", "rounded")
+        ]
+    if missed := set(effects) - {cell.effect for cell in cells}:
+        raise remflow.UnsupportedError(f"no model of the null study can fit {sorted(missed)}")
+    return cells

@@ -1,0 +1,243 @@
+"""Simulation draws from the process that the likelihood has, so a refit finds the coefficients."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import remflow
+
+# Rounding makes duplicate events.
+pytestmark = pytest.mark.filterwarnings("ignore:kept .* duplicate event")
+
+# There is about one event in a unit of time, so all that follows moves between events.
+ACTORS, UNTIL, RUNS = range(1, 9), 1000, 4
+LOG = "(transform='log1p')"
+COUNTS = f"inertia{LOG} + reciprocity{LOG}"
+RECENCY = "recencyContinue + recencySendSender"
+WINDOW = {"memory": "window", "memory_value": 3}
+INTERVAL = {"memory": "interval", "memory_value": (1, 5)}
+DECAY = {"memory": "decay", "memory_value": 2}
+LAST_EVENTS = {"memory": "window", "memory_value": "50 events"}
+GRID, ORDINAL = {"resolution": 1}, {"ordinal": True}
+
+
+def tables():
+    random, changes = np.random.default_rng(0), np.arange(0, UNTIL, 2.5)
+    moods = pd.DataFrame(
+        [(name, time, random.normal()) for name in ACTORS for time in changes],
+        columns=["name", "time", "mood"],
+    )
+    pairs = pd.DataFrame(
+        [(i, i % 8 + 1, time, random.integers(2)) for i in ACTORS for time in changes],
+        columns=["actor1", "actor2", "time", "near"],
+    )
+    clock = pd.DataFrame({"time": changes, "night": np.arange(len(changes)) % 2})
+    return {"attr_actors": moods, "attr_dyads": pairs, "attr_clock": clock}
+
+
+TABLES, COVARIATES = tables(), "send('mood') + dyad('near') + clock('night')"
+SHIFTS = pd.DataFrame(
+    [(name, time, time + 2) for name in (1, 2, 3) for time in range(name, UNTIL, 5)],
+    columns=["name", "enter", "exit"],
+)
+PART_TIME = {"attr_actors": pd.DataFrame({"name": ACTORS, "part_time": [1] * 3 + [0] * 5})}
+NIGHTS = pd.DataFrame({"start": np.arange(4, UNTIL, 7), "end": np.arange(7, UNTIL + 3, 7)})
+
+
+class Model(NamedTuple):
+    effects: str | dict
+    coef: list
+    of_history: dict = {}
+    of_statistics: dict = {}
+
+
+def actors(sender, receiver, coef, of_history=None, of_statistics=None):
+    effects = {"sender": sender, "receiver": receiver}
+    return Model(effects, coef, {"model": "actor"} | (of_history or {}), of_statistics or {})
+
+
+def calls(coef=(-4, 0.7, -0.3, -1.5, 1), **of_history):
+    effects = {"start": f"inertia{LOG} + activeOutdegreeSender", "end": "recencyContinue"}
+    return Model(effects, list(coef), {"duration": True} | of_history, WINDOW | {"psi_start": 0})
+
+
+SENDING, CHOOSING = f"outdegreeSender{LOG}", f"inertia{LOG}"
+MODELS = {
+    "window": Model(COUNTS, [-4.2, 1.5, 1], {}, WINDOW),
+    "interval": Model(COUNTS, [-4.2, 1.5, 1], {}, INTERVAL),
+    "decay": Model(COUNTS, [-4.2, 1.5, 1], {}, DECAY),
+    "decay, std": Model("inertia(scaling='std') + otp", [-4, 0.2, -0.5], {}, DECAY),
+    "recency": Model(RECENCY, [-4.4, 2, 1]),
+    "negative recency": Model(RECENCY, [-3.5, -1, -2]),
+    "50 events": Model(COUNTS, [-4.4, 0.4, 0.3], {}, LAST_EVENTS),
+    "half-life in events": Model(COUNTS, [-4.2, 1, 0.5], {}, DECAY | {"memory_value": "3 events"}),
+    "tables": Model(COVARIATES, [-4, 0.5, 1, -1], {}, TABLES),
+    "presence": Model(
+        f"send('part_time') + {RECENCY}", [-4, 0.5, 2, 1], {"presence": SHIFTS}, PART_TIME
+    ),
+    "pauses": Model(COUNTS, [-3.8, 1.5, 1], {"pauses": NIGHTS}, DECAY),
+    "senders' recency": actors("recencySendSender", CHOOSING, [-2.4, 1.5, 0.3]),
+    "receivers' recency": actors(SENDING, "recencyContinue", [-2.2, 0.5, 3], {}, DECAY),
+    "actors' window": actors(SENDING, f"{CHOOSING} + psABBA", [-2.2, 0.7, 1.5, 1], {}, WINDOW),
+    "overlap": calls(overlap=True),
+    "no overlap": calls(overlap=False),
+}
+MODELS |= {
+    f"{name}, on a grid": model._replace(of_history=model.of_history | GRID)
+    for name, model in MODELS.items()
+}
+MODELS |= {
+    "ordinal window": Model(COUNTS, [1.5, 1], ORDINAL, WINDOW),
+    "ordinal interval": Model(COUNTS, [1.5, 1], ORDINAL, INTERVAL),
+    "ordinal decay": Model(COUNTS, [1.5, 1], ORDINAL, DECAY),
+    "ordinal recency": Model(RECENCY, [2, 1], ORDINAL),
+    "ordinal 50 events": Model(COUNTS, [0.4, 0.3], ORDINAL, LAST_EVENTS),
+    "ordinal tables": Model("send('mood') + dyad('near')", [0.5, 1], ORDINAL, TABLES),
+    "ordinal presence": Model(
+        "send('part_time')", [0.5], ORDINAL | {"presence": SHIFTS}, PART_TIME
+    ),
+    "ordinal actors": actors(SENDING, "recencyContinue", [0.7, 3], ORDINAL, WINDOW),
+    "ordinal overlap": calls([0.7, -0.3, 2.5, 1], overlap=True, **ORDINAL),
+    "ordinal, no overlap": calls([0.7, -0.3, 2.5, 1], overlap=False, **ORDINAL),
+}
+
+
+def drawn(model, seed):
+    options = model.of_history | model.of_statistics
+    return remflow.simulate(
+        model.effects, model.coef, actors=ACTORS, until=UNTIL, seed=seed, **options
+    )
+
+
+def fitted(model, events, **options):
+    """The resolution is left for remify to find."""
+    parts = model.effects if isinstance(model.effects, dict) else {"tie": model.effects}
+    options = model.of_history | model.of_statistics | {"resolution": None} | options
+    options |= {f"{part}_effects": it for part, it in parts.items()}
+    return remflow.fit_rem(events, actors=ACTORS, ncores=1, **{"ordinal": False} | options)
+
+
+def runs_of(fit, runs=RUNS, **options):
+    options = {"until": UNTIL, "start": "empty", "seed": 1} | options
+    events = fit.simulate(nsim=runs, ncores=1, **options)
+    return [own.drop(columns="sim") for _, own in events.groupby("sim")]
+
+
+def assert_recovered(truth, fits):
+    """The limit of 4 standard errors allows for the hundreds of coefficients that are checked."""
+    assert all(fit.converged for fit in fits)
+    errors = np.sum([(fit.coef - truth) / fit.se for fit in fits], axis=0) / np.sqrt(len(fits))
+    assert np.abs(errors).max() < 4, dict(zip(fits[0].names, errors, strict=True))
+
+
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_a_refit_finds_the_given_coefficients(model):
+    assert_recovered(model.coef, [fitted(model, drawn(model, seed)) for seed in range(RUNS)])
+
+
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_a_refit_finds_the_coefficients_of_a_fit(model):
+    fit = fitted(model, drawn(model, 0))
+    assert_recovered(fit.coef, [fitted(model, events) for events in runs_of(fit)])
+
+
+@pytest.mark.parametrize("name", ["window", "decay", "recency", "recency, on a grid"])
+def test_a_refit_of_what_follows_a_history_finds_its_coefficients(name):
+    model = MODELS[name]
+    past = drawn(model, 0)
+    fit, first = fitted(model, past), past.time.nunique() + 1
+    futures = runs_of(fit, start="end", until=2 * UNTIL)
+    refits = [fitted(model, pd.concat([past, future]), first=first) for future in futures]
+    assert_recovered(fit.coef, refits)
+
+
+@pytest.mark.parametrize("name", ["window", "decay", "recency", "recency, on a grid"])
+def test_an_ordinal_fit_of_real_times_finds_the_slopes_and_simulates_them(name):
+    model = MODELS[name]
+    fits = [fitted(model, drawn(model, seed), ordinal=True) for seed in range(RUNS)]
+    assert_recovered(model.coef[1:], fits)
+    runs = runs_of(fits[0], until=None, n_events=UNTIL)
+    assert_recovered(fits[0].coef, [fitted(model, events, ordinal=True) for events in runs])
+
+
+@pytest.mark.parametrize("grid", [{}, GRID], ids=["exact", "on a grid"])
+def test_a_fit_of_dates_and_dated_tables_simulates_dates(grid):
+    def dated(table):
+        return table.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(table.time, "h"))
+
+    model = Model(f"{COVARIATES} + inertia{LOG}", [-4, 0.5, 1, -1, 1], grid, TABLES | WINDOW)
+    options = {name: dated(table) for name, table in TABLES.items()}
+    options |= {"time_units": "hours", "memory_value": "180 min"}
+    fit = fitted(model, dated(drawn(model, 0)), **options)
+    assert_recovered(model.coef, [fit])
+    runs = [
+        events[["sender", "receiver"]].assign(time=events.datetime)
+        for events in runs_of(fit, until=pd.Timestamp("2024-02-11"))
+    ]
+    assert_recovered(fit.coef, [fitted(model, events, **options) for events in runs])
+
+
+def rounded_noise(seed, step=1.0):
+    """Drawn without remflow. A third of the events end in the step in which they start."""
+    random = np.random.default_rng(seed)
+    starts = random.exponential(size=UNTIL).cumsum()
+    ends = starts + random.exponential(size=UNTIL)
+    senders = random.integers(8, size=UNTIL)
+    receivers = (senders + random.integers(1, 8, size=UNTIL)) % 8
+    times = {"time": starts, "end": np.where(ends < starts[-1], ends, np.nan)}
+    times = {name: step * np.ceil(own / step) for name, own in times.items()}
+    return pd.DataFrame({**times, "sender": senders + 1, "receiver": receivers + 1})
+
+
+@pytest.mark.filterwarnings("ignore:.*length 0")
+def test_events_of_length_0_are_simulated_and_refitted():
+    model, events = calls(), rounded_noise(0)
+    fit = fitted(model, events)
+    runs = runs_of(fit)
+    observed, simulated = ((it.end == it.time).mean() for it in (events, pd.concat(runs)))
+    assert simulated == pytest.approx(observed, abs=0.03)
+    assert_recovered(fit.coef, [fitted(model, own) for own in runs])
+
+
+@pytest.mark.parametrize("step", [0.25, 1, 3])
+@pytest.mark.parametrize("start", ["empty", "end"])
+def test_simulation_from_a_fit_keeps_its_resolution(step, start):
+    fit = fitted(MODELS["recency"], rounded_noise(0, step).drop(columns="end"))
+    (events,) = runs_of(fit, 1, start=start, until=2 * UNTIL)
+    assert (events.time % step == 0).all()
+    assert remflow.remify(events).resolution == step
+
+
+def true_fits_of_rounded_times(name, runs=RUNS):
+    if name == "noise":
+        tables = [rounded_noise(seed, 3).drop(columns="end") for seed in range(runs)]
+        return [fitted(MODELS["recency"], events) for events in tables]
+    model = MODELS[f"{name}, on a grid"]
+    return [fitted(model, drawn(model, seed)) for seed in range(runs)]
+
+
+ROUNDED = ["noise", "window", "decay", "recency", "presence", "pauses", "actors' window", "overlap"]
+
+
+def waiting_residuals(fit):
+    found = remflow.diagnostics(fit)
+    return getattr(found, "sender_model", found).waiting_residuals
+
+
+@pytest.mark.parametrize("name", ROUNDED)
+def test_waiting_residuals_of_rounded_times_are_exponential(name):
+    """Kolmogorov's distance is above 1.95 / sqrt(n) with chance 0.001."""
+    for fit in true_fits_of_rounded_times(name, 2):
+        shares = np.sort(-np.expm1(-waiting_residuals(fit)))
+        distance = np.abs(shares - (np.arange(len(shares)) + 0.5) / len(shares)).max()
+        assert distance * np.sqrt(len(shares)) < 1.95
+
+
+@pytest.mark.parametrize("name", ROUNDED)
+def test_a_true_model_of_rounded_times_passes_gof(name):
+    fits = true_fits_of_rounded_times(name, 3)
+    points = pd.concat(remflow.gof(fit, nsim=39, seed=1, ncores=1).table for fit in fits)
+    assert points.inside.mean() > 0.85
+    assert points.inside[points.statistic.isin(["waiting_time", "length"])].mean() > 0.85
