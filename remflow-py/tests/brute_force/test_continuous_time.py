@@ -96,7 +96,7 @@ def test_waits_that_are_no_whole_number_of_steps(model, step, seed):
     assert_likelihood_matches(study, statistics_of(study, of_history={"resolution": step}))
 
 
-@pytest.mark.parametrize("night", [500, 1000])
+@pytest.mark.parametrize("night", [100, 200])
 def test_std_sees_old_events_when_the_newer_ones_are_of_absent_actors(night):
     times = [1, 2, 3, night, night + 1, night + 3]
     events = [Event(*it, "call", 1.0, 0) for it in zip(times, "aabdea", "bbcedb", strict=True)]

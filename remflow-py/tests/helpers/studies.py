@@ -134,7 +134,9 @@ def _timed(rng, study, timing):
         return replace(retimed(study, round), step=1.0)
     if "night" in timing:
         dusk = rng.choice(study.times[3:-2])
-        study = retimed(study, lambda time: time + (2700 if time > dusk else 0))
+        # While an actor is absent, `std` refuses a wait of over 250 half-lives.
+        night = 60 if study.history.presence else 2700
+        study = retimed(study, lambda time: time + (night if time > dusk else 0))
     return replace(study, step=0.25 if "rounded" in timing else 0.0)
 
 
