@@ -40,7 +40,7 @@ pub(super) fn residuals(
     let waits = itertools::izip!(&mut integrals, whole, &statistics.observed().waiting_times);
     for (integral, whole, wait) in waits.filter(|_| resolution > 0.0) {
         // Given that the last step has an event, the first comes at a truncated exponential time.
-        let in_last_step = whole / (wait / resolution).round().max(1.0);
+        let in_last_step = whole / (wait / resolution).max(1.0);
         let until_first = -(random.random::<f64>() * (-in_last_step).exp_m1()).ln_1p();
         *integral = (*integral - in_last_step).max(0.0) + until_first;
     }

@@ -39,8 +39,8 @@ def test_one_history_shows_the_bias_of_remstats(study):
 
 
 def test_an_effect_that_no_model_can_fit_fails_the_study(study):
-    with pytest.raises(remflow.UnsupportedError, match="can fit.*send"):
-        study.all_cells(["send"])
+    with pytest.raises(remflow.UnsupportedError, match=r"can fit.*same"):
+        study.all_cells(["same"])
 
 
 @pytest.mark.parametrize(
