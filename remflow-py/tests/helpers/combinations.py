@@ -131,7 +131,9 @@ def random_combination(seed):
     form = random.Random(f"form {seed}").choice(["numbers", "numbers", "dates", "epoch_s"])
     if convention == "remstats":
         # Its default origin for date-times may lie before the first row of a table.
-        study = replace(study, end=None, pauses=(), origin=study.origin * (form == "numbers"))
+        # So may the wait of 1 that it makes up for a first event at the origin.
+        keeps_origin = form == "numbers" and study.first > 1
+        study = replace(study, end=None, pauses=(), origin=study.origin * keeps_origin)
         options = {"overlap": None} if study.ends else {}
     if not study.history.directed:
         study = _without_signed_differences(study)
