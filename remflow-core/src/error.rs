@@ -146,16 +146,28 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The error for a name that is not among `known`, with the nearest one that is.
+/// The error for a name that is not among `known`, with the nearest one if that is close.
 pub(crate) fn unknown(what: &str, name: &str, known: &[&str]) -> Error {
     let typed = name.chars().take(80).collect::<String>().to_lowercase();
-    let nearest = known.iter().min_by_key(|k| strsim::osa_distance(&typed, &k.to_lowercase()));
+    let distance = |known: &str| {
+        let known = known.to_lowercase();
+        let is_part =
+            typed.len().min(known.len()) >= 3 && (known.contains(&typed) || typed.contains(&known));
+        let edits = strsim::osa_distance(&typed, &known);
+        (is_part || edits <= typed.len().max(known.len()).div_ceil(3)).then_some(edits)
+    };
+    let nearest = known
+        .iter()
+        .filter_map(|it| Some((distance(it)?, it)))
+        .min_by_key(|it| it.0)
+        .map(|it| it.1);
     let mut message = format!("unknown {what} {}", quoted(name));
     if let Some(nearest) = nearest {
         message += &format!("; did you mean {}?", quoted(nearest));
     }
-    if (2..=10).contains(&known.len()) {
-        message += &format!(" The choices are {}", listed(known));
+    if (1 + usize::from(nearest.is_some())..=10).contains(&known.len()) {
+        let stop = if nearest.is_some() { "" } else { "." };
+        message += &format!("{stop} The choices are {}", listed(known));
     }
     Error::Input(message)
 }

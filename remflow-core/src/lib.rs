@@ -79,6 +79,7 @@ mod frames;
 mod groups;
 mod history;
 mod inference;
+pub mod input;
 mod intervals;
 mod likelihood;
 mod limits;

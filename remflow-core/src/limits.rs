@@ -1,8 +1,12 @@
 //! The stated limits, each checked before the work or allocation that it guards.
 
 use bytesize::ByteSize;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted, refuse};
+
+/// The environment variable by which users say how much memory is available.
+const MEMORY_VARIABLE: &str = "REMFLOW_MEMORY_LIMIT";
 
 pub(crate) const FORMULA_CHARACTERS: usize = 1_000_000;
 pub(crate) const BRACKET_DEPTH: usize = 64;
@@ -55,7 +59,7 @@ pub fn check_memory_or(what: &str, bytes: f64, advice: &str) -> Result<()> {
     if bytes <= SMALL_BYTES {
         return Ok(());
     }
-    check_bytes(what, bytes, available_memory(), advice)
+    check_bytes(what, bytes, available_memory()?, advice)
 }
 
 /// Refuses more `events` or `actors` than ids can count, or than fit in memory.
@@ -71,7 +75,7 @@ pub(crate) fn check_export(what: &str, bytes: f64, allowed: Option<u64>) -> Resu
     let allowed = match allowed {
         Some(allowed) => allowed as f64,
         None if bytes <= SMALL_BYTES => return Ok(()),
-        None => EXPORT_BYTES.min(available_memory()),
+        None => EXPORT_BYTES.min(available_memory()?),
     };
     check_bytes(
         what,
@@ -91,32 +95,42 @@ fn check_bytes(what: &str, bytes: f64, allowed: f64, advice: &str) -> Result<()>
     )))
 }
 
-fn available_memory() -> f64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    // A container's page cache counts as used but is given back on demand, so only `rss` is taken.
-    let container = system.cgroup_limits().map(|c| c.total_memory.saturating_sub(c.rss));
-    let caps = [container, below_process_limits(&mut system)];
-    caps.into_iter().flatten().fold(system.available_memory(), u64::min) as f64
+/// Infinite if the system does not tell.
+fn available_memory() -> Result<f64> {
+    match std::env::var(MEMORY_VARIABLE).ok().filter(|given| !given.is_empty()) {
+        None => Ok(least_known(system_limits().unwrap_or_default())),
+        Some(given) => match given.parse::<ByteSize>() {
+            Ok(size) => Ok(size.as_u64() as f64),
+            Err(_) => {
+                refuse!("{MEMORY_VARIABLE} is {}; it must be a size such as 16GiB", quoted(&given))
+            }
+        },
+    }
 }
 
-/// What `ulimit -v` and `ulimit -d` leave, as batch systems set them.
-#[cfg(unix)]
-fn below_process_limits(system: &mut sysinfo::System) -> Option<u64> {
-    use rlimit::{INFINITY, Resource};
-    use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
+fn least_known(limits: Vec<Option<u64>>) -> f64 {
+    limits.into_iter().flatten().min().map_or(f64::INFINITY, |bytes| bytes as f64)
+}
 
-    let caps =
-        [Resource::AS, Resource::DATA].map(|it| it.get_soft().ok().filter(|&cap| cap != INFINITY));
-    caps.iter().flatten().next()?;
-    let own = sysinfo::get_current_pid().ok()?;
+/// What the machine, the process's control group and `ulimit` leave. Batch systems set the last two.
+fn system_limits() -> Option<Vec<Option<u64>>> {
+    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_memory();
     let memory = ProcessRefreshKind::nothing().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, memory);
-    let used = system.process(own).map(|it| [it.virtual_memory(), it.memory()])?;
-    caps.iter().zip(used).filter_map(|(cap, used)| Some((*cap)?.saturating_sub(used))).min()
-}
-
-#[cfg(not(unix))]
-fn below_process_limits(_: &mut sysinfo::System) -> Option<u64> {
-    None
+    // A system that cannot tell reports 0.
+    let mut limits = vec![Some(system.available_memory()).filter(|&bytes| bytes > 0)];
+    let process = system.process(own);
+    // A group's page cache counts as used but is given back on demand, so only `rss` is taken.
+    let group = process.and_then(|it| it.cgroup_limits()).or_else(|| system.cgroup_limits());
+    limits.push(
+        group.filter(|it| it.total_memory > 0).map(|it| it.total_memory.saturating_sub(it.rss)),
+    );
+    #[cfg(unix)]
+    if let Some(process) = process {
+        use rlimit::Resource::{AS, DATA};
+        let used = [(AS, process.virtual_memory()), (DATA, process.memory())];
+        limits.extend(used.map(|(kind, used)| Some(kind.get_soft().ok()?.saturating_sub(used))));
+    }
+    Some(limits)
 }

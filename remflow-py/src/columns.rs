@@ -14,12 +14,14 @@ use crate::calls::{InputError, OrRaise};
 pub struct LabelColumn<'py> {
     codes: PyReadonlyArray1<'py, i64>,
     texts: Vec<String>,
+    is_ordered: bool,
 }
 
 impl LabelColumn<'_> {
     pub fn convert(&self) -> PyResult<Labels> {
         let codes = self.codes.as_array().iter().map(|&code| u32::try_from(code).ok()).collect();
-        Labels::from_codes(codes, &self.texts).or_raise()
+        let labels = Labels::from_codes(codes, &self.texts).or_raise()?;
+        Ok(if self.is_ordered { labels.ordered() } else { labels })
     }
 }
 

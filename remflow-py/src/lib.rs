@@ -12,6 +12,7 @@ mod history;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod inference;
+mod input;
 mod likelihood;
 mod remote;
 mod saving;
@@ -42,6 +43,10 @@ mod _native {
     use crate::inference::{
         effects_over_time, likelihood_difference, lr_test, model_test, test_constant_effects,
         wald_test,
+    };
+    #[pymodule_export]
+    use crate::input::{
+        PyRoles, PyTexts, first_list, is_clock_time, position_of, read_ids, simplified,
     };
     #[pymodule_export]
     use crate::likelihood::{PyLikelihood, log_likelihood, plan};

@@ -213,8 +213,15 @@ impl Context<'_> {
             lacks_value.iter().positions(|&lacks| lacks).filter_map(|actor| entry(actor as u32));
         let point = lacking.min().unwrap_or(first);
         if lacks_value.contains(&true) {
+            let when = history.shown_moment(point.min(history.time_points() - 1));
+            let need = match table.times.as_ref().is_some_and(|times| !times.is_all_zero()) {
+                true => {
+                    format!(" at time {when}; each actor at risk needs a row dated then or earlier")
+                }
+                false => "; each actor at risk needs a row".to_owned(),
+            };
             refuse!(
-                "{}: {} is missing for {} at time {}; each actor at risk needs a row dated then or earlier",
+                "{}: {} is missing for {}{need}",
                 table.source.name(),
                 quoted(self.variable()?),
                 listed(
@@ -223,8 +230,7 @@ impl Context<'_> {
                         .iter()
                         .zip(lacks_value)
                         .filter_map(|(name, lacks)| lacks.then_some(name))
-                ),
-                history.shown_moment(point.min(history.time_points() - 1))
+                )
             );
         }
         Ok(timeline)

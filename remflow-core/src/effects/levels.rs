@@ -39,7 +39,7 @@ pub(super) fn columns(
     let levels = match table.variable(name)?.0 {
         Variable::Text(labels) => {
             let named = distinct.map(|code| (labels.name(code as usize).to_owned(), code));
-            named.sorted_by(|a, b| a.0.cmp(&b.0)).collect()
+            named.sorted_by_key(|it| (!labels.is_ordered()).then(|| it.0.clone())).collect()
         }
         _ => Vec::from_iter(distinct.map(|value| (value.to_string(), value))),
     };

@@ -4,9 +4,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::History;
-
-/// Under a constant rate, a history has a long gap with this probability.
-const FALSE_ALARM: f64 = 0.01;
+use super::quiet::{FALSE_ALARM, Timeline};
+use crate::input::looks_like_list;
 
 /// How many rows of the caller's table were dropped, moved or kept twice.
 #[derive(Debug, Clone, Copy)]
@@ -52,6 +51,10 @@ pub struct Audit {
     pub actors: usize,
     /// Those in no event.
     pub idle_actors: usize,
+    /// Those in exactly one event.
+    pub seen_once: usize,
+    /// The ids that might each be a list of several.
+    pub list_like_ids: Vec<String>,
     /// Those first seen after half of the events.
     pub late_joiners: usize,
     /// Those last seen before that.
@@ -67,6 +70,19 @@ pub struct Audit {
     pub longest_gap: Option<f64>,
     /// The time at which that began.
     pub longest_gap_start: Option<f64>,
+    /// Whether the times are date-times. The times in the next four fields are then seconds since
+    /// 1970, and otherwise the caller's numbers.
+    pub has_dates: bool,
+    /// The first time and the last.
+    pub period: [f64; 2],
+    /// When the longest gap began.
+    pub longest_gap_from: Option<f64>,
+    /// The seconds after midnight between which no day has an event, unless those are pauses.
+    pub night: Option<[f64; 2]>,
+    /// The starts and ends of the pauses that would remove the nights and the long gaps.
+    pub pauses: Vec<[f64; 2]>,
+    /// Whether pauses can be given: in exact time, under the continuous convention.
+    pub takes_pauses: bool,
     /// The step of the grid to which the times are rounded, or 0.
     pub resolution: f64,
     /// What that and the gaps are counted in.
@@ -107,14 +123,32 @@ impl History {
             starts
                 .tuple_windows()
                 .filter(|&(a, b)| first_point(a) == first_point(b))
-                .map(|(a, b)| (self.readings()[b] - self.readings()[a], a)),
+                .map(|(a, b)| ((a + 1..=b).map(|point| self.time_at_risk(point)).sum::<f64>(), a)),
         );
         gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         let (count, longest) = (gaps.len(), gaps.last());
         let mean = gaps.iter().map(|gap| gap.0).sum::<f64>() / count as f64;
         let long = mean * (count as f64 / FALSE_ALARM).ln();
         let rows = events.iter().map(|event| self.riskset().id(self.row_of(event)));
+        let (timeline, takes_pauses) =
+            (Timeline::of(self), self.is_continuous() && !self.is_ordinal());
+        let night = timeline.night().filter(|_| takes_pauses);
+        let pauses = if takes_pauses { timeline.pauses(night) } else { Vec::new() };
+        let has_unpaused_nights =
+            |&(_, length): &(f64, f64)| pauses.iter().any(|it| it[1] - it[0] == length);
+        let time_of = |point: usize| {
+            let own = self.sequence_at(point).unwrap_or(self);
+            Timeline::time(own, own.readings()[point - first_point(point)])
+        };
         Audit {
+            has_dates: self.runs()[0].unit_seconds().is_some(),
+            period: [timeline.times[0], timeline.times[timeline.times.len() - 1]],
+            longest_gap_from: longest.map(|gap| time_of(gap.1)),
+            night: night.filter(has_unpaused_nights).map(|(start, length)| [start, start + length]),
+            pauses,
+            takes_pauses,
+            seen_once: actors_who(|it| it.iter().sum::<usize>() == 1),
+            list_like_ids: self.actors().iter().filter(|id| looks_like_list(id)).cloned().collect(),
             events: events.len(),
             dropped_missing: repairs.incomplete,
             dropped_self_loops: repairs.self_loops,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Convention, Ends, HistoryOptions};
+use super::{Convention, Ends, Events, HistoryOptions};
 use crate::choice::choice;
 use crate::error::{Result, refuse};
 
@@ -42,7 +42,7 @@ impl From<Time> for Times {
 
 impl Times {
     /// Whether it is a column of the number 0, which stands for "from the start".
-    pub(super) fn is_all_zero(&self) -> bool {
+    pub(crate) fn is_all_zero(&self) -> bool {
         match self {
             Self::Numbers(times) => times.iter().all(|&time| time == 0.0),
             Self::Integers(times) => times.iter().all(|&time| time == 0),
@@ -378,6 +378,22 @@ impl Clock {
         Ok(Self { readings, offset, calendar: Some(calendar), base: 0, epoch })
     }
 
+    /// Gives times that differ only by rounding, as 0.3 and 0.1 + 0.2 do, the smallest of them.
+    pub fn merge_rounding_errors(&mut self, table: &Events, ends: &mut [f64]) {
+        let has_floats = matches!(table.times, Times::Numbers(_)) && self.epoch.is_none();
+        if !has_floats && !matches!(table.ends, Some(Ends::Lengths(_))) {
+            return;
+        }
+        let mut kept = self.kept_readings(ends, 1);
+        let count = kept.len();
+        kept.dedup_by(|later, first| differ_by_rounding(*first, *later));
+        if kept.len() < count {
+            for time in self.readings.iter_mut().chain(ends).filter(|time| !time.is_nan()) {
+                *time = kept[kept.partition_point(|first| first <= time) - 1];
+            }
+        }
+    }
+
     /// The distinct readings that remain when only every `step`-th one is kept.
     pub fn kept_readings(&self, ends: &[f64], step: usize) -> Vec<f64> {
         let mut distinct: Vec<f64> =
@@ -387,6 +403,11 @@ impl Clock {
         let first_kept = step.min(distinct.len()).saturating_sub(1);
         distinct.into_iter().skip(first_kept).step_by(step).collect()
     }
+}
+
+/// Sums of a few floats are off by less than this. The cap keeps microseconds of epoch times apart.
+pub(super) fn differ_by_rounding(earlier: f64, later: f64) -> bool {
+    later - earlier <= (64.0 * f64::EPSILON * later.abs()).min(5e-7)
 }
 
 fn since(base: i64, times: &[i64]) -> Vec<f64> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::clock::Clock;
+use super::clock::{Clock, differ_by_rounding};
 use super::{Content, Event, Events, History, Model, Prepared, RiskSet};
 use crate::error::{Error, Result, Warning, refuse};
 use crate::limits;
@@ -91,10 +91,13 @@ pub(super) fn read_ends(table: &Events, clock: &Clock) -> Result<Vec<f64>> {
     if length != table.times.len() {
         refuse!("there are {length} ends, but {} events", table.times.len());
     }
-    let ends = clock.read_ends(given)?;
-    for (row, (end, start)) in ends.iter().zip(&clock.readings).enumerate() {
-        if end < start {
+    let mut ends = clock.read_ends(given)?;
+    for (row, (end, &start)) in ends.iter_mut().zip(&clock.readings).enumerate() {
+        if *end < start && !differ_by_rounding(*end, start) {
             refuse!("{}: the end is before the start", table.source.row(row));
+        }
+        if *end < start {
+            *end = start;
         }
         if end.is_infinite() {
             let place = table.source.row(row);

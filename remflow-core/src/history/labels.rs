@@ -15,6 +15,9 @@ use crate::error::{Result, counted, quoted, refuse};
 pub struct Labels {
     codes: Vec<Option<u32>>,
     names: Vec<String>,
+    /// Whether `names` are in an order that the caller has declared.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_ordered: bool,
 }
 
 impl<'de> Deserialize<'de> for Labels {
@@ -23,9 +26,14 @@ impl<'de> Deserialize<'de> for Labels {
         struct Unchecked {
             codes: Vec<Option<u32>>,
             names: Vec<String>,
+            #[serde(default)]
+            is_ordered: bool,
         }
-        let Unchecked { codes, names } = Unchecked::deserialize(from)?;
-        Self::from_codes(codes, &names).map_err(serde::de::Error::custom)
+        let Unchecked { codes, names, is_ordered } = Unchecked::deserialize(from)?;
+        Ok(Self {
+            is_ordered,
+            ..Self::from_codes(codes, &names).map_err(serde::de::Error::custom)?
+        })
     }
 }
 
@@ -35,8 +43,19 @@ impl Labels {
         if let Some(code) = codes.iter().flatten().find(|&&code| code as usize >= names.len()) {
             refuse!("label code {code} is beyond the {} names given", names.len());
         }
-        let Self { codes: merged, names } = names.iter().collect();
-        Ok(Self { codes: codes.into_iter().map(|code| merged[code? as usize]).collect(), names })
+        let Self { codes: merged, names, is_ordered } = names.iter().collect();
+        let codes = codes.into_iter().map(|code| merged[code? as usize]).collect();
+        Ok(Self { codes, names, is_ordered })
+    }
+
+    /// Declares the order of the names to be that of the levels, so that the first is the
+    /// reference. Otherwise levels are sorted.
+    pub fn ordered(self) -> Self {
+        Self { is_ordered: true, ..self }
+    }
+
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.is_ordered
     }
 
     /// A column in which cells may be missing.
@@ -49,7 +68,7 @@ impl Labels {
             })
         };
         let codes = cells.into_iter().map(|cell| Some(code_of(cell?.to_string()))).collect();
-        Self { codes, names }
+        Self { codes, names, is_ordered: false }
     }
 
     /// The spelling by which `label` is matched.
@@ -79,6 +98,10 @@ impl Labels {
     }
 
     pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        if self.is_ordered {
+            let codes = super::clock::select(&self.codes, rows);
+            return Self { codes, names: self.names.clone(), is_ordered: true };
+        }
         Self::from_options(rows.iter().map(|&row| self.get(row)))
     }
 

@@ -9,6 +9,7 @@ mod labels;
 mod period;
 mod prepare;
 mod presence;
+mod quiet;
 mod reach;
 mod resolution;
 mod riskset;

@@ -27,18 +27,22 @@ pub(super) fn prepare(
     check_model(table, options)?;
     check_convention(options)?;
     let mut warnings = Vec::new();
-    let clock = Clock::new(&table.times, options)?;
+    let mut clock = Clock::new(&table.times, options)?;
     check_finite(table, &clock.readings, 0)?;
     check_finite(table, table.weights.as_deref().unwrap_or_default(), 4)?;
 
     check_size_of_weights(table)?;
-    let ends = durations::read_ends(table, &clock)?;
+    let mut ends = durations::read_ends(table, &clock)?;
+    if options.convention == Convention::Continuous {
+        clock.merge_rounding_errors(table, &mut ends);
+    }
 
     let mut rows = complete_rows(table, &clock, &mut warnings);
     let actors = actors(table, &rows, options, &mut warnings)?;
     let types = table.types.iter().flat_map(|t| t.used(rows.iter().copied()));
-    let types =
-        Dictionary::sorted(types.chain(blank_types.into_iter().flatten().map(String::as_str)));
+    let types = blank_types.into_iter().flatten().map(String::as_str).chain(types);
+    let is_ordered = table.types.as_ref().is_some_and(|types| types.is_ordered());
+    let types = if is_ordered { Dictionary::new(types) } else { Dictionary::sorted(types) };
     warn_of_lookalikes(table, &actors, &types, &mut warnings);
     let complete = rows.len();
     if !options.two_mode {
