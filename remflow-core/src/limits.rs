@@ -128,8 +128,8 @@ fn system_limits() -> Option<Vec<Option<u64>>> {
     );
     #[cfg(unix)]
     if let Some(process) = process {
-        use rlimit::Resource::{AS, DATA};
-        let used = [(AS, process.virtual_memory()), (DATA, process.memory())];
+        use rlimit::Resource;
+        let used = [(Resource::AS, process.virtual_memory()), (Resource::DATA, process.memory())];
         limits.extend(used.map(|(kind, used)| Some(kind.get_soft().ok()?.saturating_sub(used))));
     }
     Some(limits)

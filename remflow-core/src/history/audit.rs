@@ -81,8 +81,6 @@ pub struct Audit {
     pub night: Option<[f64; 2]>,
     /// The starts and ends of the pauses that would remove the nights and the long gaps.
     pub pauses: Vec<[f64; 2]>,
-    /// Whether pauses can be given: in exact time, under the continuous convention.
-    pub takes_pauses: bool,
     /// The step of the grid to which the times are rounded, or 0.
     pub resolution: f64,
     /// What that and the gaps are counted in.
@@ -146,7 +144,6 @@ impl History {
             longest_gap_from: longest.map(|gap| time_of(gap.1)),
             night: night.filter(has_unpaused_nights).map(|(start, length)| [start, start + length]),
             pauses,
-            takes_pauses,
             seen_once: actors_who(|it| it.iter().sum::<usize>() == 1),
             list_like_ids: self.actors().iter().filter(|id| looks_like_list(id)).cloned().collect(),
             events: events.len(),

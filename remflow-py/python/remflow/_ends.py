@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remflow import _native
-from remflow._input import Labels, Table
+from remflow._input import Labels, Table, spans_of
 from remflow._input.messages import listed, quoted
 from remflow.errors import InputError
 
@@ -22,7 +22,7 @@ def read_ends(table: Table, starts: NDArray[Any]) -> tuple[Any, Any]:
             f"duration=True needs a column end, end_time or duration, but {table.source} has "
             f"{listed(table.names)}; name it with columns={{'end': ...}}"
         )
-    if (spans := table.carried(column)).dtype.kind != "m":
+    if (spans := spans_of(table.column(column))) is None:
         return None, table.numbers(column)
     if starts.dtype.kind != "M":
         raise InputError(

@@ -35,6 +35,8 @@ class Preparation:
     # The options with which the events were read, for later ones.
     reading: Mapping[str, Any] = field(default_factory=dict)
     sequence_labels: Sequence[Any] = ()
+    # The order of the categories of each attribute that declares one.
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
 
 def _with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:

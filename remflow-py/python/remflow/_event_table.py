@@ -1,8 +1,8 @@
 """From a table of events to the core's columns: for a history, and for events after one."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,18 @@ from remflow import _native
 from remflow._ends import read_ends
 from remflow._event_history import EventHistory
 from remflow._input import (
+    OF_FILES,
     Labels,
     ReadOptions,
     Table,
     TableSource,
     advising_on,
+    event_times,
     labels_of,
     numbers_of,
     read_table,
 )
 from remflow.errors import InputError, InputTypeError
-
-_OF_FILES = ("encoding", "sep", "sheet")
 
 
 @dataclass(frozen=True)
@@ -44,32 +44,43 @@ def read_events(
     event_type: Any,
     event_weight: Any,
     sequence: object = None,
+    attributes: Sequence[str] = (),
+    declared: Sequence[str] = (),
     after: EventHistory | None = None,
 ) -> EventTable:
+    """`attributes` are the columns to carry along, and `declared` the ids that the user listed."""
     argument, kind = "edgelist" if after is None else "events", "spells" if duration else "events"
     table = read_table(source, argument=argument, kind=kind, options=reading)  # type: ignore[arg-type]
     sender, receiver, time = table.role("sender"), table.role("receiver"), table.role("time")
     senders, receivers = table.labels(str(sender)), table.labels(str(receiver))
-    if time is None and not ordinal:
-        raise InputError(
-            f"{table.source} has no time column among {table.names[:10]}; name it with "
-            "columns={'time': ...}, or pass ordinal=True to take the order of the rows"
-        )
-    # Later rows without times are numbered by the core, from where the history ends.
-    order = np.arange(1, 1 + len(table) * (after is None), dtype=np.int64)
-    times = order if time is None else table.times(time)
+    # Later events may only have the history's actors, which the core checks.
+    table.check_actors(list(declared) if after is None else None)
     type_name, types = _per_event(table, "type", event_type, table.labels, labels_of)
     if event_type is None and types and not types.values:
         types = None  # an empty column, as in the `events` of an untyped history
     weight_name, weights = _per_event(table, "weight", event_weight, table.numbers, numbers_of)
     if after is not None and not after.weighted and weights is not None and (weights == 1).all():
         weights = None
-    ends = read_ends(table, times) if duration else (None, None)
     names = [str(name) for name in (time, sender, receiver, type_name, weight_name)]
     sequences = None if sequence is None else _sequences(table, sequence, names)
+    if after is None:
+        used = [*names, *map(table.find, [*attributes, *([str(sequence)] if sequences else [])])]
+        times = event_times(table, used, sequences[1].codes if sequences else None)
+    else:
+        times = None if time is None else table.times(time)
+    if times is None and not ordinal:
+        raise InputError(
+            f"{table.source} has no time column among {table.names[:10]}; name it with "
+            "columns={'time': ...}, or pass ordinal=True to take the order of the rows"
+        )
+    if times is None:
+        # Later rows without times are numbered by the core, from where the history ends.
+        times = np.arange(1, 1 + len(table) * (after is None), dtype=np.int64)
+    ends = read_ends(table, times) if duration else (None, None)
     if after is not None:
         _refuse_other_sequences(table, after)
-    dyads = (senders, receivers, types, table)
+    # Only the order of the types means something: the first is their reference level.
+    dyads = (replace(senders, is_ordered=False), replace(receivers, is_ordered=False), types, table)
     native = _native.Events(times, dyads, weights, ends, names, sequences)
     return EventTable(table, senders, receivers, types, sequences[1] if sequences else None, native)
 
@@ -104,7 +115,7 @@ def _per_event(
 
 def remembered(reading: ReadOptions, **columns: Any) -> dict[str, Any]:
     """How events were read, in plain values."""
-    options = {name: value for name, value in vars(reading).items() if value is not None}
+    options = reading.given()
     options |= {name: value for name, value in columns.items() if isinstance(value, str)}
     plain: dict[str, Any] = {"columns": dict, "na_values": list, "dayfirst": bool}
     return {name: plain[name](it) if name in plain else it for name, it in options.items()}
@@ -119,7 +130,7 @@ def read_later(source: Any, history: EventHistory) -> EventTable:
     if {"sender", "receiver"} <= own_names - set(options.get("columns", {}).values()):
         options.pop("columns", None)
     if not isinstance(source, str | os.PathLike):
-        options = {name: value for name, value in options.items() if name not in _OF_FILES}
+        options = {name: value for name, value in options.items() if name not in OF_FILES}
     reading = ReadOptions(**({} if isinstance(source, TableSource) else options))
     kind = {"ordinal": history.ordinal, "duration": history.duration}
     with advising_on("events"):

@@ -1,6 +1,7 @@
 """The options of `remify` that settle who is at risk, for the core."""
 
 import numbers
+import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -27,6 +28,8 @@ _FLAGS = (
     *("dur_directed_end", "dur_type_exclusive"),
 )
 _LISTS = ("actors", "senders", "receivers")
+# Columns that only number the rows or their actors, as in remflow's own tables of a risk set.
+_ROW_NUMBERS = re.compile(r"(|risk|dyad|sender|receiver|type|actor[12])_?id|index|column_\d+|unnamed: \d+", re.I)
 
 
 def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,6 +97,12 @@ def _pauses(source: object) -> tuple[Any, Any, Table]:
 def _manual_dyads(source: object) -> tuple[Labels, Labels, Labels | None, Table]:
     with advising_on("manual_riskset"):
         table = read_table(source, argument="manual_riskset", kind="dyads")
+    read = [table.role(role) for role in ("sender", "receiver", "type")]
+    if others := [it for it in table.names if it not in read and not _ROW_NUMBERS.fullmatch(it)]:
+        raise InputError(
+            f"manual_riskset lists dyads that are at risk throughout, so the columns {others[:10]} "
+            f"of {table.source} would be ignored; drop them. presence= says who is at risk when"
+        )
     kind = table.role("type")
     senders, receivers = (table.labels(str(table.role(role))) for role in ("sender", "receiver"))
     return senders, receivers, None if kind is None else table.labels(kind), table

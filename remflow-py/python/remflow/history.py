@@ -66,9 +66,10 @@ def remify(
     convention: str = "continuous",
     encoding: str | None = None,
     sep: str | None = None,
+    quote: str | None = '"',
     decimal: str | None = None,
     sheet: str | int | None = None,
-    columns: Mapping[str, str | int] | None = None,
+    columns: Mapping[str, str | int | None] | None = None,
     dayfirst: bool | None = None,
     time_format: str | None = None,
     na_values: Sequence[str] | None = None,
@@ -76,8 +77,8 @@ def remify(
     """Check and sort events, and settle who is at risk.
 
     Args:
-        edgelist: A table, or the path of a CSV, Parquet or xlsx file, with a time, a sender and
-            a receiver per row, and optionally a type and a weight.
+        edgelist: A table, or the path of a file or of a folder of Parquet parts, with a time, a
+            sender and a receiver per row, and optionally a type and a weight.
         directed: Whether i -> j differs from j -> i.
         ordinal: Model only which event is next, as in Cox's model, and not when it comes.
             Windows, decay and dated tables still run on the real times.
@@ -115,20 +116,32 @@ def remify(
             another. By default it is if any dyad does so.
         convention: "continuous", or "remstats" to replicate results of R's remverse, which holds
             each statistic at one value for a whole waiting time.
-        encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values: How to read
-            `edgelist`, where it does not say so itself. A `time_format` of "epoch_s", "epoch_ms",
-            "epoch_us", "epoch_ns" or "excel" makes numeric times date-times, in all tables.
+        encoding, sep, quote, decimal, sheet, columns, dayfirst, time_format, na_values: How to
+            read `edgelist`, where it does not say so itself. A `time_format` of "epoch_s",
+            "epoch_ms", "epoch_us", "epoch_ns" or "excel" makes numeric times date-times, in all
+            tables, and "number" keeps them numbers even if they look like dates.
     """
     options = history_options(locals())
-    reading = ReadOptions(encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values)
+    reading = ReadOptions(
+        encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values, quote
+    )
     per_event = {"event_type": event_type, "event_weight": event_weight}
+    reserved = ["end", "who_ended"] * duration + ["sequence"] * (sequence is not None)
+    carried = _attribute_names(event_attributes, reserved)
     events = read_events(
-        edgelist, reading, ordinal=ordinal, duration=duration, sequence=sequence, **per_event
+        edgelist,
+        reading,
+        ordinal=ordinal,
+        duration=duration,
+        sequence=sequence,
+        attributes=carried,
+        declared=list(map(str, labels_in(options))),
+        **per_event,
     )
     table, types = events.table, events.types
     options |= times_of(table.options, origin=origin, end=end)
-    reserved = ["end", "who_ended"] * duration + ["sequence"] * (sequence is not None)
-    attributes, threads = _attributes(table, event_attributes, reserved), arguments.threads(ncores)
+    attributes = {name: table.carried(table.find(name)) for name in carried}
+    threads = arguments.threads(ncores)
 
     native = _native.History(events.native, options, threads)
     preparation = Preparation(
@@ -141,6 +154,7 @@ def remify(
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
         threads=threads,
         reading=remembered(table.options, **per_event),
+        levels={it: own for it in carried if (own := _declared_levels(table, it))},
         sequence_labels=events.sequences.values if events.sequences else (),
     )
     relay(native.warnings())
@@ -152,9 +166,7 @@ def is_remify_durem(x: object) -> bool:
     return isinstance(x, DurationHistory)
 
 
-def _attributes(
-    table: Table, names: str | Sequence[str] | None, reserved: list[str]
-) -> dict[str, Any]:
+def _attribute_names(names: str | Sequence[str] | None, reserved: list[str]) -> list[str]:
     if isinstance(names, str):
         names = [names]
     if names is not None and not isinstance(names, list | tuple):
@@ -164,4 +176,9 @@ def _attributes(
             raise InputError(
                 f"event_attributes cannot hold {name!r}, a column of events; rename it"
             )
-    return {name: table.carried(table.find(name)) for name in names or []}
+    return list(names or [])
+
+
+def _declared_levels(table: Table, name: str) -> list[Any]:
+    column = table.column(table.find(name))
+    return column.distinct.values if column.dtype == "category" else []

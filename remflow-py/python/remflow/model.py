@@ -8,7 +8,7 @@ import pandas as pd
 from remflow import _arguments as arguments
 from remflow._event_history import EventHistory
 from remflow._formula import REGISTRY, Effect, Formula
-from remflow._input import read_table
+from remflow._input import event_times, read_table
 from remflow._model_stats import Floats
 from remflow._remestimate import RemEstimate
 from remflow._remstats import TomStats
@@ -93,6 +93,9 @@ class RelationalEventModel:
             convention=self.convention,
             event_type=kind,
             event_attributes=self.event_attributes,
+            # `_table` has settled what the times are.
+            columns=None if "time" in frame else {"time": None},
+            time_format="number" if "time" in frame and not has_dates else None,
             extend_riskset_by_type=kind is not None and frame[kind].nunique() > 1
             if extend is None
             else extend,
@@ -136,8 +139,8 @@ class RelationalEventModel:
         roles = {table.role(role): role for role in ("time", "sender", "receiver")}
         frame = pd.DataFrame({roles.get(name, name): table.carried(name) for name in table.names})
         has_dates = False
-        if (time := table.role("time")) is not None:
-            times = table.times(time)
+        used = [self.event_attributes] if isinstance(self.event_attributes, str) else self.event_attributes
+        if (times := event_times(table, used or ())) is not None:
             has_dates = times.dtype.kind == "M"
             frame["time"] = (
                 frame["time"] if frame["time"].dtype.kind in "iuf" and not has_dates else times

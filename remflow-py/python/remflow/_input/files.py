@@ -1,320 +1,137 @@
-"""Text files, workbooks and Parquet files. Importing this module loads polars."""
+"""Opens files. Libraries unpack and decode them, and the core finds the table in a text."""
 
-import csv
-import gzip
+import importlib
 import io
+import json
 import re
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
-import numpy as np
 import pandas as pd
-import polars as pl
-from numpy.typing import NDArray
 
 from remflow import _native
-from remflow._input.frames import Grid, Series, as_series, grid_of
-from remflow._input.header import Roles
-from remflow._input.messages import listed, quoted
-from remflow._input.options import ReadOptions
+from remflow._input.frames import Grid, grid_of
+from remflow._input.messages import listed
+from remflow._input.options import OF_FILES, ReadOptions
 from remflow.errors import InputError, MissingFileError, RemflowError
 
-_HEADER_WITHIN = 50
-_SEPARATORS = "\t;|,"  # on a tie the comma loses, since it is also a decimal mark
-_BLOCK_BYTES, _SLICE_ROWS = 1 << 24, 500_000
-# The least memory that reading takes for a byte of text, and for a cell of a Parquet file.
-_PER_BYTE, _PER_CELL = 8, 8
-_PLAIN_DATE_TIME = r"^(19|20|21)\d\d-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d{1,9})?$"
-_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_UNPACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_COLUMNAR = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
+_NO_TABLE = re.compile(r"(^|/)(\.|__MACOSX|readme|licen[cs]e)|/$", re.IGNORECASE)
+_BLOCK_BYTES = 1 << 24
+_MEMORY_PER_BYTE = 6  # the least that reading takes
 
 
-def read_file(path: Path, roles: Roles, options: ReadOptions) -> Grid:
-    name = path.name.lower()
+def read_file(path: Path, roles: _native.Roles, options: ReadOptions) -> Grid:
     with _reading(path):
-        path.stat()
-    if name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
-        options.refuse(["sheet"], f"the text file {path.name}")
-        return _read_text(path, roles, options)
-    if name.endswith(".xlsx"):
-        options.refuse(["encoding", "sep"], f"the workbook {path.name}")
-        return _read_workbook(path, roles, options.sheet)
-    if name.endswith(".parquet"):
-        options.refuse(["encoding", "sep", "sheet"], f"the Parquet file {path.name}")
-        with _reading(path, *_POLARS_ERRORS), path.open("rb") as file:
-            _check_parquet_size(file, path)
-            frame = pl.read_parquet(file)
-        return grid_of(frame, path.name, roles)
-    raise InputError(
-        f"{path.name} has an unknown extension; remflow reads .csv, .tsv and .txt (each also "
-        "as .gz), .parquet and .xlsx"
-    )
+        if path.is_dir() or path.suffix.lower() in _COLUMNAR:
+            options.refuse(OF_FILES, f"{path.name}, which is no text file or workbook")
+            return grid_of(_columnar(path), path.name, roles)
+        content, suffix = _unpacked(path)
+        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+            options.refuse(["encoding", "sep", "quote"], f"the workbook {path.name}")
+            return _sheet(content, path, roles, options.sheet)
+        if suffix == ".dta":
+            options.refuse(OF_FILES, f"the Stata file {path.name}")
+            return grid_of(pd.read_stata(content), path.name, roles)
+        text = _decoded(content, path, options.encoding or "utf-8")
+        if suffix in (".jsonl", ".ndjson"):
+            options.refuse(["sep", "quote", "sheet"], f"the JSON file {path.name}")
+            lines = text.removeprefix("\ufeff").split("\n")
+            return grid_of([json.loads(it.strip() or "{}") for it in lines], path.name, roles)
+    options.refuse(["sheet"], f"the text file {path.name}")
+    header, rows, columns = roles.read(text, path.name, options.sep, options.quote)
+    return Grid(header, rows, columns.__getitem__, is_text=True)
 
 
 @contextmanager
-def _reading(path: Path, *damage: type[BaseException]) -> Iterator[None]:
-    failures: tuple[type[BaseException], ...] = (OSError, ValueError, *damage)
+def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
         raise MissingFileError(f"there is no file {path}") from None
-    except RemflowError:
+    except (RemflowError, MemoryError):
         raise
-    except failures as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+    except Exception as error:  # each library has its own kinds for a damaged file
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(f"{path.name} is damaged or cannot be read: {reason}") from None
 
 
-def _check_size(path: Path, size: float) -> None:
-    _native.check_memory(
-        f"reading {path.name}", size, "drop the rows and columns that are not needed"
-    )
+def _check_size(path: Path, size: int) -> None:
+    advice = "drop the rows and columns that are not needed"
+    _native.check_memory(f"reading {path.name}", _MEMORY_PER_BYTE * size, advice)
 
 
-def _check_parquet_size(file: BinaryIO, path: Path) -> None:
-    scan = pl.scan_parquet(file)
-    rows = scan.select(pl.len()).collect().item()
-    _check_size(path, _PER_CELL * rows * len(scan.collect_schema()))
-    file.seek(0)
+def _unpacked(path: Path) -> tuple[IO[bytes], str]:
+    """The content and its suffix. It comes in blocks, since only unpacking shows its size."""
+    _check_size(path, path.stat().st_size)
+    name, packing, content = path.name, path.suffix.lower(), io.BytesIO()
+    if packing == ".zip":
+        archive = zipfile.ZipFile(path)
+        if len(names := [it for it in archive.namelist() if not _NO_TABLE.search(it)]) != 1:
+            raise InputError(f"{name} must hold one table, but has {listed(names) or 'none'}")
+        name, file = names[0], archive.open(names[0])
+    else:
+        name = path.stem if packing in _UNPACKERS else name
+        file = importlib.import_module(_UNPACKERS.get(packing, "io")).open(path, "rb")
+    with file:
+        while content.write(file.read(_BLOCK_BYTES)):
+            _check_size(path, content.tell())
+    content.seek(0)
+    return content, Path(name).suffix.lower()
 
 
-def _content(path: Path) -> bytes:
-    """In blocks, since only unpacking shows how large a compressed file is."""
-    _check_size(path, _PER_BYTE * path.stat().st_size)
-    blocks = []
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            blocks.append(block)
-            _check_size(path, (_PER_BYTE - 1) * _BLOCK_BYTES * (len(blocks) - 1))
-    return b"".join(blocks)
-
-
-def _filled_width(cells: Sequence[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
-
-
-def _find_header(rows: Iterable[Sequence[str]], roles: Roles) -> int | None:
-    """Return the index of the header; with positions for columns, that of the first filled row."""
-    for index, cells in enumerate(islice(rows, _HEADER_WITHIN)):
-        if any(cells) and (roles.positions or roles.is_header(cells)):
-            return index
-    return None
-
-
-def _header_from(cells: Sequence[str], roles: Roles, source: str) -> list[str]:
-    if not roles.positions:
-        return list(cells[: _filled_width(cells)])
-    if roles.is_header(cells):
-        raise InputError(
-            f"positions in columns= mean that there is no header, but {source} starts with "
-            f"{listed(cells)}; give names instead"
-        )
-    return roles.numbered(len(cells))
-
-
-def _too_wide(source: str, row: int, width: int) -> InputError:
-    return InputError(
-        f"{source}, row {row} has more filled cells than the {width} of the header; name every "
-        "column, and quote text that holds the separator"
-    )
-
-
-def _stripped(cells: pl.DataFrame) -> pl.DataFrame:
-    text = pl.all().str.strip_chars()
-    return cells.select(pl.when(text != "").then(text))
-
-
-def _filled_rows(cells: pl.DataFrame) -> NDArray[np.bool_]:
-    return cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-
-
-def _decoded(path: Path, encoding: str) -> str:
-    with _reading(path, EOFError, zlib.error):
-        data = _content(path)
-    wrong_encoding = InputError(
-        f"{path.name} is not {encoding} text; name its encoding, such as "
-        'encoding="cp1252" or encoding="utf-16"'
-    )
+def _decoded(content: IO[bytes], path: Path, encoding: str) -> str:
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding=encoding).read()
+        with io.TextIOWrapper(content, encoding) as file:
+            if "\0" not in (text := file.read()):
+                return text
     except LookupError:
         raise InputError(f"encoding={encoding!r} is not a known text encoding") from None
     except UnicodeError:
-        raise wrong_encoding from None
-    if "\0" in text:
-        raise wrong_encoding
-    return text.removeprefix("\ufeff")
-
-
-def _read_text(path: Path, roles: Roles, options: ReadOptions) -> Grid:
-    text = _decoded(path, options.encoding or "utf-8")
-    # Twice the search range, since a quoted header may span lines.
-    lines = [line + "\n" for line in text.split("\n", 2 * _HEADER_WITHIN)[: 2 * _HEADER_WITHIN]]
-    found = []
-    for sep in options.sep or _SEPARATORS:
-        start = _find_header((_first_row(lines[i:], sep)[0] for i in range(len(lines))), roles)
-        if start is not None:
-            found.append((start, sep, *_first_row(lines[start:], sep)))
-    if not found:
-        if not text.strip(_SEPARATORS + ' "\n'):
-            raise roles.no_rows(path.name)
-        first = quoted(text.lstrip().partition("\n")[0])
-        raise roles.no_header(path.name, f"its first row is {first} (is sep= right?)")
-    start, sep, cells, height = min(found, key=lambda each: (each[0], -len(each[2])))
-    header = _header_from(cells, roles, path.name)
-    start += 0 if roles.positions else height
-    body = text[sum(map(len, lines[:start])) :]
-
-    frame = _split_regular(body, sep, len(cells))
-    if frame is None:
-        frame, rows = _split_any(body, sep, len(header), start + 1, path.name)
-    else:
-        rows = np.arange(len(frame), dtype=np.int64) + start + 1
-    frame = _stripped(frame)
-    filled = _rows_to_keep(frame, rows, len(header), path.name)
-    kept = frame.filter(filled)
-    return Grid(
-        header,
-        rows[filled],
-        lambda i: as_series(kept.to_series(i), ""),
-        untyped=True,
-        plain=lambda i: _plain(kept.to_series(i)),
+        pass
+    raise InputError(
+        f"{path.name} is not {encoding} text; if it is text, name its encoding, such as "
+        'encoding="cp1252" or encoding="utf-16"'
     )
 
 
-def _plain(texts: pl.Series) -> "Series | None":
-    """The fast path of `Column.numbers` and `Column.times`, for what has only one reading."""
-    missing = texts.null_count()
-    for dtype in (pl.Int64, pl.Float64):
-        numbers = texts.cast(dtype, strict=False)
-        if numbers.null_count() == missing < len(texts):
-            return pd.Series(numbers.to_numpy()) if numbers.is_finite().all() else None
-    if missing < len(texts) and texts.str.contains(_PLAIN_DATE_TIME).all():
-        # In slices, between which Ctrl-C is noticed.
-        instants = pl.concat(map(_instants, texts.to_frame().iter_slices(_SLICE_ROWS)))
-        if instants.null_count() == missing:
-            return pd.Series(instants.to_numpy())
-    return None
+def _columnar(path: Path) -> Any:
+    import pyarrow as pa
+    from pyarrow.dataset import dataset
+
+    how = {"format": _COLUMNAR.get(path.suffix.lower(), "parquet"), "partitioning": "hive"}
+    # Part 2 comes before part 10, which matters if the order of the rows is the time.
+    files = dataset(path, **how).files
+    files.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    parts, batches, size = dataset(files, partition_base_dir=str(path), **how), [], 0
+    for batch in parts.to_batches(batch_readahead=1, fragment_readahead=1):
+        _check_size(path, (size := size + batch.nbytes) // 2)
+        batches.append(batch)
+    return pa.Table.from_batches(batches, parts.schema)
 
 
-def _instants(texts: pl.DataFrame) -> pl.Series:
-    spaced = texts.to_series().str.replace("T", " ", literal=True)
-    return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ns", strict=False, cache=False)
+def _sheet(content: IO[bytes], path: Path, roles: _native.Roles, chosen: str | int | None) -> Grid:
+    from python_calamine import CalamineWorkbook
 
-
-def _rows_to_keep(
-    cells: pl.DataFrame, rows: NDArray[np.int64], width: int, source: str
-) -> NDArray[np.bool_]:
-    """Skip empty rows, and refuse cells to the right of the header."""
-    if cells.width > width and (beyond := _filled_rows(cells[:, width:])).any():
-        raise _too_wide(source, rows[beyond][0], width)
-    return _filled_rows(cells)
-
-
-def _first_row(lines: list[str], sep: str) -> tuple[list[str], int]:
-    """Return the cells of the first row and the number of lines that it spans."""
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    try:
-        return [cell.strip() for cell in next(reader)], reader.line_num
-    except csv.Error:
-        return [], 1
-
-
-def _text_schema(width: int) -> dict[str, Any]:
-    return dict.fromkeys(map(str, range(width)), pl.String)
-
-
-def _split_any(
-    body: str, sep: str, width: int, first_row: int, source: str
-) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-    """Split text into cells, and note the line on which each row starts."""
-    reader = csv.reader(io.StringIO(body), delimiter=sep, skipinitialspace=True, strict=True)
-    records, rows = [], [first_row]
-    try:
-        for cells in reader:
-            if "".join(cells[width:]).strip():
-                raise _too_wide(source, rows[-1], width)
-            records.append((*cells[:width], *[""] * (width - len(cells))))
-            rows.append(first_row + reader.line_num)
-    except csv.Error as error:
-        raise InputError(
-            f"{source}, row {rows[-1]} has an unclosed or misplaced quote ({error})"
-        ) from None
-    frame = pl.DataFrame(records, schema=_text_schema(width), orient="row")
-    return frame, np.array(rows[:-1], dtype=np.int64)
-
-
-def _split_regular(body: str, sep: str, width: int) -> pl.DataFrame | None:
-    """The fast path of `_split_any`, for one row per line with at most `width` cells."""
-    # polars forgives misplaced quotes and does not merge spaces that separate cells.
-    inside = f"[^{re.escape(sep)}\\n]"
-    whole_cells_quoted = rf'(?:[^"]*+(?<!{inside})(?:"[^"\n]*+")++(?!{inside}))*+[^"]*+'
-    if not sep.isascii() or ('"' in body and not re.fullmatch(whole_cells_quoted, body)):
-        return None
-    if sep == " " and ("  " in body or "\n " in body or body.startswith(" ")):
-        return None
-    schema = _text_schema(width)
-    try:
-        return pl.read_csv(f"{sep.join(schema)}\n{body}".encode(), separator=sep, schema=schema)
-    except _POLARS_ERRORS:
-        return None
-
-
-def _read_workbook(path: Path, roles: Roles, chosen: str | int | None) -> Grid:
-    import fastexcel
-
-    with _reading(path, fastexcel.FastExcelError, zipfile.BadZipFile):
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(part.file_size for part in archive.infolist()))
-        book = fastexcel.read_excel(path.read_bytes())
-
-    def load(sheet: str, dtype: Any, n_rows: int | None = None) -> pl.DataFrame:
-        with _reading(path, fastexcel.FastExcelError):
-            return book.load_sheet(
-                sheet, header_row=None, skip_rows=0, n_rows=n_rows, dtypes=dtype
-            ).to_polars()
-
-    sheets = [name for i, name in enumerate(book.sheet_names) if chosen in (None, name, i)]
-    if not sheets:
+    if zipfile.is_zipfile(content):
+        _check_size(path, sum(it.file_size for it in zipfile.ZipFile(content).infolist()) // 4)
+    content.seek(0)
+    book = CalamineWorkbook.from_filelike(content)
+    if not (names := [it for at, it in enumerate(book.sheet_names) if chosen in (None, it, at)]):
         raise InputError(f"{path.name} has no sheet={chosen!r}, only {listed(book.sheet_names)}")
-    tops = {
-        sheet: [
-            [(cell or "").strip() for cell in row]
-            for row in load(sheet, "string", _HEADER_WITHIN).rows()
-        ]
-        for sheet in sheets
-    }
-    starts = {s: at for s, top in tops.items() if (at := _find_header(top, roles)) is not None}
-    if len(starts) > 1:
-        raise InputError(
-            f"{path.name} has several sheets with a table ({listed(list(starts))}); choose one "
-            "with sheet="
-        )
-    if not starts:
-        first = next((row for top in tops.values() for row in top if any(row)), None)
-        if first is None:
-            raise roles.no_rows(path.name)
-        raise roles.no_header(path.name, f"its first row is {listed(first)}")
-    [(sheet, start)] = starts.items()
-    header = _header_from(tops[sheet][start], roles, path.name)
-    start += 0 if roles.positions else 1
-    texts = _stripped(load(sheet, "string")[start:])
-    rows = np.arange(len(texts), dtype=np.int64) + start + 1
-    filled = _rows_to_keep(texts, rows, len(header), path.name)
-    # fastexcel gives a column one type. As text it rounds numbers, as floats it also reads
-    # "007", and as booleans it leaves out text: the three together recover each cell.
-    views = [texts, load(sheet, "float")[start:], load(sheet, "boolean")[start:]]
-    views = [view.filter(filled) for view in views]
-    return Grid(header, rows[filled], lambda i: _cells(*(view.to_series(i) for view in views)))
-
-
-def _cells(texts: pl.Series, floats: pl.Series, booleans: pl.Series) -> Series:
-    is_number = texts.cast(pl.Float64, strict=False).is_not_null() & booleans.is_not_null()
-    # A clock time is stored as a moment of day zero, in the 1900 or the 1904 system.
-    texts = texts.str.replace(r"^(1899-12-31|1904-01-01) ", "")
-    cells = np.where(is_number.to_numpy(), floats.to_numpy(), texts.to_numpy())
-    return pd.Series(cells, dtype=object)
+    sheets = {name: book.get_sheet_by_name(name) for name in names}
+    tops = {name: top for name, sheet in sheets.items() if (top := sheet.to_python(nrows=50))}
+    named = [it for it in tops if any(roles.is_header(list(map(str, row))) for row in tops[it])]
+    if len(found := named if roles.numbered(0) is None else list(tops)) > 1:
+        raise InputError(f"{path.name} has tables on {listed(found)}; choose one with sheet=")
+    sheet = sheets[[*found, *tops, *names][0]]
+    cells = [[]] * (sheet.start or [0])[0] + sheet.to_python()
+    # The core chooses the rows as in a text file, and the cells keep their types.
+    lines = ("\t".join(" ".join(str(cell).split()) for cell in row) for row in cells)
+    header, rows, _ = roles.read("\n".join(lines), path.name, "\t", None)
+    frame = pd.DataFrame([cells[row - 1] for row in rows], dtype=object)
+    return Grid(header, rows, lambda at: frame[at].where(frame[at].map(str).str.strip() != ""))

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 
 class Unreadable(Exception):
-    """A parser's complaint about the value at `index`; the caller knows its row and column."""
+    """The core's complaint about the value at `index`; the caller knows its row and column."""
 
-    def __init__(self, index: int, complaint: str) -> None:
-        super().__init__(complaint)
-        self.index = int(index)
+    def __init__(self, index: int, complaint: str, is_ambiguous: bool) -> None:
+        self.index, self.complaint, self.is_ambiguous = index, complaint, is_ambiguous
 
 
 def quoted(value: object) -> str:

@@ -1,166 +1,139 @@
 """A table from any source, with its columns found by role or by name."""
 
+import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from remflow._input import forks
-from remflow._input.column import Column, Labels
+from remflow import _native
+from remflow._input.column import SEVERAL, SPELLED_AS_MISSING, Column, Labels
+from remflow._input.files import read_file
 from remflow._input.frames import Grid, grid_of
-from remflow._input.header import Kind, Roles, position_of, simplified
-from remflow._input.messages import quoted
-from remflow._input.options import DEFAULTS, ReadOptions, TableSource
+from remflow._input.options import DEFAULTS, OF_FILES, ReadOptions, TableSource
+from remflow._input.times import joined, lacks_dates, times_of
 from remflow._warn import warn
 from remflow.errors import InputError
 
-_SPELLED_AS_MISSING = frozenset(["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None"])
+Kind = Literal["events", "spells", "dyads", "actors", "stays", "pauses", "clock", "plain"]
+
+_TUPLE_FIELDS = {
+    "events": ["time", "sender", "receiver", "type"],
+    "spells": ["time", "sender", "receiver", "end", "type"],
+    "dyads": ["actor1", "actor2", "type"],
+}
 
 
 class Table:
     """Typed access to the columns of a source, which is never changed."""
 
-    def __init__(self, grid: Grid, source: str, roles: Roles, options: ReadOptions) -> None:
-        if not len(grid.rows):
-            raise roles.no_rows(source)
-        self.source = source
-        self.rows = grid.rows
+    def __init__(self, grid: Grid, source: str, roles: _native.Roles, options: ReadOptions) -> None:
+        self.source, self.rows, self.options, self._grid = source, grid.rows, options, grid
         self._header = [name or f"column_{i}" for i, name in enumerate(grid.header)]
-        self.names = _made_unique(self._header)
-        self._grid, self.options = grid, options
-        self._is_events = roles.is_events
-        self._roles = roles.assign(self._header, source)
+        # Repeated names do no harm in columns that nothing asks for.
+        self.names: list[str] = []
+        for position, name in enumerate(self._header):
+            while name in self.names:
+                name = f"{name}_{position}"
+            self.names.append(name)
+        found = roles.assign(self._header, source) if len(self) else []
+        self._roles = {role: self.names[position] for role, position in found}
         self._columns: dict[str, Column] = {}
-        self._kept: NDArray[np.bool_] | None = None
-        self._ids_checked = not self._is_events or options.na_values is not None
-        if roles.needed and not grid.untyped:
-            self._skip_empty_rows(self.names[self._roles[roles.needed[0]]])
-        if not len(self):
-            raise roles.no_rows(source)
+        self._kept: Any = slice(None)
+        if found and roles.needed() and not grid.is_text:
+            self._skip_empty_rows_and_headers([self._roles[role] for role in roles.needed()])
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def role(self, role: str) -> str | None:
         """Return the column that plays a role, if there is one."""
-        return self.names[self._roles[role]] if role in self._roles else None
+        return self._roles.get(role)
+
+    def roles(self) -> list[str]:
+        """Return the columns that play a role."""
+        return list(self._roles.values())
 
     def find(self, name: str) -> str:
         """Return the column that the user named."""
-        return self.names[position_of(str(name), self._header, self.source)]
+        return self.names[_native.position_of(str(name), self._header, self.source)]
 
     def header_of(self, column: str) -> str:
         """Return the name as the source has it, which other columns may share."""
         return self._header[self.names.index(column)]
 
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            cells = self._grid.column(self.names.index(name))
+            cells = cells.iloc[self._kept] if isinstance(cells, pd.Series) else cells
+            self._columns[name] = Column(cells, self.source, name, self.rows, self.options)
+        return self._columns[name]
+
+    def index(self) -> list[Column]:
+        """Return the levels of a data frame's index."""
+        index = self._grid.index
+        levels = () if index is None or isinstance(index, pd.RangeIndex) else index.to_frame().items()
+        return [Column(cells, self.source, str(name or "its index")) for name, cells in levels]
+
     def labels(self, column: str) -> Labels:
-        """Return ids or categories."""
-        if not self._ids_checked and column in (self.role("sender"), self.role("receiver")):
-            self._ids_checked = True
-            self._warn_of_ids_spelled_as_missing()
-        return self._column(column).labels
+        return self.column(column).labels
 
     def numbers(self, column: str) -> NDArray[np.float64]:
-        """Return finite numbers, with NaN where one is missing."""
-        return self._measurable(column, "if").numbers()
-
-    def times(self, column: str) -> NDArray[Any]:
-        """Return float64, int64 if all are whole and present, or datetime64[ns] in UTC."""
-        cells = self._measurable(column, "ifM")
-        keys = [simplified(name) for name in self._header]
-        for key in (simplified(column).replace("time", "date"), "date"):
-            if key in keys and key != simplified(column) and cells.lacks_dates():
-                cells = cells.on_dates(self._column(self.find(key)))
-                break
-        times = cells.times()
-        if self._is_events and column == self.role("time") and _are_compact_dates(times):
-            warn(
-                f"all {len(times)} times in column {quoted(column)} of {self.source} read as "
-                f"YYYYMMDD, from row {self.rows[0]} on, but are used as numbers; pass "
-                'time_format="%Y%m%d" if they are dates'
-            )
-        return times
+        return self.column(column).numbers()
 
     def attribute(self, column: str) -> NDArray[np.float64] | Labels:
-        """Return numbers if the column is numeric, and else labels."""
-        return self._column(column).attribute()
+        return self.column(column).attribute()
 
     def carried(self, column: str) -> NDArray[Any]:
         """Return a copy of the column, to hand back in a data frame."""
         is_label = column in map(self.role, ("sender", "receiver", "type"))
-        return self._column(column).carried(untyped=self._grid.untyped and not is_label)
+        return self.column(column).carried(as_labels=is_label)
 
-    def _measurable(self, name: str, kinds: str) -> Column:
-        """The column, through the shortcut if no option bears on it and its dtype is of `kinds`."""
-        options, plain = self.options, self._grid.plain
-        if plain and not (options.na_values or options.time_format or options.decimal == ","):
-            cells = plain(self.names.index(name))
-            if cells is not None and cells.dtype.kind in kinds:
-                return Column(cells, self.source, name, self.rows, options)
-        return self._column(name)
+    def date_beside(self, column: str) -> Column | None:
+        """Return the column that has the days, if this one has only clock times."""
+        keys = {_native.simplified(name): name for name in self.names if name != column}
+        own = keys.get(_native.simplified(column).replace("time", "date"))
+        name = own or self.role("date") or keys.get("date")
+        return None if name is None else self.column(name)
 
-    def _column(self, name: str) -> Column:
-        if name not in self._columns:
-            cells = self._grid.column(self.names.index(name))
-            cells = cells if self._kept is None else cells.iloc[self._kept]
-            self._columns[name] = Column(cells, self.source, name, self.rows, self.options)
-        return self._columns[name]
+    def times(self, column: str) -> NDArray[Any]:
+        cells, date = self.column(column), self.date_beside(column)
+        is_chosen = column == self.role("time") and "date" in self._roles
+        date = self.column(self._roles["date"]) if is_chosen else date
+        return times_of(joined(date, cells) if date and (is_chosen or lacks_dates(cells)) else cells)
 
-    def _skip_empty_rows(self, id_column: str) -> None:
-        empty = np.asarray(pd.isna(self._column(id_column).cells.array))
-        for name in self.names:
-            if not empty.any():
-                return
-            empty = empty & self._column(name).cells.isna().to_numpy()
-        self._kept, self.rows = ~empty, self.rows[~empty]
-        self._columns.clear()
+    def _skip_empty_rows_and_headers(self, needed: list[str]) -> None:
+        is_header = is_empty = np.ones(len(self), dtype=bool)
+        for name in needed:
+            all = self.column(name).distinct
+            is_header = is_header & all.spread([it == name for it in all.texts], False)
+        for name in [needed[0], *self.names]:
+            is_empty = is_empty & pd.isna(self.column(name).cells).to_numpy() if is_empty.any() else is_empty  # type: ignore[union-attr]
+        if (is_skipped := is_empty | is_header).any():
+            self._kept, self.rows = ~is_skipped, self.rows[~is_skipped]
+            self._columns.clear()
 
-    def _warn_of_ids_spelled_as_missing(self) -> None:
-        found = []
-        suspect = np.zeros(len(self), dtype=bool)
-        for role in ("sender", "receiver"):
-            column = self._column(self.names[self._roles[role]])
-            ids = column.labels
-            codes = [
-                code
-                for code, value in enumerate(ids.values)
-                if isinstance(value, str) and value.strip() in _SPELLED_AS_MISSING
-            ]
-            if codes:
-                here = np.isin(ids.codes, codes)
-                first = int(here.argmax())
-                found.append((first, column.place(first), ids.values[ids.codes[first]].strip()))
-                suspect |= here
-        if found:
-            _, place, spelling = min(found)
+    def check_actors(self, declared: list[str] | None) -> None:
+        """Refuse cells with several ids, unless `declared` is None, and warn of ids such as NA."""
+        sides = [self.column(self._roles[role]) for role in ("sender", "receiver")]
+        texts = [*sides[0].labels.texts, *sides[1].labels.texts]
+        if declared is not None and (found := _native.first_list(texts, declared)) is not None:
+            for side in sides:
+                is_list = side.labels.spread([it == texts[found] for it in side.labels.texts], False)
+                side.refuse(is_list, f"{SEVERAL}. If it is one id, list it in actors=")
+        spellings = {"None", *SPELLED_AS_MISSING}.intersection(map(str.strip, texts))
+        if spellings and self.options.na_values is None:
+            cells = np.array([it.labels.without(spellings).codes < it.labels.codes.clip(max=0) for it in sides])
+            row, side = divmod(int(cells.T.argmax()), 2)
+            spelling = sides[side].labels.texts[sides[side].labels.codes[row]].strip()
             warn(
-                f"{place}: the id {spelling!r} is kept as an actor ({suspect.sum()} row(s) have "
-                f"such an id); pass na_values=[{spelling!r}] if it means missing, or "
-                "na_values=[] if not"
+                f"{sides[side].place(row)}: the id {spelling!r} is kept as an actor "
+                f"({cells.any(axis=0).sum()} row(s) have such an id); pass na_values=[{spelling!r}] "
+                "if it means missing, or na_values=[] if not"
             )
-
-
-def _made_unique(header: list[str]) -> list[str]:
-    """Number repeated names, which do no harm in columns that nothing asks for."""
-    names: dict[str, None] = {}
-    for position, name in enumerate(header):
-        while name in names:
-            name = f"{name}_{position}"
-        names[name] = None
-    return list(names)
-
-
-def _are_compact_dates(times: NDArray[Any]) -> bool:
-    if times.dtype.kind == "M" or ((times < 1678_01_01) | (times > 2261_12_31)).any():
-        return False
-    distinct = np.unique(times[~np.isnan(times)])
-    if not distinct.size or (distinct % 1).any():
-        return False
-    texts = distinct.astype(np.int64).astype(str)
-    return not pd.to_datetime(texts, format="%Y%m%d", errors="coerce").hasnans
 
 
 def read_table(
@@ -171,10 +144,13 @@ def read_table(
         if options != DEFAULTS:
             raise InputError(f"{argument} has its reading options in a TableSource; give all there")
         source, options = source._source, source._options
-    roles = Roles(kind, options.columns)
+    roles = _native.Roles(kind, json.dumps(dict(options.columns or {})))
     if isinstance(source, str | os.PathLike):
         path = Path(os.path.expanduser(os.fsdecode(source)))
-        return Table(forks.read_file(path, roles, options), path.name, roles, options)
-    grid = grid_of(source, argument, roles)
-    options.refuse(["encoding", "sep", "sheet"], f"{argument}, which is not a file")
-    return Table(grid, argument, roles, options)
+        grid, argument = read_file(path, roles, options), path.name
+    else:
+        grid = grid_of(source, argument, roles, _TUPLE_FIELDS.get(kind, ()))
+        options.refuse(OF_FILES, f"{argument}, which is not a file")
+    if not len(table := Table(grid, argument, roles, options)):
+        raise InputError(f"{argument} has no {'events' if kind in ('events', 'spells') else 'rows'}")
+    return table
