@@ -24,10 +24,10 @@ def choice(value: object, name: str, known: Sequence[str] | None = None) -> str:
     if known is not None and value not in known:
         import difflib
 
-        nearest = difflib.get_close_matches(value[:80], known, n=1, cutoff=0)[0]
+        nearest = difflib.get_close_matches(value[:80], known, n=1)
+        advice = f"; did you mean {nearest[0]!r}?" if nearest else "."
         raise InputError(
-            f"unknown {name} {value[:80]!r}; did you mean {nearest!r}? "
-            f"The choices are {', '.join(map(repr, known))}"
+            f"unknown {name} {value[:80]!r}{advice} The choices are {', '.join(map(repr, known))}"
         )
     return value
 

@@ -137,6 +137,7 @@ def _history_notes(history: EventHistory) -> dict[str, Any]:
         **({"sequences": _letters(history._sequence_labels)} if history._members else {}),
         "only_type": None if history.event_types else _cells([preparation.only_type])[0],
         "attributes": [[name, *_column(values)] for name, values in preparation.attributes.items()],
+        "levels": {name: _cells(list(own)) for name, own in preparation.levels.items()},
         **{name: getattr(preparation, name) for name in (*_OPTIONS, "reading")},
     }
 
@@ -163,6 +164,7 @@ def _preparation(native: _native.History, notes: Mapping[str, Any]) -> Preparati
         attributes,
         sequence_labels=sequences,
         reading=dict(notes.get("reading", {})),
+        levels={name: list(own) for name, own in notes.get("levels", {}).items()},
         **options,
     )
 

@@ -154,7 +154,8 @@ def remify(
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
         threads=threads,
         reading=remembered(table.options, **per_event),
-        levels={it: own for it in carried if (own := _declared_levels(table, it))},
+        levels={it: own for it in carried if (own := _declared_levels(table, it))}
+        | ({"event_type": types.values} if types and types.is_ordered else {}),
         sequence_labels=events.sequences.values if events.sequences else (),
     )
     relay(native.warnings())

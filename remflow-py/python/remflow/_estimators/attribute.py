@@ -128,7 +128,7 @@ def remtribute(
             `effects`, `attr_actors`, `memory`, `memory_value` and `options` go to `remstats`.
         attribute: "type", "weight", or a column in the `event_attributes` of `remify`.
         attribute_type: "nominal", "ordinal" or "numeric".
-        levels: The order of the categories. By default they are sorted.
+        levels: The order of the categories. By default that of a categorical column, or sorted.
     """
     kind = arguments.choice(attribute_type, "attribute_type", list(_MODELS))
     events = check_history(history).events
@@ -144,6 +144,8 @@ def remtribute(
     options |= {} if attr_actors is None else {"attr_actors": attr_actors}
     options |= {} if arguments.choice(memory, "memory") == "full" else {"memory": memory}
     parts = list(_statistics(history, stats, effects, options)._parts.values())
+    if levels is None and kind != "numeric":
+        levels = history._preparation.levels.get(column)
     numbers, labels = _coded(events[column], attribute, kind, levels)
     native = _native.fit_attribute(parts, numbers.tolist(), kind)
     relay(native.warnings())
