@@ -2,9 +2,8 @@
 
 import json
 import os
-import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,14 @@ import pandas as pd
 
 from remflow import _html, _layouts, _report
 from remflow._calls import split_options
-from remflow._flag_checks import Source, check_outputs, settings_of
-from remflow._flags import SETTINGS, parser
+from remflow._flag_checks import FlagError, Source, check_outputs, settings_of
+from remflow._flag_messages import Wording
+from remflow._flags import SETTINGS, parsers
 from remflow._forecasts import Forecasting
 from remflow._input import TableSource, advising_on, read_table
 from remflow._model_fit import ModelFit
 from remflow._saving import load
+from remflow._streams import OutputError, show, tell, use_utf8
 from remflow._tables import FORMATS, records
 from remflow._writing import write_whole
 from remflow.backends import available_backends
@@ -26,11 +27,12 @@ from remflow.estimate import fit_rem
 from remflow.forecasting import evaluate, simulate
 from remflow.history import audit, remify
 
-_INPUT_ERROR = 2
+_ERROR = 2
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 
 Options = dict[str, Any]
+InFlags = Callable[[str], str]
 
 
 def _taken(options: Options, *names: str) -> Options:
@@ -60,7 +62,7 @@ def _fitted_or_loaded(options: Options) -> ModelFit:
     if Path(path := options.pop("edgelist")).suffix.lower() in (".csv", ".gz", ".xlsx", ".parquet"):
         _check_formula(options)
     if options:
-        raise InputError(f"--{next(iter(options))} does not apply to a saved fit".replace("_", "-"))
+        raise InputError(f"{next(iter(options))}= does not apply to a saved fit")
     if not isinstance(fit := load(path), ModelFit):
         raise InputError(f"{path} holds a {type(fit).__name__}, not a fit")
     return fit
@@ -89,10 +91,10 @@ def _backends(_: Options) -> str:
     )
 
 
-def _audit(options: Options) -> str:
+def _audit(options: Options, in_flags: InFlags) -> str:
     is_json = options.pop("format") == "json"
     found = audit(remify(**options))
-    return json.dumps(found.to_dict(), indent=2) if is_json else str(found)
+    return json.dumps(found.to_dict(), indent=2) if is_json else in_flags(str(found))
 
 
 def _fit(options: Options) -> str:
@@ -135,26 +137,24 @@ def _simulate(options: Options) -> str:
     return _shown(_forecasting(options).simulate(**own, **shared), format)
 
 
-def _write_report(options: Options) -> None:
-    path, title = Path(options.pop("output")).expanduser(), Path(options["edgelist"]).name
+def _write_report(options: Options, in_flags: InFlags) -> None:
+    path, title = Path(options.pop("output")), Path(options["edgelist"]).name
     os.environ["MPLBACKEND"] = "agg"
     with warnings.catch_warnings(record=True) as caught:
         fit = _fitted_or_loaded(options)
-        sections = _report.sections(fit)
-    messages = [str(warning.message) for warning in caught]
-    for message in messages:
-        _tell("warning", message)
+        sections = _report.sections(fit, in_flags)
+    for it in caught:
+        warnings.showwarning(it.message, it.category, it.filename, it.lineno)
+    messages = [in_flags(str(it.message)) for it in caught]
     write_whole(path, _report.page(f"Relational event model of {title}", fit, sections, messages))
 
 
 _COMMANDS = {
     "backends": _backends,
-    "audit": _audit,
     "fit": _fit,
     "evaluate": _evaluate,
     "predict": _predict,
     "simulate": _simulate,
-    "report": _write_report,
 }
 
 
@@ -183,29 +183,49 @@ def _as_arguments(options: Options) -> Options:
     return options
 
 
-def _tell(kind: str, message: object) -> None:
-    print(f"remflow: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+class _Messages:
+    """Errors and warnings on their way to standard error."""
+
+    def __init__(self) -> None:
+        self.in_flags: InFlags = str
+        self.are_written = True
+
+    def warning(self, message: object, *_: object, **__: object) -> None:
+        self.are_written &= tell("warning", self.in_flags(str(message)))
+
+    def error(self, error: Exception) -> None:
+        tell("error", str(error) if isinstance(error, FlagError) else self.in_flags(str(error)))
+
+
+def _run(argv: Sequence[str] | None, messages: _Messages) -> None:
+    whole, commands = parsers()
+    options = vars(whole.parse_args(argv))
+    messages.in_flags = in_flags = Wording(commands, options)
+    command, options = options.pop("command"), _as_arguments(options)
+    if command == "report":
+        _write_report(options, in_flags)
+    else:
+        show(_audit(options, in_flags) if command == "audit" else _COMMANDS[command](options))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Results go to standard output, and all else to standard error."""
+    use_utf8()
+    messages = _Messages()
     with warnings.catch_warnings():
         warnings.simplefilter("default")
-        warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
+        warnings.showwarning = messages.warning
         try:
-            options = vars(parser().parse_args(argv))
-            if (result := _COMMANDS[options.pop("command")](_as_arguments(options))) is not None:
-                print(result, flush=True)
-        except BrokenPipeError:
-            # As after `| head`. Python would fail again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return _BROKEN_PIPE
+            _run(argv, messages)
+        except OutputError as error:
+            tell("error", str(error))
+            return _BROKEN_PIPE if isinstance(error.__cause__, BrokenPipeError) else _ERROR
         except RemflowError as error:
-            _tell("error", error)
-            return _INPUT_ERROR
+            messages.error(error)
+            return _ERROR
         except MemoryError:
-            _tell("error", "the data reach the limit of the available memory")
-            return _INPUT_ERROR
+            tell("error", "the data reach the limit of the available memory")
+            return _ERROR
         except KeyboardInterrupt:
             return _INTERRUPTED
-    return 0
+    return 0 if messages.are_written else _ERROR

@@ -1,122 +1,133 @@
-"""Work on a Dask cluster.
+"""Hands work to a Dask cluster. This module is imported only when a client is given.
 
-All that a worker holds is the result of a task whose inputs the scheduler keeps, so Dask itself
-rebuilds what is lost with a worker. This module is imported only when a client is given.
+Each portion of a likelihood is tied to one worker, which builds and keeps it. If that worker is
+lost, another builds the portion again from the events, which the scheduler keeps.
 """
 
-import json
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from itertools import cycle
 from typing import Any
 from weakref import WeakValueDictionary
 
 import dask
-import distributed
 
-from remflow import _native, _nvrtc
-from remflow.errors import BackendUnavailable, InputError
+from remflow import _dask_parts, _native
+from remflow._dask_cluster import Cluster, PartLost, workers_keep_dying
 
-# A cluster that scales on demand may have no worker yet.
-_WAIT_SECONDS = 60
+# A portion that is too large would end every worker that tries it.
+_MOST_LOSSES = 3
 
 
 class Crew:
     """A client's workers, as the core's remote backend sees them."""
 
     def __init__(self, client: Any, history: _native.History, backend: str) -> None:
-        self._client, self._history, self._backend = _checked(client), history, backend
+        self.cluster, self._history, self._backend = Cluster(client), history, backend
+        self._events: Any = None
+        # The worker of each portion.
+        self._places: list[str] = []
         # Folds and chains ask for the same designs, and an engine for the same as its plan.
         self._held: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
         self._lock = threading.Lock()
 
-    @cached_property
-    def _workers(self) -> list[str]:
-        return _workers(self._client)
-
-    @cached_property
-    def _events(self) -> Any:
-        return _sent(self._client, _native.to_json(self._history, [], [], "null"))
-
     def size(self) -> int:
-        return len(self._workers)
+        if not self._places:
+            workers = self.cluster.workers()
+            with self._lock:
+                self._places = self._places or workers
+        return len(self._places)
 
     def assign(self, portions: list[list[str]]) -> "Stations":
+        return Stations(self, portions)
+
+    def built(self, portions: list[list[str]]) -> list[tuple[str, Any, Any]]:
+        """For each portion, its worker and the futures of its design and of its station."""
         with self._lock:
-            futures = []
-            for worker, (design, rules) in zip(self._workers, portions, strict=False):
-                built = self._task(worker, _Design, self._events, design)
-                futures.append((built, self._task(worker, _Station, built, rules, self._backend)))
-            return Stations(self._client, futures)
+            self.cluster.check()
+            if self._events is None:
+                text = _native.to_json(self._history, [], [], "null")
+                self._events = _sent(self.cluster.client, text)
+            found = []
+            for worker, (text, rules) in zip(self._places, portions, strict=False):
+                design = self._task(worker, _dask_parts.design, self._events, text)
+                station = self._task(worker, _dask_parts.station, design, rules, self._backend)
+                found.append((worker, design, station))
+            return found
 
     def _task(self, worker: str, function: Callable[..., Any], source: Any, *texts: str) -> Any:
-        if (future := self._held.get(key := (source.key, *texts))) is None:
-            where = {"workers": [worker], "allow_other_workers": True}
-            future = self._client.submit(function, source, *texts, pure=False, **where)
-            self._held[key] = future
+        if (future := self._held.get(key := (worker, source.key, *texts))) is None:
+            submit = self.cluster.client.submit
+            future = self._held[key] = submit(function, source, *texts, pure=False, workers=worker)
         return future
+
+    def replace(self, failed: set[str]) -> None:
+        """Has the portions of lost and of `failed` workers built anew, by those with the fewest."""
+        able = self.cluster.workers()
+        with self._lock:
+            for at, worker in enumerate(self._places):
+                if worker not in able:
+                    self._places[at] = min(able, key=self._places.count)
+            for key in list(self._held):
+                if key[0] in failed or key[0] not in able:
+                    self._held.pop(key, None)
+
+    def close(self) -> None:
+        """Frees the workers now. After Ctrl-C, the core and the traceback still hold futures."""
+        self.cluster.stop("the call has ended")
+        with self._lock:
+            for future in filter(None, [*self._held.values(), self._events]):
+                future.release()
 
 
 class Stations:
     """The portions of one likelihood. Their workers keep them as long as this object lives."""
 
-    def __init__(self, client: Any, futures: list[tuple[Any, Any]]) -> None:
-        self._client, self._futures = client, futures
+    def __init__(self, crew: Crew, portions: list[list[str]]) -> None:
+        self._crew, self._portions = crew, portions
+        self._built = crew.built(portions)
 
     def plans(self) -> list[str]:
-        return self._ask(_Station.plan)
+        return self._ask(_dask_parts.plan)
 
     def answers(self, request: list[float]) -> list[list[float]]:
-        return self._ask(_Station.answer, request=tuple(request))
+        return self._ask(_dask_parts.answer, request=tuple(request))
 
     def _ask(self, method: Callable[..., Any], **arguments: Any) -> list[Any]:
-        stations = [station for _, station in self._futures]
-        return list(
-            self._client.gather(self._client.map(method, stations, pure=False, **arguments))
-        )
-
-
-class _Design:
-    """The statistics of one portion. If Dask moves them, they are built again."""
-
-    def __init__(self, events: str, design: str) -> None:
-        self._inputs = events, design
-        history = _native.from_json(events, _threads())[0]
-        self.native = _native.Station.statistics(history, design, _threads())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Design, self._inputs
-
-    def __sizeof__(self) -> int:
-        """By this Dask sends a task to the design, and not the design to a task."""
-        return self.native.bytes()
-
-
-class _Station:
-    def __init__(self, design: _Design, rules: str, backend: str) -> None:
-        self._inputs = design, rules, backend
-        _nvrtc.offer_wheels()
-        self._native = _native.Station(design.native, rules, backend, _threads())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Station, self._inputs
-
-    def __sizeof__(self) -> int:
-        return int(json.loads(self.plan())["memory_bytes"])
-
-    def plan(self) -> str:
-        return self._native.plan()
-
-    def answer(self, request: Sequence[float]) -> list[float]:
-        return self._native.answer(list(request))
+        cluster, losses = self._crew.cluster, Counter[int]()
+        # By portion: the key of the station that was asked, and the future of its result.
+        asked: dict[int, tuple[str, Any]] = {}
+        try:
+            while True:
+                self._built = built = self._crew.built(self._portions)
+                for at, (worker, _, station) in enumerate(built):
+                    if at in asked:
+                        if asked[at][0] == station.key:
+                            continue
+                        asked[at][1].release()
+                        losses[at] += 1
+                    if losses[at] > _MOST_LOSSES:
+                        raise workers_keep_dying()
+                    where = {"pure": False, "workers": worker}
+                    future = cluster.client.submit(method, station, **where, **arguments)
+                    asked[at] = station.key, future
+                workers, futures = [it[0] for it in built], [it[1] for it in asked.values()]
+                try:
+                    return cluster.results(futures, needed=workers)
+                except PartLost:
+                    pairs = zip(workers, futures, strict=True)
+                    self._crew.replace({worker for worker, it in pairs if it.status == "error"})
+        finally:
+            _release([future for _, future in asked.values()])
 
 
 def simulate(
     client: Any, build: Callable[[], _native.Forecast], runs: Mapping[str, Any]
 ) -> list[Any]:
     """The results of consecutive blocks of the runs, one for each worker."""
-    workers, count = _workers(_checked(client)), runs["nsim"]
+    cluster = Cluster(client)
+    workers, count = cluster.workers(), runs["nsim"]
     size, builder = -(-count // len(workers)), _sent(client, build)
     blocks = [
         client.submit(
@@ -129,29 +140,20 @@ def simulate(
         )
         for worker, first in zip(cycle(workers), range(0, count, size))
     ]
-    return list(client.gather(blocks))
+    try:
+        return cluster.results(blocks)
+    finally:
+        _release([builder, *blocks])
 
 
 def _simulate(build: Callable[[], _native.Forecast], runs: Mapping[str, Any]) -> Any:
-    return build().simulate({**runs, "threads": _threads()})
+    return build().simulate({**runs, "threads": _dask_parts.threads()})
 
 
-def _checked(client: Any) -> Any:
-    if client.asynchronous:
-        raise InputError("client must not be asynchronous")
-    if client.status != "running":
-        raise InputError(f"client is {client.status}; start another")
-    return client
-
-
-def _workers(client: Any) -> list[str]:
-    try:
-        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-    except TimeoutError:
-        raise BackendUnavailable(
-            f"the Dask cluster has no worker after {_WAIT_SECONDS} s"
-        ) from None
-    return sorted(client.nthreads())
+def _release(futures: Sequence[Any]) -> None:
+    """A wait that was given up would hold them for ever."""
+    for future in futures:
+        future.release()
 
 
 def _sent(client: Any, value: Any) -> Any:
@@ -162,10 +164,3 @@ def _sent(client: Any, value: Any) -> Any:
 
 def _same(value: Any) -> Any:
     return value
-
-
-def _threads() -> int:
-    try:
-        return int(distributed.get_worker().state.nthreads)
-    except ValueError:  # Dask unpickles outside of any task.
-        return 1

@@ -2,17 +2,19 @@
 
 import argparse
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from remflow import _native
-from remflow._flag_checks import Once, Switch, source_of
+from remflow._flag_checks import FlagError, Once, Switch, source_of
 from remflow._layouts import LAYOUTS
+from remflow._streams import show
 from remflow._tables import FORMATS
-from remflow.errors import InputError
 
 _ON_EVENTS = "FILE --effects FORMULA"
 _ON_A_FIT = "(FIT.json | FILE --effects FORMULA)"
+
+READING = "reading the file"
 
 SETTINGS = {
     "bayes": "nsim=500 nchains=4",
@@ -23,7 +25,11 @@ SETTINGS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see '{self.prog} --help'")
+        raise FlagError(f"{message}; see '{self.prog} --help'")
+
+    def _print_message(self, message: str, file: Any = None) -> None:
+        # argparse ignores a failure to write the help or the version.
+        show(message.removesuffix("\n"))
 
 
 def _number_or_text(text: str) -> float | str:
@@ -175,7 +181,8 @@ def _add_simulation_flags(add: Any) -> None:
     add("--n-actors", type=int, metavar="COUNT", help="with --coef, in place of --actors")
 
 
-def parser() -> argparse.ArgumentParser:
+def parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
+    """That of the whole line, and that of each command."""
     whole = _Parser(prog="remflow", description="Relational event models.", allow_abbrev=False)
     whole.add_argument("--version", action="version", version=f"remflow {_native.VERSION}")
     commands = whole.add_subparsers(required=True, metavar="COMMAND", dest="command")
@@ -210,7 +217,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = _command(commands, "report", "write one HTML page about a fit", _ON_A_FIT + " -o FILE")
     add("-o", "--output", metavar="FILE", required=True)
-    return whole
+    return whole, commands.choices
 
 
 def _command(commands: Any, name: str, about: str, usage: str) -> Any:
@@ -231,7 +238,7 @@ def _command(commands: Any, name: str, about: str, usage: str) -> Any:
         help=source,
         nargs="?" if name == "simulate" else None,
     )
-    _add_reading_flags(command.add_argument_group("reading the file").add_argument)
+    _add_reading_flags(command.add_argument_group(READING).add_argument)
     _add_history_flags(command.add_argument_group("history").add_argument)
     if "--effects" in usage:
         _add_statistics_flags(command.add_argument_group("statistics").add_argument)

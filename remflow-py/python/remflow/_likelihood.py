@@ -96,6 +96,13 @@ class Options:
 
             self.crew = Crew(client, history._native, self.backend)
 
+    def __enter__(self) -> None:
+        """Around a call into the core: if it fails or is interrupted, Dask's workers are freed."""
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind and self.crew:
+            self.crew.close()
+
 
 def _joined(parts: Sequence[tuple[float, Any, Any]]) -> LogLikelihood:
     """The parts of an actor model share no coefficient."""
@@ -158,7 +165,8 @@ class Likelihood:
     ) -> None:
         options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size, client)
         options.is_single = self._is_single
-        self._parts = [_native.Likelihood(part, options) for part in stats._parts.values()]
+        with options:
+            self._parts = [_native.Likelihood(part, options) for part in stats._parts.values()]
         self.names, self._cuts = stats._coefficient_names()
         self.plan = _joined_plan([part.plan() for part in self._parts])
 

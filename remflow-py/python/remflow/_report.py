@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Sequence
-from html import escape
+import re
+from collections.abc import Callable, Sequence
+from html import escape, unescape
 from typing import Any
 
 from remflow import _html, _native
@@ -38,7 +39,11 @@ def _picture(figure: Any, about: str) -> str:
     return f'<img alt="{about}" src="data:image/png;base64,{data}">'
 
 
-def sections(fit: ModelFit) -> dict[str, str]:
+def _reworded(html: str, reword: Callable[[str], str]) -> str:
+    return re.sub(r"(?<=>)[^<]+", lambda text: escape(reword(unescape(text[0]))), html)
+
+
+def sections(fit: ModelFit, in_flags: Callable[[str], str]) -> dict[str, str]:
     found, count = diagnostics(fit), len(fit.tidy())
     ranks = diagnostic_table(found, digits=None).set_index("component").T.reset_index(names="")
     ranks[""] = ranks[""].str.replace("_", " ")
@@ -49,7 +54,7 @@ def sections(fit: ModelFit) -> dict[str, str]:
         estimates += _picture(figure, "The coefficients with their 95% intervals")
     panels = found.plot(which=(1, 2) if count else 1)[0]
     return {
-        "Data": audit(fit._stats.history)._repr_html_(),
+        "Data": _reworded(audit(fit._stats.history)._repr_html_(), in_flags),
         "Estimates": estimates,
         "Diagnostics": _html.frame(ranks, about)
         + _picture(panels, "Ranks and residuals over time"),

@@ -43,7 +43,7 @@ def to_json(content: Content, path: object) -> str:
     }
     text = _text(content, notes)
     if path is not None:
-        write_whole(Path(path).expanduser(), text)
+        write_whole(Path(path), text)
     return text
 
 

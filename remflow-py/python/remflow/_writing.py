@@ -12,6 +12,8 @@ from remflow.errors import InputError
 
 def write_whole(path: Path, text: str) -> None:
     """The file appears whole or not at all. One that exists keeps its permissions and its links."""
+    # Unlike `Path.expanduser`, this does not raise for an unknown user.
+    path = Path(os.path.expanduser(path))
     try:
         if path.exists() and not path.is_file():
             # A pipe or a device cannot be replaced.

@@ -179,7 +179,8 @@ def evaluate(
         dict.fromkeys(arguments.whole(it, "k") for it in (k if isinstance(k, Sequence) else [k]))
     )
     held_out = (arguments.number(holdout, "holdout"), arguments.whole(folds, "folds"), ranks)
-    rows, warnings = _native.evaluate(models, held_out, where)
+    with where:
+        rows, warnings = _native.evaluate(models, held_out, where)
     relay(warnings)
     columns = ["events", "log_score", "mrr", *(f"recall_at_{rank}" for rank in ranks)]
     table = pd.DataFrame([(*row[:3], *row[3]) for row in rows], columns=columns)

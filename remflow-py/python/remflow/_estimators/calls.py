@@ -98,7 +98,8 @@ def remstimate(
         return fits_by_count
     options, settings, seed = prepared(call)
     parts = zip(stats._parts.values(), settings, strict=True)
-    fits = [_native.fit(part, options, own) for part, own in parts]
+    with options:
+        fits = [_native.fit(part, options, own) for part, own in parts]
     relay(list(dict.fromkeys(warning for fit in fits for warning in fit.warnings())))
     return fit_of(stats, fits, seed)
 
@@ -273,6 +274,7 @@ def remwindow(
     where, settings, seed = prepared(
         bound(remstimate, history, stats, approach=approach, **options)
     )
-    fits = _native.fit_windows(list(stats._parts.values()), json.dumps(windows), where, settings)
+    with where:
+        fits = _native.fit_windows(list(stats._parts.values()), json.dumps(windows), where, settings)
     relay(fits.warnings())
     return RemEstimateWindow(fits, stats, seed, "auto" if window_width is None else "manual")
