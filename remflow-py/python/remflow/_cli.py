@@ -11,14 +11,14 @@ import pandas as pd
 
 from remflow import _html, _layouts, _report
 from remflow._calls import split_options
-from remflow._flag_checks import FlagError, Source, check_outputs, settings_of
+from remflow._flag_checks import Source, check_outputs, settings_of
 from remflow._flag_messages import Wording
 from remflow._flags import SETTINGS, parsers
 from remflow._forecasts import Forecasting
 from remflow._input import TableSource, advising_on, read_table
 from remflow._model_fit import ModelFit
 from remflow._saving import load
-from remflow._streams import OutputError, show, tell, use_utf8
+from remflow._streams import show, tell, use_utf8
 from remflow._tables import FORMATS, records
 from remflow._writing import write_whole
 from remflow.backends import available_backends
@@ -183,25 +183,7 @@ def _as_arguments(options: Options) -> Options:
     return options
 
 
-class _Messages:
-    """Errors and warnings on their way to standard error."""
-
-    def __init__(self) -> None:
-        self.in_flags: InFlags = str
-        self.are_written = True
-
-    def warning(self, message: object, *_: object, **__: object) -> None:
-        self.are_written &= tell("warning", self.in_flags(str(message)))
-
-    def error(self, error: Exception) -> None:
-        tell("error", str(error) if isinstance(error, FlagError) else self.in_flags(str(error)))
-
-
-def _run(argv: Sequence[str] | None, messages: _Messages) -> None:
-    whole, commands = parsers()
-    options = vars(whole.parse_args(argv))
-    messages.in_flags = in_flags = Wording(commands, options)
-    command, options = options.pop("command"), _as_arguments(options)
+def _run(command: str, options: Options, in_flags: InFlags) -> None:
     if command == "report":
         _write_report(options, in_flags)
     else:
@@ -211,21 +193,26 @@ def _run(argv: Sequence[str] | None, messages: _Messages) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Results go to standard output, and all else to standard error."""
     use_utf8()
-    messages = _Messages()
+    # The parser's own messages are in flags already.
+    in_flags: InFlags = str
     with warnings.catch_warnings():
         warnings.simplefilter("default")
-        warnings.showwarning = messages.warning
+        warnings.showwarning = lambda message, *_, **__: tell("warning", in_flags(str(message)))
         try:
-            _run(argv, messages)
-        except OutputError as error:
-            tell("error", str(error))
-            return _BROKEN_PIPE if isinstance(error.__cause__, BrokenPipeError) else _ERROR
+            whole, commands = parsers()
+            options = vars(whole.parse_args(argv))
+            command = options.pop("command")
+            in_flags = Wording(commands[command], options)
+            _run(command, _as_arguments(options), in_flags)
+        except BrokenPipeError:
+            # As after `| head`, where the reader has all that it wants.
+            return _BROKEN_PIPE
         except RemflowError as error:
-            messages.error(error)
+            tell("error", in_flags(str(error)))
             return _ERROR
         except MemoryError:
             tell("error", "the data reach the limit of the available memory")
             return _ERROR
         except KeyboardInterrupt:
             return _INTERRUPTED
-    return 0 if messages.are_written else _ERROR
+    return 0

@@ -7,11 +7,7 @@ from typing import Any
 
 from remflow.errors import InputError
 
-OUTPUTS = ("save", "output")
-
-
-class FlagError(InputError):
-    """Its message is in the words of the command line already."""
+_OUTPUTS = ("save", "output")
 
 
 class Source(str):
@@ -55,7 +51,7 @@ def settings_of(pairs: Sequence[tuple[str, Any]], name: str) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, value in pairs:
         if key in settings and settings[key] != value:
-            raise FlagError(f"--{name.replace('_', '-')} gives {key} two values")
+            raise InputError(f"--{name.replace('_', '-')} gives {key} two values")
         settings[key] = value
     return settings
 
@@ -63,10 +59,10 @@ def settings_of(pairs: Sequence[tuple[str, Any]], name: str) -> dict[str, Any]:
 def check_outputs(options: Mapping[str, Any]) -> None:
     """Links and other spellings of a path count as the same file."""
     sources = [value for value in options.values() if isinstance(value, Source)]
-    for name in options.keys() & OUTPUTS:
+    for name in options.keys() & _OUTPUTS:
         for source in sources:
             if _is_same_file(options[name], source):
-                raise FlagError(f"--{name} would overwrite the input {source}; name another file")
+                raise InputError(f"--{name} would overwrite the input {source}; name another file")
 
 
 def _is_same_file(*paths: str) -> bool:

@@ -1,7 +1,7 @@
 """Rewords a message about Python's arguments for the command line.
 
-`name=` and `name=<literal>` become the flag whose destination is `name`, so a new flag or message
-needs no entry here. Quoted text, file names and calls such as `inertia(memory='decay')` stay.
+`name=`, `name=<literal>` and a name with an underscore become the flag that sets `name`, so a new
+flag or message needs no entry here.
 """
 
 import argparse
@@ -12,159 +12,127 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from remflow._flag_checks import OUTPUTS, Source
+from remflow._flag_checks import Source
 from remflow._flags import READING
 
-# The core does not escape an apostrophe in a label, so a quote ends only where a word does.
-_TEXT = r"""(?:'.*?'|".*?")(?!\w)"""
+# The core does not escape an apostrophe, so a label ends at the last of a run of closing quotes.
+_TEXT = r"""(?:'.*?'(?![\w'])(?![^']*[^\s'"=([{]'(?!\w))|".*?"(?!\w))"""
 _INNER = rf"(?:(?>{_TEXT})|[^][(){{}}])"
 _BRACKETS = rf"[\[({{](?:{_INNER}|[\[({{]{_INNER}*+[])}}])*+[])}}]"
 _LITERAL = rf"{_TEXT}|{_BRACKETS}|(?:True|False|None|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)\b"
 
-# Advice in which no argument is spelled out.
+# Advice that these rules would miss.
 _PHRASES = {
-    ", as with .dt.total_seconds()": "",
-    " to remstats, or build the effect in code": "",
     " of remify": " of 'remflow fit'",
-    "remify was given": "the history has",
+    " to remstats, or build the effect in code": "",
+    "remify was given no sequence=": "the events were not split with --sequence",
+    "tie_effects": "--effects",
+    "event_attr=": "--event-attributes",
+    "n_events or until": "--n-events or --until",
     "fit.for_sequence()": "--for-sequence",
+    "such as (7, 30)": "such as 7 30",
     "['sender', 'receiver'] for": "sender receiver for",
 }
 
+# The first that matches counts. Those without a group are matched so that they stay as they are.
 _PIECES = [
-    r"(?P<phrase>" + "|".join(map(re.escape, _PHRASES)) + ")",
+    f"(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})",
     r"\b\w+ has no argument '(?P<refused>\w+)'",
-    r"(?<=such as )(?P<example>\([\d., ]+\))",
-    rf"(?<!\w){_TEXT}",
-    rf"\b(?P<table>\w+)=(?:remflow\.)?TableSource(?P<call>{_BRACKETS})?"
-    r"(?:,? or on the command line in --[\w-]+)?",
-    rf"\b\w+(?=\(){_BRACKETS}",
-    rf"(?<![\w-])(?P<name>\w+)=(?:(?P<value>{_LITERAL})(?P<other> or (?:True|False)\b)?|(?![\w=]))",
-    # A list of what may stand in a formula or in NAME=VALUE.
-    r"\b\w+(?:, \w+){2,}(?![\w=(])",
-    r"(?<![\w./-])(?P<bare>\w+(?:_\w+|WAIC))(?:(?P<joint> or | and )(?P<next>\w+))?(?![\w=(]|\.\w)",
+    r"\b(?P<table>\w+)=(?:remflow\.)?TableSource(?:\(file, \.\.\.\))?(?:, or on the .*?-option)?",
+    rf"(?<!\w){_TEXT}",  # a label
+    rf"\b\w+(?=\(){_BRACKETS}",  # an effect
+    r"\b\w+(?:, \w+){2,}(?![\w=(])",  # a list of statistics, or of the names in NAME=VALUE
+    r"\bevent_\w+(?![\w=])",  # the statistic of event('weight')
+    rf"(?<![\w./-])(?P<name>\w+)=(?:(?P<value>{_LITERAL})(?: or (?P<other>False))?|(?![\w=]))",
+    r"(?<![\w./-])(?P<word>\w+(?:_\w+|WAIC))(?![\w=(]|\.\w)",
 ]
-
-# A formula can give an effect its own value of these.
-_OF_EFFECTS = ("memory", "memory_value")
+_PIECE = re.compile("|".join(_PIECES), re.DOTALL)
 
 
 class Wording:
-    """Rewords the messages of one command, whose flags have given `options`."""
+    """Rewords the messages of a command whose flags have given `options`."""
 
-    def __init__(self, commands: Mapping[str, argparse.ArgumentParser], options: Mapping[str, Any]):
-        self._commands, self._own = commands, options["command"]
+    def __init__(self, command: argparse.ArgumentParser, options: Mapping[str, Any]) -> None:
+        self._flags = {it.dest: it for it in reversed(command._actions) if it.option_strings}
+        groups = [it for it in command._action_groups if it.title == READING]
+        self._reading = {it.dest for group in groups for it in group._group_actions}
         self._files = {
-            name: {str(value), Path(value).name} - {""}
-            for name, value in options.items()
-            if isinstance(value, Source) or name in OUTPUTS
+            name: Path(it).name for name, it in options.items() if isinstance(it, Source)
         }
-        self._formulas = " ".join(it for name, it in options.items() if name.endswith("effects"))
-        names = sorted(set().union(*self._files.values()), key=len, reverse=True)
-        files = [rf"(?<!\w){re.escape(name)}(?![\w=])" for name in names if not name.isalpha()]
-        self._pieces = re.compile("|".join([*files, *_PIECES]), re.DOTALL)
-        groups = commands[self._own]._action_groups
-        self._reading = {
-            it.dest for own in groups if own.title == READING for it in own._group_actions
-        }
+        # What the user has typed in a path, a label or a formula is never taken for an argument.
+        self._typed = re.sub(r"\s*=", "=", repr(list(options.values())))
+        if re.search(r"\bmemory(_value)?=", self._typed):
+            self._typed += " memory= memory_value="
+        if "mixture" in options:
+            self._typed += " random="
 
     def __call__(self, message: str) -> str:
-        table, kept = self._table_of(message), self._arguments_of_effect(message)
-        is_mixture = re.search(r"\bmixture\b", message)
+        table = self._table_of(message)
+        return _PIECE.sub(lambda piece: self._reworded(piece, table), message)
 
-        def reworded(piece: re.Match[str]) -> str:
-            name, value = piece["name"], piece["value"]
-            if {name, piece["bare"]} & kept:
-                return piece[0]
-            if name == "random" and value and is_mixture:
-                return f"--mixture random={value}"
-            if name in self._reading and table:
-                return self._table_option(table, name, value) + (piece["other"] or "").lower()
-            return self._piece(piece) or piece[0]
-
-        return self._pieces.sub(reworded, message)
-
-    def _piece(self, piece: re.Match[str]) -> str | None:
-        if piece["phrase"]:
+    def _reworded(self, piece: re.Match[str], table: str | None) -> str:
+        if piece["phrase"] and piece["phrase"] not in self._typed:
             return _PHRASES[piece["phrase"]]
-        if piece["example"]:
-            return " ".join(_words(_value(piece["example"])))
-        if piece["table"]:
-            given = re.findall(rf"(\w+)=({_LITERAL})", piece["call"] or "")
-            options = [self._table_option(piece["table"], *it) for it in given]
-            return " ".join(options) or self._flag(f"{piece['table']}_option")
-        if flag := self._flag(piece["refused"]):
-            return f"{flag} does not apply here"
-        if flag := self._flag(piece["bare"]):
-            return flag + (piece["joint"] or "") + (self._flag(piece["next"]) or piece["next"] or "")
-        if flag := self._flag(piece["name"], piece["value"]):
-            other = piece["other"] and self._flag(piece["name"], piece["other"].split()[1])
-            return f"{flag} or {other}" if other else flag
-        return None
-
-    def _flag(self, name: str | None, literal: str | None = None) -> str | None:
-        for command in [self._own, *self._commands]:
-            for action in self._commands[command]._actions:
-                if action.dest == name and action.option_strings:
-                    where = "" if command == self._own else f" (of 'remflow {command}')"
-                    return _written(action, literal) + where
-        return None
-
-    def _table_option(self, table: str, name: str, literal: str | None) -> str:
-        words = [] if literal is None else _words(_value(literal))
-        return f"{self._flag(f'{table}_option')} {name}={_quoted(','.join(words)) if words else ''}"
+        if piece["refused"] in self._flags:
+            return f"{self._flag(piece['refused'])} does not apply here"
+        if f"{piece['table']}_option" in self._flags:
+            return self._flag(f"{piece['table']}_option")
+        name = piece["name"] or piece["word"]
+        if name not in self._flags or (piece["word"] or f"{name}=") in self._typed:
+            return piece[0]
+        literals = [piece["value"], *filter(None, [piece["other"]])]
+        if table and name in self._reading:
+            return " or ".join(self._table_option(table, name, it) for it in literals)
+        return " or ".join(self._flag(name, it) for it in literals)
 
     def _table_of(self, message: str) -> str | None:
         """The table that it is about, if not the events. Flags such as --sep apply only to them."""
-        pieces = list(self._pieces.finditer(message))
-        texts = {piece[0].strip("'\"") for piece in pieces}
-        named = [name for name, spellings in self._files.items() if spellings & texts]
-        tables = [piece["table"] for piece in pieces if piece["table"]]
+        tables = [piece["table"] for piece in _PIECE.finditer(message)]
+        named = [
+            name
+            for name, file in self._files.items()
+            if re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w=-])", message)
+        ]
         tables += [] if "edgelist" in named else named
-        return next((it for it in tables if self._flag(f"{it}_option")), None)
+        return next((it for it in tables if f"{it}_option" in self._flags), None)
 
-    def _arguments_of_effect(self, message: str) -> set[str]:
-        """If it is about an effect with a memory of its own, the flags would not help."""
-        effect = re.match(r"(?:\w+: )?(\w+)\(\): ", message)
-        calls = re.findall(rf"\b{effect[1]}\s*({_BRACKETS})", self._formulas) if effect else []
-        is_own = any(re.search(rf"\b({'|'.join(_OF_EFFECTS)})\s*=", call) for call in calls)
-        return set(_OF_EFFECTS) if is_own else set()
+    def _table_option(self, table: str, name: str, literal: str | None) -> str:
+        value = ",".join(_words(_value(literal))) if literal else ""
+        return f"{self._flag(f'{table}_option')} {name}={value and _quoted(value)}"
+
+    def _flag(self, name: str, literal: str | None = None) -> str:
+        flag, *opposite = (it for it in self._flags[name].option_strings if it.startswith("--"))
+        if literal is None:
+            return flag
+        if self._flags[name].nargs == 0:
+            return flag if _value(literal) else opposite[0] if opposite else f"no {flag}"
+        if not (words := _words(_value(literal))):
+            return f"{flag} without a value"
+        # argparse would take any other word with a leading dash for a flag.
+        joint = "=" if re.match(r"-(?![\d.]+$).", words[0]) else " "
+        return flag + joint + " ".join(map(_quoted, words))
 
 
 def _value(literal: str) -> Any:
     try:
         # In {"sender": 0, ...}, the dots are no Python.
-        return ast.literal_eval(literal.replace(", ...}", ", ...: ...}"))
+        return ast.literal_eval(literal.replace(", ...}", "}"))
     except (ValueError, SyntaxError):
-        return literal.strip("'\"")
+        return literal[1:-1]
 
 
 def _words(value: Any) -> list[str]:
     if isinstance(value, dict):
-        return ["..." if key is ... else f"{key}={_words(it)[0]}" for key, it in value.items()]
-    if isinstance(value, list | tuple | set):
+        return [f"{key}={'' if it is None else _words(it)[0]}" for key, it in value.items()]
+    if isinstance(value, list | tuple):
         return [word for it in value for word in _words(it)]
-    if value is ...:
-        return ["..."]
-    return [str(value).lower() if value is None or isinstance(value, bool) else str(value)]
+    if value is None or isinstance(value, bool):
+        return [str(value).lower()]
+    return ["..." if value is ... else str(value)]
 
 
 def _quoted(word: str) -> str:
     if not word.isprintable():
-        return "$'" + word.encode("unicode_escape").decode().replace("'", r"\'") + "'"
+        return "$" + repr(word)
     # A mark alone would read as punctuation of the sentence.
     return f"'{word}'" if word in (",", ".", ":") else shlex.quote(word)
-
-
-def _written(action: argparse.Action, literal: str | None) -> str:
-    flag, *opposite = (it for it in action.option_strings if it.startswith("--"))
-    if literal is None:
-        return flag
-    value = _value(literal)
-    if action.nargs == 0:
-        return flag if value else opposite[0] if opposite else f"no {flag}"
-    if not (words := _words(value)):
-        return f"{flag} without a value"
-    # argparse would take any other word with a leading dash for a flag.
-    joint = "=" if re.match(r"-(?![\d.]+$).", words[0]) else " "
-    return flag + joint + " ".join(map(_quoted, words))

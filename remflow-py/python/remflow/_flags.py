@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from remflow import _native
-from remflow._flag_checks import FlagError, Once, Switch, source_of
+from remflow._flag_checks import Once, Switch, source_of
 from remflow._layouts import LAYOUTS
 from remflow._streams import show
 from remflow._tables import FORMATS
+from remflow.errors import InputError
 
 _ON_EVENTS = "FILE --effects FORMULA"
 _ON_A_FIT = "(FIT.json | FILE --effects FORMULA)"
@@ -25,7 +26,7 @@ SETTINGS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise FlagError(f"{message}; see '{self.prog} --help'")
+        raise InputError(f"{message}; see '{self.prog} --help'")
 
     def _print_message(self, message: str, file: Any = None) -> None:
         # argparse ignores a failure to write the help or the version.
@@ -39,11 +40,15 @@ def _number_or_text(text: str) -> float | str:
         return text
 
 
-def _role_and_column(text: str) -> tuple[str, str | int]:
+def _role_and_column(text: str) -> tuple[str, str | int | None]:
     role, separator, column = text.partition("=")
     if not separator:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form sender=caller")
-    return role, int(column) if column.isdecimal() else column
+    return role, int(column) if column.isdecimal() else column or None
+
+
+def _quote(text: str) -> str | None:
+    return None if text.lower() == "none" else text
 
 
 def _reading_option(text: str) -> tuple[str, Any]:
@@ -54,6 +59,7 @@ def _reading_option(text: str) -> tuple[str, Any]:
         "columns": lambda text: dict(map(_role_and_column, text.split(","))),
         "dayfirst": lambda text: {"true": True, "false": False}.get(text.lower(), text),
         "na_values": lambda text: text.split(",") if text else [],
+        "quote": _quote,
     }
     name = name.replace("-", "_")
     return name, readers.get(name, str)(value)
@@ -83,6 +89,7 @@ def _add_table(add: Any, flag: str, about: str) -> None:
 def _add_reading_flags(add: Any) -> None:
     add("--encoding", help="such as cp1252; by default UTF-8")
     add("--sep", help="the separator of cells")
+    add("--quote", type=_quote, help='the mark around a cell, by default "; or none')
     add("--decimal", help="the decimal mark")
     add("--sheet", help="the name of a workbook's sheet")
     add(
@@ -90,7 +97,7 @@ def _add_reading_flags(add: Any) -> None:
         nargs="+",
         type=_role_and_column,
         metavar="ROLE=COLUMN",
-        help="such as sender=caller",
+        help="such as sender=caller; time= says that there is no such column",
     )
     add("--dayfirst", action=Switch, help="read 03/04/2021 as 3 April")
     add("--time-format", metavar="FORMAT", help="strftime codes, epoch_s, epoch_ms, ... or excel")

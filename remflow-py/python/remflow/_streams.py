@@ -1,15 +1,12 @@
 """The command line's standard output and standard error."""
 
-import errno
 import io
 import os
 import sys
 from contextlib import suppress
 from typing import TextIO
 
-
-class OutputError(Exception):
-    """Standard output does not take the result."""
+from remflow.errors import InputError
 
 
 def use_utf8() -> None:
@@ -20,22 +17,21 @@ def use_utf8() -> None:
 
 
 def show(text: str) -> None:
+    if sys.stdout is None:
+        raise InputError("the output cannot be written: it is closed")
     try:
-        if sys.stdout is None:
-            raise OSError(errno.EBADF, "it is closed")
         _write(sys.stdout, text)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise OutputError(f"the output cannot be written: {error.strerror or error}") from error
+        raise InputError(f"the output cannot be written: {error.strerror or error}") from None
 
 
-def tell(kind: str, message: str) -> bool:
-    """Writes one line to standard error, and says whether that worked."""
-    try:
-        if sys.stderr is not None:
+def tell(kind: str, message: str) -> None:
+    """Writes one line to standard error. If that fails, there is nowhere to say so."""
+    if sys.stderr is not None:
+        with suppress(OSError):
             _write(sys.stderr, f"remflow: {kind}: {' '.join(message.splitlines())}")
-    except OSError:
-        return False
-    return True
 
 
 def _write(stream: TextIO, text: str) -> None:

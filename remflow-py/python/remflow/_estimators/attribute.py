@@ -137,7 +137,8 @@ def remtribute(
     column = attribute if attribute in events else _ALIASES.get(attribute)
     if column not in events:
         raise InputError(
-            f"the events have no attribute {attribute[:80]!r}; name it in remify's event_attributes"
+            f"the events have no attribute {attribute[:80]!r}; "
+            "name it in event_attributes= of remify"
         )
     is_full = memory_value is None or (isinstance(memory_value, float) and memory_value == math.inf)
     options |= {} if is_full else {"memory_value": memory_value}

@@ -275,6 +275,8 @@ def remwindow(
         bound(remstimate, history, stats, approach=approach, **options)
     )
     with where:
-        fits = _native.fit_windows(list(stats._parts.values()), json.dumps(windows), where, settings)
+        fits = _native.fit_windows(
+            list(stats._parts.values()), json.dumps(windows), where, settings
+        )
     relay(fits.warnings())
     return RemEstimateWindow(fits, stats, seed, "auto" if window_width is None else "manual")
