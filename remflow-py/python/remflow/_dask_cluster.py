@@ -12,7 +12,7 @@ import distributed
 from remflow.errors import BackendUnavailable, InputError
 
 # Time enough to start a worker, or to replace one.
-WAIT_SECONDS = 45.0
+WAIT_SECONDS = 30.0
 POLL_SECONDS = 0.5
 
 _NO_SCHEDULER = "the connection to the scheduler is lost; start another client"

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import time
 import warnings
 
@@ -129,7 +128,7 @@ class Killer(distributed.WorkerPlugin):
         if self.passes == 3:
             with contextlib.suppress(FileExistsError):
                 self.path.touch(exist_ok=False)
-                os.kill(os.getpid(), signal.SIGKILL)
+                os._exit(1)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
