@@ -1,7 +1,6 @@
 """Clocks and gauges, and the unit of time that limits are scaled by."""
 
 import multiprocessing
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -52,7 +51,13 @@ def measure_unit() -> float:
 
 
 def peak_host_mib() -> float:
+    if sys.platform == "win32":
+        import psutil  # It comes with Dask.
+
+        return float(psutil.Process().memory_info().peak_wset) / MIB
     if sys.platform != "linux":
+        import resource
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MIB
     # On Linux, that figure would start at the peak of the parent process.
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024

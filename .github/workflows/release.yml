@@ -1,4 +1,4 @@
-# Builds the wheels and the source distribution of a tag, and attaches them to a draft release.
+# Builds and tests the wheels of a tag, and attaches them and the sources to a draft release.
 # Nothing goes to PyPI, where the name belongs to another project.
 name: release
 
@@ -17,12 +17,13 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     runs-on: ${{ matrix.os }}
+    timeout-minutes: 120
     defaults:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - uses: PyO3/maturin-action@v1
@@ -33,7 +34,11 @@ jobs:
         run: |
           python -m pip install dist/*.whl
           remflow fit examples/messages.csv --effects "~ inertia() + reciprocity()" | grep Converged
-      - uses: actions/upload-artifact@v4
+      - name: Test the wheel
+        run: |
+          python -m pip install "$(echo dist/*.whl)[dev]"
+          python -m pytest --quiet --numprocesses auto
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.os }}
           path: dist
@@ -41,12 +46,12 @@ jobs:
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist
           args: --out dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: sdist
           path: dist
@@ -58,7 +63,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import runpy
 import subprocess
 import sys
 import warnings
@@ -31,6 +32,12 @@ def record(tmp_path, monkeypatch, capsys):
         return found
 
     return run
+
+
+def test_measuring_loads_without_the_modules_of_unix(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    monkeypatch.setitem(sys.modules, "resource", None)
+    assert callable(runpy.run_path(str(BENCHMARKS / "measuring.py"))["peak_host_mib"])
 
 
 def test_a_fit_by_phase(record):
@@ -126,6 +133,7 @@ def test_large_fits(record):
     assert found["dask"][0]["passes"] == found["dask"][1]["passes"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="its programs read their memory in /proc")
 def test_peers(record):
     rows = record("benchmark_peers", "--actors", 8)["peers"]
     assert [len(row["estimates"]) for row in rows] == [6, 6]

@@ -85,7 +85,9 @@ def test_labels_stay(told, label):
     assert label in told("predict own.csv --effects send(age) --attr-actors people.csv")
 
 
-@pytest.mark.parametrize("name", ["a top_k b.csv", "a sep= b.csv", "seed=1.csv", "one of remify.csv"])
+@pytest.mark.parametrize(
+    "name", ["a top_k b.csv", "a sep= b.csv", "seed=1.csv", "one of remify.csv"]
+)
 def test_file_names_stay(told, name):
     Path(name).write_bytes(FILES["bouts.csv"])
     message = told(f"fit {shlex.quote(name)} --effects 1")

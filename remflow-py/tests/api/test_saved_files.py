@@ -100,7 +100,10 @@ def test_a_fit_that_was_saved_with_equal_names_loads(events):
     assert str(again) == str(found)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+needs_unix = pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+
+
+@needs_unix
 def test_saving_keeps_the_mode_and_follows_a_link(fit, tmp_path):
     (tmp_path / "private").mkdir()
     target, link = tmp_path / "private" / "fit.json", tmp_path / "link.json"
@@ -123,7 +126,7 @@ def test_a_failed_write_leaves_the_old_file(fit, tmp_path, monkeypatch):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
 
 
-@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+@pytest.mark.parametrize("link", [None, pytest.param(os.symlink, marks=needs_unix), os.link])
 @pytest.mark.parametrize(
     ("command", "source"),
     [
@@ -154,4 +157,4 @@ def test_a_report_holds_no_unused_column(log, people, tmp_path, monkeypatch):
     people.assign(note=SECRET).to_csv("people.csv", index=False)
     flags = "--effects send('age') --attr-actors people.csv --event-attributes note -o report.html"
     assert main(["report", "events.csv", *flags.split()]) == 0
-    assert SECRET not in (tmp_path / "report.html").read_text()
+    assert SECRET not in (tmp_path / "report.html").read_text("utf-8")

@@ -128,8 +128,10 @@ def test_the_size_does_not_grow_with_the_risk_set():
 
 def test_files(stats, tmp_path):
     path = tmp_path / "stats.json"
-    assert stats.to_json(path) == path.read_text()
-    path.write_text(json.dumps(json.loads(path.read_text()), indent=1), "utf-8-sig", newline="\r\n")
+    assert stats.to_json(path) == path.read_text("utf-8")
+    path.write_text(
+        json.dumps(json.loads(path.read_text("utf-8")), indent=1), "utf-8-sig", newline="\r\n"
+    )
     assert remflow.RemStats.from_json(str(path)).names == stats.names
     with refused("TomStats"):
         remflow.EventHistory.from_json(path)

@@ -1,5 +1,6 @@
 """Fits in threads and in worker processes equal those of the main thread."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +8,10 @@ from pathlib import Path
 import pytest
 from helpers.events import uniform_events
 
+FORK = pytest.param("fork", marks=pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"))
 
-@pytest.mark.parametrize("how", ["threads", "fork", "spawn"])
+
+@pytest.mark.parametrize("how", ["threads", FORK, "spawn"])
 def test_workers(how, tmp_path):
     events = uniform_events(12, 3000)
     events.assign(
