@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use remflow_core::engine::{Crew, Station, Stations};
 use remflow_core::{Control, Error, Result};
 
-use crate::calls::{InputError, OrRaise, UnsupportedError, control};
+use crate::calls::{BackendUnavailable, InputError, OrRaise, UnsupportedError, control};
 use crate::history::PyHistory;
 use crate::statistics::PyStatistics;
 
@@ -23,6 +23,9 @@ impl Carrier {
                     Error::Unsupported(message)
                 }
                 message if error.is_instance_of::<InputError>(py) => Error::Input(message),
+                message if error.is_instance_of::<BackendUnavailable>(py) => {
+                    Error::BackendUnavailable(message)
+                }
                 _ => Error::BackendUnavailable(format!("the Dask cluster failed: {error}")),
             })
         };

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use crate::control::Control;
 use crate::error::{Result, Warning, listed, quoted, refuse};
-use crate::history::{Dyad, Event, Events, History, HistoryOptions, Model, Moment, Side, Times};
+use crate::history::{
+    Convention, Dyad, Event, Events, History, HistoryOptions, Model, Moment, Side, Times,
+};
 
 /// The start or the end of an event.
 #[derive(Debug, Clone, Copy)]
@@ -157,11 +159,14 @@ fn read_times(history: &History, later: &Events) -> Result<(Vec<f64>, Vec<f64>)>
         ),
     };
     clock.readings = read(&later.times)?;
-    let ends = match &later.ends {
+    let mut ends = match &later.ends {
         None => Vec::new(),
         Some(crate::history::Ends::Times(times)) => read(times)?,
         Some(lengths) => clock.read_ends(lengths)?,
     };
+    if history.options().convention == Convention::Continuous {
+        clock.merge_rounding_errors(later, &mut ends);
+    }
     Ok((clock.readings, ends))
 }
 

@@ -88,9 +88,14 @@ struct Gaps {
     noise: f64,
 }
 
+/// For numbers from 0. Without SSE4, `f64::floor` is a slow call into the C library.
+fn floor(number: f64) -> f64 {
+    if number < 1e18 { number as i64 as f64 } else { number }
+}
+
 /// The number of steps in a gap, if that is nearly whole.
 fn multiple(gap: f64, step: f64) -> Option<f64> {
-    let count = (gap / step).round();
+    let count = floor(gap / step + 0.5);
     (count >= 1.0 && (gap / step - count).abs() <= TOLERANCE * (1.0 + 1e-9)).then_some(count)
 }
 
@@ -116,7 +121,7 @@ impl Gaps {
                     self.sorted[..looked_at].iter().filter(|&&it| multiple(it, step).is_none());
                 later.clear();
                 later.extend(
-                    missed.map(|gap| gap / ((gap / step + TOLERANCE).floor() + 1.0 - TOLERANCE)),
+                    missed.map(|gap| gap / (floor(gap / step + TOLERANCE) + 1.0 - TOLERANCE)),
                 );
                 (later.len() > self.strays)
                     .then(|| *later.select_nth_unstable_by(self.strays, f64::total_cmp).1)

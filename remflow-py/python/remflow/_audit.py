@@ -123,14 +123,18 @@ class Audit(Keyed):
             "its own row.": bool(self.list_like_ids),
         }
         if self.pauses:
-            first = ", ".join(f"{_shown(it['start'])} to {_shown(it['end'])}" for it in self.pauses[:2])
+            first = ", ".join(
+                f"{_shown(it['start'])} to {_shown(it['end'])}" for it in self.pauses[:2]
+            )
             advice[
                 "Exact time treats nights and long gaps as time at risk. If nobody was at risk then, "
                 f"pauses= removes them: this audit's field 'pauses' lists {len(self.pauses):,}, "
                 f"beginning with {first}. Otherwise consider clock() or ordinal=True."
             ] = True
         elif self.long_gaps:
-            advice["Exact time treats a long gap as time at risk; consider clock() or ordinal=True."] = True
+            advice[
+                "Exact time treats a long gap as time at risk; consider clock() or ordinal=True."
+            ] = True
         return [text for text, applies in advice.items() if applies]
 
     def __repr__(self) -> str:

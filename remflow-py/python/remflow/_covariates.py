@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from remflow import _native
 from remflow._event_history import EventHistory
-from remflow._input import Kind, Table, TableSource, advising_on, attribute_of, labels_of, read_table
+from remflow._input import (
+    Kind,
+    Table,
+    TableSource,
+    advising_on,
+    attribute_of,
+    labels_of,
+    read_table,
+)
 from remflow.errors import InputError, InputTypeError
 
 _ID_ROLES = {"actors": ["name"], "dyads": ["sender", "receiver"], "clock": [], "plain": []}

@@ -29,7 +29,9 @@ _FLAGS = (
 )
 _LISTS = ("actors", "senders", "receivers")
 # Columns that only number the rows or their actors, as in remflow's own tables of a risk set.
-_ROW_NUMBERS = re.compile(r"(|risk|dyad|sender|receiver|type|actor[12])_?id|index|column_\d+|unnamed: \d+", re.I)
+_ROW_NUMBERS = re.compile(
+    r"(|risk|dyad|sender|receiver|type|actor[12])_?id|index|column_\d+|unnamed: \d+", re.I
+)
 
 
 def history_options(call: Mapping[str, Any]) -> dict[str, Any]:

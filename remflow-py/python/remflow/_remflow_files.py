@@ -61,7 +61,9 @@ def _history(saved: Json) -> EventHistory:
     if riskset == "manual":
         if not saved["risksets"]:
             raise InputError("this history was saved without its manual risk set")
-        options["manual_riskset"] = _frame(saved["risksets"][0]).filter(["sender", "receiver", "event_type"])
+        options["manual_riskset"] = _frame(saved["risksets"][0]).filter(
+            ["sender", "receiver", "event_type"]
+        )
     own = [*EventHistory.EVENT_COLUMNS, *(["end", "who_ended"] if saved["duration"] else [])]
     attributes = [name for name in events.columns if name not in own]
     roles = {"time": "time", "sender": "sender", "receiver": "receiver"}

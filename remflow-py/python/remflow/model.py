@@ -139,7 +139,11 @@ class RelationalEventModel:
         roles = {table.role(role): role for role in ("time", "sender", "receiver")}
         frame = pd.DataFrame({roles.get(name, name): table.carried(name) for name in table.names})
         has_dates = False
-        used = [self.event_attributes] if isinstance(self.event_attributes, str) else self.event_attributes
+        used = (
+            [self.event_attributes]
+            if isinstance(self.event_attributes, str)
+            else self.event_attributes
+        )
         if (times := event_times(table, used or ())) is not None:
             has_dates = times.dtype.kind == "M"
             frame["time"] = (

@@ -60,14 +60,18 @@ class Combination:
         study = retimed(self.study, lambda time: time + by)
         if self.convention == "remstats" and self.form == "numbers":
             # There, numbers in a table of covariates count from the origin.
-            tables = {it: getattr(self.study.history, it) for it in ("actor_records", "dyad_records")}
+            tables = {
+                it: getattr(self.study.history, it) for it in ("actor_records", "dyad_records")
+            }
             study = replace(study, history=replace(study.history, **tables), clock=self.study.clock)
         return replace(self, study=study)
 
     def relabelled(self, rng):
         """The actors swap labels and ids. The second result has each one's new label."""
         history, count = self.study.history, self.study.history.senders
-        new = dict(zip(history.actors, rng.sample(history.actors, len(history.actors)), strict=True))
+        new = dict(
+            zip(history.actors, rng.sample(history.actors, len(history.actors)), strict=True)
+        )
 
         def renamed(records, *fields):
             return [it._replace(**{f: new[getattr(it, f)] for f in fields}) for it in records]

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import gzip
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd

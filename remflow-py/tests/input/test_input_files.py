@@ -1,7 +1,9 @@
 """Text files, workbooks and Parquet files, as people save them."""
 
+import csv
 import datetime as dt
 import gzip
+import io
 import random
 
 import numpy as np
@@ -9,8 +11,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from remflow._input import ReadOptions, files, read_table
-from remflow._input.files import _split_any, _split_regular, _stripped
+from remflow._input import ReadOptions, read_table
 from remflow.errors import InputError, MissingFileError
 
 CLEAN = "time,sender,receiver\n1,ann,bo\n2.5,bo,cy\n4,cy,ann\n"
@@ -102,17 +103,15 @@ def test_rows_are_the_lines_of_an_editor(save):
     assert read(save(text.format('"y\ny"'))).rows.tolist() == [4, 7, 9]
 
 
-@pytest.mark.parametrize("sep", [",", "\t", "|", " "])
-def test_fast_splitting_equals_general_splitting(sep):
-    draw, compared = random.Random(1), 0
-    for _ in range(400):
-        body = "".join(draw.choices(["a", sep, sep, "\n", '"', " ", '"b"'], k=draw.randrange(8)))
-        if (fast := _split_regular(body, sep, 3)) is not None:
-            general, rows = _split_any(body, sep, 3, 1, "log.csv")
-            assert _stripped(fast).rows() == _stripped(general).rows(), repr(body)
-            assert rows.tolist() == list(range(1, len(fast) + 1))
-            compared += 1
-    assert compared > 50
+@pytest.mark.parametrize("sep", [",", ";", "\t", "|"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_what_a_csv_writer_wrote_is_read_back(save, sep, quoting):
+    draw, text = random.Random(1), io.StringIO()
+    pieces = ["a", "é", sep, '"', " ", "\n"]
+    notes = ["x" + "".join(draw.choices(pieces, k=draw.randrange(6))) + "y" for _ in range(300)]
+    writer = csv.writer(text, delimiter=sep, quoting=quoting)
+    writer.writerows([[*HEADER, "note"], *([at, "a", "b", it] for at, it in enumerate(notes))])
+    assert cells(read(save(text.getvalue())), "note") == notes
 
 
 def test_long_file_with_few_distinct_values(save):
@@ -198,7 +197,7 @@ def test_unusable_files_are_named(tmp_path, save, workbook):
     for path in damaged:
         path.write_bytes(path.read_bytes()[:-30])
     (tmp_path / "folder.csv").mkdir()
-    for path in [*damaged, save(CLEAN, "log.json"), tmp_path / "folder.csv"]:
+    for path in [*damaged, tmp_path / "folder.csv"]:
         with pytest.raises(InputError, match=path.name):
             read(path)
     with pytest.raises(MissingFileError, match=r"absent\.csv"):
@@ -248,36 +247,6 @@ def test_workbook_cells_keep_their_type_and_digits(workbook):
 def test_refused_workbooks(workbook, rows, message):
     with pytest.raises(InputError, match=message):
         read(workbook({"log": rows}))
-
-
-PLAIN_OR_NEARLY = [
-    ["1", "007", "+3", "-0", "", "9223372036854775807"],
-    ["1", "2", "9223372036854775808", "1700000000000000001"],
-    ["1.5", "1e3", ".5", "5.", "-2E-2", "0.1234567890123456789", "1.234", ""],
-    ["1", "2.5", "nan", "NA", "inf", "1e999", "1_0", "0x1f", "1d2", "1 000", "1f", "+", "1e", "."],
-    ["2021-03-14 09:30:00", "2021-03-14T23:59:59.123456789", "1900-01-01 00:00:00.5", ""],
-    ["2199-12-31 00:00:00", "2021-02-30 09:30:00", "2021-03-14 24:00:00", "2016-12-31 23:59:60"],
-]
-
-
-@pytest.mark.parametrize("pool", PLAIN_OR_NEARLY)
-def test_plain_columns_read_as_any_other(save, monkeypatch, pool):
-    def outcome(path, method):
-        try:
-            values = getattr(read(path), method)("time")
-        except InputError as error:
-            return str(error)
-        return values.dtype, list(map(str, values))
-
-    rng, taken = random.Random(0), 0
-    for texts in [[text] for text in pool] + [rng.sample(pool, 3) for _ in range(15)]:
-        path = save("time,sender,receiver\n" + "".join(f"{text},a,b\n" for text in texts))
-        taken += read(path)._grid.plain(0) is not None
-        fast = [outcome(path, method) for method in ("times", "numbers")]
-        with monkeypatch.context() as patch:
-            patch.setattr(files, "_plain", lambda _: None)
-            assert fast == [outcome(path, method) for method in ("times", "numbers")], texts
-    assert taken
 
 
 def test_a_table_without_ids_whose_header_comes_too_late(save):

@@ -61,7 +61,7 @@ def test_tables_in_memory_import_no_file_reader():
         "import sys, pandas; from remflow._input import read_table\n"
         "frame = pandas.DataFrame({'time': ['14/3/2021'], 'from': ['a'], 'to': ['b']})\n"
         "read_table(frame, argument='edgelist', kind='events').times('time')\n"
-        "print(sorted({'polars', 'fastexcel'} & set(sys.modules)))"
+        "print(sorted({'polars', 'python_calamine', 'pyarrow.dataset'} & set(sys.modules)))"
     )
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"[]"
@@ -76,10 +76,10 @@ def test_results_do_not_share_memory_with_the_source():
 
 
 def test_first_alias_present_wins():
-    names = ["From", " Actor 1", "TO", "date", "Start-Time", "event_type", "Event Weight"]
+    names = ["From", " Actor 1", "ACTOR2", "date", "Start-Time", "event_type", "Event Weight"]
     table = read({name: [1] for name in names})
     roles = ["sender", "receiver", "time", "type", "weight", "name"]
-    expected = [" Actor 1", "TO", "Start-Time", "event_type", "Event Weight", None]
+    expected = [" Actor 1", "ACTOR2", "Start-Time", "event_type", "Event Weight", None]
     assert [table.role(role) for role in roles] == expected
     assert read({"id": [1], "date": [1]}, "actors").role("time") is None
     assert read([("a", "b", "call")], "dyads").names == ["actor1", "actor2", "type"]
@@ -169,8 +169,8 @@ def test_id_spelled_as_missing_warns_once_at_the_callers_line():
     source = {"from": ["ZA", "NA", "BW"], "to": ["NA", "ZA", "ZA"]}
     table = read(source)
     with pytest.warns(RemflowWarning, match=r"row 1, column 'to'.*2 row.*na_values=") as caught:
-        found = [cells(table.labels(name)) for name in source]
-    assert found == list(source.values())
+        table.check_actors([])
+    assert [cells(table.labels(name)) for name in source] == list(source.values())
     assert [warning.filename for warning in caught] == [__file__]
     assert cells(read(source, na_values=[]).labels("from")) == ["ZA", "NA", "BW"]
     assert cells(read(source, na_values=["NA"]).labels("from")) == ["ZA", None, "BW"]
@@ -197,7 +197,7 @@ def test_numeric_attributes(values, expected):
 
 
 def test_other_attributes_are_labels():
-    assert cells(attribute_of(["NA", "7", " ", "ZA"], argument="x")) == ["NA", "7", None, "ZA"]
+    assert cells(attribute_of(["NA", "7", " ", "ZA"], argument="x")) == [None, "7", None, "ZA"]
     assert cells(attribute_of(pa.array([[1], None]), argument="x")) == ["[1]", None]
     with pytest.raises(InputError, match="decimal="):
         attribute_of(["1,234"], argument="x")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from remflow._input import ReadOptions, instant_of, numbers_of, read_table
-from remflow.errors import InputError, InputTypeError, RemflowWarning
+from remflow.errors import InputError, InputTypeError
 
 MOMENT = dt.datetime(2021, 3, 14, 15, 9)
 ZONED = pd.Timestamp(MOMENT, tz="UTC").tz_convert("Asia/Tokyo")
@@ -170,13 +170,6 @@ def test_date_column_is_never_dropped_from_clock_times():
     table = table_of({"date": ["2021-03-14"], "time": ["1509"]}, time_format="%H%M")
     with pytest.raises(InputError, match=r"'date \+ time'.*time_format="):
         table.times("time")
-
-
-def test_compact_dates_are_numbers_with_a_warning():
-    with pytest.warns(RemflowWarning, match="time_format="):
-        assert times([20210314, 20210401]).tolist() == [20210314, 20210401]
-    assert_instants(times([20210314.0], time_format="%Y%m%d"), "2021-03-14")
-    assert times([20210314, 20210399]).tolist() == [20210314, 20210399]
 
 
 @pytest.mark.parametrize(

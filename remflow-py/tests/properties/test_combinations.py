@@ -69,7 +69,9 @@ class Case:
             own = [getattr(self.stats, f"{it}_names") for it in self.combination.study.models]
         else:
             parts, own = [stacked.remstats_stack], [self.names]
-        sizes = np.concatenate([it[names].abs().max() for it, names in zip(parts, own, strict=True)])
+        sizes = np.concatenate(
+            [it[names].abs().max() for it, names in zip(parts, own, strict=True)]
+        )
         return np.random.default_rng(0).uniform(-1, 1, len(sizes)) / np.maximum(sizes, 1)
 
     def _estimators(self):
@@ -78,13 +80,18 @@ class Case:
         found = {"ridge": {"penalty": {"alpha": 0, "lambda": 0.01, "penalized": slopes}}}
         information = self.likelihood(beta=0 * self.beta).information
         spread = np.sqrt(np.maximum(np.diag(information), 0))
-        if spread.min() > 1e-3 and np.linalg.eigvalsh(information / spread / spread[:, None])[0] > 1e-4:
+        if (
+            spread.min() > 1e-3
+            and np.linalg.eigvalsh(information / spread / spread[:, None])[0] > 1e-4
+        ):
             found["plain"] = {}
         return found
 
     def fit(self, estimator, stats=None, **route):
         stats, options = stats or self.stats, self.estimators[estimator]
-        return remflow.remstimate(stats.history, stats, ties=self.combination.ties, **options, **route)
+        return remflow.remstimate(
+            stats.history, stats, ties=self.combination.ties, **options, **route
+        )
 
     @functools.cached_property
     def fits(self):

@@ -47,7 +47,9 @@ class Labels:
 
     def spread(self, parsed: Any, missing: Any = np.nan) -> NDArray[Any]:
         """From one parsed value for each label to one for each row."""
-        return np.asarray(np.append(parsed, missing) if (self.codes < 0).any() else parsed)[self.codes]
+        return np.asarray(np.append(parsed, missing) if (self.codes < 0).any() else parsed)[
+            self.codes
+        ]
 
 
 def _label(value: Any) -> Any:
@@ -74,7 +76,9 @@ class Column:
     def refuse(self, faulty: Any, complaint: str) -> None:
         if np.any(faulty):
             index, all = int(np.argmax(faulty)), self.distinct
-            raise InputError(f"{self.place(index)}: {quoted(all.texts[all.codes[index]])} {complaint}")
+            raise InputError(
+                f"{self.place(index)}: {quoted(all.texts[all.codes[index]])} {complaint}"
+            )
 
     @property
     def dtype(self) -> Any:
@@ -105,7 +109,9 @@ class Column:
         all = self.distinct
         typed = {at: it for at, it in enumerate(all.values) if isinstance(it, _FRACTIONAL)}
         try:
-            found = parse(_native.Texts(["0e0" if at in typed else it for at, it in enumerate(all.texts)]))
+            found = parse(
+                _native.Texts(["0e0" if at in typed else it for at, it in enumerate(all.texts)])
+            )
         except Unreadable as fault:
             fault.index = int((all.codes == fault.index).argmax())
             raise
@@ -121,7 +127,11 @@ class Column:
         if self.dtype.kind not in "iufb" or self.options.na_values:
             return self.parsed(lambda texts: texts.numbers(self.options.decimal))
         cells: Any = self.cells
-        if self.dtype.kind in "iu" and not cells.hasnans and cells.to_numpy().max(initial=0) < 2**63:
+        if (
+            self.dtype.kind in "iu"
+            and not cells.hasnans
+            and cells.to_numpy().max(initial=0) < 2**63
+        ):
             return np.array(cells, dtype=np.int64)
         return np.array(cells.to_numpy(dtype=np.float64, na_value=np.nan))
 
@@ -139,9 +149,16 @@ class Column:
     @cached_property
     def labels(self) -> Labels:
         all, bits = self.distinct, 24 if "float32" in str(self.dtype).lower() else 53
-        if isinstance(self.cells, pd.Series) and infer_dtype(self.cells).startswith(("mixed", "unknown")):
-            self.refuse([is_list_like(it) and not isinstance(it, tuple) for it in self.cells], SEVERAL)
-        rounded = [isinstance(it, float if bits == 53 else float | int) and abs(it) >= 2**bits for it in all.values]
+        if isinstance(self.cells, pd.Series) and infer_dtype(self.cells).startswith(
+            ("mixed", "unknown")
+        ):
+            self.refuse(
+                [is_list_like(it) and not isinstance(it, tuple) for it in self.cells], SEVERAL
+            )
+        rounded = [
+            isinstance(it, float if bits == 53 else float | int) and abs(it) >= 2**bits
+            for it in all.values
+        ]
         lost = "so digits of this id may be lost already; read the column as text from its source"
         self.refuse(all.spread(rounded, False), f"is a float of 2^{bits} or more, {lost}")
         ids = _native.read_ids([it if isinstance(it, str) else "" for it in all.values])
@@ -157,7 +174,9 @@ class Column:
             return self._numbers().astype(np.float64, copy=False)
         all = self.distinct.without({"", *SPELLED_AS_MISSING})
         if not all.is_ordered and {it.strip().lower() for it in all.texts} <= _BOOLEANS.keys():
-            return all.spread([_BOOLEANS[it.strip().lower()] for it in all.texts]).astype(np.float64)
+            return all.spread([_BOOLEANS[it.strip().lower()] for it in all.texts]).astype(
+                np.float64
+            )
         known = Column(pd.Series(all.values, dtype=object), self.source, options=self.options)
         try:
             numbers = known._numbers().astype(np.float64)
@@ -179,7 +198,9 @@ class Column:
                 if not self._has_codes():
                     return numbers
         if isinstance(cells, _native.Texts) or self.options.na_values:
-            cells = pd.Series(self.distinct.spread(pd.Series(self.distinct.values, dtype=object), None))
+            cells = pd.Series(
+                self.distinct.spread(pd.Series(self.distinct.values, dtype=object), None)
+            )
         if isinstance(cells.dtype, np.dtype):
             return cells.infer_objects().to_numpy(copy=True)
         # As floats, whole numbers beside a missing value would be rounded.

@@ -35,7 +35,9 @@ def event_times(table: Table, used: Collection[str], sequences: Any = None) -> N
     if (date := table.date_beside(name)) is not None:
         groups = np.zeros(len(times)) if sequences is None else sequences
         is_other = [_orders_otherwise(dates, times, groups) for dates in _readings(date)]
-        if is_other and (all(is_other) or any(it[:2].isdigit() and it[0] == "0" for it in column.distinct.texts)):
+        if is_other and (
+            all(is_other) or any(it[:2].isdigit() and it[0] == "0" for it in column.distinct.texts)
+        ):
             raise InputError(
                 f"{table.source} has a date in {quoted(date.name)}, and {quoted(name)} looks like the "
                 f"time of day. Pass columns={{'date': {date.name!r}, 'time': {name!r}}} with a format "

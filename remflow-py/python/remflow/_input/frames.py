@@ -85,7 +85,13 @@ def grid_of(source: Any, argument: str, roles: _native.Roles, fields: Sequence[s
             )
     _native.check_size(length, 0)
     rows, header = np.arange(1, length + 1, dtype=np.int64), list(map(str, names))
-    return Grid(header, rows, lambda at: as_series(columns[at], argument, is_ordered=is_ordered), False, index)
+    return Grid(
+        header,
+        rows,
+        lambda at: as_series(columns[at], argument, is_ordered=is_ordered),
+        False,
+        index,
+    )
 
 
 def _transposed(

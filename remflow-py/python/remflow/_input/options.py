@@ -45,14 +45,17 @@ class ReadOptions:
                 raise InputTypeError(f"{name}= must be {expected}, not {type(value).__name__}")
         quote, columns = self.quote, (self.columns or {}).items()
         valid = {
-            "sep": self.sep is None or (len(self.sep) == 1 and self.sep not in f"{quote or ''}\r\n\0"),
+            "sep": self.sep is None
+            or (len(self.sep) == 1 and self.sep not in f"{quote or ''}\r\n\0"),
             "quote": quote is None or bool(re.fullmatch("[!-~]", quote)),
             "decimal": self.decimal in (None, ".", ","),
             "columns": all(
-                isinstance(role, str) and (isinstance(it, str | None) or (type(it) is int and 0 <= it < 2**31))
+                isinstance(role, str)
+                and (isinstance(it, str | None) or (type(it) is int and 0 <= it < 2**31))
                 for role, it in columns
             ),
-            "time_format": self.time_format in (None, "number", *EPOCHS) or "%" in str(self.time_format),
+            "time_format": self.time_format in (None, "number", *EPOCHS)
+            or "%" in str(self.time_format),
         }
         for name, is_valid in valid.items():
             if not is_valid:

@@ -75,7 +75,9 @@ class Table:
     def index(self) -> list[Column]:
         """Return the levels of a data frame's index."""
         index = self._grid.index
-        levels = () if index is None or isinstance(index, pd.RangeIndex) else index.to_frame().items()
+        levels = (
+            () if index is None or isinstance(index, pd.RangeIndex) else index.to_frame().items()
+        )
         return [Column(cells, self.source, str(name or "its index")) for name, cells in levels]
 
     def labels(self, column: str) -> Labels:
@@ -103,7 +105,9 @@ class Table:
         cells, date = self.column(column), self.date_beside(column)
         is_chosen = column == self.role("time") and "date" in self._roles
         date = self.column(self._roles["date"]) if is_chosen else date
-        return times_of(joined(date, cells) if date and (is_chosen or lacks_dates(cells)) else cells)
+        return times_of(
+            joined(date, cells) if date and (is_chosen or lacks_dates(cells)) else cells
+        )
 
     def _skip_empty_rows_and_headers(self, needed: list[str]) -> None:
         is_header = is_empty = np.ones(len(self), dtype=bool)
@@ -111,7 +115,11 @@ class Table:
             all = self.column(name).distinct
             is_header = is_header & all.spread([it == name for it in all.texts], False)
         for name in [needed[0], *self.names]:
-            is_empty = is_empty & pd.isna(self.column(name).cells).to_numpy() if is_empty.any() else is_empty  # type: ignore[union-attr]
+            is_empty = (
+                is_empty & pd.isna(self.column(name).cells).to_numpy()
+                if is_empty.any()
+                else is_empty
+            )  # type: ignore[union-attr]
         if (is_skipped := is_empty | is_header).any():
             self._kept, self.rows = ~is_skipped, self.rows[~is_skipped]
             self._columns.clear()
@@ -122,11 +130,15 @@ class Table:
         texts = [*sides[0].labels.texts, *sides[1].labels.texts]
         if declared is not None and (found := _native.first_list(texts, declared)) is not None:
             for side in sides:
-                is_list = side.labels.spread([it == texts[found] for it in side.labels.texts], False)
+                is_list = side.labels.spread(
+                    [it == texts[found] for it in side.labels.texts], False
+                )
                 side.refuse(is_list, f"{SEVERAL}. If it is one id, list it in actors=")
         spellings = {"None", *SPELLED_AS_MISSING}.intersection(map(str.strip, texts))
         if spellings and self.options.na_values is None:
-            cells = np.array([it.labels.without(spellings).codes < it.labels.codes.clip(max=0) for it in sides])
+            cells = np.array(
+                [it.labels.without(spellings).codes < it.labels.codes.clip(max=0) for it in sides]
+            )
             row, side = divmod(int(cells.T.argmax()), 2)
             spelling = sides[side].labels.texts[sides[side].labels.codes[row]].strip()
             warn(
@@ -152,5 +164,7 @@ def read_table(
         grid = grid_of(source, argument, roles, _TUPLE_FIELDS.get(kind, ()))
         options.refuse(OF_FILES, f"{argument}, which is not a file")
     if not len(table := Table(grid, argument, roles, options)):
-        raise InputError(f"{argument} has no {'events' if kind in ('events', 'spells') else 'rows'}")
+        raise InputError(
+            f"{argument} has no {'events' if kind in ('events', 'spells') else 'rows'}"
+        )
     return table

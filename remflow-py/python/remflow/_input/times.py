@@ -36,7 +36,11 @@ def times_of(column: Column) -> NDArray[Any]:
             return _in_nanoseconds(column, column.cells, f"is outside {_YEARS}")
     if "%" in (options.time_format or ""):
         return _formatted(column, str(options.time_format))
-    times = column.finite_numbers() if options.time_format or column.dtype.kind in "iuf" else _parsed(column)
+    times = (
+        column.finite_numbers()
+        if options.time_format or column.dtype.kind in "iuf"
+        else _parsed(column)
+    )
     if times.dtype.kind == "M":
         return times
     options.refuse(["dayfirst"], f"{subject}, which holds numbers")
@@ -56,7 +60,10 @@ def times_of(column: Column) -> NDArray[Any]:
 def _parsed(column: Column) -> NDArray[Any]:
     values = column.distinct.values if isinstance(column.cells, pd.Series) else []
     if any(isinstance(it, datetime.timedelta | np.timedelta64) for it in values[:1]):
-        column.refuse(column.distinct.codes == 0, "is one of the durations in this column; convert them to numbers, as with .dt.total_seconds()")
+        column.refuse(
+            column.distinct.codes == 0,
+            "is one of the durations in this column; convert them to numbers, as with .dt.total_seconds()",
+        )
     if any(isinstance(it, datetime.date) for it in values):
         is_text = [isinstance(it, str) and it.strip() not in _NO_VALUE for it in values]
         column.refuse(
@@ -71,7 +78,10 @@ def _parsed(column: Column) -> NDArray[Any]:
 
 
 def _refuse_merged_times(column: Column, times: NDArray[np.float64]) -> None:
-    is_tied, gaps = pd.Series(times).duplicated().to_numpy() & ~np.isnan(times), np.diff(np.unique(times))
+    is_tied, gaps = (
+        pd.Series(times).duplicated().to_numpy() & ~np.isnan(times),
+        np.diff(np.unique(times)),
+    )
     spacing = np.spacing(np.abs(times).astype(np.float32))
     column.refuse(
         is_tied & ((spacing > 1) | (2 * spacing >= np.nanmin(gaps, initial=np.inf))),
@@ -105,7 +115,9 @@ def _formatted(column: Column, time_format: str) -> NDArray[Any]:
 def lacks_dates(column: Column) -> bool:
     """Tell whether the column holds clock times alone."""
     if "%" in (time_format := column.options.time_format or ""):
-        return not re.search("%[YyGmdjbBcx]", time_format) or _native.is_clock_time(first_of(column))
+        return not re.search("%[YyGmdjbBcx]", time_format) or _native.is_clock_time(
+            first_of(column)
+        )
     return _native.is_clock_time(first_of(column))
 
 
@@ -116,10 +128,15 @@ def joined(dates: Column, clocks: Column) -> Column:
     # As a number, 0915 has lost a zero at its start, and 16.40 one at its end.
     pad = "05.2f" if "%H.%M" in time_format else "06.0f" if "%H%M%S" in time_format else "04.0f"
     before = [re.sub(r"[ T]00:00:00(\.0+)?$", "", it) + " " for it in days.texts]
-    after = [format(float(it), pad) if "%H" in time_format and re.fullmatch(r"\d+\.?\d*", it) else it for it in times.texts]
+    after = [
+        format(float(it), pad) if "%H" in time_format and re.fullmatch(r"\d+\.?\d*", it) else it
+        for it in times.texts
+    ]
     cells = days.spread(np.array(before, object), "") + times.spread(np.array(after, object), "")
     cells[(days.codes < 0) | (times.codes < 0)] = None
-    return replace(clocks, cells=pd.Series(cells, dtype=object), name=f"{dates.name} + {clocks.name}")
+    return replace(
+        clocks, cells=pd.Series(cells, dtype=object), name=f"{dates.name} + {clocks.name}"
+    )
 
 
 def spans_of(column: Column) -> NDArray[np.timedelta64] | None:
