@@ -36,7 +36,6 @@ def write(path: Path, actors: int, events: int, has_dates: bool) -> None:
 
 
 def read(path: Path) -> Row:
-    """In a new process, so the time includes importing polars."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
     return {"seconds": timed(lambda: remflow.remify(path))[1], "MiB": peak_host_mib()}
 

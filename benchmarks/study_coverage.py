@@ -65,7 +65,7 @@ def fading_intervals(seed: int) -> list[pd.DataFrame]:
     for index, (name, process) in enumerate(PROCESSES.items(), start=2):
         events = thinned(process, ACTORS, EVENTS, np.random.default_rng([seed, index]))
         for likelihood in ("exact time", "ordinal"):
-            options = process.options | {"ordinal": likelihood == "ordinal"}
+            options: dict[str, Any] = process.options | {"ordinal": likelihood == "ordinal"}
             table = remflow.fit_rem(events, actors=range(ACTORS), ncores=1, **options).tidy()
             truth = process.coefficients[-len(table) :]
             tables.append(table.assign(fit=f"{name}, {likelihood}", truth=truth))

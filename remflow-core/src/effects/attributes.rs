@@ -220,17 +220,15 @@ impl Context<'_> {
                 }
                 false => "; each actor at risk needs a row".to_owned(),
             };
+            let lacking = history.actors().iter().zip(lacks_value).filter(|it| it.1);
+            let lacking = Vec::from_iter(lacking.map(|it| it.0.as_str()));
+            let near = lacking.iter().copied().chain(names.used(0..names.len()));
             refuse!(
-                "{}: {} is missing for {}{need}",
+                "{}: {} is missing for {}{need}{}",
                 table.source.name(),
                 quoted(self.variable()?),
-                listed(
-                    self.history()
-                        .actors()
-                        .iter()
-                        .zip(lacks_value)
-                        .filter_map(|(name, lacks)| lacks.then_some(name))
-                )
+                listed(&lacking),
+                lookalikes("Ids", near, |_| None).map_or_else(String::new, |it| format!(". {it}"))
             );
         }
         Ok(timeline)

@@ -5,7 +5,6 @@ use super::{Built, Context, Effect, Family::Covariate, Parameter, ParameterKind}
 use crate::covariates::{Covariates, Table, Variable};
 use crate::error::{Result, quoted, refuse};
 use crate::formula::Value;
-use crate::history::Dictionary;
 
 pub(super) const EVENT: Effect = Effect::new(
     Covariate,
@@ -58,10 +57,8 @@ fn event(cx: &Context) -> Result<Built> {
         }
         Variable::Text(labels) => {
             let levels = match is_sequence {
-                true => Dictionary::sorted(labels.used(0..length)),
-                false => {
-                    Dictionary::sorted(labels.used((0..history.time_points()).flat_map(rows_of)))
-                }
+                true => labels.levels(labels.used(0..length)),
+                false => labels.levels(labels.used((0..history.time_points()).flat_map(rows_of))),
             };
             &labels.ids(&levels).iter().map(|code| code.map_or(f64::NAN, f64::from)).collect()
         }

@@ -58,6 +58,11 @@ impl Labels {
         self.is_ordered
     }
 
+    /// Some of the `names`, as [`Self::used`] gives them, in the declared order or else sorted.
+    pub(crate) fn levels<'a>(&self, names: impl Iterator<Item = &'a str>) -> Dictionary {
+        if self.is_ordered { Dictionary::new(names) } else { Dictionary::sorted(names) }
+    }
+
     /// A column in which cells may be missing.
     pub fn from_options(cells: impl IntoIterator<Item = Option<impl ToString>>) -> Self {
         let (mut known, mut names) = (FxHashMap::default(), Vec::new());

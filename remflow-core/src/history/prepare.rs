@@ -8,7 +8,7 @@ use super::clock::{Clock, Rounding};
 use super::period::{Period, check_convention};
 use super::presence::Attendance;
 use super::{
-    Content, Convention, Dictionary, Dyad, Event, Events, HistoryOptions, Model, Prepared, RiskSet,
+    Content, Convention, Dyad, Event, Events, HistoryOptions, Labels, Model, Prepared, RiskSet,
     Side, durations, lookalikes, resolution, selection,
 };
 use crate::error::{Error, Result, Warning, counted, quoted, refuse};
@@ -41,8 +41,7 @@ pub(super) fn prepare(
     let actors = actors(table, &rows, options, &mut warnings)?;
     let types = table.types.iter().flat_map(|t| t.used(rows.iter().copied()));
     let types = blank_types.into_iter().flatten().map(String::as_str).chain(types);
-    let is_ordered = table.types.as_ref().is_some_and(|types| types.is_ordered());
-    let types = if is_ordered { Dictionary::new(types) } else { Dictionary::sorted(types) };
+    let types = table.types.as_ref().unwrap_or(&Labels::default()).levels(types);
     warn_of_lookalikes(table, &actors, &types, &mut warnings);
     let complete = rows.len();
     if !options.two_mode {

@@ -133,6 +133,12 @@ pub fn read_text(
     control: &Control,
 ) -> Result<TextTable> {
     let text = text.trim_start_matches('\u{feff}');
+    if text.trim_start_matches('%').starts_with("MatrixMarket") {
+        // Its first row gives the size of the matrix.
+        let at = text.split_inclusive('\n').take_while(|it| is_marked(it)).map(str::len).sum();
+        let marked = format!("#{}% {}", &text[..at], &text[at..]);
+        return read_text(&marked, source, roles, separator, quote, control);
+    }
     let Some(first) = text.lines().find(|it| it.contains(|it| !" \"\t;|,".contains(it))) else {
         return Ok(TextTable::default());
     };
@@ -218,9 +224,14 @@ pub fn read_text(
                 "{source}, row {line}: a quote opens a cell that runs on over lines which look like whole rows; correct it, or pass quote=None if quotes are text in this file"
             );
         }
-        let is_header_again =
-            above > 0 && cells.joined == header.joined && roles.needed().next().is_some();
+        let could_be_header = above > 0
+            && cells.joined.len() == header.joined.len()
+            && roles.needed().next().is_some();
+        let is_header_again = could_be_header && cells.joined.eq_ignore_ascii_case(&header.joined);
         if !cells.joined.is_empty() && !is_header_again {
+            if could_be_header && cells.iter().sorted().eq(header.iter().sorted()) {
+                refuse!("{source}, row {line} repeats the header in another order of columns");
+            }
             if filled_width(cells) > width {
                 refuse!(
                     "{source}, row {line} has more filled cells than the {width} of the header; name every column, and quote text that holds the separator"

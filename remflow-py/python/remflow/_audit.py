@@ -127,9 +127,10 @@ class Audit(Keyed):
                 f"{_shown(it['start'])} to {_shown(it['end'])}" for it in self.pauses[:2]
             )
             advice[
-                "Exact time treats nights and long gaps as time at risk. If nobody was at risk then, "
-                f"pauses= removes them: this audit's field 'pauses' lists {len(self.pauses):,}, "
-                f"beginning with {first}. Otherwise consider clock() or ordinal=True."
+                "Exact time treats nights and long gaps as time at risk. If nobody was at risk "
+                f"then, pauses= removes them: this audit's field 'pauses' lists "
+                f"{len(self.pauses):,}, beginning with {first}. Otherwise consider clock() or "
+                "ordinal=True."
             ] = True
         elif self.long_gaps:
             advice[

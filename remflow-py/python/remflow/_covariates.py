@@ -39,8 +39,9 @@ class Converter:
 
     def carried_attributes(self) -> _native.Covariates | None:
         """The columns that `remify` was asked to carry along."""
-        attributes = self._history._preparation.attributes if self._history else None
-        return _table(attributes, "event_attributes", "plain") if attributes else None
+        if not (self._history and (attributes := self._history._preparation.attributes)):
+            return None
+        return _table(_with_declared_levels(attributes, self._history), "event_attributes", "plain")
 
     def _convert(self, parameter: str, data: Any, variable: str) -> _native.Covariates:
         if parameter == "attr_actors":
@@ -81,6 +82,7 @@ class Converter:
             # These rows are already sorted; the core expects those that `remify` was given.
             rows = range(self._history._settings["input_length"])
             data = data.set_axis(self._history._native.input_rows()).reindex(rows)
+            data = _with_declared_levels(data, self._history)
         is_records = isinstance(data, list) and data and isinstance(data[0], Mapping)
         if (
             is_records
@@ -90,6 +92,14 @@ class Converter:
             return _table(data, "event_attr", "plain")
         values = attribute_of(data, argument="event_attr")
         return _native.Covariates.table([], None, [(variable, values)], None)
+
+
+def _with_declared_levels(columns: Any, history: EventHistory) -> dict[str, Any]:
+    levels = history._preparation.levels
+    return {
+        name: pd.Categorical(cells, levels[name]) if name in levels else cells
+        for name, cells in columns.items()
+    }
 
 
 def float_array(data: Any, name: str) -> NDArray[np.float64]:

@@ -294,7 +294,7 @@ class EventHistory(Keyed, Storable):
         return (
             (f"Resolution {self.resolution:.6g} ({unit})" if self.resolution else "No rounding")
             + (f", {pauses:,} pause{'s' * (pauses > 1)}" if pauses else "")
-            + ", with an end of observation" * self._settings["has_end"]
+            + (", with an end of observation" if self._settings["has_end"] else "")
             + ("" if self.overlap is None else f", overlap={self.overlap}")
         )
 

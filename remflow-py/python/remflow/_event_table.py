@@ -132,6 +132,6 @@ def read_later(source: Any, history: EventHistory) -> EventTable:
     if not isinstance(source, str | os.PathLike):
         options = {name: value for name, value in options.items() if name not in OF_FILES}
     reading = ReadOptions(**({} if isinstance(source, TableSource) else options))
-    kind = {"ordinal": history.ordinal, "duration": history.duration}
+    kind: dict[str, Any] = {"ordinal": history.ordinal, "duration": history.duration}
     with advising_on("events"):
         return read_events(source, reading, after=history, **kind, **names)

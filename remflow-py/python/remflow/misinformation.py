@@ -146,8 +146,8 @@ class MisinformationModel(RelationalEventModel):
 def _start_and_just_after(log: "_Log", events: pd.DataFrame) -> tuple[Any, NDArray[Any]]:
     """The first time, and a time just after each event, as a table of attributes gives them."""
     if log.history.convention == "remstats":
-        times = log.history._native.clock()[0][log.points]
-        return min(times[0], 0.0), np.nextafter(times, np.inf)
+        clock = log.history._native.clock()[0][log.points]
+        return min(clock[0], 0.0), np.nextafter(clock, np.inf)
     times = events["time"].to_numpy() if "time" in events else log.history._native.input_rows() + 1
     # A row within rounding error of an event would count for that event itself.
     if times.dtype.kind == "M":

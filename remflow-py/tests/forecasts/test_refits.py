@@ -1,5 +1,7 @@
 """Simulation draws from the process that the likelihood has, so a refit finds the coefficients."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +51,8 @@ NIGHTS = pd.DataFrame({"start": np.arange(4, UNTIL, 7), "end": np.arange(7, UNTI
 class Model(NamedTuple):
     effects: str | dict
     coef: list
-    of_history: dict = {}
-    of_statistics: dict = {}
+    of_history: Mapping = MappingProxyType({})
+    of_statistics: Mapping = MappingProxyType({})
 
 
 def actors(sender, receiver, coef, of_history=None, of_statistics=None):

@@ -244,11 +244,7 @@ def test_times_below_the_origin_matter_only_to_the_first_event():
         remflow.remify(early, convention="remstats")
 
 
-def test_doubtful_times_and_duplicates_are_kept():
-    with warned("time_format="):
-        assert (
-            remflow.remify(EVENTS[:2].assign(time=[20210131, 20210201])).events.time.diff()[1] == 70
-        )
+def test_duplicates_and_a_long_first_wait_are_kept():
     with warned("duplicate", "row 61"):
         history = remflow.remify(pd.concat([EVENTS, EVENTS[-1:]]))
     assert (history.E, history.M) == (61, 60)

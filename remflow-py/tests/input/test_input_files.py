@@ -231,7 +231,7 @@ def test_workbook_dates_and_clocks(workbook, date_1904):
 def test_workbook_cells_keep_their_type_and_digits(workbook):
     rows = [["from", "to", "weight"], ["007", 7, 1.234], [7, "7", "3,25"], [True, 8, 1e-12]]
     table = read(workbook({"log": rows}))
-    assert cells(table, "from") == ["007", 7, "true"]
+    assert cells(table, "from") == ["007", 7, True]
     assert table.numbers("weight").tolist() == [1.234, 3.25, 1e-12]
 
 
@@ -240,7 +240,7 @@ def test_workbook_cells_keep_their_type_and_digits(workbook):
     [
         ([], "no events"),
         ([HEADER], "no events"),
-        ([["who", "whom"]], "'who'.*columns="),
+        ([["who", "whom"]], "'who whom'.*columns="),
         ([HEADER, EVENTS[0], [2, "a", "b", "stray"]], "row 3 has more filled cells"),
     ],
 )

@@ -105,6 +105,23 @@ def test_a_repeated_header(save):
     assert events(pd.read_csv(save(joined.replace("\ufeff", "")))) == ROWS
 
 
+def test_a_repeated_header_in_another_case_or_order(save):
+    assert len(events(save("from,to\na,b\nFrom,To\nb,a\n"), ordinal=True)) == 2
+    with pytest.raises(InputError, match="row 3 repeats the header"):
+        events(save("from,to\na,b\nto,from\nb,a\n"), ordinal=True)
+
+
+def test_the_size_of_a_matrix_is_no_event(save):
+    text = "%%MatrixMarket matrix coordinate\n% note\n3 4 5\n" + BODY.replace(",", " ")
+    assert events(save(text, "log.mtx"), columns=POSITIONS) == ROWS
+
+
+def test_an_attribute_row_under_another_spelling_is_pointed_out():
+    people = pd.DataFrame({"name": ["Ann", "bo", "cy"], "age": [1, 2, 3]})
+    with pytest.raises(InputError, match=r"missing for 'ann'.*letter case.*'Ann'"):
+        remflow.remstats(remflow.remify(FRAME), "~ send('age')", attr_actors=people)
+
+
 def test_stray_quotes_do_not_swallow_rows(save):
     notes = ["a", '"so', "b", 'it ends"', "c"]
     lines = [f"{line},{note}\n" for line, note in zip(BODY.split(), notes, strict=True)]
@@ -136,7 +153,10 @@ def test_ids_that_only_look_like_several():
 
 
 @pytest.mark.parametrize("ordinal", [False, True])
-@pytest.mark.parametrize("dates", [DAYS, DAYS.dt.strftime("%d/%m/%Y")])
+@pytest.mark.parametrize(
+    "dates",
+    [DAYS, ["unknown", *DAYS[1:]], *map(DAYS.dt.strftime, ["%d/%m/%Y", "%Y%m%d", "%Y-%m", "%c"])],
+)
 def test_unused_dates_are_not_passed_over(ordinal, dates):
     untimed = FRAME.drop(columns="time").assign(EventDate=dates)
     for source in (untimed, untimed.set_index("EventDate")):
@@ -260,8 +280,26 @@ LEVELS = ["low", "mid", "high"]
     ],
 )
 def test_a_declared_order_sets_the_reference_level(people):
-    stats = remflow.remstats(remflow.remify(FRAME), "~ send('rank')", attr_actors=people)
+    stats = remflow.remstats(
+        remflow.remify(FRAME), "~ send('rank', categorical=TRUE)", attr_actors=people
+    )
     assert [name.rpartition(".")[2] for name in stats.names[1:]] == ["mid", "high"]
+
+
+def test_a_declared_order_of_an_event_attribute():
+    ranked = FRAME.assign(rank=pd.Categorical([*LEVELS, "low", "high"], LEVELS))
+    history = remflow.remify(ranked, event_attributes=["rank"])
+    for source in (ranked, history.events, None):
+        stats = remflow.remstats(history, remflow.effects.event("rank", source, categorical=True))
+        assert [name.rpartition(".")[2] for name in stats.names[1:]] == ["mid", "high"]
+        coded = remflow.remstats(history, remflow.effects.event("rank", source))
+        assert list(coded.to_numpy()[:, 0, 1]) == [1, 2, 0, 2]
+
+
+def test_numbers_that_pandas_sorted_as_text_stay_numbers():
+    people = pd.DataFrame({"name": ["ann", "bo", "cy"], "age": ["9", "10", "8"]}, dtype="category")
+    stats = remflow.remstats(remflow.remify(FRAME), "~ send('age')", attr_actors=people)
+    assert set(stats.to_numpy()[0, :, 1]) == {8, 9, 10}
 
 
 def test_a_declared_order_of_types():

@@ -146,7 +146,7 @@ def remtribute(
     options |= {} if arguments.choice(memory, "memory") == "full" else {"memory": memory}
     parts = list(_statistics(history, stats, effects, options)._parts.values())
     if levels is None and kind != "numeric":
-        levels = history._preparation.levels.get(column)
+        levels = history._preparation.levels.get(str(column))
     numbers, labels = _coded(events[column], attribute, kind, levels)
     native = _native.fit_attribute(parts, numbers.tolist(), kind)
     relay(native.warnings())

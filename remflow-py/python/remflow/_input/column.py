@@ -47,14 +47,13 @@ class Labels:
 
     def spread(self, parsed: Any, missing: Any = np.nan) -> NDArray[Any]:
         """From one parsed value for each label to one for each row."""
-        return np.asarray(np.append(parsed, missing) if (self.codes < 0).any() else parsed)[
-            self.codes
-        ]
+        parsed = np.append(parsed, missing) if (self.codes < 0).any() else parsed
+        return np.asarray(parsed)[self.codes]
 
 
 def _label(value: Any) -> Any:
-    if isinstance(value, _FRACTIONAL) and math.isfinite(value) and value == int(value):
-        return int(value) if abs(value) < 2**53 or isinstance(value, Decimal) else float(value)
+    if isinstance(value, _FRACTIONAL) and math.isfinite(value) and value == (whole := int(value)):
+        return whole if abs(whole) < 2**53 or isinstance(value, Decimal) else float(value)
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
@@ -86,7 +85,7 @@ class Column:
 
     @cached_property
     def distinct(self) -> Labels:
-        """The values in order of appearance, or in the declared order, so that each is parsed once."""
+        """The values in the declared order or that of appearance, so that each is parsed once."""
         if isinstance(cells := self.cells, _native.Texts):
             found = Labels(*cells.distinct())
         else:
@@ -185,7 +184,8 @@ class Column:
         else:
             # "007" and "7" are two categories, and so are numbers in an order of the user's own.
             is_merged = len(np.unique(numbers)) < len(numbers) and self._has_codes()
-            if not is_merged and not (all.is_ordered and (np.diff(numbers) < 0).any()):
+            is_own_order = all.is_ordered and all.texts != sorted(all.texts)
+            if not is_merged and not (is_own_order and (np.diff(numbers) < 0).any()):
                 return all.spread(numbers)
         return all if self.options.na_values is None else self.distinct.without({""})
 

@@ -1,5 +1,6 @@
 """The times of events, unless the table shows that its true times are others."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from remflow import _native
 from remflow._input.column import Column
 from remflow._input.messages import Unreadable, quoted
 from remflow._input.table import Table
+from remflow._input.times import head_of
 from remflow.errors import InputError
 
 _PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -22,11 +25,11 @@ def event_times(table: Table, used: Collection[str], sequences: Any = None) -> N
     if (name := table.role("time")) is None:
         unused = [table.column(it) for it in table.names if it not in (*used, *table.roles())]
         for column in [] if "time" in (table.options.columns or {}) else [*unused, *table.index()]:
-            if any(it.dtype.kind == "M" for it in _readings(column)):
+            if _holds_dates(column):
                 raise InputError(
-                    f"{table.source} has no time column, but {quoted(column.name)} holds dates; name "
-                    "it as in columns={'time': 'when'} (an index must first become a column), or "
-                    "pass columns={'time': None} to take the order of the rows"
+                    f"{table.source} has no time column, but {quoted(column.name)} holds dates; "
+                    "name it as in columns={'time': 'when'} (an index must first become a "
+                    "column), or pass columns={'time': None} to take the order of the rows"
                 )
         return None
     times, column = table.times(name), table.column(name)
@@ -35,13 +38,12 @@ def event_times(table: Table, used: Collection[str], sequences: Any = None) -> N
     if (date := table.date_beside(name)) is not None:
         groups = np.zeros(len(times)) if sequences is None else sequences
         is_other = [_orders_otherwise(dates, times, groups) for dates in _readings(date)]
-        if is_other and (
-            all(is_other) or any(it[:2].isdigit() and it[0] == "0" for it in column.distinct.texts)
-        ):
+        has_zeros = (it[:2].isdigit() and it[0] == "0" for it in column.distinct.texts)
+        if is_other and (all(is_other) or any(has_zeros)):
             raise InputError(
-                f"{table.source} has a date in {quoted(date.name)}, and {quoted(name)} looks like the "
-                f"time of day. Pass columns={{'date': {date.name!r}, 'time': {name!r}}} with a format "
-                f'such as time_format="%Y-%m-%d %H%M" to join them, {_KEEP}'
+                f"{table.source} has a date in {quoted(date.name)}, and {quoted(name)} looks like "
+                f"the time of day. Pass columns={{'date': {date.name!r}, 'time': {name!r}}} with a "
+                f'format such as time_format="%Y-%m-%d %H%M" to join them, {_KEEP}'
             )
     if packed := _packed_format(times[~np.isnan(times)]):
         raise InputError(
@@ -51,8 +53,21 @@ def event_times(table: Table, used: Collection[str], sequences: Any = None) -> N
     return times
 
 
+def _holds_dates(column: Column) -> bool:
+    """Whether most of its first cells are dates, since a few may be unreadable."""
+    texts = head_of(column)
+    if all(text.isascii() and text.isdigit() and len(text) in _PACKED for text in texts):
+        return _packed_format(np.array(texts, dtype=np.int64)) is not None
+    # The pattern adds months, and spellings that only time_format= reads.
+    return len(texts) < 2 * sum(
+        bool(re.search(r"^(19|20)\d\d-[01]\d$|\d\d:\d\d:\d\d.* (19|20)\d\d$", text))
+        or any(it.dtype.kind == "M" for it in _readings(Column(_native.Texts([text]), "")))
+        for text in texts
+    )
+
+
 def _readings(column: Column) -> list[NDArray[Any]]:
-    """The column as times, with the day first and with the month first, as far as it can be read."""
+    """The column as times, day first and month first, as far as it can be read."""
     found = []
     for dayfirst in (True, False):
         with suppress(Unreadable):

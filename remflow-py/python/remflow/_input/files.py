@@ -38,9 +38,11 @@ def read_file(path: Path, roles: _native.Roles, options: ReadOptions) -> Grid:
             options.refuse(OF_FILES, f"the Stata file {path.name}")
             return grid_of(pd.read_stata(content), path.name, roles)
         text = _decoded(content, path, options.encoding or "utf-8")
-        if suffix in (".jsonl", ".ndjson"):
+        if suffix in (".jsonl", ".ndjson", ".json"):
             options.refuse(["sep", "quote", "sheet"], f"the JSON file {path.name}")
             lines = text.removeprefix("\ufeff").split("\n")
+            if lines[0].startswith("["):
+                raise InputError(f"{path.name} is a JSON array; save it with one object on a line")
             return grid_of([json.loads(it.strip() or "{}") for it in lines], path.name, roles)
     options.refuse(["sheet"], f"the text file {path.name}")
     header, rows, columns = roles.read(text, path.name, options.sep, options.quote)
@@ -129,7 +131,7 @@ def _sheet(content: IO[bytes], path: Path, roles: _native.Roles, chosen: str | i
     if len(found := named if roles.numbered(0) is None else list(tops)) > 1:
         raise InputError(f"{path.name} has tables on {listed(found)}; choose one with sheet=")
     sheet = sheets[[*found, *tops, *names][0]]
-    cells = [[]] * (sheet.start or [0])[0] + sheet.to_python()
+    cells: list[Any] = [*[()] * (sheet.start or [0])[0], *sheet.to_python()]
     # The core chooses the rows as in a text file, and the cells keep their types.
     lines = ("\t".join(" ".join(str(cell).split()) for cell in row) for row in cells)
     header, rows, _ = roles.read("\n".join(lines), path.name, "\t", None)

@@ -54,7 +54,7 @@ def as_series(values: Any, subject: str, *, is_ordered: bool = False) -> Series:
         )
     if not isinstance(values, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(list(values), dtype=object)
-    if not getattr(values.dtype, "isnative", True):
+    if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:
         values = np.asarray(values).astype(np.dtype(values.dtype.type))
     return pd.Series(values)
 

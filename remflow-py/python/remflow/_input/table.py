@@ -113,13 +113,10 @@ class Table:
         is_header = is_empty = np.ones(len(self), dtype=bool)
         for name in needed:
             all = self.column(name).distinct
-            is_header = is_header & all.spread([it == name for it in all.texts], False)
+            is_header = is_header & all.spread(np.array(all.texts, object) == name, False)
         for name in [needed[0], *self.names]:
-            is_empty = (
-                is_empty & pd.isna(self.column(name).cells).to_numpy()
-                if is_empty.any()
-                else is_empty
-            )  # type: ignore[union-attr]
+            if is_empty.any():
+                is_empty = is_empty & np.asarray(pd.isna(self.column(name).cells))
         if (is_skipped := is_empty | is_header).any():
             self._kept, self.rows = ~is_skipped, self.rows[~is_skipped]
             self._columns.clear()
@@ -129,22 +126,20 @@ class Table:
         sides = [self.column(self._roles[role]) for role in ("sender", "receiver")]
         texts = [*sides[0].labels.texts, *sides[1].labels.texts]
         if declared is not None and (found := _native.first_list(texts, declared)) is not None:
+            advice = f"{SEVERAL}. If it is one id, list it in actors="
             for side in sides:
-                is_list = side.labels.spread(
-                    [it == texts[found] for it in side.labels.texts], False
-                )
-                side.refuse(is_list, f"{SEVERAL}. If it is one id, list it in actors=")
+                is_list = [it == texts[found] for it in side.labels.texts]
+                side.refuse(side.labels.spread(is_list, False), advice)
         spellings = {"None", *SPELLED_AS_MISSING}.intersection(map(str.strip, texts))
         if spellings and self.options.na_values is None:
-            cells = np.array(
-                [it.labels.without(spellings).codes < it.labels.codes.clip(max=0) for it in sides]
-            )
-            row, side = divmod(int(cells.T.argmax()), 2)
-            spelling = sides[side].labels.texts[sides[side].labels.codes[row]].strip()
+            own = [side.labels for side in sides]
+            cells = np.array([(it.without(spellings).codes < 0) & (it.codes >= 0) for it in own])
+            row, at = divmod(int(cells.T.argmax()), 2)
+            spelling = own[at].texts[own[at].codes[row]].strip()
             warn(
-                f"{sides[side].place(row)}: the id {spelling!r} is kept as an actor "
-                f"({cells.any(axis=0).sum()} row(s) have such an id); pass na_values=[{spelling!r}] "
-                "if it means missing, or na_values=[] if not"
+                f"{sides[at].place(row)}: the id {spelling!r} is kept as an actor "
+                f"({cells.any(axis=0).sum()} row(s) have such an id); pass "
+                f"na_values=[{spelling!r}] if it means missing, or na_values=[] if not"
             )
 
 

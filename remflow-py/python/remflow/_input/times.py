@@ -20,11 +20,11 @@ _YEARS = "the years 1678 to 2261"  # what nanoseconds in 64 bits can hold
 _NO_VALUE = {"", "NA", "NaN", "nan"}
 
 
-def first_of(column: Column) -> str:
-    """The first filled cell, as text."""
-    if isinstance(cells := column.cells, _native.Texts):
-        return next((it for it in cells.head(1000) if it not in _NO_VALUE), "")
-    return next((str(it) for it in cells.dropna()[:1000] if str(it).strip() not in _NO_VALUE), "")
+def head_of(column: Column) -> list[str]:
+    """The first filled cells, as text."""
+    cells = column.cells
+    head = cells.head(1000) if isinstance(cells, _native.Texts) else cells.dropna()[:1000]
+    return [text for it in head if (text := str(it).strip()) not in _NO_VALUE][:20] or [""]
 
 
 def times_of(column: Column) -> NDArray[Any]:
@@ -62,7 +62,7 @@ def _parsed(column: Column) -> NDArray[Any]:
     if any(isinstance(it, datetime.timedelta | np.timedelta64) for it in values[:1]):
         column.refuse(
             column.distinct.codes == 0,
-            "is one of the durations in this column; convert them to numbers, as with .dt.total_seconds()",
+            "is one of a column of durations; convert them to numbers, as by .dt.total_seconds()",
         )
     if any(isinstance(it, datetime.date) for it in values):
         is_text = [isinstance(it, str) and it.strip() not in _NO_VALUE for it in values]
@@ -85,7 +85,7 @@ def _refuse_merged_times(column: Column, times: NDArray[np.float64]) -> None:
     spacing = np.spacing(np.abs(times).astype(np.float32))
     column.refuse(
         is_tied & ((spacing > 1) | (2 * spacing >= np.nanmin(gaps, initial=np.inf))),
-        "is one of several times that float32 cannot tell apart; read the column as float64 from its source",
+        "is one of several times that float32 has merged; read them as float64 from their source",
     )
 
 
@@ -109,16 +109,16 @@ def _formatted(column: Column, time_format: str) -> NDArray[Any]:
     if "%y" in time_format:
         unclear = "has a two-digit year whose century is unclear; write years with four digits"
         column.refuse(all.spread(read.year - read.year.min() > 60, False), unclear)
-    return _in_nanoseconds(column, read.take(all.codes, fill_value=pd.NaT), complaint)
+    return _in_nanoseconds(column, read.array.take(all.codes, allow_fill=True), complaint)
 
 
 def lacks_dates(column: Column) -> bool:
     """Tell whether the column holds clock times alone."""
     if "%" in (time_format := column.options.time_format or ""):
         return not re.search("%[YyGmdjbBcx]", time_format) or _native.is_clock_time(
-            first_of(column)
+            head_of(column)[0]
         )
-    return _native.is_clock_time(first_of(column))
+    return _native.is_clock_time(head_of(column)[0])
 
 
 def joined(dates: Column, clocks: Column) -> Column:
@@ -141,7 +141,7 @@ def joined(dates: Column, clocks: Column) -> Column:
 
 def spans_of(column: Column) -> NDArray[np.timedelta64] | None:
     """The column as time spans such as 00:02:30, unless it holds numbers."""
-    if column.dtype.kind != "m" and ":" not in first_of(column):
+    if column.dtype.kind != "m" and ":" not in head_of(column)[0]:
         return None
     all = column.distinct.without(_NO_VALUE)
     spans = pd.to_timedelta([it if ":" in it else "" for it in all.texts], errors="coerce")
