@@ -145,10 +145,12 @@ impl Panel {
     }
 }
 
+/// The steps of a panel, the number of nodes and whether the last is at the end.
+type RuleKey = (Option<u64>, usize, bool);
+
 pub(super) struct Quadrature {
     smoothness: Smoothness,
-    /// By the steps of the panel, the number of nodes and whether the last is at the end.
-    rules: FxHashMap<(Option<u64>, usize, bool), Vec<(f64, f64)>>,
+    rules: FxHashMap<RuleKey, Vec<(f64, f64)>>,
 }
 
 impl Quadrature {
@@ -242,8 +244,9 @@ mod tests {
                 // Simpson's rule in log(1 + 1e3 age).
                 None => {
                     let (count, end) = (200_000, (1e3 * length).ln_1p());
-                    let weight =
-                        |at: u32| if at % count == 0 { 1.0 } else { f64::from(2 + 2 * (at % 2)) };
+                    let weight = |at: u32| {
+                        if at.is_multiple_of(count) { 1.0 } else { f64::from(2 + 2 * (at % 2)) }
+                    };
                     let value = |at: u32| {
                         let x = end * f64::from(at) / f64::from(count);
                         weight(at) * rate(x.exp_m1() / 1e3) * x.exp() / 1e3

@@ -165,8 +165,8 @@ impl<'a> Runner<'a> {
                 Draw::Nothing
                     if observed.is_some()
                         || self.drawer.state.attendance.next_change() < f64::INFINITY
-                            && !(self.model.history.reads_ranks()
-                                && !self.plan.course.moments.is_empty()) =>
+                            && (!self.model.history.reads_ranks()
+                                || self.plan.course.moments.is_empty()) =>
                 {
                     break;
                 }

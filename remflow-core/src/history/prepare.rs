@@ -8,8 +8,8 @@ use super::clock::{Clock, Rounding};
 use super::period::{Period, check_convention};
 use super::presence::Attendance;
 use super::{
-    Content, Convention, Dyad, Event, Events, HistoryOptions, Labels, Model, Prepared, RiskSet,
-    Side, durations, lookalikes, resolution, selection,
+    Content, Convention, Dictionary, Dyad, Event, Events, HistoryOptions, Labels, Model, Prepared,
+    RiskSet, Side, durations, lookalikes, resolution, selection,
 };
 use crate::error::{Error, Result, Warning, counted, quoted, refuse};
 use crate::limits;
