@@ -153,8 +153,12 @@ pub(crate) fn unknown(what: &str, name: &str, known: &[&str]) -> Error {
         let known = known.to_lowercase();
         let is_part =
             typed.len().min(known.len()) >= 3 && (known.contains(&typed) || typed.contains(&known));
-        let edits = strsim::osa_distance(&typed, &known);
-        (is_part || edits <= typed.len().max(known.len()).div_ceil(3)).then_some(edits)
+        // The name of a statistic has suffixes, as `inertia.log1p` does.
+        let stem = known.split('.').next().unwrap_or_default();
+        let is_close =
+            |it: &str| strsim::osa_distance(&typed, it) <= typed.len().max(it.len()).div_ceil(3);
+        (is_part || is_close(&known) || is_close(stem))
+            .then(|| strsim::osa_distance(&typed, &known))
     };
     let nearest = known
         .iter()

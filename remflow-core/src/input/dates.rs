@@ -11,7 +11,7 @@ use super::{Texts, Unreadable};
 use crate::error::quoted;
 use crate::history::Times;
 
-/// The date if the day comes first, the date if the month does, and whether the year has two digits.
+/// The date with the day first and with the month first, and whether its year has two digits.
 type Day = ([Option<Date>; 2], bool);
 
 fn day(text: &str) -> Day {

@@ -1,5 +1,7 @@
 //! Ids that another program has changed, and cells that hold more than one.
 
+use std::ops::RangeInclusive;
+
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
@@ -7,10 +9,19 @@ use crate::history::Labels;
 
 const LIST_SEPARATORS: [char; 4] = [';', ',', '|', '\n'];
 
+/// Marks of direction and of zero width.
+const INVISIBLE: [RangeInclusive<char>; 6] = [
+    '\u{ad}'..='\u{ad}',
+    '\u{61c}'..='\u{61c}',
+    '\u{200b}'..='\u{200f}',
+    '\u{202a}'..='\u{202e}',
+    '\u{2060}'..='\u{2069}',
+    '\u{feff}'..='\u{feff}',
+];
+
 /// The id that `text` stands for; `None` if it is a number in exponent form that has lost digits.
 pub fn read_id(text: &str) -> Option<String> {
-    let is_invisible = |it| matches!(it, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
-    let text = text.replace(is_invisible, "");
+    let text = text.replace(|it| INVISIBLE.iter().any(|marks| marks.contains(&it)), "");
     // Before these marks, a quote keeps a spreadsheet from running the cell as a formula.
     let guarded = text.strip_prefix('\'').filter(|it| it.trim().starts_with(['=', '+', '-', '@']));
     // Without a point or a plus, it may as well be a code such as 1e5.

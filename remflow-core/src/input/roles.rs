@@ -19,6 +19,8 @@ const START: Role = ("time", "time start_time start event_time timestamp datetim
 const END: Role = ("end", "end end_time");
 const DATE: Role = ("date", "");
 const DURATION: Role = ("duration", "duration");
+const WHO_ENDED: Role = ("who_ended", "who_ended");
+const SPELLS: [Role; 9] = [SENDER, RECEIVER, TYPE, START, DATE, WEIGHT, END, DURATION, WHO_ENDED];
 
 /// The names of a sender and a receiver that go together. A sender takes the first that is present.
 const PAIRS: &str = "sender/receiver sender/recipient actor1/actor2 source/target \
@@ -51,7 +53,8 @@ pub fn position_of(name: &str, header: &[String], source: &str) -> Result<usize>
         Ok(Some(position)) => Ok(position),
         Ok(None) => refuse!("{source} has no column {name}; its columns are {all}"),
         Err(_) => refuse!(
-            "{source} has more than one column called {name}: its header is {all}. Rename one, or choose one with columns="
+            "{source} has more than one column called {name}: its header is {all}. Rename one, or \
+             choose one with columns="
         ),
     }
 }
@@ -71,20 +74,7 @@ impl Roles {
     pub fn new(kind: &str, chosen: BTreeMap<String, Choice>) -> Result<Self> {
         let (roles, needed): (&[Role], _) = match kind {
             "events" => (&[SENDER, RECEIVER, TYPE, TIME, DATE, WEIGHT], 2),
-            "spells" => (
-                &[
-                    SENDER,
-                    RECEIVER,
-                    TYPE,
-                    START,
-                    DATE,
-                    WEIGHT,
-                    END,
-                    DURATION,
-                    ("who_ended", "who_ended"),
-                ],
-                2,
-            ),
+            "spells" => (&SPELLS, 2),
             "dyads" => (&[SENDER, RECEIVER, TYPE, ("time", "time"), DATE], 2),
             "actors" => (&[NAME, ("time", "time"), DATE], 1),
             "stays" => (&[NAME, ("enter", "enter"), ("exit", "exit")], 1),
@@ -113,10 +103,8 @@ impl Roles {
 
     /// The highest position among the chosen columns, if they are chosen by position.
     pub fn last_position(&self) -> Option<usize> {
-        self.chosen
-            .values()
-            .filter_map(|it| if let Choice::Position(at) = it { Some(*at) } else { None })
-            .max()
+        let position = |it: &Choice| if let Choice::Position(at) = it { Some(*at) } else { None };
+        self.chosen.values().filter_map(position).max()
     }
 
     fn names(&self, role: &Role) -> Vec<&str> {
@@ -143,12 +131,16 @@ impl Roles {
     pub fn assign(&self, header: &[String], source: &str) -> Result<BTreeMap<String, usize>> {
         let mut found = BTreeMap::new();
         for (role, choice) in &self.chosen {
-            found.insert(role.clone(), match *choice {
+            let at = match *choice {
                 Choice::Name(ref name) => position_of(name, header, source)?,
                 Choice::Position(at) if at < header.len() => at,
-                Choice::Position(at) => refuse!("columns= asks for position {at}, but {source} has {} column(s), counted from 0", header.len()),
+                Choice::Position(at) => refuse!(
+                    "columns= asks for position {at}, but {source} has {} column(s), counted from 0",
+                    header.len()
+                ),
                 Choice::Absent => continue,
-            });
+            };
+            found.insert(role.clone(), at);
         }
         if !found.values().all_unique() {
             refuse!("columns= gives one column two roles");
@@ -159,11 +151,8 @@ impl Roles {
             None if self.chosen.contains_key(role.0) => vec![],
             None => {
                 let place = |name| keys.iter().position(|key| *key == simplified(name));
-                role.1
-                    .split_whitespace()
-                    .filter_map(place)
-                    .filter(|at| !taken.values().contains(at))
-                    .collect()
+                let places = role.1.split_whitespace().filter_map(place);
+                places.filter(|at| !taken.values().contains(at)).collect()
             }
         };
         let mut columns = Vec::from_iter(self.roles.iter().map(candidates));
@@ -179,30 +168,25 @@ impl Roles {
                 let [senders, receivers] =
                     [0, 1].map(|side| listed(columns[side].iter().map(|&at| &header[at])));
                 refuse!(
-                    "in {source}, the sender could be {senders} and the receiver {receivers}; choose them with columns="
+                    "in {source}, the sender could be {senders} and the receiver {receivers}; choose \
+                     them with columns="
                 );
             };
             (columns[0], columns[1]) = (vec![pair.0], vec![pair.1]);
         }
-        for (role, own) in self
-            .roles
-            .iter()
-            .zip(columns)
-            .filter(|it| !it.1.is_empty() && !taken.contains_key(it.0.0))
-        {
-            // Refuses a name that two columns share.
-            found.insert(role.0.into(), position_of(&keys[own[0]], &keys, source)?);
+        for (role, own) in self.roles.iter().zip(columns) {
+            if !own.is_empty() && !taken.contains_key(role.0) {
+                // Refuses a name that two columns share.
+                found.insert(role.0.into(), position_of(&keys[own[0]], &keys, source)?);
+            }
         }
         Ok(found)
     }
 
     /// The error for a table without the needed columns. `seen` says what it has.
     pub fn no_header(&self, source: &str, seen: &str) -> Error {
-        let mut needed = self.roles[..self.needed].iter();
-        let wanted = needed
-            .by_ref()
-            .map(|it| format!("a {} column ({})", it.0, self.names(it).join(", ")))
-            .join(" and ");
+        let column = |role: &Role| format!("a {} column ({})", role.0, self.names(role).join(", "));
+        let wanted = self.roles[..self.needed].iter().map(column).join(" and ");
         let first = self.needed().next().unwrap_or("name");
         Error::Input(format!(
             "{source} needs {wanted}, but {seen}. Name each as in columns={{\"{first}\": \"caller\"}}, or \

@@ -1,19 +1,23 @@
 //! Delimited text: where its table begins, and which lines are rows of it.
 
+use std::borrow::Cow;
+
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use itertools::Itertools;
 
 use super::{Roles, Texts};
 use crate::control::Control;
-use crate::error::{Result, listed, quoted, refuse};
+use crate::error::{Error, Result, listed, quoted, refuse};
 
 const HEADER_WITHIN: usize = 50;
 
 /// Of two that do equally well the later loses: a comma is also a decimal mark.
 const SEPARATORS: &str = "\t;|,";
 
-/// Stands in for a separator of several bytes, and for a tab between cells that spaces separate.
+/// Stands in for a separator of several bytes.
 const UNIT_SEPARATOR: char = '\u{1f}';
+
+const QUOTES: &str = "correct it, or pass quote=None if quotes are text in this file";
 
 /// The cells of a text file under its header.
 #[derive(Debug, Clone, Default)]
@@ -77,10 +81,10 @@ impl Splitter {
         }
     }
 
-    /// For each cell of a line, whether it is a number. A row of data looks like the others in this.
+    /// For each cell of a line, whether it is a word. Rows of data are alike in this.
     fn shape(&mut self, line: &str) -> Vec<bool> {
         self.split(line);
-        self.cells.iter().map(|cell| cell.parse::<f64>().is_ok()).collect()
+        self.cells.iter().map(is_word).collect()
     }
 }
 
@@ -88,17 +92,24 @@ fn is_marked(line: &str) -> bool {
     line.starts_with(['#', '%'])
 }
 
-fn first_line(text: &str) -> &str {
-    text.split_inclusive('\n').next().unwrap_or("")
+fn is_word(cell: &str) -> bool {
+    cell.parse::<f64>().is_err()
 }
 
-/// The separator, the header, and how many bytes stand above the data.
-fn find_header(
-    top: &str,
-    roles: &Roles,
-    separators: &str,
-    quote: Option<char>,
-) -> Option<(char, Texts, usize)> {
+/// The lines that are neither empty nor marked as comments.
+fn rows_of(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|it| !it.trim().is_empty() && !is_marked(it))
+}
+
+/// The header, or the first row if the columns are chosen by position.
+struct Header {
+    separator: char,
+    cells: Texts,
+    /// How many bytes stand above the data.
+    end: usize,
+}
+
+fn find_header(top: &str, roles: &Roles, separators: &str, quote: Option<char>) -> Option<Header> {
     let starts =
         [0].into_iter().chain(top.match_indices('\n').map(|it| it.0 + 1)).take(HEADER_WITHIN);
     let found = starts.cartesian_product(separators.chars()).filter_map(|(start, separator)| {
@@ -111,12 +122,11 @@ fn find_header(
             None => (roles.is_header(cells.iter()), end),
         };
         // A title such as "Calls from A to B" is no header, as its words do not match the next row.
-        let mut next = top[end..].lines().filter(|it| !it.trim().is_empty() && !is_marked(it));
-        let is_title = separator == ' '
-            && below > 0
-            && next.next().is_some_and(|it| splitter.shape(it).len() < cells.ends.len());
+        let is_short = |next| splitter.shape(next).len() < cells.ends.len();
+        let is_title = separator == ' ' && below > 0 && rows_of(&top[end..]).take(1).any(is_short);
         let rank = (is_marked(rest), start, usize::MAX - cells.ends.len());
-        (fits && !is_title && !cells.joined.is_empty()).then_some((rank, (separator, cells, below)))
+        let is_header = fits && !is_title && !cells.joined.is_empty();
+        is_header.then_some((rank, Header { separator, cells, end: below }))
     });
     found.min_by_key(|it| it.0).map(|it| it.1)
 }
@@ -132,126 +142,123 @@ pub fn read_text(
     quote: Option<char>,
     control: &Control,
 ) -> Result<TextTable> {
-    let text = text.trim_start_matches('\u{feff}');
+    let mut text = Cow::from(text.trim_start_matches('\u{feff}'));
     if text.trim_start_matches('%').starts_with("MatrixMarket") {
         // Its first row gives the size of the matrix.
         let at = text.split_inclusive('\n').take_while(|it| is_marked(it)).map(str::len).sum();
-        let marked = format!("#{}% {}", &text[..at], &text[at..]);
-        return read_text(&marked, source, roles, separator, quote, control);
+        text.to_mut().insert_str(at, "% ");
     }
-    let Some(first) = text.lines().find(|it| it.contains(|it| !" \"\t;|,".contains(it))) else {
+    if !text.contains(|it| !" \"\t;|,\n".contains(it)) {
         return Ok(TextTable::default());
-    };
+    }
+    let given = separator.map(|it| if it.is_ascii() { it } else { UNIT_SEPARATOR }.to_string());
+    if let Some(wide) = separator.filter(|it| !it.is_ascii()) {
+        text = text.replace(wide, &UNIT_SEPARATOR.to_string()).into();
+    }
     // Twice the range of the search, since a quoted header may span lines.
     let top = &text[..text.split_inclusive('\n').take(2 * HEADER_WITHIN).map(str::len).sum()];
-    let given = separator.map(|it| if it.is_ascii() { it } else { UNIT_SEPARATOR }.to_string());
-    let with_given =
-        |text: &str| text.replace(separator.unwrap_or(' '), given.as_deref().unwrap_or(" "));
-    let delimited =
-        find_header(&with_given(top), roles, given.as_deref().unwrap_or(SEPARATORS), quote);
-    let spaced =
-        find_header(&top.replace('\t', " "), roles, " ", quote).filter(|_| given.is_none());
-    let has_more_numbers = |(_, own, _): &(char, Texts, usize),
-                            (_, other, _): &(char, Texts, usize)| {
-        own.ends.len() > other.ends.len() && own.iter().all(|cell| cell.parse::<f64>().is_ok())
-    };
-    let (text, (mark, header, above)): (std::borrow::Cow<str>, _) = match (delimited, spaced) {
-        (Some(found), spaced)
-            if !spaced.as_ref().is_some_and(|it| has_more_numbers(it, &found)) =>
-        {
-            (if found.0 == UNIT_SEPARATOR { with_given(text).into() } else { text.into() }, found)
-        }
-        (_, Some(found)) => (text.replace('\t', " ").into(), found),
-        _ => {
-            let first =
-                text.lines().find(|it| !it.trim().is_empty() && !is_marked(it)).unwrap_or(first);
-            let is_whole =
-                !first.contains(|it| separator.map_or(" \t;|,".contains(it), |own| own == it));
-            let advice = if is_whole { " (is sep= right?)" } else { "" };
-            if let Some(last) = roles.last_position() {
-                refuse!(
-                    "columns= asks for position {last}, counted from 0, but the first row of {source} is {}{advice}",
-                    quoted(first)
-                );
-            }
-            return Err(
-                roles.no_header(source, &format!("its first row is {}{advice}", quoted(first)))
-            );
-        }
-    };
-    let names = match roles.last_position() {
-        None => header.iter().take(filled_width(&header)).map(String::from).collect(),
-        Some(_) if roles.is_header(header.iter()) => refuse!(
-            "positions in columns= mean that there is no header, but {source} starts with {}; give names instead",
-            listed(header.iter())
-        ),
-        Some(_) => roles.numbered(header.ends.len()),
-    };
-    let mut table = TextTable {
-        columns: vec![Texts::default(); names.len()],
-        header: names,
-        lines: Vec::new(),
-    };
-    let mut splitter = Splitter::new(mark, quote, text.len());
-    let (mut rest, mut line) = (&text[above..], 1 + text[..above].matches('\n').count());
-    let usual = rest
-        .lines()
-        .find(|it| !it.trim().is_empty() && !is_marked(it))
-        .map(|it| splitter.shape(it));
-    let (width, is_spaced) = (table.header.len(), mark == ' ' && separator.is_none());
-    while !rest.is_empty() {
-        control.check()?;
-        if is_marked(rest) {
-            // An id may begin with the mark too, so within the data both signs of a comment must hold.
-            let signs = [
-                rest[1..].starts_with([' ', '\t', '#', '%', '\n']),
-                usual.as_ref().is_some_and(|it| *it != splitter.shape(first_line(rest))),
-            ];
-            if signs == [true; 2] || table.lines.is_empty() && signs.contains(&true) {
-                (rest, line) = (&rest[first_line(rest).len()..], line + 1);
-                continue;
-            }
-        }
-        let Some(length) = splitter.split(rest) else {
-            refuse!(
-                "{source}, row {line} has an unclosed or misplaced quote; correct it, or pass quote=None if quotes are text in this file"
-            );
+    let delimited = find_header(top, roles, given.as_deref().unwrap_or(SEPARATORS), quote);
+    // KONECT separates the cells of one row by spaces and by tabs.
+    let spaced = find_header(&top.replace('\t', " "), roles, " ", quote).filter(|own| {
+        let has_more_numbers = |other: &Header| {
+            own.cells.ends.len() > other.cells.ends.len() && !own.cells.iter().any(is_word)
         };
-        let (raw, cells) = (&rest[..length], &splitter.cells);
-        let lines = raw.trim_end_matches('\n').bytes().filter(|&byte| byte == b'\n').count() + 1;
-        if lines > 1 && swallows_rows(raw, mark, width) {
-            refuse!(
-                "{source}, row {line}: a quote opens a cell that runs on over lines which look like whole rows; correct it, or pass quote=None if quotes are text in this file"
-            );
-        }
-        let could_be_header = above > 0
-            && cells.joined.len() == header.joined.len()
-            && roles.needed().next().is_some();
-        let is_header_again = could_be_header && cells.joined.eq_ignore_ascii_case(&header.joined);
-        if !cells.joined.is_empty() && !is_header_again {
-            if could_be_header && cells.iter().sorted().eq(header.iter().sorted()) {
-                refuse!("{source}, row {line} repeats the header in another order of columns");
-            }
-            if filled_width(cells) > width {
-                refuse!(
-                    "{source}, row {line} has more filled cells than the {width} of the header; name every column, and quote text that holds the separator"
-                );
-            }
-            if is_spaced && cells.ends.len() < width {
-                refuse!(
-                    "{source}, row {line} has fewer than {width} cells, and spaces do not show which is missing; pass sep=' ' if it is always the last"
-                );
-            }
-            table
-                .columns
-                .iter_mut()
-                .zip(cells.iter().chain(std::iter::repeat("")))
-                .for_each(|(column, cell)| column.push(cell));
-            table.lines.push(line as i64);
-        }
-        (rest, line) = (&rest[length..], line + lines);
+        given.is_none() && delimited.as_ref().is_none_or(has_more_numbers)
+    });
+    let is_spaced = spaced.is_some();
+    let header = spaced.or(delimited).ok_or_else(|| no_header(top, source, roles, given))?;
+    if is_spaced {
+        text = text.replace('\t', " ").into();
     }
+    let names = match roles.last_position() {
+        None => header.cells.iter().take(filled_width(&header.cells)).map(String::from).collect(),
+        Some(_) if roles.is_header(header.cells.iter()) => refuse!(
+            "positions in columns= mean that there is no header, but {source} starts with {}; give \
+             names instead",
+            listed(header.cells.iter())
+        ),
+        Some(_) => roles.numbered(header.cells.ends.len()),
+    };
+    let columns = vec![Texts::default(); names.len()];
+    let mut table = TextTable { header: names, columns, lines: Vec::new() };
+    let splitter = Splitter::new(header.separator, quote, text.len());
+    let repeated = Some(&header.cells).filter(|_| header.end > 0 && roles.needed().count() > 0);
+    table.fill(text.split_at(header.end), source, splitter, repeated, is_spaced, control)?;
     Ok(table)
+}
+
+fn no_header(top: &str, source: &str, roles: &Roles, separator: Option<String>) -> Error {
+    let first = rows_of(top).next().unwrap_or(top.trim());
+    let is_whole = !first.contains(|it| separator.as_deref().unwrap_or(" \t;|,").contains(it));
+    let advice = if is_whole { " (is sep= right?)" } else { "" };
+    let seen = format!("its first row is {}{advice}", quoted(first));
+    match roles.last_position() {
+        Some(last) => Error::Input(format!(
+            "columns= asks for position {last} of {source}, counted from 0, but {seen}"
+        )),
+        None => roles.no_header(source, &seen),
+    }
+}
+
+impl TextTable {
+    /// Adds the rows that follow what stands `above` them, but not a `header` that comes again.
+    fn fill(
+        &mut self,
+        (above, mut rest): (&str, &str),
+        source: &str,
+        mut splitter: Splitter,
+        header: Option<&Texts>,
+        is_spaced: bool,
+        control: &Control,
+    ) -> Result<()> {
+        let (mut line, width) = (1 + above.matches('\n').count(), self.header.len());
+        let usual = rows_of(rest).next().map(|it| splitter.shape(it));
+        while let Some(first) = rest.split_inclusive('\n').next() {
+            control.check()?;
+            if is_marked(first) {
+                // An id may begin with the mark too, so within the data both signs must hold.
+                let is_prose = first[1..].starts_with([' ', '\t', '#', '%', '\n']);
+                let is_unlike = usual.as_ref().is_some_and(|it| *it != splitter.shape(first));
+                if is_prose && is_unlike || self.lines.is_empty() && (is_prose || is_unlike) {
+                    (rest, line) = (&rest[first.len()..], line + 1);
+                    continue;
+                }
+            }
+            let refuse = |fault: &str| Err(Error::Input(format!("{source}, row {line} {fault}")));
+            let Some(length) = splitter.split(rest) else {
+                return refuse(&format!("has an unclosed or misplaced quote; {QUOTES}"));
+            };
+            let (raw, cells) = (&rest[..length], &splitter.cells);
+            let lines = if length > first.len() { raw.lines().count() } else { 1 };
+            if lines > 1 && swallows_rows(raw, splitter.separator, width) {
+                return refuse(&format!("has a quote that swallows whole rows; {QUOTES}"));
+            }
+            let header = header.filter(|it| it.joined.len() == cells.joined.len());
+            let is_header = header.is_some_and(|it| it.joined.eq_ignore_ascii_case(&cells.joined));
+            if !cells.joined.is_empty() && !is_header {
+                if header.is_some_and(|it| it.iter().sorted().eq(cells.iter().sorted())) {
+                    return refuse("repeats the header in another order of columns");
+                }
+                if filled_width(cells) > width {
+                    return refuse(&format!(
+                        "has more filled cells than the {width} of the header; name every column, \
+                         and quote text that holds the separator"
+                    ));
+                }
+                if is_spaced && cells.ends.len() < width {
+                    return refuse(&format!(
+                        "has fewer than {width} cells, and spaces do not show which is missing; \
+                         pass sep=' ' if it is always the last"
+                    ));
+                }
+                let padded = cells.iter().chain(std::iter::repeat(""));
+                self.columns.iter_mut().zip(padded).for_each(|(column, cell)| column.push(cell));
+                self.lines.push(line as i64);
+            }
+            (rest, line) = (&rest[length..], line + lines);
+        }
+        Ok(())
+    }
 }
 
 fn filled_width(cells: &Texts) -> usize {
