@@ -1,4 +1,4 @@
-"""Tables and sequences in memory, as pandas columns. Imports neither polars nor pyarrow."""
+"""Tables and sequences in memory, as pandas columns. Does not import polars."""
 
 from collections.abc import Callable, Iterable, KeysView, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
@@ -42,6 +42,10 @@ def as_series(values: Any, subject: str, *, is_ordered: bool = False) -> Series:
         is_ordered, kind = str(values.dtype).startswith("Enum"), str(values.dtype)
         values = values.to_list() if "128" in kind or kind == "Object" else values.to_arrow()
     if _is_from("pyarrow", values, "Array", "ChunkedArray"):
+        import pyarrow as pa
+
+        if pa.types.is_dictionary(own := values.type):  # pyarrow 16 refuses unsigned codes
+            values = values.cast(pa.dictionary(pa.int32(), own.value_type, own.ordered))
         series: Series = pd.Series(values.to_pandas(integer_object_nulls=True))
         # The order of a dictionary is an accident, unless it is declared.
         is_accident = series.dtype == "category" and not (is_ordered or series.cat.ordered)
