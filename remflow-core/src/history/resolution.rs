@@ -117,14 +117,15 @@ impl Gaps {
         for _ in 0..10_000 {
             // The short gaps rule out the most at a time, and mostly suffice.
             let next = [count.min(4 * self.strays + 16), count].into_iter().find_map(|looked_at| {
-                let missed =
-                    self.sorted[..looked_at].iter().filter(|&&it| multiple(it, step).is_none());
                 later.clear();
-                later.extend(
-                    missed.map(|gap| gap / (floor(gap / step + TOLERANCE) + 1.0 - TOLERANCE)),
-                );
-                (later.len() > self.strays)
-                    .then(|| *later.select_nth_unstable_by(self.strays, f64::total_cmp).1)
+                later.extend(self.sorted[..looked_at].iter().map(|&gap| {
+                    let next = gap / (floor(gap / step + TOLERANCE) + 1.0 - TOLERANCE);
+                    if multiple(gap, step).is_some() { f64::INFINITY } else { next }
+                }));
+                // The bits of positive floats have their order, and compare faster.
+                let (_, &mut next, _) =
+                    later.select_nth_unstable_by_key(self.strays, |it| it.to_bits());
+                next.is_finite().then_some(next)
             });
             match next {
                 None => return Some(self.nominal(step)),

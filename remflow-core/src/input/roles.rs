@@ -135,7 +135,8 @@ impl Roles {
                 Choice::Name(ref name) => position_of(name, header, source)?,
                 Choice::Position(at) if at < header.len() => at,
                 Choice::Position(at) => refuse!(
-                    "columns= asks for position {at}, but {source} has {} column(s), counted from 0",
+                    "columns= asks for position {at}, but {source} has {} column(s), counted \
+                     from 0",
                     header.len()
                 ),
                 Choice::Absent => continue,
@@ -168,8 +169,8 @@ impl Roles {
                 let [senders, receivers] =
                     [0, 1].map(|side| listed(columns[side].iter().map(|&at| &header[at])));
                 refuse!(
-                    "in {source}, the sender could be {senders} and the receiver {receivers}; choose \
-                     them with columns="
+                    "in {source}, the sender could be {senders} and the receiver {receivers}; \
+                     choose them with columns="
                 );
             };
             (columns[0], columns[1]) = (vec![pair.0], vec![pair.1]);
@@ -189,8 +190,9 @@ impl Roles {
         let wanted = self.roles[..self.needed].iter().map(column).join(" and ");
         let first = self.needed().next().unwrap_or("name");
         Error::Input(format!(
-            "{source} needs {wanted}, but {seen}. Name each as in columns={{\"{first}\": \"caller\"}}, or \
-             give positions from 0 if there is no header: columns={{\"{first}\": 0, ...}}"
+            "{source} needs {wanted}, but {seen}. Name each as in \
+             columns={{\"{first}\": \"caller\"}}, or give positions from 0 if there is no header: \
+             columns={{\"{first}\": 0, ...}}"
         ))
     }
 }

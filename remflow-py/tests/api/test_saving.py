@@ -213,6 +213,7 @@ def test_stored_fits_in_continuous_time(name):
         assert remflow.loglik(stats, fit.coef).value == pytest.approx(value, rel=1e-8)
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="the file holds a table that pandas 3 pickled")
 def test_a_stored_facade_keeps_its_convention():
     model = pickle.loads((STORED / "v2_facade.pickle").read_bytes())
     stored = model.coef_

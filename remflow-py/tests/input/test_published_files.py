@@ -213,9 +213,10 @@ def test_times_that_differ_only_by_rounding():
     assert remflow.remify(FRAME.assign(time=[0.1, 0.3, 0.1 + 0.2, 0.3000001, 1])).M == 4
 
 
-def test_float32_times_that_have_merged():
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_float32_times_that_have_merged(dtype):
     with pytest.raises(InputError, match="float32"):
-        events(FRAME.assign(time=(FRAME.time + 1.6e9).astype("float32")))
+        events(FRAME.assign(time=(FRAME.time + 1.6e9).astype(dtype)))
     assert events(FRAME.astype({"time": "float32"})) == ROWS
 
 

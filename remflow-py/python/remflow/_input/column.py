@@ -83,6 +83,10 @@ class Column:
     def dtype(self) -> Any:
         return getattr(self.cells, "dtype", np.dtype(object))
 
+    @property
+    def is_float32(self) -> bool:
+        return bool(self.dtype.kind == "f" and self.dtype.itemsize == 4)
+
     @cached_property
     def distinct(self) -> Labels:
         """The values in the declared order or that of appearance, so that each is parsed once."""
@@ -147,7 +151,9 @@ class Column:
 
     @cached_property
     def labels(self) -> Labels:
-        all, bits = self.distinct, 24 if "float32" in str(self.dtype).lower() else 53
+        if self.dtype.kind in "iu":
+            return self.distinct
+        all, bits = self.distinct, 24 if self.is_float32 else 53
         if isinstance(self.cells, pd.Series) and infer_dtype(self.cells).startswith(
             ("mixed", "unknown")
         ):

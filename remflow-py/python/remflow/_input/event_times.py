@@ -82,9 +82,10 @@ def _orders_otherwise(dates: NDArray[Any], times: NDArray[Any], groups: NDArray[
 
 
 def _packed_format(times: NDArray[Any]) -> str | None:
+    least, most = (times.min(), times.max()) if len(times) else (0, 0)
     for digits, time_format in _PACKED.items():
-        years = times // 10 ** (digits - 4)
-        if len(times) and years.min() >= 1678 and years.max() <= 2261 and not (times % 1).any():
+        year = 10 ** (digits - 4)
+        if least >= 1678 * year and most < 2262 * year and not (times % 1).any():
             texts = np.unique(times).astype(np.int64).astype(str)
             if not pd.to_datetime(texts, format=time_format, errors="coerce").hasnans:
                 return time_format

@@ -60,7 +60,7 @@ def as_series(values: Any, subject: str, *, is_ordered: bool = False) -> Series:
         return pd.Series(list(values), dtype=object)
     if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:
         values = np.asarray(values).astype(np.dtype(values.dtype.type))
-    return pd.Series(values)
+    return values if isinstance(values, pd.Series) else pd.Series(values)
 
 
 def grid_of(source: Any, argument: str, roles: _native.Roles, fields: Sequence[str] = ()) -> Grid:

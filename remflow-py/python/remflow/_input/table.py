@@ -42,7 +42,7 @@ class Table:
         found = roles.assign(self._header, source) if len(self) else []
         self._roles = {role: self.names[position] for role, position in found}
         self._columns: dict[str, Column] = {}
-        self._kept: Any = slice(None)
+        self._kept: NDArray[np.bool_] | None = None
         if found and roles.needed() and not grid.is_text:
             self._skip_empty_rows_and_headers([self._roles[role] for role in roles.needed()])
 
@@ -68,7 +68,8 @@ class Table:
     def column(self, name: str) -> Column:
         if name not in self._columns:
             cells = self._grid.column(self.names.index(name))
-            cells = cells.iloc[self._kept] if isinstance(cells, pd.Series) else cells
+            if self._kept is not None and isinstance(cells, pd.Series):
+                cells = cells.iloc[self._kept]
             self._columns[name] = Column(cells, self.source, name, self.rows, self.options)
         return self._columns[name]
 
@@ -110,13 +111,13 @@ class Table:
         )
 
     def _skip_empty_rows_and_headers(self, needed: list[str]) -> None:
-        is_header = is_empty = np.ones(len(self), dtype=bool)
+        is_header, is_empty = np.ones((2, len(self)), dtype=bool)
         for name in needed:
             all = self.column(name).distinct
-            is_header = is_header & all.spread(np.array(all.texts, object) == name, False)
-        for name in [needed[0], *self.names]:
-            if is_empty.any():
-                is_empty = is_empty & np.asarray(pd.isna(self.column(name).cells))
+            is_header &= all.codes == (all.texts.index(name) if name in all.texts else -2)
+            is_empty &= all.codes < 0
+        for name in self.names if is_empty.any() else ():
+            is_empty &= np.asarray(pd.isna(self.column(name).cells))
         if (is_skipped := is_empty | is_header).any():
             self._kept, self.rows = ~is_skipped, self.rows[~is_skipped]
             self._columns.clear()

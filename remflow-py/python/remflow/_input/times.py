@@ -45,7 +45,7 @@ def times_of(column: Column) -> NDArray[Any]:
         return times
     options.refuse(["dayfirst"], f"{subject}, which holds numbers")
     column.refuse(np.isinf(times), "is infinite; correct or remove it")
-    if "float32" in str(column.dtype).lower():
+    if column.is_float32:
         _refuse_merged_times(column, times)
     if times.dtype.kind == "f" and (np.abs(times) < 2**63).all() and not (times % 1).any():
         times = times.astype(np.int64)
