@@ -88,14 +88,9 @@ struct Gaps {
     noise: f64,
 }
 
-/// For numbers from 0. Without SSE4, `f64::floor` is a slow call into the C library.
-fn floor(number: f64) -> f64 {
-    if number < 1e18 { number as i64 as f64 } else { number }
-}
-
 /// The number of steps in a gap, if that is nearly whole.
 fn multiple(gap: f64, step: f64) -> Option<f64> {
-    let count = floor(gap / step + 0.5);
+    let count = (gap / step).round();
     (count >= 1.0 && (gap / step - count).abs() <= TOLERANCE * (1.0 + 1e-9)).then_some(count)
 }
 
@@ -117,15 +112,14 @@ impl Gaps {
         for _ in 0..10_000 {
             // The short gaps rule out the most at a time, and mostly suffice.
             let next = [count.min(4 * self.strays + 16), count].into_iter().find_map(|looked_at| {
+                let missed =
+                    self.sorted[..looked_at].iter().filter(|&&it| multiple(it, step).is_none());
                 later.clear();
-                later.extend(self.sorted[..looked_at].iter().map(|&gap| {
-                    let next = gap / (floor(gap / step + TOLERANCE) + 1.0 - TOLERANCE);
-                    if multiple(gap, step).is_some() { f64::INFINITY } else { next }
-                }));
-                // The bits of positive floats have their order, and compare faster.
-                let (_, &mut next, _) =
-                    later.select_nth_unstable_by_key(self.strays, |it| it.to_bits());
-                next.is_finite().then_some(next)
+                later.extend(
+                    missed.map(|gap| gap / ((gap / step + TOLERANCE).floor() + 1.0 - TOLERANCE)),
+                );
+                (later.len() > self.strays)
+                    .then(|| *later.select_nth_unstable_by(self.strays, f64::total_cmp).1)
             });
             match next {
                 None => return Some(self.nominal(step)),
