@@ -39,7 +39,7 @@ class Preparation:
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
 
-def _with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:
+def with_python_types(names: list[str], labels: Sequence[Any]) -> list[Any]:
     """For each of the core's names, the first of the user's labels that it stands for."""
     backwards = labels[::-1]
     found = dict(zip(_native.canonical_labels(list(map(str, backwards))), backwards, strict=True))
@@ -98,12 +98,12 @@ class EventHistory(Keyed, Storable):
 
     @cached_property
     def _labels(self) -> list[Any]:
-        return _with_python_types(self._native.actors(), self._preparation.actor_labels)
+        return with_python_types(self._native.actors(), self._preparation.actor_labels)
 
     @cached_property
     def _sequence_labels(self) -> list[Any]:
         names = [str(own.sequence_label()) for own in self._members]
-        return _with_python_types(names, self._preparation.sequence_labels)
+        return with_python_types(names, self._preparation.sequence_labels)
 
     @cached_property
     def _sequences(self) -> list["EventHistory"]:
@@ -155,7 +155,7 @@ class EventHistory(Keyed, Storable):
     @cached_property
     def event_types(self) -> list[Any]:
         """The types in the order of their ids; empty unless there are at least two."""
-        return _with_python_types(self._native.types(), self._preparation.type_labels)
+        return with_python_types(self._native.types(), self._preparation.type_labels)
 
     @cached_property
     def _times(self) -> NDArray[Any]:

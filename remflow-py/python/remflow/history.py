@@ -8,7 +8,13 @@ from remflow import _arguments as arguments
 from remflow import _native
 from remflow._audit import Audit, audit
 from remflow._ends import who_ended
-from remflow._event_history import DurationHistory, EventHistory, Preparation, history_of
+from remflow._event_history import (
+    DurationHistory,
+    EventHistory,
+    Preparation,
+    history_of,
+    with_python_types,
+)
 from remflow._event_table import read_events, remembered
 from remflow._history_options import history_options, labels_in, times_of
 from remflow._input import ReadOptions, Table, TableSource
@@ -144,6 +150,9 @@ def remify(
     threads = arguments.threads(ncores)
 
     native = _native.History(events.native, options, threads)
+    levels = {name: _declared_levels(table, name) for name in carried}
+    if types and types.is_ordered:
+        levels["event_type"] = with_python_types(native.types(), types.values)
     preparation = Preparation(
         actor_labels=labels_in(options, events.senders, events.receivers),
         type_labels=types.values if types else [],
@@ -154,8 +163,7 @@ def remify(
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
         threads=threads,
         reading=remembered(table.options, **per_event),
-        levels={it: own for it in carried if (own := _declared_levels(table, it))}
-        | ({"event_type": types.values} if types and types.is_ordered else {}),
+        levels={name: own for name, own in levels.items() if own},
         sequence_labels=events.sequences.values if events.sequences else (),
     )
     relay(native.warnings())

@@ -303,6 +303,23 @@ def test_numbers_that_pandas_sorted_as_text_stay_numbers():
     assert set(stats.to_numpy()[0, :, 1]) == {8, 9, 10}
 
 
+@pytest.mark.parametrize("levels", [["talk ", "mail"], ["7.0", "3"]])
+def test_declared_types_are_spelled_as_in_the_history(levels):
+    typed = FRAME.assign(type=pd.Categorical([*levels, *levels, levels[0]], levels))
+    history = remflow.remify(typed)
+    effect = remflow.effects.event("event_type", history.events, categorical=True)
+    assert remflow.remstats(history, effect).names[1:] == [f"event_event_type.{levels[1]}"]
+
+
+def test_later_times_that_differ_only_by_rounding():
+    history = remflow.remify(FRAME)
+    fit = remflow.remstimate(history, remflow.remstats(history, "~ reciprocity()"))
+    later = FRAME[:2].assign(sender=["ann", "bo"], receiver=["bo", "ann"])
+    assert 10.1 + 0.2 != 10.3
+    merged, equal = (fit.score(later.assign(time=[10.1 + 0.2, it])) for it in (10.3, 10.1 + 0.2))
+    assert list(merged.log_prob) == list(equal.log_prob)
+
+
 def test_a_declared_order_of_types():
     typed = FRAME.assign(type=pd.Categorical(["talk", "mail"] * 2 + ["talk"], ["talk", "mail"]))
     assert list(remflow.remify(typed).event_types) == ["talk", "mail"]
