@@ -159,11 +159,12 @@ pub fn read_text(
     let top = &text[..text.split_inclusive('\n').take(2 * HEADER_WITHIN).map(str::len).sum()];
     let delimited = find_header(top, roles, given.as_deref().unwrap_or(SEPARATORS), quote);
     // KONECT separates the cells of one row by spaces and by tabs.
-    let spaced = find_header(&top.replace('\t', " "), roles, " ", quote).filter(|own| {
+    let spaced = given.is_none().then(|| find_header(&top.replace('\t', " "), roles, " ", quote));
+    let spaced = spaced.flatten().filter(|own| {
         let has_more_numbers = |other: &Header| {
             own.cells.ends.len() > other.cells.ends.len() && !own.cells.iter().any(is_word)
         };
-        given.is_none() && delimited.as_ref().is_none_or(has_more_numbers)
+        delimited.as_ref().is_none_or(has_more_numbers)
     });
     let is_spaced = spaced.is_some();
     let header = spaced.or(delimited).ok_or_else(|| no_header(top, source, roles, given))?;

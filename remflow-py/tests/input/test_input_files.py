@@ -197,7 +197,7 @@ def test_unusable_files_are_named(tmp_path, save, workbook):
     for path in damaged:
         path.write_bytes(path.read_bytes()[:-30])
     (tmp_path / "folder.csv").mkdir()
-    for path in [*damaged, tmp_path / "folder.csv"]:
+    for path in [*damaged, save(CLEAN, "log.json"), tmp_path / "folder.csv"]:
         with pytest.raises(InputError, match=path.name):
             read(path)
     with pytest.raises(MissingFileError, match=r"absent\.csv"):

@@ -114,10 +114,9 @@ def _formatted(column: Column, time_format: str) -> NDArray[Any]:
 
 def lacks_dates(column: Column) -> bool:
     """Tell whether the column holds clock times alone."""
-    if "%" in (time_format := column.options.time_format or ""):
-        return not re.search("%[YyGmdjbBcx]", time_format) or _native.is_clock_time(
-            head_of(column)[0]
-        )
+    time_format = column.options.time_format or ""
+    if "%" in time_format and not re.search("%[YyGmdjbBcx]", time_format):
+        return True
     return _native.is_clock_time(head_of(column)[0])
 
 
