@@ -3,12 +3,12 @@
 use criterion::{Criterion, Throughput};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use remflow_core::engine::on_each_instruction_set;
+use remflow_core::likelihood::Likelihood;
+use remflow_core::likelihood::backend::on_each_instruction_set;
 use remflow_core::ndarray::Array3;
-use remflow_core::{
-    Arrays, Control, Evaluator, Events, History, HistoryOptions, Likelihood, LikelihoodOptions,
-    Statistics,
-};
+use remflow_core::statistics::Arrays;
+use remflow_core::sums::Evaluator;
+use remflow_core::{Control, Events, History, HistoryOptions, LikelihoodOptions, Statistics};
 
 const BETA: [f64; 4] = [0.1, -0.2, 0.3, 0.2];
 const EFFECTS: [&str; 4] = ["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity"];

@@ -59,82 +59,31 @@
 //! The feature `polars` adds `Events::from_polars` and `Fit::to_polars`. The feature `lapack`
 //! does the small dense algebra with the system's OpenBLAS.
 
-mod backend;
-mod choice;
-mod comparison;
-mod control;
-mod covariates;
-mod design;
-mod diagnostics;
-mod effects;
-mod effects_over_time;
-mod error;
-mod estimate;
-mod evaluate;
-mod floats;
-mod forecast;
-mod formula;
-#[cfg(feature = "polars")]
-mod frames;
-mod groups;
-mod history;
-mod inference;
-pub mod input;
-mod intervals;
-mod likelihood;
-mod limits;
-mod linalg;
-mod packed;
-mod past;
-mod saving;
-mod simd;
-mod spans;
-mod statistics;
+pub mod analysis;
+pub mod data;
+pub mod design;
+pub mod effects;
+pub mod estimate;
+pub mod forecast;
+pub mod formula;
+pub mod likelihood;
+pub mod math;
+pub mod saving;
+pub mod statistics;
+pub mod sums;
+pub mod support;
 
-pub use backend::{BACKEND_NAMES, Backend, Cpu, Ndarray, Plan, Usage, select_backend};
-pub use comparison::likelihood_difference;
-pub use control::{Control, Progress};
-pub use covariates::{Covariates, Table, Variable};
-pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residuals};
-pub use effects::{EFFECTS, Effect, Family, Parameter, ParameterKind};
-pub use effects_over_time::{EffectsOverTime, effects_over_time};
-pub use error::{Error, Result, Warning, WarningKind};
-pub use estimate::{
-    AttributeFit, AttributeKind, Bayes, Classes, Cluster, Clusters, Coefficient, CrossValidation,
-    Details, ElasticNet, Estimator, Fit, FitOptions, Folds, HalfLife, LambdaRule, Leapfrog,
-    Mixture, NormalPrior, Path, Penalised, Posterior, RandomEffect, RandomTerm, Shrinkage,
-    ShrinkagePrior, Shrunk, Stop, Waic, Window, WindowFits, Windows, fit, fit_attribute,
-    fit_windows,
-};
-pub use evaluate::Evaluator;
-pub use forecast::{
-    Accuracy, Envelope, Evaluation, Forecast, GoodnessOfFit, Holdout, Predicted, Prediction, Run,
-    Score, Scores, Simulated, Simulation, Start, evaluate,
-};
-pub use formula::{Formula, Term, Value};
-pub use groups::{Factor, Group};
-pub use history::{
-    Audit, Convention, Dyad, Ends, Epoch, Event, Events, History, HistoryOptions, Labels,
-    ManualRiskSet, Model, Origin, Pauses, Presence, Resolution, RiskSet, RiskSetKind, Row, Source,
-    Stays, Time, TimeUnit, Times,
-};
-pub use inference::{Constancy, Test, lr_test, test_constant_effects};
-pub use likelihood::{Likelihood, LikelihoodOptions, LogLikelihood, Ties, log_likelihood, plan};
 pub use ndarray;
-pub use past::Memory;
-pub use saving::Saved;
-pub use statistics::{Arrays, InstantEnds, Part, Sampling, Statistics, StatisticsOptions, Step};
 
-/// What a [`Backend`] in another of remflow's crates needs. It may change in any release.
-#[doc(hidden)]
-pub mod engine {
-    pub use crate::backend::{
-        Crew, Engine, Fallback, Remote, Selector, Station, Stations, Task, on_each_instruction_set,
-    };
-    pub use crate::design::{Changes, Input, Instruction, Layer, Program, Role, Scope};
-    pub use crate::evaluate::ROUNDING;
-    pub use crate::likelihood::{Derivatives, Rule, Scoring};
-    pub use crate::limits::{check_memory, check_memory_or, check_size};
-    pub use crate::packed::len as packed_len;
-    pub use crate::statistics::RowCursor;
-}
+pub use analysis::diagnose;
+pub use data::history::{Events, History, HistoryOptions, Model};
+pub use effects::EFFECTS;
+pub use estimate::{Fit, FitOptions, fit};
+pub use formula::Memory;
+pub use formula::{Formula, Term};
+pub use likelihood::LikelihoodOptions;
+pub use likelihood::backend::select_backend;
+pub use saving::Saved;
+pub use statistics::{Statistics, StatisticsOptions};
+pub use support::control::Control;
+pub use support::error::{Error, Result, Warning};

@@ -7,12 +7,12 @@
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::control::Control;
-use crate::error::{Error, Result, quoted, refuse};
+use crate::data::history::{Events, History, HistoryOptions};
 use crate::estimate::Fit;
-use crate::floats;
-use crate::history::{Events, History, HistoryOptions};
-use crate::statistics::{Arrays, Origin, Part, Statistics};
+use crate::statistics::{Arrays, Part, Provenance, Statistics};
+use crate::support::control::Control;
+use crate::support::error::{Error, Result, quoted, refuse};
+use crate::support::floats;
 
 /// Version 1 is REMFlow's, which the Python package reads.
 const VERSION: u64 = 3;
@@ -35,7 +35,7 @@ pub struct Saved {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct FileHeader {
     schema: String,
     schema_version: u64,
 }
@@ -57,12 +57,12 @@ struct Document {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Written {
-    Design(Origin),
-    Rows(Rows),
+    Design(Provenance),
+    Rows(SavedRows),
 }
 
 #[derive(Serialize, Deserialize)]
-struct Rows {
+struct SavedRows {
     part: Part,
     names: Vec<String>,
     points: Option<Vec<usize>>,
@@ -73,8 +73,8 @@ struct Rows {
     weights: Option<Vec<Array1<f64>>>,
     ids: Option<Vec<Vec<u64>>>,
     /// That of a sample.
-    #[serde(default)]
-    origin: Origin,
+    #[serde(default, rename = "origin")]
+    provenance: Provenance,
 }
 
 impl Saved {
@@ -121,12 +121,12 @@ impl Saved {
 
     /// The `schema_version` of some JSON.
     pub fn version_of(text: &str) -> Result<u64> {
-        Ok(serde_json::from_str::<Header>(text).map_err(damaged)?.schema_version)
+        Ok(serde_json::from_str::<FileHeader>(text).map_err(damaged)?.schema_version)
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote. It runs no code from the text.
     pub fn from_json(text: &str, control: &Control) -> Result<Self> {
-        let Header { schema, schema_version } = serde_json::from_str(text).map_err(damaged)?;
+        let FileHeader { schema, schema_version } = serde_json::from_str(text).map_err(damaged)?;
         if !(OLDEST_VERSION..=VERSION).contains(&schema_version) {
             refuse!(
                 "{} has the unknown schema_version {schema_version}; this remflow writes {VERSION}",
@@ -179,7 +179,7 @@ fn damaged(error: serde_json::Error) -> Error {
 }
 
 fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
-    let origin = statistics.origin().trimmed(statistics.history());
+    let provenance = statistics.provenance().trimmed(statistics.history());
     if statistics.is_split() {
         refuse!(
             "statistics with split waiting times cannot be saved; save those that they came from"
@@ -187,11 +187,11 @@ fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
     }
     if !statistics.is_stored() {
         // Loading finds again what moves.
-        return Ok(Written::Design(Origin { motion: Default::default(), ..origin }));
+        return Ok(Written::Design(Provenance { motion: Default::default(), ..provenance }));
     }
     let values = statistics.stacked_as_they_are(None, control)?;
     let arrays = statistics.arrays_with(statistics.names().to_vec(), values.view());
-    Ok(Written::Rows(Rows {
+    Ok(Written::Rows(SavedRows {
         matrices: arrays.matrices.iter().map(|matrix| matrix.to_owned()).collect(),
         weights: arrays.weights.map(|all| all.iter().map(|weights| weights.to_owned()).collect()),
         part: arrays.part,
@@ -199,16 +199,25 @@ fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
         points: arrays.points,
         observed: arrays.observed,
         ids: arrays.ids,
-        origin,
+        provenance,
     }))
 }
 
 fn read(written: Written, history: &History, control: &Control) -> Result<Statistics> {
     match written {
-        Written::Design(origin) => origin.follow(history, control),
-        Written::Rows(Rows { part, names, points, matrices, observed, weights, ids, origin }) => {
-            if !origin.recipes.is_empty()
-                && (origin.columns.len() != names.len() || !origin.motion.is_sound())
+        Written::Design(provenance) => provenance.compute(history, control),
+        Written::Rows(SavedRows {
+            part,
+            names,
+            points,
+            matrices,
+            observed,
+            weights,
+            ids,
+            provenance,
+        }) => {
+            if !provenance.specs.is_empty()
+                && (provenance.columns.len() != names.len() || !provenance.motion.is_sound())
             {
                 refuse!("the sample does not agree with its formula");
             }
@@ -216,7 +225,8 @@ fn read(written: Written, history: &History, control: &Control) -> Result<Statis
                 Arrays::new(names, matrices.iter().map(|matrix| matrix.view()).collect(), observed);
             arrays.weights =
                 weights.as_ref().map(|all| all.iter().map(|weights| weights.view()).collect());
-            (arrays.part, arrays.points, arrays.ids, arrays.origin) = (part, points, ids, origin);
+            (arrays.part, arrays.points, arrays.ids, arrays.provenance) =
+                (part, points, ids, provenance);
             Statistics::from_arrays(history, &arrays, control)
         }
     }

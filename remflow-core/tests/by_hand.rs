@@ -1,10 +1,14 @@
 //! The public Rust interface, against closed forms on tiny histories.
 
+use remflow_core::data::covariates::{Covariates, Table};
+use remflow_core::likelihood::log_likelihood;
+use remflow_core::math::newton::Stop;
 use remflow_core::ndarray::array;
+use remflow_core::statistics::Arrays;
+use remflow_core::sums::Evaluator;
 use remflow_core::{
-    Arrays, Control, Covariates, Error, Evaluator, Events, FitOptions, Formula, History,
-    HistoryOptions, LikelihoodOptions, Result, Statistics, StatisticsOptions, Stop, Table, Term,
-    fit, log_likelihood, select_backend,
+    Control, Error, Events, FitOptions, Formula, History, HistoryOptions, LikelihoodOptions,
+    Result, Statistics, StatisticsOptions, Term, fit, select_backend,
 };
 
 fn assert_close(got: f64, want: f64) {
@@ -137,7 +141,7 @@ fn polars_frames_in_and_out() -> std::result::Result<(), Box<dyn std::error::Err
     let dates = frame.column("time")?.cast(&DataType::Date)?;
     frame.with_column(dates)?;
     let (mut options, control) = (HistoryOptions::default(), Control::default());
-    options.time_unit = remflow_core::TimeUnit::Days;
+    options.time_unit = remflow_core::data::history::TimeUnit::Days;
     let history = History::new(&Events::from_polars(&frame)?, &options, &control)?;
     assert_eq!(history.actors(), ["7", "8"]);
 

@@ -1,9 +1,9 @@
 //! Each estimator, as a Rust program calls it.
 
-use remflow_core::{
-    AttributeKind, Bayes, Control, ElasticNet, Estimator, Events, FitOptions, History, RandomTerm,
-    Statistics, Windows, fit, fit_attribute, fit_windows,
+use remflow_core::estimate::{
+    AttributeKind, Bayes, ElasticNet, Estimator, RandomTerm, Windows, fit_attribute, fit_windows,
 };
+use remflow_core::{Control, Events, FitOptions, History, Statistics, fit};
 
 /// Four actors send 300 events at a constant rate. Actor 0 sends five in eight.
 fn statistics(formula: &str) -> Statistics {

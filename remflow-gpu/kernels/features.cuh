@@ -1,4 +1,4 @@
-// The features of one layer at one time point.
+// The features of one row block at one time point.
 //
 // z = (1, sender features, receiver features, cell features). The host sets where the last two
 // start, and writes the three functions that compute them from raw values.

@@ -43,7 +43,7 @@ KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ pa
     merged[thread_number()] = place.line == 0 ? top : sum;
 }
 
-// One layer's merged sums at one step, read by statistic.
+// One row block's merged sums at one step, read by statistic.
 struct FeatureSums {
     const double* sums;
     u64 steps;
@@ -85,7 +85,7 @@ struct FeatureSums {
 };
 
 // `offsets` holds the statistics of a row whose features are 0, `offset_stride` apart.
-KERNEL layer_moments(const double* __restrict__ merged, u64 lines, const u32* __restrict__ features,
+KERNEL row_block_moments(const double* __restrict__ merged, u64 lines, const u32* __restrict__ features,
                      const double* __restrict__ offsets, u64 offset_stride, u64 is_mirrored,
                      const double* __restrict__ betas, u64 statistics, u64 steps, u64 vectors,
                      double* __restrict__ moments) {
@@ -113,11 +113,11 @@ KERNEL layer_moments(const double* __restrict__ merged, u64 lines, const u32* __
     moments[thread_number()] = moment;
 }
 
-// What one entry needs of the moments of all layers together.
+// What one entry needs of the moments of all row blocks together.
 struct Moments {
     double log_total, mean_k, mean_l, covariance;
 
-    // `at` points to the log total of a layer. An index of -1 reads nothing of meaning.
+    // `at` points to the log total of a row block. An index of -1 reads nothing of meaning.
     DEVICE Moments(const double* at, u64 steps, int k, int l)
         : log_total(at[0]),
           mean_k(at[packed_at(k + 1, 0) * steps]),
@@ -198,8 +198,8 @@ DEVICE double efron(const Events& events, const Moments& set, int k, int l) {
     return sum;
 }
 
-// `moments` holds those of one layer after another.
-KERNEL score_steps(const double* __restrict__ moments, u64 layers, const u32* __restrict__ rules,
+// `moments` holds those of one row block after another.
+KERNEL score_steps(const double* __restrict__ moments, u64 row_blocks, const u32* __restrict__ rules,
                    const double* __restrict__ waiting_times, const double* __restrict__ rows,
                    const u64* __restrict__ event_starts, const double* __restrict__ references,
                    const double* __restrict__ centre,
@@ -211,10 +211,10 @@ KERNEL score_steps(const double* __restrict__ moments, u64 layers, const u32* __
     const Entry entry = unpacked(place.line);
     const int k = entry.row - 1, l = entry.column - 1;
 
-    const double* first_layer = moments + place.vector * lines * steps + place.step;
-    Moments set(first_layer, steps, k, l);
-    for (u64 layer = 1; layer < layers; ++layer) {
-        set.merge(Moments(first_layer + layer * vectors * lines * steps, steps, k, l));
+    const double* first_row_block = moments + place.vector * lines * steps + place.step;
+    Moments set(first_row_block, steps, k, l);
+    for (u64 row_block = 1; row_block < row_blocks; ++row_block) {
+        set.merge(Moments(first_row_block + row_block * vectors * lines * steps, steps, k, l));
     }
     const u64 first = event_starts[place.step];
     const Events events{rows + first * statistics, references + place.step * statistics,

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use remflow_core::engine::{Engine, Fallback, Selector, Task};
-use remflow_core::{Backend, Control, Cpu, Error, Evaluator, Plan, Result};
+use remflow_core::likelihood::backend::{Backend, Cpu, Engine, Fallback, Plan, Selector, Task};
+use remflow_core::sums::Evaluator;
+use remflow_core::{Control, Error, Result};
 
 use crate::cost;
 use crate::device::Gpu;
 use crate::engine::CudaEngine;
-use crate::layout::Layout;
+use crate::layout::DeviceLayout;
 
 /// Set this once `tools/gpu/validate` has passed on a physical GPU.
 const AUTO_TAKES_GPU: bool = false;
@@ -40,13 +41,13 @@ impl Cuda {
         Gpu::find(number).map(|gpu| Self(Arc::new(gpu)))
     }
 
-    fn layout(&self, task: &Task) -> Result<Layout> {
-        Layout::new(task, &self.0.speed, self.0.free_bytes()?)
+    fn layout(&self, task: &Task) -> Result<DeviceLayout> {
+        DeviceLayout::new(task, &self.0.speed, self.0.free_bytes()?)
     }
 
     /// The plan, if it fits into this much of the GPU's memory and takes less than `seconds`.
     fn plan_within(&self, task: &Task, free_bytes: usize, seconds: f64) -> Option<Plan> {
-        let layout = Layout::new(task, &self.0.speed, free_bytes).ok()?;
+        let layout = DeviceLayout::new(task, &self.0.speed, free_bytes).ok()?;
         let plan = cost::plan(self, &self.0.speed, task, &layout);
         let fits = plan.device_memory_bytes < free_bytes as u64;
         (fits && cost::gpu_seconds(&plan, task.passes) < seconds).then_some(plan)

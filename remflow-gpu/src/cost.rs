@@ -2,12 +2,13 @@
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
-use remflow_core::engine::{Layer, Task};
-use remflow_core::{Backend, Evaluator, Plan};
+use remflow_core::design::RowBlock;
+use remflow_core::likelihood::backend::{Backend, Plan, Task};
+use remflow_core::sums::Evaluator;
 
 use crate::device::{Device, attribute};
-use crate::layout::{Layout, Rows};
-use crate::source::{BLOCK, ROLES, Sums};
+use crate::layout::{DeviceLayout, RowLayout};
+use crate::source::{BLOCK, ROLES, SumTiles};
 use crate::sweep;
 
 /// Making a context and compiling the kernels.
@@ -64,20 +65,20 @@ impl Speed {
     }
 
     /// The seconds that a dense row takes of a busy GPU.
-    pub fn dense_row(&self, sums: Sums, row_bytes: usize) -> f64 {
+    pub fn dense_row(&self, sums: SumTiles, row_bytes: usize) -> f64 {
         (row_operations(sums, EXP_OPERATIONS) / self.operations).max(row_bytes as f64 / self.bytes)
     }
 
     /// The same for a row of the sweep at one step.
-    pub fn sweep_row(&self, layer: &Layer) -> f64 {
-        let programs: f64 = ROLES.iter().map(|&role| layer.program(role).cost()).sum();
+    pub fn sweep_row(&self, row_block: &RowBlock) -> f64 {
+        let programs: f64 = ROLES.iter().map(|&role| row_block.program(role).cost()).sum();
         let before = 2.0 * EXP_OPERATIONS + PROGRAM_OPERATIONS * programs;
-        row_operations(sweep::sums(layer), before) / self.operations
+        row_operations(sweep::sums(row_block), before) / self.operations
     }
 
     /// The seconds that one block of the sweep takes for a row, on its one multiprocessor.
-    pub fn block_row(&self, layer: &Layer) -> f64 {
-        let of_tile = self.sweep_row(layer) / sweep::sums(layer).tiles() as f64;
+    pub fn block_row(&self, row_block: &RowBlock) -> f64 {
+        let of_tile = self.sweep_row(row_block) / sweep::sums(row_block).tiles() as f64;
         ROW_WAIT_SECONDS + BLOCK as f64 * of_tile * self.multiprocessors
     }
 }
@@ -93,11 +94,16 @@ pub(crate) fn gpu_seconds(on_gpu: &Plan, passes: usize) -> f64 {
         + on_gpu.seconds_per_pass * passes as f64
 }
 
-pub(crate) fn plan(backend: &dyn Backend, speed: &Speed, task: &Task, layout: &Layout) -> Plan {
+pub(crate) fn plan(
+    backend: &dyn Backend,
+    speed: &Speed,
+    task: &Task,
+    layout: &DeviceLayout,
+) -> Plan {
     let (scoring, steps) = (&task.scoring, 0..task.scoring.steps());
     let mut plan;
     let (seconds, host_bytes, device_bytes) = match &layout.rows {
-        Rows::Dense(dense) => {
+        RowLayout::Dense(dense) => {
             plan = Plan::new(backend, scoring, Evaluator::Dense);
             let (rows, row_bytes) = (dense.rows_of(steps.clone()) as f64, dense.row_bytes as f64);
             let sending = if dense.is_resident { 0.0 } else { row_bytes / UPLOAD_RATE };
@@ -110,11 +116,13 @@ pub(crate) fn plan(backend: &dyn Backend, speed: &Speed, task: &Task, layout: &L
                 pieces + dense.rows_on_device() as f64 * row_bytes,
             )
         }
-        Rows::Sweep(layers) => {
+        RowLayout::Sweep(row_blocks) => {
             plan = Plan::new(backend, scoring, Evaluator::Sweep);
-            plan.cells = layers.iter().map(|layer| layer.most_cells()).sum();
-            let seconds = layers.iter().map(|layer| usual_rows(layer) * speed.sweep_row(layer));
-            let bytes = layers.iter().map(|layer| sweep::bytes(layer));
+            plan.cells = row_blocks.iter().map(|row_block| row_block.most_cells()).sum();
+            let seconds = row_blocks
+                .iter()
+                .map(|row_block| usual_rows(row_block) * speed.sweep_row(row_block));
+            let bytes = row_blocks.iter().map(|row_block| sweep::bytes(row_block));
             (seconds.sum(), bytes.clone().fold(0.0, f64::max), bytes.sum())
         }
     };
@@ -129,11 +137,13 @@ pub(crate) fn plan(backend: &dyn Backend, speed: &Speed, task: &Task, layout: &L
 }
 
 /// Each tile repeats the work `before` the sums.
-fn row_operations(sums: Sums, before: f64) -> f64 {
+fn row_operations(sums: SumTiles, before: f64) -> f64 {
     sums.tiles() as f64 * (before + 3.0 * sums.features as f64) + sums.lines() as f64
 }
 
 /// The rows of a pass in which every background is summed in bulk.
-fn usual_rows(layer: &Layer) -> f64 {
-    (0..layer.tape.steps).map(|step| layer.cells_at(step) + 2.0 * layer.actors() as f64).sum()
+fn usual_rows(row_block: &RowBlock) -> f64 {
+    (0..row_block.tape.steps)
+        .map(|step| row_block.cells_at(step) + 2.0 * row_block.actors() as f64)
+        .sum()
 }

@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use cudarc::driver::CudaFunction;
-use remflow_core::engine::{RowCursor, Task, check_memory};
+use remflow_core::design::RowCursor;
+use remflow_core::likelihood::backend::Task;
+use remflow_core::support::limits::check_memory;
 use remflow_core::{Control, Result};
 
 use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
-use crate::queue::{Buffer, Element, Queue, words};
+use crate::queue::{DeviceBuffer, Element, Queue, words};
 use crate::scorer::{Basis, Launch, Summer};
-use crate::source::{self, ROLES, Sums, WARP};
+use crate::source::{self, ROLES, SumTiles, WARP};
 
 /// The rows that a warp sums: enough that adding up its lanes costs little.
 const PIECE_ROWS: usize = 1024;
@@ -22,7 +24,7 @@ const RESIDENT_SHARE: f64 = 0.8;
 
 #[derive(Clone)]
 pub(crate) struct DenseLayout {
-    pub sums: Sums,
+    pub sums: SumTiles,
     pub row_bytes: usize,
     pub row_seconds: f64,
     /// Whether all rows stay on the device. If not, it has `chunk_rows` at a time.
@@ -40,7 +42,7 @@ pub(crate) struct DenseLayout {
 impl DenseLayout {
     pub fn new(task: &Task, speed: &Speed, free_bytes: usize) -> Result<Self> {
         let (scoring, allowed) = (&task.scoring, task.chunk_rows.unwrap_or(usize::MAX));
-        let sums = Sums { features: scoring.centre().len() };
+        let sums = SumTiles { features: scoring.centre().len() };
         let columns = sums.features + usize::from(scoring.is_weighted());
         let row_bytes = columns.max(1) * if task.is_single { 4 } else { 8 };
         let piece_rows = PIECE_ROWS.min(allowed);
@@ -159,17 +161,17 @@ impl<T: Real> Packer<T> {
     }
 }
 
-pub(crate) struct Dense<T> {
+pub(crate) struct DenseKernel<T> {
     kernel: CudaFunction,
     packer: Packer<T>,
-    values: Buffer<T>,
-    steps: Buffer<u32>,
-    row_starts: Buffer<usize>,
-    pieces_before: Buffer<usize>,
+    values: DeviceBuffer<T>,
+    steps: DeviceBuffer<u32>,
+    row_starts: DeviceBuffer<usize>,
+    pieces_before: DeviceBuffer<usize>,
     basis: Basis,
 }
 
-impl<T: Real> Dense<T> {
+impl<T: Real> DenseKernel<T> {
     pub fn new(
         queue: &mut Queue,
         task: &Task,
@@ -210,7 +212,7 @@ impl<T: Real> Dense<T> {
     }
 }
 
-impl<T: Real> Summer for Dense<T> {
+impl<T: Real> Summer for DenseKernel<T> {
     fn basis(&self) -> &Basis {
         &self.basis
     }

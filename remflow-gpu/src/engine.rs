@@ -4,44 +4,51 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use remflow_core::engine::{Derivatives, Engine, Task};
-use remflow_core::{Control, Result, Usage};
+use remflow_core::likelihood::backend::{Engine, Task, Usage};
+use remflow_core::math::derivatives::Derivatives;
+use remflow_core::{Control, Result};
 
-use crate::dense::Dense;
+use crate::dense::DenseKernel;
 use crate::device::{Gpu, check_process};
-use crate::layout::{Layout, Rows, Scratch};
-use crate::queue::{Buffer, Queue};
+use crate::layout::{DeviceLayout, RowLayout, Scratch};
+use crate::queue::{DeviceBuffer, Queue};
 use crate::scorer::{Launch, Scorer, Summer};
-use crate::sweep::Sweep;
+use crate::sweep::SweepKernel;
 
 pub(crate) struct CudaEngine {
     scorer: Scorer,
-    layers: Vec<Box<dyn Summer>>,
+    row_blocks: Vec<Box<dyn Summer>>,
     spans: Vec<Range<usize>>,
     most_vectors: usize,
     sizes: Scratch,
-    scratch: Buffer<f64>,
-    betas: Buffer<f64>,
-    totals: Buffer<f64>,
+    scratch: DeviceBuffer<f64>,
+    betas: DeviceBuffer<f64>,
+    totals: DeviceBuffer<f64>,
     /// Last, so that it outlives the buffers.
     queue: Queue,
 }
 
 impl CudaEngine {
-    pub fn new(gpu: &Arc<Gpu>, task: &Task, layout: &Layout, control: &Control) -> Result<Self> {
+    pub fn new(
+        gpu: &Arc<Gpu>,
+        task: &Task,
+        layout: &DeviceLayout,
+        control: &Control,
+    ) -> Result<Self> {
         let (started, mut queue) = (Instant::now(), Queue::new(gpu)?);
         let scorer = Scorer::new(&mut queue, &task.scoring)?;
-        let mut layers: Vec<Box<dyn Summer>> = Vec::new();
+        let mut row_blocks: Vec<Box<dyn Summer>> = Vec::new();
         match &layout.rows {
-            Rows::Dense(dense) => layers.push(match task.is_single {
-                true => Box::new(Dense::<f32>::new(&mut queue, task, dense, control)?),
-                false => Box::new(Dense::<f64>::new(&mut queue, task, dense, control)?),
+            RowLayout::Dense(dense) => row_blocks.push(match task.is_single {
+                true => Box::new(DenseKernel::<f32>::new(&mut queue, task, dense, control)?),
+                false => Box::new(DenseKernel::<f64>::new(&mut queue, task, dense, control)?),
             }),
-            Rows::Sweep(designs) => {
-                for (layer, &parts) in designs.iter().zip(&layout.parts) {
+            RowLayout::Sweep(designs) => {
+                for (row_block, &parts) in designs.iter().zip(&layout.parts) {
                     control.check()?;
                     let steps = layout.spans[0].len();
-                    layers.push(Box::new(Sweep::new(&mut queue, layer, steps, parts)?));
+                    row_blocks
+                        .push(Box::new(SweepKernel::new(&mut queue, row_block, steps, parts)?));
                 }
             }
         }
@@ -52,7 +59,7 @@ impl CudaEngine {
             started.elapsed().as_secs_f64() - queue.usage.compile_seconds;
         Ok(Self {
             scorer,
-            layers,
+            row_blocks,
             spans: layout.spans.clone(),
             most_vectors: layout.vectors,
             sizes: layout.scratch,
@@ -99,7 +106,7 @@ impl Engine for CudaEngine {
                 let (group, space) =
                     ((self.betas.at(first * count), vectors), (&self.scratch, self.sizes));
                 let launch = Launch::new(scorer, span.clone(), group, space, control);
-                launch.run(queue, &mut self.layers, &self.totals, first)?;
+                launch.run(queue, &mut self.row_blocks, &self.totals, first)?;
                 for vector in (0..vectors).filter(|_| with_terms) {
                     let terms = &mut terms[first + vector];
                     terms.resize(span.end, 0.0);

@@ -4,13 +4,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use remflow_core::engine::{Layer, Task, packed_len};
-use remflow_core::{Error, Evaluator, Result};
+use remflow_core::design::RowBlock;
+use remflow_core::likelihood::backend::Task;
+use remflow_core::math::packed;
+use remflow_core::sums::Evaluator;
+use remflow_core::{Error, Result};
 
 use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::dense::DenseLayout;
 use crate::parts::{self, Parts};
-use crate::source::{BLOCK, Sums};
+use crate::source::{BLOCK, SumTiles};
 use crate::sweep;
 
 /// The floats that one launch may use for each kind of intermediate result.
@@ -19,16 +22,16 @@ pub(crate) const LAUNCH_FLOATS: usize = 1 << 24;
 const MOST_STEPS: usize = 1 << 16;
 const MOST_VECTORS: usize = 64;
 
-pub(crate) enum Rows {
+pub(crate) enum RowLayout {
     Dense(DenseLayout),
-    Sweep(Vec<Arc<Layer>>),
+    Sweep(Vec<Arc<RowBlock>>),
 }
 
-pub(crate) struct Layout {
-    pub rows: Rows,
+pub(crate) struct DeviceLayout {
+    pub rows: RowLayout,
     /// The steps of each launch.
     pub spans: Vec<Range<usize>>,
-    /// For each layer of a sweep, how its dyads are cut.
+    /// For each row block of a sweep, how its dyads are cut.
     pub parts: Vec<Parts>,
     /// The most that a span needs for one vector of coefficients.
     pub scratch: Scratch,
@@ -39,13 +42,13 @@ pub(crate) struct Layout {
 /// Numbers of floats.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scratch {
-    /// For the sums of all parts of all steps of a layer.
+    /// For the sums of all parts of all steps of a row block.
     pub tables: usize,
     /// For those of whole steps.
     pub merged: usize,
     /// For each of two more of those, which a sweep in several rounds needs.
     pub spare: usize,
-    /// For the moments of all layers, and for the steps' shares of the results.
+    /// For the moments of all row blocks, and for the steps' shares of the results.
     pub moments: usize,
     pub shares: usize,
 }
@@ -56,35 +59,38 @@ impl Scratch {
     }
 }
 
-impl Layout {
+impl DeviceLayout {
     pub fn new(task: &Task, speed: &Speed, free_bytes: usize) -> Result<Self> {
         let scoring = &task.scoring;
-        let layers = if task.evaluator == Evaluator::Dense { None } else { scoring.layers()? };
-        let rows = match (layers, task.evaluator) {
+        let row_blocks =
+            if task.evaluator == Evaluator::Dense { None } else { scoring.blocks()? };
+        let rows = match (row_blocks, task.evaluator) {
             (_, Evaluator::Incremental) => {
                 return Err(Error::Input(
                     "evaluator='incremental' does not apply to backend='cuda'; use 'auto'".into(),
                 ));
             }
-            (Some(layers), _) => Rows::Sweep(layers.to_vec()),
+            (Some(row_blocks), _) => RowLayout::Sweep(row_blocks.to_vec()),
             (None, _) => {
                 task.evaluator.check_dense()?;
-                Rows::Dense(DenseLayout::new(task, speed, free_bytes)?)
+                RowLayout::Dense(DenseLayout::new(task, speed, free_bytes)?)
             }
         };
 
-        let (sums, entries) = (rows.sums(), packed_len(scoring.centre().len() + 1));
+        let (sums, entries) = (rows.sums(), packed::len(scoring.centre().len() + 1));
         let lines = sums.iter().map(|sums| sums.lines()).max().unwrap_or(0);
         let most_steps = (LAUNCH_FLOATS / lines.max(sums.len() * entries)).clamp(1, MOST_STEPS);
         let spans = rows.cut(scoring.steps(), most_steps, speed);
         let longest = spans.iter().map(Range::len).max().unwrap_or(0);
         let (parts, tables) = match &rows {
-            Rows::Dense(dense) => {
+            RowLayout::Dense(dense) => {
                 (Vec::new(), spans.iter().map(|span| dense.tables(span.clone())).max())
             }
-            Rows::Sweep(layers) => {
-                let parts = Vec::from_iter(layers.iter().map(|it| Parts::new(it, longest, speed)));
-                let floats = |(parts, sums): (&Parts, &Sums)| longest * parts.count * sums.lines();
+            RowLayout::Sweep(row_blocks) => {
+                let parts =
+                    Vec::from_iter(row_blocks.iter().map(|it| Parts::new(it, longest, speed)));
+                let floats =
+                    |(parts, sums): (&Parts, &SumTiles)| longest * parts.count * sums.lines();
                 let tables = parts.iter().zip(&sums).map(floats).max();
                 (parts, tables)
             }
@@ -104,12 +110,14 @@ impl Layout {
     }
 }
 
-impl Rows {
-    /// One for each layer.
-    fn sums(&self) -> Vec<Sums> {
+impl RowLayout {
+    /// One for each row block.
+    fn sums(&self) -> Vec<SumTiles> {
         match self {
             Self::Dense(dense) => vec![dense.sums],
-            Self::Sweep(layers) => layers.iter().map(|layer| sweep::sums(layer)).collect(),
+            Self::Sweep(row_blocks) => {
+                row_blocks.iter().map(|row_block| sweep::sums(row_block)).collect()
+            }
         }
     }
 
@@ -117,9 +125,10 @@ impl Rows {
     fn seconds(&self, steps: Range<usize>, speed: &Speed) -> f64 {
         match self {
             Self::Dense(dense) => dense.rows_of(steps) as f64 * dense.row_seconds,
-            Self::Sweep(layers) => {
-                layers.iter().map(|layer| parts::most_seconds(layer, steps.len(), speed)).sum()
-            }
+            Self::Sweep(row_blocks) => row_blocks
+                .iter()
+                .map(|row_block| parts::most_seconds(row_block, steps.len(), speed))
+                .sum(),
         }
     }
 

@@ -12,7 +12,7 @@ use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use library::{Nvrtc, Program};
+use library::{Nvrtc, ProgramHandle};
 use remflow_core::Result;
 pub use search::offer_nvrtc;
 
@@ -75,7 +75,7 @@ impl Compiler {
         let options = Vec::from_iter(self.options(architecture).iter().map(|option| text(option)));
         let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()));
         let (nvrtc, source, name) = (&self.nvrtc, text(source), c"remflow.cu".as_ptr());
-        let mut program: Program = null_mut();
+        let mut program: ProgramHandle = null_mut();
         // SAFETY: the texts outlive the calls, and the program is valid until it is destroyed, last.
         let (status, log, cubin) = unsafe {
             nvrtc.check((nvrtc.create)(&mut program, source.as_ptr(), name, 0, null(), null()))?;

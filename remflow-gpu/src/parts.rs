@@ -1,6 +1,6 @@
 //! How the dyads of a sweep are cut, so that no launch takes long whatever the coefficients are.
 
-use remflow_core::engine::{Layer, Scope};
+use remflow_core::design::{RowBlock, Scope};
 
 use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::layout::LAUNCH_FLOATS;
@@ -19,20 +19,20 @@ pub(crate) struct Parts {
 
 impl Parts {
     /// For spans of at most `steps` steps.
-    pub fn new(layer: &Layer, steps: usize, speed: &Speed) -> Self {
-        let (visits, most_parts) = match layer.scope {
-            Scope::OfSender(_) => (layer.actors(), 1),
-            _ if layer.has_background => (dyad_count(layer), layer.actors()),
-            _ => (dyad_count(layer), dyad_count(layer)),
+    pub fn new(row_block: &RowBlock, steps: usize, speed: &Speed) -> Self {
+        let (visits, most_parts) = match row_block.scope {
+            Scope::OfSender(_) => (row_block.actors(), 1),
+            _ if row_block.has_background => (dyad_count(row_block), row_block.actors()),
+            _ => (dyad_count(row_block), dyad_count(row_block)),
         };
         let cuts_for = |seconds: f64| {
             ((seconds / LONGEST_LAUNCH_SECONDS).ceil() as usize).min(most_parts).max(1)
         };
-        let sums = sweep::sums(layer);
+        let sums = sweep::sums(row_block);
         let to_fit_tables = (LAUNCH_FLOATS / (steps * sums.lines())).max(1);
         let to_fill_device = BLOCKS.div_ceil(steps.div_ceil(BLOCK) * sums.tiles());
-        let to_end_blocks = cuts_for(most_rows(layer) * speed.block_row(layer));
-        let to_end_launches = cuts_for(most_seconds(layer, steps, speed));
+        let to_end_blocks = cuts_for(most_rows(row_block) * speed.block_row(row_block));
+        let to_end_launches = cuts_for(most_seconds(row_block, steps, speed));
 
         let rounds = to_end_launches.max(to_end_blocks.div_ceil(to_fit_tables));
         let count = (visits / BLOCK / rounds).min(to_fill_device).min(to_fit_tables);
@@ -42,20 +42,22 @@ impl Parts {
     /// The first dyad of each part of each round, and the end of the last.
     ///
     /// A choice has no parts: there, these are the bounds of each step's dyads.
-    pub fn starts(self, layer: &Layer) -> Vec<u32> {
-        let (parts, dyads, actors) = (self.count * self.rounds, dyad_count(layer), layer.actors());
+    pub fn starts(self, row_block: &RowBlock) -> Vec<u32> {
+        let (parts, dyads, actors) =
+            (self.count * self.rounds, dyad_count(row_block), row_block.actors());
         // Each earlier sender has put one dyad of the diagonal before the cells.
         let first_of = |sender: usize| {
-            (layer.tape.row_starts[sender] + if layer.has_background { sender } else { 0 }) as u32
+            (row_block.tape.row_starts[sender] + if row_block.has_background { sender } else { 0 })
+                as u32
         };
-        if let Scope::OfSender(senders) = &layer.scope {
+        if let Scope::OfSender(senders) = &row_block.scope {
             return senders
                 .iter()
                 .flat_map(|&it| [it as usize, it as usize + 1])
                 .map(first_of)
                 .collect();
         }
-        if !layer.has_background {
+        if !row_block.has_background {
             return (0..=parts).map(|part| (dyads * part / parts) as u32).collect();
         }
         // No part splits a sender. Dyads are the usual work and senders the most, so both count.
@@ -69,23 +71,23 @@ impl Parts {
 }
 
 /// The cells, and with a background the diagonal.
-pub(crate) fn dyad_count(layer: &Layer) -> usize {
-    layer.tape.dyads.len() + if layer.has_background { layer.actors() } else { 0 }
+pub(crate) fn dyad_count(row_block: &RowBlock) -> usize {
+    row_block.tape.dyads.len() + if row_block.has_background { row_block.actors() } else { 0 }
 }
 
 /// What one vector of coefficients can take for this many steps. Spare threads work too.
-pub(crate) fn most_seconds(layer: &Layer, steps: usize, speed: &Speed) -> f64 {
-    steps.next_multiple_of(BLOCK) as f64 * most_rows(layer) * speed.sweep_row(layer)
+pub(crate) fn most_seconds(row_block: &RowBlock, steps: usize, speed: &Speed) -> f64 {
+    steps.next_multiple_of(BLOCK) as f64 * most_rows(row_block) * speed.sweep_row(row_block)
 }
 
 /// The rows of one step if every sender's background is added one by one, as near a hub it can be.
-fn most_rows(layer: &Layer) -> f64 {
-    let (dyads, actors) = (dyad_count(layer) as f64, layer.actors() as f64);
-    match layer.scope {
+fn most_rows(row_block: &RowBlock) -> f64 {
+    let (dyads, actors) = (dyad_count(row_block) as f64, row_block.actors() as f64);
+    match row_block.scope {
         // All receivers, the sender's cells, and its background.
         Scope::OfSender(_) => 3.0 * actors,
         // A part may have twice its share of the dyads, or of the senders.
-        _ if layer.has_background => 2.0 * dyads.max(actors * actors),
+        _ if row_block.has_background => 2.0 * dyads.max(actors * actors),
         _ => dyads,
     }
 }

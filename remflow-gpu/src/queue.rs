@@ -10,7 +10,8 @@ use cudarc::driver::{
     ValidAsZeroBits,
 };
 use cudarc::nvrtc::Ptx;
-use remflow_core::{Result, Usage};
+use remflow_core::Result;
+use remflow_core::likelihood::backend::Usage;
 
 use crate::cache;
 use crate::device::{Gpu, check_process, failure, out_of_memory};
@@ -22,12 +23,12 @@ impl<T: DeviceRepr + ValidAsZeroBits + Copy + Default + Send> Element for T {}
 /// A kernel's argument: a number or an address on the device.
 pub(crate) type Word = u64;
 
-pub(crate) struct Buffer<T> {
+pub(crate) struct DeviceBuffer<T> {
     slice: CudaSlice<T>,
     address: Word,
 }
 
-impl<T> Buffer<T> {
+impl<T> DeviceBuffer<T> {
     pub fn len(&self) -> usize {
         self.slice.len()
     }
@@ -65,7 +66,7 @@ impl Queue {
         Ok(std::array::from_fn(|at| kernels[at].clone()))
     }
 
-    pub fn zeros<T: Element>(&mut self, length: usize) -> Result<Buffer<T>> {
+    pub fn zeros<T: Element>(&mut self, length: usize) -> Result<DeviceBuffer<T>> {
         // The driver refuses to allocate nothing.
         let length = length.max(1);
         let slice = self.stream.alloc_zeros::<T>(length).map_err(|error| match error.0 {
@@ -74,11 +75,15 @@ impl Queue {
         })?;
         self.usage.device_bytes += slice.num_bytes() as u64;
         let address = slice.device_ptr(&self.stream).0;
-        Ok(Buffer { slice, address })
+        Ok(DeviceBuffer { slice, address })
     }
 
     /// Makes room for `length` elements. The content is lost if it grows.
-    pub fn reserve<T: Element>(&mut self, buffer: &mut Buffer<T>, length: usize) -> Result<()> {
+    pub fn reserve<T: Element>(
+        &mut self,
+        buffer: &mut DeviceBuffer<T>,
+        length: usize,
+    ) -> Result<()> {
         if length > buffer.slice.len() {
             let old = std::mem::replace(buffer, self.zeros(length)?);
             self.usage.device_bytes -= old.slice.num_bytes() as u64;
@@ -94,7 +99,7 @@ impl Queue {
         out_of_memory(&format!(": this model needs {needed} or more, and {device} has {free} free"))
     }
 
-    pub fn upload<T: Element>(&mut self, values: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Element>(&mut self, values: &[T]) -> Result<DeviceBuffer<T>> {
         let mut buffer = self.zeros(values.len())?;
         self.write(&mut buffer, 0, values)?;
         Ok(buffer)
@@ -103,7 +108,7 @@ impl Queue {
     /// The driver has taken `values` when this returns, since they are not in pinned memory.
     pub fn write<T: Element>(
         &mut self,
-        buffer: &mut Buffer<T>,
+        buffer: &mut DeviceBuffer<T>,
         start: usize,
         values: &[T],
     ) -> Result<()> {
@@ -117,7 +122,7 @@ impl Queue {
     /// Waits for all earlier work.
     pub fn read<T: Element>(
         &mut self,
-        buffer: &Buffer<T>,
+        buffer: &DeviceBuffer<T>,
         start: usize,
         out: &mut [T],
     ) -> Result<()> {

@@ -5,14 +5,15 @@
 use std::ops::Range;
 
 use cudarc::driver::CudaFunction;
-use remflow_core::engine::{Rule, Scoring, packed_len};
+use remflow_core::likelihood::{Rule, Scoring};
+use remflow_core::math::packed;
 use remflow_core::{Control, Result};
 
 use crate::layout::Scratch;
-use crate::queue::{Buffer, Queue, Word, words};
-use crate::source::{self, Sums, WARP};
+use crate::queue::{DeviceBuffer, Queue, Word, words};
+use crate::source::{self, SumTiles, WARP};
 
-/// An evaluator for the rows of one layer.
+/// An evaluator for the rows of one row block.
 pub(crate) trait Summer: Send {
     fn basis(&self) -> &Basis;
 
@@ -20,13 +21,13 @@ pub(crate) trait Summer: Send {
     fn sum(&mut self, queue: &mut Queue, launch: &Launch) -> Result<()>;
 }
 
-/// How a layer's features make up the statistics.
+/// How a row block's features make up the statistics.
 pub(crate) struct Basis {
-    pub sums: Sums,
+    pub sums: SumTiles,
     /// For each statistic and role, the position of its feature in (1, features), or 0.
-    pub features: Buffer<u32>,
+    pub features: DeviceBuffer<u32>,
     /// For each step, the statistics where all features are 0.
-    pub offsets: Buffer<f64>,
+    pub offsets: DeviceBuffer<f64>,
     pub offset_stride: usize,
     pub is_mirrored: bool,
 }
@@ -34,22 +35,22 @@ pub(crate) struct Basis {
 /// The events, and the rule of each step.
 pub(crate) struct Scorer {
     pub statistics: usize,
-    pub references: Buffer<f64>,
-    events: Buffer<f64>,
-    event_starts: Buffer<usize>,
-    rules: Buffer<u32>,
-    waiting_times: Buffer<f64>,
-    centre: Buffer<f64>,
+    pub references: DeviceBuffer<f64>,
+    events: DeviceBuffer<f64>,
+    event_starts: DeviceBuffer<usize>,
+    rules: DeviceBuffer<u32>,
+    waiting_times: DeviceBuffer<f64>,
+    centre: DeviceBuffer<f64>,
     merge_parts: CudaFunction,
-    layer_moments: CudaFunction,
+    row_block_moments: CudaFunction,
     score_steps: CudaFunction,
     add_steps: CudaFunction,
 }
 
 impl Scorer {
     pub fn new(queue: &mut Queue, scoring: &Scoring) -> Result<Self> {
-        let names = ["merge_parts", "layer_moments", "score_steps", "add_steps"];
-        let [merge_parts, layer_moments, score_steps, add_steps] =
+        let names = ["merge_parts", "row_block_moments", "score_steps", "add_steps"];
+        let [merge_parts, row_block_moments, score_steps, add_steps] =
             queue.kernels(&source::scoring(), names)?;
         let rules: Vec<Rule> = (0..scoring.steps()).map(|step| scoring.rule(step)).collect();
         let waiting_time = |&rule: &Rule| match rule {
@@ -68,7 +69,7 @@ impl Scorer {
             rules: queue.upload(&Vec::from_iter(rules.into_iter().map(source::rule_number)))?,
             centre: queue.upload(scoring.centre())?,
             merge_parts,
-            layer_moments,
+            row_block_moments,
             score_steps,
             add_steps,
         })
@@ -76,7 +77,7 @@ impl Scorer {
 
     /// The floats of one result: the packed matrix of the value, the score and the information.
     pub fn entries(&self) -> usize {
-        packed_len(self.statistics + 1)
+        packed::len(self.statistics + 1)
     }
 }
 
@@ -86,9 +87,9 @@ pub(crate) struct Launch<'a> {
     pub steps: Range<usize>,
     pub betas: Word,
     pub vectors: usize,
-    pub tables: &'a Buffer<f64>,
+    pub tables: &'a DeviceBuffer<f64>,
     pub merged: Word,
-    /// Two more places like `merged`, if a layer takes several rounds.
+    /// Two more places like `merged`, if a row block takes several rounds.
     pub spares: [Word; 2],
     pub control: &'a Control,
     /// Where in `tables` each step's share of each entry of each vector's result ends up.
@@ -101,7 +102,7 @@ impl<'a> Launch<'a> {
         scorer: &'a Scorer,
         steps: Range<usize>,
         (betas, vectors): (Word, usize),
-        (space, sizes): (&'a Buffer<f64>, Scratch),
+        (space, sizes): (&'a DeviceBuffer<f64>, Scratch),
         control: &'a Control,
     ) -> Self {
         assert!(vectors * sizes.total() <= space.len());
@@ -121,7 +122,7 @@ impl<'a> Launch<'a> {
     pub unsafe fn merge(
         &self,
         queue: &mut Queue,
-        sums: Sums,
+        sums: SumTiles,
         slots_before: Word,
         earlier: Option<Word>,
         out: Word,
@@ -129,7 +130,7 @@ impl<'a> Launch<'a> {
         let (steps, lines, earlier) = (self.steps.len(), sums.lines(), earlier.unwrap_or(0));
         let arguments =
             words![self.tables.at(0), slots_before, steps, lines, self.vectors, earlier, out];
-        // SAFETY: the caller vouches for the slots, and `out` has room for the widest layer.
+        // SAFETY: the caller vouches for the slots, and `out` has room for the widest row block.
         unsafe { queue.launch(&self.scorer.merge_parts, self.vectors * lines * steps, &arguments) }
     }
 
@@ -138,16 +139,16 @@ impl<'a> Launch<'a> {
     pub fn run(
         &self,
         queue: &mut Queue,
-        layers: &mut [Box<dyn Summer>],
-        totals: &Buffer<f64>,
+        row_blocks: &mut [Box<dyn Summer>],
+        totals: &DeviceBuffer<f64>,
         first: usize,
     ) -> Result<()> {
         let (scorer, start, steps) = (self.scorer, self.steps.start, self.steps.len());
         let lines = self.vectors * scorer.entries();
         assert!(first * scorer.entries() + lines <= totals.len());
-        for (index, layer) in layers.iter_mut().enumerate() {
-            layer.sum(queue, self)?;
-            let basis = layer.basis();
+        for (index, row_block) in row_blocks.iter_mut().enumerate() {
+            row_block.sum(queue, self)?;
+            let basis = row_block.basis();
             let arguments = words![
                 self.merged,
                 basis.sums.lines(),
@@ -161,13 +162,13 @@ impl<'a> Launch<'a> {
                 self.vectors,
                 self.tables.at(self.moments + index * lines * steps),
             ];
-            // SAFETY: the basis describes the merged sums, and the layout counted the layers.
-            unsafe { queue.launch(&scorer.layer_moments, lines * steps, &arguments) }?;
+            // SAFETY: the basis describes the merged sums, and the layout counted the row blocks.
+            unsafe { queue.launch(&scorer.row_block_moments, lines * steps, &arguments) }?;
         }
         let shares = self.tables.at(self.shares);
         let to_score = words![
             self.tables.at(self.moments),
-            layers.len(),
+            row_blocks.len(),
             scorer.rules.at(start),
             scorer.waiting_times.at(start),
             scorer.events.at(0),

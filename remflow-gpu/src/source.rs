@@ -3,9 +3,10 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use remflow_core::engine::{
-    Input, Instruction, Layer, Program, ROUNDING, Role, Rule, Scope, packed_len,
-};
+use remflow_core::design::{Input, Instruction, Program, Role, RowBlock, Scope};
+use remflow_core::likelihood::Rule;
+use remflow_core::math::packed;
+use remflow_core::sums::ROUNDING;
 
 /// The threads of a block and of a warp.
 pub(crate) const BLOCK: usize = 128;
@@ -24,19 +25,19 @@ const SUMS: &str = include_str!("../kernels/sums.cuh");
 
 /// The matrix of the sums of (1, features).
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Sums {
+pub(crate) struct SumTiles {
     pub features: usize,
 }
 
-impl Sums {
+impl SumTiles {
     /// The threads that share it.
     pub fn tiles(self) -> usize {
-        packed_len((self.features + 1).div_ceil(self.tile()))
+        packed::len((self.features + 1).div_ceil(self.tile()))
     }
 
     /// The floats that it takes with its scale.
     pub fn lines(self) -> usize {
-        1 + packed_len(self.features + 1)
+        1 + packed::len(self.features + 1)
     }
 
     fn tile(self) -> usize {
@@ -79,7 +80,7 @@ pub(crate) fn scoring() -> String {
     ])
 }
 
-pub(crate) fn dense(sums: Sums, is_weighted: bool, is_single: bool) -> String {
+pub(crate) fn dense(sums: SumTiles, is_weighted: bool, is_single: bool) -> String {
     module(&[
         &format!("typedef {} Real;", if is_single { "float" } else { "double" }),
         &constants(&[("IS_WEIGHTED", is_weighted.into())]),
@@ -88,10 +89,10 @@ pub(crate) fn dense(sums: Sums, is_weighted: bool, is_single: bool) -> String {
     ])
 }
 
-/// The distinct series over time that a layer's features read.
-pub(crate) fn series(layer: &Layer) -> Vec<&Arc<[f64]>> {
+/// The distinct series over time that a row block's features read.
+pub(crate) fn series(row_block: &RowBlock) -> Vec<&Arc<[f64]>> {
     let mut all = Vec::new();
-    for input in ROLES.iter().flat_map(|&role| layer.program(role).inputs()) {
+    for input in ROLES.iter().flat_map(|&role| row_block.program(role).inputs()) {
         if let Input::Global(series) = input
             && position(&all, series).is_none()
         {
@@ -105,20 +106,20 @@ fn position(all: &[&Arc<[f64]>], series: &Arc<[f64]>) -> Option<usize> {
     all.iter().position(|known| Arc::ptr_eq(known, series))
 }
 
-pub(crate) fn sweep(layer: &Layer) -> String {
-    let series = series(layer);
-    let functions = ROLES.map(|role| function(role, layer.program(role), &series));
+pub(crate) fn sweep(row_block: &RowBlock) -> String {
+    let series = series(row_block);
+    let functions = ROLES.map(|role| function(role, row_block.program(role), &series));
     module(&[
         &constants(&[
-            ("FIRST_RECEIVER", 1 + layer.features(Role::Receiver).start),
-            ("FIRST_CELL", 1 + layer.features(Role::Cell).start),
+            ("FIRST_RECEIVER", 1 + row_block.features(Role::Receiver).start),
+            ("FIRST_CELL", 1 + row_block.features(Role::Cell).start),
             ("SERIES", series.len()),
-            ("ACTOR_LEAVES", layer.tape.actors.leaves),
-            ("CELL_LEAVES", layer.tape.cells.leaves),
-            ("IS_CHOICE", matches!(layer.scope, Scope::OfSender(_)).into()),
-            ("HAS_BACKGROUND", layer.has_background.into()),
+            ("ACTOR_LEAVES", row_block.tape.actors.leaves),
+            ("CELL_LEAVES", row_block.tape.cells.leaves),
+            ("IS_CHOICE", matches!(row_block.scope, Scope::OfSender(_)).into()),
+            ("HAS_BACKGROUND", row_block.has_background.into()),
         ]),
-        &Sums { features: layer.statistics.len() }.source(),
+        &SumTiles { features: row_block.statistics.len() }.source(),
         include_str!("../kernels/versions.cuh"),
         include_str!("../kernels/operations.cuh"),
         &functions.join("\n"),

@@ -1,114 +1,122 @@
-//! The host's side of `sweep.cu`, for one layer.
+//! The host's side of `sweep.cu`, for one row block.
 
 use cudarc::driver::CudaFunction;
 use remflow_core::Result;
-use remflow_core::engine::{Layer, Role};
+use remflow_core::design::{Role, RowBlock};
 
 use crate::parts::{Parts, dyad_count};
-use crate::queue::{Buffer, Queue, words};
+use crate::queue::{DeviceBuffer, Queue, words};
 use crate::scorer::{Basis, Launch, Summer};
-use crate::source::{self, BLOCK, ROLES, Sums};
+use crate::source::{self, BLOCK, ROLES, SumTiles};
 use crate::versions::{self, Versions};
 
-pub(crate) fn sums(layer: &Layer) -> Sums {
-    Sums { features: layer.statistics.len() }
+pub(crate) fn sums(row_block: &RowBlock) -> SumTiles {
+    SumTiles { features: row_block.statistics.len() }
 }
 
-/// About what the layer takes on the device.
-pub(crate) fn bytes(layer: &Layer) -> f64 {
-    let per_step = layer.statistics.len() + source::series(layer).len() + layer.offsets(0).len();
-    versions::most_bytes(&layer.tape.actors)
-        + versions::most_bytes(&layer.tape.cells)
-        + 8.0 * (dyad_count(layer) + layer.tape.steps * per_step) as f64
+/// About what the row block takes on the device.
+pub(crate) fn bytes(row_block: &RowBlock) -> f64 {
+    let per_step =
+        row_block.statistics.len() + source::series(row_block).len() + row_block.offsets(0).len();
+    versions::most_bytes(&row_block.tape.actors)
+        + versions::most_bytes(&row_block.tape.cells)
+        + 8.0 * (dyad_count(row_block) + row_block.tape.steps * per_step) as f64
 }
 
-pub(crate) struct Sweep {
+pub(crate) struct SweepKernel {
     /// None without a background.
     receiver_kernel: Option<CudaFunction>,
     kernel: CudaFunction,
     actor_count: usize,
-    actor_sums: Sums,
+    actor_sums: SumTiles,
     actors: Versions,
     cells: Versions,
-    dyads: Buffer<[u32; 2]>,
+    dyads: DeviceBuffer<[u32; 2]>,
     parts: Parts,
-    part_starts: Buffer<u32>,
+    part_starts: DeviceBuffer<u32>,
     /// The slots before each step of a launch.
-    slots_before: Buffer<usize>,
-    records: Buffer<f64>,
-    statistics: Buffer<u32>,
+    slots_before: DeviceBuffer<usize>,
+    records: DeviceBuffer<f64>,
+    statistics: DeviceBuffer<u32>,
     basis: Basis,
 }
 
-impl Sweep {
+impl SweepKernel {
     /// For launches of at most `steps` steps.
-    pub fn new(queue: &mut Queue, layer: &Layer, steps: usize, parts: Parts) -> Result<Self> {
+    pub fn new(
+        queue: &mut Queue,
+        row_block: &RowBlock,
+        steps: usize,
+        parts: Parts,
+    ) -> Result<Self> {
         let [receiver_kernel, kernel] =
-            queue.kernels(&source::sweep(layer), ["receiver_sums", "sweep_sums"])?;
-        let (tape, dyads) = (&layer.tape, dyads(layer));
+            queue.kernels(&source::sweep(row_block), ["receiver_sums", "sweep_sums"])?;
+        let (tape, dyads) = (&row_block.tape, dyads(row_block));
         // Each earlier sender has put one dyad of the diagonal before a cell.
-        let place = |cell: usize| match layer.has_background {
+        let place = |cell: usize| match row_block.has_background {
             true => cell + tape.dyads[cell].sender as usize,
             false => cell,
         };
-        let statistics: Vec<u32> = layer.statistics.iter().map(|&k| k as u32).collect();
+        let statistics: Vec<u32> = row_block.statistics.iter().map(|&k| k as u32).collect();
         Ok(Self {
-            receiver_kernel: layer.has_background.then_some(receiver_kernel),
+            receiver_kernel: row_block.has_background.then_some(receiver_kernel),
             kernel,
-            actor_count: layer.actors(),
-            actor_sums: Sums { features: layer.features(Role::Cell).start },
-            actors: Versions::upload(queue, &tape.actors, tape.steps, layer.actors(), |at| at)?,
+            actor_count: row_block.actors(),
+            actor_sums: SumTiles { features: row_block.features(Role::Cell).start },
+            actors: Versions::upload(queue, &tape.actors, tape.steps, row_block.actors(), |at| at)?,
             cells: Versions::upload(queue, &tape.cells, tape.steps, dyads.len(), place)?,
             dyads: queue.upload(&dyads)?,
             parts,
-            part_starts: queue.upload(&parts.starts(layer))?,
+            part_starts: queue.upload(&parts.starts(row_block))?,
             slots_before: queue
                 .upload(&Vec::from_iter((0..=steps).map(|step| step * parts.count)))?,
-            records: queue.upload(&records(layer))?,
+            records: queue.upload(&records(row_block))?,
             statistics: queue.upload(&statistics)?,
-            basis: basis(queue, layer)?,
+            basis: basis(queue, row_block)?,
         })
     }
 }
 
-fn dyads(layer: &Layer) -> Vec<[u32; 2]> {
-    let mut dyads = Vec::with_capacity(dyad_count(layer));
-    for (sender, row) in (0..).zip(layer.tape.row_starts.windows(2)) {
-        dyads.extend(layer.tape.dyads[row[0]..row[1]].iter().map(|dyad| [sender, dyad.receiver]));
-        dyads.extend(layer.has_background.then_some([sender, sender]));
+fn dyads(row_block: &RowBlock) -> Vec<[u32; 2]> {
+    let mut dyads = Vec::with_capacity(dyad_count(row_block));
+    for (sender, row) in (0..).zip(row_block.tape.row_starts.windows(2)) {
+        dyads.extend(
+            row_block.tape.dyads[row[0]..row[1]].iter().map(|dyad| [sender, dyad.receiver]),
+        );
+        dyads.extend(row_block.has_background.then_some([sender, sender]));
     }
     dyads
 }
 
 /// For each step, the anchors and then the series.
-fn records(layer: &Layer) -> Vec<f64> {
-    let (series, mut records) = (source::series(layer), Vec::new());
-    for step in 0..layer.tape.steps {
-        records.extend(layer.anchors(step));
+fn records(row_block: &RowBlock) -> Vec<f64> {
+    let (series, mut records) = (source::series(row_block), Vec::new());
+    for step in 0..row_block.tape.steps {
+        records.extend(row_block.anchors(step));
         records.extend(series.iter().map(|series| series[step]));
     }
     records
 }
 
-fn basis(queue: &mut Queue, layer: &Layer) -> Result<Basis> {
-    let count = layer.offsets(0).len();
+fn basis(queue: &mut Queue, row_block: &RowBlock) -> Result<Basis> {
+    let count = row_block.offsets(0).len();
     let mut features = vec![0; count * ROLES.len()];
     for (position, role) in ROLES.into_iter().enumerate() {
-        for feature in layer.features(role).filter(|&at| layer.is_of_statistic(at)) {
-            features[layer.statistics[feature] * ROLES.len() + position] = 1 + feature as u32;
+        for feature in row_block.features(role).filter(|&at| row_block.is_of_statistic(at)) {
+            features[row_block.statistics[feature] * ROLES.len() + position] = 1 + feature as u32;
         }
     }
-    let offsets = (0..layer.tape.steps).flat_map(|step| layer.offsets(step)).copied();
+    let offsets = (0..row_block.tape.steps).flat_map(|step| row_block.offsets(step)).copied();
     Ok(Basis {
-        sums: sums(layer),
+        sums: sums(row_block),
         features: queue.upload(&features)?,
         offsets: queue.upload(&Vec::from_iter(offsets))?,
         offset_stride: count,
-        is_mirrored: layer.is_mirrored,
+        is_mirrored: row_block.is_mirrored,
     })
 }
 
-impl Summer for Sweep {
+impl Summer for SweepKernel {
     fn basis(&self) -> &Basis {
         &self.basis
     }
@@ -149,7 +157,7 @@ impl Summer for Sweep {
             let own = [self.dyads.at(0), self.part_starts.at(round * parts), receivers];
             // The sums move back and forth between two places, and end up in `merged`.
             let out = [launch.merged, launch.spares[1]][(rounds - 1 - round) % 2];
-            // SAFETY: the kernel was written for this layer, and the layout sized the tables and,
+            // SAFETY: the kernel was written for this row block, and the layout sized the tables and,
             // for several rounds, the spares.
             unsafe {
                 queue.launch(&self.kernel, threads, &[&arguments[..], &own].concat())?;

@@ -1,9 +1,10 @@
 //! A tape's changes by owner, as `versions.cuh` reads them.
 
-use remflow_core::engine::{Changes, check_memory};
+use remflow_core::design::Changes;
+use remflow_core::support::limits::check_memory;
 use remflow_core::{Error, Result};
 
-use crate::queue::{Buffer, Queue, Word};
+use crate::queue::{DeviceBuffer, Queue, Word};
 
 /// The most bytes that `changes` take as versions.
 pub(crate) fn most_bytes(changes: &Changes) -> f64 {
@@ -11,9 +12,9 @@ pub(crate) fn most_bytes(changes: &Changes) -> f64 {
 }
 
 pub(crate) struct Versions {
-    starts: Buffer<u32>,
-    since: Buffer<u32>,
-    values: Buffer<f64>,
+    starts: DeviceBuffer<u32>,
+    since: DeviceBuffer<u32>,
+    values: DeviceBuffer<f64>,
 }
 
 impl Versions {

@@ -1,7 +1,7 @@
 //! Models of an attribute of the events.
 
 use pyo3::prelude::*;
-use remflow_core::AttributeFit;
+use remflow_core::estimate::AttributeFit;
 
 use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
 use crate::fit::{Row, row};
@@ -16,7 +16,8 @@ pub fn fit_attribute(
 ) -> PyResult<PyAttributeFit> {
     let (parts, kind) =
         (Vec::from_iter(parts.iter().map(|part| part.get().0.clone())), kind.parse().or_raise()?);
-    let work = move |control: &_| remflow_core::fit_attribute(&parts, &values, kind, control);
+    let work =
+        move |control: &_| remflow_core::estimate::fit_attribute(&parts, &values, kind, control);
     interruptible(py, Some(1), QUIET, work).map(PyAttributeFit)
 }
 

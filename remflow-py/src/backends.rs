@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::BACKEND_NAMES;
+use remflow_core::likelihood::backend::BACKEND_NAMES;
 
 use crate::calls::OrRaise;
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
-use remflow_core::{Control, Error, Warning, WarningKind};
+use remflow_core::support::error::WarningKind;
+use remflow_core::{Control, Error, Warning};
 
 pyo3::import_exception!(remflow.errors, InputError);
 pyo3::import_exception!(remflow.errors, UnsupportedError);
@@ -61,13 +62,13 @@ pub fn warnings(warnings: &[Warning]) -> Warnings {
 /// Refuses work in Python that would not fit in memory.
 #[pyfunction]
 pub fn check_memory(what: &str, bytes: f64, advice: &str) -> PyResult<()> {
-    remflow_core::engine::check_memory_or(what, bytes, advice).or_raise()
+    remflow_core::support::limits::check_memory_or(what, bytes, advice).or_raise()
 }
 
 /// Refuses a history before Python has copied its columns.
 #[pyfunction]
 pub fn check_size(events: usize, actors: usize) -> PyResult<()> {
-    remflow_core::engine::check_size(events, actors).or_raise()
+    remflow_core::support::limits::check_size(events, actors).or_raise()
 }
 
 /// By default there is a thread for each core.

@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::Standing;
+use remflow_core::analysis::Standing;
 
 use crate::calls::{QUIET, interruptible};
 use crate::history::{Floats, integers};
@@ -51,7 +51,9 @@ pub fn row_residuals<'py>(
     coefficients: Vec<f64>,
 ) -> PyResult<[Floats<'py>; 3]> {
     let statistics = statistics.0.clone();
-    let work = move |control: &_| remflow_core::row_residuals(&statistics, &coefficients, control);
+    let work = move |control: &_| {
+        remflow_core::analysis::row_residuals(&statistics, &coefficients, control)
+    };
     let found = interruptible(py, Some(1), QUIET, work)?;
     Ok([found.expected, found.pearson, found.deviance].map(|values| values.into_pyarray(py)))
 }

@@ -3,7 +3,8 @@
 use numpy::{IntoPyArray, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::{Coefficient, Details, Estimator, Fit, FitOptions, Waic};
+use remflow_core::estimate::{Coefficient, Details, Estimator, Waic};
+use remflow_core::{Fit, FitOptions};
 
 use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
 use crate::history::PyHistory;

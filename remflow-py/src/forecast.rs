@@ -3,7 +3,9 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::{Accuracy, Fit, Forecast, Holdout, Prediction, Row, Simulation, Statistics};
+use remflow_core::data::history::Row;
+use remflow_core::forecast::{Accuracy, Forecast, Holdout, Prediction, Simulation};
+use remflow_core::{Fit, Statistics};
 
 use crate::calls::{OrRaise, QUIET, Warnings, interruptible, warnings};
 use crate::fit::{PyFit, Settings};
@@ -30,7 +32,7 @@ fn columns_of_rows(
     let columns = PyDict::new(py);
     columns.set_item("sender", integers(py, rows.clone().map(|row| row.dyad.sender)))?;
     columns.set_item("receiver", integers(py, rows.clone().map(|row| row.dyad.receiver)))?;
-    columns.set_item("type", integers(py, rows.map(|row| row.layer)))?;
+    columns.set_item("type", integers(py, rows.map(|row| row.block)))?;
     Ok(columns)
 }
 
@@ -215,7 +217,7 @@ pub fn evaluate(
     (held_out.share, held_out.folds, held_out.recall_at) = holdout;
     let found = options.run(py, move |likelihood, control| {
         models.iter_mut().flatten().for_each(|(_, own)| own.likelihood = likelihood.clone());
-        remflow_core::evaluate(&models, &held_out, control)
+        remflow_core::forecast::evaluate(&models, &held_out, control)
     })?;
     let all = found.models.into_iter().chain([found.uniform, found.frequency, found.recency]);
     let row = |it: Accuracy| (it.events, it.log_score, it.mean_reciprocal_rank, it.recall);

@@ -5,7 +5,9 @@ use std::time::Duration;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyTuple};
-use remflow_core::{EFFECTS, Effect, Formula, ParameterKind, Term, Value};
+use remflow_core::effects::{Effect, ParameterKind};
+use remflow_core::formula::Value;
+use remflow_core::{EFFECTS, Formula, Term};
 
 use crate::calls::OrRaise;
 use crate::columns::PyCovariates;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::{
-    Ends, Epoch, Event, Events, History, HistoryOptions, ManualRiskSet, Pauses, Presence,
-    Resolution, Row, Stays, Time,
+use remflow_core::data::history::{
+    Ends, Epoch, Event, ManualRiskSet, Pauses, Presence, Resolution, Row, Stays, Time,
 };
+use remflow_core::{Events, History, HistoryOptions};
 
 use crate::calls::{InputError, OrRaise, QUIET, interruptible, warnings};
 use crate::columns::{LabelColumn, TableSource, TimeColumn};
@@ -219,7 +219,7 @@ impl PyHistory {
             history.events().len(),
             history.time_points(),
             history.actors().len(),
-            riskset.layers(),
+            riskset.blocks(),
             riskset.size(),
         )
     }
@@ -296,7 +296,7 @@ impl PyHistory {
         let columns = interruptible(py, threads, QUIET, move |control| {
             let (rows, id) = (riskset.to_rows(control)?, |row: &Row| riskset.id(*row) as i64);
             let columns: [&dyn Fn(&Row) -> i64; 4] =
-                [&|r| r.dyad.sender.into(), &|r| r.dyad.receiver.into(), &|r| r.layer.into(), &id];
+                [&|r| r.dyad.sender.into(), &|r| r.dyad.receiver.into(), &|r| r.block.into(), &id];
             Ok(columns.map(|column| Vec::from_iter(rows.iter().map(column))))
         })?;
         Ok(columns.map(|column| PyArray1::from_vec(py, column)))
@@ -313,7 +313,7 @@ impl PyHistory {
             let rows: Option<Vec<_>> =
                 ids.iter().map(|&id| history.row_with_id(id as u64)).collect();
             let columns: [fn(&Row) -> u32; 3] =
-                [|r| r.dyad.sender, |r| r.dyad.receiver, |r| r.layer];
+                [|r| r.dyad.sender, |r| r.dyad.receiver, |r| r.block];
             Ok(rows.map(|rows| {
                 columns.map(|of| Vec::from_iter(rows.iter().map(|row| i64::from(of(row)))))
             }))

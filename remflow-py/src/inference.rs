@@ -3,7 +3,7 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::Test;
+use remflow_core::math::chi_squared::Test;
 
 use crate::calls::{OrRaise, QUIET, interruptible};
 use crate::fit::PyFit;
@@ -25,7 +25,7 @@ pub fn wald_test(parts: Vec<(Bound<PyFit>, Vec<String>)>) -> PyResult<Found> {
 #[pyfunction]
 pub fn lr_test(py: Python<'_>, small: Vec<Fitted>, large: Vec<Fitted>) -> PyResult<Found> {
     let (small, large) = (fitted(&small), fitted(&large));
-    let test = move |control: &_| remflow_core::lr_test(&small, &large, control);
+    let test = move |control: &_| remflow_core::analysis::lr_test(&small, &large, control);
     interruptible(py, None, QUIET, test).map(found)
 }
 
@@ -43,7 +43,7 @@ pub fn likelihood_difference(
 ) -> PyResult<Option<&'static str>> {
     let (one, other) = (fitted(&one), fitted(&other));
     interruptible(py, Some(1), QUIET, move |_| {
-        Ok(remflow_core::likelihood_difference(&one, &other))
+        Ok(remflow_core::analysis::likelihood_difference(&one, &other))
     })
 }
 
@@ -55,8 +55,9 @@ pub fn effects_over_time<'py>(
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let statistics = statistics.0.clone();
-    let work =
-        move |control: &_| remflow_core::effects_over_time(&statistics, &coefficients, control);
+    let work = move |control: &_| {
+        remflow_core::analysis::effects_over_time(&statistics, &coefficients, control)
+    };
     let (found, fields) = (interruptible(py, threads, QUIET, work)?, PyDict::new(py));
     fields.set_item("shares", found.shares.into_pyarray(py))?;
     fields.set_item("estimates", found.estimates.into_pyarray(py))?;
@@ -74,7 +75,9 @@ pub fn test_constant_effects(py: Python<'_>, parts: Vec<Fitted>) -> PyResult<(Ve
     let by_part: Vec<_> = interruptible(py, None, QUIET, move |control| {
         parts
             .iter()
-            .map(|(statistics, fit)| remflow_core::test_constant_effects(statistics, fit, control))
+            .map(|(statistics, fit)| {
+                remflow_core::analysis::test_constant_effects(statistics, fit, control)
+            })
             .collect()
     })?;
     let global = Test::joined(by_part.iter().map(|part| part.global));

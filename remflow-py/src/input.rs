@@ -3,8 +3,8 @@
 use numpy::datetime::{Datetime, units::Nanoseconds};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use remflow_core::Times;
-use remflow_core::input::{self, Roles, Texts};
+use remflow_core::data::history::Times;
+use remflow_core::data::input::{self, Roles, Texts};
 
 use crate::calls::{OrRaise, from_json, interruptible_borrowing};
 

@@ -51,7 +51,7 @@ mod _native {
     #[pymodule_export]
     use crate::likelihood::{PyLikelihood, log_likelihood, plan};
     #[pymodule_export]
-    use crate::remote::PyStation;
+    use crate::remote::PyShard;
     #[pymodule_export]
     use crate::saving::{from_json, schema_version, to_json};
     #[pymodule_export]

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::engine::Remote;
-use remflow_core::{Control, Likelihood, LikelihoodOptions, LogLikelihood, Plan, Result};
+use remflow_core::likelihood::backend::{Plan, Remote};
+use remflow_core::likelihood::{Likelihood, LogLikelihood};
+use remflow_core::{Control, LikelihoodOptions, Result};
 
 use crate::calls::{OrRaise, POLL, QUIET, control, interruptible, watched};
 use crate::history::Floats;
@@ -27,7 +28,7 @@ pub struct Options {
     threads: Option<usize>,
     riskset_chunk_size: Option<usize>,
     is_single: bool,
-    crew: Option<Carrier>,
+    workers: Option<Carrier>,
 }
 
 impl Options {
@@ -35,8 +36,8 @@ impl Options {
         let mut options = LikelihoodOptions::default();
         (options.evaluator, options.ties) = (self.evaluator.parse()?, self.ties.parse()?);
         (options.riskset_chunk_size, options.is_single) = (self.riskset_chunk_size, self.is_single);
-        options.backend = match self.crew {
-            Some(crew) => Arc::new(Remote::new(Arc::new(crew))),
+        options.backend = match self.workers {
+            Some(workers) => Arc::new(Remote::new(Arc::new(workers))),
             None => remflow_gpu::select_backend(&self.backend)?,
         };
         Ok(options)
@@ -60,7 +61,7 @@ pub fn log_likelihood<'py>(
 ) -> PyResult<Derivatives<'py>> {
     let statistics = statistics.0.clone();
     let there = options.run(py, move |options, control| {
-        remflow_core::log_likelihood(&statistics, &coefficients, &options, control)
+        remflow_core::likelihood::log_likelihood(&statistics, &coefficients, &options, control)
     })?;
     Ok(derivatives(py, there))
 }
@@ -72,7 +73,8 @@ pub fn plan<'py>(
     options: Options,
 ) -> PyResult<Bound<'py, PyDict>> {
     let statistics = statistics.0.clone();
-    let work = move |options, control: &_| remflow_core::plan(&statistics, &options, control);
+    let work =
+        move |options, control: &_| remflow_core::likelihood::plan(&statistics, &options, control);
     plan_fields(py, &options.run(py, work)?)
 }
 

@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use remflow_core::engine::{Crew, Station, Stations};
+use remflow_core::likelihood::backend::{Shard, Shards, Workers};
 use remflow_core::{Control, Error, Result};
 
 use crate::calls::{BackendUnavailable, InputError, OrRaise, UnsupportedError, control};
 use crate::history::PyHistory;
 use crate::statistics::PyStatistics;
 
-/// An object with the methods of [`Crew`], or with those of [`Stations`].
+/// An object with the methods of [`Workers`], or with those of [`Shards`].
 #[derive(Debug, FromPyObject)]
 #[pyo3(transparent)]
 pub struct Carrier(Py<PyAny>);
@@ -33,37 +33,38 @@ impl Carrier {
     }
 }
 
-impl Crew for Carrier {
+impl Workers for Carrier {
     fn size(&self) -> Result<usize> {
-        self.call(|crew| crew.call_method0("size")?.extract())
+        self.call(|workers| workers.call_method0("size")?.extract())
     }
 
-    fn assign(&self, portions: Vec<[String; 2]>) -> Result<Arc<dyn Stations>> {
-        let stations = self.call(|crew| Ok(crew.call_method1("assign", (portions,))?.unbind()))?;
-        Ok(Arc::new(Self(stations)))
+    fn assign(&self, portions: Vec<[String; 2]>) -> Result<Arc<dyn Shards>> {
+        let shards =
+            self.call(|workers| Ok(workers.call_method1("assign", (portions,))?.unbind()))?;
+        Ok(Arc::new(Self(shards)))
     }
 }
 
-impl Stations for Carrier {
+impl Shards for Carrier {
     fn plans(&self) -> Result<Vec<String>> {
-        self.call(|stations| stations.call_method0("plans")?.extract())
+        self.call(|shards| shards.call_method0("plans")?.extract())
     }
 
     fn answers(&self, request: &[f64]) -> Result<Vec<Vec<f64>>> {
-        self.call(|stations| stations.call_method1("answers", (request,))?.extract())
+        self.call(|shards| shards.call_method1("answers", (request,))?.extract())
     }
 }
 
 /// One portion of a likelihood on a worker, where there is no Ctrl-C to watch for.
-#[pyclass(frozen, name = "Station", module = "remflow._native")]
-pub struct PyStation {
-    station: Mutex<Station>,
+#[pyclass(frozen, name = "Shard", module = "remflow._native")]
+pub struct PyShard {
+    shard: Mutex<Shard>,
     plan: String,
     control: Control,
 }
 
 #[pymethods]
-impl PyStation {
+impl PyShard {
     #[staticmethod]
     fn statistics(
         py: Python<'_>,
@@ -71,7 +72,7 @@ impl PyStation {
         design: &str,
         threads: usize,
     ) -> PyResult<PyStatistics> {
-        let build = || Station::statistics(&history.0, design, &control(Some(threads)));
+        let build = || Shard::statistics(&history.0, design, &control(Some(threads)));
         py.detach(build).or_raise().map(PyStatistics)
     }
 
@@ -85,9 +86,9 @@ impl PyStation {
     ) -> PyResult<Self> {
         let control = control(Some(threads));
         let open =
-            || Station::new(&statistics.0, rules, remflow_gpu::select_backend(backend)?, &control);
-        let station = py.detach(open).or_raise()?;
-        Ok(Self { plan: station.plan(), station: station.into(), control })
+            || Shard::new(&statistics.0, rules, remflow_gpu::select_backend(backend)?, &control);
+        let shard = py.detach(open).or_raise()?;
+        Ok(Self { plan: shard.plan(), shard: shard.into(), control })
     }
 
     /// As JSON.
@@ -96,7 +97,7 @@ impl PyStation {
     }
 
     fn answer(&self, py: Python<'_>, request: Vec<f64>) -> PyResult<Vec<f64>> {
-        let station = || self.station.lock().unwrap_or_else(PoisonError::into_inner);
-        py.detach(|| station().answer(&request, &self.control)).or_raise()
+        let shard = || self.shard.lock().unwrap_or_else(PoisonError::into_inner);
+        py.detach(|| shard().answer(&request, &self.control)).or_raise()
     }
 }

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use remflow_core::{
-    Arrays, Formula, History, Memory, Part, Sampling, Statistics, StatisticsOptions, Step,
-};
+use remflow_core::statistics::{Arrays, Part, Sampling, Step};
+use remflow_core::{Formula, History, Memory, Statistics, StatisticsOptions};
 
 use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
 use crate::columns::PyCovariates;

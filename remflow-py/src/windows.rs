@@ -1,7 +1,7 @@
 //! Fits on moving windows.
 
 use pyo3::prelude::*;
-use remflow_core::WindowFits;
+use remflow_core::estimate::WindowFits;
 
 use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
 use crate::fit::{PyFit, Row, Settings, row};
@@ -22,7 +22,7 @@ pub fn fit_windows(
     let windows = from_json(windows)?;
     let run = move |likelihood, control: &_| {
         parts.iter_mut().for_each(|(_, own)| own.likelihood.clone_from(&likelihood));
-        remflow_core::fit_windows(&parts, &windows, control)
+        remflow_core::estimate::fit_windows(&parts, &windows, control)
     };
     options.run(py, run).map(PyWindowFits)
 }
@@ -57,7 +57,7 @@ impl PyWindowFits {
 
     /// For each window, the fit of each part, or else none and the reason.
     fn fits(&self) -> Vec<(Vec<PyFit>, String)> {
-        let of_window = |window: &remflow_core::Window| match window.fits.clone() {
+        let of_window = |window: &remflow_core::estimate::Window| match window.fits.clone() {
             Ok(fits) => (fits.into_iter().map(PyFit).collect(), String::new()),
             Err(reason) => (Vec::new(), reason),
         };

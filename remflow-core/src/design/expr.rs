@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Sub};
 use std::sync::Arc;
 
 use super::track::{CellTrack, Track};
-use crate::history::Side;
+use crate::data::history::Side;
 
 /// The value of a statistic on the row (i, j) at a time point. Cloning shares it.
 #[derive(Debug, Clone)]
@@ -146,7 +146,7 @@ impl Expr {
             Node::Global(values) => values.iter().any(|&value| value < 0.0),
             Node::Sender(track) | Node::Receiver(track) => track.has_negative(),
             Node::Cell(cells) => cells
-                .on_request
+                .on_demand
                 .as_ref()
                 .map_or_else(|| cells.track.has_negative(), |it| it.may_be_negative),
             Node::Unary(Unary::Abs, _) => false,

@@ -1,54 +1,60 @@
 //! The design: all that a likelihood needs and that does not depend on the coefficients.
 //!
 //! An effect yields an [`Expr`] over *tracks*, which record what changes at each time point.
-//! [`Columns`] merges the tracks into a [`Tape`] and can read any row from it. A [`Layer`] splits
+//! [`TapeColumns`] merges the tracks into a [`Tape`] and can read any row from it. A [`RowBlock`] splits
 //! the expressions into sender, receiver and cell *features* for the fast evaluators.
 
-mod columns;
-mod counts;
-mod drift;
+mod block;
+mod changed_features;
+mod class_changes;
+mod decay_runs;
+mod dirty_set;
 mod expr;
-mod frame;
-mod layer;
-mod marks;
+mod feature_cursor;
+mod groups;
+mod lookup;
+mod mask;
 mod motion;
-mod probe;
+mod observed;
 mod program;
 mod quadrature;
 mod reader;
-mod renewals;
-mod request;
-mod script;
-mod shape;
+mod rows;
 mod slicer;
-mod spells;
+mod split;
 mod steps;
 mod tape;
+mod tape_columns;
 mod track;
+mod units;
 mod workload;
 
-pub(crate) use columns::Columns;
-pub(crate) use counts::ABSENT;
-pub(crate) use drift::Stretch;
+pub use block::{Role, RowBlock, Scope};
+pub(crate) use changed_features::ChangedFeatures;
+pub(crate) use class_changes::{BACKGROUND, ClassChange, ClassChanges};
+pub(crate) use decay_runs::DecayRun;
+pub(crate) use dirty_set::DirtySet;
 pub use expr::{Binary, Unary};
 pub(crate) use expr::{Expr, Node, PerActor};
-pub(crate) use frame::{Frame, Population};
-pub use layer::{Layer, Role, Scope};
-pub(crate) use marks::Marks;
+pub(crate) use feature_cursor::FeatureCursor;
+pub use groups::{Factor, Group};
+pub(crate) use groups::{Levels, RowIdentity};
+pub(crate) use lookup::{Lookup, LookupSource};
+pub(crate) use mask::ABSENT;
 pub(crate) use motion::Motion;
-pub(crate) use probe::Probe;
+pub(crate) use observed::Observed;
 pub(crate) use program::{BATCH, Leaves, Machine};
 pub use program::{Input, Instruction, Program};
 pub(crate) use quadrature::Smoothness;
 pub(crate) use reader::Reader;
-pub(crate) use renewals::Renewals;
-pub(crate) use request::{Lookup, OnRequest};
-pub(crate) use script::{BACKGROUND, Cue, Script};
-pub(crate) use shape::Shape;
+pub(crate) use rows::{DurationRows, RiskSets, RowKind, StoredRows, fill, pad};
+pub use rows::{RowCursor, Rows};
 pub(crate) use slicer::Slicer;
-pub(crate) use spells::Spells;
+pub(crate) use split::Split;
 pub(crate) use steps::Steps;
-pub use tape::Changes;
 pub(crate) use tape::Values;
-pub(crate) use track::{Actors, Dyads, Keys, Leaf, Recorder};
+pub use tape::{Change, Changes, Tape};
+pub(crate) use tape_columns::TapeColumns;
+pub(crate) use track::{ActorKeys, DyadKeys, Keys, Leaf, Recorder};
+pub(crate) use units::Units;
 pub(crate) use workload::Load;

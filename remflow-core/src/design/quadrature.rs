@@ -12,7 +12,7 @@ use ndarray::Array2;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::linalg;
+use crate::math::linalg;
 
 /// The bound on the relative error for a row that spans the whole range. Few rows come near it.
 const TOLERANCE: f64 = 1e-8;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::lookup::Lookup;
 use super::program::{BATCH, Input, Machine, Program};
-use super::request::Lookup;
 use super::tape::{Tape, Values};
-use crate::history::Row;
-use crate::simd::Isa;
+use crate::data::history::Row;
+use crate::math::simd::Isa;
 
 /// A row at a step.
 pub(crate) type Query = (usize, Row);
@@ -27,7 +27,7 @@ pub(crate) struct Reader {
 impl Reader {
     pub fn new(tape: &Arc<Tape>, program: &Arc<Program>) -> Self {
         let (actors, cells) = (Values::new(&tape.actors), Values::new(&tape.cells));
-        let lookups = tape.on_request.iter().map(|it| it.as_ref().map(|it| (it.open)())).collect();
+        let lookups = tape.on_demand.iter().map(|it| it.as_ref().map(|it| (it.open)())).collect();
         let machine = Machine::new(program, Isa::best());
         Self { tape: tape.clone(), actors, cells, machine, lookups, found: Vec::new() }
     }

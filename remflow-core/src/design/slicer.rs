@@ -40,7 +40,7 @@ impl Slicer {
                     CellTrack {
                         track: cells.track.during(self.steps.clone()),
                         dyads: cells.dyads.clone(),
-                        on_request: None,
+                        on_demand: None,
                     }
                     .into()
                 };

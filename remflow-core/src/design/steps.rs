@@ -1,4 +1,4 @@
-//! The steps of a frame in which a time point has none or several.
+//! The steps of a risk sets in which a time point has none or several.
 //!
 //! A waiting time is cut into *pieces* wherever a table, a window or the rows at risk change. Each
 //! piece has one or more *nodes*, at which the statistics that drift are read.
@@ -9,10 +9,10 @@ use rayon::slice::ParallelSliceMut;
 
 use super::motion::Motion;
 use super::quadrature::{Panel, Quadrature, Smoothness};
-use crate::control::Control;
-use crate::error::Result;
-use crate::history::History;
-use crate::limits;
+use crate::data::history::History;
+use crate::support::control::Control;
+use crate::support::error::Result;
+use crate::support::limits;
 
 /// What a step takes here and in all that is built on it, at the least.
 const BYTES_PER_STEP: f64 = 200.0;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::lookup::LookupSource;
 use super::program::Leaves;
-use super::request::OnRequest;
 use super::track::Track;
-use crate::error::Result;
-use crate::history::Dyad;
-use crate::limits;
+use crate::data::history::Dyad;
+use crate::support::error::Result;
+use crate::support::limits;
 
 /// A new raw value for one leaf of an actor or of a cell.
 #[derive(Debug, Clone, Copy)]
@@ -80,7 +80,7 @@ pub struct Tape {
     pub actors: Arc<Changes>,
     pub cells: Changes,
     /// For each leaf of the cells.
-    pub(crate) on_request: Vec<Option<OnRequest>>,
+    pub(crate) on_demand: Vec<Option<LookupSource>>,
 }
 
 impl Tape {
@@ -114,8 +114,8 @@ impl Tape {
                 })
             },
         );
-        let on_request = leaves.cells.iter().map(|cells| cells.on_request.clone()).collect();
-        Ok(Self { on_request, ..Self::assemble(steps, dyads, Arc::new(of_actors), of_cells) })
+        let on_demand = leaves.cells.iter().map(|cells| cells.on_demand.clone()).collect();
+        Ok(Self { on_demand, ..Self::assemble(steps, dyads, Arc::new(of_actors), of_cells) })
     }
 
     /// The same values on a tape whose cells are exactly the sorted `dyads`.
@@ -140,7 +140,7 @@ impl Tape {
         let first_cell = |sender| dyads.partition_point(|dyad| (dyad.sender as usize) < sender);
         Self {
             steps,
-            on_request: Vec::new(),
+            on_demand: Vec::new(),
             row_starts: (0..=actors.owners).map(first_cell).collect(),
             dyads,
             actors,

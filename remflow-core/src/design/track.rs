@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Node, PerActor};
-use super::request::OnRequest;
-use crate::history::{Dyad, History, Model, Side};
+use super::lookup::LookupSource;
+use crate::data::history::{Dyad, History, Model, Side};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Default)]
@@ -26,7 +26,7 @@ impl Track {
 
     /// The track of some steps. Its first holds all that came before.
     pub fn during(&self, steps: std::ops::Range<usize>) -> Self {
-        let mut recorder = Recorder::with(Actors);
+        let mut recorder = Recorder::with(ActorKeys);
         for step in 0..steps.end {
             self.changes(step).for_each(|(key, value)| recorder.set_index(key, value));
             recorder.end_time_point(usize::from(step >= steps.start));
@@ -49,7 +49,7 @@ pub(crate) struct CellTrack {
     pub track: Track,
     pub dyads: Vec<Dyad>,
     /// Takes the place of the track, which is then empty.
-    pub on_request: Option<OnRequest>,
+    pub on_demand: Option<LookupSource>,
 }
 
 /// A track of either kind.
@@ -94,9 +94,9 @@ pub(crate) trait Keys: Send + 'static {
     fn leaf(self, track: Track) -> Leaf;
 }
 
-pub(crate) struct Actors;
+pub(crate) struct ActorKeys;
 
-impl Keys for Actors {
+impl Keys for ActorKeys {
     type Key = u32;
 
     fn new(_: &History) -> Self {
@@ -119,7 +119,7 @@ impl Keys for Actors {
 /// A table of all dyads is worth its memory once one in this many is in use.
 const TABLE_SPARSITY: usize = 32;
 
-pub(crate) struct Dyads {
+pub(crate) struct DyadKeys {
     indices: FxHashMap<Dyad, u32>,
     /// Takes the place of `indices` when many dyads are known: each dyad's index plus 1, or 0.
     table: Vec<u32>,
@@ -129,7 +129,7 @@ pub(crate) struct Dyads {
     is_closed: bool,
 }
 
-impl Keys for Dyads {
+impl Keys for DyadKeys {
     type Key = Dyad;
 
     fn new(history: &History) -> Self {
@@ -158,11 +158,11 @@ impl Keys for Dyads {
     }
 
     fn leaf(self, track: Track) -> Leaf {
-        Leaf::Cells(CellTrack { track, dyads: self.dyads, on_request: None }.into())
+        Leaf::Cells(CellTrack { track, dyads: self.dyads, on_demand: None }.into())
     }
 }
 
-impl Dyads {
+impl DyadKeys {
     /// Takes any dyad, at risk or not.
     pub fn open(history: &History) -> Self {
         let (indices, table, dyads) = Default::default();
@@ -286,14 +286,14 @@ impl<K: Keys> Recorder<K> {
     }
 }
 
-impl Recorder<Actors> {
+impl Recorder<ActorKeys> {
     pub fn finish(self) -> Track {
         self.track
     }
 }
 
-impl Recorder<Dyads> {
+impl Recorder<DyadKeys> {
     pub fn finish(self) -> CellTrack {
-        CellTrack { track: self.track, dyads: self.keys.dyads, on_request: None }
+        CellTrack { track: self.track, dyads: self.keys.dyads, on_demand: None }
     }
 }

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::Context;
-use crate::covariates::{Covariates, Table, Variable};
+use super::context::Context;
+use super::memory::TimePointUpdate;
+use crate::data::covariates::{Covariates, Table, Variable};
+use crate::data::history::{History, Labels, Side, Source, lookalikes};
 use crate::design::PerActor;
-use crate::error::{Result, counted, listed, quoted, refuse};
 use crate::formula::Value;
-use crate::history::{History, Labels, Side, Source, lookalikes};
-use crate::past::News;
+use crate::support::error::{Result, counted, listed, quoted, refuse};
 
 /// From this time on, the owner has this value.
 #[derive(Debug, Clone, Copy)]
@@ -34,8 +34,8 @@ impl<K: Clone> Timeline<K> {
         Self { settings, has_dates, next: 0 }
     }
 
-    pub fn due(&mut self, news: &News) -> &[Setting<K>] {
-        let (start, state) = (self.next, news.when.state);
+    pub fn due(&mut self, update: &TimePointUpdate) -> &[Setting<K>] {
+        let (start, state) = (self.next, update.when.state);
         let now = if self.has_dates { state.date } else { state.time };
         self.next +=
             self.settings[start..].iter().take_while(|setting| setting.time <= now).count();
@@ -162,7 +162,8 @@ impl Context<'_> {
             }
         }
         // Which waits have nodes must not depend on which time points are selected.
-        let first = if self.history().is_continuous() { 0 } else { self.frame.points.start + 1 };
+        let first =
+            if self.history().is_continuous() { 0 } else { self.risk_sets.points.start + 1 };
         if !table.ids.is_empty() && rows.iter().any(|row| row.2.point >= first && row.0.is_finite())
         {
             self.moves_at(rows.iter().map(|row| row.0).dedup());
@@ -191,12 +192,12 @@ impl Context<'_> {
             });
         }
         let mut timeline = self.timeline(table, |row| ids[row])?;
-        let (first, mut lacks_value) = (self.frame.points.start, self.actors_read());
+        let (first, mut lacks_value) = (self.risk_sets.points.start, self.actors_read());
         let entry = |actor: u32| {
             let is_read = side.is_none_or(|side| history.riskset().mode(side).contains(&actor));
             let entry =
                 history.first_presence(actor, first, history.is_continuous() && !self.is_ordinal());
-            let (end, all) = (self.frame.points.end, history.time_points());
+            let (end, all) = (self.risk_sets.points.end, history.time_points());
             entry.filter(|&point| is_read && point.min(all - 1) < end)
         };
         (0..).zip(&mut lacks_value).for_each(|(actor, lacks)| *lacks &= entry(actor).is_some());
@@ -235,8 +236,11 @@ impl Context<'_> {
     }
 
     pub(super) fn record_attribute(&self, mut timeline: Timeline<u32>) -> Result<PerActor> {
-        self.record_actors(move |news, actors| {
-            timeline.due(news).iter().for_each(|setting| actors.set(setting.owner, setting.value));
+        self.record_actors(move |update, actors| {
+            timeline
+                .due(update)
+                .iter()
+                .for_each(|setting| actors.set(setting.owner, setting.value));
         })
     }
 }

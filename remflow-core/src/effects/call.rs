@@ -2,17 +2,17 @@
 
 use std::str::FromStr;
 
-use super::{Effect, ParameterKind, find};
-use crate::choice::choice;
-use crate::covariates::Covariates;
+use super::library::find;
+use super::{Effect, ParameterKind};
+use crate::data::covariates::Covariates;
+use crate::data::history::{History, Source};
 use crate::design::Unary;
-use crate::error::{Error, Result, Warning, WarningKind, refuse, unknown};
-use crate::formula::{Term, Value};
-use crate::history::{History, Source};
-use crate::past::Memory;
+use crate::formula::{Memory, Term, Value};
 use crate::statistics::StatisticsOptions;
+use crate::support::error::{Error, Result, Warning, WarningKind, refuse, unknown};
+use crate::support::option_enum::option_enum;
 
-choice! {
+option_enum! {
     pub(crate) enum Scaling for "scaling" {
         None = "none",
         Proportion = "prop",
@@ -20,15 +20,15 @@ choice! {
     }
 }
 
-choice! {
-    pub(crate) enum Split for "consider_type" {
+option_enum! {
+    pub(crate) enum TypeSplit for "consider_type" {
         Ignore = "ignore",
         Separate = "separate",
         Interact = "interact",
     }
 }
 
-choice! {
+option_enum! {
     pub(crate) enum Transform for "transform" {
         Log1p = "log1p",
         Sqrt = "sqrt",
@@ -51,7 +51,7 @@ impl Transform {
 pub(crate) struct Call {
     pub effect: &'static Effect,
     pub scaling: Scaling,
-    pub split: Split,
+    pub split: TypeSplit,
     pub transform: Option<Transform>,
     pub memory: Option<Memory>,
     /// The remaining arguments, in the order of the effect's parameters.
@@ -94,9 +94,9 @@ impl Call {
         let split = match take("consider_type") {
             Some(Value::Bool(separate)) => {
                 if separate {
-                    Split::Separate
+                    TypeSplit::Separate
                 } else {
-                    Split::Ignore
+                    TypeSplit::Ignore
                 }
             }
             value => chosen("consider_type", value)?.unwrap_or_default(),

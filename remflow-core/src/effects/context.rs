@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::call::{Call, Scaling, Transform};
-use super::{Built, Family, Feed, Follower, Notes};
-use crate::control::Control;
+use super::memory::{CountState, Counts, DyadChange, Past, Tally, TimePointUpdate, Weight};
+use super::notes::{EventFilter, LiveEffect, Notes};
+use super::{Built, Family};
+use crate::data::history::{History, Model, Side};
 use crate::design::{
-    Actors, Dyads, Expr, Frame, Keys, Leaf, Motion, Node, PerActor, Population, Recorder,
+    ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, PerActor, Recorder, RiskSets, RowKind,
 };
-use crate::error::{Result, Warning, refuse};
-use crate::history::{History, Model, Side};
-use crate::limits;
-use crate::past::{CountState, Counts, Memory, News, Past, Tally, Update, Weight};
+use crate::formula::Memory;
 use crate::statistics::StatisticsOptions;
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, refuse};
+use crate::support::limits;
 
 /// The term of the half-life that all effects without a memory of their own share.
 const SHARED_HALF_LIFE: &str = "(shared)";
@@ -45,11 +47,11 @@ pub(super) trait Kept: Send + 'static {}
 impl<T: Send + 'static> Kept for T {}
 
 pub(crate) struct Context<'a> {
-    pub frame: &'a Frame,
+    pub risk_sets: &'a RiskSets,
     pub call: &'a Call,
     pub options: &'a StatisticsOptions,
     pub(super) setup: Setup<'a>,
-    feed: Feed,
+    filter: EventFilter,
     pub(super) memory: Memory,
     kind: Option<u32>,
     pub(super) notes: RefCell<Notes>,
@@ -59,13 +61,13 @@ impl<'a> Context<'a> {
     /// With a `kind`, only events of that type count.
     pub fn new(
         setup: Setup<'a>,
-        frame: &'a Frame,
-        feed: Feed,
+        risk_sets: &'a RiskSets,
+        filter: EventFilter,
         call: &'a Call,
         kind: Option<u32>,
     ) -> Self {
         let (options, notes) = (setup.options, RefCell::default());
-        Self { frame, call, options, setup, feed, memory: Memory::Full, kind, notes }
+        Self { risk_sets, call, options, setup, filter, memory: Memory::Full, kind, notes }
     }
 
     /// The effect's values after its transform and before standardisation.
@@ -83,7 +85,7 @@ impl<'a> Context<'a> {
                         "memory_value='estimate' does not apply to unique or 'binary', which do not decay"
                     );
                 }
-                let suffix = self.feed.map_or("", |(process, _)| process.suffix());
+                let suffix = self.filter.map_or("", |(process, _)| process.suffix());
                 let term =
                     call.memory.map_or(SHARED_HALF_LIFE.to_owned(), |_| call.label() + suffix);
                 Memory::Decay(self.setup.half_lives.get(&term).copied().unwrap_or_else(|| {
@@ -127,13 +129,13 @@ impl<'a> Context<'a> {
     /// Each step of an actor model takes the effects that differ between its rows.
     fn check_part(&self, expr: &Expr) -> Result<()> {
         let reads = expr.reads();
-        match (&self.frame.population, reads.receiver || reads.cell) {
-            (Population::Senders(_), true) => {
+        match (&self.risk_sets.row_kind, reads.receiver || reads.cell) {
+            (RowKind::Senders(_), true) => {
                 refuse!(
                     "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
                 )
             }
-            (Population::Receivers { .. }, false) if reads.sender => {
+            (RowKind::Receivers { .. }, false) if reads.sender => {
                 refuse!(
                     "describes only the sender, so it belongs in sender_effects, not in receiver_effects"
                 )
@@ -145,13 +147,13 @@ impl<'a> Context<'a> {
     /// For each actor, whether its covariates are read.
     pub(super) fn actors_read(&self) -> Vec<bool> {
         match self.call.scaling {
-            Scaling::Standardised => self.frame.unrestricted().actors_at_risk(),
-            _ => self.frame.actors_at_risk(),
+            Scaling::Standardised => self.risk_sets.unrestricted().actors_at_risk(),
+            _ => self.risk_sets.actors_at_risk(),
         }
     }
 
     pub(super) fn history(&self) -> &'a History {
-        &self.frame.history
+        &self.risk_sets.history
     }
 
     pub(super) fn actor_count(&self) -> usize {
@@ -167,7 +169,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn is_ordinal(&self) -> bool {
-        self.history().is_ordinal() || self.frame.is_choice()
+        self.history().is_ordinal() || self.risk_sets.is_choice()
     }
 
     pub(super) fn is_forecast(&self) -> bool {
@@ -181,7 +183,7 @@ impl<'a> Context<'a> {
 
     /// For an effect that has values only at the time points of the history.
     pub(super) fn refuse_later_times(&self) -> Result<()> {
-        let is_to_the_end = self.frame.points.end == self.history().time_points();
+        let is_to_the_end = self.risk_sets.points.end == self.history().time_points();
         if is_to_the_end && self.history().period().end.is_some() && !self.is_ordinal() {
             refuse!(
                 "has no value between the last event and end; leave out end=, or use a dated table"
@@ -196,13 +198,16 @@ impl<'a> Context<'a> {
     }
 
     /// A value for all rows, which `rule` gives at each time point.
-    pub(super) fn series(&self, mut rule: impl FnMut(&News) -> f64 + Kept) -> Result<Expr> {
-        Ok(self.record::<Actors>(false, move |news, _| rule(news))?.1)
+    pub(super) fn series(
+        &self,
+        mut rule: impl FnMut(&TimePointUpdate) -> f64 + Kept,
+    ) -> Result<Expr> {
+        Ok(self.record::<ActorKeys>(false, move |update, _| rule(update))?.1)
     }
 
     /// The reading up to which ages are counted.
     pub(super) fn now(&self) -> Result<Expr> {
-        Ok(self.record::<Actors>(true, |news, _| news.when.now)?.1)
+        Ok(self.record::<ActorKeys>(true, |update, _| update.when.now)?.1)
     }
 
     /// A value for all rows that changes at some rising readings. Waiting times are split there.
@@ -214,23 +219,23 @@ impl<'a> Context<'a> {
         let at =
             move |reading: f64| changes[changes.partition_point(|it| it.0 <= reading).max(1) - 1].1;
         match self.setup.is_forecast {
-            true => self.series(move |news| at(news.when.due)),
-            false => {
-                Ok(Expr::global((0..self.frame.steps()).map(|step| at(self.frame.when(step).due))))
-            }
+            true => self.series(move |update| at(update.when.due)),
+            false => Ok(Expr::global(
+                (0..self.risk_sets.steps()).map(|step| at(self.risk_sets.when(step).due)),
+            )),
         }
     }
 
     /// A value for each selected time point, from its number. No forecast can have it.
     pub(super) fn per_time_point(&self, mut value: impl FnMut(usize) -> f64) -> Expr {
-        let steps = |point| std::iter::repeat_n(value(point), self.frame.steps_at(point));
-        Expr::global(self.frame.points.clone().flat_map(steps))
+        let steps = |point| std::iter::repeat_n(value(point), self.risk_sets.steps_at(point));
+        Expr::global(self.risk_sets.points.clone().flat_map(steps))
     }
 
     /// A value per dyad, which `rule` sets at each time point.
     pub(super) fn record_cells(
         &self,
-        rule: impl FnMut(&News, &mut Recorder<Dyads>) + Kept,
+        rule: impl FnMut(&TimePointUpdate, &mut Recorder<DyadKeys>) + Kept,
     ) -> Result<Expr> {
         Ok(self.record_alone(rule)?.on(Side::Sender))
     }
@@ -238,7 +243,7 @@ impl<'a> Context<'a> {
     /// A value per actor, which `rule` sets at each time point.
     pub(super) fn record_actors(
         &self,
-        rule: impl FnMut(&News, &mut Recorder<Actors>) + Kept,
+        rule: impl FnMut(&TimePointUpdate, &mut Recorder<ActorKeys>) + Kept,
     ) -> Result<PerActor> {
         Ok(self.record_alone(rule)?.per_actor())
     }
@@ -246,7 +251,7 @@ impl<'a> Context<'a> {
     /// A sum of weights per dyad, to which `rule` applies each event that enters or leaves memory.
     pub(super) fn count_cells(
         &self,
-        rule: impl FnMut(&Update, &mut Counts<Dyads>) + Kept,
+        rule: impl FnMut(&DyadChange, &mut Counts<DyadKeys>) + Kept,
     ) -> Result<Expr> {
         let (leaf, factor) = self.count(rule)?;
         Ok(leaf.on(Side::Sender) * factor)
@@ -256,26 +261,26 @@ impl<'a> Context<'a> {
     /// Under `scaling="prop"` that divides by the weight in memory.
     pub(super) fn count_actors(
         &self,
-        rule: impl FnMut(&Update, &mut Counts<Actors>) + Kept,
+        rule: impl FnMut(&DyadChange, &mut Counts<ActorKeys>) + Kept,
     ) -> Result<(PerActor, Expr)> {
         let (leaf, factor) = self.count(rule)?;
         Ok((leaf.per_actor(), factor))
     }
 
     /// Refuses a track of at least `keys` dyads at once, if it cannot fit. `keys` sees each update.
-    pub(super) fn check_keys(&self, mut keys: impl FnMut(&Update) -> u64) -> Result<()> {
+    pub(super) fn check_keys(&self, mut keys: impl FnMut(&DyadChange) -> u64) -> Result<()> {
         let mut most = 0;
-        self.walk(|news| {
-            most = news.updates.iter().map(&mut keys).fold(most, u64::max);
+        self.walk(|update| {
+            most = update.changes.iter().map(&mut keys).fold(most, u64::max);
             Ok(())
         })?;
         self.check_memory(most as f64 * (BYTES_PER_CHANGE + BYTES_PER_KEY) as f64)
     }
 
     /// Visits every piece of every wait up to the last selected one.
-    pub(super) fn walk(&self, mut visit: impl FnMut(&News) -> Result<()>) -> Result<()> {
+    pub(super) fn walk(&self, mut visit: impl FnMut(&TimePointUpdate) -> Result<()>) -> Result<()> {
         let (log, mut past) = (self.history().log(), self.past());
-        self.frame.pieces().try_for_each(|piece| {
+        self.risk_sets.pieces().try_for_each(|piece| {
             visit(past.advance(log, piece.point, piece.when))?;
             self.setup.control.check()
         })
@@ -283,8 +288,8 @@ impl<'a> Context<'a> {
 
     fn check_memory(&self, bytes: f64) -> Result<()> {
         let what = format!("following {}()", self.call.effect.name);
-        let advice = match self.frame.population {
-            Population::Dyads if self.feed.is_none() && !self.is_forecast() => {
+        let advice = match self.risk_sets.row_kind {
+            RowKind::Dyads if self.filter.is_none() && !self.is_forecast() => {
                 "try sampling=True, which has no such cost unless scaling is 'std'; or else a \
                  manual risk set, or memory='window'"
             }
@@ -295,10 +300,10 @@ impl<'a> Context<'a> {
 
     fn record_alone<K: Keys>(
         &self,
-        mut rule: impl FnMut(&News, &mut Recorder<K>) + Kept,
+        mut rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) + Kept,
     ) -> Result<Leaf> {
-        let without_series = move |news: &News, recorder: &mut Recorder<K>| {
-            rule(news, recorder);
+        let without_series = move |update: &TimePointUpdate, recorder: &mut Recorder<K>| {
+            rule(update, recorder);
             0.0
         };
         Ok(self.record(false, without_series)?.0)
@@ -309,13 +314,13 @@ impl<'a> Context<'a> {
     fn record<K: Keys>(
         &self,
         drifts: bool,
-        mut rule: impl FnMut(&News, &mut Recorder<K>) -> f64 + Kept,
+        mut rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64 + Kept,
     ) -> Result<(Leaf, Expr)> {
         let (history, mut recorder) = (self.history(), Recorder::new(self.history()));
         if self.setup.is_forecast {
             let (leaf, series) = (Leaf::empty::<K>(history), Arc::<[f64]>::from([0.0]));
-            self.notes.borrow_mut().followers.push(Follower {
-                feed: self.feed,
+            self.notes.borrow_mut().live_effects.push(LiveEffect {
+                filter: self.filter,
                 past: self.past(),
                 leaf: leaf.clone(),
                 series: series.clone(),
@@ -323,15 +328,15 @@ impl<'a> Context<'a> {
             });
             return Ok((leaf, Expr::new(Node::Global(series))));
         }
-        let (mut series, mut checked_bytes) = (Vec::with_capacity(self.frame.steps()), 0);
+        let (mut series, mut checked_bytes) = (Vec::with_capacity(self.risk_sets.steps()), 0);
         let mut past = self.past();
-        for piece in self.frame.pieces() {
+        for piece in self.risk_sets.pieces() {
             self.setup.control.check()?;
             let mut value =
                 rule(past.advance(history.log(), piece.point, piece.when), &mut recorder);
             for step in piece.steps.clone() {
                 if drifts && step > piece.steps.start {
-                    value = rule(past.drift(self.frame.when(step).now), &mut recorder);
+                    value = rule(past.drift(self.risk_sets.when(step).now), &mut recorder);
                 }
                 series.push(value);
             }
@@ -350,7 +355,7 @@ impl<'a> Context<'a> {
     /// The recorded sums, and the factor that turns them into the statistic at each time point.
     fn count<K: Keys>(
         &self,
-        mut rule: impl FnMut(&Update, &mut Counts<K>) + Kept,
+        mut rule: impl FnMut(&DyadChange, &mut Counts<K>) + Kept,
     ) -> Result<(Leaf, Expr)> {
         let (is_binary, is_proportion) =
             (self.call.transform == Some(Transform::Binary), self.is_proportion());
@@ -360,15 +365,15 @@ impl<'a> Context<'a> {
         let is_standardised = self.call.scaling == Scaling::Standardised;
         let least = if is_standardised { SMALLEST_STANDARDISED_FACTOR } else { f64::NEG_INFINITY };
         let (leaf, factor) =
-            self.record(self.fading_half_life().is_some(), move |news, recorder| {
+            self.record(self.fading_half_life().is_some(), move |update, recorder| {
                 let mut counts = Counts::new(recorder, &mut state);
-                for update in &news.updates {
-                    rule(update, &mut counts);
-                    total.apply(update.swap);
+                for change in &update.changes {
+                    rule(change, &mut counts);
+                    total.apply(change.weight);
                 }
                 let unit = match is_proportion {
                     true => Weight { value: total.get().value / directions, ..total.get() },
-                    false => news.unit,
+                    false => update.unit,
                 };
                 let recorded_unit = Weight { value: 1.0, exponent: state.exponent() };
                 least.max(if unit.value == 0.0 {

@@ -2,18 +2,19 @@
 
 use itertools::Itertools;
 
-use super::{Built, Context, Parameter, ParameterKind};
-use crate::covariates::{Table, Variable};
+use super::context::Context;
+use super::{Built, Parameter, ParameterKind};
+use crate::data::covariates::{Table, Variable};
 use crate::design::Expr;
-use crate::error::{Result, quoted, refuse};
-use crate::limits;
+use crate::support::error::{Result, quoted, refuse};
+use crate::support::limits;
 
 pub(super) const CATEGORICAL: Parameter =
     Parameter::named("categorical", ParameterKind::Flag(false));
 
 /// The columns of a covariate whose `values` occur, with text as its code in `table`. `column`
 /// builds one from a function of the value.
-pub(super) fn columns(
+pub(crate) fn columns(
     cx: &Context,
     table: &Table,
     values: &[f64],

@@ -8,35 +8,19 @@ mod attributes;
 mod call;
 mod context;
 mod levels;
+mod library;
+mod memory;
 mod motion;
 mod notes;
-mod registry;
-
-mod active;
-mod actor_covariates;
-mod clock;
-mod degrees;
-mod dyad_covariate;
-mod event_covariate;
-mod four_cycle;
-mod inertia;
-mod ranks;
-mod recall;
-mod recency;
-mod same;
-mod shifts;
-mod triads;
-mod type_effects;
-mod user_statistic;
-
-pub(crate) use call::{Call, Scaling, Split};
-pub(crate) use context::{Context, Setup};
-pub(crate) use notes::{Feed, Follower, Notes, Standard};
-pub use registry::EFFECTS;
-pub(crate) use registry::find;
+mod on_demand;
 
 use crate::design::Expr;
-use crate::error::Result;
+use crate::support::error::Result;
+
+pub(crate) use call::{Call, Scaling, TypeSplit};
+pub(crate) use context::{Context, Setup};
+pub use library::EFFECTS;
+pub(crate) use notes::{EventFilter, LiveEffect, Notes, Standard};
 
 /// An entry of the registry, [`EFFECTS`].
 #[derive(Debug)]
@@ -225,7 +209,7 @@ pub(crate) enum Built {
     /// Statistics that are the same whatever the row's type, each with a suffix for its name.
     Shared(Vec<(String, Expr)>),
     /// The same with an expression for each type of row.
-    ByLayer(Vec<(String, Vec<Expr>)>),
+    ByBlock(Vec<(String, Vec<Expr>)>),
 }
 
 impl From<Expr> for Built {

@@ -1,9 +1,10 @@
 //! How an effect says that it moves between time points, so that waiting times are split for it.
 
+use super::Family;
 use super::call::{Scaling, Transform};
-use super::{Context, Family};
+use super::context::Context;
 use crate::design::Motion;
-use crate::past::Memory;
+use crate::formula::Memory;
 
 impl Context<'_> {
     /// `describe` fills in how. Only a likelihood in exact time reads that.

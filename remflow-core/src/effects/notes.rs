@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::design::{Expr, Frame, Keys, Leaf, Motion, Recorder};
-use crate::error::Warning;
-use crate::history::{Dyad, Process};
-use crate::past::{News, Past};
-use crate::statistics::Makeup;
+use super::memory::{Past, TimePointUpdate};
+use crate::data::history::{Dyad, Process};
+use crate::design::{Expr, Keys, Leaf, Motion, Recorder, RiskSets};
+use crate::statistics::ColumnTerms;
+use crate::support::error::Warning;
 
 /// Which records of a duration history an effect sees: their process, and whether they count the
 /// active events. Other histories have just their events.
-pub(crate) type Feed = Option<(Process, bool)>;
+pub(crate) type EventFilter = Option<(Process, bool)>;
 
 #[derive(Default)]
 pub(crate) struct Notes {
@@ -22,10 +22,10 @@ pub(crate) struct Notes {
     /// to explain.
     pub read_the_present: Vec<String>,
     /// In a forecast, what stands behind the empty tracks and series of the expressions.
-    pub followers: Vec<Follower>,
+    pub live_effects: Vec<LiveEffect>,
     pub standards: Vec<Standard>,
     /// What each column of the formulas is made of.
-    pub makeups: Vec<Makeup>,
+    pub column_terms: Vec<ColumnTerms>,
 }
 
 impl Notes {
@@ -34,32 +34,34 @@ impl Notes {
         self.motion.append(&other.motion);
         self.estimated.extend(other.estimated);
         self.read_the_present.extend(other.read_the_present);
-        self.followers.extend(other.followers);
+        self.live_effects.extend(other.live_effects);
         self.standards.extend(other.standards);
     }
 }
 
 /// An effect's rule, kept to be told one time point after another.
-pub(crate) struct Follower {
-    pub feed: Feed,
+pub(crate) struct LiveEffect {
+    pub filter: EventFilter,
     pub past: Past,
     pub leaf: Leaf,
     pub series: Arc<[f64]>,
-    pub rule: Box<dyn Rule>,
+    pub rule: Box<dyn UpdateRule>,
 }
 
-pub(crate) trait Rule: Send {
+pub(crate) trait UpdateRule: Send {
     /// Returns the value of the series.
-    fn tell(&mut self, news: &News) -> f64;
+    fn update(&mut self, update: &TimePointUpdate) -> f64;
 
     /// Hands over what has changed since the last call. An actor is the dyad from it to itself.
     fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64));
 }
 
-impl<K: Keys, F: FnMut(&News, &mut Recorder<K>) -> f64 + Send> Rule for (Recorder<K>, F) {
-    fn tell(&mut self, news: &News) -> f64 {
+impl<K: Keys, F: FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64 + Send> UpdateRule
+    for (Recorder<K>, F)
+{
+    fn update(&mut self, update: &TimePointUpdate) -> f64 {
         self.0.end_time_point(0);
-        self.1(news, &mut self.0)
+        self.1(update, &mut self.0)
     }
 
     fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64)) {
@@ -69,7 +71,7 @@ impl<K: Keys, F: FnMut(&News, &mut Recorder<K>) -> f64 + Send> Rule for (Recorde
 
 /// `scaling="std"` in a forecast, which sets `mean` and `scale` from the values of `raw`.
 pub(crate) struct Standard {
-    pub frame: Frame,
+    pub risk_sets: RiskSets,
     pub raw: Expr,
     pub mean: Expr,
     pub scale: Expr,

@@ -5,7 +5,7 @@
 
 use ndarray::{Array1, Array2, ArrayViewMut1};
 
-use crate::history::Process;
+use crate::data::history::Process;
 use crate::statistics::{Part, Statistics};
 
 pub(super) struct Centring {
@@ -45,8 +45,8 @@ impl Centring {
     pub fn apply(
         &self,
         statistics: &Statistics,
-        control: &crate::Control,
-    ) -> crate::Result<(Statistics, Vec<f64>)> {
+        control: &crate::support::control::Control,
+    ) -> crate::support::error::Result<(Statistics, Vec<f64>)> {
         let centre = self.centre.to_vec();
         if statistics.part() != Part::Duration || centre.iter().all(|&value| value == 0.0) {
             return Ok((statistics.clone(), centre));

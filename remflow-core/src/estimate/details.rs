@@ -3,10 +3,14 @@
 use ndarray::ArrayViewMut1;
 use serde::{Deserialize, Serialize};
 
-use super::{Classes, Fit, Path, Posterior, RandomEffect, Shrunk};
-use crate::control::Control;
-use crate::error::{Result, refuse};
+use super::bayes::Posterior;
+use super::mixture::Classes;
+use super::penalised::{Path, Shrunk};
+use super::random::RandomEffect;
+use super::summary::Fit;
 use crate::statistics::{Shift, Statistics, are_alike};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
 
 /// The results that are particular to an [`Estimator`](super::Estimator).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,7 +67,7 @@ impl Fit {
         let count = self.names.len();
         let belongs = are_alike(&self.names, statistics.names())
             && self.details.as_ref().is_none_or(|details| details.is_whole(count))
-            && self.half_lives.iter().map(|it| &it.term).eq(&statistics.origin().estimated)
+            && self.half_lives.iter().map(|it| &it.term).eq(&statistics.provenance().estimated)
             && self.half_lives.iter().all(|it| it.estimate > 0.0 && it.estimate.is_finite())
             && [&self.coefficients, &self.gradient].map(|it| it.len()) == [count; 2]
             && [&self.covariance, &self.information].map(|it| it.dim()) == [(count, count); 2];

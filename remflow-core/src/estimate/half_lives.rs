@@ -6,13 +6,15 @@ use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::newton::{Maximum, VALUE_ROUNDING};
-use super::{Fit, FitOptions, Problem, Stop};
-use crate::control::Control;
-use crate::error::{Error, Result, Warning, quoted};
+use super::FitOptions;
+use super::problem::Problem;
+use super::summary::Fit;
 use crate::likelihood::{FIT_PASSES, LogLikelihood, log_likelihood};
-use crate::linalg;
+use crate::math::linalg;
+use crate::math::newton::{Maximum, Stop, VALUE_ROUNDING};
 use crate::statistics::Statistics;
+use crate::support::control::Control;
+use crate::support::error::{Error, Result, Warning, quoted};
 
 /// In log h: the spacing of the grid, the step of a difference, and the longest Newton step.
 const SPACING: f64 = 1.6;
@@ -41,7 +43,7 @@ pub struct HalfLife {
     /// h.
     pub estimate: f64,
     /// The standard error of log h. It is infinite if h runs to 0 or to infinity.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub log_error: f64,
 }
 
@@ -56,11 +58,11 @@ impl HalfLife {
 impl Fit {
     /// The fitted `statistics` at the estimated half-lives, if there are any.
     pub fn statistics(&self, statistics: &Statistics, control: &Control) -> Result<Statistics> {
-        if statistics.origin().estimated.is_empty() {
+        if statistics.provenance().estimated.is_empty() {
             return Ok(statistics.clone());
         }
         let known = self.half_lives.iter().map(|it| (&it.term, it.estimate));
-        statistics.origin().with_half_lives(known).follow(statistics.history(), control)
+        statistics.provenance().with_half_lives(known).compute(statistics.history(), control)
     }
 }
 
@@ -123,9 +125,9 @@ pub(super) fn fit(statistics: &Statistics, options: &FitOptions, control: &Contr
 
 impl Profile<'_> {
     fn at(&self, logs: &Array1<f64>) -> Result<Statistics> {
-        let (origin, history) = (self.statistics.origin(), self.statistics.history());
-        let known = origin.estimated.iter().zip(logs.iter().map(|log| log.exp()));
-        origin.with_half_lives(known).follow(history, &self.quiet)?.split(&self.quiet)
+        let (provenance, history) = (self.statistics.provenance(), self.statistics.history());
+        let known = provenance.estimated.iter().zip(logs.iter().map(|log| log.exp()));
+        provenance.with_half_lives(known).compute(history, &self.quiet)?.split(&self.quiet)
     }
 
     fn trial(&mut self, logs: Array1<f64>, start: Option<&Array1<f64>>) -> Result<Trial> {
@@ -153,7 +155,7 @@ impl Profile<'_> {
 
     /// The profile need not be concave, so all half-lives go along the grid together, and then each.
     fn on_grid(&mut self, grid: &Array1<f64>) -> Result<Trial> {
-        let count = self.statistics.origin().estimated.len();
+        let count = self.statistics.provenance().estimated.len();
         let alone = if count > 1 { count } else { 0 };
         self.control.begin("half-lives, grid", grid.len() * (1 + alone));
         let mut best = Err(Error::Interrupted);
@@ -253,7 +255,7 @@ impl Profile<'_> {
         }
         let history = self.statistics.history();
         for ((term, log), log_error) in
-            self.statistics.origin().estimated.iter().zip(logs).zip(errors)
+            self.statistics.provenance().estimated.iter().zip(logs).zip(errors)
         {
             let is_short = log.exp() < history.median_gap() * (history.time_points() as f64).sqrt();
             fit.warnings.extend(log_error.is_infinite().then(|| {

@@ -2,9 +2,9 @@
 
 use ndarray::Axis;
 
-use super::Centring;
-use crate::likelihood::Derivatives;
-use crate::linalg;
+use super::centring::Centring;
+use crate::math::derivatives::Derivatives;
+use crate::math::linalg;
 use crate::statistics::Statistics;
 
 /// Values whose spread is below this share of their size differ only by rounding.

@@ -8,9 +8,10 @@ mod half_lives;
 mod identify;
 mod mixture;
 mod multinomial;
-mod newton;
 mod null_model;
-mod penalty;
+mod penalised;
+#[cfg(feature = "polars")]
+mod polars;
 mod problem;
 mod process_ratio;
 mod random;
@@ -20,32 +21,31 @@ mod table;
 mod waic;
 mod windows;
 
+use serde::Deserialize;
+
+use crate::data::history::RiskSetKind;
+use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
+use crate::statistics::Statistics;
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, listed, refuse};
+use problem::Problem;
+
 pub use attribute::{AttributeFit, AttributeKind, fit_attribute};
 pub(crate) use bayes::normal_vector;
 pub use bayes::{Bayes, Leapfrog, NormalPrior, Posterior};
-use centring::Centring;
 pub use details::Details;
 pub use half_lives::HalfLife;
 pub use mixture::{Classes, Mixture};
-pub use newton::Stop;
-pub use penalty::{
+pub use penalised::{
     CrossValidation, ElasticNet, Folds, LambdaRule, Path, Penalised, Shrinkage, ShrinkagePrior,
     Shrunk,
 };
-use problem::Problem;
 pub use random::{RandomEffect, RandomTerm};
 pub use sandwich::{Cluster, Clusters};
-use serde::Deserialize;
 pub use summary::Fit;
 pub use table::Coefficient;
 pub use waic::Waic;
 pub use windows::{Window, WindowFits, Windows, fit_windows};
-
-use crate::control::Control;
-use crate::error::{Result, Warning, listed, refuse};
-use crate::history::RiskSetKind;
-use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
-use crate::statistics::Statistics;
 
 /// What is estimated, and how.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -113,7 +113,9 @@ impl FitOptions {
 ///
 /// If the estimator does not converge, the result says so in [`Fit::stop`] and [`Fit::warnings`].
 pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
-    let mut fit = crate::backend::warn_of_fallback(estimate(statistics, options, control)?);
+    let mut fit = estimate(statistics, options, control)?;
+    // The plan of a finished fit has advice only if the CPU took over from a device.
+    fit.warnings.extend(fit.plan.advice.clone().map(Warning::input));
     statistics.instant_ends().into_iter().for_each(|it| fit.add_to(it.column, it.gain));
     fit.remarks = statistics.remarks();
     fit.warnings.extend(conditions_on_the_future(statistics));
@@ -148,7 +150,7 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         statistics.check_same_rows(concomitant)?;
         concomitant.check_known()?;
     }
-    if !statistics.origin().estimated.is_empty()
+    if !statistics.provenance().estimated.is_empty()
         && is_plain
         && options.cluster.is_none()
         && options.waic.is_none()
@@ -185,7 +187,7 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     };
     let mut problem = Problem::new(statistics, options, passes, control)?;
     let maximum = problem.maximise()?;
-    let covariance = crate::linalg::inverse(&maximum.derivatives.information_matrix());
+    let covariance = crate::math::linalg::inverse(&maximum.derivatives.information_matrix());
     let waic = match (options.waic, &covariance) {
         (Some(waic), Some(covariance)) => {
             Some(waic.compute(&mut problem.likelihood, &maximum.beta, covariance, control)?)

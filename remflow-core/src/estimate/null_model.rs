@@ -1,7 +1,7 @@
 //! The model with the baselines alone, against which a whole model is tested.
 
-use crate::likelihood::Derivatives;
-use crate::packed;
+use crate::math::derivatives::Derivatives;
+use crate::math::packed;
 use crate::statistics::Statistics;
 
 /// Its parameters, unless it is no special case of the model: in exact time every rate needs a baseline.

@@ -2,16 +2,20 @@
 
 use ndarray::Array2;
 
+use super::centring::Centring;
 use super::identify::{self, Identification};
-use super::newton::{self, Maximum};
-use super::{Centring, Fit, FitOptions, null_model};
-use crate::backend::Task;
-use crate::control::Control;
-use crate::error::{Error, Result, Warning, listed, refuse};
-use crate::history::Convention;
-use crate::likelihood::{Derivatives, Likelihood, Objective, Rough, Running, task};
-use crate::linalg;
+use super::summary::Fit;
+use super::{FitOptions, null_model};
+use crate::data::history::Convention;
+use crate::likelihood::backend::Task;
+use crate::likelihood::{Likelihood, LogLikelihood, Rough, Running, task};
+use crate::math::derivatives::Derivatives;
+use crate::math::linalg;
+use crate::math::newton::{self, Maximum};
+use crate::math::objective::Objective;
 use crate::statistics::{Part, Statistics};
+use crate::support::control::Control;
+use crate::support::error::{Error, Result, Warning, listed, refuse};
 
 pub(super) struct Problem<'a> {
     pub options: &'a FitOptions,
@@ -238,8 +242,10 @@ impl<'a> Problem<'a> {
     /// The fit at `maximum`, in the caller's coefficients.
     pub fn summarise(&self, maximum: &Maximum) -> Fit {
         let (statistics, centring) = (self.statistics(), &self.centring);
-        let (events, there) =
-            (statistics.observed().values.nrows(), maximum.derivatives.clone().unpack());
+        let (events, there) = (
+            statistics.observed().values.nrows(),
+            LogLikelihood::from(maximum.derivatives.clone()),
+        );
         let covariance = linalg::inverse(&there.information).unwrap_or_else(|| self.unknown());
         let counts_events = statistics.part() == Part::Duration && statistics.is_ordinal();
         let (history, points) = (statistics.history(), statistics.selected_points());

@@ -4,16 +4,16 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 use serde::{Deserialize, Serialize};
 
-use super::{Fit, Problem};
-use crate::choice::choice;
-use crate::design::Population;
-use crate::error::{Result, Warning, counted, refuse};
-use crate::evaluate::map_steps;
-use crate::groups::Group;
-use crate::likelihood::Derivatives;
-use crate::spans::{Clock, Labelling, Spans, Units};
+use super::problem::Problem;
+use super::summary::Fit;
+use crate::design::{Group, RowKind, Units};
+use crate::math::derivatives::Derivatives;
+use crate::math::linalg;
 use crate::statistics::{Part, Statistics};
-use crate::{limits, linalg};
+use crate::sums::{ExposureIntervals, Labelling, StepWeights, map_steps};
+use crate::support::error::{Result, Warning, counted, refuse};
+use crate::support::limits;
+use crate::support::option_enum::option_enum;
 
 /// With fewer clusters, the sandwich tends to be too small.
 const FEW: usize = 30;
@@ -21,7 +21,7 @@ const FEW: usize = 30;
 /// Totals that differ by more than this are not summed over runs of steps, which would cost digits.
 const WIDE_TOTALS: f64 = 1e5;
 
-choice! {
+option_enum! {
     /// Which rows may depend on each other.
     pub enum Cluster for "cluster" {
         /// Those of one time point.
@@ -53,8 +53,8 @@ impl Cluster {
     pub(super) fn check(self, statistics: &Statistics) -> Result<()> {
         let history = statistics.history();
         let has_undirected_ends = matches!(
-            statistics.runs()[0].0.columns().map(|it| &it.frame.population),
-            Some(Population::Spells(spells)) if spells.has_ends() && !history.ending().riskset.is_directed()
+            statistics.runs()[0].0.columns().map(|it| &it.risk_sets.row_kind),
+            Some(RowKind::Durations(durations)) if durations.has_ends() && !history.ending().riskset.is_directed()
         );
         let reason = match self {
             Self::Sequence if history.sequences().is_empty() => "remify was given no sequence=",
@@ -149,7 +149,7 @@ fn choosers(statistics: &Statistics) -> Result<Vec<usize>> {
         };
         let before = statistics.pool().map_or(0, |_| own.history().member().first_actor);
         choosers.extend(
-            (0..own.time_points()).map(|step| (before + columns.frame.chooser(step)) as usize),
+            (0..own.time_points()).map(|step| (before + columns.risk_sets.chooser(step)) as usize),
         );
     }
     Ok(choosers)
@@ -209,7 +209,7 @@ fn of_levels(
         .into_option()
         .unwrap_or((1.0, 1.0));
     let is_by_step = statistics.is_ordinal() && high > WIDE_TOTALS * low;
-    let spans = Spans::new(
+    let intervals = ExposureIntervals::new(
         statistics,
         Some(Labelling { units, labels: levels.of_units }),
         is_by_step,
@@ -218,28 +218,29 @@ fn of_levels(
     let clusters = inner * outer.map_or(1, |_| statistics.history().actors().len());
     limits::check_memory(
         "the scores of the clusters",
-        8.0 * (spans.tables() + 1.0) * (clusters * (count + 1)) as f64,
+        8.0 * (intervals.tables() + 1.0) * (clusters * (count + 1)) as f64,
     )?;
     let first = |step: usize| outer.map_or(0, |labels| labels[step] * inner);
-    let clock = Clock::new(by_step.iter().map(|it| it.0));
-    let means =
-        Vec::from_iter((0..count).map(|k| Clock::new(by_step.iter().map(|it| it.0 * it.1[k]))));
-    // The last column counts a cluster's spans, since one that is never at risk is none.
+    let clock = StepWeights::new(by_step.iter().map(|it| it.0));
+    let means = Vec::from_iter(
+        (0..count).map(|k| StepWeights::new(by_step.iter().map(|it| it.0 * it.1[k]))),
+    );
+    // The last column counts a cluster's intervals, since one that is never at risk is none.
     let (origin_values, width) = (origin.to_vec(), count + 1);
-    let mut sums = spans.sum(
+    let mut sums = intervals.sum(
         || vec![0.0; clusters * width],
         control,
         |sums, batch| {
             let mut rates = batch.predictors(&origin_values, beta, 0.0);
             batch.exponentiate(&mut rates);
-            for (span, level) in
-                batch.labels().enumerate().filter(|&(span, _)| batch.weights()[span] > 0.0)
+            for (interval, level) in
+                batch.labels().enumerate().filter(|&(interval, _)| batch.weights()[interval] > 0.0)
             {
                 let (steps, own) =
-                    (&batch.steps[span], &mut sums[(first(batch.step()) + level) * width..]);
+                    (&batch.steps[interval], &mut sums[(first(batch.step()) + level) * width..]);
                 for k in 0..count {
-                    own[k] -= rates[span]
-                        * (clock.during(steps) * (batch.column(k)[span] - origin[k])
+                    own[k] -= rates[interval]
+                        * (clock.during(steps) * (batch.column(k)[interval] - origin[k])
                             - means[k].during(steps));
                 }
                 own[count] += 1.0;
@@ -258,6 +259,6 @@ fn of_levels(
         );
     }
     let sums = ArrayView2::from_shape((clusters, width), &sums).expect("each cluster has its sums");
-    let at_risk = Vec::from_iter(sums.column(count).iter().positions(|&spans| spans > 0.0));
+    let at_risk = Vec::from_iter(sums.column(count).iter().positions(|&intervals| intervals > 0.0));
     Ok(sums.slice(ndarray::s![.., ..count]).select(Axis(0), &at_risk))
 }

@@ -3,11 +3,14 @@
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use super::{Clusters, Details, HalfLife, Stop};
-use crate::backend::Plan;
-use crate::error::Warning;
-use crate::inference::Test;
+use super::details::Details;
+use super::half_lives::HalfLife;
+use super::sandwich::Clusters;
 use crate::likelihood::Ties;
+use crate::likelihood::backend::Plan;
+use crate::math::chi_squared::Test;
+use crate::math::newton::Stop;
+use crate::support::error::Warning;
 
 /// A fitted model. It prints as a table. What has no meaning for its estimator is NaN.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,22 +19,22 @@ pub struct Fit {
     /// The statistics.
     pub names: Vec<String>,
     /// Their coefficients.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub coefficients: Array1<f64>,
     /// The inverse of the information; NaN if that is singular.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub covariance: Array2<f64>,
     /// The value at the estimate.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub log_likelihood: f64,
     /// The score at the estimate.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub gradient: Array1<f64>,
     /// The negative Hessian at the estimate.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub information: Array2<f64>,
     /// −2ℓ of one constant rate for each process, or of equal chances in ordinal time.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub null_deviance: f64,
     /// The baselines, which are the parameters of the null model. `None` if the model lacks one
     /// that it needs to include the null model.
@@ -39,10 +42,10 @@ pub struct Fit {
     pub null_parameters: Option<usize>,
     /// What the deviance falls by if each process of a duration model has a rate of its own, where
     /// `null_deviance` gives them one together.
-    #[serde(default, with = "crate::floats")]
+    #[serde(default, with = "crate::support::floats")]
     pub baseline_deviance: f64,
     /// WAIC, if it was asked for.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub waic: Option<f64>,
     /// The number of scored time points; in a model of receivers, of choices.
     pub time_points: usize,
@@ -70,7 +73,7 @@ pub struct Fit {
     pub plan: Plan,
     /// Why the fit did not converge, if it did not, and what else needs attention.
     pub warnings: Vec<Warning>,
-    /// The [`remarks`](crate::Statistics::remarks) of its statistics.
+    /// The [`remarks`](crate::statistics::Statistics::remarks) of its statistics.
     #[serde(default)]
     pub remarks: Vec<String>,
     /// What an estimator other than maximum likelihood adds.

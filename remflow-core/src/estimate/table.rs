@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 use statrs::statistics::{Data, OrderStatistics};
 
-use super::{Details, Fit};
-use crate::error::{Result, refuse};
+use super::details::Details;
+use super::summary::Fit;
+use crate::support::error::{Result, refuse};
 
 /// One row of a table of coefficients. What has no meaning for the estimator is NaN.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,11 +5,11 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
-use crate::control::Control;
-use crate::error::{Result, refuse};
 use crate::likelihood::Likelihood;
-use crate::linalg;
+use crate::math::linalg;
 use crate::statistics::Part;
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
 
 /// The draws from the normal approximation of the estimate that WAIC averages over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

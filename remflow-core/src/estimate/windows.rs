@@ -6,12 +6,13 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 use statrs::statistics::{Data, OrderStatistics};
 
-use super::table::write_table;
-use super::{Coefficient, Estimator, Fit, FitOptions, conditions_on_the_future, estimate};
-use crate::control::{Control, map_jobs};
-use crate::error::{Error, Result, Warning, counted, refuse};
-use crate::limits;
+use super::summary::Fit;
+use super::table::{Coefficient, write_table};
+use super::{Estimator, FitOptions, conditions_on_the_future, estimate};
 use crate::statistics::{Shift, Statistics};
+use crate::support::control::{Control, map_jobs};
+use crate::support::error::{Error, Result, Warning, counted, refuse};
+use crate::support::limits;
 
 /// A window should have this many time points for each coefficient.
 const POINTS_PER_COEFFICIENT: usize = 20;

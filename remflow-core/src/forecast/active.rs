@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::course::Record;
-use super::store::Store;
-use crate::design::{ABSENT, Dyads, Expr, Leaf, Unary};
-use crate::history::{Dyad, History, Process, Side};
+use super::stream::Record;
+use super::values::LiveValues;
+use crate::data::history::{Dyad, History, Process, Side};
+use crate::design::{ABSENT, DyadKeys, Expr, Leaf, Unary};
 
 pub(super) struct Active {
     history: History,
@@ -18,8 +18,9 @@ pub(super) struct Active {
 
 impl Active {
     pub fn new(history: &History) -> Self {
-        let leaves =
-            |()| (0..history.riskset().layers()).map(|_| Leaf::empty::<Dyads>(history)).collect();
+        let leaves = |()| {
+            (0..history.riskset().blocks()).map(|_| Leaf::empty::<DyadKeys>(history)).collect()
+        };
         let (counts, events) = Default::default();
         Self { history: history.clone(), leaves: [(); 2].map(leaves), counts, events }
     }
@@ -57,9 +58,9 @@ impl Active {
         self.events.get(&(kind, dyad)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn record(&mut self, record: &Record, store: &mut Store) {
-        let (history, layer) = (&self.history, self.history.row_of(&record.event).layer);
-        let own = self.events.entry((layer, record.ending)).or_default();
+    pub fn record(&mut self, record: &Record, store: &mut LiveValues) {
+        let (history, block) = (&self.history, self.history.row_of(&record.event).block);
+        let own = self.events.entry((block, record.ending)).or_default();
         let is_same = |it: &Record| {
             (it.event, it.start, it.source) == (record.event, record.start, record.source)
         };
@@ -68,22 +69,22 @@ impl Active {
             None => own.push(*record),
         }
         if own.is_empty() {
-            self.events.remove(&(layer, record.ending));
+            self.events.remove(&(block, record.ending));
         }
-        let (layer, dyad) = (layer as usize, record.event.dyad);
+        let (block, dyad) = (block as usize, record.event.dyad);
         let blocked = if history.ending().type_exclusive {
             0..self.leaves[0].len()
         } else {
-            layer..layer + 1
+            block..block + 1
         };
         let mirrored =
             [dyad, dyad.reversed()].into_iter().take(if history.is_directed() { 1 } else { 2 });
-        let starts = blocked.flat_map(|layer| mirrored.clone().map(move |dyad| (0, layer, dyad)));
-        for key @ (process, layer, dyad) in starts.chain([(1, layer, record.ending)]) {
+        let starts = blocked.flat_map(|block| mirrored.clone().map(move |dyad| (0, block, dyad)));
+        for key @ (process, block, dyad) in starts.chain([(1, block, record.ending)]) {
             let count = self.counts.entry(key).or_default();
             *count += if record.is_end { -1.0 } else { 1.0 };
             store
-                .slot(&self.leaves[process][layer])
+                .slot(&self.leaves[process][block])
                 .into_iter()
                 .for_each(|slot| store.set(slot, dyad, *count));
         }

@@ -9,17 +9,16 @@ use std::ops::Range;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::course::Record;
-use super::drawing::{Draw, Drawer, MOST_IDLE_SENDERS};
 use super::grid::Grid;
+use super::model::LiveModel;
 use super::outlook::{Outlook, log_sum, pick_by_weight};
-use super::state::State;
-use crate::control::Control;
+use super::sampler::{Draw, MOST_IDLE_SENDERS, Sampler};
+use super::stream::Record;
+use crate::data::history::{History, When};
 use crate::design::Smoothness;
-use crate::error::Result;
-use crate::history::History;
-use crate::past::When;
 use crate::statistics::Part;
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// A mean waiting time below this share of the time no longer moves the clock.
 const STALLED: f64 = 1e-14;
@@ -44,19 +43,19 @@ pub(super) struct Arrivals {
     history: History,
     pub grid: Grid,
     smoothness: Smoothness,
-    /// Whether the rates stand still within a piece and all rows are Poisson, as the drawer needs.
+    /// Whether the rates stand still within a piece and all rows are Poisson, as the sampler needs.
     is_steady: bool,
 }
 
 /// The rates at one reading.
-struct Rates {
+struct TotalRates {
     /// Of all starts or events, if a row is at risk.
     log_of_starts: Option<f64>,
     /// Each active event, with the rate of its end.
     ends: Vec<(Record, f64)>,
 }
 
-impl Rates {
+impl TotalRates {
     fn log_total(&self) -> Option<f64> {
         let mut logs =
             Vec::from_iter(self.ends.iter().map(|it| it.1.ln()).chain(self.log_of_starts));
@@ -65,7 +64,7 @@ impl Rates {
 }
 
 impl Arrivals {
-    pub fn new(state: &State, start: f64) -> Self {
+    pub fn new(state: &LiveModel, start: f64) -> Self {
         let (history, drift) = (state.history.clone(), state.motion.drift.clone());
         let grid = Grid { start, step: history.resolution() };
         let is_steady = drift.is_none() && (grid.step == 0.0 || state.active.is_none());
@@ -83,17 +82,17 @@ impl Arrivals {
         When { due, ..When::at(moment) }
     }
 
-    pub fn open(&self, drawer: &mut Drawer, last: f64, due: f64) {
+    pub fn open(&self, sampler: &mut Sampler, last: f64, due: f64) {
         match self.is_steady {
-            true => drawer.open(self.when(last, due)),
-            false => drawer.state.open(self.when(last, due), false),
+            true => sampler.open(self.when(last, due)),
+            false => sampler.state.open(self.when(last, due), false),
         }
     }
 
     /// The first time point within some readings. It need not have more than `most` starts.
     pub fn next(
         &self,
-        drawer: &mut Drawer,
+        sampler: &mut Sampler,
         within: Range<f64>,
         most: usize,
         control: &Control,
@@ -102,16 +101,16 @@ impl Arrivals {
         while from < within.end {
             control.check()?;
             let due = self.grid.after(from);
-            self.open(drawer, last, due);
-            let to = self.grid.before(drawer.state.next_change(due)).min(within.end);
+            self.open(sampler, last, due);
+            let to = self.grid.before(sampler.state.next_change(due)).min(within.end);
             if to <= from {
                 // The steps of the grid are beyond the digits of the time.
                 return Ok(Arrival::Explosion);
             }
             match match () {
                 () if self.history.period().is_paused(due) => Arrival::Nothing,
-                () if self.is_steady => self.at_steady_rates(drawer, from..to, most),
-                () => self.by_thinning(drawer, from..to, most, control)?,
+                () if self.is_steady => self.at_steady_rates(sampler, from..to, most),
+                () => self.by_thinning(sampler, from..to, most, control)?,
             } {
                 Arrival::Nothing => from = to,
                 Arrival::Records(reading, records) => {
@@ -123,7 +122,7 @@ impl Arrivals {
         Ok(Arrival::Nothing)
     }
 
-    fn at_steady_rates(&self, drawer: &mut Drawer, piece: Range<f64>, most: usize) -> Arrival {
+    fn at_steady_rates(&self, sampler: &mut Sampler, piece: Range<f64>, most: usize) -> Arrival {
         let seen = |time: f64| self.grid.after(time).min(piece.end);
         let (mut now, mut end, mut records) = (piece.start, piece.end, Vec::new());
         while records.len() < most.max(1) {
@@ -131,7 +130,7 @@ impl Arrivals {
                 let due = seen(now + wait).min(end);
                 self.history.is_continuous().then(|| self.when(due, due))
             };
-            match drawer.draw(end - now, choice_at) {
+            match sampler.draw(end - now, choice_at) {
                 Draw::Record { mean_wait, .. } if mean_wait <= STALLED * now.abs() => {
                     return Arrival::Explosion;
                 }
@@ -151,14 +150,14 @@ impl Arrivals {
 
     fn by_thinning(
         &self,
-        drawer: &mut Drawer,
+        sampler: &mut Sampler,
         piece: Range<f64>,
         most: usize,
         control: &Control,
     ) -> Result<Arrival> {
-        let (due, latest) = (self.grid.after(piece.start), drawer.state.latest());
+        let (due, latest) = (self.grid.after(piece.start), sampler.state.latest());
         let seen = |time: f64| self.grid.after(time).min(piece.end);
-        let rates_at = |state: &mut State, now: f64| {
+        let rates_at = |state: &mut LiveModel, now: f64| {
             state.open(When { now, ..self.when(due, due) }, false);
             self.rates(state)
         };
@@ -170,7 +169,7 @@ impl Arrivals {
             control.check()?;
             let mut log_at = |reading: f64| match known {
                 Some((at, log)) if at == reading => Ok(log),
-                _ => rates_at(&mut drawer.state, reading).map(|rates| rates.log_total()),
+                _ => rates_at(&mut sampler.state, reading).map(|rates| rates.log_total()),
             };
             let first = seen(now);
             let Ok(at_first) = log_at(first) else { return Ok(Arrival::Explosion) };
@@ -203,25 +202,25 @@ impl Arrivals {
             let bound = at_first.max(at_last)
                 + if to == first || self.smoothness.drift.is_none() { 0.0 } else { MARGIN };
             loop {
-                now += (-bound).exp() * drawer.random.sample::<f64, _>(Exp1);
+                now += (-bound).exp() * sampler.random.sample::<f64, _>(Exp1);
                 if now >= to {
                     now = to;
                     break;
                 }
-                let Ok(rates) = rates_at(&mut drawer.state, seen(now)) else {
+                let Ok(rates) = rates_at(&mut sampler.state, seen(now)) else {
                     return Ok(Arrival::Explosion);
                 };
                 if rates
                     .log_total()
-                    .is_none_or(|log| drawer.random.random::<f64>() >= (log - bound).exp())
+                    .is_none_or(|log| sampler.random.random::<f64>() >= (log - bound).exp())
                 {
                     continue;
                 }
-                if drawer.has_choices() {
+                if sampler.has_choices() {
                     // What only the choice reads may have changed within the piece.
-                    self.open(drawer, due, seen(now));
+                    self.open(sampler, due, seen(now));
                 }
-                match self.records(drawer, rates, seen(now) - now, most) {
+                match self.records(sampler, rates, seen(now) - now, most) {
                     records if records.is_empty() => (now, idle) = (seen(now), idle + 1),
                     records => return Ok(Arrival::Records(seen(now), records)),
                 }
@@ -230,7 +229,7 @@ impl Arrivals {
         Ok(Arrival::Nothing)
     }
 
-    fn outlook_of_starts<'a>(state: &'a State) -> Result<Outlook<'a>> {
+    fn outlook_of_starts<'a>(state: &'a LiveModel) -> Result<Outlook<'a>> {
         let count =
             state.rates.iter().take_while(|it| !it.is_end && it.part != Part::Receiver).count();
         Outlook::of(state, &state.rates[..count], None)
@@ -238,7 +237,7 @@ impl Arrivals {
 
     /// On a grid an active event ends in a step with the chance rate × step, and at most once. Its
     /// rate here is the one that gives that chance.
-    fn rates(&self, state: &State) -> Result<Rates> {
+    fn rates(&self, state: &LiveModel) -> Result<TotalRates> {
         let (step, mut ends) = (self.grid.step, Vec::new());
         if let Some(active) = &state.active {
             let first = state.rates.iter().take_while(|it| !it.is_end).count();
@@ -253,12 +252,18 @@ impl Arrivals {
                 ends.push((Record { is_end: true, ..*record }, rate));
             }
         }
-        Ok(Rates { log_of_starts: Self::outlook_of_starts(state)?.log_total, ends })
+        Ok(TotalRates { log_of_starts: Self::outlook_of_starts(state)?.log_total, ends })
     }
 
     /// One record in proportion to its rate, and all that follow in the `rest` of the step.
-    fn records(&self, drawer: &mut Drawer, rates: Rates, rest: f64, most: usize) -> Vec<Record> {
-        let (of_starts, random) = (rates.log_of_starts.map_or(0.0, f64::exp), &mut drawer.random);
+    fn records(
+        &self,
+        sampler: &mut Sampler,
+        rates: TotalRates,
+        rest: f64,
+        most: usize,
+    ) -> Vec<Record> {
+        let (of_starts, random) = (rates.log_of_starts.map_or(0.0, f64::exp), &mut sampler.random);
         let weights = || rates.ends.iter().map(|it| it.1).chain([of_starts]);
         let first = pick_by_weight(weights(), random.random::<f64>() * weights().sum::<f64>());
         let mut count = usize::from(first == Some(rates.ends.len()));
@@ -271,10 +276,10 @@ impl Arrivals {
             first == Some(*at) || (rest > 0.0 && random.sample::<f64, _>(Exp1) < end.1 * rest)
         };
         let ends = Vec::from_iter(rates.ends.iter().enumerate().filter(does_end).map(|it| it.1.0));
-        let outlook = Self::outlook_of_starts(&drawer.state).into_iter().filter(|_| count > 0);
+        let outlook = Self::outlook_of_starts(&sampler.state).into_iter().filter(|_| count > 0);
         let places =
             outlook.flat_map(|it| Vec::from_iter((0..count).map(|_| it.draw(random.random()))));
         let places = Vec::from_iter(places);
-        places.into_iter().filter_map(|place| drawer.record_at(place)).chain(ends).collect()
+        places.into_iter().filter_map(|place| sampler.record_at(place)).chain(ends).collect()
     }
 }

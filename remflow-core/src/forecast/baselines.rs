@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::course::Record;
-use super::outlook::{Outlook, Place};
+use super::outlook::{Outlook, RowKey};
+use super::stream::Record;
 
 #[derive(Default)]
 pub(super) struct Baselines {
-    positions: FxHashMap<Place, usize>,
+    positions: FxHashMap<RowKey, usize>,
     /// Each row with a past: its events, and the time point after its latest.
-    rows: Vec<(Place, [usize; 2])>,
+    rows: Vec<(RowKey, [usize; 2])>,
 }
 
 impl Baselines {
@@ -30,7 +30,7 @@ impl Baselines {
     pub fn ranks(
         &self,
         outlook: &Outlook,
-        place: Place,
+        place: RowKey,
         rows: f64,
         has_blocked_rows: bool,
     ) -> [f64; 2] {

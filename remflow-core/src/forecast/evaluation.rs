@@ -6,13 +6,13 @@ use itertools::Itertools;
 
 use super::Forecast;
 use super::baselines::Baselines;
-use super::course::Course;
-use crate::control::{Control, map_jobs};
-use crate::error::{Result, Warning, counted, refuse};
+use super::stream::EventStream;
+use crate::data::history::{History, Model, RiskSetKind};
 use crate::estimate::{FitOptions, fit};
-use crate::history::{History, Model, RiskSetKind};
-use crate::limits;
 use crate::statistics::{Part, Statistics};
+use crate::support::control::{Control, map_jobs};
+use crate::support::error::{Result, Warning, counted, refuse};
+use crate::support::limits;
 
 /// Which time points are held out.
 #[derive(Debug, Clone)]
@@ -84,7 +84,7 @@ pub fn evaluate(
         }
     }
     let (history, selected) = (first.history(), first.selected_points());
-    let (blocks, course) = (holdout.blocks(history, &selected)?, Course::of(history));
+    let (blocks, stream) = (holdout.blocks(history, &selected)?, EventStream::of(history));
     let (mut forecasts, mut warnings) = (Vec::new(), readings_of_the_future(history, selected[0]));
     for (parts, block) in models.iter().cartesian_product(&blocks) {
         let fitted = |(statistics, options): &(Statistics, FitOptions)| {
@@ -101,7 +101,7 @@ pub fn evaluate(
     control.begin("scoring", models.len() * (history.time_points() - blocks[0].start));
     let of_job = |job: usize| {
         forecasts[job].on_block(
-            &course,
+            &stream,
             blocks[job % blocks.len()].clone(),
             job < blocks.len(),
             control,
@@ -192,7 +192,7 @@ fn readings_of_the_future(history: &History, first: usize) -> Vec<Warning> {
 impl Forecast {
     fn on_block(
         &self,
-        course: &Course,
+        stream: &EventStream,
         block: Range<usize>,
         with_baselines: bool,
         control: &Control,
@@ -201,7 +201,7 @@ impl Forecast {
         let has_blocked_rows = self.history.model() == Model::Duration;
         // The time points that the baselines know, and the rows at risk after them.
         let (mut known, mut rows) = (0, None);
-        self.follow(course, block, control, |point, outlook, _, place| {
+        self.visit_records(stream, block, control, |point, outlook, _, place| {
             let (Some(log), Some(total)) = (outlook.log_rate(place), outlook.log_total) else {
                 return;
             };
@@ -210,7 +210,7 @@ impl Forecast {
                 return;
             }
             if known < point || self.parts[0].part() == Part::Receiver {
-                (known..point).for_each(|point| baselines.add(outlook, point, course.at(point)));
+                (known..point).for_each(|point| baselines.add(outlook, point, stream.at(point)));
                 (known, rows) = (point, None);
             }
             let rows = *rows.get_or_insert_with(|| outlook.rows());

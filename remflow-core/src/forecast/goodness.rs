@@ -2,11 +2,11 @@
 
 use statrs::statistics::{Data, OrderStatistics};
 
-use super::course::Course;
-use super::simulate::Plan;
-use super::{Forecast, Run, Simulation, summaries};
-use crate::control::Control;
-use crate::error::{Result, Warning, refuse};
+use super::simulate::{Run, RunPlan, Simulation};
+use super::stream::EventStream;
+use super::{Forecast, summaries};
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, refuse};
 
 /// With fewer runs, the range of the simulated values holds less than 90% of them.
 const FEWEST_RUNS: usize = 19;
@@ -72,9 +72,9 @@ impl Forecast {
                 .collect(),
             trouble: None,
         };
-        let (course, blocked) = (&Course::of(history), Vec::new());
-        let plan = Plan {
-            course,
+        let (stream, blocked) = (&EventStream::of(history), Vec::new());
+        let plan = RunPlan {
+            stream,
             past: first,
             first,
             events: fitted.len(),

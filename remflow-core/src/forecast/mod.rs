@@ -5,49 +5,49 @@
 
 mod active;
 mod arrivals;
-mod attendance;
 mod baselines;
-mod course;
-mod drawing;
 mod evaluation;
-mod field;
+mod expression;
 mod goodness;
 mod grid;
+mod model;
 mod outlook;
 mod predict;
+mod presence;
+mod proposal;
 mod runner;
+mod sampler;
 mod simulate;
 mod standardiser;
-mod state;
-mod store;
+mod stream;
 mod summaries;
-mod urn;
+mod values;
 
 use std::sync::Arc;
 
-pub use evaluation::{Accuracy, Evaluation, Holdout, evaluate};
-pub use goodness::{Envelope, GoodnessOfFit};
 use itertools::Itertools;
-pub use predict::{Predicted, Prediction, Score, Scores};
-pub use simulate::{Run, Simulated, Simulation, Start};
 
-use crate::control::Control;
-use crate::design::{Expr, Frame};
+use crate::data::history::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
+use crate::design::{Expr, RiskSets, Units};
 use crate::effects::Notes;
-use crate::error::{Result, Warning, listed, quoted, refuse};
 use crate::estimate::{Details, Fit};
 use crate::formula::Formula;
-use crate::history::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
-use crate::spans::Units;
 use crate::statistics::{
-    Draft, InstantEnds, Origin, Part, Recipe, Shift, Statistics, StatisticsOptions,
+    BuiltColumns, InstantEnds, ModelSpec, Part, Provenance, Shift, Statistics, StatisticsOptions,
 };
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, listed, quoted, refuse};
+
+pub use evaluation::{Accuracy, Evaluation, Holdout, evaluate};
+pub use goodness::{Envelope, GoodnessOfFit};
+pub use predict::{Predicted, Prediction, Score, Scores};
+pub use simulate::{Run, Simulated, Simulation, Start};
 
 /// A model with coefficients, ready to run forward from its history.
 #[derive(Debug, Clone)]
 pub struct Forecast {
     history: History,
-    parts: Vec<Piece>,
+    parts: Vec<ModelPart>,
     names: Vec<String>,
     /// For each statistic, whether it can grow with the events, unlike a baseline or a covariate.
     is_of_the_past: Vec<bool>,
@@ -59,8 +59,8 @@ pub struct Forecast {
 
 /// One part of the model.
 #[derive(Debug, Clone)]
-struct Piece {
-    origin: Origin,
+struct ModelPart {
+    provenance: Provenance,
     fitted: Option<(Statistics, Fit)>,
 }
 
@@ -73,15 +73,15 @@ impl Forecast {
         history.refuse_sequences("a forecast", "choose one with fit.for_sequence()")?;
         let piece = |(statistics, fit): &(Statistics, Fit)| {
             fit.check(statistics)?;
-            if statistics.origin().recipes.is_empty() {
+            if statistics.provenance().specs.is_empty() {
                 refuse!(
                     "the later values of your own matrices are unknown, so this model cannot predict, score or simulate"
                 );
             }
-            let origin = statistics
-                .origin()
+            let provenance = statistics
+                .provenance()
                 .with_half_lives(fit.half_lives.iter().map(|it| (&it.term, it.estimate)));
-            Ok(Piece { origin, fitted: Some((statistics.clone(), fit.clone())) })
+            Ok(ModelPart { provenance, fitted: Some((statistics.clone(), fit.clone())) })
         };
         let mut forecast =
             Self::new(history.clone(), parts.iter().map(piece).collect::<Result<_>>()?, control)?;
@@ -139,47 +139,47 @@ impl Forecast {
             refuse!("no dyad is at risk; there must be at least two actors");
         }
         let of_statistics = &StatisticsOptions { first: 1, ..of_statistics.clone() };
-        let recipe = |part, first, second| Recipe::new(part, [Some(first), second], of_statistics);
-        let recipes = match (options.model, formulas) {
-            (Model::Tie, [ties]) => vec![recipe(Part::Tie, ties, None)],
+        let spec = |part, first, second| ModelSpec::new(part, [Some(first), second], of_statistics);
+        let specs = match (options.model, formulas) {
+            (Model::Tie, [ties]) => vec![spec(Part::Tie, ties, None)],
             (Model::Actor, [senders, receivers]) => {
-                vec![recipe(Part::Sender, senders, None), recipe(Part::Receiver, receivers, None)]
+                vec![spec(Part::Sender, senders, None), spec(Part::Receiver, receivers, None)]
             }
-            (Model::Duration, [starts, ends]) => vec![recipe(Part::Duration, starts, Some(ends))],
+            (Model::Duration, [starts, ends]) => vec![spec(Part::Duration, starts, Some(ends))],
             _ => refuse!(
                 "a tie model is simulated from one formula, and an actor or a duration model from both of its two"
             ),
         };
-        let piece = |recipe: Arc<Recipe>| {
-            let count = recipe.draft(&history, true, control)?.heading.names.len();
-            let origin = Origin {
-                recipes: vec![recipe],
+        let piece = |spec: Arc<ModelSpec>| {
+            let count = spec.build(&history, true, control)?.heading.names.len();
+            let provenance = Provenance {
+                specs: vec![spec],
                 columns: (0..count).map(|k| (0, k)).collect(),
-                ..Origin::default()
+                ..Provenance::default()
             };
-            Ok(Piece { origin, fitted: None })
+            Ok(ModelPart { provenance, fitted: None })
         };
-        Self::new(history.clone(), recipes.into_iter().map(piece).collect::<Result<_>>()?, control)
+        Self::new(history.clone(), specs.into_iter().map(piece).collect::<Result<_>>()?, control)
     }
 
-    fn new(history: History, parts: Vec<Piece>, control: &Control) -> Result<Self> {
+    fn new(history: History, parts: Vec<ModelPart>, control: &Control) -> Result<Self> {
         let (mut names, mut is_of_the_past, mut notes) = (Vec::new(), Vec::new(), Notes::default());
         notes.warnings.extend_from_slice(history.warnings());
         for part in &parts {
-            let drafts = control.install(|| part.drafts(&history, control))?;
+            let built = control.install(|| part.built(&history, control))?;
             let prefix = if history.model() == Model::Actor {
                 format!("{}::", part.part())
             } else {
                 String::new()
             };
-            for (at, &(recipe, k)) in part.origin.columns.iter().enumerate() {
-                let name = part.origin.names.get(at).unwrap_or(&drafts[recipe].heading.names[k]);
+            for (at, &(spec, k)) in part.provenance.columns.iter().enumerate() {
+                let name = part.provenance.names.get(at).unwrap_or(&built[spec].heading.names[k]);
                 names.push(prefix.clone() + name);
-                is_of_the_past.push(drafts[recipe].notes.makeups[k].reads_the_past);
+                is_of_the_past.push(built[spec].notes.column_terms[k].reads_the_past);
             }
-            for draft in drafts {
-                notes.warnings.extend(draft.heading.warnings);
-                notes.append(draft.notes);
+            for own in built {
+                notes.warnings.extend(own.heading.warnings);
+                notes.append(own.notes);
             }
         }
         if !notes.estimated.is_empty() {
@@ -254,7 +254,7 @@ impl Forecast {
     }
 
     fn actor(&self, label: &str, argument: &str) -> Result<u32> {
-        let label = crate::history::Labels::canonical(label);
+        let label = crate::data::history::Labels::canonical(label);
         match self.history.actor_ids().only_id(label, || argument.to_owned())? {
             Some(id) => Ok(id),
             None => refuse!("{argument} has {}, who is not in the history", quoted(label)),
@@ -262,13 +262,13 @@ impl Forecast {
     }
 }
 
-impl Piece {
+impl ModelPart {
     fn part(&self) -> Part {
-        self.origin.recipes[0].part
+        self.provenance.specs[0].part
     }
 
     fn psi(&self, process: Process) -> f64 {
-        let options = &self.origin.recipes[0].options;
+        let options = &self.provenance.specs[0].options;
         [options.psi_start, options.psi_end][process as usize]
     }
 
@@ -284,37 +284,37 @@ impl Piece {
             .transpose()
     }
 
-    fn drafts(&self, history: &History, control: &Control) -> Result<Vec<Draft>> {
-        let drafts =
-            self.origin.recipes.iter().map(|recipe| recipe.draft(history, true, &control.quiet()));
-        let drafts: Vec<_> = drafts.collect::<Result<_>>()?;
-        let is_drafted = |&(recipe, k): &(usize, usize)| {
-            drafts.get(recipe).is_some_and(|it| k < it.heading.names.len())
+    fn built(&self, history: &History, control: &Control) -> Result<Vec<BuiltColumns>> {
+        let built =
+            self.provenance.specs.iter().map(|spec| spec.build(history, true, &control.quiet()));
+        let built: Vec<_> = built.collect::<Result<_>>()?;
+        let is_built = |&(spec, k): &(usize, usize)| {
+            built.get(spec).is_some_and(|it| k < it.heading.names.len())
         };
-        if !self.origin.columns.iter().all(is_drafted) {
+        if !self.provenance.columns.iter().all(is_built) {
             refuse!("the statistics do not agree with their formulas");
         }
-        Ok(drafts)
+        Ok(built)
     }
 
-    /// For each layer, the expression of each statistic. Their rules are added to `notes`.
-    fn draft(
+    /// For each block, the expression of each statistic. Their rules are added to `notes`.
+    fn build(
         &self,
         history: &History,
         notes: &mut Notes,
         control: &Control,
-    ) -> Result<(Frame, Vec<Vec<Expr>>)> {
-        let drafts = self.drafts(history, control)?;
-        let layer = |layer: usize| {
-            self.origin
+    ) -> Result<(RiskSets, Vec<Vec<Expr>>)> {
+        let built = self.built(history, control)?;
+        let block = |block: usize| {
+            self.provenance
                 .columns
                 .iter()
-                .map(|&(recipe, k)| drafts[recipe].exprs[layer][k].clone())
+                .map(|&(spec, k)| built[spec].exprs[block][k].clone())
                 .collect()
         };
-        let (frame, exprs) =
-            (drafts[0].frame.clone(), (0..drafts[0].exprs.len()).map(layer).collect());
-        drafts.into_iter().for_each(|draft| notes.append(draft.notes));
-        Ok((frame, exprs))
+        let (risk_sets, exprs) =
+            (built[0].risk_sets.clone(), (0..built[0].exprs.len()).map(block).collect());
+        built.into_iter().for_each(|own| notes.append(own.notes));
+        Ok((risk_sets, exprs))
     }
 }

@@ -6,15 +6,15 @@ use std::collections::BinaryHeap;
 
 use itertools::Itertools;
 
-use super::course::Record;
-use super::field::{Field, NOT_AT_RISK};
-use super::state::{Rates, State};
-use super::store::Store;
+use super::expression::{LiveExpression, NOT_AT_RISK};
+use super::model::{LiveBlock, LiveModel};
+use super::stream::Record;
+use super::values::LiveValues;
+use crate::data::history::{Dyad, Side};
 use crate::design::ABSENT;
-use crate::error::{Result, refuse};
-use crate::history::{Dyad, Side};
-use crate::simd::{Isa, padded};
+use crate::math::simd::{Isa, padded};
 use crate::statistics::Part;
+use crate::support::error::{Result, refuse};
 
 /// A difference that leaves less than this share of a sum has lost too many digits.
 const SMALLEST_REMAINDER: f64 = 1e-3;
@@ -33,11 +33,11 @@ pub(super) fn log_sum(logs: &mut Vec<f64>) -> f64 {
     if top > NOT_AT_RISK { top + logs.iter().sum::<f64>().ln() } else { ABSENT }
 }
 
-/// A row, by the position of its layer in the outlook. They order as in the risk set.
-pub(super) type Place = (usize, Dyad);
+/// A row, by the position of its block in the outlook. They order as in the risk set.
+pub(super) type RowKey = (usize, Dyad);
 
-pub(super) struct Layer<'a> {
-    pub rates: &'a Rates,
+pub(super) struct OutlookBlock<'a> {
+    pub rates: &'a LiveBlock,
     /// For each sender, what all its rows have in their predictor.
     shared: Vec<f64>,
     /// For each sender, the log of the sum of the rest over its rows.
@@ -45,9 +45,9 @@ pub(super) struct Layer<'a> {
     receivers: OnceCell<Vec<(f64, u32)>>,
 }
 
-impl<'a> Layer<'a> {
-    fn new(rates: &'a Rates, store: &Store, only: Option<u32>) -> Self {
-        let (field @ Field { parts: [of_senders, of_receivers, of_cells], .. }, mut logs) =
+impl<'a> OutlookBlock<'a> {
+    fn new(rates: &'a LiveBlock, store: &LiveValues, only: Option<u32>) -> Self {
+        let (field @ LiveExpression { parts: [of_senders, of_receivers, of_cells], .. }, mut logs) =
             (&rates.field, Vec::new());
         let is_in = |sender: u32| only.is_none_or(|only| only == sender);
         let shared = (0..)
@@ -98,7 +98,7 @@ impl<'a> Layer<'a> {
     }
 
     /// For each bound, how many rows have a predictor above it.
-    fn count_above<const N: usize>(&self, state: &State, bounds: [f64; N]) -> [f64; N] {
+    fn count_above<const N: usize>(&self, state: &LiveModel, bounds: [f64; N]) -> [f64; N] {
         let (field, store, mut counts) = (&self.rates.field, &state.store, [0i64; N]);
         for (sender, shared) in self.senders() {
             let bounds = bounds.map(|bound| bound - shared);
@@ -124,7 +124,7 @@ impl<'a> Layer<'a> {
 
 /// A row among the likeliest. The greatest is the first to be dropped.
 #[derive(PartialEq)]
-struct Candidate(f64, Place);
+struct Candidate(f64, RowKey);
 
 impl Eq for Candidate {}
 
@@ -141,8 +141,8 @@ impl PartialOrd for Candidate {
 }
 
 pub(super) struct Outlook<'a> {
-    state: &'a State,
-    pub layers: Vec<Layer<'a>>,
+    state: &'a LiveModel,
+    pub blocks: Vec<OutlookBlock<'a>>,
     /// Of all rates, unless nothing is at risk.
     pub log_total: Option<f64>,
     scale: f64,
@@ -150,24 +150,25 @@ pub(super) struct Outlook<'a> {
 
 impl<'a> Outlook<'a> {
     /// For the whole model, or for the events that `only` one sender starts.
-    pub fn new(state: &'a State, only: Option<u32>) -> Result<Self> {
+    pub fn new(state: &'a LiveModel, only: Option<u32>) -> Result<Self> {
         Self::of(state, &state.rates, only)
     }
 
-    pub fn of(state: &'a State, rates: &'a [Rates], only: Option<u32>) -> Result<Self> {
+    pub fn of(state: &'a LiveModel, rates: &'a [LiveBlock], only: Option<u32>) -> Result<Self> {
         let rates = rates.iter().filter(|rates| only.is_none() || !rates.is_end);
-        let mut layers = Vec::from_iter(rates.map(|rates| Layer::new(rates, &state.store, only)));
+        let mut blocks =
+            Vec::from_iter(rates.map(|rates| OutlookBlock::new(rates, &state.store, only)));
         let size = |values: &Vec<f64>| {
             values
                 .iter()
                 .filter(|&&it| it > NOT_AT_RISK)
                 .fold(0.0, |size: f64, it| size.max(it.abs()))
         };
-        let scale = layers
+        let scale = blocks
             .iter()
             .map(|it| size(&it.shared) + size(&it.totals) + size(&it.rates.field.parts[1]))
             .sum();
-        if let [senders, choices] = &mut layers[..]
+        if let [senders, choices] = &mut blocks[..]
             && choices.rates.part == Part::Receiver
         {
             // A sender's rate is shared out among its receivers.
@@ -176,49 +177,50 @@ impl<'a> Outlook<'a> {
             {
                 *shared = if *total > NOT_AT_RISK { rate - total } else { ABSENT };
             }
-            layers.remove(0);
+            blocks.remove(0);
         }
-        let log_total = log_sum(&mut layers.iter().flat_map(Layer::log_totals).collect());
-        let is_unknown =
-            |layer: &Layer| layer.shared.iter().chain(&layer.totals).any(|it| !it.is_finite());
-        if !log_total.is_finite() || layers.iter().any(is_unknown) {
+        let log_total = log_sum(&mut blocks.iter().flat_map(OutlookBlock::log_totals).collect());
+        let is_unknown = |block: &OutlookBlock| {
+            block.shared.iter().chain(&block.totals).any(|it| !it.is_finite())
+        };
+        if !log_total.is_finite() || blocks.iter().any(is_unknown) {
             refuse!("the rates are beyond the range of a float");
         }
-        Ok(Self { state, layers, log_total: (log_total > NOT_AT_RISK).then_some(log_total), scale })
+        Ok(Self { state, blocks, log_total: (log_total > NOT_AT_RISK).then_some(log_total), scale })
     }
 
     /// The row on which a record happens, if the model has such rows.
-    pub fn place(&self, record: &Record) -> Option<Place> {
-        let (kind, dyad) = (self.state.history.row_of(&record.event).layer, record.event.dyad);
-        let layer = self
-            .layers
+    pub fn place(&self, record: &Record) -> Option<RowKey> {
+        let (kind, dyad) = (self.state.history.row_of(&record.event).block, record.event.dyad);
+        let block = self
+            .blocks
             .iter()
             .position(|it| (it.rates.is_end, it.rates.kind) == (record.is_end, kind))?;
-        Some(match self.layers[layer].rates.part {
-            Part::Sender => (layer, Dyad::new(dyad.sender, dyad.sender)),
-            _ => (layer, if record.is_end { record.ending } else { dyad }),
+        Some(match self.blocks[block].rates.part {
+            Part::Sender => (block, Dyad::new(dyad.sender, dyad.sender)),
+            _ => (block, if record.is_end { record.ending } else { dyad }),
         })
     }
 
     /// Whether the actors of a row take part. Its cell may still keep it out.
-    pub fn has_actors(&self, (layer, dyad): Place) -> bool {
-        let layer = &self.layers[layer];
-        layer.shared[dyad.sender as usize] + layer.rates.field.parts[1][dyad.receiver as usize]
+    pub fn has_actors(&self, (block, dyad): RowKey) -> bool {
+        let block = &self.blocks[block];
+        block.shared[dyad.sender as usize] + block.rates.field.parts[1][dyad.receiver as usize]
             > NOT_AT_RISK
     }
 
     /// The log of a row's rate, if it is at risk. That of an end is of one active event.
-    pub fn log_rate(&self, (layer, dyad): Place) -> Option<f64> {
+    pub fn log_rate(&self, (block, dyad): RowKey) -> Option<f64> {
         let (shared, field) =
-            (self.layers[layer].shared[dyad.sender as usize], &self.layers[layer].rates.field);
+            (self.blocks[block].shared[dyad.sender as usize], &self.blocks[block].rates.field);
         let rest =
             field.parts[1][dyad.receiver as usize] + field.of_cell(self.state.store.cell(dyad));
-        let rows = self.state.rows_of(self.layers[layer].rates, dyad) as f64;
+        let rows = self.state.rows_of(self.blocks[block].rates, dyad) as f64;
         Some(shared + (rest - rows.ln())).filter(|&log| log > NOT_AT_RISK)
     }
 
     fn count_above<const N: usize>(&self, bounds: [f64; N]) -> [f64; N] {
-        let counts = self.layers.iter().map(|layer| layer.count_above(self.state, bounds));
+        let counts = self.blocks.iter().map(|block| block.count_above(self.state, bounds));
         counts.fold([0.0; N], |sums, own| std::array::from_fn(|at| sums[at] + own[at]))
     }
 
@@ -234,11 +236,11 @@ impl<'a> Outlook<'a> {
     }
 
     /// The rows with the highest rates and their logs. Equal ones come in the order of the risk set.
-    pub fn likeliest(&self, count: usize) -> Vec<(Place, f64)> {
+    pub fn likeliest(&self, count: usize) -> Vec<(RowKey, f64)> {
         let (mut best, store) = (BinaryHeap::<Candidate>::new(), &self.state.store);
         let mut has_cell = vec![false; store.actors()];
-        for (index, layer) in self.layers.iter().enumerate() {
-            let field = &layer.rates.field;
+        for (index, block) in self.blocks.iter().enumerate() {
+            let field = &block.rates.field;
             // Returns false if no row below this one can get in.
             let mut offer = |log: f64, dyad: Dyad| {
                 let is_full = best.len() == count;
@@ -253,7 +255,7 @@ impl<'a> Outlook<'a> {
                 }
                 true
             };
-            for (sender, shared) in layer.senders() {
+            for (sender, shared) in block.senders() {
                 let cells = store.list(Side::Sender, sender);
                 for &(receiver, cell) in cells {
                     has_cell[receiver as usize] = true;
@@ -262,7 +264,7 @@ impl<'a> Outlook<'a> {
                         Dyad::new(sender, receiver),
                     );
                 }
-                let mut background = layer.receivers().iter().filter(|it| !has_cell[it.1 as usize]);
+                let mut background = block.receivers().iter().filter(|it| !has_cell[it.1 as usize]);
                 background.all(|&(own, receiver)| offer(shared + own, Dyad::new(sender, receiver)));
                 cells.iter().for_each(|&(receiver, _)| has_cell[receiver as usize] = false);
             }
@@ -271,13 +273,13 @@ impl<'a> Outlook<'a> {
     }
 
     /// A row in proportion to its rate, from two uniform numbers.
-    pub fn draw(&self, [first, second]: [f64; 2]) -> Place {
+    pub fn draw(&self, [first, second]: [f64; 2]) -> RowKey {
         let store = &self.state.store;
-        let mut logs = Vec::from_iter(self.layers.iter().flat_map(Layer::log_totals));
+        let mut logs = Vec::from_iter(self.blocks.iter().flat_map(OutlookBlock::log_totals));
         let at = pick(&mut logs, first).expect("some row is at risk");
-        let (layer, sender) = (at / store.actors(), (at % store.actors()) as u32);
-        self.layers[layer].rates.field.row(store, sender, &mut logs);
-        (layer, Dyad::new(sender, pick(&mut logs, second).expect("the sender has a row") as u32))
+        let (block, sender) = (at / store.actors(), (at % store.actors()) as u32);
+        self.blocks[block].rates.field.row(store, sender, &mut logs);
+        (block, Dyad::new(sender, pick(&mut logs, second).expect("the sender has a row") as u32))
     }
 }
 

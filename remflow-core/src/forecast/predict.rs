@@ -1,15 +1,14 @@
 //! The likeliest next events, and the scores of those that came.
 
 use super::Forecast;
-use super::course::{Course, Record};
-use super::outlook::{Outlook, Place};
-use super::state::State;
-use crate::control::Control;
-use crate::error::{Result, Warning, counted, quoted, refuse};
-use crate::history::{Events, Labels, Moment, Row, Side, Time};
-use crate::limits;
-use crate::past::When;
+use super::model::LiveModel;
+use super::outlook::{Outlook, RowKey};
+use super::stream::{EventStream, Record};
+use crate::data::history::{Events, Labels, Moment, Row, Side, Time, When};
 use crate::statistics::Part;
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, counted, quoted, refuse};
+use crate::support::limits;
 
 /// What is predicted.
 #[derive(Debug, Clone)]
@@ -72,13 +71,13 @@ pub struct Scores {
 }
 
 impl Forecast {
-    fn course(&self, later: Option<&Events>, control: &Control) -> Result<Course> {
+    fn stream(&self, later: Option<&Events>, control: &Control) -> Result<EventStream> {
         if self.history.events().is_empty() {
             refuse!("a model without a history can only simulate");
         }
-        let mut course = Course::of(&self.history);
-        later.map(|later| course.extend(&self.history, later, control)).transpose()?;
-        Ok(course)
+        let mut stream = EventStream::of(&self.history);
+        later.map(|later| stream.extend(&self.history, later, control)).transpose()?;
+        Ok(stream)
     }
 
     /// The likeliest next events after the history and any `later` events, with what
@@ -89,8 +88,8 @@ impl Forecast {
         options: &Prediction,
         control: &Control,
     ) -> Result<(Vec<Predicted>, Vec<Warning>)> {
-        let (course, history) = (self.course(later, control)?, &self.history);
-        let (last, period) = (course.moments[course.moments.len() - 1], history.period());
+        let (stream, history) = (self.stream(later, control)?, &self.history);
+        let (last, period) = (stream.moments[stream.moments.len() - 1], history.period());
         let moment = match (options.at, history.reads_ranks()) {
             (Some(_), true) => {
                 refuse!("at does not apply in ordinal time under convention='remstats'")
@@ -124,25 +123,25 @@ impl Forecast {
             .min(history.riskset().size().saturating_add(history.events().len() as u64) as usize);
         limits::check_memory_or("listing these events", 160.0 * most as f64, "lower top_k")?;
         control.install(|| {
-            let mut state = State::new(
+            let mut state = LiveModel::new(
                 self,
                 &self.coefficients,
                 &self.blocked(&options.blocked_actors)?,
                 control,
             )?;
-            state.replay(&course, course.moments.len(), control)?;
+            state.replay(&stream, stream.moments.len(), control)?;
             state.open(When::at(moment), true);
             let outlook = Outlook::new(&state, sender)?;
             let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
-            let predicted = |((layer, dyad), log): (Place, f64)| Predicted {
-                row: Row { dyad, layer: outlook.layers[layer].rates.kind },
-                is_end: outlook.layers[layer].rates.is_end,
+            let predicted = |((block, dyad), log): (RowKey, f64)| Predicted {
+                row: Row { dyad, block: outlook.blocks[block].rates.kind },
+                is_end: outlook.blocks[block].rates.is_end,
                 probability: outlook.log_total.map_or(0.0, |total| (log - total).exp()),
                 rate: has_rates.then(|| log.exp()),
             };
             Ok((
                 outlook.likeliest(options.top_k).into_iter().map(predicted).collect(),
-                course.warnings,
+                stream.warnings,
             ))
         })
     }
@@ -169,16 +168,16 @@ impl Forecast {
     /// They may begin at the history's last time. In ordinal time their `times` may be empty, and
     /// each row is then a time point. An actor model ranks all pairs of sender and receiver.
     pub fn score(&self, later: &Events, control: &Control) -> Result<Scores> {
-        let (course, mut events) = (self.course(Some(later), control)?, Vec::new());
-        let points = self.history.time_points() - 1..course.moments.len();
+        let (stream, mut events) = (self.stream(Some(later), control)?, Vec::new());
+        let points = self.history.time_points() - 1..stream.moments.len();
         control.begin("scoring", points.len());
         control.install(|| {
-            self.follow(&course, points, control, |_, outlook, record, place| {
+            self.visit_records(&stream, points, control, |_, outlook, record, place| {
                 let Some(input_row) = record.source else { return };
                 let log = outlook.log_rate(place);
                 events.push(Score {
                     input_row,
-                    row: Row { dyad: record.event.dyad, layer: record.event.kind },
+                    row: Row { dyad: record.event.dyad, block: record.event.kind },
                     is_end: record.is_end,
                     log_probability: log
                         .zip(outlook.log_total)
@@ -188,7 +187,7 @@ impl Forecast {
             })
         })?;
         let (mut warnings, mut unscored) =
-            (course.warnings, events.iter().filter(|it| it.rank.is_nan()));
+            (stream.warnings, events.iter().filter(|it| it.rank.is_nan()));
         if let Some(first) = unscored.next() {
             warnings.push(Warning::input(format!(
                 "{} had no row at risk, and joined the past without a score; the first is {}",
@@ -201,23 +200,23 @@ impl Forecast {
 
     /// Shows `visit` each record of some time points whose kind is modelled, with its time
     /// point and the outlook before that.
-    pub(super) fn follow(
+    pub(super) fn visit_records(
         &self,
-        course: &Course,
+        stream: &EventStream,
         points: std::ops::Range<usize>,
         control: &Control,
-        mut visit: impl FnMut(usize, &Outlook, &Record, Place),
+        mut visit: impl FnMut(usize, &Outlook, &Record, RowKey),
     ) -> Result<()> {
-        let mut state = State::new(self, &self.coefficients, &[], control)?;
-        state.replay(course, points.start, control)?;
+        let mut state = LiveModel::new(self, &self.coefficients, &[], control)?;
+        state.replay(stream, points.start, control)?;
         let is_given_sender = self.parts[0].part() == Part::Receiver;
         for (point, &moment) in
-            course.moments.iter().enumerate().take(points.end).skip(points.start)
+            stream.moments.iter().enumerate().take(points.end).skip(points.start)
         {
             control.check()?;
             state.open(When::at(moment), true);
             let shared = (!is_given_sender).then(|| Outlook::new(&state, None)).transpose()?;
-            for record in course.at(point) {
+            for record in stream.at(point) {
                 let own = is_given_sender
                     .then(|| Outlook::new(&state, Some(record.event.dyad.sender)))
                     .transpose()?;
@@ -228,7 +227,7 @@ impl Forecast {
                         .for_each(|place| visit(point, outlook, record, place));
                 }
             }
-            state.record(moment.reading, course.at(point));
+            state.record(moment.reading, stream.at(point));
             control.advance(1);
         }
         Ok(())

@@ -4,14 +4,13 @@ use rand::RngExt;
 
 use super::Forecast;
 use super::arrivals::{Arrival, Arrivals};
-use super::course::Record;
-use super::drawing::{Draw, Drawer};
-use super::simulate::{Plan, Run};
-use crate::control::Control;
-use crate::error::{Result, counted, quoted};
-use crate::history::Moment;
-use crate::limits;
-use crate::past::When;
+use super::sampler::{Draw, Sampler};
+use super::simulate::{Run, RunPlan};
+use super::stream::Record;
+use crate::data::history::{Moment, When};
+use crate::support::control::Control;
+use crate::support::error::{Result, counted, quoted};
+use crate::support::limits;
 
 /// In ordinal time, a statistic that adds more than this to a predictor leaves no other row a chance.
 const LOCKED: f64 = 700.0;
@@ -21,13 +20,13 @@ const FIRST_CHECK: usize = 1 << 14;
 
 pub(super) struct Runner<'a> {
     model: &'a Forecast,
-    plan: &'a Plan<'a>,
-    drawer: Drawer,
+    plan: &'a RunPlan<'a>,
+    sampler: Sampler,
     arrivals: Arrivals,
     /// In ordinal time, how far apart time points are beyond the observed ones.
     gap: f64,
     run: Run,
-    /// The latest time point, and the next one of the course that the run has not passed.
+    /// The latest time point, and the next one of the stream that the run has not passed.
     last: Moment,
     next: usize,
     /// The reading at the latest check of the pace.
@@ -35,18 +34,18 @@ pub(super) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(model: &'a Forecast, plan: &'a Plan, drawer: Drawer) -> Self {
+    pub fn new(model: &'a Forecast, plan: &'a RunPlan, sampler: Sampler) -> Self {
         let last = model.start_of(plan);
         Self {
             model,
             plan,
-            arrivals: Arrivals::new(&drawer.state, last.reading),
+            arrivals: Arrivals::new(&sampler.state, last.reading),
             gap: if model.history.is_ordinal() && model.history.is_continuous() {
                 model.history.median_gap()
             } else {
                 1.0
             },
-            drawer,
+            sampler,
             run: Run::default(),
             last,
             next: plan.first,
@@ -56,9 +55,9 @@ impl<'a> Runner<'a> {
 
     pub fn run(mut self, control: &Control) -> Result<Run> {
         for point in self.plan.past..self.plan.first {
-            let (moment, entries) = (self.plan.course.moments[point], self.entries(point));
+            let (moment, entries) = (self.plan.stream.moments[point], self.entries(point));
             if !entries.is_empty() {
-                self.drawer.open(When::at(moment));
+                self.sampler.open(When::at(moment));
                 self.happen(moment.reading, entries);
             }
         }
@@ -86,14 +85,14 @@ impl<'a> Runner<'a> {
 
     /// The observed events of a time point with which an actor entered.
     fn entries(&self, point: usize) -> Vec<Record> {
-        let (history, attendance) = (&self.model.history, &self.drawer.state.attendance);
+        let (history, presence) = (&self.model.history, &self.sampler.state.presence);
         let is_entry = |record: &&Record| {
             !record.is_end
                 && !history.is_at_risk(&record.event, point)
-                && !record.event.actors().into_iter().any(|actor| attendance.is_blocked(actor))
+                && !record.event.actors().into_iter().any(|actor| presence.is_blocked(actor))
         };
         self.plan
-            .course
+            .stream
             .at(point)
             .filter(|_| history.enters_by_event())
             .filter(is_entry)
@@ -102,7 +101,7 @@ impl<'a> Runner<'a> {
     }
 
     fn next_in_time(&mut self, control: &Control) -> Result<bool> {
-        let moments = &self.plan.course.moments;
+        let moments = &self.plan.stream.moments;
         if !self.model.history.enters_by_event() {
             self.next = moments.len();
         }
@@ -116,7 +115,7 @@ impl<'a> Runner<'a> {
         let until = grid.before(self.model.history.rounding().after(self.plan.until));
         let most = self.plan.events.min(limits::SIMULATED).saturating_sub(self.run.events.len());
         let arrival =
-            self.arrivals.next(&mut self.drawer, last..entry.min(until), most, control)?;
+            self.arrivals.next(&mut self.sampler, last..entry.min(until), most, control)?;
         let (reading, mut records) = match arrival {
             Arrival::Records(reading, records) => (reading, records),
             Arrival::Explosion => return Ok(self.explode()),
@@ -125,7 +124,7 @@ impl<'a> Runner<'a> {
             Arrival::Nothing => (entry, Vec::new()),
         };
         if reading >= entry {
-            self.arrivals.open(&mut self.drawer, last, reading);
+            self.arrivals.open(&mut self.sampler, last, reading);
             records.splice(0..0, self.entries(self.next));
             self.next += 1;
         }
@@ -135,7 +134,7 @@ impl<'a> Runner<'a> {
 
     /// The next time point of an ordinal run: an observed one, or else one that follows the last.
     fn next_moment(&self) -> Moment {
-        let (history, moments) = (&self.model.history, &self.plan.course.moments);
+        let (history, moments) = (&self.model.history, &self.plan.stream.moments);
         let later = history.moment_at(self.last.reading + self.gap);
         match moments.get(self.next) {
             Some(&observed) if history.is_continuous() => observed,
@@ -152,21 +151,21 @@ impl<'a> Runner<'a> {
 
     fn next_in_order(&mut self) -> bool {
         let (point, moment) = (self.next, self.next_moment());
-        let (observed, mut records) = (self.plan.course.moments.get(point), self.entries(point));
+        let (observed, mut records) = (self.plan.stream.moments.get(point), self.entries(point));
         if moment.reading > self.plan.until {
             return false;
         }
-        self.drawer.open(When::at(moment));
+        self.sampler.open(When::at(moment));
         let is_batch =
-            self.plan.keeps_ties && observed.is_some() && self.drawer.state.active.is_none();
-        for _ in records.len()..if is_batch { self.plan.course.at(point).count() } else { 1 } {
-            match self.drawer.draw(f64::INFINITY, |_| None) {
+            self.plan.keeps_ties && observed.is_some() && self.sampler.state.active.is_none();
+        for _ in records.len()..if is_batch { self.plan.stream.at(point).count() } else { 1 } {
+            match self.sampler.draw(f64::INFINITY, |_| None) {
                 Draw::Record { record, .. } => records.push(record),
                 Draw::Nothing
                     if observed.is_some()
-                        || self.drawer.state.attendance.next_change() < f64::INFINITY
+                        || self.sampler.state.presence.next_change() < f64::INFINITY
                             && (!self.model.history.reads_ranks()
-                                || self.plan.course.moments.is_empty()) =>
+                                || self.plan.stream.moments.is_empty()) =>
                 {
                     break;
                 }
@@ -175,7 +174,7 @@ impl<'a> Runner<'a> {
             }
         }
         if self
-            .drawer
+            .sampler
             .latest_terms()
             .iter()
             .any(|term| term.1 > LOCKED && self.is_of_the_past(term.0))
@@ -203,15 +202,15 @@ impl<'a> Runner<'a> {
                     self.run.events.push(record.event);
                     self.run.starts.push(reading);
                     let is_instant =
-                        lasting.is_some_and(|share| !self.drawer.random.random_bool(share));
+                        lasting.is_some_and(|share| !self.sampler.random.random_bool(share));
                     instant_ends.extend(is_instant.then_some(Record { is_end: true, ..*record }));
                     let end = if is_instant { reading } else { f64::NAN };
-                    self.run.ends.extend(self.drawer.state.active.as_ref().map(|_| end));
+                    self.run.ends.extend(self.sampler.state.active.as_ref().map(|_| end));
                 }
             }
         }
         if !records.is_empty() {
-            self.drawer.state.record(reading, records.iter().chain(&instant_ends));
+            self.sampler.state.record(reading, records.iter().chain(&instant_ends));
         }
         self.last = self.model.history.moment_at(reading);
     }
@@ -231,7 +230,7 @@ impl<'a> Runner<'a> {
 
     fn blame(&mut self) -> String {
         let terms = self
-            .drawer
+            .sampler
             .latest_terms()
             .into_iter()
             .filter(|term| term.1 > 0.0 && self.is_of_the_past(term.0));

@@ -5,21 +5,22 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
 use super::Forecast;
-use super::course::Course;
-use super::drawing::Drawer;
+use super::model::LiveModel;
 use super::runner::Runner;
-use super::state::State;
-use crate::choice::choice;
-use crate::control::{Control, map_jobs, random_stream};
-use crate::error::{Result, Warning, counted, listed, refuse};
+use super::sampler::Sampler;
+use super::stream::EventStream;
+use crate::data::history::{Event, Model, Moment, Time};
 use crate::estimate::{Details, normal_vector};
-use crate::history::{Event, Model, Moment, Time};
+use crate::math::linalg;
 use crate::statistics::Part;
-use crate::{limits, linalg};
+use crate::support::control::{Control, map_jobs, random_stream};
+use crate::support::error::{Result, Warning, counted, listed, refuse};
+use crate::support::limits;
+use crate::support::option_enum::option_enum;
 
 const BYTES_PER_EVENT: f64 = 200.0;
 
-choice! {
+option_enum! {
     /// What a simulation starts from.
     pub enum Start for "start" {
         /// The whole history, at the end of observation.
@@ -67,7 +68,7 @@ impl Default for Simulation {
     }
 }
 
-/// One simulated history. See [`History::shown_time`](crate::History::shown_time) for its times.
+/// One simulated history. See [`History::shown_time`](crate::data::history::History::shown_time) for its times.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Run {
@@ -91,9 +92,9 @@ pub struct Simulated {
     pub warnings: Vec<Warning>,
 }
 
-/// A simulation in the terms of a course.
-pub(super) struct Plan<'a> {
-    pub course: &'a Course,
+/// A simulation in the terms of a stream.
+pub(super) struct RunPlan<'a> {
+    pub stream: &'a EventStream,
     /// The time points that are taken in as the past, and that at which the run begins.
     pub past: usize,
     pub first: usize,
@@ -108,19 +109,19 @@ impl Forecast {
     /// Draws histories from the model.
     ///
     /// Weights, and types without rows of their own, are drawn from the observed ones. Under
-    /// [`Presence::FirstEvent`](crate::Presence::FirstEvent), a run from the start repeats the
+    /// [`Presence::FirstEvent`](crate::data::history::Presence::FirstEvent), a run from the start repeats the
     /// events with which actors entered.
     pub fn simulate(&self, options: &Simulation, control: &Control) -> Result<Simulated> {
         if options.events.is_none() && options.until.is_none() {
             refuse!("give n_events or until, to say when the simulation ends");
         }
-        let course = &Course::of(&self.history);
+        let stream = &EventStream::of(&self.history);
         let (past, first) = match options.start {
-            Start::End => (course.moments.len(), course.moments.len()),
-            Start::Empty => (0, self.parts[0].origin.recipes[0].options.first - 1),
+            Start::End => (stream.moments.len(), stream.moments.len()),
+            Start::Empty => (0, self.parts[0].provenance.specs[0].options.first - 1),
         };
-        let plan = Plan {
-            course,
+        let plan = RunPlan {
+            stream,
             past,
             first,
             events: options.events.unwrap_or(usize::MAX),
@@ -143,14 +144,14 @@ impl Forecast {
     /// What `keep` makes of each run of `plan`.
     pub(super) fn runs<T: Send>(
         &self,
-        plan: &Plan,
+        plan: &RunPlan,
         options: &Simulation,
         control: &Control,
         keep: impl Fn(Run) -> T + Sync,
     ) -> Result<(Vec<T>, Vec<Warning>)> {
         let is_whole = match self.history.model() {
             Model::Actor => self.has_part(Part::Sender) && self.has_part(Part::Receiver),
-            Model::Duration => self.parts[0].origin.recipes[0].processes() == [true; 2],
+            Model::Duration => self.parts[0].provenance.specs[0].processes() == [true; 2],
             Model::Tie => true,
         };
         if !is_whole {
@@ -170,14 +171,14 @@ impl Forecast {
                 .draw_coefficients
                 .then(|| self.drawn_coefficients(&mut random))
                 .transpose()?;
-            let mut state = State::new(
+            let mut state = LiveModel::new(
                 self,
                 drawn.as_ref().unwrap_or(&self.coefficients),
                 &plan.blocked,
                 control,
             )?;
-            state.replay(plan.course, plan.past, control)?;
-            let run = Runner::new(self, plan, Drawer::new(state, random)).run(control)?;
+            state.replay(plan.stream, plan.past, control)?;
+            let run = Runner::new(self, plan, Sampler::new(state, random)).run(control)?;
             Ok((run.trouble.clone(), keep(run)))
         };
         let (troubles, kept): (Vec<_>, _) =
@@ -228,8 +229,8 @@ impl Forecast {
     }
 
     /// The time point before the first of a run, the origin, or the end of observation.
-    pub(super) fn start_of(&self, plan: &Plan) -> Moment {
-        let (history, moments) = (&self.history, &plan.course.moments);
+    pub(super) fn start_of(&self, plan: &RunPlan) -> Moment {
+        let (history, moments) = (&self.history, &plan.stream.moments);
         match (plan.first.checked_sub(1), history.period().end) {
             (Some(_), Some(end)) if plan.past == moments.len() => history.moment_at(end),
             (Some(before), _) => moments[before],

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::field::{Extent, Field};
-use super::store::{NO_CELL, Store};
-use crate::design::{Leaf, Leaves, Node, Population};
+use super::expression::{Extent, LiveExpression};
+use super::values::{LiveValues, NO_CELL};
+use crate::data::history::{Dyad, Side};
+use crate::design::{Leaf, Leaves, Node, RowKind};
 use crate::effects::Standard;
-use crate::evaluate::ROUNDING;
-use crate::history::{Dyad, Side};
 use crate::statistics::scale;
+use crate::sums::ROUNDING;
 
 pub(super) struct Standardiser {
-    pub field: Field,
+    pub field: LiveExpression,
     standard: Standard,
 }
 
@@ -28,26 +28,26 @@ impl Sums {
 
 impl Standardiser {
     pub fn new(standard: Standard, leaves: &mut Leaves) -> Self {
-        let extent = match &standard.frame.population {
-            Population::Senders(senders) => Extent::Actors(senders.to_vec()),
-            _ => Extent::Rows(standard.frame.riskset(), None),
+        let extent = match &standard.risk_sets.row_kind {
+            RowKind::Senders(senders) => Extent::Actors(senders.to_vec()),
+            _ => Extent::Rows(standard.risk_sets.riskset(), None),
         };
-        Self { field: Field::new([standard.raw.clone()], extent, leaves), standard }
+        Self { field: LiveExpression::new([standard.raw.clone()], extent, leaves), standard }
     }
 
     pub fn is_choice(&self) -> bool {
-        self.standard.frame.is_choice()
+        self.standard.risk_sets.is_choice()
     }
 
     /// Sets the mean and the scale: of all rows, or of the choice of each of `senders`. `present`
     /// says for each side who is.
     pub fn apply(
         &self,
-        store: &mut Store,
+        store: &mut LiveValues,
         present: &[Vec<bool>; 2],
         senders: std::ops::Range<u32>,
     ) {
-        let is_of_actors = matches!(self.standard.frame.population, Population::Senders(_));
+        let is_of_actors = matches!(self.standard.risk_sets.row_kind, RowKind::Senders(_));
         let (field, receivers) = (&self.field, &present[usize::from(!is_of_actors)]);
         // Values are taken around those of one actor on each side, so that a far mean costs no digits.
         let anchor = |part: usize, present: &[bool]| {
@@ -59,7 +59,7 @@ impl Standardiser {
         {
             background.add(field.copies(NO_CELL).into(), own - of_receiver);
         }
-        let moments = |store: &Store, senders: std::ops::Range<u32>| {
+        let moments = |store: &LiveValues, senders: std::ops::Range<u32>| {
             let (mut sums, mut origin) = (Sums::default(), None);
             for sender in senders.filter(|&sender| present[0][sender as usize]) {
                 let rows = || {

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use statrs::statistics::{Data, OrderStatistics};
 
-use super::Run;
-use crate::history::{Dyad, Event, History, Side};
+use super::simulate::Run;
+use crate::data::history::{Dyad, Event, History, Side};
 
 /// Each summary is taken at 1, 2, ... of this many equal parts.
 const PARTS: usize = 10;

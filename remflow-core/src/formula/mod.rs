@@ -1,16 +1,18 @@
 //! Model formulas: which effects, with which arguments, and their interactions.
 
 mod lexer;
+mod memory;
 mod parser;
 
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::covariates::Covariates;
-use crate::error::{Error, Result};
+use crate::data::covariates::Covariates;
+
+pub use memory::Memory;
+pub(crate) use parser::parse;
 
 /// An argument of an effect.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,7 +23,7 @@ pub enum Value {
     /// `TRUE` or `FALSE`.
     Bool(bool),
     /// A number.
-    Number(#[serde(with = "crate::floats")] f64),
+    Number(#[serde(with = "crate::support::floats")] f64),
     /// Quoted text or a bare word.
     Text(String),
     /// A length of real time, for the memory of a history of date-times.
@@ -159,13 +161,5 @@ impl Formula {
     /// What the formula says about the baseline, if anything.
     pub fn intercept(&self) -> Option<bool> {
         self.intercept
-    }
-}
-
-impl FromStr for Formula {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parser::parse(text)
     }
 }

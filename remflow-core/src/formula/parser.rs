@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::lexer::{Token, tokens};
 use super::{Formula, Term, Value};
-use crate::error::{Error, Result, quoted};
-use crate::{effects, limits};
+use crate::support::error::{Error, Result, quoted};
+use crate::support::limits;
 
 /// Each product as sorted positions in the list of terms.
 type Products = Vec<Vec<usize>>;
@@ -21,9 +21,11 @@ type Products = Vec<Vec<usize>>;
 /// Repeats count once, so the limit on statistics alone does not bound the work of expanding.
 const EXPANSION_BUDGET: usize = 100 * limits::STATISTICS;
 
-pub(super) fn parse(text: &str) -> Result<Formula> {
+/// `check_effect` refuses a word that names no effect, before any later error in the text.
+pub(crate) fn parse(text: &str, check_effect: fn(&str) -> Result<()>) -> Result<Formula> {
     limits::check("the length of the formula", text.chars().count(), limits::FORMULA_CHARACTERS)?;
-    let mut parser = Parser { tokens: tokens(text)?, ..Parser::default() };
+    let mut parser =
+        Parser { tokens: tokens(text)?, check_effect: Some(check_effect), ..Parser::default() };
     let (mut interactions, mut intercept) = (Vec::new(), None);
     parser.eat('~');
     loop {
@@ -57,6 +59,7 @@ fn distinct(products: Products) -> Result<Products> {
 
 #[derive(Default)]
 struct Parser {
+    check_effect: Option<fn(&str) -> Result<()>>,
     tokens: Vec<(usize, Token)>,
     next: usize,
     depth: usize,
@@ -159,7 +162,7 @@ impl Parser {
 
     fn call(&mut self) -> Result<Term> {
         let Token::Word(effect) = self.peek() else { return Err(self.expected("an effect")) };
-        effects::find(effect)?;
+        self.check_effect.map(|check| check(effect)).transpose()?;
         let mut term = Term::new(effect);
         self.next += 1;
         if self.eat('(') {

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::scoring::Rule;
+use super::backend::Plan;
+use super::scoring::{Rule, Scoring};
 use super::sets::SetSums;
-use super::{Derivatives, Scoring};
-use crate::backend::Plan;
-use crate::control::{Control, cut_evenly, map_chunks, worker_count};
-use crate::error::Result;
-use crate::packed;
-use crate::statistics::RowCursor;
+use crate::design::RowCursor;
+use crate::math::derivatives::Derivatives;
+use crate::math::packed;
+use crate::support::control::{Control, cut_evenly, map_chunks, worker_count};
+use crate::support::error::Result;
 
 const CHUNKS: usize = 32;
 

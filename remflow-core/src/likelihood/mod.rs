@@ -1,28 +1,29 @@
 //! The log-likelihood of tie-oriented models, as an objective for estimators.
 
-mod derivatives;
+pub mod backend;
 mod exact_ties;
-mod objective;
 mod prepared;
+mod running;
 mod scoring;
 mod sets;
 
 use std::sync::Arc;
 
-pub use derivatives::Derivatives;
-pub(crate) use exact_ties::ExactTies;
 use ndarray::{Array1, Array2};
-pub(crate) use objective::{Objective, Rough, Running};
-pub use prepared::Likelihood;
-pub use scoring::{Rule, Scoring};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Backend, Cpu, Plan, Task};
-use crate::choice::choice;
-use crate::control::Control;
-use crate::error::{Result, refuse};
-use crate::evaluate::Evaluator;
+use crate::math::derivatives::Derivatives;
 use crate::statistics::Statistics;
+use crate::sums::Evaluator;
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
+use crate::support::option_enum::option_enum;
+use backend::{Backend, Cpu, Plan, Task};
+use exact_ties::ExactTies;
+
+pub use prepared::Likelihood;
+pub(crate) use running::{Rough, Running};
+pub use scoring::{Rule, Scoring};
 
 /// About how many passes a fit takes.
 pub(crate) const FIT_PASSES: usize = 10;
@@ -33,7 +34,7 @@ const LONG_FIT_SECONDS: f64 = 600.0;
 /// Up to this many rows per risk set, remverse's convention takes the exact rule.
 const MOST_ROWS_FOR_EXACT: u64 = 10_000;
 
-choice! {
+option_enum! {
     /// How an ordinal model scores simultaneous events.
     pub enum Ties for "ties" {
         /// Breslow's rule. A dyad stays at risk after its event, so the counts within a rounded time
@@ -91,6 +92,13 @@ pub struct LogLikelihood {
     pub information: Array2<f64>,
 }
 
+impl From<Derivatives> for LogLikelihood {
+    fn from(sums: Derivatives) -> Self {
+        let information = sums.information_matrix();
+        Self { value: sums.value, gradient: sums.gradient.into(), information }
+    }
+}
+
 /// The log-likelihood at `coefficients`, in the order of [`Statistics::names`].
 pub fn log_likelihood(
     statistics: &Statistics,
@@ -117,14 +125,16 @@ pub fn plan(
     let statistics = &if is_known { statistics.split(control)? } else { statistics.clone() };
     let plan =
         control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))?;
-    let trouble =
-        match crate::limits::check_memory("", plan.memory_bytes as f64 - statistics.bytes()) {
-            Err(_) => Some("would not fit in memory"),
-            Ok(()) => (plan.seconds_per_pass * FIT_PASSES as f64 > LONG_FIT_SECONDS)
-                .then_some("would take long"),
-        };
+    let trouble = match crate::support::limits::check_memory(
+        "",
+        plan.memory_bytes as f64 - statistics.bytes(),
+    ) {
+        Err(_) => Some("would not fit in memory"),
+        Ok(()) => (plan.seconds_per_pass * FIT_PASSES as f64 > LONG_FIT_SECONDS)
+            .then_some("would take long"),
+    };
     let remedy = match statistics.part() {
-        crate::Part::Tie if !statistics.is_stored() => {
+        crate::statistics::Part::Tie if !statistics.is_stored() => {
             "sampling=True takes time and memory for the events alone"
         }
         _ => "try a smaller risk set, or statistics without std, decay and recency",

@@ -1,11 +1,14 @@
 //! A likelihood that is set up once, for many passes.
 
-use super::{Derivatives, ExactTies, LikelihoodOptions, LogLikelihood, Scoring, plan_of, task};
-use crate::backend::{Engine, Plan, Task, Usage};
-use crate::control::Control;
-use crate::error::Result;
-use crate::limits;
+use super::backend::{Engine, Plan, Task, Usage};
+use super::exact_ties::ExactTies;
+use super::scoring::Scoring;
+use super::{LikelihoodOptions, LogLikelihood, plan_of, task};
+use crate::math::derivatives::Derivatives;
 use crate::statistics::Statistics;
+use crate::support::control::Control;
+use crate::support::error::Result;
+use crate::support::limits;
 
 /// Whoever sets a likelihood up is taken to want this many passes.
 const EXPECTED_PASSES: usize = 100;
@@ -76,7 +79,7 @@ impl Likelihood {
             let mut results = Vec::new();
             for batch in vectors.chunks(Self::BATCH) {
                 results
-                    .extend(self.sum(batch, false, control)?.into_iter().map(Derivatives::unpack));
+                    .extend(self.sum(batch, false, control)?.into_iter().map(LogLikelihood::from));
             }
             Ok(results)
         };

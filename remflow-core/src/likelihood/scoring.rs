@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Derivatives, Ties};
-use crate::design::Layer;
-use crate::error::Result;
-use crate::evaluate::Moments;
-use crate::packed;
-use crate::statistics::{RowCursor, Statistics};
+use super::Ties;
+use crate::design::{RowBlock, RowCursor};
+use crate::math::derivatives::Derivatives;
+use crate::math::packed;
+use crate::statistics::Statistics;
+use crate::sums::Moments;
+use crate::support::error::Result;
 
 /// The likelihood that a backend computes.
 #[doc(hidden)]
@@ -64,8 +65,8 @@ impl Scoring {
     }
 
     /// The design, unless the rows are stored.
-    pub fn layers(&self) -> Result<Option<&[Arc<Layer>]>> {
-        self.statistics.layers()
+    pub fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
+        self.statistics.blocks()
     }
 
     pub fn is_stored(&self) -> bool {

@@ -4,11 +4,11 @@
 //! another is always accurate, but slow. Newton's identities get it from a few power sums, with
 //! SIMD, but cancel if some rows dominate. So those rows are taken in one by one, after the rest.
 
-use crate::control::Control;
-use crate::error::Result;
-use crate::packed;
-use crate::simd::{Buffer, Isa};
-use crate::statistics::Rows;
+use crate::design::Rows;
+use crate::math::packed;
+use crate::math::simd::{Buffer, Isa};
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// A row this far above the d-th largest predictor is in every set that matters, and a row this
 /// far below is in none.
@@ -232,8 +232,9 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::statistics::RowCursor;
-    use crate::{Arrays, Events, History, Statistics};
+    use crate::data::history::{Events, History};
+    use crate::design::RowCursor;
+    use crate::statistics::{Arrays, Statistics};
 
     #[test]
     fn power_sums_agree_with_taking_in_every_row() {

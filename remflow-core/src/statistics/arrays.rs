@@ -4,13 +4,14 @@ use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
 use super::names::Names;
-use super::rows::{StoredRows, pad};
-use super::{Heading, Observed, Origin, Part, Source, Statistics};
-use crate::control::Control;
-use crate::error::{Result, quoted, refuse};
-use crate::history::History;
-use crate::limits;
-use crate::simd::{Buffer, padded};
+use super::provenance::Provenance;
+use super::{Heading, Part, RowSource, Statistics};
+use crate::data::history::History;
+use crate::design::{Observed, StoredRows, pad};
+use crate::math::simd::{Buffer, padded};
+use crate::support::control::Control;
+use crate::support::error::{Result, quoted, refuse};
+use crate::support::limits;
 
 /// One matrix of rows by statistics for each scored time point. The matrices may differ in rows.
 ///
@@ -37,7 +38,7 @@ pub struct Arrays<'a> {
     pub part: Part,
     /// Those of statistics that these were taken from, which may split waiting times.
     pub(crate) waiting_times: Option<Vec<f64>>,
-    pub(crate) origin: Origin,
+    pub(crate) provenance: Provenance,
 }
 
 impl<'a> Arrays<'a> {
@@ -57,14 +58,14 @@ impl<'a> Arrays<'a> {
             points: None,
             part: Part::Tie,
             waiting_times: None,
-            origin: Origin::default(),
+            provenance: Provenance::default(),
         }
     }
 
     fn check(&self, history: &History) -> Result<()> {
         let may_be_idle = self.part == Part::Duration
             || self.waiting_times.is_some()
-            || history.runs().iter().any(|own| own.attendance().is_some());
+            || history.runs().iter().any(|own| own.presence().is_some());
         let steps = self.matrices.len();
         if steps == 0 {
             refuse!("nothing to score: stats has no time point");
@@ -165,8 +166,8 @@ impl<'a> Arrays<'a> {
             self.matrices.iter().map(|matrix| matrix.nrows()).collect(),
             kept.len(),
         )?;
-        let copy = |(step, (block, matrix)): (usize, (&mut [f64], &ArrayView2<f64>))| {
-            for (out, &column) in block.chunks_exact_mut(padded(matrix.nrows()).max(1)).zip(kept) {
+        let copy = |(step, (buffer, matrix)): (usize, (&mut [f64], &ArrayView2<f64>))| {
+            for (out, &column) in buffer.chunks_exact_mut(padded(matrix.nrows()).max(1)).zip(kept) {
                 ndarray::aview_mut1(&mut out[..matrix.nrows()]).assign(&matrix.column(column));
                 if let Some(row) = out.iter().position(|value| !value.is_finite()) {
                     refuse!(
@@ -175,11 +176,16 @@ impl<'a> Arrays<'a> {
                     );
                 }
             }
-            pad(block, matrix.nrows());
+            pad(buffer, matrix.nrows());
             control.check()
         };
-        let copied: Vec<Result<()>> =
-            stored.blocks_mut().into_par_iter().zip(&self.matrices).enumerate().map(copy).collect();
+        let copied: Vec<Result<()>> = stored
+            .buffers_mut()
+            .into_par_iter()
+            .zip(&self.matrices)
+            .enumerate()
+            .map(copy)
+            .collect();
         copied.into_iter().collect::<Result<()>>()?;
         stored.weights = self.weights.as_ref().map(|given| {
             let mut weights = Buffer::zeros(stored.padded_rows());
@@ -226,7 +232,7 @@ impl Statistics {
         }
         let points = arrays.time_points(history)?;
         if arrays.waiting_times.is_none()
-            && arrays.origin.recipes.is_empty()
+            && arrays.provenance.specs.is_empty()
             && !arrays.part.is_ordinal(history)
         {
             check_period(history, &points)?;
@@ -257,9 +263,9 @@ impl Statistics {
             Ok(Self::assemble(
                 history,
                 heading,
-                Source::Stored(stored),
+                RowSource::Stored(stored),
                 observed,
-                arrays.origin.clone(),
+                arrays.provenance.clone(),
             ))
         })
     }

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::{Arrays, Heading, Origin, Part, RowCursor, Statistics};
-use crate::control::Control;
-use crate::design::{Columns, Frame, Slicer};
-use crate::error::{Result, refuse};
+use super::arrays::Arrays;
+use super::provenance::Provenance;
+use super::{Heading, Part, Statistics};
+use crate::design::{RiskSets, RowCursor, Slicer, TapeColumns};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
 
 impl Statistics {
     /// Each selected time point. The caller's own ordinal matrices count as one each.
@@ -19,7 +21,7 @@ impl Statistics {
             return pool.members.iter().flat_map(points).collect();
         }
         match self.columns() {
-            Some(columns) => columns.frame.points.clone().collect(),
+            Some(columns) => columns.risk_sets.points.clone().collect(),
             None if self.is_ordinal() && self.part() != Part::Receiver => {
                 self.observed().points.clone()
             }
@@ -58,13 +60,14 @@ impl Statistics {
         if steps.is_empty() {
             refuse!("nothing to score: no event at these time points has both actors at risk");
         }
-        let origin = self.origin().changed(|recipe| {
-            (recipe.options.first, recipe.options.last) = (points.start + 1, Some(points.end));
+        let provenance = self.provenance().changed(|spec| {
+            (spec.options.first, spec.options.last) = (points.start + 1, Some(points.end));
         });
         let Some(columns) = self.columns() else {
-            return self.stored_during(steps, origin, control);
+            return self.stored_during(steps, provenance, control);
         };
-        let frame = Frame::new(self.history(), points, columns.frame.population.clone(), None);
+        let risk_sets =
+            RiskSets::new(self.history(), points, columns.risk_sets.row_kind.clone(), None);
         let mut slicer = Slicer::new(steps);
         let exprs = columns.exprs.iter().map(|exprs| slicer.slice_all(exprs)).collect();
         let log_counts = columns
@@ -73,14 +76,18 @@ impl Statistics {
             .map(|parts| parts.each_ref().map(|it| slicer.slice(it)))
             .collect();
         control.install(|| {
-            Self::of_design(self.heading(), Columns::new(&frame, exprs, log_counts)?, origin)
+            Self::of_design(
+                self.heading(),
+                TapeColumns::new(&risk_sets, exprs, log_counts)?,
+                provenance,
+            )
         })
     }
 
     fn stored_during(
         &self,
         steps: Range<usize>,
-        origin: Origin,
+        provenance: Provenance,
         control: &Control,
     ) -> Result<Self> {
         let mut cursor = RowCursor::new(self);
@@ -91,7 +98,7 @@ impl Statistics {
             self.names().to_vec(),
             matrices.iter().map(|it| it.view()).collect(),
         );
-        Self::from_arrays(self.history(), &Arrays { origin, ..arrays }, control)
+        Self::from_arrays(self.history(), &Arrays { provenance, ..arrays }, control)
     }
 
     pub(super) fn heading(&self) -> Heading {

@@ -5,7 +5,7 @@
 //! those. Its rate is thus 1 over the mean length of all events.
 
 use super::{Part, Statistics};
-use crate::history::Process;
+use crate::data::history::Process;
 
 /// What one coefficient has beyond its value in the likelihood.
 #[derive(Debug, Clone, Copy, PartialEq)]

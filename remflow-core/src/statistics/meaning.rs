@@ -2,22 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, Statistics};
-use crate::control::Control;
-use crate::effects::{Call, Family, Split};
-use crate::error::Result;
-use crate::evaluate::map_steps;
-use crate::formula::Term;
-use crate::history::{History, Process};
-use crate::packed;
-use crate::past::Memory;
+use super::Statistics;
+use super::specification::ModelSpec;
+use crate::data::history::{History, Process};
+use crate::effects::{Call, Family, TypeSplit};
+use crate::formula::{Memory, Term};
+use crate::math::packed;
+use crate::sums::map_steps;
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// Two columns that differ by less than this, relative to their size, have the same values.
 const ROUNDING: f64 = 1e-12;
 
-/// Where in a recipe a column comes from. It is the product of its factors, so a baseline has none.
+/// Where in a specification a column comes from. It is the product of its factors, so a baseline has none.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Makeup {
+pub(crate) struct ColumnTerms {
     /// Whether it is of the formula of the ends.
     pub is_end: bool,
     /// The position of a term in the formula, and which of that term's columns it is.
@@ -26,8 +26,8 @@ pub(crate) struct Makeup {
     pub reads_the_past: bool,
 }
 
-/// One factor of a column, with all that the options of its recipe add.
-pub(crate) struct Factor<'a> {
+/// One factor of a column, with all that the options of its specification add.
+pub(crate) struct ColumnFactor<'a> {
     call: Call,
     variant: &'a str,
     memory: Memory,
@@ -36,7 +36,7 @@ pub(crate) struct Factor<'a> {
     psi: f64,
 }
 
-impl Factor<'_> {
+impl ColumnFactor<'_> {
     /// Whether they are equal but for their memories.
     fn counts_like(&self, other: &Self) -> bool {
         (&self.call, self.variant, self.psi) == (&other.call, other.variant, other.psi)
@@ -53,7 +53,7 @@ impl Factor<'_> {
     }
 }
 
-impl Recipe {
+impl ModelSpec {
     pub(super) fn call(&self, term: &Term, history: &History) -> Option<Call> {
         Call::new(term, history.unit_seconds(), &mut Vec::new()).ok()
     }
@@ -63,7 +63,7 @@ impl Recipe {
         is_end: bool,
         (term, variant): &'a (usize, String),
         history: &History,
-    ) -> Option<Factor<'a>> {
+    ) -> Option<ColumnFactor<'a>> {
         let formula = if is_end { &self.end_formula } else { &self.formula };
         let mut call = self.call(formula.as_ref()?.terms().get(*term)?, history)?;
         let (options, counts) = (&self.options, call.effect.family == Family::Counts);
@@ -73,19 +73,19 @@ impl Recipe {
         let psi =
             if counts { [options.psi_start, options.psi_end][usize::from(is_end)] } else { 1.0 };
         // The variant says which types count.
-        (call.memory, call.split) = (None, Split::Ignore);
+        (call.memory, call.split) = (None, TypeSplit::Ignore);
         let call = call.unnamed().with_its_data(options, history);
-        Some(Factor { call, variant, memory, half_life, psi })
+        Some(ColumnFactor { call, variant, memory, half_life, psi })
     }
 }
 
 /// Pairs each of `own` with one of `others`, in whatever order.
 fn paired<'a>(
-    own: Vec<Factor<'a>>,
-    mut others: Vec<Factor<'a>>,
-    matches: impl Fn(&Factor<'a>, &Factor<'a>) -> bool,
-) -> Option<Vec<[Factor<'a>; 2]>> {
-    let pair = |factor: Factor<'a>| {
+    own: Vec<ColumnFactor<'a>>,
+    mut others: Vec<ColumnFactor<'a>>,
+    matches: impl Fn(&ColumnFactor<'a>, &ColumnFactor<'a>) -> bool,
+) -> Option<Vec<[ColumnFactor<'a>; 2]>> {
+    let pair = |factor: ColumnFactor<'a>| {
         let at = others.iter().position(|other| factor.is(other));
         let at = at.or_else(|| others.iter().position(|other| matches(&factor, other)))?;
         Some([factor, others.remove(at)])
@@ -99,33 +99,33 @@ pub(crate) type Constraint = (String, Memory, Option<String>);
 
 impl Statistics {
     /// It is unknown for the caller's own arrays.
-    pub(crate) fn makeup(&self, k: usize) -> Option<&Makeup> {
-        let &(recipe, column) = self.origin().columns.get(k)?;
-        self.origin().makeups.get(recipe)?.get(column)
+    pub(crate) fn terms_of(&self, k: usize) -> Option<&ColumnTerms> {
+        let &(spec, column) = self.provenance().columns.get(k)?;
+        self.provenance().column_terms.get(spec)?.get(column)
     }
 
-    fn factors(&self, k: usize) -> Option<Vec<Factor<'_>>> {
+    fn factors(&self, k: usize) -> Option<Vec<ColumnFactor<'_>>> {
         if self.baselines().contains(&k) {
             return Some(Vec::new());
         }
-        let (makeup, origin) = (self.makeup(k)?, self.origin());
-        let recipe = origin.recipes.get(origin.columns[k].0)?;
-        makeup.factors.iter().map(|it| recipe.factor(makeup.is_end, it, self.history())).collect()
+        let (terms_of, provenance) = (self.terms_of(k)?, self.provenance());
+        let spec = provenance.specs.get(provenance.columns[k].0)?;
+        terms_of.factors.iter().map(|it| spec.factor(terms_of.is_end, it, self.history())).collect()
     }
 
     /// Whether column `k` has the effects, arguments, memory and data of column `l` of `other`.
     /// `None` if that is unknown, as for the caller's own arrays.
     pub fn is_defined_like(&self, k: usize, other: &Self, l: usize) -> Option<bool> {
-        let is_alike = paired(self.factors(k)?, other.factors(l)?, Factor::is).is_some();
+        let is_alike = paired(self.factors(k)?, other.factors(l)?, ColumnFactor::is).is_some();
         Some(is_alike && self.process_of(k) == other.process_of(l))
     }
 
     /// If column `k` is column `l` of `other` at some value of the half-lives that are estimated
     /// there, those values.
     pub(crate) fn within(&self, k: usize, other: &Self, l: usize) -> Option<Vec<Constraint>> {
-        let pairs = paired(self.factors(k)?, other.factors(l)?, Factor::is_within)?;
+        let pairs = paired(self.factors(k)?, other.factors(l)?, ColumnFactor::is_within)?;
         let constraint =
-            |[own, other]: [Factor; 2]| Some((other.half_life?, own.memory, own.half_life));
+            |[own, other]: [ColumnFactor; 2]| Some((other.half_life?, own.memory, own.half_life));
         (self.process_of(k) == other.process_of(l))
             .then(|| pairs.into_iter().filter_map(constraint).collect())
     }
@@ -163,7 +163,7 @@ impl Statistics {
     /// The columns that change with the events and act on the history's risk set, as ends do not.
     pub(crate) fn effects_of_the_past(&self) -> impl Iterator<Item = &String> {
         let is_one = |&k: &usize| {
-            self.makeup(k).is_some_and(|it| it.reads_the_past)
+            self.terms_of(k).is_some_and(|it| it.reads_the_past)
                 && self.process_of(k) != Some(Process::End)
         };
         (0..self.names().len()).filter(is_one).map(|k| &self.names()[k])

@@ -1,55 +1,50 @@
 //! The statistics of a model: a lazy array of time points by rows by columns.
 
 mod arrays;
-mod columns;
+mod build;
 mod during;
 mod instant_ends;
 mod meaning;
 mod names;
-mod observed;
+mod nodes;
 mod offset;
-mod origin;
 mod pick;
-mod pool;
-mod recipe;
+mod provenance;
 mod remarks;
-mod rows;
-mod sampling;
-mod split;
+mod sample;
+mod sequences;
+mod specification;
 mod standardise;
 mod trim;
 mod view;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub use arrays::Arrays;
-pub use instant_ends::InstantEnds;
-pub(crate) use meaning::Makeup;
-pub(crate) use names::are_alike;
-pub(crate) use observed::Observed;
-pub(crate) use offset::Shift;
-pub(crate) use origin::Origin;
-use pool::Pool;
-pub(crate) use recipe::{Draft, Recipe};
-use rows::StoredRows;
-pub use rows::{RowCursor, Rows};
-pub use sampling::Sampling;
-pub(crate) use standardise::scale;
-pub use view::Step;
-
 use serde::{Deserialize, Serialize};
 
-use crate::choice::choice;
-use crate::covariates::Covariates;
-use crate::design::{Columns, Layer, Population};
-use crate::error::{Result, Warning};
-use crate::history::{History, Process};
-use crate::past::Memory;
+use crate::data::covariates::Covariates;
+use crate::data::history::{History, Process};
+use crate::design::{Observed, RowBlock, RowKind, StoredRows, TapeColumns};
+use crate::formula::Memory;
+use crate::support::error::{Result, Warning};
+use crate::support::option_enum::option_enum;
+use sequences::Sequences;
+
+pub use arrays::Arrays;
+pub use instant_ends::InstantEnds;
+pub(crate) use meaning::ColumnTerms;
+pub(crate) use names::are_alike;
+pub(crate) use offset::Shift;
+pub(crate) use provenance::Provenance;
+pub use sample::Sampling;
+pub(crate) use specification::{BuiltColumns, ModelSpec};
+pub(crate) use standardise::scale;
+pub use view::Step;
 
 /// The name of the column of ones.
 pub(crate) const BASELINE: &str = "baseline";
 
-choice! {
+option_enum! {
     /// Which likelihood some statistics belong to.
     pub enum Part for "part" {
         /// A tie-oriented model. The rows are dyads.
@@ -125,32 +120,32 @@ impl Default for StatisticsOptions {
 /// Only what changes from one time point to the next is stored. A *step* counts the selected
 /// time points from 0, or for [`Part::Receiver`] their events.
 #[derive(Debug, Clone)]
-pub struct Statistics(Arc<Content>);
+pub struct Statistics(pub(crate) Arc<StatisticsContent>);
 
 #[derive(Debug)]
-struct Content {
+pub(crate) struct StatisticsContent {
     history: History,
     part: Part,
     names: Vec<String>,
     baselines: Vec<usize>,
-    source: Source,
-    origin: Origin,
+    pub(crate) source: RowSource,
+    provenance: Provenance,
     /// The same at the nodes of the waiting times, once that is needed, unless they are the same.
     split: OnceLock<Option<Statistics>>,
     instant_ends: OnceLock<Option<InstantEnds>>,
     observed: Observed,
     warnings: Vec<Warning>,
     /// Built by the first fit and shared by all later ones.
-    layers: OnceLock<Option<Vec<Arc<Layer>>>>,
+    blocks: OnceLock<Option<Vec<Arc<RowBlock>>>>,
     /// Where the latest view stopped, so that reading in order plays the tape once.
     view: Mutex<Option<crate::design::Reader>>,
 }
 
 #[derive(Debug)]
-enum Source {
-    Design(Columns),
+pub(crate) enum RowSource {
+    Design(TapeColumns),
     Stored(StoredRows),
-    Pool(Pool),
+    Sequences(Sequences),
 }
 
 /// All that describes the columns, and not their values.
@@ -165,32 +160,33 @@ impl Statistics {
     fn assemble(
         history: &History,
         heading: Heading,
-        source: Source,
+        source: RowSource,
         observed: Observed,
-        origin: Origin,
+        provenance: Provenance,
     ) -> Self {
-        let (Heading { part, names, baselines, warnings }, (layers, view, split, instant_ends)) =
+        let (Heading { part, names, baselines, warnings }, (blocks, view, split, instant_ends)) =
             (heading, Default::default());
         let history = history.clone();
-        Self(Arc::new(Content {
+        Self(Arc::new(StatisticsContent {
             history,
             part,
             names,
             baselines,
             source,
-            origin,
+            provenance,
             split,
             instant_ends,
             observed,
             warnings,
-            layers,
+            blocks,
             view,
         }))
     }
 
-    fn of_design(heading: Heading, columns: Columns, origin: Origin) -> Result<Self> {
-        let (history, observed) = (columns.frame.history.clone(), Observed::of_design(&columns)?);
-        Ok(Self::assemble(&history, heading, Source::Design(columns), observed, origin))
+    fn of_design(heading: Heading, columns: TapeColumns, provenance: Provenance) -> Result<Self> {
+        let (history, observed) =
+            (columns.risk_sets.history.clone(), Observed::of_design(&columns)?);
+        Ok(Self::assemble(&history, heading, RowSource::Design(columns), observed, provenance))
     }
 
     /// Which likelihood they belong to.
@@ -249,9 +245,9 @@ impl Statistics {
         Process::BOTH.into_iter().find(is_its).filter(|_| self.part() == Part::Duration)
     }
 
-    pub(crate) fn columns(&self) -> Option<&Columns> {
+    pub(crate) fn columns(&self) -> Option<&TapeColumns> {
         match &self.0.source {
-            Source::Design(columns) => Some(columns),
+            RowSource::Design(columns) => Some(columns),
             _ => None,
         }
     }
@@ -261,10 +257,10 @@ impl Statistics {
         if let Some((own, step)) = self.pool().map(|pool| pool.at(step)) {
             return own.rows_before_ends(step);
         }
-        if let Some(frame) = self.columns().map(|it| &it.frame)
-            && let Population::Spells(spells) = &frame.population
+        if let Some(risk_sets) = self.columns().map(|it| &it.risk_sets)
+            && let RowKind::Durations(durations) = &risk_sets.row_kind
         {
-            return spells.row_counts(frame.stage(step))[0];
+            return durations.row_counts(risk_sets.stage(step))[0];
         }
         match self.stored_ids(step).filter(|_| self.part() == Part::Duration) {
             Some(ids) => ids.partition_point(|&id| id < self.history().riskset().size()) as u64,
@@ -277,14 +273,14 @@ impl Statistics {
     }
 
     pub(crate) fn is_stored(&self) -> bool {
-        matches!(self.0.source, Source::Stored(_))
+        matches!(self.0.source, RowSource::Stored(_))
     }
 
     pub(crate) fn rows_at(&self, step: usize) -> u64 {
         match &self.0.source {
-            Source::Design(columns) => columns.frame.row_count(step),
-            Source::Stored(stored) => stored.len(step) as u64,
-            Source::Pool(pool) => {
+            RowSource::Design(columns) => columns.risk_sets.row_count(step),
+            RowSource::Stored(stored) => stored.len(step) as u64,
+            RowSource::Sequences(pool) => {
                 let (own, step) = pool.at(step);
                 own.rows_at(step)
             }
@@ -301,25 +297,25 @@ impl Statistics {
     }
 
     /// The design, unless only the dense evaluator applies.
-    pub(crate) fn layers(&self) -> Result<Option<&[Arc<Layer>]>> {
+    pub(crate) fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
         let Some(columns) = self.columns() else { return Ok(None) };
         // Two threads may both build it. Holding a lock across rayon's work could deadlock.
-        if self.0.layers.get().is_none() {
-            let _ = self.0.layers.set(Layer::all(columns)?);
+        if self.0.blocks.get().is_none() {
+            let _ = self.0.blocks.set(RowBlock::all(columns)?);
         }
-        Ok(self.0.layers.get().and_then(Option::as_deref))
+        Ok(self.0.blocks.get().and_then(Option::as_deref))
     }
 
     /// The memory that the statistics take, with their design if it is built.
     #[doc(hidden)]
     pub fn bytes(&self) -> f64 {
-        let layers = self.0.layers.get().into_iter().flatten().flatten();
+        let blocks = self.0.blocks.get().into_iter().flatten().flatten();
         let source = match &self.0.source {
-            Source::Design(columns) => {
-                columns.bytes() + layers.map(|layer| layer.own_bytes()).sum::<f64>()
+            RowSource::Design(columns) => {
+                columns.bytes() + blocks.map(|block| block.own_bytes()).sum::<f64>()
             }
-            Source::Stored(stored) => stored.bytes(),
-            Source::Pool(pool) => pool.members.iter().map(Self::bytes).sum(),
+            RowSource::Stored(stored) => stored.bytes(),
+            RowSource::Sequences(pool) => pool.members.iter().map(Self::bytes).sum(),
         };
         source + self.0.observed.bytes()
     }

@@ -2,13 +2,16 @@
 
 use ndarray::{Array1, Array2};
 
-use super::{Arrays, Origin, Statistics};
-use crate::control::Control;
-use crate::design::{Actors, Columns, Dyads, Expr, Frame, Node, PerActor, Population, Recorder};
-use crate::error::Result;
-use crate::groups::{Group, Place};
-use crate::history::{Dyad, History, Process, Side};
-use crate::spans::Units;
+use super::Statistics;
+use super::arrays::Arrays;
+use super::provenance::Provenance;
+use crate::data::history::{Dyad, History, Process, Side};
+use crate::design::{
+    ActorKeys, DyadKeys, Expr, Group, Node, PerActor, Recorder, RiskSets, RowIdentity, RowKind,
+    TapeColumns, Units,
+};
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// What is added to one coefficient.
 pub(crate) struct Shift<'a> {
@@ -20,7 +23,7 @@ pub(crate) struct Shift<'a> {
 }
 
 impl Shift<'_> {
-    fn at(&self, step: usize, place: impl FnOnce() -> Place, history: &History) -> f64 {
+    fn at(&self, step: usize, place: impl FnOnce() -> RowIdentity, history: &History) -> f64 {
         let Some((group, ids)) = self.levels else { return self.values[step] };
         group.level_of(place(), ids, history).map_or(0.0, |level| self.values[level])
     }
@@ -29,7 +32,7 @@ impl Shift<'_> {
 impl Statistics {
     /// The number of columns, without an offset.
     pub(crate) fn own_columns(&self) -> usize {
-        self.names().len() - usize::from(self.origin().has_offset)
+        self.names().len() - usize::from(self.provenance().has_offset)
     }
 
     pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
@@ -65,26 +68,26 @@ impl Statistics {
             .transpose()?;
         let mut heading = self.heading();
         heading.names.push("offset".to_owned());
-        let origin = Origin { has_offset: true, ..Origin::default() };
+        let provenance = Provenance { has_offset: true, ..Provenance::default() };
         let Some(columns) = self.columns() else {
             let mut values = self.stacked(None, control)?;
             let offsets = self.stored_offsets(&values, shifts, units.as_ref())?;
             values.push_column(offsets.view()).expect("each row has an offset");
             return Self::from_arrays(
                 self.history(),
-                &Arrays { origin, ..self.arrays_with(heading.names, values.view()) },
+                &Arrays { provenance, ..self.arrays_with(heading.names, values.view()) },
                 control,
             );
         };
         let mut exprs = columns.exprs.clone();
-        for (layer, exprs) in exprs.iter_mut().enumerate() {
+        for (block, exprs) in exprs.iter_mut().enumerate() {
             control.check()?;
-            exprs.push(Shift::offset(shifts, &columns.frame, layer, exprs, units.as_ref()));
+            exprs.push(Shift::offset(shifts, &columns.risk_sets, block, exprs, units.as_ref()));
         }
         Self::of_design(
             heading,
-            Columns::new(&columns.frame, exprs, columns.log_counts.clone())?,
-            origin,
+            TapeColumns::new(&columns.risk_sets, exprs, columns.log_counts.clone())?,
+            provenance,
         )
     }
 
@@ -113,38 +116,38 @@ impl Statistics {
 }
 
 impl Shift<'_> {
-    /// What `shifts` add to the predictor of a layer whose statistics are `exprs`.
+    /// What `shifts` add to the predictor of a block whose statistics are `exprs`.
     pub fn offset(
         shifts: &[Self],
-        frame: &Frame,
-        layer: usize,
+        risk_sets: &RiskSets,
+        block: usize,
         exprs: &[Expr],
         units: Option<&Units>,
     ) -> Expr {
         let term = |shift: &Self| {
-            shift.expr(frame, layer, units)
+            shift.expr(risk_sets, block, units)
                 * shift.column.map_or(Expr::constant(1.0), |k| exprs[k].clone())
         };
         shifts.iter().map(term).fold(Expr::constant(0.0), std::ops::Add::add)
     }
 
-    fn expr(&self, frame: &Frame, layer: usize, units: Option<&Units>) -> Expr {
+    fn expr(&self, risk_sets: &RiskSets, block: usize, units: Option<&Units>) -> Expr {
         let (Some((group, _)), Some(units)) = (self.levels, units) else {
             return Expr::global(self.values.iter().copied());
         };
-        let (history, steps) = (&frame.history, frame.steps().max(1));
-        let (process, kind) = match &frame.population {
-            Population::Spells(spells) => spells.process(layer),
-            _ => (Process::Start, layer),
+        let (history, steps) = (&risk_sets.history, risk_sets.steps().max(1));
+        let (process, kind) = match &risk_sets.row_kind {
+            RowKind::Durations(durations) => durations.process(block),
+            _ => (Process::Start, block),
         };
         let (kind, is_end) = (kind as u32, process == Process::End);
-        let value = |dyad: Dyad| self.at(0, || Place { dyad, kind, is_end }, history);
+        let value = |dyad: Dyad| self.at(0, || RowIdentity { dyad, kind, is_end }, history);
         match group.sides(units.part()) {
             [false, false] => Expr::constant(value(Dyad::new(0, 1))),
             [true, true] => {
-                let mut recorder = Recorder::with(Dyads::open(history));
+                let mut recorder = Recorder::with(DyadKeys::open(history));
                 let places = (0..units.len()).map(|unit| units.place(unit));
-                for Place { dyad, .. } in
+                for RowIdentity { dyad, .. } in
                     places.filter(|place| (place.kind, place.is_end) == (kind, is_end))
                 {
                     let mirror = (!history.is_directed()).then(|| dyad.reversed());
@@ -154,7 +157,7 @@ impl Shift<'_> {
                 Expr::new(Node::Cell(recorder.finish().into()))
             }
             [is_sender, _] => {
-                let mut recorder = Recorder::with(Actors);
+                let mut recorder = Recorder::with(ActorKeys);
                 (0..history.actors().len() as u32)
                     .for_each(|actor| recorder.set(actor, value(Dyad::new(actor, actor))));
                 recorder.end_time_point(steps);

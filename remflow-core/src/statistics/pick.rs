@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView1, Axis};
 
+use super::arrays::Arrays;
 use super::names::Names;
-use super::{Arrays, Heading, Origin, Part, Statistics};
-use crate::control::Control;
-use crate::design::{Columns, Expr, Population};
-use crate::error::{Result, refuse};
-use crate::history::History;
-use crate::limits;
+use super::provenance::Provenance;
+use super::{Heading, Part, Statistics};
+use crate::data::history::History;
+use crate::design::{Expr, RowKind, TapeColumns};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
+use crate::support::limits;
 
 impl Statistics {
     /// The columns `picks`, each a position in `sources` and a column there.
@@ -62,8 +64,8 @@ impl Statistics {
             false => Names::distinct(picks.iter().map(|&(source, k)| &sources[source].names()[k])),
         };
         sources.iter().try_for_each(Self::check_known)?;
-        let origin = Origin { names: names.clone(), ..joined_origin(sources, picks) };
-        if origin.recipes.is_empty() && sources.iter().any(|source| source.moves()) {
+        let provenance = Provenance { names: names.clone(), ..joined_provenance(sources, picks) };
+        if provenance.specs.is_empty() && sources.iter().any(|source| source.moves()) {
             refuse!(
                 "these statistics or their rows change between events, so they cannot be joined with \
                  your own matrices, which have one value for each wait; pass those to userStat()"
@@ -82,19 +84,20 @@ impl Statistics {
         }
         let designs: Option<Vec<_>> = sources.iter().map(Self::columns).collect();
         let Some(designs) = designs else {
-            return Self::pick_values(sources, picks, names, origin, control);
+            return Self::pick_values(sources, picks, names, provenance, control);
         };
 
         let is_baseline = |&at: &usize| sources[picks[at].0].baselines().contains(&picks[at].1);
         let baselines = (0..picks.len()).filter(is_baseline).collect();
         let heading = Heading { part: first.part(), names, baselines, warnings: Vec::new() };
-        let (frame, log_counts) = (&designs[0].frame, designs[0].log_counts.clone());
-        let layer = |layer: usize| {
-            picks.iter().map(|&(source, k)| designs[source].exprs[layer][k].clone()).collect()
+        let (risk_sets, log_counts) = (&designs[0].risk_sets, designs[0].log_counts.clone());
+        let block = |block: usize| {
+            picks.iter().map(|&(source, k)| designs[source].exprs[block][k].clone()).collect()
         };
-        let exprs = (0..frame.layers()).map(layer).collect();
-        control
-            .install(|| Self::of_design(heading, Columns::new(frame, exprs, log_counts)?, origin))
+        let exprs = (0..risk_sets.blocks()).map(block).collect();
+        control.install(|| {
+            Self::of_design(heading, TapeColumns::new(risk_sets, exprs, log_counts)?, provenance)
+        })
     }
 
     /// Whether `other` has the same history, rows and names, and the same values for all events.
@@ -121,7 +124,7 @@ impl Statistics {
 
     /// Whether `other` is of the same events, whatever its sample.
     pub(crate) fn scores_like(&self, other: &Self) -> bool {
-        let processes = |it: &Self| it.origin().recipes.first().map(|recipe| recipe.processes());
+        let processes = |it: &Self| it.provenance().specs.first().map(|spec| spec.processes());
         (self.history(), self.part(), processes(self), self.selected_points())
             == (other.history(), other.part(), processes(other), other.selected_points())
     }
@@ -132,7 +135,7 @@ impl Statistics {
         }
         let is_same = match (self.columns(), other.columns()) {
             _ if self.observed().points != other.observed().points => false,
-            (Some(one), Some(other)) => one.frame == other.frame,
+            (Some(one), Some(other)) => one.risk_sets == other.risk_sets,
             _ if self.pool().is_some() && other.pool().is_some() => self
                 .runs()
                 .iter()
@@ -156,7 +159,7 @@ impl Statistics {
         sources: &[Self],
         picks: &[(usize, usize)],
         names: Vec<String>,
-        origin: Origin,
+        provenance: Provenance,
         control: &Control,
     ) -> Result<Self> {
         let stacks: Vec<_> =
@@ -168,7 +171,7 @@ impl Statistics {
         let like = sources.iter().find(|source| source.is_stored()).unwrap_or(&sources[0]);
         Self::from_arrays(
             like.history(),
-            &Arrays { origin, ..like.arrays_with(names, values.view()) },
+            &Arrays { provenance, ..like.arrays_with(names, values.view()) },
             control,
         )
     }
@@ -212,43 +215,45 @@ impl Statistics {
             return self.map_members(pool, |_, own| own.shifted(centre, control), control);
         }
         let Some(columns) = self.columns() else { unreachable!("only a design is shifted") };
-        let Population::Spells(spells) = &columns.frame.population else {
+        let RowKind::Durations(durations) = &columns.risk_sets.row_kind else {
             unreachable!("it has durations")
         };
         let mut exprs = columns.exprs.clone();
-        for (layer, exprs) in exprs.iter_mut().enumerate() {
+        for (block, exprs) in exprs.iter_mut().enumerate() {
             for (k, expr) in exprs.iter_mut().enumerate() {
-                if self.process_of(k) == Some(spells.process(layer).0) {
+                if self.process_of(k) == Some(durations.process(block).0) {
                     *expr = expr.clone() - Expr::constant(centre[k]);
                 }
             }
         }
-        let columns = Columns::new(&columns.frame, exprs, columns.log_counts.clone())?;
+        let columns = TapeColumns::new(&columns.risk_sets, exprs, columns.log_counts.clone())?;
         Self::of_design(
             self.heading(),
             columns,
-            Origin { shift: centre.to_vec(), ..self.origin().clone() },
+            Provenance { shift: centre.to_vec(), ..self.provenance().clone() },
         )
     }
 }
 
-fn joined_origin(sources: &[Statistics], picks: &[(usize, usize)]) -> Origin {
-    let (mut origin, mut recipes_before) = (Origin::default(), Vec::new());
-    if sources.iter().any(|source| source.origin().recipes.is_empty()) {
-        return origin;
+fn joined_provenance(sources: &[Statistics], picks: &[(usize, usize)]) -> Provenance {
+    let (mut provenance, mut specs_before) = (Provenance::default(), Vec::new());
+    if sources.iter().any(|source| source.provenance().specs.is_empty()) {
+        return provenance;
     }
     for source in sources {
-        recipes_before.push(origin.recipes.len());
-        origin.recipes.extend(source.origin().recipes.iter().map(Arc::clone));
-        origin.makeups.extend(source.origin().makeups.iter().cloned());
-        origin.makeups.resize(origin.recipes.len(), Vec::new());
+        specs_before.push(provenance.specs.len());
+        provenance.specs.extend(source.provenance().specs.iter().map(Arc::clone));
+        provenance.column_terms.extend(source.provenance().column_terms.iter().cloned());
+        provenance.column_terms.resize(provenance.specs.len(), Vec::new());
     }
     for &(source, k) in picks {
-        let (recipe, column) = sources[source].origin().columns[k];
-        origin.columns.push((recipes_before[source] + recipe, column));
+        let (spec, column) = sources[source].provenance().columns[k];
+        provenance.columns.push((specs_before[source] + spec, column));
     }
-    origin.drifts =
-        picks.iter().map(|&(at, k)| sources[at].origin().drifts.get(k) == Some(&true)).collect();
-    sources.iter().for_each(|source| origin.motion.append(&source.origin().motion));
-    origin
+    provenance.drifts = picks
+        .iter()
+        .map(|&(at, k)| sources[at].provenance().drifts.get(k) == Some(&true))
+        .collect();
+    sources.iter().for_each(|source| provenance.motion.append(&source.provenance().motion));
+    provenance
 }

@@ -1,8 +1,8 @@
 //! What a reader of a fit must know about its likelihood.
 
 use super::{Part, Statistics};
-use crate::error::{counted, listed};
-use crate::history::Process;
+use crate::data::history::Process;
+use crate::support::error::{counted, listed};
 
 impl Statistics {
     /// Sentences on the unit of lengths, the grid of the times, overlaps, events of length 0 and
@@ -44,7 +44,7 @@ impl Statistics {
 
     /// Where remverse's convention is known to be biased.
     fn biases(&self) -> Vec<String> {
-        let (history, terms) = (self.history(), &self.origin().motion.terms);
+        let (history, terms) = (self.history(), &self.provenance().motion.terms);
         let is_exact = !self.is_ordinal();
         let mut biases = Vec::new();
         biases.extend((is_exact && !terms.is_empty()).then(|| {

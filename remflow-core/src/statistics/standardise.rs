@@ -1,13 +1,14 @@
 //! `scaling="std"`. The mean and variance over a risk set are its moments at β = 0, so the
 //! evaluators find them without visiting the background.
 
-use super::{Heading, Origin, Part, Statistics};
-use crate::control::Control;
-use crate::design::{Actors, Columns, Expr, Frame, Leaf, Node};
+use super::provenance::Provenance;
+use super::{Heading, Part, Statistics};
+use crate::data::history::Side;
+use crate::design::{ActorKeys, Expr, Leaf, Node, RiskSets, TapeColumns};
 use crate::effects::{Notes, Standard};
-use crate::error::{Result, refuse};
-use crate::evaluate::{Moments, Worker, fold_with};
-use crate::history::Side;
+use crate::sums::{Moments, Worker, fold_with};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
 
 /// Values whose spread is below this share of their mean differ only by rounding.
 const ROUNDING: f64 = 1e-14;
@@ -19,23 +20,26 @@ pub(crate) fn scale(mean: f64, variance: f64, rows: f64) -> f64 {
 }
 
 /// For a forecast, which fills in the mean and the scale. Each sender's choice has its own.
-pub(super) fn standard(frame: &Frame, raw: Expr, notes: &mut Notes) -> Expr {
-    let [mean, scale] = [(); 2].map(|()| match frame.is_choice() {
-        true => Leaf::empty::<Actors>(&frame.history).on(Side::Sender),
+pub(super) fn standard(risk_sets: &RiskSets, raw: Expr, notes: &mut Notes) -> Expr {
+    let [mean, scale] = [(); 2].map(|()| match risk_sets.is_choice() {
+        true => Leaf::empty::<ActorKeys>(&risk_sets.history).on(Side::Sender),
         false => Expr::new(Node::Global([0.0].into())),
     });
     let standardised = (raw.clone() - mean.clone()) * scale.clone();
-    notes.standards.push(Standard { frame: frame.unrestricted(), raw, mean, scale });
+    notes.standards.push(Standard { risk_sets: risk_sets.unrestricted(), raw, mean, scale });
     standardised
 }
 
-pub(super) fn standardised(frame: &Frame, expr: Expr, control: &Control) -> Result<Expr> {
-    let frame = frame.unrestricted();
-    let columns =
-        Columns::new(&frame, vec![vec![expr.clone()]; frame.layers()], frame.log_counts(control)?)?;
+pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) -> Result<Expr> {
+    let risk_sets = risk_sets.unrestricted();
+    let columns = TapeColumns::new(
+        &risk_sets,
+        vec![vec![expr.clone()]; risk_sets.blocks()],
+        risk_sets.log_counts(control)?,
+    )?;
     let names = vec![String::new()];
     let heading = Heading { part: Part::Tie, names, baselines: Vec::new(), warnings: Vec::new() };
-    let alone = Statistics::of_design(heading, columns, Origin::default())?;
+    let alone = Statistics::of_design(heading, columns, Provenance::default())?;
     let add = |found: &mut Vec<_>, step: usize, moments: &Moments| {
         found.push((alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]));
     };
@@ -47,7 +51,7 @@ pub(super) fn standardised(frame: &Frame, expr: Expr, control: &Control) -> Resu
         );
     }
     let scales = (0..means.len())
-        .map(|step| scale(means[step], variances[step], frame.row_count(step) as f64));
+        .map(|step| scale(means[step], variances[step], risk_sets.row_count(step) as f64));
     let scales = Vec::from_iter(scales);
     Ok((expr - Expr::global(means)) * Expr::global(scales))
 }

@@ -2,50 +2,55 @@
 
 use std::sync::Arc;
 
-use super::{Makeup, Origin, Recipe, Statistics};
-use crate::covariates::Covariates;
+use super::Statistics;
+use super::meaning::ColumnTerms;
+use super::provenance::Provenance;
+use super::specification::ModelSpec;
+use crate::data::covariates::Covariates;
+use crate::data::history::History;
 use crate::effects::{Call, Family};
 use crate::formula::{Term, Value};
-use crate::history::History;
 
 impl Statistics {
     /// The columns of [`attr_events`](super::StatisticsOptions::attr_events) that they read.
     pub fn event_variables(&self) -> Vec<String> {
-        let trimmed = self.origin().trimmed(self.history());
-        let names = |recipe: &Arc<Recipe>| match &recipe.options.attr_events {
+        let trimmed = self.provenance().trimmed(self.history());
+        let names = |spec: &Arc<ModelSpec>| match &spec.options.attr_events {
             Some(Covariates::Table(table)) => table.names(),
             _ => Vec::new(),
         };
-        trimmed.recipes.iter().flat_map(names).collect()
+        trimmed.specs.iter().flat_map(names).collect()
     }
 }
 
-impl Origin {
+impl Provenance {
     /// The same columns, from only the tables and variables that they read.
     pub fn trimmed(&self, history: &History) -> Self {
         let mut trimmed = self.clone();
-        for at in 0..self.recipes.len() {
+        for at in 0..self.specs.len() {
             trimmed.drop_unpicked_covariates(at, history);
-            Arc::make_mut(&mut trimmed.recipes[at]).drop_unread_variables(history);
+            Arc::make_mut(&mut trimmed.specs[at]).drop_unread_variables(history);
         }
         trimmed
     }
 
     /// A formula keeps its terms when some of its columns are picked.
     fn drop_unpicked_covariates(&mut self, at: usize, history: &History) {
-        let (Some(makeups), old) = (self.makeups.get_mut(at), self.recipes[at].clone()) else {
+        let (Some(column_terms), old) = (self.column_terms.get_mut(at), self.specs[at].clone())
+        else {
             return;
         };
         // A sample from an older file does not say what its columns are made of.
-        if self.columns.iter().any(|&(recipe, column)| recipe == at && column >= makeups.len()) {
+        if self.columns.iter().any(|&(spec, column)| spec == at && column >= column_terms.len()) {
             return;
         }
-        let recipe = Arc::make_mut(&mut self.recipes[at]);
-        for (is_end, formula) in [(false, &mut recipe.formula), (true, &mut recipe.end_formula)] {
+        let spec = Arc::make_mut(&mut self.specs[at]);
+        for (is_end, formula) in [(false, &mut spec.formula), (true, &mut spec.end_formula)] {
             let Some(formula) = formula else { continue };
             let calls = Vec::from_iter(formula.terms().iter().map(|term| old.call(term, history)));
             let picked = self.columns.iter().filter(|it| it.0 == at);
-            let picked = picked.filter_map(|it| makeups.get(it.1)).filter(|it| it.is_end == is_end);
+            let picked =
+                picked.filter_map(|it| column_terms.get(it.1)).filter(|it| it.is_end == is_end);
             let used =
                 Vec::from_iter(picked.flat_map(|it| &it.factors).filter_map(|it| calls.get(it.0)));
             let is_needed = |call: &Option<Call>| {
@@ -53,22 +58,22 @@ impl Origin {
                     || used.contains(&call)
             };
             let is_kept = Vec::from_iter(calls.iter().map(is_needed));
-            let stays = |makeup: &Makeup| {
-                makeup.is_end != is_end
-                    || makeup.factors.iter().all(|it| is_kept.get(it.0) == Some(&true))
+            let stays = |terms_of: &ColumnTerms| {
+                terms_of.is_end != is_end
+                    || terms_of.factors.iter().all(|it| is_kept.get(it.0) == Some(&true))
             };
             for (_, column) in self.columns.iter_mut().filter(|it| it.0 == at) {
-                *column = makeups.iter().take(*column).filter(|it| stays(it)).count();
+                *column = column_terms.iter().take(*column).filter(|it| stays(it)).count();
             }
-            makeups.retain(stays);
+            column_terms.retain(stays);
             let places = formula.retain(&is_kept);
-            let own = makeups.iter_mut().filter(|it| it.is_end == is_end);
+            let own = column_terms.iter_mut().filter(|it| it.is_end == is_end);
             own.flat_map(|it| &mut it.factors).for_each(|(term, _)| *term = places[*term]);
         }
     }
 }
 
-impl Recipe {
+impl ModelSpec {
     fn drop_unread_variables(&mut self, history: &History) {
         let (old, mut shared) = (self.clone(), Vec::new());
         let trim = |term: &mut Term| {

@@ -3,10 +3,11 @@
 use ndarray::{Array1, Array2, Array3, ArrayView1, Axis};
 use rayon::prelude::*;
 
-use super::{Part, RowCursor, Source, Statistics};
-use crate::control::{Control, lock};
-use crate::error::{Result, refuse};
-use crate::limits;
+use super::{Part, RowSource, Statistics};
+use crate::design::RowCursor;
+use crate::support::control::{Control, lock};
+use crate::support::error::{Result, refuse};
+use crate::support::limits;
 
 /// What is known about one selected time point without computing its matrix.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -43,14 +44,14 @@ impl Statistics {
     }
 
     pub(super) fn stored_ids(&self, step: usize) -> Option<&[u64]> {
-        let Source::Stored(stored) = &self.0.source else { return None };
+        let RowSource::Stored(stored) = &self.0.source else { return None };
         Some(&stored.positions.as_ref()?[stored.range(step)])
     }
 
     /// What each row of a step is, counted from 0.
     ///
     /// A dyad is its position in the risk set, and a sender or a receiver its id. In a duration
-    /// model an end is the size of the risk set plus its id in [`History::end_riskset`](crate::History::end_riskset).
+    /// model an end is the size of the risk set plus its id in [`History::end_riskset`](crate::data::history::History::end_riskset).
     pub fn row_ids(&self, step: usize) -> Result<Vec<u64>> {
         let rows = self.step(step)?.rows;
         limits::check_memory("the rows of one time point", 8.0 * rows as f64)?;
@@ -59,7 +60,7 @@ impl Statistics {
         }
         Ok(match (self.columns(), self.stored_ids(step)) {
             (Some(columns), _) => {
-                columns.frame.rows(step, None).map(|row| columns.frame.id(row)).collect()
+                columns.risk_sets.rows(step, None).map(|row| columns.risk_sets.id(row)).collect()
             }
             (None, Some(ids)) => ids.to_vec(),
             (None, None) => (0..rows).collect(),
@@ -77,7 +78,7 @@ impl Statistics {
             let rows = self.observed().rows(step);
             match (self.columns(), self.stored_ids(step)) {
                 (Some(columns), _) => {
-                    columns.frame.observed(step).map(|row| columns.frame.id(row)).collect()
+                    columns.risk_sets.observed(step).map(|row| columns.risk_sets.id(row)).collect()
                 }
                 (None, Some(ids)) => rows.iter().map(|&row| ids[row as usize]).collect(),
                 (None, None) => rows.to_vec(),
@@ -87,7 +88,7 @@ impl Statistics {
     }
 
     pub(super) fn weights(&self, step: usize) -> Option<&[f64]> {
-        let Source::Stored(stored) = &self.0.source else { return None };
+        let RowSource::Stored(stored) = &self.0.source else { return None };
         Some(&stored.weights.as_ref()?[stored.range(step)])
     }
 
@@ -212,7 +213,7 @@ impl Statistics {
     pub(crate) fn check_coefficients(&self, coefficients: &[f64]) -> Result<()> {
         self.check_known()?;
         if coefficients.len() != self.names().len() {
-            let names = crate::error::listed(self.names());
+            let names = crate::support::error::listed(self.names());
             refuse!(
                 "{} coefficients are given for {} statistics: {names}",
                 coefficients.len(),

@@ -11,24 +11,30 @@ use remflow_core::Result;
 use super::{Compiler, Version};
 use crate::device::unavailable;
 
-pub(super) type Program = *mut c_void;
+pub(super) type ProgramHandle = *mut c_void;
 type Status = c_int;
 type Text = *const c_char;
 
 /// The function that gives the size of one of a program's results, and the one that copies it.
 type Output = (
-    unsafe extern "C" fn(Program, *mut usize) -> Status,
-    unsafe extern "C" fn(Program, *mut c_char) -> Status,
+    unsafe extern "C" fn(ProgramHandle, *mut usize) -> Status,
+    unsafe extern "C" fn(ProgramHandle, *mut c_char) -> Status,
 );
 
 #[derive(Debug)]
 pub(super) struct Nvrtc {
     pub target_count: unsafe extern "C" fn(*mut c_int) -> Status,
     pub targets: unsafe extern "C" fn(*mut c_int) -> Status,
-    pub create:
-        unsafe extern "C" fn(*mut Program, Text, Text, c_int, *const Text, *const Text) -> Status,
-    pub compile: unsafe extern "C" fn(Program, c_int, *const Text) -> Status,
-    pub destroy: unsafe extern "C" fn(*mut Program) -> Status,
+    pub create: unsafe extern "C" fn(
+        *mut ProgramHandle,
+        Text,
+        Text,
+        c_int,
+        *const Text,
+        *const Text,
+    ) -> Status,
+    pub compile: unsafe extern "C" fn(ProgramHandle, c_int, *const Text) -> Status,
+    pub destroy: unsafe extern "C" fn(*mut ProgramHandle) -> Status,
     pub log: Output,
     pub cubin: Output,
     version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status,
@@ -93,7 +99,7 @@ impl Nvrtc {
 
     /// # Safety
     /// `program` must be one that this library made and has not destroyed.
-    pub unsafe fn read(&self, program: Program, (size_of, copy): Output) -> Result<Vec<u8>> {
+    pub unsafe fn read(&self, program: ProgramHandle, (size_of, copy): Output) -> Result<Vec<u8>> {
         let mut size = 0;
         // SAFETY: the caller vouches for the program, and the buffer has the size asked for.
         unsafe {

@@ -4,10 +4,10 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use remflow_core::engine::{Engine, Task};
+use remflow_core::data::history::RiskSetKind;
+use remflow_core::likelihood::backend::{Backend, Cpu, Engine, Plan, Task};
 use remflow_core::{
-    Backend, Control, Cpu, Events, History, HistoryOptions, LikelihoodOptions, Plan, Result,
-    RiskSetKind, Statistics,
+    Control, Events, History, HistoryOptions, LikelihoodOptions, Result, Statistics,
 };
 
 use super::*;
@@ -20,9 +20,9 @@ const MORE: [&str; 3] = ["indegreeSender", "outdegreeReceiver", "recencyContinue
 
 /// Writes down the kernels that a plan would need.
 #[derive(Debug, Default)]
-struct Recorder(Mutex<Vec<String>>);
+struct SourceRecorder(Mutex<Vec<String>>);
 
-impl Backend for Recorder {
+impl Backend for SourceRecorder {
     fn name(&self) -> &'static str {
         "recorder"
     }
@@ -32,8 +32,8 @@ impl Backend for Recorder {
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {
-        let layers = task.scoring.layers()?.unwrap();
-        self.0.lock().unwrap().extend(layers.iter().map(|layer| sweep(layer)));
+        let row_blocks = task.scoring.blocks()?.unwrap();
+        self.0.lock().unwrap().extend(row_blocks.iter().map(|row_block| sweep(row_block)));
         Cpu.plan(task)
     }
 
@@ -55,9 +55,10 @@ fn sweep_of(effects: &[&str], arguments: &str, riskset: RiskSetKind) -> String {
     let formula = format!("~ {}", Vec::from_iter(effects.iter().map(term)).join(" + "));
     let statistics =
         Statistics::new(&history, &formula.parse().unwrap(), &Default::default(), &control);
-    let (recorder, mut options) = (Arc::new(Recorder::default()), LikelihoodOptions::default());
+    let (recorder, mut options) =
+        (Arc::new(SourceRecorder::default()), LikelihoodOptions::default());
     options.backend = recorder.clone();
-    remflow_core::plan(&statistics.unwrap(), &options, &control).unwrap();
+    remflow_core::likelihood::plan(&statistics.unwrap(), &options, &control).unwrap();
     recorder.0.lock().unwrap().remove(0)
 }
 
@@ -94,10 +95,10 @@ fn scoring_stays_in_registers() {
 #[ignore = "needs NVRTC on the loader's path"]
 fn dense_kernels_stay_in_registers() {
     for features in (0..=MOST_FUSED + 1).chain([40]) {
-        assert_stays_in_registers(&dense(Sums { features }, features % 2 == 1, false));
+        assert_stays_in_registers(&dense(SumTiles { features }, features % 2 == 1, false));
     }
     for features in [4, MOST_FUSED, 40] {
-        assert_stays_in_registers(&dense(Sums { features }, features > 4, true));
+        assert_stays_in_registers(&dense(SumTiles { features }, features > 4, true));
     }
 }
 
@@ -152,8 +153,8 @@ fn old_compilers_take_every_kind_of_kernel() {
     assert_ne!(choice, fused);
     let sources = [
         scoring(),
-        dense(Sums { features: 4 }, false, false),
-        dense(Sums { features: 40 }, true, true),
+        dense(SumTiles { features: 4 }, false, false),
+        dense(SumTiles { features: 40 }, true, true),
         sweep_of(&eight, "scaling='std'", RiskSetKind::Active),
         sweep_of(&[&eight[..], &["itp"]].concat(), "transform='log1p'", RiskSetKind::Full),
         fused,

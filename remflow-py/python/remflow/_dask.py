@@ -20,7 +20,7 @@ from remflow._dask_cluster import Cluster, PartLost, workers_keep_dying
 _MOST_LOSSES = 3
 
 
-class Crew:
+class Workers:
     """A client's workers, as the core's remote backend sees them."""
 
     def __init__(self, client: Any, history: _native.History, backend: str) -> None:
@@ -39,11 +39,11 @@ class Crew:
                 self._places = self._places or workers
         return len(self._places)
 
-    def assign(self, portions: list[list[str]]) -> "Stations":
-        return Stations(self, portions)
+    def assign(self, portions: list[list[str]]) -> "Shards":
+        return Shards(self, portions)
 
     def built(self, portions: list[list[str]]) -> list[tuple[str, Any, Any]]:
-        """For each portion, its worker and the futures of its design and of its station."""
+        """For each portion, its worker and the futures of its design and of its shard."""
         with self._lock:
             self.cluster.check()
             if self._events is None:
@@ -52,8 +52,8 @@ class Crew:
             found = []
             for worker, (text, rules) in zip(self._places, portions, strict=False):
                 design = self._task(worker, _dask_parts.design, self._events, text)
-                station = self._task(worker, _dask_parts.station, design, rules, self._backend)
-                found.append((worker, design, station))
+                shard = self._task(worker, _dask_parts.shard, design, rules, self._backend)
+                found.append((worker, design, shard))
             return found
 
     def _task(self, worker: str, function: Callable[..., Any], source: Any, *texts: str) -> Any:
@@ -81,12 +81,12 @@ class Crew:
                 future.release()
 
 
-class Stations:
+class Shards:
     """The portions of one likelihood. Their workers keep them as long as this object lives."""
 
-    def __init__(self, crew: Crew, portions: list[list[str]]) -> None:
-        self._crew, self._portions = crew, portions
-        self._built = crew.built(portions)
+    def __init__(self, workers: Workers, portions: list[list[str]]) -> None:
+        self._workers, self._portions = workers, portions
+        self._built = workers.built(portions)
 
     def plans(self) -> list[str]:
         return self._ask(_dask_parts.plan)
@@ -95,29 +95,29 @@ class Stations:
         return self._ask(_dask_parts.answer, request=tuple(request))
 
     def _ask(self, method: Callable[..., Any], **arguments: Any) -> list[Any]:
-        cluster, losses = self._crew.cluster, Counter[int]()
-        # By portion: the key of the station that was asked, and the future of its result.
+        cluster, losses = self._workers.cluster, Counter[int]()
+        # By portion: the key of the shard that was asked, and the future of its result.
         asked: dict[int, tuple[str, Any]] = {}
         try:
             while True:
-                self._built = built = self._crew.built(self._portions)
-                for at, (worker, _, station) in enumerate(built):
+                self._built = built = self._workers.built(self._portions)
+                for at, (worker, _, shard) in enumerate(built):
                     if at in asked:
-                        if asked[at][0] == station.key:
+                        if asked[at][0] == shard.key:
                             continue
                         asked[at][1].release()
                         losses[at] += 1
                     if losses[at] > _MOST_LOSSES:
                         raise workers_keep_dying()
                     where = {"pure": False, "workers": worker}
-                    future = cluster.client.submit(method, station, **where, **arguments)
-                    asked[at] = station.key, future
+                    future = cluster.client.submit(method, shard, **where, **arguments)
+                    asked[at] = shard.key, future
                 workers, futures = [it[0] for it in built], [it[1] for it in asked.values()]
                 try:
                     return cluster.results(futures, needed=workers)
                 except PartLost:
                     pairs = zip(workers, futures, strict=True)
-                    self._crew.replace({worker for worker, it in pairs if it.status == "error"})
+                    self._workers.replace({worker for worker, it in pairs if it.status == "error"})
         finally:
             _release([future for _, future in asked.values()])
 

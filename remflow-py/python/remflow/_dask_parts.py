@@ -60,17 +60,17 @@ def threads() -> int:
 def design(events: str, text: str) -> str:
     """Builds the statistics of one portion."""
     history = _native.from_json(events, threads())[0]
-    return _parts().keep(_native.Station.statistics(history, text, threads()))
+    return _parts().keep(_native.Shard.statistics(history, text, threads()))
 
 
-def station(design_key: str, rules: str, backend: str) -> str:
+def shard(design_key: str, rules: str, backend: str) -> str:
     _nvrtc.offer_wheels()
-    return _parts().keep(_native.Station(_parts().get(design_key), rules, backend, threads()))
+    return _parts().keep(_native.Shard(_parts().get(design_key), rules, backend, threads()))
 
 
-def plan(station_key: str) -> Any:
-    return _parts().get(station_key).plan()
+def plan(shard_key: str) -> Any:
+    return _parts().get(shard_key).plan()
 
 
-def answer(station_key: str, request: Sequence[float]) -> Any:
-    return _parts().get(station_key).answer(list(request))
+def answer(shard_key: str, request: Sequence[float]) -> Any:
+    return _parts().get(shard_key).answer(list(request))

@@ -89,19 +89,19 @@ class Options:
         self.ties = arguments.choice(ties, "ties")
         self.riskset_chunk_size = arguments.whole_or_all(chunk, "riskset_chunk_size")
         self.is_single = False
-        self.crew = None
+        self.workers = None
         if client is not None:
             arguments.client(client)
-            from remflow._dask import Crew
+            from remflow._dask import Workers
 
-            self.crew = Crew(client, history._native, self.backend)
+            self.workers = Workers(client, history._native, self.backend)
 
     def __enter__(self) -> None:
         """Around a call into the core: if it fails or is interrupted, Dask's workers are freed."""
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind and self.crew:
-            self.crew.close()
+        if kind and self.workers:
+            self.workers.close()
 
 
 def _joined(parts: Sequence[tuple[float, Any, Any]]) -> LogLikelihood:

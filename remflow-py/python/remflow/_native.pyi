@@ -19,7 +19,7 @@ __all__ = [
     "History",
     "Likelihood",
     "Roles",
-    "Station",
+    "Shard",
     "Statistics",
     "Texts",
     "WindowFits",
@@ -83,7 +83,7 @@ class _Options(Protocol):
     threads: int | None
     riskset_chunk_size: int | None
     is_single: bool
-    crew: Any
+    workers: Any
 
 COMMIT: str
 RUSTC: str
@@ -195,7 +195,7 @@ class Likelihood:
     def at_each(self, vectors: list[list[float]]) -> list[_Derivatives]: ...
 
 @final
-class Station:
+class Shard:
     def __new__(cls, statistics: Statistics, rules: str, backend: str, threads: int) -> Self: ...
     @staticmethod
     def statistics(history: History, design: str, threads: int) -> Statistics: ...

@@ -50,7 +50,7 @@ def eventually(condition):
 @pytest.fixture
 def spy(monkeypatch):
     """Counts what the workers build and answer."""
-    native = _native.Station
+    native = _native.Shard
 
     class Spy:
         counts, alive, before_an_answer = Counter(), WeakSet(), staticmethod(lambda: None)
@@ -61,24 +61,24 @@ def spy(monkeypatch):
             return native.statistics(*arguments)
 
         def __init__(self, *arguments):
-            self.counts["stations"] += 1
+            self.counts["shards"] += 1
             self.alive.add(self)
-            self.station = native(*arguments)
+            self.shard = native(*arguments)
 
         def plan(self):
-            return self.station.plan()
+            return self.shard.plan()
 
         def answer(self, request):
             self.counts["answers"] += 1
             self.before_an_answer()
-            return self.station.answer(request)
+            return self.shard.answer(request)
 
         @classmethod
         def is_freed(cls):
             gc.collect(0)
             return not cls.alive
 
-    monkeypatch.setattr(_native, "Station", Spy)
+    monkeypatch.setattr(_native, "Shard", Spy)
     return Spy
 
 
@@ -92,7 +92,7 @@ def test_parts_above_the_spilling_threshold_are_built_once(spy):
         likelihood = remflow.Likelihood(STATS, client=client)
         values = {likelihood(ZERO).value for _ in range(4)}
         assert all(worker.data.disk for worker in client.cluster.workers.values())
-        assert (len(values), spy.counts) == (1, {"designs": 2, "stations": 2, "answers": 8})
+        assert (len(values), spy.counts) == (1, {"designs": 2, "shards": 2, "answers": 8})
         del likelihood
         assert eventually(spy.is_freed)
 

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use remflow_core::{Control, Statistics, diagnose, log_likelihood};
+use remflow_core::likelihood::log_likelihood;
+use remflow_core::{Control, Statistics, diagnose};
 
 /// One thread, so that an input's coverage repeats.
 pub static CONTROL: LazyLock<Control> = LazyLock::new(|| Control::with_threads(1));

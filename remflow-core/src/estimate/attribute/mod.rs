@@ -4,25 +4,25 @@ mod ordered;
 
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
-use ordered::Ordered;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::multinomial::{Multinomial, Predictors, is_constant};
-use super::newton::{self, Maximum};
-use super::table::{tail, write_table};
-use super::{Coefficient, Stop};
-use crate::choice::choice;
-use crate::control::Control;
-use crate::error::{Result, Warning, refuse};
-use crate::history::Process;
-use crate::likelihood::Objective;
+use super::table::{Coefficient, tail, write_table};
+use crate::data::history::Process;
+use crate::math::linalg;
+use crate::math::newton::{self, Maximum, Stop};
+use crate::math::objective::Objective;
 use crate::statistics::{Part, Statistics};
-use crate::{limits, linalg};
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, refuse};
+use crate::support::limits;
+use crate::support::option_enum::option_enum;
+use ordered::Ordered;
 
 const MAX_ITERATIONS: usize = 200;
 
-choice! {
+option_enum! {
     /// How an attribute is modelled.
     pub enum AttributeKind for "attribute_type" {
         /// A multinomial logit against the first level.
@@ -46,13 +46,13 @@ pub struct AttributeFit {
     pub levels: Vec<f64>,
     /// Numeric: the intercept and the statistics. Nominal: the same for each level but the first.
     /// Ordinal: the statistics and then the thresholds.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub coefficients: Array1<f64>,
     /// Their covariance.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub covariance: Array2<f64>,
     /// The value at the estimate.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub log_likelihood: f64,
     /// The scored events that have a value, as positions in the history.
     pub events: Vec<usize>,
@@ -64,7 +64,7 @@ pub struct AttributeFit {
     pub warnings: Vec<Warning>,
 }
 
-/// Regresses `values`, one for each of [`History::events`](crate::History::events), on the
+/// Regresses `values`, one for each of [`History::events`](crate::data::history::History::events), on the
 /// statistics of the scored events. NaN is a missing value, and categories are any distinct numbers.
 ///
 /// The `parts` of an actor model count together. In a duration model an event has the statistics

@@ -3,10 +3,11 @@
 use ndarray::{ArrayView2, aview1};
 use statrs::function::logistic::{logistic, logit};
 
-use crate::control::Control;
-use crate::error::Result;
-use crate::likelihood::{Derivatives, Objective};
-use crate::packed;
+use crate::math::derivatives::Derivatives;
+use crate::math::objective::Objective;
+use crate::math::packed;
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// Its coefficients are β and then the thresholds.
 pub(super) struct Ordered<'a> {

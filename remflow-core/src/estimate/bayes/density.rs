@@ -3,13 +3,15 @@
 use ndarray::{Array1, Array2, ArrayView1};
 
 use super::NormalPrior;
-use crate::control::Control;
-use crate::error::{Result, refuse};
-use crate::estimate::newton::Maximum;
-use crate::history::Convention;
-use crate::likelihood::{Derivatives, Likelihood, Objective, Running};
+use crate::data::history::Convention;
+use crate::likelihood::{Likelihood, Running};
+use crate::math::derivatives::Derivatives;
+use crate::math::newton::Maximum;
+use crate::math::objective::Objective;
+use crate::math::{linalg, packed};
 use crate::statistics::Statistics;
-use crate::{linalg, packed};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
 
 const DEFAULT_VARIANCE: f64 = 100.0;
 

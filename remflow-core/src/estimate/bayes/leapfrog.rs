@@ -5,8 +5,9 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::{Density, Transition, normal_vector};
-use crate::error::{Result, refuse};
+use super::density::Density;
+use super::{Transition, normal_vector};
+use crate::support::error::{Result, refuse};
 
 /// A trajectory whose energy rises by more than this has diverged.
 const MOST_ENERGY_ERROR: f64 = 1000.0;
@@ -29,7 +30,7 @@ impl Default for Leapfrog {
 }
 
 #[derive(Clone)]
-struct Point {
+struct PhasePoint {
     position: Array1<f64>,
     log_density: f64,
     gradient: Array1<f64>,
@@ -57,10 +58,10 @@ impl Leapfrog {
     ) -> Result<()> {
         let (log_density, gradient) =
             density.at(position.view())?.expect("the start has been checked");
-        let mut point = Point { position, log_density, gradient };
+        let mut point = PhasePoint { position, log_density, gradient };
         loop {
             let momentum = normal_vector(point.position.len(), random);
-            let (proposal, error) = self.follow(density, point.clone(), momentum)?;
+            let (proposal, error) = self.compute(density, point.clone(), momentum)?;
             let acceptance = (-error).exp().min(1.0);
             if random.random::<f64>() < acceptance {
                 point = proposal;
@@ -78,13 +79,13 @@ impl Leapfrog {
     }
 
     /// The end of a trajectory, and how much the energy has risen on it.
-    fn follow(
+    fn compute(
         self,
         density: &mut Density,
-        mut point: Point,
+        mut point: PhasePoint,
         mut momentum: Array1<f64>,
-    ) -> Result<(Point, f64)> {
-        let energy = |point: &Point, momentum: &Array1<f64>| {
+    ) -> Result<(PhasePoint, f64)> {
+        let energy = |point: &PhasePoint, momentum: &Array1<f64>| {
             momentum.dot(momentum) / 2.0 - point.log_density
         };
         let before = energy(&point, &momentum);

@@ -76,8 +76,8 @@ mod tests {
     use ndarray::Array1;
 
     use super::*;
-    use crate::control::random_stream;
     use crate::estimate::bayes::normal_vector;
+    use crate::support::control::random_stream;
 
     fn autoregression(correlation: f64) -> Array1<f64> {
         let mut draws = normal_vector(40_000, &mut random_stream(1, 0));

@@ -6,23 +6,29 @@ mod mixing;
 mod nuts;
 mod posterior;
 
-use density::{Coordinates, Density, Prior};
-pub use leapfrog::Leapfrog;
 use ndarray::{Array1, Array2, ArrayView1};
-pub use posterior::Posterior;
-pub(super) use posterior::moments;
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand_distr::StandardNormal;
 use serde::Deserialize;
 
-use super::newton::{self, MOST_HALVINGS, Maximum};
-use super::{Details, Fit, FitOptions, Problem, Waic};
-use crate::control::{Control, map_jobs, random_stream};
-use crate::error::{Result, refuse};
+use super::FitOptions;
+use super::details::Details;
+use super::problem::Problem;
+use super::summary::Fit;
+use super::waic::Waic;
 use crate::likelihood::Likelihood;
+use crate::math::linalg;
+use crate::math::newton::{self, MOST_HALVINGS, Maximum};
 use crate::statistics::Statistics;
-use crate::{limits, linalg};
+use crate::support::control::{Control, map_jobs, random_stream};
+use crate::support::error::{Result, refuse};
+use crate::support::limits;
+use density::{Coordinates, Density, Prior};
+
+pub use leapfrog::Leapfrog;
+pub use posterior::Posterior;
+pub(crate) use posterior::moments;
 
 /// About how many passes the adaptive sampler takes for a draw.
 const PASSES_PER_DRAW: usize = 4;
@@ -193,7 +199,7 @@ impl Bayes {
         for start in &self.starts {
             statistics
                 .check_coefficients(start)
-                .map_err(|error| crate::Error::Input(format!("init: {error}")))?;
+                .map_err(|error| crate::support::error::Error::Input(format!("init: {error}")))?;
         }
         self.leapfrog.map_or(Ok(()), Leapfrog::check)
     }

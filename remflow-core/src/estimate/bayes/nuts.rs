@@ -10,8 +10,9 @@ use nuts_rs::{
 };
 use rand::rngs::ChaCha8Rng;
 
-use super::{Density, Transition};
-use crate::error::{Error, Result};
+use super::Transition;
+use super::density::Density;
+use crate::support::error::{Error, Result};
 
 /// About a quarter turn, which gives an independent draw. A half turn would only mirror the last.
 const LONGEST_STEP: f64 = 1.6;

@@ -4,9 +4,10 @@ use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Bayes, Chain, Leapfrog, mixing};
-use crate::error::{Warning, counted, listed};
-use crate::estimate::Stop;
+use super::leapfrog::Leapfrog;
+use super::{Bayes, Chain, mixing};
+use crate::math::newton::Stop;
+use crate::support::error::{Warning, counted, listed};
 
 /// Chains with a larger R-hat have not mixed.
 const MOST_R_HAT: f64 = 1.05;
@@ -16,27 +17,27 @@ const MOST_R_HAT: f64 = 1.05;
 #[non_exhaustive]
 pub struct Posterior {
     /// Draws by coefficients, one chain after another.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub draws: Array2<f64>,
     /// For each draw, the log-likelihood plus the log prior without its constant.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub log_densities: Array1<f64>,
     /// For each draw, whether its trajectory diverged.
     pub divergent: Vec<bool>,
     /// The mean of the draws.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub mean: Array1<f64>,
     /// Rank-normalised split R-hat.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub r_hat: Array1<f64>,
     /// The effective sample size for the centre of the distribution.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub bulk_size: Array1<f64>,
     /// The same for its 5% and 95% quantiles.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub tail_size: Array1<f64>,
     /// The mean probability of acceptance after the warm-up.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub acceptance_rate: f64,
     /// The trajectories that diverged after the warm-up, kept or not.
     pub divergences: usize,
@@ -51,7 +52,7 @@ pub struct Posterior {
 }
 
 /// The mean and the covariance of some rows.
-pub(in crate::estimate) fn moments(draws: &Array2<f64>) -> (Array1<f64>, Array2<f64>) {
+pub(crate) fn moments(draws: &Array2<f64>) -> (Array1<f64>, Array2<f64>) {
     let mean = draws.sum_axis(Axis(0)) / draws.nrows() as f64;
     let centred = draws - &mean;
     (mean, centred.t().dot(&centred) / (draws.nrows() - 1) as f64)

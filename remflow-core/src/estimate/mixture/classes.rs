@@ -4,10 +4,9 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::groups::Group;
-use crate::spans::Units;
+use crate::design::{Group, Units};
 use crate::statistics::{Shift, Statistics};
+use crate::support::error::Result;
 
 /// The classes of a mixture, the largest first.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,21 +17,21 @@ pub struct Classes {
     /// Levels by the group's factors: ids from 0. A dyad's is that in the full, untyped risk set.
     pub levels: Array2<u64>,
     /// Statistics by classes.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub coefficients: Array2<f64>,
     /// In ordinal time, each class's intercept less that of the first. Exact time has baselines.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub intercepts: Array1<f64>,
     /// π, the share of the levels in each class.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub shares: Array1<f64>,
     /// Levels by classes: the probability that a level belongs to a class.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub posterior: Array2<f64>,
     /// `(Intercept)`, and then the statistics that predict the class.
     pub concomitant_names: Vec<String>,
     /// Those by classes: the log odds of a class against the first.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub concomitant: Array2<f64>,
 }
 

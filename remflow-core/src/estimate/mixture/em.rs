@@ -5,18 +5,18 @@ use ndarray::{Array1, Array2, Axis};
 
 use super::Mixture;
 use super::gating::Gating;
-use super::rows::Rows;
-use crate::error::Result;
+use super::rows::LevelRows;
 use crate::estimate::multinomial::normalise;
-use crate::estimate::newton::VALUE_ROUNDING;
+use crate::math::newton::VALUE_ROUNDING;
+use crate::support::error::Result;
 
 const MOST_HALVINGS: usize = 20;
 
 /// The longest leap, in EM steps.
 const LONGEST_LEAP: f64 = 32.0;
 
-pub(super) struct State {
-    /// Classes by the parameters of [`Rows`].
+pub(super) struct EmState {
+    /// Classes by the parameters of [`LevelRows`].
     pub parameters: Array2<f64>,
     /// Classes by the predictors of [`Gating`].
     pub gates: Array2<f64>,
@@ -26,7 +26,7 @@ pub(super) struct State {
     pub has_converged: bool,
 }
 
-impl State {
+impl EmState {
     pub fn shares(&self) -> Array1<f64> {
         self.posterior.sum_axis(Axis(0)) / self.posterior.nrows() as f64
     }
@@ -45,7 +45,7 @@ impl State {
 }
 
 pub(super) struct Em<'a> {
-    pub rows: &'a Rows<'a>,
+    pub rows: &'a LevelRows<'a>,
     pub ranges: &'a [f64],
     pub gating: &'a Gating,
     pub options: &'a Mixture,
@@ -53,7 +53,7 @@ pub(super) struct Em<'a> {
 
 impl Em<'_> {
     /// From classes by coefficients. `None` if they are out of range.
-    pub fn run(&self, start: Array2<f64>) -> Result<Option<State>> {
+    pub fn run(&self, start: Array2<f64>) -> Result<Option<EmState>> {
         let gates = Array2::zeros((start.nrows(), self.gating.names.len()));
         let Some(mut state) = self.expect(self.rows.completed(start)?, gates)? else {
             return Ok(None);
@@ -76,15 +76,15 @@ impl Em<'_> {
             rounds += 1;
             self.rows.control.advance(1);
         }
-        Ok(Some(State { rounds, has_converged, ..state }))
+        Ok(Some(EmState { rounds, has_converged, ..state }))
     }
 
     /// The E step.
-    fn expect(&self, parameters: Array2<f64>, gates: Array2<f64>) -> Result<Option<State>> {
+    fn expect(&self, parameters: Array2<f64>, gates: Array2<f64>) -> Result<Option<EmState>> {
         let mut posterior =
             self.rows.log_likelihoods(&parameters)? + self.gating.log_priors(&gates);
         let value: f64 = posterior.outer_iter_mut().map(normalise).sum();
-        Ok(value.is_finite().then_some(State {
+        Ok(value.is_finite().then_some(EmState {
             parameters,
             gates,
             value,
@@ -94,7 +94,7 @@ impl Em<'_> {
         }))
     }
 
-    fn round(&self, state: &State) -> Result<Option<State>> {
+    fn round(&self, state: &EmState) -> Result<Option<EmState>> {
         let gates = self.gating.maximise(&state.gates, &state.posterior, self.rows.control)?;
         let mut change =
             self.rows.quadratic(&state.parameters, &state.posterior)?.newton_step(self.ranges);
@@ -109,7 +109,7 @@ impl Em<'_> {
     }
 
     /// Where three successive states are heading.
-    fn leap(&self, first: &State, second: &State, third: &State) -> Result<Option<State>> {
+    fn leap(&self, first: &EmState, second: &EmState, third: &EmState) -> Result<Option<EmState>> {
         let step = &second.posterior - &first.posterior;
         let turn = &third.posterior - &second.posterior - &step;
         let length = (step.pow2().sum() / turn.pow2().sum()).sqrt();
@@ -117,7 +117,7 @@ impl Em<'_> {
             return Ok(None);
         }
         let length = length.min(LONGEST_LEAP);
-        let ahead = |of: fn(&State) -> &Array2<f64>| {
+        let ahead = |of: fn(&EmState) -> &Array2<f64>| {
             let step = of(second) - of(first);
             of(first) + 2.0 * length * &step + length * length * (of(third) - of(second) - step)
         };

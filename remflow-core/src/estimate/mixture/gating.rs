@@ -2,12 +2,12 @@
 
 use ndarray::{Array2, Axis, s};
 
-use crate::control::Control;
-use crate::error::{Result, listed, refuse};
+use crate::design::{Levels, Units};
 use crate::estimate::multinomial::{Multinomial, Predictors, normalise};
-use crate::groups::Levels;
-use crate::spans::{Labelling, Spans, Units};
 use crate::statistics::Statistics;
+use crate::sums::{ExposureIntervals, Labelling};
+use crate::support::control::Control;
+use crate::support::error::{Result, listed, refuse};
 
 /// Each round takes at most this many Newton steps, from where the last one ended.
 const STEPS: usize = 3;
@@ -104,16 +104,16 @@ fn bounds_by_level(
     let shape = (levels.len(), statistics.names().len());
     let empty = |_| [f64::INFINITY, f64::NEG_INFINITY].map(|bound| Array2::from_elem(shape, bound));
     let [mut low, mut high] = empty(0..0);
-    Spans::new(statistics, Some(labelling), false, control)?.fold(
+    ExposureIntervals::new(statistics, Some(labelling), false, control)?.fold(
         empty,
         control,
         |[low, high], batch| {
-            for (span, level) in
-                batch.labels().enumerate().filter(|&(span, _)| batch.weights()[span] > 0.0)
+            for (interval, level) in
+                batch.labels().enumerate().filter(|&(interval, _)| batch.weights()[interval] > 0.0)
             {
                 for k in 0..shape.1 {
-                    low[[level, k]] = low[[level, k]].min(batch.column(k)[span]);
-                    high[[level, k]] = high[[level, k]].max(batch.column(k)[span]);
+                    low[[level, k]] = low[[level, k]].min(batch.column(k)[interval]);
+                    high[[level, k]] = high[[level, k]].max(batch.column(k)[interval]);
                 }
             }
         },

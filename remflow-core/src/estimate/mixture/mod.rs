@@ -7,23 +7,29 @@ mod gating;
 mod quadratic;
 mod rows;
 
-pub use classes::Classes;
-use em::{Em, State};
-use gating::Gating;
 use ndarray::{Array1, Array2, ArrayView1, Axis};
-use rows::Rows;
 use serde::{Deserialize, Deserializer};
 
+use super::FitOptions;
 use super::bayes::normal_vector;
-use super::newton::Maximum;
-use super::{Details, Fit, FitOptions, Problem, RandomTerm, Stop};
-use crate::control::{Control, random_stream};
-use crate::error::{Result, Warning, refuse};
-use crate::groups::Group;
+use super::details::Details;
+use super::problem::Problem;
+use super::random::RandomTerm;
+use super::summary::Fit;
+use crate::design::{Group, Units};
 use crate::likelihood::{FIT_PASSES, Ties};
-use crate::spans::{Labelling, Spans, Units};
+use crate::math::linalg;
+use crate::math::newton::{Maximum, Stop};
 use crate::statistics::Statistics;
-use crate::{limits, linalg};
+use crate::sums::{ExposureIntervals, Labelling};
+use crate::support::control::{Control, random_stream};
+use crate::support::error::{Result, Warning, refuse};
+use crate::support::limits;
+use em::{Em, EmState};
+use gating::Gating;
+use rows::LevelRows;
+
+pub use classes::Classes;
 
 /// In units of the predictor: about how far the classes start from the plain fit, and the most
 /// that one coefficient adds to that.
@@ -100,8 +106,13 @@ impl Mixture {
         let of_events =
             units.of_events().into_iter().map(|unit| levels.of_units[unit] as usize).collect();
         let labelling = Some(Labelling { units, labels: levels.of_units });
-        let spans = Spans::new(problem.statistics(), labelling, statistics.is_ordinal(), control)?;
-        let bytes = 8.0 * (count * self.classes) as f64 * (spans.tables() + 8.0);
+        let intervals = ExposureIntervals::new(
+            problem.statistics(),
+            labelling,
+            statistics.is_ordinal(),
+            control,
+        )?;
+        let bytes = 8.0 * (count * self.classes) as f64 * (intervals.tables() + 8.0);
         limits::check_memory("the classes of all levels", bytes)?;
 
         let (plain, covariance) = problem.converged_maximum("a mixture")?;
@@ -110,16 +121,16 @@ impl Mixture {
             true => (observed.sum_axis(Axis(0)) / observed.nrows() as f64).to_vec(),
             false => problem.task.scoring.centre().to_vec(),
         };
-        let rows = Rows {
+        let rows = LevelRows {
             statistics: problem.statistics(),
-            spans,
+            intervals,
             centre,
             levels: count,
             of_events,
             control,
         };
         let (em, mut best) =
-            (Em { rows: &rows, ranges, gating: &gating, options: self }, None::<State>);
+            (Em { rows: &rows, ranges, gating: &gating, options: self }, None::<EmState>);
         for start in 0..if self.classes == 1 { 1 } else { self.starts } {
             control
                 .begin(format!("mixture, start {} of {}", start + 1, self.starts), self.max_rounds);

@@ -2,8 +2,8 @@
 
 use ndarray::{Array1, Array2, Array3, ArrayView2, Axis, aview1, s};
 
-use crate::estimate::newton::FIRST_RADIUS;
-use crate::{linalg, packed};
+use crate::math::newton::FIRST_RADIUS;
+use crate::math::{linalg, packed};
 
 /// A step's intercept moves by at most this in one round.
 const INTERCEPT_RADIUS: f64 = 10.0;
@@ -71,7 +71,7 @@ impl Quadratic {
         Some((free, linalg::inverse(&information)?))
     }
 
-    /// The change of the parameters of [`Rows`](super::rows::Rows).
+    /// The change of the parameters of [`LevelRows`](super::rows::LevelRows).
     pub fn newton_step(&self, ranges: &[f64]) -> Array2<f64> {
         let (count, mut change) = (self.side - 1, Array1::zeros(self.score.len()));
         if let Some((free, covariance)) = self.covariance() {

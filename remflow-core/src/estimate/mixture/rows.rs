@@ -8,17 +8,17 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, aview1, s};
 
 use super::quadratic::Quadratic;
-use crate::control::Control;
-use crate::error::Result;
-use crate::packed;
-use crate::simd::{Isa, padded};
-use crate::spans::{Batch, Lane, Spans};
+use crate::math::packed;
+use crate::math::simd::{Isa, padded};
 use crate::statistics::Statistics;
+use crate::sums::{ExposureBatch, ExposureIntervals, Lane};
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// The parameters of a class are its centred coefficients and then, in ordinal time, its intercepts.
-pub(super) struct Rows<'a> {
+pub(super) struct LevelRows<'a> {
     pub statistics: &'a Statistics,
-    pub spans: Spans,
+    pub intervals: ExposureIntervals,
     pub centre: &'a [f64],
     pub levels: usize,
     /// The level of each scored event.
@@ -26,7 +26,7 @@ pub(super) struct Rows<'a> {
     pub control: &'a Control,
 }
 
-impl Rows<'_> {
+impl LevelRows<'_> {
     /// The step, the level and the centred statistics of each event. A trial succeeds only once.
     fn events(&self) -> impl Iterator<Item = (usize, usize, Array1<f64>)> {
         let observed = self.statistics.observed();
@@ -42,16 +42,16 @@ impl Rows<'_> {
         })
     }
 
-    fn is_idle(&self, batch: &Batch) -> bool {
+    fn is_idle(&self, batch: &ExposureBatch) -> bool {
         self.statistics.is_ordinal() && self.statistics.observed().rows(batch.step()).is_empty()
     }
 
     /// μ in exact time, and the odds in ordinal time.
-    fn rates(&self, batch: &Batch, parameters: ArrayView1<f64>) -> Lane {
+    fn rates(&self, batch: &ExposureBatch, parameters: ArrayView1<f64>) -> Lane {
         let (beta, intercepts) =
             parameters.to_slice().expect("the layout is standard").split_at(self.centre.len());
         let Some(&intercept) = intercepts.get(batch.step()) else {
-            return self.spans.expected(batch, self.centre, beta);
+            return self.intervals.expected(batch, self.centre, beta);
         };
         let mut odds = batch.predictors(self.centre, beta, intercept);
         batch.exponentiate(&mut odds);
@@ -65,12 +65,12 @@ impl Rows<'_> {
         let mut parameters = Array2::zeros((classes, count + steps));
         parameters.slice_mut(s![.., ..count]).assign(&coefficients);
         if steps > 0 {
-            let add = |totals: &mut [f64], batch: &Batch| {
+            let add = |totals: &mut [f64], batch: &ExposureBatch| {
                 for own in parameters.outer_iter() {
                     totals[batch.step()] += self.rates(batch, own).iter().sum::<f64>();
                 }
             };
-            let totals = self.spans.sum(|| vec![0.0; steps], self.control, add)?;
+            let totals = self.intervals.sum(|| vec![0.0; steps], self.control, add)?;
             for (step, total) in totals.into_iter().enumerate().filter(|&(_, total)| total > 0.0) {
                 let events = self.statistics.observed().rows(step).len().max(1) * classes;
                 parameters.column_mut(count + step).fill((events as f64 / total).ln());
@@ -82,7 +82,7 @@ impl Rows<'_> {
     /// Levels by classes.
     pub fn log_likelihoods(&self, parameters: &Array2<f64>) -> Result<Array2<f64>> {
         let (classes, count) = (parameters.nrows(), self.centre.len());
-        let sums = self.spans.sum(
+        let sums = self.intervals.sum(
             || vec![0.0; self.levels * classes],
             self.control,
             |sums, batch| {
@@ -123,7 +123,7 @@ impl Rows<'_> {
         // For each class: the moments under the variances, then for each step the sums of (1, x)
         // under the means and under the variances.
         let width = whole + 2 * side * steps;
-        let sums = self.spans.sum(
+        let sums = self.intervals.sum(
             || vec![0.0; parameters.nrows() * width],
             self.control,
             |sums, batch| {

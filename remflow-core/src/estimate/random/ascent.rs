@@ -3,10 +3,9 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use crate::error::Result;
-use crate::estimate::Stop;
-use crate::estimate::newton::VALUE_ROUNDING;
-use crate::linalg;
+use crate::math::linalg;
+use crate::math::newton::{Stop, VALUE_ROUNDING};
+use crate::support::error::Result;
 
 /// The step of a difference, in about standard errors.
 const DIFFERENCE: f64 = 1e-4;

@@ -3,16 +3,16 @@
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 
-use super::layout::Layout;
-use super::sums::{Rates, Sums, collapse};
+use super::layout::EffectLayout;
+use super::sums::{LevelSums, RowRates, collapse};
 use super::system::{Inverse, System};
-use crate::control::Control;
 use crate::design::BATCH;
-use crate::error::Result;
-use crate::estimate::newton::{MOST_HALVINGS, VALUE_ROUNDING};
-use crate::packed;
-use crate::spans::{Batch, Clock, Lane, Spans};
+use crate::math::newton::{MOST_HALVINGS, VALUE_ROUNDING};
+use crate::math::packed;
 use crate::statistics::Statistics;
+use crate::sums::{ExposureBatch, ExposureIntervals, Lane, StepWeights};
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 /// The mode is found when a step promises less than this. The Hessian is a difference of
 /// gradients, which need that many digits.
@@ -34,12 +34,12 @@ pub(super) const WIDEST_TOTALS: f64 = 1e9;
 
 pub(super) struct Laplace<'a> {
     pub statistics: &'a Statistics,
-    pub layout: &'a Layout,
-    pub spans: Spans,
+    pub layout: &'a EffectLayout,
+    pub intervals: ExposureIntervals,
     /// The mean statistics of the events in ordinal time, which keeps rates in range; else zeros.
     pub origin: Vec<f64>,
     /// The sums over the events.
-    pub observed: Sums,
+    pub observed: LevelSums,
     /// For each slot, about how large its z gets.
     pub scales: Vec<f64>,
     pub control: &'a Control,
@@ -51,25 +51,25 @@ pub(super) struct Laplace<'a> {
 pub(super) struct Latest {
     pub mode: Vec<f64>,
     system: Option<System>,
-    collapsed: Option<(Vec<f64>, Spans)>,
+    collapsed: Option<(Vec<f64>, ExposureIntervals)>,
 }
 
 /// The value, and the gradients in β and in Λ.
-pub(super) type Evaluation = (f64, Array1<f64>, Array2<f64>);
+pub(super) type LaplaceValue = (f64, Array1<f64>, Array2<f64>);
 
 /// The joint log density at some u.
-struct Point {
+struct Parameters {
     u: Vec<f64>,
     effects: Vec<f64>,
     value: f64,
     gradient: Vec<f64>,
     /// In ordinal time, each step's events over its total rate.
-    clock: Option<Clock>,
+    clock: Option<StepWeights>,
 }
 
 impl Laplace<'_> {
     /// `None` if it is out of range.
-    pub fn at(&mut self, beta: &[f64], root: &Array2<f64>) -> Result<Option<Evaluation>> {
+    pub fn at(&mut self, beta: &[f64], root: &Array2<f64>) -> Result<Option<LaplaceValue>> {
         let Latest { mut mode, mut system, mut collapsed } = std::mem::take(&mut self.latest);
         mode.resize(self.layout.len, 0.0);
         let mut rates = self.rates(beta, &[]);
@@ -78,9 +78,11 @@ impl Laplace<'_> {
             if collapsed.is_none() {
                 collapsed = Some((beta.to_vec(), collapse(&rates, self.statistics)?));
             }
-            collapsed.iter().for_each(|(_, spans)| (rates.spans, rates.beta) = (spans, &[]));
+            collapsed
+                .iter()
+                .for_each(|(_, intervals)| (rates.intervals, rates.beta) = (intervals, &[]));
         }
-        let model = Model {
+        let model = LaplaceModel {
             laplace: self,
             rates,
             root,
@@ -94,9 +96,9 @@ impl Laplace<'_> {
         Ok(found)
     }
 
-    pub fn rates<'a>(&'a self, beta: &'a [f64], effects: &'a [f64]) -> Rates<'a> {
-        Rates {
-            spans: &self.spans,
+    pub fn rates<'a>(&'a self, beta: &'a [f64], effects: &'a [f64]) -> RowRates<'a> {
+        RowRates {
+            intervals: &self.intervals,
             layout: self.layout,
             origin: &self.origin,
             beta,
@@ -119,31 +121,31 @@ impl Laplace<'_> {
 }
 
 /// The model at one β and Λ.
-struct Model<'a> {
+struct LaplaceModel<'a> {
     laplace: &'a Laplace<'a>,
-    rates: Rates<'a>,
+    rates: RowRates<'a>,
     root: &'a Array2<f64>,
     /// Σ x·β over the events.
     of_events: f64,
 }
 
-impl Model<'_> {
-    fn view<'b>(&'b self, point: &'b Point) -> (Rates<'b>, &'b Clock) {
+impl LaplaceModel<'_> {
+    fn view<'b>(&'b self, point: &'b Parameters) -> (RowRates<'b>, &'b StepWeights) {
         (
-            Rates { effects: &point.effects, ..self.rates },
-            point.clock.as_ref().unwrap_or(&self.rates.spans.waiting_times),
+            RowRates { effects: &point.effects, ..self.rates },
+            point.clock.as_ref().unwrap_or(&self.rates.intervals.waiting_times),
         )
     }
 
-    fn point(&self, u: Vec<f64>) -> Result<Option<Point>> {
+    fn point(&self, u: Vec<f64>) -> Result<Option<Parameters>> {
         let (laplace, layout) = (self.laplace, self.laplace.layout);
         let effects = layout.times(self.root, &u);
         let value = self.of_events + packed::dot(&laplace.observed.random, &effects)
             - packed::dot(&u, &u) / 2.0;
-        let mut point = Point { u, effects, value, gradient: Vec::new(), clock: None };
+        let mut point = Parameters { u, effects, value, gradient: Vec::new(), clock: None };
         if laplace.statistics.is_ordinal() {
             let totals = self.view(&point).0.plain_totals()?;
-            if !laplace.spans.is_by_step() && laplace.spread(&totals) > WIDEST_TOTALS {
+            if !laplace.intervals.is_by_step() && laplace.spread(&totals) > WIDEST_TOTALS {
                 return Ok(None);
             }
             let steps =
@@ -152,7 +154,7 @@ impl Model<'_> {
                 .filter(|it| it.0 > 0.0)
                 .map(|(events, total)| events * total.ln())
                 .sum::<f64>();
-            point.clock = Some(Clock::new(
+            point.clock = Some(StepWeights::new(
                 steps().map(|(events, total)| if events > 0.0 { events / total } else { 0.0 }),
             ));
         }
@@ -169,7 +171,7 @@ impl Model<'_> {
     }
 
     /// With it, in ordinal time, each step's mean of Λᵀ z times the root of its events.
-    fn system(&self, point: &Point) -> Result<(Option<System>, Option<Array2<f64>>)> {
+    fn system(&self, point: &Parameters) -> Result<(Option<System>, Option<Array2<f64>>)> {
         let ((rates, clock), transposed) = (self.view(point), self.root.t().to_owned());
         let mut means = point.clock.as_ref().map(|_| rates.totals_of_z()).transpose()?;
         for (step, mut row) in means.iter_mut().flat_map(|means| means.rows_mut()).enumerate() {
@@ -180,7 +182,7 @@ impl Model<'_> {
     }
 
     /// Newton steps, with the matrix of an earlier point for as long as it serves.
-    fn mode(&self, start: Vec<f64>, system: &mut Option<System>) -> Result<Option<Point>> {
+    fn mode(&self, start: Vec<f64>, system: &mut Option<System>) -> Result<Option<Parameters>> {
         let Some(mut point) = self.point(start)? else { return Ok(None) };
         let (layout, mut previous, mut age) = (self.laplace.layout, f64::INFINITY, 2);
         for _ in 0..MOST_STEPS {
@@ -234,7 +236,11 @@ impl Model<'_> {
     /// With t the gradient of log det A at fixed Λ, v = A⁻¹ Λᵀ t_b accounts for the mode's moving:
     ///
     /// ∂/∂β = score − ½ t_β + ½ H_βb Λ v, and ∂/∂Λ = Λ⁻ᵀ Σ (u uᵀ − I + A⁻¹ − ½ v uᵀ − ½ u vᵀ).
-    fn evaluate(&self, point: &Point, kept: &mut Option<System>) -> Result<Option<Evaluation>> {
+    fn evaluate(
+        &self,
+        point: &Parameters,
+        kept: &mut Option<System>,
+    ) -> Result<Option<LaplaceValue>> {
         *kept = None;
         let (Some(system), means) = self.system(point)? else { return Ok(None) };
         let ((rates, clock), layout) = (self.view(point), self.laplace.layout);
@@ -242,12 +248,12 @@ impl Model<'_> {
         let t = self.slope_of_determinant(point, &inverse, means)?;
         let v = system.solve(layout, &layout.times(&self.root.t().to_owned(), &t.random));
         let moved = layout.times(self.root, &v);
-        let product = |batch: &Batch| {
+        let product = |batch: &ExposureBatch| {
             let mut lane = [0.0; BATCH];
             rates.add_products(batch, &moved, &mut lane);
             lane
         };
-        let centres = self.weighted_means(point, product)?.map(Clock::new);
+        let centres = self.weighted_means(point, product)?.map(StepWeights::new);
         let expected = rates.sums(true, |batch, lane| {
             for ((rate, steps), product) in
                 lane.iter_mut().zip(&batch.steps[..batch.len]).zip(product(batch))
@@ -274,8 +280,8 @@ impl Model<'_> {
     /// In ordinal time, each step's mean of `values` times its weight on the clock.
     fn weighted_means(
         &self,
-        point: &Point,
-        values: impl Fn(&Batch) -> Lane + Sync,
+        point: &Parameters,
+        values: impl Fn(&ExposureBatch) -> Lane + Sync,
     ) -> Result<Option<Vec<f64>>> {
         let Some(clock) = &point.clock else { return Ok(None) };
         let scaled = |(step, sum): (usize, f64)| {
@@ -288,12 +294,12 @@ impl Model<'_> {
     /// the mean of its step, and so is h.
     fn slope_of_determinant(
         &self,
-        point: &Point,
+        point: &Parameters,
         inverse: &Inverse,
         means: Option<Array2<f64>>,
-    ) -> Result<Sums> {
+    ) -> Result<LevelSums> {
         let (rates, clock) = self.view(point);
-        let leverage = |batch: &Batch| rates.quadratic(batch, &inverse.forms);
+        let leverage = |batch: &ExposureBatch| rates.quadratic(batch, &inverse.forms);
         let mut centres = self.weighted_means(point, leverage)?;
         // The sums of weight × C z̄ over the steps before each.
         let before = means.zip(centres.as_mut()).map(|(means, centres)| {
@@ -316,7 +322,7 @@ impl Model<'_> {
             before.accumulate_axis_inplace(Axis(0), |before, next| *next += before);
             before
         });
-        let ordinal = before.zip(centres.map(Clock::new));
+        let ordinal = before.zip(centres.map(StepWeights::new));
         rates.sums(true, |batch, lane| {
             let mut weights = leverage(batch);
             clock.weigh(batch, &mut weights);

@@ -4,13 +4,12 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, ArrayViewMut1};
 
 use super::terms::{INTERCEPT, RandomEffect, RandomTerm};
-use crate::error::{Result, quoted, refuse, unknown};
-use crate::groups::Levels;
-use crate::limits;
-use crate::spans::Units;
+use crate::design::{Levels, Units};
 use crate::statistics::Statistics;
+use crate::support::error::{Result, quoted, refuse, unknown};
+use crate::support::limits;
 
-pub(super) struct Term {
+pub(super) struct TermLayout {
     pub estimate: RandomEffect,
     /// Its place among the terms that were asked for.
     pub position: usize,
@@ -21,7 +20,7 @@ pub(super) struct Term {
     levels: Vec<u32>,
 }
 
-impl Term {
+impl TermLayout {
     pub fn size(&self) -> usize {
         self.estimate.columns.len()
     }
@@ -32,20 +31,20 @@ impl Term {
 }
 
 /// One effect of one term.
-pub(super) struct Slot {
+pub(super) struct EffectSlot {
     term: usize,
     effect: usize,
-    /// Its place in [`Layout::columns`].
+    /// Its place in [`EffectLayout::columns`].
     pub column: usize,
 }
 
 /// Rows that share all their levels form a *cell*. If a term has a level for each cell, as
 /// `(1 | dyad)` has beside `(1 | actor1)`, its effects are *private*: they are eliminated cell by
 /// cell, and only the *shared* ones enter a dense matrix.
-pub(super) struct Layout {
+pub(super) struct EffectLayout {
     /// Those with private effects come first.
-    pub terms: Vec<Term>,
-    pub slots: Vec<Slot>,
+    pub terms: Vec<TermLayout>,
+    pub slots: Vec<EffectSlot>,
     pub private_slots: usize,
     /// The distinct statistics that effects multiply; `None` for intercepts.
     pub columns: Vec<Option<usize>>,
@@ -55,7 +54,7 @@ pub(super) struct Layout {
     pub len: usize,
 }
 
-impl Layout {
+impl EffectLayout {
     /// With the cell of each unit.
     pub fn new(
         asked: &[RandomTerm],
@@ -96,11 +95,11 @@ impl Layout {
             for (effect, column) in estimate.columns.iter().enumerate() {
                 let column =
                     layout.columns.iter().position(|it| it == column).expect("all are listed");
-                layout.slots.push(Slot { term: layout.terms.len(), effect, column });
+                layout.slots.push(EffectSlot { term: layout.terms.len(), effect, column });
                 layout.private_slots += usize::from(is_private(&levels));
             }
             let levels = cells.members.iter().map(|&unit| levels.of_units[unit as usize]).collect();
-            let term = Term { estimate, position, first_slot, base: *base, levels };
+            let term = TermLayout { estimate, position, first_slot, base: *base, levels };
             *base = term.range().end;
             layout.terms.push(term);
         }
@@ -118,7 +117,7 @@ impl Layout {
     /// The entries of Λ that are parameters: the lower triangle of each term. Σ = Λ Λᵀ.
     pub fn entries(&self) -> impl Iterator<Item = (usize, usize)> {
         self.terms.iter().flat_map(|term| {
-            crate::packed::entries(term.size())
+            crate::math::packed::entries(term.size())
                 .map(|(row, column)| (term.first_slot + row, term.first_slot + column))
         })
     }
@@ -156,7 +155,7 @@ impl Layout {
         is_zero: impl Fn(usize) -> bool,
     ) -> Vec<RandomEffect> {
         let covariance = root.dot(&root.t());
-        let estimate = |term: &Term| {
+        let estimate = |term: &TermLayout| {
             let own = term.first_slot..term.first_slot + term.size();
             let modes = ArrayView1::from(&modes[term.range()])
                 .into_shape_with_order(term.estimate.modes.dim());

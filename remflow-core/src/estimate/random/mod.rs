@@ -7,21 +7,28 @@ mod sums;
 mod system;
 mod terms;
 
+use ndarray::{Array1, Array2, Axis, s};
+
+use super::FitOptions;
+use super::details::Details;
+use super::problem::Problem;
+use super::summary::Fit;
+use crate::design::Units;
+use crate::likelihood::FIT_PASSES;
+use crate::math::derivatives::Derivatives;
+use crate::math::newton::{FIRST_RADIUS, Maximum};
+use crate::math::{linalg, packed};
+use crate::statistics::Statistics;
+use crate::sums::{ExposureIntervals, Labelling};
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, refuse};
+use crate::support::limits;
 use ascent::Ascent;
 use laplace::{Laplace, Latest};
-use layout::Layout;
-use ndarray::{Array1, Array2, Axis, s};
-use sums::Sums;
-pub use terms::{RandomEffect, RandomTerm};
+use layout::EffectLayout;
+use sums::LevelSums;
 
-use super::newton::{FIRST_RADIUS, Maximum};
-use super::{Details, Fit, FitOptions, Problem};
-use crate::control::Control;
-use crate::error::{Result, Warning, refuse};
-use crate::likelihood::{Derivatives, FIT_PASSES};
-use crate::spans::{Labelling, Spans, Units};
-use crate::statistics::Statistics;
-use crate::{limits, linalg, packed};
+pub use terms::{RandomEffect, RandomTerm};
 
 /// In units of the predictor: the standard deviation that effects start with, about how well it is
 /// known, how far a step may move it, and the least that it is taken to be.
@@ -49,20 +56,21 @@ pub(super) fn fit(
     terms.iter().try_for_each(|term| term.group.check(statistics))?;
     control.begin("levels", 0);
     let units = Units::of(statistics)?;
-    let (layout, labels) = Layout::new(terms, statistics, &units)?;
+    let (layout, labels) = EffectLayout::new(terms, statistics, &units)?;
     let cells_of_events =
         Vec::from_iter(units.of_events().into_iter().map(|unit| labels[unit] as usize));
-    let spans = Spans::new(statistics, Some(Labelling { units, labels }), false, control)?;
-    check_memory(&layout, &spans, statistics)?;
+    let intervals =
+        ExposureIntervals::new(statistics, Some(Labelling { units, labels }), false, control)?;
+    check_memory(&layout, &intervals, statistics)?;
 
     let mut problem = Problem::new(statistics, options, FIT_PASSES, control)?;
     let (plain, covariance) = problem.converged_maximum("a fit with random effects")?;
     let (count, [forth, _]) = (plain.beta.len(), problem.centring.matrices());
-    let mut laplace = prepare(&problem, statistics, &layout, spans, &cells_of_events);
+    let mut laplace = prepare(&problem, statistics, &layout, intervals, &cells_of_events);
     if statistics.is_ordinal() {
         let totals = laplace.rates(&plain.beta, &vec![0.0; layout.len]).plain_totals()?;
         if laplace.spread(&totals) > WIDE_TOTALS {
-            laplace.spans.split_by_step(control)?;
+            laplace.intervals.split_by_step(control)?;
         }
     }
 
@@ -138,11 +146,15 @@ pub(super) fn fit(
     Ok(Fit { details: Some(Details::Random(estimates)), passes: fit.passes + evaluations, ..fit })
 }
 
-fn check_memory(layout: &Layout, spans: &Spans, statistics: &Statistics) -> Result<()> {
+fn check_memory(
+    layout: &EffectLayout,
+    intervals: &ExposureIntervals,
+    statistics: &Statistics,
+) -> Result<()> {
     let by_step = if statistics.is_ordinal() { statistics.time_points() * layout.len } else { 0 };
     let width = (statistics.names().len() + 1).max(packed::len(layout.columns.len())) as f64;
     let by_cell =
-        (spans.tables() + 1.0) * width + (layout.private_slots * layout.slots.len()) as f64;
+        (intervals.tables() + 1.0) * width + (layout.private_slots * layout.slots.len()) as f64;
     let floats =
         4.0 * (layout.shared as f64).powi(2) + 3.0 * by_step as f64 + by_cell * layout.cells as f64;
     let what = format!(
@@ -155,8 +167,8 @@ fn check_memory(layout: &Layout, spans: &Spans, statistics: &Statistics) -> Resu
 fn prepare<'a>(
     problem: &Problem<'a>,
     statistics: &'a Statistics,
-    layout: &'a Layout,
-    spans: Spans,
+    layout: &'a EffectLayout,
+    intervals: ExposureIntervals,
     cells_of_events: &[usize],
 ) -> Laplace<'a> {
     let values = &statistics.observed().values;
@@ -173,7 +185,7 @@ fn prepare<'a>(
         };
         scales.push(column.map_or(1.0, size));
     }
-    let observed = Sums {
+    let observed = LevelSums {
         total: values.nrows() as f64,
         fixed: (values - &origin).sum_axis(Axis(0)).to_vec(),
         random,
@@ -182,7 +194,7 @@ fn prepare<'a>(
     Laplace {
         statistics,
         layout,
-        spans,
+        intervals,
         origin,
         observed,
         scales,

@@ -5,47 +5,47 @@
 
 use ndarray::{Array2, Axis};
 
-use super::layout::Layout;
-use crate::control::Control;
+use super::layout::EffectLayout;
 use crate::design::BATCH;
-use crate::error::Result;
-use crate::packed;
-use crate::spans::{Batch, Clock, Lane, Spans};
+use crate::math::packed;
 use crate::statistics::Statistics;
+use crate::sums::{ExposureBatch, ExposureIntervals, Lane, StepWeights};
+use crate::support::control::Control;
+use crate::support::error::Result;
 
 const ONES: Lane = [1.0; BATCH];
 
 /// The rows under some coefficients and random effects.
 #[derive(Clone, Copy)]
-pub(super) struct Rates<'a> {
-    pub spans: &'a Spans,
-    pub layout: &'a Layout,
+pub(super) struct RowRates<'a> {
+    pub intervals: &'a ExposureIntervals,
+    pub layout: &'a EffectLayout,
     pub origin: &'a [f64],
-    /// Empty if the weights of the spans hold exp(x·β) already.
+    /// Empty if the weights of the intervals hold exp(x·β) already.
     pub beta: &'a [f64],
     pub effects: &'a [f64],
     pub control: &'a Control,
 }
 
-/// Σ a, Σ a (x − origin) and Σ a z, for some a on each span.
-pub(super) struct Sums {
+/// Σ a, Σ a (x − origin) and Σ a z, for some a on each interval.
+pub(super) struct LevelSums {
     pub total: f64,
     pub fixed: Vec<f64>,
     pub random: Vec<f64>,
 }
 
-impl<'a> Rates<'a> {
-    fn values<'b>(&self, batch: &'b Batch, column: usize) -> &'b [f64] {
+impl<'a> RowRates<'a> {
+    fn values<'b>(&self, batch: &'b ExposureBatch, column: usize) -> &'b [f64] {
         self.layout.columns[column].map_or(&ONES, |k| batch.column(k))
     }
 
-    fn of_slot(&self, batch: &Batch, slot: usize) -> impl Iterator<Item = (usize, f64)> {
+    fn of_slot(&self, batch: &ExposureBatch, slot: usize) -> impl Iterator<Item = (usize, f64)> {
         let values = self.values(batch, self.layout.slots[slot].column);
         batch.labels().map(self.layout.indexer(slot)).zip(values.iter().copied())
     }
 
     /// Adds z·`vector`.
-    pub fn add_products(&self, batch: &Batch, vector: &[f64], lane: &mut Lane) {
+    pub fn add_products(&self, batch: &ExposureBatch, vector: &[f64], lane: &mut Lane) {
         for slot in 0..self.layout.slots.len() {
             lane.iter_mut()
                 .zip(self.of_slot(batch, slot))
@@ -54,7 +54,7 @@ impl<'a> Rates<'a> {
     }
 
     /// zᵀ K z, where `forms` holds for each cell the packed K over the distinct columns.
-    pub fn quadratic(&self, batch: &Batch, forms: &[f64]) -> Lane {
+    pub fn quadratic(&self, batch: &ExposureBatch, forms: &[f64]) -> Lane {
         let (mut lane, width) = ([0.0; BATCH], packed::len(self.layout.columns.len()));
         for (entry, (k, l)) in packed::entries(self.layout.columns.len()).enumerate() {
             let products =
@@ -66,8 +66,8 @@ impl<'a> Rates<'a> {
         lane
     }
 
-    /// Σ z·(row of `before` after the span − row at its start).
-    pub fn along(&self, batch: &Batch, before: &Array2<f64>) -> Lane {
+    /// Σ z·(row of `before` after the interval − row at its start).
+    pub fn along(&self, batch: &ExposureBatch, before: &Array2<f64>) -> Lane {
         let mut lane = [0.0; BATCH];
         for slot in 0..self.layout.slots.len() {
             for ((sum, steps), (at, z)) in
@@ -79,7 +79,7 @@ impl<'a> Rates<'a> {
         lane
     }
 
-    fn of(&self, batch: &Batch) -> Lane {
+    fn of(&self, batch: &ExposureBatch) -> Lane {
         let mut lane = batch.predictors(self.origin, self.beta, 0.0);
         self.add_products(batch, self.effects, &mut lane);
         batch.exponentiate(&mut lane);
@@ -87,9 +87,13 @@ impl<'a> Rates<'a> {
     }
 
     /// The sums of the rates times what `weigh` makes of them. `fixed` is filled on request.
-    pub fn sums(&self, with_fixed: bool, weigh: impl Fn(&Batch, &mut Lane) + Sync) -> Result<Sums> {
+    pub fn sums(
+        &self,
+        with_fixed: bool,
+        weigh: impl Fn(&ExposureBatch, &mut Lane) + Sync,
+    ) -> Result<LevelSums> {
         let count = if with_fixed { self.origin.len() } else { 0 };
-        let mut sums = self.spans.sum(
+        let mut sums = self.intervals.sum(
             || vec![0.0; 1 + count + self.layout.len],
             self.control,
             |sums, batch| {
@@ -112,13 +116,13 @@ impl<'a> Rates<'a> {
             },
         )?;
         let random = sums.split_off(1 + count);
-        Ok(Sums { total: sums[0], fixed: sums[1..].to_vec(), random })
+        Ok(LevelSums { total: sums[0], fixed: sums[1..].to_vec(), random })
     }
 
     /// For each cell, the packed Σ μ z zᵀ over the distinct columns.
-    pub fn by_cell(&self, clock: &Clock) -> Result<Vec<f64>> {
+    pub fn by_cell(&self, clock: &StepWeights) -> Result<Vec<f64>> {
         let width = packed::len(self.layout.columns.len());
-        self.spans.sum(
+        self.intervals.sum(
             || vec![0.0; self.layout.cells * width],
             self.control,
             |table, batch| {
@@ -136,10 +140,11 @@ impl<'a> Rates<'a> {
     }
 
     /// For each step, the sum of the rates times `factor`.
-    pub fn totals(&self, factor: impl Fn(&Batch) -> Lane + Sync) -> Result<Vec<f64>> {
+    pub fn totals(&self, factor: impl Fn(&ExposureBatch) -> Lane + Sync) -> Result<Vec<f64>> {
         let table = self.by_step(1, |batch, rates, add| {
             let factors = factor(batch);
-            (0..batch.len).for_each(|span| add(span, 0, rates[span] * factors[span]));
+            (0..batch.len)
+                .for_each(|interval| add(interval, 0, rates[interval] * factors[interval]));
         })?;
         Ok(table.into_raw_vec_and_offset().0)
     }
@@ -154,26 +159,26 @@ impl<'a> Rates<'a> {
             for slot in 0..self.layout.slots.len() {
                 self.of_slot(batch, slot)
                     .enumerate()
-                    .for_each(|(span, (at, z))| add(span, at, rates[span] * z));
+                    .for_each(|(interval, (at, z))| add(interval, at, rates[interval] * z));
             }
         })
     }
 
-    /// Steps by `width`. `visit` adds a value to one column at all steps of a span.
+    /// Steps by `width`. `visit` adds a value to one column at all steps of a interval.
     fn by_step(
         &self,
         width: usize,
-        visit: impl Fn(&Batch, &Lane, &mut dyn FnMut(usize, usize, f64)) + Sync,
+        visit: impl Fn(&ExposureBatch, &Lane, &mut dyn FnMut(usize, usize, f64)) + Sync,
     ) -> Result<Array2<f64>> {
-        let (mut whole, has_runs) = (Array2::zeros((0, width)), !self.spans.is_by_step());
-        self.spans.fold(
+        let (mut whole, has_runs) = (Array2::zeros((0, width)), !self.intervals.is_by_step());
+        self.intervals.fold(
             |slab| (slab.start, Array2::zeros((slab.len() + 1, width))),
             self.control,
             |(first, changes): &mut (usize, Array2<f64>), batch| {
-                visit(batch, &self.of(batch), &mut |span, column, value| {
-                    changes[[batch.steps[span].start as usize - *first, column]] += value;
+                visit(batch, &self.of(batch), &mut |interval, column, value| {
+                    changes[[batch.steps[interval].start as usize - *first, column]] += value;
                     if has_runs {
-                        changes[[batch.steps[span].end as usize - *first, column]] -= value;
+                        changes[[batch.steps[interval].end as usize - *first, column]] -= value;
                     }
                 });
             },
@@ -191,17 +196,17 @@ impl<'a> Rates<'a> {
 }
 
 /// With intercepts alone, exact time needs only each cell's Σ Δ exp(x·β) and its mean of x. Passes
-/// for other random effects at the same β then visit one span for each cell.
-pub(super) fn collapse(rates: &Rates, statistics: &Statistics) -> Result<Spans> {
-    let (Rates { spans, layout, origin, beta, control, .. }, width) =
+/// for other random effects at the same β then visit one interval for each cell.
+pub(super) fn collapse(rates: &RowRates, statistics: &Statistics) -> Result<ExposureIntervals> {
+    let (RowRates { intervals, layout, origin, beta, control, .. }, width) =
         (*rates, rates.origin.len() + 1);
-    let table = spans.sum(
+    let table = intervals.sum(
         || vec![0.0; layout.cells * width],
         control,
         |table, batch| {
             // The cells of a receiver lie far apart.
-            batch.labels().for_each(|cell| crate::simd::prefetch_far(table, cell * width));
-            let expected = spans.expected(batch, origin, beta);
+            batch.labels().for_each(|cell| crate::math::simd::prefetch_far(table, cell * width));
+            let expected = intervals.expected(batch, origin, beta);
             batch
                 .labels()
                 .zip(&expected)
@@ -214,12 +219,13 @@ pub(super) fn collapse(rates: &Rates, statistics: &Statistics) -> Result<Spans> 
         },
     )?;
     let batch_of = |(index, cells): (usize, &[f64])| {
-        let mut batch = Batch::new(origin.len());
-        for (span, sums) in cells.chunks(width).enumerate() {
-            (batch.labels[span], batch.steps[span]) = ((index * BATCH + span) as u32, 0..1);
-            batch.slots(None)[span] = sums[0];
+        let mut batch = ExposureBatch::new(origin.len());
+        for (interval, sums) in cells.chunks(width).enumerate() {
+            (batch.labels[interval], batch.steps[interval]) =
+                ((index * BATCH + interval) as u32, 0..1);
+            batch.slots(None)[interval] = sums[0];
             for k in (0..origin.len()).filter(|_| sums[0] > 0.0) {
-                batch.slots(Some(k))[span] = sums[k + 1] / sums[0];
+                batch.slots(Some(k))[interval] = sums[k + 1] / sums[0];
             }
         }
         batch.close(cells.len() / width);
@@ -229,5 +235,5 @@ pub(super) fn collapse(rates: &Rates, statistics: &Statistics) -> Result<Spans> 
     let per_slab = batches.len().div_ceil(4).max(64);
     let slabs =
         (0..batches.len().div_ceil(per_slab)).map(|_| batches.by_ref().take(per_slab).collect());
-    Ok(Spans::of_batches(statistics, slabs.collect()))
+    Ok(ExposureIntervals::of_batches(statistics, slabs.collect()))
 }

@@ -2,9 +2,9 @@
 
 use ndarray::{Array2, s};
 
-use super::layout::Layout;
-use crate::linalg::Cholesky;
-use crate::packed;
+use super::layout::EffectLayout;
+use crate::math::linalg::Cholesky;
+use crate::math::packed;
 
 pub(super) struct System {
     /// Of the shared effects, once the private ones are eliminated.
@@ -25,7 +25,7 @@ pub(super) struct Inverse {
 }
 
 /// Distinct columns by slots: Λᵀ z is the transpose of this times the values of the columns.
-fn loadings(layout: &Layout, root: &Array2<f64>) -> Array2<f64> {
+fn loadings(layout: &EffectLayout, root: &Array2<f64>) -> Array2<f64> {
     let mut loadings = Array2::zeros((layout.columns.len(), layout.slots.len()));
     for (slot, row) in layout.slots.iter().zip(root.rows()) {
         loadings.row_mut(slot.column).scaled_add(1.0, &row);
@@ -35,7 +35,7 @@ fn loadings(layout: &Layout, root: &Array2<f64>) -> Array2<f64> {
 
 /// Packed entries over the columns, by all entries over the slots. It takes a cell's Σ μ z zᵀ to its
 /// share of A, and its transpose takes a cell's part of A⁻¹ to the quadratic form.
-fn expansion(layout: &Layout, root: &Array2<f64>) -> Vec<f64> {
+fn expansion(layout: &EffectLayout, root: &Array2<f64>) -> Vec<f64> {
     let (loadings, slots) = (&loadings(layout, root), layout.slots.len());
     let of_entry = |(k, l): (usize, usize)| {
         (0..slots * slots).map(move |at| {
@@ -47,10 +47,10 @@ fn expansion(layout: &Layout, root: &Array2<f64>) -> Vec<f64> {
 }
 
 impl System {
-    /// `table` is that of `Rates::by_cell`. In ordinal time, H lacks the squares of the rows of
+    /// `table` is that of `RateGram::by_cell`. In ordinal time, H lacks the squares of the rows of
     /// `means`, which are multiplied by Λ already. `None` if A is not positive definite.
     pub fn new(
-        layout: &Layout,
+        layout: &EffectLayout,
         root: &Array2<f64>,
         table: &[f64],
         means: Option<&Array2<f64>>,
@@ -84,7 +84,7 @@ impl System {
         log_determinant.is_finite().then_some(Self { shared, gains, log_determinant })
     }
 
-    pub fn solve(&self, layout: &Layout, right: &[f64]) -> Vec<f64> {
+    pub fn solve(&self, layout: &EffectLayout, right: &[f64]) -> Vec<f64> {
         let (slots, private, mut solution) =
             (layout.slots.len(), layout.private_slots, right.to_vec());
         let indexers = Vec::from_iter((0..slots).map(|slot| layout.indexer(slot)));
@@ -113,7 +113,7 @@ impl System {
         solution
     }
 
-    pub fn inverse(&self, layout: &Layout, root: &Array2<f64>) -> Inverse {
+    pub fn inverse(&self, layout: &EffectLayout, root: &Array2<f64>) -> Inverse {
         let (slots, private, expansion) =
             (layout.slots.len(), layout.private_slots, expansion(layout, root));
         let indexers = Vec::from_iter((0..slots).map(|slot| layout.indexer(slot)));

@@ -3,10 +3,10 @@
 use ndarray::Array2;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::error::{Result, quoted, refuse};
-use crate::groups::Group;
-use crate::limits;
+use crate::design::Group;
 use crate::statistics::Shift;
+use crate::support::error::{Result, quoted, refuse};
+use crate::support::limits;
 
 pub(super) const INTERCEPT: &str = "(Intercept)";
 
@@ -93,12 +93,12 @@ pub struct RandomEffect {
     /// For each effect that is a slope, the position of its statistic.
     pub columns: Vec<Option<usize>>,
     /// The covariance of the effects.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub covariance: Array2<f64>,
     /// Levels by the group's factors: ids from 0. A dyad's is that in the full, untyped risk set.
     pub levels: Array2<u64>,
     /// Levels by effects: the conditional modes.
-    #[serde(with = "crate::floats")]
+    #[serde(with = "crate::support::floats")]
     pub modes: Array2<f64>,
     /// Whether the covariance is on its boundary: a variance is 0, or effects are fully correlated.
     #[serde(default)]
@@ -107,7 +107,7 @@ pub struct RandomEffect {
 
 impl RandomEffect {
     pub(crate) fn parameters(&self) -> usize {
-        crate::packed::len(self.names.len())
+        crate::math::packed::len(self.names.len())
     }
 
     pub(crate) fn is_whole(&self, count: usize) -> bool {

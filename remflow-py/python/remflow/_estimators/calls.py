@@ -109,7 +109,7 @@ def prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | No
     names = ("stats", "backend", "evaluator", "ties", "ncores", "riskset_chunk_size", "client")
     options = Options(*(call[name] for name in names))
     call["stats"]._check_history(call["history"])
-    if options.crew and not (call["random"] is None and call["mixture"] is None):
+    if options.workers and not (call["random"] is None and call["mixture"] is None):
         raise UnsupportedError("client does not apply to random effects or mixtures")
     arguments.choice(call["engine"], "engine", ["auto", "scipy"])
     request = Request(

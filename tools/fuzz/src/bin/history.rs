@@ -3,10 +3,11 @@
 #![no_main]
 
 use arbitrary::Arbitrary;
-use remflow_core::{
-    Convention, Ends, Events, History, HistoryOptions, Labels, ManualRiskSet, Model, Origin,
-    Pauses, Resolution, RiskSetKind, Statistics, StatisticsOptions, TimeUnit, Times,
+use remflow_core::data::history::{
+    Convention, Ends, Labels, ManualRiskSet, Origin, Pauses, Resolution, RiskSetKind, TimeUnit,
+    Times,
 };
+use remflow_core::{Events, History, HistoryOptions, Model, Statistics, StatisticsOptions};
 use remflow_fuzz::{CONTROL, exercise};
 
 #[derive(Debug, Arbitrary)]

@@ -1,0 +1,194 @@
+//! How well a fit explains each event: its probability, its rank and its residuals.
+
+mod field;
+mod fields;
+mod rows;
+mod waits;
+
+use ndarray::Array2;
+
+use crate::math::simd::{Isa, LANES};
+use crate::statistics::{Part, Statistics};
+use crate::sums::{Evaluator, Moments, Schedule, Worker, worker};
+use crate::support::control::{Control, cut_evenly, map_chunks, worker_count};
+use crate::support::error::{Result, refuse};
+use crate::support::limits;
+use fields::Fields;
+
+pub use rows::{RowResiduals, row_residuals};
+
+const CHUNKS: usize = 32;
+
+/// Where an event stands among some rows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The log of its share of their total rate.
+    pub log_probability: f64,
+    /// 1 is best. Rows with the same rate, up to rounding, share the mean of their ranks.
+    pub rank: f64,
+    /// Its probability plus those of all likelier rows.
+    pub cumulative: f64,
+    /// How many rows there are.
+    pub rows: u64,
+}
+
+impl Standing {
+    /// From 0, the best, to 1; 0.5 for the only row.
+    pub fn relative_rank(&self) -> f64 {
+        if self.rows > 1 { (self.rank - 1.0) / (self.rows - 1) as f64 } else { 0.5 }
+    }
+}
+
+/// All but the last two fields have an item, or a row, for each scored event.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Diagnostics {
+    /// Among all rows at risk.
+    pub standings: Vec<Standing>,
+    /// In a duration model, among the rows of its own process.
+    pub within_process: Vec<Standing>,
+    /// In a duration model whose risk set is extended by type, among the rows of its own type.
+    pub within_type: Vec<Standing>,
+    /// The same among those of its own process and type.
+    pub within_both: Vec<Standing>,
+    /// The statistics of its row.
+    pub observed: Array2<f64>,
+    /// Their mean over the rows, weighted by rate. The difference is the Schoenfeld residual.
+    pub expected: Array2<f64>,
+    /// For each step, the first of its likeliest rows, if it has any rows.
+    pub predicted: Vec<Option<u64>>,
+    /// For each step in exact time, the integral of the total rate over its wait: Exp(1) under the
+    /// model. With rounded times it ends at a time within the last step, drawn with a fixed seed.
+    pub waiting_residuals: Vec<f64>,
+}
+
+#[derive(Default)]
+struct Chunk {
+    standings: [Vec<Standing>; 4],
+    expected: Vec<f64>,
+    predicted: Vec<Option<u64>>,
+    waiting_residuals: Vec<f64>,
+}
+
+/// The diagnostics at `coefficients`, on the CPU and without the dense array.
+pub fn diagnose(
+    statistics: &Statistics,
+    coefficients: &[f64],
+    control: &Control,
+) -> Result<Diagnostics> {
+    statistics.check_coefficients(coefficients)?;
+    let (given, coefficients) = (coefficients, &statistics.in_likelihood(coefficients));
+    let (observed, isa) = (statistics.observed(), Isa::best());
+    let kinds = is_by_type(statistics).then(|| kinds_of(statistics, &statistics.observed_ids()));
+    let parts = control.install(|| {
+        control.begin("diagnostics", statistics.time_points());
+        let schedule = Schedule::of(statistics, Evaluator::Auto)?;
+        // Ranking takes most of the time, so a fit's few chunks would leave threads idle.
+        let work = Vec::from_iter(
+            (0..statistics.time_points())
+                .map(|step| statistics.time_points() as f64 + 2.0 * step as f64),
+        );
+        let chunks = cut_evenly(&work, CHUNKS, LANES);
+        let threads = worker_count(&chunks);
+        let bytes = threads as f64 * (schedule.worker_bytes + 64.0 * schedule.cells as f64);
+        limits::check_memory("the diagnostics", bytes + 32.0 * observed.values.len() as f64)?;
+        let new = |_| {
+            Ok((
+                worker(statistics, schedule.evaluator, isa),
+                Fields::new(statistics, coefficients, isa)?,
+            ))
+        };
+        let mut workers: Vec<_> = (0..threads).map(new).collect::<Result<_>>()?;
+        map_chunks(&chunks, &mut workers, |(worker, fields), chunk| {
+            let mut part = Chunk::default();
+            worker.begin(coefficients, chunk.clone());
+            for step in chunk {
+                control.check()?;
+                part.add(statistics, step, coefficients, worker.moments(step), fields)?;
+                part.rank(statistics, step, kinds.as_deref(), fields);
+                control.advance(1);
+            }
+            Ok(part)
+        })
+    })?;
+    let own = |all: &Array2<f64>| all.slice(ndarray::s![.., ..statistics.own_columns()]).to_owned();
+    let matrix = |field: fn(&Chunk) -> &[f64]| {
+        let values = parts.iter().flat_map(field).copied().collect();
+        own(&Array2::from_shape_vec(observed.values.dim(), values).expect("each event has a row"))
+    };
+    let [standings, within_process, within_type, within_both] = std::array::from_fn(|among| {
+        parts.iter().flat_map(|part| &part.standings[among]).copied().collect()
+    });
+    let whole = parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect();
+    let waiting_residuals = waits::residuals(statistics, given, whole, control)?;
+    Ok(Diagnostics {
+        standings,
+        within_process,
+        within_type,
+        within_both,
+        observed: own(&observed.values),
+        expected: matrix(|part| &part.expected),
+        predicted: parts.iter().flat_map(|part| &part.predicted).copied().collect(),
+        waiting_residuals,
+    })
+}
+
+fn is_by_type(statistics: &Statistics) -> bool {
+    statistics.part() == Part::Duration && statistics.history().riskset().blocks() > 1
+}
+
+fn kinds_of(statistics: &Statistics, ids: &[u64]) -> Vec<u32> {
+    ids.iter().map(|&id| statistics.history().row_with_id(id).map_or(0, |row| row.block)).collect()
+}
+
+impl Chunk {
+    fn add(
+        &mut self,
+        statistics: &Statistics,
+        step: usize,
+        beta: &[f64],
+        moments: &Moments,
+        fields: &mut Fields,
+    ) -> Result<()> {
+        let (observed, reference) = (statistics.observed(), statistics.observed().reference(step));
+        if !moments.log_total.is_finite() {
+            refuse!("the rates at these coefficients are beyond the range of a float");
+        }
+        if statistics.rows_at(step) > 0 {
+            fields.open(step, moments.log_total)?;
+        }
+        self.predicted.push((statistics.rows_at(step) > 0).then(|| fields.likeliest()).flatten());
+        self.waiting_residuals.extend(waits::expected_events(statistics, step, beta, moments));
+        for _ in observed.events(step) {
+            self.expected
+                .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
+        }
+        Ok(())
+    }
+
+    /// `kinds` has the type of each scored event, if there are standings within types.
+    fn rank(
+        &mut self,
+        statistics: &Statistics,
+        step: usize,
+        kinds: Option<&[u32]>,
+        fields: &Fields,
+    ) {
+        let observed = statistics.observed();
+        for ((index, &row), event) in
+            observed.events(step).zip(observed.rows(step)).zip(observed.at(step))
+        {
+            self.standings[0].push(fields.standing(event, None, None));
+            if statistics.part() != Part::Duration {
+                continue;
+            }
+            let process = Some(usize::from(row >= statistics.rows_before_ends(step)));
+            self.standings[1].push(fields.standing(event, process, None));
+            if let Some(kinds) = kinds {
+                self.standings[2].push(fields.standing(event, None, Some(kinds[index])));
+                self.standings[3].push(fields.standing(event, process, Some(kinds[index])));
+            }
+        }
+    }
+}

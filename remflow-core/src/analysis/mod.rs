@@ -1,0 +1,10 @@
+//! What is learnt from a finished fit: diagnostics, tests and comparisons.
+mod comparison;
+mod diagnostics;
+mod effects_over_time;
+mod inference;
+
+pub use comparison::likelihood_difference;
+pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residuals};
+pub use effects_over_time::{EffectsOverTime, effects_over_time};
+pub use inference::{Constancy, lr_test, test_constant_effects};

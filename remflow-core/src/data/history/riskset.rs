@@ -1,0 +1,375 @@
+//! Which rows are at risk, and how they are numbered.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::support::control::Control;
+use crate::support::error::Result;
+use crate::support::limits;
+use crate::support::option_enum::option_enum;
+
+option_enum! {
+    /// Which dyads are at risk.
+    pub enum RiskSetKind for "riskset" {
+        /// Every pair of different actors.
+        Full = "full",
+        /// The dyads that occur anywhere in the history.
+        Active = "active",
+        /// The active dyads and their reverses.
+        ActiveSaturated = "active_saturated",
+        /// The dyads listed by the caller, and the observed ones.
+        Manual = "manual",
+    }
+}
+
+/// A sender and a receiver, by their ids, which count from 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dyad {
+    /// The first actor.
+    pub sender: u32,
+    /// The second actor.
+    pub receiver: u32,
+}
+
+impl std::hash::Hash for Dyad {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.ordinal());
+    }
+}
+
+impl Dyad {
+    /// One number that sorts as the dyad does.
+    pub(crate) fn ordinal(self) -> u64 {
+        u64::from(self.sender) << 32 | u64::from(self.receiver)
+    }
+
+    pub(crate) fn new(sender: u32, receiver: u32) -> Self {
+        Self { sender, receiver }
+    }
+
+    pub(crate) fn reversed(self) -> Self {
+        Self::new(self.receiver, self.sender)
+    }
+
+    /// The smaller id first.
+    pub(crate) fn sorted(self) -> Self {
+        self.min(self.reversed())
+    }
+}
+
+/// One end of a dyad.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Sender,
+    Receiver,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Sender, Self::Receiver];
+
+    /// The dyad with this end first.
+    pub fn first(self, dyad: Dyad) -> Dyad {
+        match self {
+            Self::Sender => dyad,
+            Self::Receiver => dyad.reversed(),
+        }
+    }
+
+    pub fn actor(self, dyad: Dyad) -> u32 {
+        self.first(dyad).sender
+    }
+}
+
+/// One row of a risk set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    /// The actors.
+    pub dyad: Dyad,
+    /// The type's id in a risk set extended by type, else 0.
+    pub block: u32,
+}
+
+/// The rows at risk, ordered by type, sender and receiver. A full risk set is never stored.
+///
+/// A row's *id* is its position in the full risk set; its *position* is that in this one. Both
+/// count from 0.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RiskSet {
+    actors: u64,
+    blocks: u64,
+    directed: bool,
+    /// Sorted ids, unless every row is at risk.
+    listed: Option<Arc<[u64]>>,
+    /// In a two-mode history, the number of senders. They have the first ids.
+    first_mode: Option<u64>,
+    /// If it holds all rows among some actors: their rising ids, and their own full risk set.
+    members: Option<Arc<(Vec<u32>, Self)>>,
+}
+
+impl RiskSet {
+    pub(crate) fn full(actors: usize, blocks: usize, directed: bool) -> Self {
+        Self {
+            actors: actors as u64,
+            blocks: blocks as u64,
+            directed,
+            listed: None,
+            first_mode: None,
+            members: None,
+        }
+    }
+
+    pub(crate) fn with_first_mode(self, senders: Option<usize>) -> Self {
+        Self { first_mode: senders.map(|count| count as u64), ..self }
+    }
+
+    /// The rows whose actors are both among the rising `present`.
+    pub(crate) fn among(&self, present: Vec<u32>) -> Self {
+        if let Some(ids) = &self.listed {
+            let mut is_present = vec![false; self.actors as usize];
+            present.iter().for_each(|&actor| is_present[actor as usize] = true);
+            let holds = |row: &Row| {
+                is_present[row.dyad.sender as usize] && is_present[row.dyad.receiver as usize]
+            };
+            let kept = ids.iter().zip(self.rows()).filter(|(_, row)| holds(row));
+            return Self { listed: Some(kept.map(|(&id, _)| id).collect()), ..self.clone() };
+        }
+        let senders =
+            self.first_mode.map(|count| present.partition_point(|&id| u64::from(id) < count));
+        let own = Self::full(present.len(), self.blocks(), self.directed).with_first_mode(senders);
+        Self { members: Some(Arc::new((present, own))), ..self.clone() }
+    }
+
+    /// Whether senders and receivers are separate sets.
+    pub fn is_two_mode(&self) -> bool {
+        self.first_mode.is_some()
+    }
+
+    /// The ids of the actors who can be on one side.
+    pub(crate) fn mode(&self, side: Side) -> std::ops::Range<u32> {
+        match (self.first_mode, side) {
+            (Some(senders), Side::Sender) => 0..senders as u32,
+            (Some(senders), Side::Receiver) => senders as u32..self.actors as u32,
+            (None, _) => 0..self.actors as u32,
+        }
+    }
+
+    /// Whether the dyad is in the full risk set.
+    #[inline]
+    pub(crate) fn allows(&self, dyad: Dyad) -> bool {
+        self.first_mode.map_or(dyad.sender != dyad.receiver, |senders| {
+            u64::from(dyad.sender) < senders && senders <= dyad.receiver.into()
+        })
+    }
+
+    /// The risk set that holds just `rows`.
+    pub(crate) fn restricted_to(&self, rows: impl ParallelIterator<Item = Row>) -> Self {
+        let mut ids: Vec<u64> = rows.map(|row| self.id(row)).collect();
+        ids.par_sort_unstable();
+        ids.dedup();
+        Self { listed: Some(ids.into()), ..self.clone() }
+    }
+
+    /// The number of rows.
+    pub fn size(&self) -> u64 {
+        let pairs = self.members.as_ref().map_or(self, |members| &members.1).pairs();
+        self.listed.as_ref().map_or(self.blocks * pairs, |ids| ids.len() as u64)
+    }
+
+    /// The number of types that have rows of their own; 1 unless extended by type.
+    pub fn blocks(&self) -> usize {
+        self.blocks as usize
+    }
+
+    /// Lists all rows. It is refused if they do not fit in memory.
+    pub fn to_rows(&self, control: &Control) -> Result<Vec<Row>> {
+        // A caller's table of the rows takes several times their own size.
+        let what = format!("a table of the {} rows of the risk set", self.size());
+        limits::check_memory(&what, 96.0 * self.size() as f64)?;
+        let row = |position: usize| self.row(position as u64);
+        control.install(|| Ok((0..self.size() as usize).into_par_iter().map(row).collect()))
+    }
+
+    /// The position of `row` in the full risk set.
+    pub fn id(&self, row: Row) -> u64 {
+        let dyad = if self.directed { row.dyad } else { row.dyad.sorted() };
+        let (sender, receiver) = (u64::from(dyad.sender), u64::from(dyad.receiver));
+        let skipped = if self.directed { u64::from(receiver > sender) } else { sender + 1 };
+        let skipped = self.first_mode.unwrap_or(skipped);
+        u64::from(row.block) * self.pairs() + self.pairs_before(sender) + receiver - skipped
+    }
+
+    /// The position of `row` in this risk set, if it is at risk.
+    pub fn position(&self, row: Row) -> Option<u64> {
+        if let Some((ids, own)) = self.members.as_deref() {
+            let place = |actor: u32| Some(ids.binary_search(&actor).ok()? as u32);
+            return own.position(Row {
+                dyad: Dyad::new(place(row.dyad.sender)?, place(row.dyad.receiver)?),
+                ..row
+            });
+        }
+        let id = self.allows(row.dyad).then(|| self.id(row))?;
+        match &self.listed {
+            None => Some(id),
+            Some(ids) => ids.binary_search(&id).ok().map(|position| position as u64),
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.listed.is_none()
+    }
+
+    pub(crate) fn row(&self, position: u64) -> Row {
+        self.named(self.members.as_ref().map_or(self, |members| &members.1).decoded(position))
+    }
+
+    /// With the members' ids in place of their numbers.
+    #[inline]
+    fn named(&self, row: Row) -> Row {
+        let Some((ids, _)) = self.members.as_deref() else { return row };
+        Row {
+            dyad: Dyad::new(ids[row.dyad.sender as usize], ids[row.dyad.receiver as usize]),
+            ..row
+        }
+    }
+
+    fn decoded(&self, position: u64) -> Row {
+        let id = self.listed.as_ref().map_or(position, |ids| ids[position as usize]);
+        let (block, pair) = ((id / self.pairs()) as u32, id % self.pairs());
+        let (sender, receiver) = if let Some(senders) = self.first_mode {
+            (pair / (self.actors - senders), senders + pair % (self.actors - senders))
+        } else if self.directed {
+            let (sender, rest) = (pair / (self.actors - 1), pair % (self.actors - 1));
+            (sender, rest + u64::from(rest >= sender))
+        } else {
+            // Counted from the end, the senders have 1, 2, 3, ... pairs.
+            let from_end = u128::from(self.pairs() - 1 - pair);
+            let sender = self.actors - 2 - ((8 * from_end + 1).isqrt() as u64 - 1) / 2;
+            (sender, sender + 1 + pair - self.pairs_before(sender))
+        };
+        Row { dyad: Dyad::new(sender as u32, receiver as u32), block }
+    }
+
+    /// All rows, in order.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Row> + use<> {
+        self.rows_in(0..self.size())
+    }
+
+    pub(crate) fn rows_in(
+        &self,
+        positions: std::ops::Range<u64>,
+    ) -> impl Iterator<Item = Row> + use<> {
+        let own = self.members.as_ref().map_or(self, |members| &members.1).clone();
+        let (whole, mut previous) = (self.clone(), None);
+        positions.map(move |position| {
+            // Stepping to the next receiver is much cheaper than decoding a position.
+            let stepped = previous.filter(|_| own.is_full()).and_then(|Row { dyad, block }| {
+                let receiver = dyad.receiver + 1 + u32::from(dyad.receiver + 1 == dyad.sender);
+                (u64::from(receiver) < own.actors)
+                    .then_some(Row { dyad: Dyad { receiver, ..dyad }, block })
+            });
+            whole.named(*previous.insert(stepped.unwrap_or_else(|| own.decoded(position))))
+        })
+    }
+
+    /// The positions of the rows of one type.
+    pub(crate) fn block_positions(&self, block: usize) -> std::ops::Range<u64> {
+        if let Some((_, own)) = self.members.as_deref() {
+            return own.block_positions(block);
+        }
+        self.before(block as u64 * self.pairs())..self.before((block as u64 + 1) * self.pairs())
+    }
+
+    /// The positions of one sender's rows, in a directed risk set that is not extended by type.
+    pub(crate) fn sender_positions(&self, sender: u32) -> std::ops::Range<u64> {
+        if let Some((ids, own)) = self.members.as_deref() {
+            return ids.binary_search(&sender).map_or(0..0, |at| own.sender_positions(at as u32));
+        }
+        let first = |sender: u32| self.before(self.pairs_before(sender.into()));
+        first(sender)..first(sender + 1)
+    }
+
+    /// How many rows have a smaller id.
+    fn before(&self, id: u64) -> u64 {
+        self.listed.as_ref().map_or(id, |ids| ids.partition_point(|&other| other < id) as u64)
+    }
+
+    pub(crate) fn is_directed(&self) -> bool {
+        self.directed
+    }
+
+    /// The full risk set that this one is part of.
+    pub fn unrestricted(&self) -> Self {
+        Self { listed: None, ..self.clone() }
+    }
+
+    /// The actors who send in some row, in a directed risk set that is not extended by type.
+    pub fn senders(&self) -> Vec<u32> {
+        (0..self.actors as u32).filter(|&actor| !self.sender_positions(actor).is_empty()).collect()
+    }
+
+    /// The receivers of one of those senders.
+    pub fn receivers(&self, sender: u32) -> Vec<u32> {
+        let positions =
+            if u64::from(sender) < self.actors { self.sender_positions(sender) } else { 0..0 };
+        positions.map(|position| self.row(position).dyad.receiver).collect()
+    }
+
+    /// The dyads of one type, in order.
+    pub(crate) fn block_dyads(&self, block: usize) -> Vec<Dyad> {
+        self.block_positions(block).into_par_iter().map(|at| self.row(at).dyad).collect()
+    }
+
+    /// For each actor, whether it is in some row.
+    pub(crate) fn actors_at_risk(&self) -> Vec<bool> {
+        let mut at_risk = vec![self.is_full(); self.actors as usize];
+        for Row { dyad, .. } in self.rows().take(self.listed.as_ref().map_or(0, |ids| ids.len())) {
+            at_risk[dyad.sender as usize] = true;
+            at_risk[dyad.receiver as usize] = true;
+        }
+        at_risk
+    }
+
+    fn pairs(&self) -> u64 {
+        self.pairs_before(self.actors)
+    }
+
+    fn pairs_before(&self, sender: u64) -> u64 {
+        match self.first_mode {
+            Some(senders) => sender.min(senders) * (self.actors - senders),
+            None if self.directed => sender * self.actors.saturating_sub(1),
+            None => sender * (2 * self.actors - sender).saturating_sub(1) / 2,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_ordered_by_type_sender_and_receiver() {
+        for directed in [true, false] {
+            let riskset = RiskSet::full(6, 2, directed);
+            let expected: Vec<_> = itertools::iproduct!(0..2, 0..6, 0..6)
+                .filter(|&(_, i, j)| if directed { i != j } else { i < j })
+                .map(|(block, i, j)| Row { dyad: Dyad::new(i, j), block })
+                .collect();
+            assert_eq!(riskset.rows().collect::<Vec<_>>(), expected);
+            for (position, row) in (0..).zip(expected) {
+                assert_eq!((riskset.row(position), riskset.id(row)), (row, position));
+            }
+        }
+    }
+
+    #[test]
+    fn numbering_is_exact_at_the_limit_of_actors() {
+        let last = i32::MAX as u32 - 1;
+        let riskset = RiskSet::full(last as usize + 1, 1, false);
+        for dyad in [(0, last), (1, 2), (last / 2, last), (last - 1, last)] {
+            let row = Row { dyad: Dyad::new(dyad.0, dyad.1), block: 0 };
+            assert_eq!(riskset.row(riskset.id(row)), row);
+        }
+    }
+}

@@ -1,0 +1,383 @@
+//! The rows of one type, split into background and cells.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::class_changes::ClassChanges;
+use super::decay_runs::{DecayRun, decay_runs};
+use super::expr::Expr;
+use super::program::{Input, Program};
+use super::reader::Reader;
+use super::rows::{RiskSets, RowKind};
+use super::split::Split;
+use super::tape::Tape;
+use super::tape_columns::TapeColumns;
+use super::workload::{Sensitivity, Workload};
+use crate::data::history::{Dyad, Process, Side};
+use crate::support::error::Result;
+use crate::support::limits;
+
+/// Above this share of live cells, subtracting them from a background costs more than it saves.
+const CROWDED: f64 = 0.6;
+
+/// What one cell takes in a tape and in the state of one worker, at the least.
+const BYTES_PER_CELL: f64 = 64.0;
+
+/// No shorter run of steps is worth interpolating.
+const SHORTEST_DECAY_RUN: usize = 32;
+
+/// Raw values below this are likely to be shared by many cells.
+const SMALL_COUNT: f64 = 64.0;
+
+/// The kinds of feature, in the order in which they are numbered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Role {
+    Sender,
+    Receiver,
+    Cell,
+}
+
+impl Role {
+    pub(crate) const ALL: [Self; 3] = [Self::Sender, Self::Receiver, Self::Cell];
+}
+
+impl From<Side> for Role {
+    fn from(side: Side) -> Self {
+        match side {
+            Side::Sender => Self::Sender,
+            Side::Receiver => Self::Receiver,
+        }
+    }
+}
+
+/// Which of a block's rows are at risk at a step.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Scope {
+    /// All, or nearly all.
+    All,
+    /// The events that can end, about this many. Their count, a feature, leaves the others out.
+    Ends(u64),
+    /// Those of this sender.
+    OfSender(Vec<u32>),
+}
+
+/// A row's statistics, less those of the step's reference row, are `offsets` plus each feature's
+/// distance from its anchor, added to the statistic that the feature belongs to.
+///
+/// With a background, every ordered pair of different actors is a row, and cell features are zero
+/// outside the live cells. Without one, the rows are the tape's cells.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct RowBlock {
+    /// Its number in the risk sets.
+    pub index: usize,
+    pub scope: Scope,
+    pub tape: Arc<Tape>,
+    pub has_background: bool,
+    /// Whether each undirected row appears in both orders, and so counts half.
+    pub is_mirrored: bool,
+    /// The statistic that each feature belongs to. A part of the log of a row's count belongs
+    /// past them all, and has coefficient 1.
+    pub statistics: Vec<usize>,
+    /// For each actor, whether it sends, and whether it receives, in some row.
+    pub in_rows: [Vec<bool>; 2],
+    /// For each step, whether it has no rows. It is empty if no actor is ever absent.
+    idle: Vec<bool>,
+    pub(crate) sensitivity: Sensitivity,
+    pub(crate) workload: Workload,
+    pub(crate) decay_runs: Vec<DecayRun>,
+    class_changes: OnceLock<Arc<ClassChanges>>,
+    holds_small_counts: OnceLock<bool>,
+    programs: [Arc<Program>; 3],
+    /// Per step, the anchors and then the offsets.
+    origins: Vec<f64>,
+}
+
+impl RowBlock {
+    /// `None` for choices among all receivers by effects without a sparse split: listing all
+    /// dyads would cost more than visiting the receivers of each event.
+    pub(crate) fn all(columns: &TapeColumns) -> Result<Option<Vec<Arc<Self>>>> {
+        let risk_sets = &columns.risk_sets;
+        let is_unsplittable = |expr| Split::of(expr).is_none();
+        if risk_sets.is_choice()
+            && all_pairs(risk_sets, 0).is_some()
+            && columns.exprs[0].iter().any(is_unsplittable)
+        {
+            return Ok(None);
+        }
+        let blocks =
+            (0..risk_sets.blocks()).filter_map(|index| Self::new(columns, index).transpose());
+        blocks.map(|block| block.map(Arc::new)).collect::<Result<_>>().map(Some)
+    }
+
+    /// `None` if it has no rows.
+    fn new(columns: &TapeColumns, index: usize) -> Result<Option<Self>> {
+        let (risk_sets, exprs) = (&columns.risk_sets, &columns.exprs[index]);
+        let splits: Vec<_> = exprs.iter().map(Split::of).collect();
+        let is_sparse = all_pairs(risk_sets, index).is_some() && splits.iter().all(Option::is_some);
+        let splits = splits
+            .into_iter()
+            .zip(exprs)
+            .map(|(split, expr)| split.unwrap_or_else(|| Split::cell(expr.clone())));
+
+        let mut features: [Vec<(usize, Expr)>; 3] = Default::default();
+        for (statistic, split) in splits.enumerate() {
+            for (list, part) in features.iter_mut().zip([split.sender, split.receiver, split.cell])
+            {
+                list.extend((!part.is(0.0)).then_some((statistic, part)));
+            }
+        }
+        for (list, part) in
+            features.iter_mut().zip(columns.log_counts.get(index).into_iter().flatten())
+        {
+            list.extend((!part.is(0.0)).then(|| (exprs.len(), part.clone())));
+        }
+        if risk_sets.is_choice() {
+            // All rows of a choice have one sender, so what describes it cancels.
+            features[0].clear();
+        }
+        let mut leaves = columns.leaves.clone();
+        let programs = features
+            .each_ref()
+            .map(|list| Program::new(list.iter().map(|(_, expr)| expr), &mut leaves));
+        let sensitivity = Sensitivity::new(&programs, leaves.actors.len());
+
+        let actors = risk_sets.history.actors().len();
+        let sparse = is_sparse.then(|| Workload::new(&columns.tape, &sensitivity, true));
+        let [senders, receivers] =
+            Side::BOTH.map(|side| risk_sets.history.riskset().mode(side).len());
+        let most_live = CROWDED * senders as f64 * receivers.min(actors - 1) as f64;
+        let sparse = sparse.filter(|work| risk_sets.is_choice() || work.mean_live() < most_live);
+        let has_background = sparse.is_some();
+        let (tape, workload) = match sparse {
+            Some(workload) => (columns.tape.clone(), workload),
+            None => {
+                let dyads = listed_dyads(risk_sets, index)?;
+                if dyads.is_empty() {
+                    return Ok(None);
+                }
+                let tape = columns.tape.on(dyads);
+                let workload = Workload::new(&tape, &sensitivity, false);
+                (Arc::new(tape), workload)
+            }
+        };
+        let mut in_rows = [vec![has_background; actors], vec![has_background; actors]];
+        for dyad in tape.dyads.iter().filter(|_| !has_background) {
+            in_rows[0][dyad.sender as usize] = true;
+            in_rows[1][dyad.receiver as usize] = true;
+        }
+        let unanchored = if has_background { features[2].len() } else { 0 };
+        let is_masked =
+            risk_sets.history.presence().is_some() || risk_sets.history.riskset().is_two_mode();
+        let idle = (0..risk_sets.steps())
+            .filter(|_| is_masked)
+            .map(|step| risk_sets.rows(step, Some(index)).next().is_none());
+        let features = features.concat();
+        Ok(Some(Self {
+            index,
+            scope: scope(risk_sets, index),
+            origins: origins(columns, index, &features, features.len() - unanchored),
+            statistics: features.iter().map(|&(statistic, _)| statistic).collect(),
+            is_mirrored: has_background && all_pairs(risk_sets, index) == Some(false),
+            tape,
+            has_background,
+            in_rows,
+            idle: idle.collect(),
+            sensitivity,
+            workload,
+            decay_runs: decay_runs(&programs, risk_sets.steps(), SHORTEST_DECAY_RUN),
+            class_changes: OnceLock::new(),
+            holds_small_counts: OnceLock::new(),
+            programs,
+        }))
+    }
+
+    /// It is written when it is first asked for, if the block can have one.
+    pub(crate) fn class_changes(self: &Arc<Self>) -> Option<Arc<ClassChanges>> {
+        // Two threads may both write it. Holding a lock across rayon's work could deadlock.
+        if self.class_changes.get().is_none() && ClassChanges::suits(self) {
+            let _ = self.class_changes.set(ClassChanges::new(self).into());
+        }
+        self.class_changes.get().cloned()
+    }
+
+    /// False for a feature that counts rows.
+    pub fn is_of_statistic(&self, feature: usize) -> bool {
+        self.statistics[feature] < self.offsets(0).len()
+    }
+
+    pub(crate) fn is_idle(&self, step: usize) -> bool {
+        self.idle.get(step).is_some_and(|&is| is)
+    }
+
+    pub(crate) fn coefficient(&self, feature: usize, beta: &[f64]) -> f64 {
+        beta.get(self.statistics[feature]).copied().unwrap_or(1.0)
+    }
+
+    pub(crate) fn coefficients(&self, beta: &[f64]) -> Vec<f64> {
+        (0..self.statistics.len()).map(|feature| self.coefficient(feature, beta)).collect()
+    }
+
+    pub fn program(&self, role: Role) -> &Arc<Program> {
+        &self.programs[role as usize]
+    }
+
+    /// The numbers of the features of one kind.
+    pub fn features(&self, role: Role) -> Range<usize> {
+        let start = self.programs[..role as usize].iter().map(|program| program.len()).sum();
+        start..start + self.program(role).len()
+    }
+
+    pub fn actors(&self) -> usize {
+        self.tape.actors.owners
+    }
+
+    /// The most rows with values of their own at one step; for a choice, that may have them.
+    pub fn most_cells(&self) -> u64 {
+        match self.scope {
+            Scope::OfSender(_) => {
+                (0..self.tape.steps).map(|step| self.cells_at(step) as u64).max().unwrap_or(0)
+            }
+            _ => self.workload.most_live() >> u8::from(self.is_mirrored),
+        }
+    }
+
+    /// It reads the whole tape, and every worker asks, so the answer is kept.
+    pub(crate) fn most_cells_hold_small_counts(&self) -> bool {
+        *self.holds_small_counts.get_or_init(|| {
+            let mut is_unlike = vec![false; self.tape.cells.owners];
+            for change in self.tape.cells.during(0..self.tape.steps) {
+                is_unlike[change.owner as usize] |=
+                    change.value.fract() != 0.0 || change.value >= SMALL_COUNT;
+            }
+            4 * is_unlike.iter().filter(|&&is_unlike| is_unlike).count() < is_unlike.len()
+        })
+    }
+
+    /// About how many cells are visited at a step.
+    pub fn cells_at(&self, step: usize) -> f64 {
+        match &self.scope {
+            Scope::OfSender(senders) => {
+                let row = &self.tape.row_starts[senders[step] as usize..];
+                (row[1] - row[0]) as f64
+            }
+            _ => self.workload.loads[step].live.into(),
+        }
+    }
+
+    /// Whether features that running sums would hold move at time points at which no raw value
+    /// changes. The cells of a choice are computed afresh at each step, and such ends are swept.
+    pub fn varies_in_time(&self) -> bool {
+        match self.scope {
+            Scope::All => Role::ALL.into_iter().any(|role| self.reads_series(role)),
+            Scope::OfSender(_) => self.has_background && self.reads_series(Role::Receiver),
+            Scope::Ends(_) => false,
+        }
+    }
+
+    pub(crate) fn reads_series(&self, role: Role) -> bool {
+        self.program(role).inputs().any(|input| matches!(input, Input::Global(_)))
+    }
+
+    /// The features of the step's reference dyad. Sums of squares are taken around them, so that
+    /// a covariate far from zero loses no digits. With a background, cell features have anchor 0.
+    pub fn anchors(&self, step: usize) -> &[f64] {
+        &self.origin(step)[..self.statistics.len()]
+    }
+
+    /// The statistics of a row whose features are at their anchors, less the reference row's.
+    pub fn offsets(&self, step: usize) -> &[f64] {
+        &self.origin(step)[self.statistics.len()..]
+    }
+
+    fn origin(&self, step: usize) -> &[f64] {
+        let width = self.origins.len() / self.tape.steps;
+        &self.origins[step * width..][..width]
+    }
+
+    /// The memory that it does not share with the columns.
+    pub fn own_bytes(&self) -> f64 {
+        let tape = if self.has_background { 0.0 } else { self.tape.bytes() };
+        tape + (size_of_val(&*self.origins) + size_of_val(&*self.workload.loads)) as f64
+    }
+}
+
+fn scope(risk_sets: &RiskSets, index: usize) -> Scope {
+    match &risk_sets.row_kind {
+        RowKind::Receivers { .. } => {
+            Scope::OfSender((0..risk_sets.steps()).map(|step| risk_sets.chooser(step)).collect())
+        }
+        RowKind::Durations(durations) if durations.process(index).0 == Process::End => {
+            Scope::Ends(durations.mean_ends(index).ceil() as u64)
+        }
+        _ => Scope::All,
+    }
+}
+
+/// If every pair of actors is a row of the block, whether the pairs are directed.
+fn all_pairs(risk_sets: &RiskSets, index: usize) -> Option<bool> {
+    let riskset = match &risk_sets.row_kind {
+        RowKind::Senders(_) => return None,
+        RowKind::Durations(durations) if durations.process(index).0 == Process::End => return None,
+        _ => risk_sets.riskset(),
+    };
+    riskset.is_full().then_some(riskset.is_directed())
+}
+
+/// The sorted dyads that are ever rows of the block.
+fn listed_dyads(risk_sets: &RiskSets, index: usize) -> Result<Vec<Dyad>> {
+    let riskset = match &risk_sets.row_kind {
+        RowKind::Senders(senders) => {
+            return Ok(senders.iter().map(|&it| Dyad::new(it, it)).collect());
+        }
+        RowKind::Durations(durations) if durations.process(index).0 == Process::End => {
+            return Ok(durations.end_dyads(index));
+        }
+        _ => risk_sets.riskset(),
+    };
+    let what =
+        format!("visiting all {} rows of the risk set, as these effects require,", riskset.size());
+    limits::check_memory(&what, riskset.size() as f64 * BYTES_PER_CELL)?;
+    limits::check("the number of cells", riskset.size() as usize, limits::CELLS)?;
+    Ok(riskset.block_dyads(index))
+}
+
+/// The anchors of the first `anchored` features, zeros for the rest, and the offsets, per step.
+fn origins(
+    columns: &TapeColumns,
+    index: usize,
+    features: &[(usize, Expr)],
+    anchored: usize,
+) -> Vec<f64> {
+    let (risk_sets, count) = (&columns.risk_sets, columns.len());
+    // In a single block the reference row is the anchor's own, so its statistics cancel.
+    let wholes = columns.exprs.iter().flatten().filter(|_| columns.exprs.len() > 1);
+    let outputs = features.iter().map(|(_, expr)| expr).chain(wholes);
+    let program = Program::new(outputs, &mut columns.leaves.clone());
+
+    let width = features.len() + count;
+    let mut origins = vec![0.0; risk_sets.steps() * width];
+    let queries = (0..risk_sets.steps()).map(|step| (step, risk_sets.reference(step)));
+    Reader::new(&columns.tape, &program).read(queries, |_, batch, machine| {
+        for (at, &(step, row)) in batch.iter().enumerate() {
+            let (anchors, offsets) = origins[step * width..][..width].split_at_mut(features.len());
+            let whole =
+                |block: usize, k: usize| machine.output(features.len() + block * count + k)[at];
+            for (k, offset) in
+                offsets.iter_mut().enumerate().filter(|_| row.block as usize != index)
+            {
+                *offset = whole(index, k) - whole(row.block as usize, k);
+            }
+            for (feature, &(statistic, _)) in features.iter().enumerate() {
+                match feature < anchored {
+                    _ if statistic == count => {}
+                    true => anchors[feature] = machine.output(feature)[at],
+                    false => offsets[statistic] -= machine.output(feature)[at],
+                }
+            }
+        }
+    });
+    origins
+}

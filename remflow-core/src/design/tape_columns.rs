@@ -1,0 +1,91 @@
+//! The statistics of a model, ready to be read row by row.
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+
+use super::expr::Expr;
+use super::mask::LogCount;
+use super::program::{Leaves, Program};
+use super::reader::{Query, Reader};
+use super::rows::RiskSets;
+use super::tape::Tape;
+use crate::support::error::Result;
+
+#[derive(Debug)]
+pub(crate) struct TapeColumns {
+    pub risk_sets: RiskSets,
+    /// For each block, the expression of each statistic.
+    pub exprs: Vec<Vec<Expr>>,
+    /// For each block, or for none.
+    pub log_counts: Vec<LogCount>,
+    pub(super) leaves: Leaves,
+    pub tape: Arc<Tape>,
+    program: Arc<Program>,
+}
+
+impl TapeColumns {
+    pub fn new(
+        risk_sets: &RiskSets,
+        exprs: Vec<Vec<Expr>>,
+        log_counts: Vec<LogCount>,
+    ) -> Result<Self> {
+        let mut leaves = Leaves::default();
+        let program = Program::new(exprs.iter().flatten(), &mut leaves);
+        // Only blocks read these, but their tracks must be on the tape.
+        Program::new(log_counts.iter().flatten(), &mut leaves);
+        let tape =
+            Arc::new(Tape::new(&leaves, risk_sets.history.actors().len(), risk_sets.steps())?);
+        Ok(Self { risk_sets: risk_sets.clone(), exprs, log_counts, leaves, tape, program })
+    }
+
+    /// The number of statistics.
+    pub fn len(&self) -> usize {
+        self.exprs[0].len()
+    }
+
+    /// The memory of the tape and of the tracks, which hold the same changes.
+    pub fn bytes(&self) -> f64 {
+        2.0 * self.tape.bytes()
+    }
+
+    /// The statistics of one block and then, if there is one, the log of a row's count.
+    pub fn program_of(&self, block: usize) -> Arc<Program> {
+        let log_count = self.log_counts.get(block).cloned().map(|[a, b, c]| a + b + c);
+        Program::new(self.exprs[block].iter().chain(&log_count), &mut self.leaves.clone())
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader::new(&self.tape, &self.program)
+    }
+
+    /// Hands `sink` runs of values: the first query of the run, the statistic and its values.
+    pub fn read(
+        &self,
+        reader: &mut Reader,
+        queries: impl Iterator<Item = Query>,
+        mut sink: impl FnMut(usize, usize, &[f64]),
+    ) {
+        reader.read(queries, |done, batch, machine| {
+            let mut start = 0;
+            for run in batch.chunk_by(|a, b| a.1.block == b.1.block) {
+                for statistic in 0..self.len() {
+                    let values = machine.output(run[0].1.block as usize * self.len() + statistic);
+                    sink(done + start, statistic, &values[start..start + run.len()]);
+                }
+                start += run.len();
+            }
+        });
+    }
+
+    /// A matrix with one row for each of `count` queries.
+    pub fn matrix(&self, count: usize, queries: impl Iterator<Item = Query>) -> Array2<f64> {
+        let mut matrix = Array2::zeros((count, self.len()));
+        self.read(&mut self.reader(), queries, |first, statistic, values| {
+            for (row, &value) in (first..).zip(values) {
+                matrix[[row, statistic]] = value;
+            }
+        });
+        matrix
+    }
+}

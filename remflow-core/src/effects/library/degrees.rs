@@ -1,0 +1,136 @@
+//! Activity and popularity: the weight of an actor's past events.
+
+use crate::data::history::Side;
+use crate::design::{Binary, Expr, PerActor, Unary};
+use crate::effects::Family::Counts;
+use crate::effects::context::Context;
+use crate::effects::{Built, Effect};
+use crate::support::error::Result;
+
+pub(super) const INDEGREE_SENDER: Effect = Effect::new(
+    Counts,
+    "indegreeSender",
+    "The weight of the events that the sender has received.",
+    "in(i)",
+    |cx| degree(cx, RECEIVED, 1.0, |of| of.sender),
+)
+.one_mode_only()
+.with_proportion("in(i) / W");
+
+pub(super) const INDEGREE_RECEIVER: Effect = Effect::new(
+    Counts,
+    "indegreeReceiver",
+    "The weight of the events that the receiver has received.",
+    "in(j)",
+    |cx| degree(cx, RECEIVED, 1.0, |of| of.receiver),
+)
+.directed_only()
+.with_proportion("in(j) / W");
+
+pub(super) const OUTDEGREE_SENDER: Effect = Effect::new(
+    Counts,
+    "outdegreeSender",
+    "The weight of the events that the sender has sent.",
+    "out(i)",
+    |cx| degree(cx, SENT, 1.0, |of| of.sender),
+)
+.directed_only()
+.with_proportion("out(i) / W");
+
+pub(super) const OUTDEGREE_RECEIVER: Effect = Effect::new(
+    Counts,
+    "outdegreeReceiver",
+    "The weight of the events that the receiver has sent.",
+    "out(j)",
+    |cx| degree(cx, SENT, 1.0, |of| of.receiver),
+)
+.one_mode_only()
+.with_proportion("out(j) / W");
+
+pub(super) const TOTALDEGREE_SENDER: Effect = Effect::new(
+    Counts,
+    "totaldegreeSender",
+    "The weight of the events that the sender has sent or received.",
+    "deg(i)",
+    |cx| degree(cx, TOTAL, 2.0, |of| of.sender),
+)
+.directed_only()
+.with_proportion("deg(i) / 2W");
+
+pub(super) const TOTALDEGREE_RECEIVER: Effect = Effect::new(
+    Counts,
+    "totaldegreeReceiver",
+    "The weight of the events that the receiver has sent or received.",
+    "deg(j)",
+    |cx| degree(cx, TOTAL, 2.0, |of| of.receiver),
+)
+.directed_only()
+.with_proportion("deg(j) / 2W");
+
+pub(super) const TOTALDEGREE_DYAD: Effect = Effect::new(
+    Counts,
+    "totaldegreeDyad",
+    "The sum of the two actors' degrees.",
+    "deg(i) + deg(j)",
+    |cx| degree(cx, TOTAL, 2.0, |of| of.combine(Binary::Add)),
+)
+.with_proportion("(deg(i) + deg(j)) / 2W");
+
+pub(super) const DEGREE_MIN: Effect = Effect::new(
+    Counts,
+    "degreeMin",
+    "The smaller of the two actors' degrees.",
+    "min(deg(i), deg(j))",
+    |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Min)),
+)
+.undirected_only()
+.with_proportion("min(deg(i), deg(j)) / W");
+
+pub(super) const DEGREE_MAX: Effect = Effect::new(
+    Counts,
+    "degreeMax",
+    "The larger of the two actors' degrees.",
+    "max(deg(i), deg(j))",
+    |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Max)),
+)
+.undirected_only()
+.with_proportion("max(deg(i), deg(j)) / W");
+
+pub(super) const DEGREE_DIFF: Effect = Effect::new(
+    Counts,
+    "degreeDiff",
+    "The distance between the two actors' degrees.",
+    "abs(deg(i) - deg(j))",
+    |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Sub).map(Unary::Abs)),
+)
+.undirected_only();
+
+/// The sides on which an actor's events count.
+const SENT: &[Side] = &[Side::Sender];
+const RECEIVED: &[Side] = &[Side::Receiver];
+const TOTAL: &[Side] = &Side::BOTH;
+
+/// `combine` makes the statistic from the two actors' degrees. A proportion is of `totals` times
+/// the weight in memory, and 1 / N before any event.
+fn degree(
+    cx: &Context,
+    sides: &'static [Side],
+    totals: f64,
+    combine: fn(PerActor) -> Expr,
+) -> Result<Built> {
+    // An undirected event arrives once in each direction.
+    let sides = if cx.history().is_directed() { sides } else { SENT };
+    let (degrees, factor) = cx.count_actors(move |change, actors| {
+        sides.iter().for_each(|side| actors.apply(side.actor(change.dyad), change.weight));
+    })?;
+    let value = combine(degrees) * factor;
+    if !cx.is_proportion() {
+        return Ok(value.into());
+    }
+    let actors = match sides {
+        [side] => cx.history().riskset().mode(*side).len(),
+        _ => cx.actor_count(),
+    };
+    let at_start = cx.series(move |update| f64::from(update.point == 0) / actors as f64)?;
+    Ok((value * Expr::constant(1.0 / totals) + at_start).into())
+}

@@ -1,0 +1,106 @@
+//! The one list of effects. Formulas, Python's builders and the manual are made from it.
+
+mod active;
+mod actor_covariates;
+mod clock;
+mod degrees;
+mod dyad_covariate;
+mod event_covariate;
+mod four_cycle;
+mod inertia;
+mod ranks;
+mod recency;
+mod same;
+mod shifts;
+mod triads;
+mod type_effects;
+mod user_statistic;
+
+use std::str::FromStr;
+
+use super::Effect;
+use crate::formula::{Formula, parse};
+use crate::support::error::{Error, Result, unknown};
+
+/// Every effect that a formula can name.
+pub static EFFECTS: &[Effect] = &[
+    inertia::INERTIA,
+    inertia::RECIPROCITY,
+    degrees::INDEGREE_SENDER,
+    degrees::INDEGREE_RECEIVER,
+    degrees::OUTDEGREE_SENDER,
+    degrees::OUTDEGREE_RECEIVER,
+    degrees::TOTALDEGREE_SENDER,
+    degrees::TOTALDEGREE_RECEIVER,
+    degrees::TOTALDEGREE_DYAD,
+    degrees::DEGREE_MIN,
+    degrees::DEGREE_MAX,
+    degrees::DEGREE_DIFF,
+    triads::OTP,
+    triads::ITP,
+    triads::OSP,
+    triads::ISP,
+    triads::SP,
+    triads::SP_UNIQUE,
+    four_cycle::FOUR_CYCLE,
+    shifts::AB_AB,
+    shifts::AB_BA,
+    shifts::AB_AY,
+    shifts::AB_BY,
+    shifts::AB_XA,
+    shifts::AB_XB,
+    shifts::AB_XY,
+    shifts::AB_A,
+    shifts::AB_B,
+    shifts::AB_X,
+    recency::CONTINUE,
+    recency::SEND_SENDER,
+    recency::SEND_RECEIVER,
+    recency::RECEIVE_SENDER,
+    recency::RECEIVE_RECEIVER,
+    ranks::SEND,
+    ranks::RECEIVE,
+    actor_covariates::SEND,
+    actor_covariates::RECEIVE,
+    same::SAME,
+    actor_covariates::DIFFERENCE,
+    actor_covariates::AVERAGE,
+    actor_covariates::MINIMUM,
+    actor_covariates::MAXIMUM,
+    dyad_covariate::DYAD,
+    dyad_covariate::TIE,
+    event_covariate::EVENT,
+    clock::CLOCK,
+    user_statistic::USER_STAT,
+    type_effects::FE_TYPE,
+    active::TIE,
+    active::RECIPROCAL_TIE,
+    active::OUTDEGREE_SENDER,
+    active::INDEGREE_RECEIVER,
+    active::TOTALDEGREE_SENDER,
+    active::TOTALDEGREE_RECEIVER,
+    active::TOTALDEGREE_DYAD,
+    active::DEGREE_DYAD,
+    active::DEGREE_MIN,
+    active::DEGREE_MAX,
+    active::OTP,
+    active::ITP,
+    active::OSP,
+    active::ISP,
+    active::SP,
+];
+
+pub(crate) fn find(name: &str) -> Result<&'static Effect> {
+    EFFECTS.iter().find(|effect| effect.name == name).ok_or_else(|| {
+        let names: Vec<&str> = EFFECTS.iter().map(|effect| effect.name).collect();
+        unknown("effect", name, &names)
+    })
+}
+
+impl FromStr for Formula {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse(text, |effect| find(effect).map(drop))
+    }
+}

@@ -1,0 +1,81 @@
+//! Homophily: whether two actors are in the same group.
+
+use rustc_hash::FxHashMap;
+
+use super::actor_covariates::PARAMETERS;
+use crate::data::history::Dyad;
+use crate::design::{Binary, Expr};
+use crate::effects::Family::Covariate;
+use crate::effects::attributes::{Setting, Timeline};
+use crate::effects::context::Context;
+use crate::effects::{Built, Effect};
+use crate::support::error::Result;
+
+pub(super) const SAME: Effect = Effect::new(
+    Covariate,
+    "same",
+    "Whether the two actors have the same value, which may be text.",
+    "1 if x(i) = x(j)",
+    same,
+)
+.taking(PARAMETERS);
+
+/// More pairs than this are compared when they are read, not listed.
+const MOST_PAIRS: u64 = 20_000_000;
+
+fn same(cx: &Context) -> Result<Built> {
+    let timeline = cx.actor_timeline(None)?;
+    let riskset = cx.history().riskset();
+    // With many small groups, listing their pairs spares the evaluators a visit to every dyad.
+    let dyads = cx.actor_count() as u64 * (cx.actor_count() as u64 - 1);
+    let mut budget = MOST_PAIRS.min(dyads / 2);
+    let mut groups = Groups::new(cx.actor_count());
+    let is_affordable = |setting: &Setting<u32>| {
+        groups.assign(setting, |_, _| budget = budget.saturating_sub(1));
+        budget > 0
+    };
+    if riskset.is_full() && !riskset.is_two_mode() && timeline.settings.iter().all(is_affordable) {
+        return listed_pairs(cx, timeline).map(Built::from);
+    }
+    Ok(cx.record_attribute(timeline)?.combine(Binary::Equal).into())
+}
+
+fn listed_pairs(cx: &Context, mut timeline: Timeline<u32>) -> Result<Expr> {
+    let mut groups = Groups::new(cx.actor_count());
+    cx.record_cells(move |update, cells| {
+        for setting in timeline.due(update) {
+            groups.assign(setting, |dyad, value| cells.set(dyad, value));
+        }
+    })
+}
+
+struct Groups {
+    /// The bits of each actor's value.
+    of: Vec<Option<u64>>,
+    members: FxHashMap<u64, Vec<u32>>,
+}
+
+impl Groups {
+    fn new(actors: usize) -> Self {
+        Self { of: vec![None; actors], members: FxHashMap::default() }
+    }
+
+    /// Moves an actor, and calls `set` for each dyad whose value changes.
+    fn assign(&mut self, setting: &Setting<u32>, mut set: impl FnMut(Dyad, f64)) {
+        // Adding zero makes -0 and 0 one group.
+        let (actor, group) = (setting.owner, (setting.value + 0.0).to_bits());
+        let old = self.of[actor as usize].replace(group);
+        if old == Some(group) {
+            return;
+        }
+        for (group, value) in old.map(|old| (old, 0.0)).into_iter().chain([(group, 1.0)]) {
+            let members = self.members.entry(group).or_default();
+            members.retain(|&member| member != actor);
+            for &member in &*members {
+                set(Dyad::new(actor, member), value);
+                set(Dyad::new(member, actor), value);
+            }
+        }
+        self.members.entry(group).or_default().push(actor);
+    }
+}

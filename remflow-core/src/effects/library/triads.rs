@@ -1,0 +1,275 @@
+//! Closure: the weight of the two-step connections between i and j (Butts 2008).
+
+use Direction::{Against, Along};
+use rustc_hash::FxHashMap;
+
+use crate::data::history::{Dyad, Side};
+use crate::effects::Family::{self, Counts};
+use crate::effects::context::Context;
+use crate::effects::memory::{DyadChange, Tally, TimePointUpdate, Weight, WeightChange};
+use crate::effects::on_demand::{OnDemand, PartnerWeights, total};
+use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::support::error::{Result, quoted, refuse};
+
+const UNIQUE: &[Parameter] = &[Parameter::new("unique", ParameterKind::Flag(false))];
+
+pub(super) const OTP: Effect = Effect::new(
+    Counts,
+    "otp",
+    "Outgoing two-paths: the sender has contacted someone who has contacted the receiver.",
+    "sum over h of min(A(i,h), A(h,j))",
+    |cx| two_paths(cx, Along, Along),
+)
+.one_mode_only()
+.taking(UNIQUE);
+
+pub(super) const ITP: Effect = Effect::new(
+    Counts,
+    "itp",
+    "Incoming two-paths: the receiver has contacted someone who has contacted the sender.",
+    "sum over h of min(A(j,h), A(h,i))",
+    |cx| two_paths(cx, Against, Against),
+)
+.one_mode_only()
+.taking(UNIQUE);
+
+pub(super) const OSP: Effect = Effect::new(
+    Counts,
+    "osp",
+    "Outgoing shared partners: both actors have contacted the same others.",
+    "sum over h of min(A(i,h), A(j,h))",
+    |cx| two_paths(cx, Along, Against),
+)
+.one_mode_only()
+.taking(UNIQUE);
+
+pub(super) const ISP: Effect = Effect::new(
+    Counts,
+    "isp",
+    "Incoming shared partners: both actors have been contacted by the same others.",
+    "sum over h of min(A(h,i), A(h,j))",
+    |cx| two_paths(cx, Against, Along),
+)
+.one_mode_only()
+.taking(UNIQUE);
+
+pub(super) const SP: Effect = Effect::new(
+    Counts,
+    "sp",
+    "Shared partners: both actors have met the same others.",
+    "sum over h of min(A(i,h), A(j,h))",
+    |cx| two_paths(cx, Along, Along),
+)
+.undirected_only()
+.taking(UNIQUE);
+
+pub(super) const SP_UNIQUE: Effect = Effect {
+    name: "spUnique",
+    summary: "The number of shared partners.",
+    value: "sp(unique=TRUE)",
+    ..SP
+}
+.taking(&[])
+.replaced_by("sp(unique=TRUE)");
+
+/// How the events of a leg point, on the way from i over h to j.
+#[derive(Clone, Copy)]
+enum Direction {
+    Along,
+    Against,
+}
+
+impl Direction {
+    fn leg(self, event: Dyad) -> Dyad {
+        match self {
+            Along => event,
+            Against => event.reversed(),
+        }
+    }
+}
+
+/// For each actor h, the legs between h and others whose weight is not zero.
+struct Legs {
+    of: Vec<Vec<(u32, Weight)>>,
+    positions: FxHashMap<Dyad, usize>,
+}
+
+impl Legs {
+    fn new(actors: usize) -> Self {
+        Self { of: vec![Vec::new(); actors], positions: FxHashMap::default() }
+    }
+
+    fn set(&mut self, middle: u32, end: u32, weight: Weight) {
+        let legs = &mut self.of[middle as usize];
+        let at = *self.positions.entry(Dyad::new(middle, end)).or_insert(legs.len());
+        if at == legs.len() {
+            legs.push((end, weight));
+        }
+        legs[at].1 = weight;
+        if weight.value == 0.0 {
+            legs.swap_remove(at);
+            self.positions.remove(&Dyad::new(middle, end));
+            self.positions.extend(legs.get(at).map(|&(moved, _)| (Dyad::new(middle, moved), at)));
+        }
+    }
+
+    /// Calls `apply` with each far end of a path through `middle` whose other leg makes `weight`.
+    fn for_each_path(
+        &self,
+        middle: u32,
+        weight: WeightChange,
+        mut apply: impl FnMut(u32, WeightChange),
+    ) {
+        let legs = &self.of[middle as usize];
+        let path =
+            |leg: Weight| WeightChange { old: weight.old.min(leg), new: weight.new.min(leg) };
+        legs.iter().for_each(|&(end, leg)| apply(end, path(leg)));
+        // A negative leg is the minimum even where the other leg is absent.
+        if weight.old.value < 0.0 || weight.new.value < 0.0 {
+            let is_absent =
+                |&end: &u32| end != middle && !self.positions.contains_key(&Dyad::new(middle, end));
+            (0..self.of.len() as u32)
+                .filter(is_absent)
+                .for_each(|end| apply(end, path(Weight::default())));
+        }
+    }
+}
+
+/// Among fewer actors, even all dyads take little memory.
+const MANY_ACTORS: usize = 2000;
+
+/// One hub joins all who lead to it with all whom it leads to, which may be too many dyads.
+fn check_hubs(cx: &Context, first: Direction, second: Direction) -> Result<()> {
+    let (mut sums, mut legs) =
+        (FxHashMap::<Dyad, Tally>::default(), vec![[0i64; 2]; cx.actor_count()]);
+    cx.check_keys(|change| {
+        let sum = sums.entry(change.dyad).or_default().apply(change.weight);
+        let gained = i64::from(sum.new.value > 0.0) - i64::from(sum.old.value > 0.0);
+        let middles = [first.leg(change.dyad).receiver, second.leg(change.dyad).sender];
+        let paths = |(side, middle): (usize, u32)| {
+            let legs = &mut legs[middle as usize];
+            legs[side] += gained;
+            (legs[0] * legs[1] - legs[0].min(legs[1])) as u64
+        };
+        middles.into_iter().enumerate().map(paths).max().unwrap_or(0)
+    })
+}
+
+/// The minimum of two legs is no weight of a path if one is negative: it is negative even where
+/// the other leg is absent.
+pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
+    let (history, mut sums) = (cx.history(), FxHashMap::<Dyad, Tally>::default());
+    if cx.call.effect.family == Family::Active || history.events().iter().all(|it| it.weight >= 0.0)
+    {
+        return Ok(());
+    }
+    cx.walk(|update| {
+        for change in &update.changes {
+            sums.entry(change.dyad).or_default().apply(change.weight);
+        }
+        for DyadChange { dyad, weight } in &update.changes {
+            let sum = sums[dyad].get();
+            let size = weight.old.in_units(sum.exponent).abs() + weight.new.in_units(sum.exponent).abs();
+            // 0.3 − 0.1 − 0.2 is below 0 only by rounding.
+            if sum.value < -1e-12 * size {
+                let [sender, receiver] =
+                    [dyad.sender, dyad.receiver].map(|id| quoted(&history.actors()[id as usize]));
+                refuse!(
+                    "the weights from {sender} to {receiver} add up to a negative number, of which no path \
+                     can be made; give the sign as a type and use consider_type='separate'"
+                );
+            }
+        }
+        Ok(())
+    })
+}
+
+fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
+    let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
+    let takes_negative = cx.setup.takes_negative_paths;
+    if !takes_negative {
+        refuse_negative_ties(cx)?;
+    }
+    if cx.is_sampled() {
+        let sides = [
+            if matches!(first, Along) { Side::Sender } else { Side::Receiver },
+            if matches!(second, Along) { Side::Receiver } else { Side::Sender },
+        ];
+        let has_negative =
+            takes_negative && !is_unique && cx.history().events().iter().any(|it| it.weight < 0.0);
+        let paths =
+            Paths { ties: PartnerWeights::new(cx.actor_count()), sides, is_unique, has_negative };
+        return Ok(cx.on_demand(paths, has_negative).into());
+    }
+    if cx.actor_count() > MANY_ACTORS && cx.history().riskset().is_full() {
+        check_hubs(cx, first, second)?;
+    }
+    let as_leg = move |sum: Weight| match () {
+        () if is_unique => Weight::plain(f64::from(sum.value > 0.0)),
+        () if takes_negative => sum,
+        () => sum.positive_part(),
+    };
+    let mut sums = FxHashMap::<Dyad, Tally>::default();
+    let (mut into, mut out_of) = (Legs::new(cx.actor_count()), Legs::new(cx.actor_count()));
+    let paths = cx.count_cells(move |change, cells| {
+        let sum = sums.entry(change.dyad).or_default().apply(change.weight);
+        let weight = WeightChange { old: as_leg(sum.old), new: as_leg(sum.new) };
+        if weight.is_idle() {
+            return;
+        }
+        let mut apply = |i: u32, j: u32, path: WeightChange| {
+            if i != j {
+                cells.apply(Dyad::new(i, j), path);
+            }
+        };
+        let Dyad { sender: i, receiver: h } = first.leg(change.dyad);
+        out_of.for_each_path(h, weight, |j, path| apply(i, j, path));
+        into.set(h, i, weight.new);
+        let Dyad { sender: h, receiver: j } = second.leg(change.dyad);
+        into.for_each_path(h, weight, |i, path| apply(i, j, path));
+        out_of.set(h, j, weight.new);
+    })?;
+    Ok(paths.into())
+}
+
+/// The paths of one dyad, from the partners of its less busy actor.
+#[derive(Clone)]
+struct Paths {
+    ties: PartnerWeights,
+    /// The side of each of the dyad's actors in its leg.
+    sides: [Side; 2],
+    is_unique: bool,
+    has_negative: bool,
+}
+
+impl OnDemand for Paths {
+    fn update(&mut self, update: &TimePointUpdate) {
+        self.ties.update(update);
+    }
+
+    fn value(&self, dyad: Dyad, unit: Weight) -> f64 {
+        let mut ends = [(self.sides[0], dyad.sender), (self.sides[1], dyad.receiver)];
+        ends.sort_by_key(|&(side, actor)| self.ties.count(side, actor));
+        let [near, far] = ends;
+        let paths = self
+            .ties
+            .of(near.0, near.1)
+            .filter_map(|(middle, leg)| Some(self.ties.between(far.0, far.1, middle)?.min(leg())));
+        let paths = paths.map(|path| if self.has_negative { path } else { path.positive_part() });
+        if self.is_unique {
+            return paths.filter(|path| path.value > 0.0).count() as f64;
+        }
+        // A negative leg is the minimum even where the other leg is absent.
+        let both_ways = [(near, far), (far, near)].into_iter().filter(|_| self.has_negative);
+        let halves = both_ways.flat_map(|(own, other)| {
+            let is_alone = move |middle: u32| {
+                middle != other.1 && self.ties.between(other.0, other.1, middle).is_none()
+            };
+            self.ties
+                .of(own.0, own.1)
+                .filter(move |it| is_alone(it.0))
+                .map(|(_, leg)| leg().min(Weight::default()))
+        });
+        total(paths.chain(halves), unit)
+    }
+}

@@ -1,0 +1,199 @@
+//! The walk through a history that tells effects what enters and leaves memory.
+
+mod counts;
+mod weight;
+
+use crate::data::history::{Dyad, History, Model, PastEvents, Rounding, When};
+use crate::formula::Memory;
+
+pub(crate) use counts::{CountState, Counts};
+pub(crate) use weight::{Tally, Weight, WeightChange};
+
+/// Under decay, the doublings after which weights move to a larger power of two.
+const DOUBLINGS_PER_EXPONENT: f64 = 128.0;
+
+/// Beyond this many half-lives, a longer gap makes no difference to any float.
+const ENDLESS_GAP: f64 = 1e6;
+
+/// An event enters or leaves memory.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DyadChange {
+    pub dyad: Dyad,
+    pub weight: WeightChange,
+}
+
+/// What is new at a time point, or during the wait before it. An undirected event appears once in
+/// each direction. One time point may be told several times, with a later state.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TimePointUpdate {
+    /// The number of this time point, from 0.
+    pub point: usize,
+    pub when: When,
+    /// The reading of the previous time point.
+    pub then: f64,
+    /// What an event of weight 1 would weigh now: the unit in which statistics are counted.
+    pub unit: Weight,
+    /// The events of then, in order, whatever their weight and the memory.
+    pub latest: Vec<Dyad>,
+    hides_latest: bool,
+    pub changes: Vec<DyadChange>,
+}
+
+impl TimePointUpdate {
+    /// Those of the latest events that shifts see. In an actor model memory limits them.
+    pub fn previous(&self) -> &[Dyad] {
+        if self.hides_latest { &[] } else { &self.latest }
+    }
+}
+
+/// The events that one statistic counts.
+#[derive(Debug, Clone)]
+pub(crate) struct Past {
+    memory: Memory,
+    /// Whether the lengths of the memory are numbers of time points.
+    counts_points: bool,
+    /// If set, events of other types are left out.
+    kind: Option<u32>,
+    directions: usize,
+    forgets_latest: bool,
+    /// Whether weights decay after the latest time point.
+    is_continuous: bool,
+    rounding: Rounding,
+    /// Memory holds these time points.
+    remembered: std::ops::Range<usize>,
+    growth: Growth,
+    /// The weight of an event of weight 1 at the latest time point.
+    latest_unit: Weight,
+    update: TimePointUpdate,
+}
+
+impl Past {
+    pub fn new(history: &History, memory: Memory, kind: Option<u32>) -> Self {
+        let (memory, counts_points) = memory.in_own_unit();
+        Self {
+            memory,
+            counts_points,
+            kind,
+            directions: if history.is_directed() { 1 } else { 2 },
+            forgets_latest: history.model() == Model::Actor,
+            is_continuous: history.is_continuous(),
+            rounding: history.rounding(),
+            remembered: 0..0,
+            growth: Growth::default(),
+            latest_unit: Weight::plain(1.0),
+            update: TimePointUpdate { unit: Weight::plain(1.0), ..TimePointUpdate::default() },
+        }
+    }
+
+    /// The next reading at which one of the time points so far enters or leaves memory.
+    pub fn next_change(&self, readings: &[f64]) -> f64 {
+        let next =
+            [self.remembered.end, self.remembered.start].into_iter().zip(self.memory.bounds());
+        let change =
+            |(point, age): (usize, f64)| Some(self.rounding.after(readings.get(point)? + age));
+        next.filter(|_| !self.counts_points).filter_map(change).fold(f64::INFINITY, f64::min)
+    }
+
+    /// Counts ages up to another reading of the same piece of a wait. Nothing else changes.
+    pub fn drift(&mut self, now: f64) -> &TimePointUpdate {
+        self.update.changes.clear();
+        self.age(now)
+    }
+
+    fn age(&mut self, now: f64) -> &TimePointUpdate {
+        let (update, unit) = (&mut self.update, self.latest_unit);
+        update.when.now = now;
+        update.unit = match self.memory {
+            Memory::Decay(half_life) if self.is_continuous && update.point > 0 => {
+                let age = if self.counts_points { 1.0 } else { now - update.then };
+                let doublings = (age / half_life).min(ENDLESS_GAP);
+                let whole =
+                    if doublings < DOUBLINGS_PER_EXPONENT { 0.0 } else { doublings.floor() };
+                Weight {
+                    value: unit.value * (doublings - whole).exp2(),
+                    exponent: unit.exponent + whole as i64,
+                }
+            }
+            _ => unit,
+        };
+        update
+    }
+
+    /// Moves on to `point`, which is this time point or the next. `log` has all before it.
+    pub fn advance(&mut self, log: PastEvents, point: usize, when: When) -> &TimePointUpdate {
+        let [enters_after, leaves_after] = self.memory.bounds();
+        let first_not_older = |from: usize, age: f64| {
+            let is_young = |&then: &usize| match self.counts_points {
+                true => (point - then) as f64 <= age,
+                false => {
+                    age > 0.0 && when.state.reading < self.rounding.after(log.readings[then] + age)
+                }
+            };
+            (from..point).find(is_young).unwrap_or(point)
+        };
+        let old = self.remembered.clone();
+        let new = first_not_older(old.start, leaves_after)..first_not_older(old.end, enters_after);
+        let (kind, directions, update) = (self.kind, self.directions, &mut self.update);
+        let events = |point: usize| {
+            let events = log.events[log.starts[point]..log.starts[point + 1]].iter();
+            events.filter(move |event| kind.is_none_or(|kind| kind == event.kind)).flat_map(
+                move |event| {
+                    [event.dyad, event.dyad.reversed()]
+                        .into_iter()
+                        .take(directions)
+                        .map(|dyad| (dyad, event.weight))
+                },
+            )
+        };
+        if point > update.point {
+            update.then = log.readings[point - 1];
+            update.latest.clear();
+            update.latest.extend(events(point - 1).map(|(dyad, _)| dyad));
+            if let Memory::Decay(half_life) = self.memory {
+                let then = if self.counts_points { point as f64 } else { update.then };
+                self.latest_unit = self.growth.at(then, half_life);
+            }
+        }
+        // Under decay only the latest events enter, and without it the unit is always 1.
+        let unit = self.latest_unit;
+        let weights = |point| {
+            let events = events(point).filter(|&(_, weight)| weight != 0.0);
+            events.map(move |(dyad, weight)| (dyad, Weight { value: weight * unit.value, ..unit }))
+        };
+        update.changes.clear();
+        for (dyad, old) in (old.start..new.start.min(old.end)).flat_map(weights) {
+            update
+                .changes
+                .push(DyadChange { dyad, weight: WeightChange { old, ..WeightChange::default() } });
+        }
+        for (dyad, new) in (old.end.max(new.start)..new.end).flat_map(weights) {
+            update
+                .changes
+                .push(DyadChange { dyad, weight: WeightChange { new, ..WeightChange::default() } });
+        }
+        update.hides_latest = self.forgets_latest && !(point > 0 && new.contains(&(point - 1)));
+        (update.point, update.when, self.remembered) = (point, when, new);
+        self.age(when.now)
+    }
+}
+
+/// 2^(t / half-life) for rising times t, up to a common factor.
+#[derive(Debug, Clone, Default)]
+struct Growth {
+    exponent: i64,
+    since: Option<f64>,
+    carried: f64,
+}
+
+impl Growth {
+    fn at(&mut self, time: f64, half_life: f64) -> Weight {
+        let since = *self.since.get_or_insert(time);
+        let mut doublings = (self.carried + (time - since) / half_life).min(ENDLESS_GAP);
+        if doublings >= DOUBLINGS_PER_EXPONENT {
+            self.exponent += doublings as i64;
+            doublings = doublings.fract();
+            (self.since, self.carried) = (Some(time), doublings);
+        }
+        Weight { value: doublings.exp2(), exponent: self.exponent }
+    }
+}

@@ -1,0 +1,221 @@
+//! A sum of expressions on every row of a block, kept up to date as raw values change.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::values::{LiveValues, NO_CELL};
+use crate::data::history::{Dyad, RiskSet, Row, Side};
+use crate::design::{ABSENT, BATCH, Expr, Input, Leaves, Machine, Program, Split};
+use crate::math::simd::Isa;
+use crate::support::error::Result;
+use crate::support::limits;
+
+/// What a listed row takes in the store, in its field and in drawing from it.
+const BYTES_PER_ROW: f64 = 128.0;
+
+/// A predictor at or below this belongs to no row at risk.
+pub(super) const NOT_AT_RISK: f64 = ABSENT / 2.0;
+
+/// The dyads that a field has values for.
+pub(super) enum Extent {
+    /// Those of a risk set: of one type, or of all together.
+    Rows(RiskSet, Option<usize>),
+    /// Each of these actors, as the dyad from itself to itself.
+    Actors(Vec<u32>),
+    /// Any that have a cell. The expression itself must say which are rows.
+    Cells,
+}
+
+/// The value of a row is `global` plus a part of its sender, of its receiver and of its cell.
+pub(super) struct LiveExpression {
+    /// For the three parts, and for `global`.
+    programs: [Arc<Program>; 4],
+    machines: [Machine; 4],
+    extent: Extent,
+    /// Whether a dyad without a cell is a row.
+    pub has_background: bool,
+    /// Whether each undirected row appears in both orders, and so counts half.
+    pub is_mirrored: bool,
+    /// For the first cells, how many rows each is.
+    copies: Vec<u32>,
+    other_copies: u32,
+    pub global: f64,
+    /// A cell that is no row has [`ABSENT`].
+    pub parts: [Vec<f64>; 3],
+    /// The senders, receivers and cells that the latest update changed, unless it renewed all.
+    pub changed: Option<[Vec<u32>; 3]>,
+    rows: Vec<(Dyad, u32)>,
+}
+
+impl LiveExpression {
+    /// It is ready once it is [`attach`](Self::attach)ed to a store of `leaves`.
+    pub fn new(terms: impl IntoIterator<Item = Expr>, extent: Extent, leaves: &mut Leaves) -> Self {
+        let (mut parts, mut is_sparse) = ([const { Vec::new() }; 4], true);
+        for term in terms {
+            let split = Split::of(&term).unwrap_or_else(|| {
+                is_sparse = false;
+                Split::cell(term)
+            });
+            let own = [split.sender, split.receiver, split.cell, split.global];
+            parts.iter_mut().zip(own).for_each(|(terms, own)| terms.push(own));
+        }
+        let programs = parts.map(|terms| {
+            Program::new(
+                [&terms.into_iter().tree_reduce(|a, b| a + b).unwrap_or(Expr::constant(0.0))],
+                leaves,
+            )
+        });
+        let pairs = match &extent {
+            Extent::Rows(riskset, block) if is_sparse && riskset.is_full() => {
+                Some((riskset.is_directed(), block.map_or(riskset.blocks() as u32, |_| 1)))
+            }
+            _ => None,
+        };
+        Self {
+            machines: programs.each_ref().map(|program| Machine::new(program, Isa::best())),
+            programs,
+            has_background: pairs.is_some(),
+            is_mirrored: pairs.is_some_and(|(is_directed, _)| !is_directed),
+            copies: Vec::new(),
+            other_copies: pairs
+                .map_or(u32::from(matches!(extent, Extent::Cells)), |(_, blocks)| blocks),
+            extent,
+            global: 0.0,
+            parts: Default::default(),
+            changed: None,
+            rows: Vec::new(),
+        }
+    }
+
+    /// Gives each listed row a cell.
+    pub fn attach(&mut self, store: &mut LiveValues) -> Result<()> {
+        self.copies = vec![0; store.actors()];
+        let dyads: Box<dyn Iterator<Item = Dyad>> = match &self.extent {
+            Extent::Rows(riskset, block) if !self.has_background => {
+                let positions =
+                    block.map_or(0..riskset.size(), |block| riskset.block_positions(block));
+                let rows = (positions.end - positions.start) as usize;
+                let what =
+                    format!("following all {rows} rows of the risk set, as these effects require,");
+                limits::check_memory_or(
+                    &what,
+                    rows as f64 * BYTES_PER_ROW,
+                    "try a smaller risk set",
+                )?;
+                limits::check("the number of cells", rows, limits::CELLS)?;
+                Box::new(riskset.rows_in(positions).map(|row: Row| row.dyad))
+            }
+            Extent::Actors(actors) => Box::new(actors.iter().map(|&actor| Dyad::new(actor, actor))),
+            _ => return Ok(()),
+        };
+        for cell in dyads.map(|dyad| store.add(dyad) as usize) {
+            self.copies.resize(self.copies.len().max(cell + 1), 0);
+            self.copies[cell] += 1;
+        }
+        Ok(())
+    }
+
+    /// How many rows a cell is; with [`NO_CELL`], a dyad of the background.
+    pub fn copies(&self, cell: u32) -> u32 {
+        self.copies.get(cell as usize).copied().unwrap_or(self.other_copies)
+    }
+
+    /// The cell part of any dyad.
+    pub fn of_cell(&self, cell: u32) -> f64 {
+        match cell {
+            NO_CELL if self.has_background => 0.0,
+            NO_CELL => ABSENT,
+            _ => self.parts[2][cell as usize],
+        }
+    }
+
+    /// Takes in what has changed in the store.
+    pub fn update(&mut self, store: &LiveValues) {
+        let (update, known) = (&store.changed, self.parts[2].len());
+        let is_moved = |input: &Input| matches!(input, Input::Global(own) if update.series.iter().any(|it| Arc::ptr_eq(it, own)));
+        if known == 0 || self.programs[..3].iter().any(|program| program.inputs().any(is_moved)) {
+            self.changed = None;
+            return self.renew(store, 0..store.actors() as u32, 0..store.dyads.len() as u32);
+        }
+        let mut changed = self.changed.take().unwrap_or_default();
+        changed.iter_mut().for_each(Vec::clear);
+        changed[2]
+            .extend(update.cells.iter().copied().chain(known as u32..store.dyads.len() as u32));
+        for (&(actor, leaf), side) in update.actors.iter().cartesian_product(Side::BOTH) {
+            let reads = |program: &Program| {
+                program.inputs().any(|input| match (input, side) {
+                    (&Input::Sender(own), Side::Sender)
+                    | (&Input::Receiver(own), Side::Receiver) => own == leaf,
+                    _ => false,
+                })
+            };
+            changed[side as usize].extend(reads(&self.programs[side as usize]).then_some(actor));
+            if reads(&self.programs[2]) {
+                changed[2].extend(store.list(side, actor).iter().map(|&(_, cell)| cell));
+            }
+        }
+        self.compute_global(store);
+        for (part, owners) in changed.iter_mut().enumerate() {
+            owners.sort_unstable();
+            owners.dedup();
+            self.compute(store, part, owners.iter().copied());
+        }
+        self.changed = Some(changed);
+    }
+
+    /// Makes just the rows of one sender right, whatever has changed.
+    pub fn update_row(&mut self, store: &LiveValues, sender: u32) {
+        self.renew(
+            store,
+            sender..sender + 1,
+            store.list(Side::Sender, sender).iter().map(|&(_, cell)| cell),
+        );
+    }
+
+    fn renew(
+        &mut self,
+        store: &LiveValues,
+        senders: std::ops::Range<u32>,
+        cells: impl Iterator<Item = u32>,
+    ) {
+        self.compute_global(store);
+        self.compute(store, 0, senders);
+        self.compute(store, 1, 0..store.actors() as u32);
+        self.compute(store, 2, cells);
+    }
+
+    fn compute_global(&mut self, store: &LiveValues) {
+        store.run(&mut self.machines[3], &[(Dyad::new(0, 0), NO_CELL)]);
+        self.global = self.machines[3].output(0)[0];
+    }
+
+    fn compute(&mut self, store: &LiveValues, part: usize, mut owners: impl Iterator<Item = u32>) {
+        self.parts[part].resize(if part == 2 { store.dyads.len() } else { store.actors() }, 0.0);
+        loop {
+            // An actor has the cell with its own number.
+            self.rows.clear();
+            self.rows.extend(
+                owners.by_ref().take(BATCH).map(|owner| (store.dyads[owner as usize], owner)),
+            );
+            if self.rows.is_empty() {
+                return;
+            }
+            store.run(&mut self.machines[part], &self.rows);
+            for (&(_, owner), &value) in self.rows.iter().zip(self.machines[part].output(0)) {
+                let is_row = part < 2 || self.copies(owner) > 0;
+                self.parts[part][owner as usize] = if is_row { value } else { ABSENT };
+            }
+        }
+    }
+
+    /// For each receiver, its part and that of its cell with `sender`.
+    pub fn row(&self, store: &LiveValues, sender: u32, out: &mut Vec<f64>) {
+        let (of_receivers, otherwise) = (&self.parts[1], self.of_cell(NO_CELL));
+        out.clear();
+        out.extend(of_receivers.iter().map(|own| own + otherwise));
+        for &(receiver, cell) in store.list(Side::Sender, sender) {
+            out[receiver as usize] = of_receivers[receiver as usize] + self.of_cell(cell);
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! A model at one moment of a history, which can be moved on by any event.
+
+use super::Forecast;
+use super::active::Active;
+use super::expression::{Extent, LiveExpression};
+use super::presence::LivePresence;
+use super::standardiser::Standardiser;
+use super::stream::{EventStream, Record};
+use super::values::{LeafSlot, LiveValues};
+use crate::data::history::{Dyad, Event, History, Model, PastEvents, Process, Side, When};
+use crate::design::{Expr, Leaves, Machine, Motion, Program, RowKind};
+use crate::effects::{EventFilter, LiveEffect, Notes};
+use crate::math::simd::Isa;
+use crate::statistics::{Part, Shift};
+use crate::support::control::Control;
+use crate::support::error::Result;
+
+/// The predictor of one kind of row.
+pub(super) struct LiveBlock {
+    pub field: LiveExpression,
+    pub part: Part,
+    pub is_end: bool,
+    /// The type of its rows, in a risk set extended by type.
+    pub kind: u32,
+    /// Each statistic times its coefficient, and the position of the first among all names.
+    terms: (Machine, usize),
+}
+
+/// The records that some effects see.
+struct EventLog {
+    filter: EventFilter,
+    psi: f64,
+    starts: Vec<usize>,
+    events: Vec<Event>,
+}
+
+impl EventLog {
+    fn add(&mut self, record: &Record, reading: f64) {
+        let Some((process, is_of_active)) = self.filter else {
+            return self.events.push(record.event);
+        };
+        let weight = match (is_of_active, record.is_end) {
+            (true, is_end) => {
+                if is_end {
+                    -1.0
+                } else {
+                    1.0
+                }
+            }
+            (false, true) => record.event.weight_at_end(reading - record.start, self.psi),
+            (false, false) => 0.0,
+        };
+        let dyad = if process == Process::End { record.ending } else { record.event.dyad };
+        self.events.push(Event { dyad, weight, ..record.event });
+    }
+}
+
+pub(super) struct LiveModel {
+    pub history: History,
+    pub store: LiveValues,
+    pub rates: Vec<LiveBlock>,
+    pub presence: LivePresence,
+    pub active: Option<Active>,
+    pub motion: Motion,
+    /// The readings of the time points so far.
+    readings: Vec<f64>,
+    event_logs: Vec<EventLog>,
+    /// Each with its event log, its slot and the value of its series.
+    live_effects: Vec<(LiveEffect, usize, Option<LeafSlot>, f64)>,
+    standardisers: Vec<Standardiser>,
+}
+
+impl LiveModel {
+    /// Before any event. `coefficients` are those of all parts.
+    pub fn new(
+        model: &Forecast,
+        coefficients: &[f64],
+        blocked: &[u32],
+        control: &Control,
+    ) -> Result<Self> {
+        let (history, mut leaves, mut notes) =
+            (&model.history, Leaves::default(), Notes::default());
+        let presence = LivePresence::new(history, blocked);
+        let active = (history.model() == Model::Duration).then(|| Active::new(history));
+        let (mut rates, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
+        model.instant_ends().into_iter().for_each(|it| coefficients[it.column] -= it.gain);
+        for part in &model.parts {
+            let (risk_sets, exprs) = part.build(history, &mut notes, control)?;
+            let (shifts, units) = (part.shifts(), part.units()?);
+            for (block, exprs) in exprs.iter().enumerate() {
+                let (process, kind) = match &risk_sets.row_kind {
+                    RowKind::Durations(durations) => durations.process(block),
+                    _ => (Process::Start, block),
+                };
+                let weighted = exprs
+                    .iter()
+                    .zip(&coefficients[first..])
+                    .map(|(x, &beta)| x.clone() * Expr::constant(beta));
+                let weighted = Vec::from_iter(weighted);
+                let (extent, sides) = match &risk_sets.row_kind {
+                    _ if process == Process::End => (Extent::Cells, 0),
+                    RowKind::Senders(senders) => (Extent::Actors(senders.to_vec()), 1),
+                    _ => (Extent::Rows(history.riskset().clone(), Some(kind)), 2),
+                };
+                let masks = Side::BOTH.into_iter().take(sides).map(|side| presence.mask(side));
+                let masks = masks.chain(active.as_ref().map(|active| active.mask(process, kind)));
+                let offsets = shifts
+                    .chunks(1)
+                    .map(|it| Shift::offset(it, &risk_sets, block, exprs, units.as_ref()));
+                let field = LiveExpression::new(
+                    weighted.iter().cloned().chain(offsets).chain(masks),
+                    extent,
+                    &mut leaves,
+                );
+                let terms =
+                    (Machine::new(&Program::new(&weighted, &mut leaves), Isa::best()), first);
+                rates.push(LiveBlock {
+                    field,
+                    part: part.part(),
+                    is_end: process == Process::End,
+                    kind: kind as u32,
+                    terms,
+                });
+            }
+            first += exprs[0].len();
+        }
+        let mut standardisers = Vec::from_iter(
+            notes.standards.into_iter().map(|it| Standardiser::new(it, &mut leaves)),
+        );
+        let mut store = LiveValues::new(leaves, history.actors().len());
+        let fields = rates
+            .iter_mut()
+            .map(|it| &mut it.field)
+            .chain(standardisers.iter_mut().map(|it| &mut it.field));
+        fields.into_iter().try_for_each(|field| field.attach(&mut store))?;
+        let (mut event_logs, mut live_effects) = (Vec::<EventLog>::new(), Vec::new());
+        for live_effect in notes.live_effects {
+            let event_log = event_logs
+                .iter()
+                .position(|it| it.filter == live_effect.filter)
+                .unwrap_or_else(|| {
+                    let psi =
+                        live_effect.filter.map_or(1.0, |(process, _)| model.parts[0].psi(process));
+                    event_logs.push(EventLog {
+                        filter: live_effect.filter,
+                        psi,
+                        starts: vec![0],
+                        events: Vec::new(),
+                    });
+                    event_logs.len() - 1
+                });
+            let slot = store.slot(&live_effect.leaf);
+            live_effects.push((live_effect, event_log, slot, 0.0));
+        }
+        let (history, motion, readings) = (history.clone(), notes.motion, Vec::new());
+        Ok(Self {
+            history,
+            store,
+            rates,
+            presence,
+            active,
+            motion,
+            readings,
+            event_logs,
+            live_effects,
+            standardisers,
+        })
+    }
+
+    /// Takes in the first `points` time points of a stream.
+    pub fn replay(&mut self, stream: &EventStream, points: usize, control: &Control) -> Result<()> {
+        for (point, &moment) in stream.moments[..points].iter().enumerate() {
+            self.update(When::at(moment));
+            self.record(moment.reading, stream.at(point));
+            control.check()?;
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, when: When) {
+        for (live_effect, event_log, _, series) in &mut self.live_effects {
+            let (event_log, point) = (&self.event_logs[*event_log], self.readings.len());
+            let log = PastEvents {
+                readings: &self.readings,
+                starts: &event_log.starts,
+                events: &event_log.events,
+            };
+            *series = live_effect.rule.update(live_effect.past.advance(log, point, when));
+        }
+    }
+
+    /// How many rows the rate of a dyad stands for: among the ends, its active events.
+    pub fn rows_of(&self, rates: &LiveBlock, dyad: Dyad) -> usize {
+        self.active.as_ref().filter(|_| rates.is_end).map_or(1, |it| it.rows_of(rates.kind, dyad))
+    }
+
+    /// The reading of the latest time point, if there is one.
+    pub fn latest(&self) -> Option<f64> {
+        self.readings.last().copied()
+    }
+
+    /// The first reading after `due`, at which it is open, from which something has changed.
+    pub fn next_change(&self, due: f64) -> f64 {
+        let cuts = &self.motion.cuts;
+        let of_tables = cuts.get(cuts.partition_point(|&cut| cut <= due)).copied();
+        let of_windows = self.live_effects.iter().filter(|_| self.history.is_continuous());
+        let of_windows = of_windows.map(|it| it.0.past.next_change(&self.readings));
+        let of_rows = self.presence.next_change().min(self.history.period().next_change(due));
+        of_windows.chain(of_tables).fold(of_rows, f64::min)
+    }
+
+    /// Makes the rates those of the next time point, read at `when`. Only ages may go back. The
+    /// choices of receivers wait unless `with_choices`.
+    pub fn open(&mut self, when: When, with_choices: bool) {
+        self.update(when);
+        let store = &mut self.store;
+        for (live_effect, _, slot, series) in &mut self.live_effects {
+            live_effect.rule.drain(&mut |dyad, value| {
+                slot.iter().for_each(|&slot| store.set(slot, dyad, value))
+            });
+            store.set_series(&live_effect.series, *series);
+        }
+        self.presence
+            .update(if self.history.reads_ranks() { when.state.date } else { when.due }, store);
+        for it in self.standardisers.iter_mut().filter(|it| with_choices || !it.is_choice()) {
+            it.field.update(store);
+            it.apply(store, &self.presence.present, 0..store.actors() as u32);
+        }
+        for it in self.rates.iter_mut().filter(|it| with_choices || it.part != Part::Receiver) {
+            it.field.update(store);
+        }
+        store.changed = Default::default();
+    }
+
+    /// The predictor of each receiver in a choice of `sender`, up to a constant.
+    pub fn choice(&mut self, sender: u32, logs: &mut Vec<f64>) {
+        for it in self.standardisers.iter_mut().filter(|it| it.is_choice()) {
+            it.field.update_row(&self.store, sender);
+            it.apply(&mut self.store, &self.presence.present, sender..sender + 1);
+        }
+        let field = &mut self.rates.last_mut().expect("an actor model has parts").field;
+        field.update_row(&self.store, sender);
+        field.row(&self.store, sender, logs);
+    }
+
+    /// Ends the open time point with these records, the starts first.
+    pub fn record<'a>(&mut self, reading: f64, records: impl Iterator<Item = &'a Record>) {
+        for record in records {
+            self.event_logs.iter_mut().for_each(|event_log| event_log.add(record, reading));
+            self.active.iter_mut().for_each(|active| active.record(record, &mut self.store));
+            record.event.actors().into_iter().for_each(|actor| self.presence.see(actor));
+        }
+        self.event_logs
+            .iter_mut()
+            .for_each(|event_log| event_log.starts.push(event_log.events.len()));
+        self.readings.push(reading);
+    }
+
+    /// Each statistic's share of the predictor of a row, with its position among all names.
+    pub fn terms(&mut self, rates: usize, dyad: Dyad) -> impl Iterator<Item = (usize, f64)> {
+        let (machine, first) = &mut self.rates[rates].terms;
+        self.store.run(machine, &[(dyad, self.store.cell(dyad))]);
+        (0..machine.outputs()).map(|k| (*first + k, machine.output(k)[0]))
+    }
+}

@@ -1,0 +1,91 @@
+//! Who can take part at the present moment.
+
+use itertools::Itertools;
+
+use super::values::LiveValues;
+use crate::data::history::{Dyad, History, Side};
+use crate::design::{ABSENT, ActorKeys, Expr, Leaf};
+
+pub(super) struct LivePresence {
+    history: History,
+    /// For each side, 1 for an actor who cannot be on it.
+    leaves: [Leaf; 2],
+    /// For each side, who is present. Unlike the leaves, it ignores that some are blocked.
+    pub present: [Vec<bool>; 2],
+    is_blocked: Vec<bool>,
+    /// For each actor, its stays that go on.
+    stays: Vec<i32>,
+    /// The dates at which a stay begins or ends, the next last.
+    changes: Vec<(f64, u32, i32)>,
+    /// The actors whose leaves are out of date.
+    stale: Vec<u32>,
+}
+
+impl LivePresence {
+    pub fn new(history: &History, blocked: &[u32]) -> Self {
+        let actors = history.actors().len();
+        let stays = history
+            .presence()
+            .filter(|_| !history.enters_by_event())
+            .into_iter()
+            .flat_map(|it| &it.stays);
+        let changes =
+            stays.flat_map(|stay| [(stay.from, stay.actor, 1), (stay.to, stay.actor, -1)]);
+        let mut is_blocked = vec![false; actors];
+        blocked.iter().for_each(|&actor| is_blocked[actor as usize] = true);
+        Self {
+            history: history.clone(),
+            leaves: [(); 2].map(|()| Leaf::empty::<ActorKeys>(history)),
+            present: [vec![false; actors], vec![false; actors]],
+            is_blocked,
+            stays: vec![history.presence().is_none().into(); actors],
+            changes: changes.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect(),
+            stale: (0..actors as u32).collect(),
+        }
+    }
+
+    /// What a predictor gains from the actor on one side.
+    pub fn mask(&self, side: Side) -> Expr {
+        self.leaves[side as usize].on(side) * Expr::constant(ABSENT)
+    }
+
+    pub fn has_entered(&self, actor: u32) -> bool {
+        self.stays[actor as usize] > 0
+    }
+
+    pub fn is_blocked(&self, actor: u32) -> bool {
+        self.is_blocked[actor as usize]
+    }
+
+    /// To be told of the actors of each event, after its time point.
+    pub fn see(&mut self, actor: u32) {
+        if self.history.enters_by_event() && !self.has_entered(actor) {
+            self.stays[actor as usize] = 1;
+            self.stale.push(actor);
+        }
+    }
+
+    /// The date of the next change that a table foresees.
+    pub fn next_change(&self) -> f64 {
+        self.changes.last().map_or(f64::INFINITY, |change| change.0)
+    }
+
+    pub fn update(&mut self, date: f64, store: &mut LiveValues) {
+        while let Some((_, actor, change)) = self.changes.pop_if(|change| change.0 <= date) {
+            self.stays[actor as usize] += change;
+            self.stale.push(actor);
+        }
+        for (actor, side) in self.stale.drain(..).cartesian_product(Side::BOTH) {
+            let is_present = self.stays[actor as usize] > 0
+                && self.history.riskset().mode(side).contains(&actor);
+            self.present[side as usize][actor as usize] = is_present;
+            if let Some(slot) = store.slot(&self.leaves[side as usize]) {
+                store.set(
+                    slot,
+                    Dyad::new(actor, actor),
+                    f64::from(!is_present || self.is_blocked[actor as usize]),
+                );
+            }
+        }
+    }
+}

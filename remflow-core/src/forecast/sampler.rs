@@ -1,0 +1,154 @@
+//! Draws the next start or end from a state.
+
+use rand::RngExt;
+use rand::rngs::ChaCha8Rng;
+use rand_distr::Exp1;
+
+use super::model::LiveModel;
+use super::outlook::{Outlook, log_sum, pick, pick_by_weight};
+use super::proposal::Proposal;
+use super::stream::{Record, ending_of};
+use crate::data::history::{Dyad, Event, When};
+use crate::statistics::Part;
+
+/// After this many rejections in a row, the rates are summed exactly.
+const MOST_REJECTIONS: usize = 64;
+
+/// After this many more, the senders at risk have nobody to choose.
+pub(super) const MOST_IDLE_SENDERS: usize = 1000;
+
+pub(super) enum Draw {
+    /// After this waiting time, where the expected one is as given. The record has no time yet.
+    Record {
+        record: Record,
+        wait: f64,
+        mean_wait: f64,
+    },
+    /// Nothing happens within the horizon.
+    Nothing,
+    OutOfRange,
+}
+
+pub(super) struct Sampler {
+    pub state: LiveModel,
+    pub random: ChaCha8Rng,
+    proposals: Vec<Proposal>,
+    /// The block and the dyad of the latest draw, for each part.
+    latest: Vec<(usize, Dyad)>,
+    logs: Vec<f64>,
+}
+
+impl Sampler {
+    pub fn new(state: LiveModel, random: ChaCha8Rng) -> Self {
+        let proposals = state
+            .rates
+            .iter()
+            .filter(|it| it.part != Part::Receiver)
+            .map(|_| Proposal::default())
+            .collect();
+        Self { state, random, proposals, latest: Vec::new(), logs: Vec::new() }
+    }
+
+    /// As [`LiveModel::open`].
+    pub fn open(&mut self, when: When) {
+        self.state.open(when, false);
+        self.proposals
+            .iter_mut()
+            .zip(&self.state.rates)
+            .for_each(|(proposal, rates)| proposal.update(&rates.field, &self.state.store));
+    }
+
+    /// Rejected proposals use up time too, which makes the waiting time that of the true rates.
+    /// `choice_at` says when a sender chooses after a wait, unless that is as the state stands.
+    pub fn draw(&mut self, horizon: f64, choice_at: impl Fn(f64) -> Option<When>) -> Draw {
+        let is_ordinal = self.state.history.is_ordinal();
+        let mut weights = Vec::from_iter(
+            self.proposals
+                .iter()
+                .zip(&self.state.rates)
+                .map(|(proposal, it)| proposal.log_bound(&it.field)),
+        );
+        let is_in_range = weights.iter().all(|&log| log < f64::INFINITY);
+        let (log_bound, mut wait) = (log_sum(&mut weights), 0.0);
+        let total: f64 = weights.iter().sum();
+        let tries = if is_in_range && total > 0.0 { MOST_REJECTIONS } else { 0 };
+        for attempt in 0..tries + MOST_IDLE_SENDERS {
+            let (state, random) = (&self.state, &mut self.random);
+            let (log_rate, place) = if attempt < tries {
+                let block = pick_by_weight(weights.iter().copied(), random.random::<f64>() * total)
+                    .unwrap_or(0);
+                (
+                    log_bound,
+                    self.proposals[block]
+                        .draw(&state.rates[block].field, &state.store, random)
+                        .map(|dyad| (block, dyad)),
+                )
+            } else {
+                match Outlook::of(state, &state.rates[..self.proposals.len()], None) {
+                    Ok(outlook @ Outlook { log_total: Some(total), .. }) => {
+                        (total, Some(outlook.draw(random.random())))
+                    }
+                    Ok(_) => return Draw::Nothing,
+                    Err(_) => return Draw::OutOfRange,
+                }
+            };
+            let mean_wait = if is_ordinal { 0.0 } else { (-log_rate).exp() };
+            wait += mean_wait * random.sample::<f64, _>(Exp1);
+            if wait > horizon || !wait.is_finite() {
+                return Draw::Nothing;
+            }
+            if let Some(when) = place.and(self.has_choices().then(|| choice_at(wait)).flatten()) {
+                self.open(when);
+            }
+            if let Some(record) = place.and_then(|place| self.record_at(place)) {
+                return Draw::Record { record, wait, mean_wait };
+            }
+        }
+        Draw::Nothing
+    }
+
+    pub fn has_choices(&self) -> bool {
+        self.proposals.len() < self.state.rates.len()
+    }
+
+    /// `None` if the row is a sender with nobody to choose.
+    pub fn record_at(&mut self, (block, mut dyad): (usize, Dyad)) -> Option<Record> {
+        self.latest = vec![(block, dyad)];
+        let (rates, history) = (&self.state.rates[block], self.state.history.clone());
+        let kind = rates.kind;
+        if let Some(active) = self.state.active.as_ref().filter(|_| rates.is_end) {
+            let events = active.of_row(kind, dyad);
+            return Some(Record {
+                is_end: true,
+                ..events[self.random.random_range(0..events.len())]
+            });
+        }
+        if rates.part == Part::Sender {
+            self.state.choice(dyad.sender, &mut self.logs);
+            dyad.receiver = pick(&mut self.logs, self.random.random())? as u32;
+            self.latest.push((block + 1, dyad));
+        }
+        let dyad = if history.is_directed() { dyad } else { dyad.sorted() };
+        // The model says nothing about weights, nor about types without rows of their own.
+        let observed = history.events();
+        let like =
+            (!observed.is_empty()).then(|| observed[self.random.random_range(0..observed.len())]);
+        let kind = if history.riskset().blocks() > 1 { kind } else { like.map_or(0, |it| it.kind) };
+        let event = Event { dyad, kind, weight: like.map_or(1.0, |it| it.weight) };
+        Some(Record {
+            event,
+            ending: ending_of(&history, dyad),
+            start: 0.0,
+            is_end: false,
+            source: None,
+        })
+    }
+
+    /// Each statistic's share of the predictor of the row that was drawn last, by its position.
+    pub fn latest_terms(&mut self) -> Vec<(usize, f64)> {
+        self.latest
+            .iter()
+            .flat_map(|&(block, dyad)| Vec::from_iter(self.state.terms(block, dyad)))
+            .collect()
+    }
+}

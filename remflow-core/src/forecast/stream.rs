@@ -1,0 +1,218 @@
+//! The starts and ends of events in time order: those of a history, and then later ones.
+
+use itertools::Itertools;
+
+use crate::data::history::{
+    Convention, Dyad, Event, Events, History, HistoryOptions, Model, Moment, Side, Times,
+};
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, listed, quoted, refuse};
+
+/// The start or the end of an event.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Record {
+    pub event: Event,
+    /// Its dyad as the end process has it.
+    pub ending: Dyad,
+    /// The reading of its start.
+    pub start: f64,
+    pub is_end: bool,
+    /// Its row among the later events, or its number among the simulated ones.
+    pub source: Option<usize>,
+}
+
+pub(super) struct EventStream {
+    pub moments: Vec<Moment>,
+    /// Each with its time point, in order. At one time point the starts come first.
+    records: Vec<(usize, Record)>,
+    pub warnings: Vec<Warning>,
+}
+
+impl EventStream {
+    pub fn of(history: &History) -> Self {
+        let mut records = Vec::with_capacity(history.events().len());
+        for point in 0..history.time_points() {
+            for index in history.event_range(point) {
+                let event = history.events()[index];
+                let ending = history
+                    .end_points()
+                    .map_or(event.dyad, |_| history.ending().events[index].dyad);
+                let start = Record {
+                    event,
+                    ending,
+                    start: history.readings()[point],
+                    is_end: false,
+                    source: None,
+                };
+                let end = history.end_points().and_then(|ends| ends[index]);
+                records.extend(
+                    [(point, start)]
+                        .into_iter()
+                        .chain(end.map(|end| (end, Record { is_end: true, ..start }))),
+                );
+            }
+        }
+        records.sort_by_key(|(point, record)| (*point, record.is_end));
+        let points = if records.is_empty() { 0 } else { history.time_points() };
+        Self {
+            moments: (0..points).map(|point| history.moment(point)).collect(),
+            records,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn at(&self, point: usize) -> impl Iterator<Item = &Record> + Clone {
+        let first = self.records.partition_point(|it| it.0 < point);
+        self.records[first..].iter().take_while(move |it| it.0 == point).map(|it| &it.1)
+    }
+
+    /// Adds events at or after the last time. They are cleaned and sorted as those of a history are.
+    /// Without times, each row of an ordinal history is a time point, a median gap after the last.
+    pub fn extend(&mut self, history: &History, later: &Events, control: &Control) -> Result<()> {
+        let last = *self.moments.last().expect("a fitted history has events");
+        let (known, has_times) = (history.options(), later.times.len() > 0);
+        if known.aggregate_time > 1 {
+            refuse!(
+                "later events do not apply after aggregate_time, which reads later times; round the times instead"
+            );
+        }
+        let mut later = later.clone();
+        if !has_times && history.is_ordinal() {
+            later.times = Times::Integers((1..=later.senders.len() as i64).collect());
+        }
+        let (model, two_mode) = (known.model, known.two_mode);
+        let options =
+            HistoryOptions { ordinal: true, model, two_mode, ..HistoryOptions::default() };
+        let cleaned = History::new(&later, &options, control)?;
+        self.warnings.extend_from_slice(cleaned.warnings());
+        let (dates, ends) = match has_times {
+            true => read_times(history, &later)?,
+            false => {
+                let gap = history.median_gap();
+                (
+                    (1..=later.senders.len()).map(|row| last.date + row as f64 * gap).collect(),
+                    Vec::new(),
+                )
+            }
+        };
+        let first = cleaned.input_rows()[0];
+        if dates[first] < last.date {
+            refuse!(
+                "{}: this event is before the last time of the fitted history; give only later ones",
+                later.source.row(first)
+            );
+        }
+        let mut dated = Vec::new();
+        for &row in cleaned.input_rows() {
+            let mut times = [dates[row]].into_iter().chain(ends.get(row).copied());
+            if has_times && times.any(|date| history.period().is_paused(date)) {
+                refuse!(
+                    "{}: this event is inside a pause, in which nobody is at risk",
+                    later.source.row(row)
+                );
+            }
+            let (event, ending) = encode(history, &later, row)?;
+            let start =
+                Record { event, ending, start: dates[row], is_end: false, source: Some(row) };
+            dated.push((dates[row], start));
+            dated.extend(
+                ends.get(row)
+                    .filter(|end| !end.is_nan())
+                    .map(|&end| (end, Record { is_end: true, ..start })),
+            );
+        }
+        let first_new = self.moments.len() - 1;
+        for date in dated
+            .iter()
+            .map(|it| it.0)
+            .filter(|&date| date > last.date)
+            .sorted_by(f64::total_cmp)
+            .dedup()
+        {
+            let reading = if history.reads_ranks() {
+                self.moments[self.moments.len() - 1].reading + 1.0
+            } else {
+                date
+            };
+            self.moments.push(Moment { reading, time: reading + history.offset(), date });
+        }
+        let point =
+            |date: f64| first_new + self.moments[first_new..].partition_point(|it| it.date < date);
+        let placed = |(date, record): (f64, Record)| {
+            (point(date), Record { start: self.moments[point(record.start)].reading, ..record })
+        };
+        let placed = Vec::from_iter(dated.into_iter().map(placed));
+        self.records.extend(placed);
+        self.records.sort_by_key(|(point, record)| (*point, record.is_end));
+        Ok(())
+    }
+}
+
+/// The dates of the starts, and of the ends if there are any.
+fn read_times(history: &History, later: &Events) -> Result<(Vec<f64>, Vec<f64>)> {
+    let mut clock = history.clock().clone();
+    let read = |times: &Times| match history.dates_of(times) {
+        Some(dates) => Ok(dates),
+        None => refuse!(
+            "the times of {} and of the fitted history must both be numbers, or both date-times",
+            later.source.name()
+        ),
+    };
+    clock.readings = read(&later.times)?;
+    let mut ends = match &later.ends {
+        None => Vec::new(),
+        Some(crate::data::history::Ends::Times(times)) => read(times)?,
+        Some(lengths) => clock.read_ends(lengths)?,
+    };
+    if history.options().convention == Convention::Continuous {
+        clock.merge_rounding_errors(later, &mut ends);
+    }
+    Ok((clock.readings, ends))
+}
+
+fn encode(history: &History, later: &Events, row: usize) -> Result<(Event, Dyad)> {
+    let id = |side: Side| {
+        let name = [&later.senders, &later.receivers][side as usize].get(row).unwrap_or_default();
+        let argument = if history.riskset().is_two_mode() {
+            ["senders", "receivers"][side as usize]
+        } else {
+            "actors"
+        };
+        match history.actor_ids().id_on(name, side) {
+            Some(id) => Ok(id),
+            None => refuse!(
+                "{}: the actor {} is unknown to the fit; list it in {argument}= of remify",
+                later.source.row(row),
+                quoted(name)
+            ),
+        }
+    };
+    let dyad = Dyad::new(id(Side::Sender)?, id(Side::Receiver)?);
+    let label = later.types.as_ref().and_then(|types| types.get(row));
+    let Some(kind) =
+        label.and_then(|it| history.type_ids().id(it)).or(history.types().is_empty().then_some(0))
+    else {
+        refuse!(
+            "{}: the event needs one of the fitted types: {}",
+            later.source.row(row),
+            listed(history.types())
+        );
+    };
+    if history.table().weights.is_some() != later.weights.is_some() {
+        refuse!(
+            "{} must have weights if the fitted events have, and only then",
+            later.source.name()
+        );
+    }
+    let weight = later.weights.as_ref().map_or(1.0, |weights| weights[row]);
+    Ok((
+        Event { dyad: if history.is_directed() { dyad } else { dyad.sorted() }, kind, weight },
+        ending_of(history, dyad),
+    ))
+}
+
+/// The dyad of an event as the end process has it.
+pub(super) fn ending_of(history: &History, dyad: Dyad) -> Dyad {
+    let is_sorted = history.model() == Model::Duration && !history.ending().riskset.is_directed();
+    if is_sorted { dyad.sorted() } else { dyad }
+}

@@ -1,0 +1,168 @@
+//! The raw values of all actors and cells at the present moment.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::data::history::{Dyad, Side};
+use crate::design::{BATCH, Input, Leaf, Leaves, Machine};
+
+/// Stands for a dyad that has no cell, and so only zeros.
+pub(super) const NO_CELL: u32 = u32::MAX;
+
+/// Where the values of a [`Leaf`] are kept.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum LeafSlot {
+    Actors(usize),
+    Cells(usize),
+}
+
+/// What has changed since it was last cleared.
+#[derive(Default)]
+pub(super) struct Changed {
+    /// Each with its leaf.
+    pub actors: Vec<(u32, usize)>,
+    pub cells: Vec<u32>,
+    pub series: Vec<Arc<[f64]>>,
+}
+
+pub(super) struct LiveValues {
+    leaves: Leaves,
+    of_actors: Vec<f64>,
+    of_cells: Vec<f64>,
+    series: Vec<(Arc<[f64]>, f64)>,
+    cells: FxHashMap<Dyad, u32>,
+    /// The first cells pair each actor with itself.
+    pub dyads: Vec<Dyad>,
+    /// For each side and actor, its partners and their cells.
+    lists: [Vec<Vec<(u32, u32)>>; 2],
+    pub changed: Changed,
+}
+
+impl LiveValues {
+    /// A track that has changes of its own holds their first step for good.
+    pub fn new(leaves: Leaves, actors: usize) -> Self {
+        let (of_cells, series, cells, dyads, changed) = Default::default();
+        let (of_actors, lists) =
+            (vec![0.0; actors * leaves.actors.len()], [(); 2].map(|()| vec![Vec::new(); actors]));
+        let mut store = Self {
+            leaves: leaves.clone(),
+            of_actors,
+            of_cells,
+            series,
+            cells,
+            dyads,
+            lists,
+            changed,
+        };
+        for actor in 0..actors as u32 {
+            store.add(Dyad::new(actor, actor));
+        }
+        for (leaf, track) in leaves.actors.iter().enumerate().filter(|(_, track)| track.len() > 0) {
+            track.changes(0).for_each(|(key, value)| {
+                store.set(LeafSlot::Actors(leaf), Dyad::new(key, key), value)
+            });
+        }
+        for (leaf, own) in leaves.cells.iter().enumerate().filter(|(_, own)| own.track.len() > 0) {
+            own.track.changes(0).for_each(|(key, value)| {
+                store.set(LeafSlot::Cells(leaf), own.dyads[key as usize], value)
+            });
+        }
+        store
+    }
+
+    pub fn actors(&self) -> usize {
+        self.lists[0].len()
+    }
+
+    /// `None` if no expression reads it.
+    pub fn slot(&self, leaf: &Leaf) -> Option<LeafSlot> {
+        match leaf {
+            Leaf::Actors(track) => self
+                .leaves
+                .actors
+                .iter()
+                .position(|it| Arc::ptr_eq(it, track))
+                .map(LeafSlot::Actors),
+            Leaf::Cells(track) => {
+                self.leaves.cells.iter().position(|it| Arc::ptr_eq(it, track)).map(LeafSlot::Cells)
+            }
+        }
+    }
+
+    pub fn cell(&self, dyad: Dyad) -> u32 {
+        self.cells.get(&dyad).copied().unwrap_or(NO_CELL)
+    }
+
+    pub fn list(&self, side: Side, actor: u32) -> &[(u32, u32)] {
+        &self.lists[side as usize][actor as usize]
+    }
+
+    /// The cell of `dyad`, which is made if there is none.
+    pub fn add(&mut self, dyad: Dyad) -> u32 {
+        *self.cells.entry(dyad).or_insert_with(|| {
+            let cell = self.dyads.len() as u32;
+            self.dyads.push(dyad);
+            self.of_cells.resize(self.dyads.len() * self.leaves.cells.len(), 0.0);
+            self.lists[0][dyad.sender as usize].push((dyad.receiver, cell));
+            self.lists[1][dyad.receiver as usize].push((dyad.sender, cell));
+            cell
+        })
+    }
+
+    /// An actor is the dyad from it to itself.
+    pub fn set(&mut self, slot: LeafSlot, dyad: Dyad, value: f64) {
+        match slot {
+            LeafSlot::Actors(leaf) => {
+                let own =
+                    &mut self.of_actors[dyad.sender as usize * self.leaves.actors.len() + leaf];
+                if std::mem::replace(own, value) != value {
+                    self.changed.actors.push((dyad.sender, leaf));
+                }
+            }
+            LeafSlot::Cells(leaf) => {
+                let cell = self.add(dyad);
+                self.of_cells[cell as usize * self.leaves.cells.len() + leaf] = value;
+                self.changed.cells.push(cell);
+            }
+        }
+    }
+
+    pub fn set_series(&mut self, series: &Arc<[f64]>, value: f64) {
+        match self.series.iter_mut().find(|it| Arc::ptr_eq(&it.0, series)) {
+            Some((_, own)) if *own == value => return,
+            Some((_, own)) => *own = value,
+            None => self.series.push((series.clone(), value)),
+        }
+        self.changed.series.push(series.clone());
+    }
+
+    /// Runs `machine` on at most a [`BATCH`] of dyads, each with its cell.
+    pub fn run(&self, machine: &mut Machine, rows: &[(Dyad, u32)]) {
+        debug_assert!(rows.len() <= BATCH);
+        let (per_actor, per_cell) = (self.leaves.actors.len(), self.leaves.cells.len());
+        machine.load(|input, register| {
+            let slots = register.iter_mut().zip(rows);
+            match *input {
+                Input::Sender(leaf) => slots.for_each(|(out, row)| {
+                    *out = self.of_actors[row.0.sender as usize * per_actor + leaf]
+                }),
+                Input::Receiver(leaf) => slots.for_each(|(out, row)| {
+                    *out = self.of_actors[row.0.receiver as usize * per_actor + leaf]
+                }),
+                Input::Cell(leaf) => slots.for_each(|(out, row)| {
+                    *out = self.of_cells.get(row.1 as usize * per_cell + leaf).map_or(0.0, |&it| it)
+                }),
+                Input::Global(ref series) => {
+                    let value = self
+                        .series
+                        .iter()
+                        .find(|it| Arc::ptr_eq(&it.0, series))
+                        .map_or(0.0, |it| it.1);
+                    slots.for_each(|(out, _)| *out = value);
+                }
+            }
+        });
+        machine.run(rows.len());
+    }
+}

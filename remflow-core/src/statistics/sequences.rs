@@ -1,0 +1,238 @@
+//! The statistics of several sequences, one after another.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::arrays::Arrays;
+use super::provenance::Provenance;
+use super::{Heading, Part, RowSource, Statistics};
+use crate::data::history::{History, Row, gathered};
+use crate::design::{Motion, Observed, RowCursor};
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, counted, listed, refuse};
+
+#[derive(Debug)]
+pub(crate) struct Sequences {
+    pub members: Vec<Statistics>,
+    /// The first step of each, and then the number of steps.
+    starts: Vec<usize>,
+}
+
+impl Sequences {
+    /// The member that has a step, and its own number for it.
+    pub fn locate(&self, step: usize) -> (usize, usize) {
+        let member = self.starts.partition_point(|&start| start <= step) - 1;
+        (member, step - self.starts[member])
+    }
+
+    pub fn at(&self, step: usize) -> (&Statistics, usize) {
+        let (member, step) = self.locate(step);
+        (&self.members[member], step)
+    }
+
+    pub fn steps_of(&self, member: usize) -> Range<usize> {
+        self.starts[member]..self.starts[member + 1]
+    }
+}
+
+impl Statistics {
+    pub(crate) fn pool(&self) -> Option<&Sequences> {
+        if let RowSource::Sequences(pool) = &self.0.source { Some(pool) } else { None }
+    }
+
+    /// The members of a pool, or else these statistics, each with its first step.
+    pub(crate) fn runs(&self) -> Vec<(&Self, usize)> {
+        match self.pool() {
+            Some(pool) => pool.members.iter().zip(pool.starts.iter().copied()).collect(),
+            None => vec![(self, 0)],
+        }
+    }
+
+    /// The same statistics of one of the history's [`sequences`](History::sequences).
+    pub(crate) fn of_sequence(&self, index: usize, control: &Control) -> Result<Self> {
+        let Some(sequence) = self.history().sequences().get(index) else {
+            refuse!("the history has {}", counted(self.history().sequences().len(), "sequence"));
+        };
+        if self.provenance().specs.is_empty() {
+            refuse!("your own matrices cannot be split by sequence");
+        }
+        self.provenance().compute(sequence, control)
+    }
+
+    /// Follows each of some `sequences` of `whole` that has a time point from `first` on.
+    pub(super) fn of_sequences(
+        whole: &History,
+        sequences: &[History],
+        first: usize,
+        compute: impl Fn(&History, &Control) -> Result<Self> + Sync,
+        control: &Control,
+    ) -> Result<Self> {
+        let is_scored = |own: &&History| {
+            (first.max(1) - 1..own.time_points())
+                .any(|point| own.end_points().is_some() || own.scorable(point).next().is_some())
+        };
+        let (scored, short): (Vec<_>, Vec<_>) = sequences.iter().partition(is_scored);
+        if scored.is_empty() {
+            refuse!(
+                "nothing to score: first is {first}, and no sequence has an event at risk from there on"
+            );
+        }
+        control.begin("statistics", scored.len());
+        let of_sequence = |own: &&History| {
+            let found =
+                compute(own, &control.quiet()).map_err(|error| error.about(&own.member().name()));
+            control.advance(1);
+            found
+        };
+        let members: Vec<_> =
+            control.install(|| Ok(scored.par_iter().map(of_sequence).collect()))?;
+        let members: Vec<_> = members.into_iter().collect::<Result<_>>()?;
+        let mut warnings = gathered(members.iter().map(|own| (own.history(), own.warnings())));
+        warnings.extend((!short.is_empty()).then(|| {
+            let labels = listed(short.iter().map(|own| &own.member().label));
+            Warning::input(format!(
+                "nothing is scored in {}, since first is {first}: {labels}",
+                counted(short.len(), "sequence")
+            ))
+        }));
+        Self::pooled(whole, members, warnings, control)
+    }
+
+    /// The pool of what `change` makes of each member.
+    pub(super) fn map_members(
+        &self,
+        pool: &Sequences,
+        change: impl Fn(usize, &Self) -> Result<Self> + Sync,
+        control: &Control,
+    ) -> Result<Self> {
+        let members = pool.members.par_iter().enumerate().map(|(at, own)| change(at, own));
+        let members: Vec<_> = control.install(|| Ok(members.collect()))?;
+        Self::pooled(
+            self.history(),
+            members.into_iter().collect::<Result<_>>()?,
+            Vec::new(),
+            control,
+        )
+    }
+
+    fn pooled(
+        whole: &History,
+        members: Vec<Self>,
+        warnings: Vec<Warning>,
+        control: &Control,
+    ) -> Result<Self> {
+        let first = members[0].clone();
+        if let Some(other) = members.iter().find(|own| own.names() != first.names()) {
+            let [one, other] = [&first, other].map(|own| {
+                format!("{} has {}", own.history().member().name(), listed(own.names()))
+            });
+            refuse!("the sequences must have the same statistics, but {one}, and {other}");
+        }
+        let mut starts = vec![0];
+        members.iter().for_each(|own| starts.push(starts[starts.len() - 1] + own.time_points()));
+        let observed = Observed::joined(
+            members.iter().map(|own| (own.observed(), own.history().member().first_point)),
+        );
+        let (heading, mut provenance) =
+            (Heading { warnings, ..first.heading() }, first.provenance().clone());
+        // Each member splits its own waiting times. The whole need only know whether any does.
+        for own in members.iter().map(|own| &own.provenance().motion) {
+            provenance.motion.append(&Motion {
+                cuts: Vec::new(),
+                drift: Default::default(),
+                ages: own.ages.clone(),
+                terms: own.terms.clone(),
+            });
+            if provenance.motion.is_none() {
+                provenance.motion.append(own);
+            }
+        }
+        let pool = Self::assemble(
+            whole,
+            heading,
+            RowSource::Sequences(Sequences { members, starts }),
+            observed,
+            provenance,
+        );
+        if first.is_stored() { pool.joined_samples(control) } else { Ok(pool) }
+    }
+
+    /// Samples are rows like any others, whichever sequence they come from.
+    fn joined_samples(&self, control: &Control) -> Result<Self> {
+        let (pool, steps) = (self.pool().expect("it is a pool"), 0..self.time_points());
+        let mut cursor = RowCursor::new(self);
+        let matrices =
+            Vec::from_iter(steps.clone().map(|step| cursor.rows(step).matrix().to_owned()));
+        let weights = steps
+            .clone()
+            .map(|step| pool.at(step))
+            .map(|(own, step)| own.weights(step).map(Into::into));
+        let arrays = Arrays {
+            weights: weights.collect(),
+            ids: Some(steps.clone().map(|step| self.row_ids(step)).try_collect()?),
+            provenance: self.provenance().clone(),
+            ..self.arrays_of(
+                steps,
+                self.names().to_vec(),
+                matrices.iter().map(|it| it.view()).collect(),
+            )
+        };
+        let mut joined = Self::from_arrays(self.history(), &arrays, control)?;
+        std::sync::Arc::get_mut(&mut joined.0).expect("it is new").warnings =
+            self.warnings().to_vec();
+        Ok(joined)
+    }
+
+    /// What a pool calls the row that its `member` calls `id`.
+    pub(crate) fn id_in_pool(&self, member: &Self, id: u64) -> u64 {
+        let (own, whole) = (member.history(), self.history());
+        if matches!(self.part(), Part::Sender | Part::Receiver) {
+            return id + u64::from(own.member().first_actor);
+        }
+        let row = own.row_with_id(id).expect("the member has the row");
+        let row = Row { dyad: own.member().in_whole(row.dyad), ..row };
+        match whole.end_riskset().filter(|_| id >= own.riskset().size()) {
+            Some(ends) => whole.riskset().size() + ends.id(row),
+            None => whole.riskset().id(row),
+        }
+    }
+}
+
+impl Provenance {
+    /// The statistics of some time points alone: of whole sequences, if the history has any.
+    pub fn compute_during(
+        &self,
+        history: &History,
+        points: Range<usize>,
+        control: &Control,
+    ) -> Result<Statistics> {
+        if !history.sequences().is_empty() {
+            return self.of_sequences_during(
+                history,
+                points,
+                |own, control| self.compute(own, control),
+                control,
+            );
+        }
+        let own = |spec: &mut super::specification::ModelSpec| {
+            (spec.options.first, spec.options.last) = (points.start + 1, Some(points.end));
+        };
+        self.changed(own).compute(history, control)
+    }
+
+    /// The pool of what `compute` makes of each sequence that has one of `points`.
+    pub(super) fn of_sequences_during(
+        &self,
+        history: &History,
+        points: Range<usize>,
+        compute: impl Fn(&History, &Control) -> Result<Statistics> + Sync,
+        control: &Control,
+    ) -> Result<Statistics> {
+        let index = |point| history.sequence_at(point).map_or(0, |own| own.member().index);
+        let sequences = &history.sequences()[index(points.start)..=index(points.end - 1)];
+        let first = self.specs.first().map_or(1, |spec| spec.options.first);
+        Statistics::of_sequences(history, sequences, first, compute, control)
+    }
+}

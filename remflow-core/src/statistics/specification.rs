@@ -1,0 +1,359 @@
+//! From formulas to the statistics of each kind of model.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::build::{self, EffectRiskSets};
+use super::provenance::Provenance;
+use super::{Heading, Part, RowSource, Statistics, StatisticsOptions};
+use crate::data::history::{History, Model, Process};
+use crate::design::{DurationRows, Expr, RiskSets, RowKind, Steps, TapeColumns};
+use crate::effects::{Notes, Setup};
+use crate::formula::{Formula, Memory};
+use crate::support::control::Control;
+use crate::support::error::{Result, Warning, counted, refuse};
+use crate::support::limits;
+
+/// All that some statistics are made from, but for the history.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ModelSpec {
+    pub part: Part,
+    /// In a duration model, that of the starts.
+    pub(super) formula: Option<Formula>,
+    pub(super) end_formula: Option<Formula>,
+    pub options: StatisticsOptions,
+    /// The half-lives that have been estimated, by term.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub half_lives: BTreeMap<String, f64>,
+    /// Whether triads take negative sums of weights. Files of version 2 lack the field, and do.
+    #[serde(default = "of_version_2")]
+    takes_negative_paths: bool,
+    /// The steps, if waiting times are split.
+    #[serde(skip)]
+    pub nodes: Option<Arc<Steps>>,
+    /// The range of the drifting terms that those are for, so that another machine finds the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<f64>,
+}
+
+fn of_version_2() -> bool {
+    true
+}
+
+/// The columns of a specification, before they are put on a tape or into a forecast.
+pub(crate) struct BuiltColumns {
+    pub risk_sets: RiskSets,
+    pub heading: Heading,
+    /// For each block, the expression of each statistic.
+    pub exprs: Vec<Vec<Expr>>,
+    pub notes: Notes,
+}
+
+impl Statistics {
+    /// Follows the effects of a tie-oriented model through `history`.
+    pub fn new(
+        history: &History,
+        formula: &Formula,
+        options: &StatisticsOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        ModelSpec::new(Part::Tie, [Some(formula), None], options).compute(history, control)
+    }
+
+    /// The first step of an actor model: who sends next.
+    pub fn of_senders(
+        history: &History,
+        formula: &Formula,
+        options: &StatisticsOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        ModelSpec::new(Part::Sender, [Some(formula), None], options).compute(history, control)
+    }
+
+    /// Its second step: whom the sender of each event chooses. The two are fitted apart.
+    pub fn of_receivers(
+        history: &History,
+        formula: &Formula,
+        options: &StatisticsOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        ModelSpec::new(Part::Receiver, [Some(formula), None], options).compute(history, control)
+    }
+
+    /// A duration model. A process without a formula has no rows.
+    pub fn of_durations(
+        history: &History,
+        start: Option<&Formula>,
+        end: Option<&Formula>,
+        options: &StatisticsOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        ModelSpec::new(Part::Duration, [start, end], options).compute(history, control)
+    }
+}
+
+impl Part {
+    pub(super) fn check(self, history: &History) -> Result<()> {
+        let needed = match self {
+            Self::Tie => Model::Tie,
+            Self::Sender | Self::Receiver => Model::Actor,
+            Self::Duration => Model::Duration,
+        };
+        if needed != history.model() {
+            refuse!(
+                "{self} statistics need a history of the {needed} model, not of the {} model",
+                history.model()
+            );
+        }
+        Ok(())
+    }
+}
+
+impl ModelSpec {
+    pub fn new(
+        part: Part,
+        formulas: [Option<&Formula>; 2],
+        options: &StatisticsOptions,
+    ) -> Arc<Self> {
+        let [formula, end_formula] = formulas.map(Option::<&_>::cloned);
+        Arc::new(Self {
+            part,
+            formula,
+            end_formula,
+            options: options.clone(),
+            half_lives: BTreeMap::new(),
+            takes_negative_paths: false,
+            nodes: None,
+            range: None,
+        })
+    }
+
+    /// Whether each process of a duration model has a formula.
+    pub fn processes(&self) -> [bool; 2] {
+        [self.formula.is_some(), self.end_formula.is_some()]
+    }
+
+    pub fn compute(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
+        if !history.sequences().is_empty() {
+            self.check(history)?;
+            let compute = |own: &History, control: &Control| self.compute(own, control);
+            return Statistics::of_sequences(
+                history,
+                history.sequences(),
+                self.options.first,
+                compute,
+                control,
+            );
+        }
+        control.install(|| {
+            let BuiltColumns { risk_sets, mut heading, exprs, notes } =
+                self.build(history, false, control)?;
+            let drifts = |k: usize| exprs.iter().any(|block| block[k].reads().drift);
+            let provenance = Provenance {
+                specs: vec![self.clone()],
+                columns: (0..heading.names.len()).map(|column| (0, column)).collect(),
+                motion: notes.motion,
+                drifts: (0..heading.names.len()).map(drifts).collect(),
+                estimated: notes.estimated,
+                column_terms: vec![notes.column_terms],
+                ..Provenance::default()
+            };
+            let columns = TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?)?;
+            let Some(sampling) = self.options.sampling else {
+                return Statistics::of_design(heading, columns, provenance);
+            };
+            heading.warnings.extend(sampling.check(&risk_sets)?);
+            let (rows, observed) = sampling.draw(columns, control)?;
+            Ok(Statistics::assemble(
+                history,
+                heading,
+                RowSource::Stored(rows),
+                observed,
+                provenance,
+            ))
+        })
+    }
+
+    pub fn build(
+        &self,
+        history: &History,
+        is_forecast: bool,
+        control: &Control,
+    ) -> Result<BuiltColumns> {
+        self.check(history)?;
+        let row_kind = match self.part {
+            Part::Tie => RowKind::Dyads,
+            Part::Sender => RowKind::Senders(history.riskset().senders().into()),
+            Part::Receiver => RowKind::Receivers { is_restricted: true },
+            Part::Duration => {
+                RowKind::Durations(DurationRows::new(history, self.processes())?.into())
+            }
+        };
+        let risk_sets = RiskSets::new(
+            history,
+            select_time_points(history, &self.options)?,
+            row_kind,
+            self.nodes.clone(),
+        );
+        if risk_sets.points.start == 0 && !self.part.is_ordinal(history) && !is_forecast {
+            history.refuse_late_origin()?;
+        }
+        if risk_sets.steps() == 0 && !is_forecast {
+            refuse!(
+                "nothing to score: each event at the selected time points has an actor who is not yet at risk"
+            );
+        }
+        let setup = Setup {
+            options: &self.options,
+            half_lives: &self.half_lives,
+            is_forecast,
+            takes_negative_paths: self.takes_negative_paths,
+            control,
+        };
+        let mut heading = Heading {
+            part: self.part,
+            names: Vec::new(),
+            baselines: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let mut notes = Notes::default();
+        notes.warnings.extend(distant_origin(&risk_sets).filter(|_| self.part != Part::Receiver));
+        let exprs = match (self.part, &self.formula) {
+            (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
+                let walks = EffectRiskSets {
+                    part: self.part,
+                    risk_sets: &risk_sets,
+                    active: None,
+                    has_baseline: !self.part.is_ordinal(history),
+                };
+                build::build(&walks, formula, setup, &mut heading, &mut notes)?
+            }
+            _ => self.of_both_processes(&risk_sets, setup, &mut heading, &mut notes)?,
+        };
+        heading.warnings = notes.warnings.drain(..).unique_by(|it| it.message.clone()).collect();
+        notes.estimated = notes.estimated.drain(..).unique().collect();
+        if self.options.memory == Memory::Estimated
+            && notes.estimated.is_empty()
+            && self.half_lives.is_empty()
+            && self.part == Part::Tie
+        {
+            refuse!("memory_value='estimate' needs an effect that counts events");
+        }
+        Ok(BuiltColumns { risk_sets, heading, exprs, notes })
+    }
+
+    fn check(&self, history: &History) -> Result<()> {
+        let (options, is_duration) = (&self.options, self.part == Part::Duration);
+        self.part.check(history)?;
+        options.memory.checked()?;
+        if self.formula.is_none() && !(is_duration && self.end_formula.is_some()) {
+            refuse!("there is no formula");
+        }
+        if options.sampling.is_some() && self.part != Part::Tie {
+            refuse!("sampling applies to tie-oriented models without durations only");
+        }
+        let powers = [
+            ("start", options.psi_start, &self.formula),
+            ("end", options.psi_end, &self.end_formula),
+        ];
+        for (process, psi, formula) in powers {
+            if !psi.is_finite() {
+                refuse!("psi_{process} is {psi}; it must be finite");
+            }
+            if psi != 1.0 && !(is_duration && formula.is_some()) {
+                refuse!("psi_{process} applies only to the {process}_effects of a duration model");
+            }
+        }
+        Ok(())
+    }
+
+    /// A row is zero in the columns of the other process.
+    fn of_both_processes(
+        &self,
+        risk_sets: &RiskSets,
+        setup: Setup,
+        heading: &mut Heading,
+        notes: &mut Notes,
+    ) -> Result<Vec<Vec<Expr>>> {
+        let (history, formulas) = (&risk_sets.history, [&self.formula, &self.end_formula]);
+        let mut blocks: Vec<Vec<Expr>> = Vec::new();
+        for (process, psi) in
+            Process::BOTH.into_iter().zip([self.options.psi_start, self.options.psi_end])
+        {
+            let Some(formula) = formulas[process as usize] else { continue };
+            let [weighted, active] =
+                [history.weighted_by_length(process, psi)?, history.of_active_events(process)]
+                    .map(|history| risk_sets.of_dyads(history));
+            // In ordinal time, that of the ends is the log ratio of the two processes' rates.
+            let has_baseline = !history.is_ordinal()
+                || (process == Process::End && self.formula.is_some() && history.is_continuous());
+            let walks = EffectRiskSets {
+                part: self.part,
+                risk_sets: &weighted,
+                active: Some((process, &active)),
+                has_baseline,
+            };
+            let before = heading.names.len();
+            let exprs = build::build(&walks, formula, setup, heading, notes);
+            let exprs = exprs.map_err(|error| process_hint(error, process))?;
+            heading.names[before..].iter_mut().for_each(|name| *name += process.suffix());
+            blocks.extend(
+                exprs.into_iter().map(|own| [vec![Expr::constant(0.0); before], own].concat()),
+            );
+        }
+        limits::check("the number of statistics", heading.names.len(), limits::STATISTICS)?;
+        blocks.iter_mut().for_each(|block| block.resize(heading.names.len(), Expr::constant(0.0)));
+        Ok(blocks)
+    }
+}
+
+fn process_hint(
+    error: crate::support::error::Error,
+    process: Process,
+) -> crate::support::error::Error {
+    match error {
+        crate::support::error::Error::Input(message) if process == Process::End => {
+            let hint = if message.contains("directed") {
+                "; dur_directed_end= sets whether ends are directed"
+            } else {
+                ""
+            };
+            crate::support::error::Error::Input(format!("end_effects: {message}{hint}"))
+        }
+        other => other,
+    }
+}
+
+fn select_time_points(
+    history: &History,
+    options: &StatisticsOptions,
+) -> Result<std::ops::Range<usize>> {
+    let (first, points) = (options.first, history.time_points());
+    if first == 0 {
+        refuse!("first counts time points from 1, so it must be at least 1");
+    }
+    if let Some(last) = options.last.filter(|&last| last < first) {
+        refuse!("last ({last}) is before first ({first}), so no time point is selected");
+    }
+    if first > points {
+        refuse!(
+            "nothing to score: first is {first}, and the history has {}",
+            counted(points, "time point")
+        );
+    }
+    Ok(first - 1..options.last.map_or(points, |last| last.min(points)))
+}
+
+fn distant_origin(RiskSets { history, points, .. }: &RiskSets) -> Option<Warning> {
+    let (first, rest) =
+        (history.waiting_time(0), history.time(history.time_points() - 1) - history.time(0));
+    let is_scored = points.start == 0 && !history.is_ordinal() && !history.has_origin();
+    (is_scored && rest > 0.0 && first > rest).then(|| {
+        Warning::input(format!(
+            "the first waiting time ({first}) is longer than all others together; set origin= to when observation began"
+        ))
+    })
+}

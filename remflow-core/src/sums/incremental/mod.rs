@@ -1,0 +1,134 @@
+//! The incremental evaluator: running sums, updated with what each event changes.
+//!
+//! With A, B and C the factors of sender, receiver and cell, the total weight is
+//! (Σ A)(Σ B) − Σ_cells A B + Σ_cells A B C, and the other sums factor in the same way.
+//! A changed cell swaps its term; a changed actor visits its cells once.
+//!
+//! Adding and subtracting loses digits when a sum falls far below an earlier value. The sums are
+//! then rebuilt. If that does not help, or is needed too often, the evaluator declines the step.
+
+mod actors;
+mod changes;
+mod lists;
+mod records;
+mod sums;
+mod terms;
+
+use std::sync::Arc;
+
+use super::moments::Moments;
+use crate::design::RowBlock;
+use crate::math::simd::Isa;
+use changes::{ChangeSource, source};
+use sums::RunningSums;
+
+pub(crate) use sums::MOST_CANCELLATION;
+
+/// A guarded variance may be this many times smaller than the squares that went into it.
+const MOST_VARIANCE_CANCELLATION: f64 = 1e4;
+
+/// A rebuild takes about as long as this many steps of the sweep.
+const REBUILD_STEPS: i64 = 25;
+
+pub(super) struct Incremental {
+    block: Arc<RowBlock>,
+    beta: Vec<f64>,
+    coefficients: Vec<f64>,
+    anchors: Vec<f64>,
+    source: Box<dyn ChangeSource>,
+    sums: RunningSums,
+    /// The step that the sums stand at, unless they are void.
+    step: Option<usize>,
+    /// Steps that have been spared a sweep, less the cost of rebuilds.
+    credit: i64,
+    variance: Option<VarianceGuard>,
+    totals: Vec<f64>,
+}
+
+/// Since the last rebuild: the largest mean square, and how much of it the variance may lose.
+#[derive(Default)]
+struct VarianceGuard {
+    peak: f64,
+    tolerated: f64,
+}
+
+impl Incremental {
+    pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
+        let source = source(block, isa);
+        Self {
+            block: block.clone(),
+            beta: Vec::new(),
+            coefficients: Vec::new(),
+            anchors: Vec::new(),
+            sums: RunningSums::new(block, source.classes(), isa),
+            source,
+            step: None,
+            credit: 0,
+            variance: None,
+            totals: Vec::new(),
+        }
+    }
+
+    pub fn guard_variance(&mut self) {
+        self.variance = Some(VarianceGuard::default());
+    }
+
+    pub fn begin(&mut self, beta: &[f64]) {
+        beta.clone_into(&mut self.beta);
+        self.coefficients = self.block.coefficients(beta);
+        (self.step, self.credit) = (None, 4 * REBUILD_STEPS);
+    }
+
+    /// Returns false if the moments of `step` cannot be had accurately and cheaply this way.
+    pub fn moments(&mut self, step: usize, out: &mut Moments) -> bool {
+        let follows = self.step.replace(step).is_some_and(|previous| previous + 1 == step);
+        let load = self.block.workload.loads[step];
+        let is_upheaval =
+            load.updates + 4.0 * load.actors > load.live + 2.0 * self.block.actors() as f32;
+        if follows && !is_upheaval {
+            self.source.advance(step, &mut self.sums);
+            self.credit += 1;
+            if self.read(step, out) && self.keeps_variance(out, false) {
+                return true;
+            }
+            if self.credit < REBUILD_STEPS {
+                self.step = None;
+                return false;
+            }
+            self.credit -= REBUILD_STEPS;
+        }
+        self.rebuild(step);
+        let is_sound = self.read(step, out) && self.keeps_variance(out, true);
+        self.step = is_sound.then_some(step);
+        is_sound
+    }
+
+    fn rebuild(&mut self, step: usize) {
+        self.block.anchors(step).clone_into(&mut self.anchors);
+        self.sums.clear(&self.coefficients, &self.anchors);
+        self.source.rebuild(step, &mut self.sums);
+    }
+
+    fn read(&mut self, step: usize, out: &mut Moments) -> bool {
+        let is_sound = self.sums.read(&mut self.totals);
+        if is_sound {
+            out.set_around(&self.totals, &self.block, step, &self.anchors, &self.beta);
+        }
+        is_sound
+    }
+
+    fn keeps_variance(&mut self, moments: &Moments, is_rebuilt: bool) -> bool {
+        let Some(guard) = &mut self.variance else { return true };
+        let (square, variance) = (moments.squares[0], moments.covariance[0]);
+        if is_rebuilt {
+            // What a fresh sum loses cannot be won back by rebuilding.
+            let unavoidable = if variance > 0.0 { square / variance } else { 0.0 };
+            *guard = VarianceGuard {
+                peak: square,
+                tolerated: MOST_VARIANCE_CANCELLATION.max(10.0 * unavoidable),
+            };
+        }
+        guard.peak = guard.peak.max(square);
+        is_rebuilt || guard.peak <= guard.tolerated * variance
+    }
+}

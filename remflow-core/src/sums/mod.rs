@@ -1,0 +1,207 @@
+//! The three evaluators. Each supplies the [`Moments`] of the risk set at a time point, and knows
+//! no likelihood and no effect.
+
+mod background;
+mod dense;
+mod exposure;
+mod float32;
+mod incremental;
+mod moments;
+mod receivers;
+mod schedule;
+mod sequences;
+mod steps;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::design::{DecayRun, RowBlock, Scope};
+use crate::math::simd::{Isa, LANES};
+use crate::statistics::Statistics;
+use crate::support::option_enum::option_enum;
+use dense::Dense;
+use incremental::Incremental;
+use receivers::ReceiverSums;
+use sequences::SequenceWorker;
+use sweep::Sweep;
+
+pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, StepWeights};
+pub(crate) use float32::{Single, SingleRows};
+pub(crate) use moments::Moments;
+pub use moments::ROUNDING;
+pub(crate) use schedule::Schedule;
+pub(crate) use steps::{fold_steps, fold_with, map_steps};
+
+option_enum! {
+    /// How the sums over the risk set are computed. All give the same result up to rounding.
+    pub enum Evaluator for "evaluator" {
+        /// The cheapest that applies.
+        Auto = "auto",
+        /// Updates running sums with what each event changes. It does not apply where all values
+        /// move at every time point: under `std`, decay, recency and proportional degrees.
+        Incremental = "incremental",
+        /// Visits every actor and every cell at every time point.
+        Sweep = "sweep",
+        /// Visits every row at every time point.
+        Dense = "dense",
+    }
+}
+
+impl Evaluator {
+    /// To be called where there are no blocks, so that only the dense evaluator applies.
+    #[doc(hidden)]
+    pub fn check_dense(self) -> crate::support::error::Result<()> {
+        match self {
+            Self::Auto | Self::Dense => Ok(()),
+            other => crate::support::error::refuse!(
+                "evaluator='{other}' does not apply to sampled risk sets, to your own arrays or to \
+                 choices by effects that differ for every receiver; use 'dense' or 'auto'"
+            ),
+        }
+    }
+}
+
+/// One thread's evaluator.
+pub(crate) trait Worker: Send {
+    /// Prepares for the rising steps of `chunk`. No result depends on earlier chunks.
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>);
+
+    fn moments(&mut self, step: usize) -> &Moments;
+
+    /// Makes the variance of a single statistic accurate at every time point, not only in total.
+    fn guard_variance(&mut self) {}
+}
+
+impl Worker for Box<dyn Worker> {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
+        (**self).begin(beta, chunk);
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        (**self).moments(step)
+    }
+
+    fn guard_variance(&mut self) {
+        (**self).guard_variance();
+    }
+}
+
+/// A worker for the evaluator of a [`Schedule`] of these statistics.
+pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
+    if evaluator == Evaluator::Dense {
+        return Box::new(Dense::new(statistics, None, isa));
+    }
+    if statistics.pool().is_some() {
+        return Box::new(SequenceWorker::new(statistics, evaluator, isa));
+    }
+    let blocks = statistics.blocks().ok().flatten().expect("the schedule has built the blocks");
+    let of_block = |block: &Arc<RowBlock>| -> Box<dyn Worker> {
+        let evaluator = schedule::evaluator_of(block, evaluator);
+        match block.scope {
+            _ if schedule::is_summed_whole(block, evaluator) => {
+                Box::new(BlockWorker::new(block, evaluator, isa))
+            }
+            Scope::OfSender(_) if block.has_background => {
+                Box::new(ReceiverSums::new(block, evaluator, isa))
+            }
+            _ => Box::new(Dense::new(statistics, Some(block.index), isa)),
+        }
+    };
+    match blocks {
+        [only] => of_block(only),
+        _ => Box::new(Merged {
+            blocks: blocks.iter().map(of_block).collect(),
+            total: Moments::new(statistics.names().len()),
+        }),
+    }
+}
+
+/// The rows of several blocks together.
+struct Merged {
+    blocks: Vec<Box<dyn Worker>>,
+    total: Moments,
+}
+
+impl Worker for Merged {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
+        self.blocks.iter_mut().for_each(|block| block.begin(beta, chunk.clone()));
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        self.total.copy_from(self.blocks[0].moments(step));
+        self.blocks[1..].iter_mut().for_each(|block| self.total.merge(block.moments(step)));
+        &self.total
+    }
+
+    fn guard_variance(&mut self) {
+        self.blocks.iter_mut().for_each(Worker::guard_variance);
+    }
+}
+
+/// Uses running sums while they keep their digits, and the sweep, which always does, elsewhere.
+struct BlockWorker {
+    incremental: Option<Incremental>,
+    sweep: Option<Sweep>,
+    decay_runs: Vec<DecayRun>,
+    block: Arc<RowBlock>,
+    isa: Isa,
+    beta: Vec<f64>,
+    chunk_end: usize,
+    /// The latest steps that were handed to the sweep.
+    detour: Range<usize>,
+    moments: Moments,
+}
+
+impl BlockWorker {
+    fn new(block: &Arc<RowBlock>, evaluator: Evaluator, isa: Isa) -> Self {
+        Self {
+            incremental: (evaluator == Evaluator::Incremental)
+                .then(|| Incremental::new(block, isa)),
+            sweep: None,
+            decay_runs: schedule::worth_interpolating(block),
+            block: block.clone(),
+            isa,
+            beta: Vec::new(),
+            chunk_end: 0,
+            detour: 0..0,
+            moments: Moments::new(block.offsets(0).len()),
+        }
+    }
+}
+
+impl Worker for BlockWorker {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
+        beta.clone_into(&mut self.beta);
+        (self.chunk_end, self.detour) = (chunk.end, 0..0);
+        self.incremental.iter_mut().for_each(|incremental| incremental.begin(beta));
+        self.sweep.iter_mut().for_each(Sweep::forget_strip);
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        if self.block.is_idle(step) {
+            self.moments.clear();
+            return &self.moments;
+        }
+        if let Some(incremental) = self.incremental.as_mut().filter(|_| step >= self.detour.end) {
+            if incremental.moments(step, &mut self.moments) {
+                return &self.moments;
+            }
+            // Trouble that lasts gets ever longer detours, so failed restarts cost little.
+            let lasts = step < self.detour.end + self.detour.len();
+            self.detour = step..step + if lasts { 2 * self.detour.len() } else { LANES };
+        }
+        let sweep = self
+            .sweep
+            .get_or_insert_with(|| Sweep::new(&self.block, self.decay_runs.clone(), self.isa));
+        sweep.moments(&self.beta, step..self.chunk_end, &mut self.moments);
+        &self.moments
+    }
+
+    fn guard_variance(&mut self) {
+        self.incremental.iter_mut().for_each(Incremental::guard_variance);
+        self.decay_runs.clear();
+    }
+}

@@ -1,0 +1,341 @@
+//! Picks the cheapest evaluator and cuts the time points into chunks, from the data alone.
+//!
+//! Costs are nanoseconds of one core with AVX-512. Only their ratios decide anything.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Evaluator;
+use crate::design::{ClassChanges, DecayRun, Load, Role, RowBlock, Scope};
+use crate::math::packed;
+use crate::math::simd::LANES;
+use crate::statistics::Statistics;
+use crate::support::control::cut_evenly;
+use crate::support::error::{Result, refuse};
+
+/// Less work than this is not worth handing to another thread.
+const SMALLEST_CHUNK: f64 = 100_000.0;
+
+/// Nanoseconds that the dense kernel takes for one sum of one row.
+const DENSE_COST: f64 = 0.05;
+
+const MOST_CHUNKS: usize = 256;
+
+/// All chunks' results together may take this many floats.
+const RESULT_FLOATS: usize = 1 << 25;
+
+/// Listing a row takes about as long as sweeping this many cells.
+const CELLS_PER_ROW: u64 = 16;
+
+/// Listing this many rows takes about as long as the updates of one time point.
+const ROWS_PER_UPDATE: u64 = 100;
+
+/// The share of a pass that may go to rebuilding sums at the start of chunks.
+const RESTART_SHARE: f64 = 0.15;
+
+/// A sample has one step in this many.
+const SAMPLE_STRIDE: usize = 12;
+const FEWEST_STEPS_TO_SAMPLE: usize = 4096;
+const FEWEST_SAMPLE_RUNS: usize = 4;
+const MOST_SAMPLE_RUNS: usize = 16;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Schedule {
+    pub evaluator: Evaluator,
+    pub chunks: Vec<Range<usize>>,
+    /// The time of one pass on one core.
+    pub nanoseconds: f64,
+    /// The most rows that are visited one by one at any time point.
+    pub cells: u64,
+    /// The memory that each thread needs.
+    pub worker_bytes: f64,
+    /// Runs of steps that hold a small share of the work, and are spread over the history.
+    pub sample: Vec<Range<usize>>,
+}
+
+impl Schedule {
+    /// A design never goes to the dense evaluator unasked: the sweep visits no more rows, and faster.
+    pub fn of(statistics: &Statistics, asked: Evaluator) -> Result<Self> {
+        if let Some(pool) = statistics.pool() {
+            return Self::pooled(&pool.members, asked);
+        }
+        match if asked == Evaluator::Dense { None } else { statistics.blocks()? } {
+            Some(blocks) => Self::sparse(blocks, asked),
+            None => asked.check_dense().map(|()| Self::dense(statistics, DENSE_COST)),
+        }
+    }
+
+    /// All members get the evaluator that is cheapest for them together.
+    fn pooled(members: &[Statistics], asked: Evaluator) -> Result<Self> {
+        let with = |evaluator: Evaluator| -> Result<Self> {
+            let all: Vec<_> = members.par_iter().map(|own| Self::of(own, evaluator)).collect();
+            let joined = all.into_iter().reduce(|whole, later| Ok(whole?.followed_by(later?)));
+            joined.expect("a pool has a member")
+        };
+        if asked != Evaluator::Auto {
+            return with(asked);
+        }
+        let sparse = [Evaluator::Incremental, Evaluator::Sweep].into_iter().flat_map(with);
+        match sparse.min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds)) {
+            Some(cheapest) => Ok(cheapest),
+            None => with(Evaluator::Auto).and_then(|_| with(Evaluator::Dense)),
+        }
+    }
+
+    fn followed_by(mut self, later: Self) -> Self {
+        let before = self.chunks.last().map_or(0, |last| last.end);
+        let moved = |steps: Range<usize>| before + steps.start..before + steps.end;
+        self.chunks.extend(later.chunks.into_iter().map(moved));
+        self.sample.extend(later.sample.into_iter().map(moved));
+        self.nanoseconds += later.nanoseconds;
+        (self.cells, self.worker_bytes) =
+            (self.cells.max(later.cells), self.worker_bytes.max(later.worker_bytes));
+        self
+    }
+
+    /// For the incremental and sweep evaluators.
+    fn sparse(blocks: &[Arc<RowBlock>], asked: Evaluator) -> Result<Self> {
+        let varies = blocks.iter().any(|block| block.varies_in_time());
+        let sweep = || Self::from_blocks(blocks, Evaluator::Sweep);
+        let incremental = || Self::from_blocks(blocks, Evaluator::Incremental);
+        Ok(match asked {
+            Evaluator::Incremental if varies => refuse!(
+                "evaluator='incremental' does not apply: under std, decay, recency, proportional \
+                 degrees or a product with a value per time point, all values move at every time \
+                 point. Use 'sweep' or 'auto'"
+            ),
+            Evaluator::Incremental => incremental(),
+            Evaluator::Auto if !varies => std::cmp::min_by(incremental(), sweep(), |a, b| {
+                a.nanoseconds.total_cmp(&b.nanoseconds)
+            }),
+            _ => sweep(),
+        })
+    }
+
+    /// For visiting every row, at `nanoseconds` for each of its sums.
+    pub fn dense(statistics: &Statistics, nanoseconds: f64) -> Self {
+        let count = statistics.names().len();
+        let sums = packed::len(count + 1) as f64;
+        let (reading, held) = match statistics.is_stored() {
+            true => (0.0, 1),
+            false => (10.0 + 3.0 * count as f64, count + 1),
+        };
+        let row = 0.5 + reading + nanoseconds * sums;
+        let work: Vec<f64> = (0..statistics.time_points())
+            .map(|step| 80.0 + 4.0 * sums + row * statistics.rows_at(step) as f64)
+            .collect();
+        let cells = statistics.most_rows();
+        let worker_bytes = 8.0 * (cells as f64 * held as f64 + 3.0 * sums);
+        Self::new(Evaluator::Dense, &work, 0.0, count, cells, worker_bytes)
+    }
+
+    fn from_blocks(blocks: &[Arc<RowBlock>], evaluator: Evaluator) -> Self {
+        let (mut work, mut restart, mut bytes) = (vec![0.0; blocks[0].tape.steps], 0.0, 0.0);
+        for block in blocks {
+            let own = evaluator_of(block, evaluator);
+            let (its_restart, its_bytes) = match own {
+                _ if !is_summed_whole(block, own) => costs_of_few(block, own, &mut work),
+                Evaluator::Incremental => incremental_costs(block, &mut work),
+                _ => sweep_costs(block, &mut work),
+            };
+            restart += its_restart;
+            bytes += its_bytes;
+        }
+        let cells = blocks.iter().map(|block| block.most_cells()).sum();
+        Self::new(evaluator, &work, restart, blocks[0].offsets(0).len(), cells, bytes)
+    }
+
+    fn new(
+        evaluator: Evaluator,
+        work: &[f64],
+        restart: f64,
+        statistics: usize,
+        cells: u64,
+        worker_bytes: f64,
+    ) -> Self {
+        let total: f64 = work.iter().sum();
+        let affordable = (total / SMALLEST_CHUNK.max(restart / RESTART_SHARE)) as usize;
+        // Two chunks pay for their restarts even when those are dear, since they run side by side.
+        let affordable =
+            affordable.max(if total > 2.0 * SMALLEST_CHUNK.max(restart) { 2 } else { 1 });
+        let most = (RESULT_FLOATS / packed::len(statistics + 1)).clamp(2, MOST_CHUNKS);
+        let step = if evaluator == Evaluator::Sweep { LANES } else { 1 };
+        // A power of two spreads evenly over the usual numbers of cores.
+        let chunks = cut_evenly(work, 1 << affordable.min(most).ilog2(), step);
+        Self {
+            evaluator,
+            nanoseconds: total + restart * chunks.len() as f64,
+            sample: sample(work, restart),
+            chunks,
+            cells,
+            worker_bytes,
+        }
+    }
+}
+
+/// It is empty if it would be too short to say much about the rest, or would not be cheap.
+fn sample(work: &[f64], restart: f64) -> Vec<Range<usize>> {
+    let (steps, total) = (work.len(), work.iter().sum::<f64>());
+    let affordable = (total / SAMPLE_STRIDE as f64 / restart) as usize;
+    if steps < FEWEST_STEPS_TO_SAMPLE || affordable < FEWEST_SAMPLE_RUNS {
+        return Vec::new();
+    }
+    let runs = 1 << affordable.min(MOST_SAMPLE_RUNS).ilog2();
+    let length = (steps / runs / SAMPLE_STRIDE).next_multiple_of(LANES);
+    let middles = (0..runs).map(|run| (2 * run + 1) * steps / (2 * runs));
+    middles.map(|middle| middle - length / 2..middle + length / 2).collect()
+}
+
+/// Running sums over the ends of a duration model are left to the sweep if their values drift.
+pub(super) fn evaluator_of(block: &RowBlock, evaluator: Evaluator) -> Evaluator {
+    let drifts = Role::ALL.into_iter().any(|role| block.reads_series(role));
+    if drifts && matches!(block.scope, Scope::Ends(_)) { Evaluator::Sweep } else { evaluator }
+}
+
+/// Whether `evaluator` takes the block as it takes those of a tie model.
+pub(super) fn is_summed_whole(block: &RowBlock, evaluator: Evaluator) -> bool {
+    match block.scope {
+        Scope::All => true,
+        Scope::Ends(rows) if evaluator == Evaluator::Incremental => rows > ROWS_PER_UPDATE,
+        Scope::Ends(rows) => rows * CELLS_PER_ROW > block.tape.dyads.len() as u64,
+        Scope::OfSender(_) => false,
+    }
+}
+
+fn sums(block: &RowBlock) -> f64 {
+    packed::len(block.statistics.len() + 1) as f64
+}
+
+fn per_step(block: &RowBlock) -> f64 {
+    100.0 + 3.0 * sums(block) + 2.0 * packed::len(block.offsets(0).len()) as f64
+}
+
+/// Adds each step's cost to `work`. Returns the cost of starting a chunk, and a worker's bytes.
+fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
+    let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
+    let (has_classes, width) =
+        (ClassChanges::suits(block), 1.0 + block.features(Role::Cell).len() as f64);
+    let computing = if has_classes { 0.0 } else { 20.0 + block.program(Role::Cell).cost() };
+    // The more cells there are, the more of their updates miss the cache.
+    let update = 10.0 + sums / 4.0 + computing + (cells / 40_000.0).min(30.0);
+    let visit = 0.8 + sums / 25.0;
+    let restart =
+        |live: f64| live * (3.0 + visit + computing) + actors * (70.0 + sums) + 2.0 * cells;
+    for (work, load) in work.iter_mut().zip(&block.workload.loads) {
+        let [live, changed, visits, updates] =
+            [load.live, load.actors, load.visits, load.updates].map(f64::from);
+        let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
+        let changes = changed * (80.0 + 3.0 * sums) + visits * visit + batches + updates * update;
+        *work += per_step(block) + changes.min(restart(live));
+    }
+    let lists = if block.workload.receivers_change { 2.0 } else { 1.0 };
+    let of_features = match has_classes {
+        true => 8.0 * block.tape.cells.count() as f64,
+        false => raw_bytes(block, 8.0) + 16.0 * cells * width,
+    };
+    let bytes = (20.0 + 8.0 * lists) * cells
+        + of_features
+        + actors * 8.0 * (8.0 + block.statistics.len() as f64)
+        + 64.0 * sums;
+    (restart(block.workload.mean_live()), bytes)
+}
+
+/// Whether the sweep should sum cells with equal raw values together.
+pub(super) fn worth_classes(block: &RowBlock) -> bool {
+    block.has_background
+        && block.varies_in_time()
+        && block.decay_runs.is_empty()
+        && !block.sensitivity.reaches_cells()
+        && block.most_cells_hold_small_counts()
+}
+
+/// What the sweep takes for a cell, and for an actor, at one step.
+fn sweep_rates(block: &RowBlock) -> (f64, f64) {
+    let [senders, receivers, cells] = Role::ALL.map(|role| block.program(role).cost());
+    let background = if block.has_background { 3.0 } else { 0.5 };
+    let cell = match worth_classes(block) {
+        true => 0.6 + packed::len(block.features(Role::Cell).start + 1) as f64 / 22.0,
+        false => 1.3 + sums(block) / 22.0 + cells,
+    };
+    (cell, background + senders + receivers)
+}
+
+fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
+    block.actors() as f64 * actor
+        + f64::from(load.live) * cell
+        + 3.0 * f64::from(load.updates.min(load.live))
+}
+
+/// A changed cell is taken out and put in again, and a changed actor visits its cells, in all lanes.
+fn interpolated(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
+    let touched = f64::from(load.visits + 2.0 * load.updates + 8.0 * load.actors);
+    500.0 + 30.0 * sums(block) + LANES as f64 * cell * touched
+}
+
+/// The decay runs in which that clearly beats visiting all cells.
+pub(super) fn worth_interpolating(block: &RowBlock) -> Vec<DecayRun> {
+    let rates = sweep_rates(block);
+    let pays = |decay_run: &&DecayRun| {
+        let loads = &block.workload.loads[decay_run.steps.clone()];
+        let start = 2.0 * LANES as f64 * swept(block, rates, &loads[0]);
+        let gain = |load| 0.7 * swept(block, rates, load) - interpolated(block, rates, load);
+        loads[1..].iter().map(gain).sum::<f64>() > start
+    };
+    block.decay_runs.iter().filter(pays).cloned().collect()
+}
+
+fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
+    let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
+    let (rates, loads) = (sweep_rates(block), &block.workload.loads);
+    let mut own = Vec::from_iter(loads.iter().map(|load| swept(block, rates, load)));
+    let (mut restart, decay_runs) = (0.0f64, worth_interpolating(block));
+    for steps in decay_runs.iter().map(|decay_run| decay_run.steps.clone()) {
+        own[steps.start] *= 2.0 * LANES as f64;
+        restart = restart.max(own[steps.start]);
+        steps.skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));
+    }
+    work.iter_mut().zip(own).for_each(|(work, own)| *work += per_step(block) + own);
+    let lanes = 8.0 * LANES as f64;
+    let tables = actors * lanes * (4 + block.features(Role::Cell).start) as f64;
+    let lists = match decay_runs.is_empty() {
+        true if worth_classes(block) => 16.0 * cells,
+        true => 0.0,
+        false => 36.0 * cells + 64.0 * actors,
+    };
+    (restart, raw_bytes(block, 12.0) + 4.0 * cells + tables + lists + 3.0 * lanes * sums)
+}
+
+/// For choices and for listed rows.
+fn costs_of_few(block: &RowBlock, evaluator: Evaluator, work: &mut [f64]) -> (f64, f64) {
+    let (actors, programs) = (
+        block.actors() as f64,
+        [Role::Receiver, Role::Cell].map(|role| block.program(role).cost()),
+    );
+    let row = 5.0 + sums(block) / 10.0 + programs[0] + programs[1];
+    let (others, restart) = match evaluator {
+        _ if !block.has_background => (0.0, 0.0),
+        Evaluator::Incremental => (1500.0, actors * row),
+        _ => (actors * (3.0 + programs[0]), 0.0),
+    };
+    for (step, work) in work.iter_mut().enumerate() {
+        *work += 500.0
+            + per_step(block)
+            + others
+            + row
+                * if let Scope::Ends(rows) = block.scope {
+                    rows as f64
+                } else {
+                    block.cells_at(step)
+                };
+    }
+    (restart, raw_bytes(block, 8.0) + actors * (16.0 + sums(block)))
+}
+
+fn raw_bytes(block: &RowBlock, per_value: f64) -> f64 {
+    [&*block.tape.actors, &block.tape.cells]
+        .map(|changes| (changes.owners * changes.leaves) as f64 * per_value)
+        .iter()
+        .sum()
+}

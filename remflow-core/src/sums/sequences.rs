@@ -1,0 +1,48 @@
+//! The moments of a pool, from the evaluator of each of its members in turn.
+
+use std::ops::Range;
+
+use super::moments::Moments;
+use super::{Evaluator, Worker, worker};
+use crate::math::simd::Isa;
+use crate::statistics::Statistics;
+
+pub(super) struct SequenceWorker {
+    statistics: Statistics,
+    evaluator: Evaluator,
+    isa: Isa,
+    beta: Vec<f64>,
+    chunk_end: usize,
+    /// The latest member and its worker. Keeping all would take the memory of all.
+    current: Option<(usize, Box<dyn Worker>)>,
+    has_begun: bool,
+}
+
+impl SequenceWorker {
+    pub fn new(statistics: &Statistics, evaluator: Evaluator, isa: Isa) -> Self {
+        let (beta, chunk_end, current, has_begun) = Default::default();
+        Self { statistics: statistics.clone(), evaluator, isa, beta, chunk_end, current, has_begun }
+    }
+}
+
+impl Worker for SequenceWorker {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
+        beta.clone_into(&mut self.beta);
+        (self.chunk_end, self.has_begun) = (chunk.end, false);
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        let pool = self.statistics.pool().expect("it is a pool");
+        let (member, own_step) = pool.locate(step);
+        if self.current.take_if(|current| current.0 != member).is_some() {
+            self.has_begun = false;
+        }
+        let new = || (member, worker(&pool.members[member], self.evaluator, self.isa));
+        let (_, worker) = self.current.get_or_insert_with(new);
+        if !std::mem::replace(&mut self.has_begun, true) {
+            let steps = pool.steps_of(member);
+            worker.begin(&self.beta, own_step..self.chunk_end.min(steps.end) - steps.start);
+        }
+        worker.moments(own_step)
+    }
+}

@@ -1,0 +1,55 @@
+//! Arithmetic on one value per time point of a strip.
+//!
+//! It is explicit SIMD. Given plain loops, the compiler vectorises across cells instead, with
+//! gathers that are several times slower.
+
+use pulp::Simd;
+
+use crate::math::packed;
+use crate::math::simd::LANES;
+
+pub(super) type Lanes = [f64; LANES];
+
+pub(super) const ZERO: Lanes = [0.0; LANES];
+
+#[inline(always)]
+pub(super) fn view(values: &[f64]) -> &[Lanes] {
+    values.as_chunks().0
+}
+
+#[inline(always)]
+pub(super) fn view_mut(values: &mut [f64]) -> &mut [Lanes] {
+    values.as_chunks_mut().0
+}
+
+/// Defines a function of `Lanes` from the method of [`Simd`] that does the same for a vector.
+macro_rules! lanewise {
+    ($name:ident = $method:ident($first:ident $(, $other:ident)+)) => {
+        #[inline(always)]
+        pub(super) fn $name<S: Simd>(simd: S, mut $first: Lanes $(, $other: Lanes)+) -> Lanes {
+            for (at, vector) in S::as_mut_simd_f64s(&mut $first).0.iter_mut().enumerate() {
+                *vector = simd.$method(*vector $(, S::as_simd_f64s(&$other).0[at])+);
+            }
+            $first
+        }
+    };
+}
+lanewise!(add = add_f64s(a, b));
+lanewise!(sub = sub_f64s(a, b));
+lanewise!(mul = mul_f64s(a, b));
+lanewise!(max = max_f64s(a, b));
+lanewise!(mul_add = mul_add_e_f64s(a, b, c));
+
+/// Adds `weight` times the outer product of (1, `features`) to [`packed`] `sums`.
+#[inline(always)]
+pub(super) fn add_outer(simd: impl Simd, sums: &mut [Lanes], weight: Lanes, features: &[Lanes]) {
+    sums[0] = add(simd, sums[0], weight);
+    for (index, &feature) in features.iter().enumerate() {
+        let row = &mut sums[packed::len(index + 1)..packed::len(index + 2)];
+        let weighted = mul(simd, weight, feature);
+        row[0] = add(simd, row[0], weighted);
+        for (sum, &other) in row[1..].iter_mut().zip(features) {
+            *sum = mul_add(simd, weighted, other, *sum);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Raw values across a strip of consecutive time points.
+
+use std::ops::Range;
+
+use super::lanes::Lanes;
+use crate::design::{Changes, RowBlock, Values};
+use crate::math::simd::LANES;
+
+/// The values of all actors, or of all cells. Only those that change in the strip have lanes.
+pub(super) struct StripValues {
+    at_start: Values,
+    /// For each value, its position in `changing` plus 1, or 0 if it stands still.
+    positions: Vec<u32>,
+    changing: Vec<(usize, Lanes)>,
+    leaves: usize,
+}
+
+impl StripValues {
+    pub fn new(changes: &Changes) -> Self {
+        let positions = vec![0; changes.owners * changes.leaves];
+        Self {
+            at_start: Values::new(changes),
+            positions,
+            changing: Vec::new(),
+            leaves: changes.leaves,
+        }
+    }
+
+    pub fn open(&mut self, changes: &Changes, strip: Range<usize>) {
+        self.changing.drain(..).for_each(|(index, _)| self.positions[index] = 0);
+        self.at_start.seek(changes, strip.start);
+        for (lane, step) in strip.enumerate().skip(1) {
+            for change in changes.at(step) {
+                let (owner, leaf) = (change.owner as usize, change.leaf as usize);
+                let index = owner * self.leaves + leaf;
+                if self.positions[index] == 0 {
+                    self.changing.push((index, [self.at_start.get(owner, leaf); LANES]));
+                    self.positions[index] = self.changing.len() as u32;
+                }
+                self.changing[self.positions[index] as usize - 1].1[lane..].fill(change.value);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn load(&self, owner: u32, leaf: usize, out: &mut Lanes) {
+        match self.positions[owner as usize * self.leaves + leaf] {
+            0 => *out = [self.at_start.get(owner as usize, leaf); LANES],
+            position => *out = self.changing[position as usize - 1].1,
+        }
+    }
+
+    /// Which leaves are not zero at the start of the strip. It is 0 only if none is.
+    #[inline]
+    pub fn pattern(&self, owner: u32) -> u32 {
+        let bit =
+            |leaf: usize| u32::from(self.at_start.get(owner as usize, leaf) != 0.0) << leaf.min(31);
+        (0..self.leaves).map(bit).fold(0, |bits, bit| bits | bit)
+    }
+
+    /// The bits of its values, if none changes in the strip.
+    #[inline]
+    pub fn still_bits(&self, owner: u32) -> Option<&[u64]> {
+        let owner = owner as usize;
+        (!self.changes(owner)).then(|| bytemuck::cast_slice(self.at_start.all_of(owner)))
+    }
+
+    #[inline]
+    fn changes(&self, owner: usize) -> bool {
+        let positions = &self.positions[owner * self.leaves..][..self.leaves];
+        positions.iter().fold(0, |any, position| any | position) != 0
+    }
+
+    #[inline]
+    fn is_live(&self, owner: usize) -> bool {
+        self.at_start.is_live(owner) | self.changes(owner)
+    }
+}
+
+/// The cells that are not background at some time point of the strip.
+pub(super) struct LiveCells {
+    /// In rising order, so grouped by sender.
+    pub cells: Vec<u32>,
+    /// A bit for each cell that was written to since it was last found to be background.
+    candidates: Vec<u64>,
+    /// The number of steps whose writes are in `candidates`.
+    noted: usize,
+}
+
+impl LiveCells {
+    pub fn new(block: &RowBlock) -> Self {
+        let count = block.tape.dyads.len();
+        let cells = if block.has_background { Vec::new() } else { (0..count as u32).collect() };
+        Self { cells, candidates: vec![0; count.div_ceil(64)], noted: 0 }
+    }
+
+    pub fn open(&mut self, block: &RowBlock, values: &StripValues, strip: Range<usize>) {
+        if !block.has_background {
+            return;
+        }
+        let since = if strip.start < self.noted { 0 } else { self.noted };
+        for change in block.tape.cells.during(since..strip.end) {
+            self.candidates[change.owner as usize / 64] |= 1 << (change.owner % 64);
+        }
+        self.noted = strip.end;
+        self.cells.clear();
+        for (index, word) in self.candidates.iter_mut().enumerate() {
+            let mut left = *word;
+            while left != 0 {
+                let bit = left.trailing_zeros();
+                left &= left - 1;
+                match values.is_live(index * 64 + bit as usize) {
+                    true => self.cells.push(index as u32 * 64 + bit),
+                    false => *word &= !(1 << bit),
+                }
+            }
+        }
+    }
+}
