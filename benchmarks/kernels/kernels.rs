@@ -4,7 +4,7 @@ use criterion::{Criterion, Throughput};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use remflow_core::likelihood::Likelihood;
-use remflow_core::likelihood::backend::on_each_instruction_set;
+use remflow_core::likelihood::backend::{Float32, on_each_instruction_set};
 use remflow_core::ndarray::Array3;
 use remflow_core::statistics::Arrays;
 use remflow_core::sums::Evaluator;
@@ -44,18 +44,18 @@ fn design(arguments: &str) -> Statistics {
 fn main() {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
     let decay = "transform='log1p', memory='decay', memory_value=100";
-    for (name, statistics, evaluator, is_single) in [
-        ("dense float64", arrays(), Evaluator::Dense, false),
-        ("dense float32", arrays(), Evaluator::Dense, true),
-        ("sweep", design(decay), Evaluator::Sweep, false),
-        ("incremental", design("transform='log1p'"), Evaluator::Incremental, false),
+    let float64: fn() -> _ = on_each_instruction_set;
+    for (name, statistics, evaluator, backends) in [
+        ("dense float64", arrays(), Evaluator::Dense, float64),
+        ("dense float32", arrays(), Evaluator::Dense, Float32::on_each_instruction_set),
+        ("sweep", design(decay), Evaluator::Sweep, float64),
+        ("incremental", design("transform='log1p'"), Evaluator::Incremental, float64),
     ] {
         let mut group = criterion.benchmark_group(name);
-        group.throughput(Throughput::Elements(statistics.time_points() as u64));
-        for backend in on_each_instruction_set() {
+        group.throughput(Throughput::Elements(statistics.steps() as u64));
+        for backend in backends() {
             let (mut options, control) = (LikelihoodOptions::default(), Control::with_threads(1));
-            (options.backend, options.evaluator, options.is_single) =
-                (backend, evaluator, is_single);
+            (options.backend, options.evaluator) = (backend, evaluator);
             let mut likelihood = Likelihood::new(&statistics, &options, &control).unwrap();
             group.bench_function(likelihood.plan().simd.clone(), |bencher| {
                 bencher.iter(|| likelihood.at(&BETA, &control).unwrap());

@@ -8,8 +8,9 @@ use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 use crate::data::history::{Events, History, HistoryOptions};
+use crate::design::Part;
 use crate::estimate::Fit;
-use crate::statistics::{Arrays, Part, Provenance, Statistics};
+use crate::statistics::{Arrays, Provenance, Statistics};
 use crate::support::control::Control;
 use crate::support::error::{Error, Result, quoted, refuse};
 use crate::support::floats;
@@ -90,7 +91,7 @@ impl Saved {
 
     /// What the field `schema` says.
     pub fn schema(&self) -> &'static str {
-        match self.statistics.first().map(Statistics::part) {
+        match self.statistics.first().map(|it| it.part()) {
             _ if !self.fits.is_empty() => "remflow.fit",
             None => "remflow.event_history",
             Some(Part::Sender | Part::Receiver) => "remflow.aomstats",
@@ -190,7 +191,7 @@ fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
         return Ok(Written::Design(Provenance { motion: Default::default(), ..provenance }));
     }
     let values = statistics.stacked_as_they_are(None, control)?;
-    let arrays = statistics.arrays_with(statistics.names().to_vec(), values.view());
+    let arrays = statistics.arrays_with(statistics.columns().to_vec(), values.view());
     Ok(Written::Rows(SavedRows {
         matrices: arrays.matrices.iter().map(|matrix| matrix.to_owned()).collect(),
         weights: arrays.weights.map(|all| all.iter().map(|weights| weights.to_owned()).collect()),

@@ -33,22 +33,32 @@ pub fn select_backend(name: &str) -> Result<Arc<dyn Backend>> {
 
 /// Runs every pass on one GPU.
 #[derive(Debug, Clone)]
-pub struct Cuda(Arc<Gpu>);
+pub struct Cuda {
+    gpu: Arc<Gpu>,
+    /// The size of a stored value on the GPU.
+    value_bytes: usize,
+}
 
 impl Cuda {
     /// The GPU with this number among [`devices`](crate::devices).
     pub fn new(number: usize) -> Result<Self> {
-        Gpu::find(number).map(|gpu| Self(Arc::new(gpu)))
+        Gpu::find(number).map(|gpu| Self { gpu: Arc::new(gpu), value_bytes: 8 })
+    }
+
+    /// Rounds stored rows to float32. It serves the benchmarks, and is too coarse for a fit.
+    #[doc(hidden)]
+    pub fn in_float32(self) -> Self {
+        Self { value_bytes: 4, ..self }
     }
 
     fn layout(&self, task: &Task) -> Result<DeviceLayout> {
-        DeviceLayout::new(task, &self.0.speed, self.0.free_bytes()?)
+        DeviceLayout::new(task, &self.gpu.speed, self.gpu.free_bytes()?, self.value_bytes)
     }
 
     /// The plan, if it fits into this much of the GPU's memory and takes less than `seconds`.
     fn plan_within(&self, task: &Task, free_bytes: usize, seconds: f64) -> Option<Plan> {
-        let layout = DeviceLayout::new(task, &self.0.speed, free_bytes).ok()?;
-        let plan = cost::plan(self, &self.0.speed, task, &layout);
+        let layout = DeviceLayout::new(task, &self.gpu.speed, free_bytes, self.value_bytes).ok()?;
+        let plan = cost::plan(self, &self.gpu.speed, task, &layout);
         let fits = plan.device_memory_bytes < free_bytes as u64;
         (fits && cost::gpu_seconds(&plan, task.passes) < seconds).then_some(plan)
     }
@@ -60,15 +70,15 @@ impl Backend for Cuda {
     }
 
     fn device(&self) -> String {
-        self.0.device.to_string()
+        self.gpu.device.to_string()
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {
-        Ok(cost::plan(self, &self.0.speed, task, &self.layout(task)?))
+        Ok(cost::plan(self, &self.gpu.speed, task, &self.layout(task)?))
     }
 
     fn engine(&self, task: &Task, _: &Plan, control: &Control) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(CudaEngine::new(&self.0, task, &self.layout(task)?, control)?))
+        Ok(Box::new(CudaEngine::new(&self.gpu, task, &self.layout(task)?, control)?))
     }
 }
 
@@ -93,8 +103,8 @@ impl Auto {
         }
         let cuda = Self::gpu()?;
         // Asking for the free memory opens a context, which a GPU that loses anyway is spared.
-        cuda.plan_within(task, cuda.0.device.memory_bytes, budget)?;
-        cuda.plan_within(task, cuda.0.free_bytes().ok()?, budget)
+        cuda.plan_within(task, cuda.gpu.device.memory_bytes, budget)?;
+        cuda.plan_within(task, cuda.gpu.free_bytes().ok()?, budget)
     }
 }
 

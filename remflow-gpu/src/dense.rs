@@ -25,6 +25,7 @@ const RESIDENT_SHARE: f64 = 0.8;
 #[derive(Clone)]
 pub(crate) struct DenseLayout {
     pub sums: SumTiles,
+    pub value_bytes: usize,
     pub row_bytes: usize,
     pub row_seconds: f64,
     /// Whether all rows stay on the device. If not, it has `chunk_rows` at a time.
@@ -40,11 +41,11 @@ pub(crate) struct DenseLayout {
 }
 
 impl DenseLayout {
-    pub fn new(task: &Task, speed: &Speed, free_bytes: usize) -> Result<Self> {
+    pub fn new(task: &Task, speed: &Speed, free_bytes: usize, value_bytes: usize) -> Result<Self> {
         let (scoring, allowed) = (&task.scoring, task.chunk_rows.unwrap_or(usize::MAX));
         let sums = SumTiles { features: scoring.centre().len() };
         let columns = sums.features + usize::from(scoring.is_weighted());
-        let row_bytes = columns.max(1) * if task.is_single { 4 } else { 8 };
+        let row_bytes = columns.max(1) * value_bytes;
         let piece_rows = PIECE_ROWS.min(allowed);
         let row_seconds = speed.dense_row(sums, row_bytes);
         let launch_rows = ((LONGEST_LAUNCH_SECONDS / row_seconds) as usize).max(piece_rows);
@@ -61,6 +62,7 @@ impl DenseLayout {
         let chunk_rows = (CHUNK_BYTES.min(free_bytes / 4) / row_bytes).clamp(piece_rows, allowed);
         Ok(Self {
             sums,
+            value_bytes,
             row_bytes,
             row_seconds,
             // A design's array is never built, on the device either.
@@ -178,7 +180,7 @@ impl<T: Real> DenseKernel<T> {
         layout: &DenseLayout,
         control: &Control,
     ) -> Result<Self> {
-        let source = source::dense(layout.sums, task.scoring.is_weighted(), task.is_single);
+        let source = source::dense(layout.sums, task.scoring.is_weighted(), size_of::<T>() == 4);
         let [kernel] = queue.kernels(&source, ["dense_sums"])?;
         let mut packer = Packer::new(task, layout);
         let mut values = queue.zeros(layout.rows_on_device() * layout.columns)?;

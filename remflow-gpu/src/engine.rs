@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use remflow_core::likelihood::backend::{Engine, Task, Usage};
+use remflow_core::likelihood::backend::{Engine, Task, Usage, Wanted};
 use remflow_core::math::derivatives::Derivatives;
 use remflow_core::{Control, Result};
 
@@ -39,9 +39,9 @@ impl CudaEngine {
         let scorer = Scorer::new(&mut queue, &task.scoring)?;
         let mut row_blocks: Vec<Box<dyn Summer>> = Vec::new();
         match &layout.rows {
-            RowLayout::Dense(dense) => row_blocks.push(match task.is_single {
-                true => Box::new(DenseKernel::<f32>::new(&mut queue, task, dense, control)?),
-                false => Box::new(DenseKernel::<f64>::new(&mut queue, task, dense, control)?),
+            RowLayout::Dense(dense) => row_blocks.push(match dense.value_bytes {
+                4 => Box::new(DenseKernel::<f32>::new(&mut queue, task, dense, control)?),
+                _ => Box::new(DenseKernel::<f64>::new(&mut queue, task, dense, control)?),
             }),
             RowLayout::Sweep(designs) => {
                 for (row_block, &parts) in designs.iter().zip(&layout.parts) {
@@ -82,7 +82,7 @@ impl Engine for CudaEngine {
     fn passes(
         &mut self,
         betas: &[&[f64]],
-        with_terms: bool,
+        wanted: Wanted,
         control: &Control,
     ) -> Result<Vec<Derivatives>> {
         check_process()?;
@@ -107,7 +107,7 @@ impl Engine for CudaEngine {
                     ((self.betas.at(first * count), vectors), (&self.scratch, self.sizes));
                 let launch = Launch::new(scorer, span.clone(), group, space, control);
                 launch.run(queue, &mut self.row_blocks, &self.totals, first)?;
-                for vector in (0..vectors).filter(|_| with_terms) {
+                for vector in (0..vectors).filter(|_| wanted.with_terms) {
                     let terms = &mut terms[first + vector];
                     terms.resize(span.end, 0.0);
                     let of_value = launch.shares + vector * entries * span.len();

@@ -60,7 +60,7 @@ impl Scratch {
 }
 
 impl DeviceLayout {
-    pub fn new(task: &Task, speed: &Speed, free_bytes: usize) -> Result<Self> {
+    pub fn new(task: &Task, speed: &Speed, free_bytes: usize, value_bytes: usize) -> Result<Self> {
         let scoring = &task.scoring;
         let row_blocks =
             if task.evaluator == Evaluator::Dense { None } else { scoring.blocks()? };
@@ -73,7 +73,7 @@ impl DeviceLayout {
             (Some(row_blocks), _) => RowLayout::Sweep(row_blocks.to_vec()),
             (None, _) => {
                 task.evaluator.check_dense()?;
-                RowLayout::Dense(DenseLayout::new(task, speed, free_bytes)?)
+                RowLayout::Dense(DenseLayout::new(task, speed, free_bytes, value_bytes)?)
             }
         };
 

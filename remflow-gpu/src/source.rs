@@ -80,9 +80,9 @@ pub(crate) fn scoring() -> String {
     ])
 }
 
-pub(crate) fn dense(sums: SumTiles, is_weighted: bool, is_single: bool) -> String {
+pub(crate) fn dense(sums: SumTiles, is_weighted: bool, is_float32: bool) -> String {
     module(&[
-        &format!("typedef {} Real;", if is_single { "float" } else { "double" }),
+        &format!("typedef {} Real;", if is_float32 { "float" } else { "double" }),
         &constants(&[("IS_WEIGHTED", is_weighted.into())]),
         &sums.source(),
         include_str!("../kernels/dense.cu"),

@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::analysis::Standing;
+use remflow_core::sums::Standing;
 
 use crate::calls::{QUIET, interruptible};
 use crate::history::{Floats, integers};

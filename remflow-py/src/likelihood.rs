@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::likelihood::backend::{Plan, Remote};
+use remflow_core::likelihood::backend::{Float32, Plan, Remote};
 use remflow_core::likelihood::{Likelihood, LogLikelihood};
 use remflow_core::{Control, LikelihoodOptions, Result};
 
@@ -27,7 +27,7 @@ pub struct Options {
     ties: String,
     threads: Option<usize>,
     riskset_chunk_size: Option<usize>,
-    is_single: bool,
+
     workers: Option<Carrier>,
 }
 
@@ -35,7 +35,7 @@ impl Options {
     fn convert(self) -> Result<LikelihoodOptions> {
         let mut options = LikelihoodOptions::default();
         (options.evaluator, options.ties) = (self.evaluator.parse()?, self.ties.parse()?);
-        (options.riskset_chunk_size, options.is_single) = (self.riskset_chunk_size, self.is_single);
+        options.riskset_chunk_size = self.riskset_chunk_size;
         options.backend = match self.workers {
             Some(workers) => Arc::new(Remote::new(Arc::new(workers))),
             None => remflow_gpu::select_backend(&self.backend)?,
@@ -106,14 +106,19 @@ pub struct PyLikelihood {
 impl PyLikelihood {
     #[new]
     fn new(py: Python<'_>, statistics: &PyStatistics, options: Options) -> PyResult<Self> {
-        let (control, statistics) = (control(options.threads), statistics.0.clone());
-        let likelihood = watched(py, &control, QUIET, move |control| {
-            Likelihood::new(&statistics, &options.convert()?, control)
-        })?;
-        Ok(Self {
-            plan: likelihood.plan().clone(),
-            likelihood: Arc::new(likelihood.into()),
-            control,
+        Self::prepare(py, statistics, options.threads, || options.convert())
+    }
+
+    /// The benchmarks' entry: the dense kernel in float32, on the CPU or on the first GPU.
+    #[staticmethod]
+    fn float32(py: Python<'_>, statistics: &PyStatistics, options: Options) -> PyResult<Self> {
+        Self::prepare(py, statistics, options.threads, || {
+            let mut options = options.convert()?;
+            options.backend = match options.backend.name() {
+                "cuda" => Arc::new(remflow_gpu::Cuda::new(0)?.in_float32()),
+                _ => Float32::on_each_instruction_set().pop().expect("the scalar one always runs"),
+            };
+            Ok(options)
         })
     }
 
@@ -154,4 +159,22 @@ impl PyLikelihood {
 /// Each pass starts afresh, so one that broke off leaves nothing behind.
 fn lock(likelihood: &Mutex<Likelihood>) -> MutexGuard<'_, Likelihood> {
     likelihood.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl PyLikelihood {
+    fn prepare(
+        py: Python<'_>,
+        statistics: &PyStatistics,
+        threads: Option<usize>,
+        options: impl FnOnce() -> Result<LikelihoodOptions> + Send + 'static,
+    ) -> PyResult<Self> {
+        let (control, statistics) = (control(threads), statistics.0.clone());
+        let likelihood =
+            watched(py, &control, QUIET, move |it| Likelihood::new(&statistics, &options()?, it))?;
+        Ok(Self {
+            plan: likelihood.plan().clone(),
+            likelihood: Arc::new(likelihood.into()),
+            control,
+        })
+    }
 }

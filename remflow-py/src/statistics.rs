@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use remflow_core::statistics::{Arrays, Part, Sampling, Step};
+use remflow_core::design::{Part, Step};
+use remflow_core::statistics::{Arrays, Sampling};
 use remflow_core::{Formula, History, Memory, Statistics, StatisticsOptions};
 
 use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
@@ -222,7 +223,7 @@ impl PyStatistics {
     }
 
     fn __len__(&self) -> usize {
-        self.0.time_points()
+        self.0.steps()
     }
 
     /// For each step, its first event.
@@ -335,6 +336,6 @@ impl PyStatistics {
     }
 
     fn per_step<T>(&self, read: impl Fn(Step) -> T) -> PyResult<Vec<T>> {
-        (0..self.0.time_points()).map(|step| self.0.step(step).map(&read).or_raise()).collect()
+        (0..self.0.steps()).map(|step| self.0.step(step).map(&read).or_raise()).collect()
     }
 }

@@ -5,6 +5,6 @@ mod effects_over_time;
 mod inference;
 
 pub use comparison::likelihood_difference;
-pub use diagnostics::{Diagnostics, RowResiduals, Standing, diagnose, row_residuals};
+pub use diagnostics::{Diagnostics, RowResiduals, diagnose, row_residuals};
 pub use effects_over_time::{EffectsOverTime, effects_over_time};
 pub use inference::{Constancy, lr_test, test_constant_effects};

@@ -8,12 +8,12 @@ use super::decay_runs::{DecayRun, decay_runs};
 use super::expr::Expr;
 use super::program::{Input, Program};
 use super::reader::Reader;
-use super::rows::{RiskSets, RowKind};
+use super::rows::{RiskSets, Scope};
 use super::split::Split;
 use super::tape::Tape;
 use super::tape_columns::TapeColumns;
 use super::workload::{Sensitivity, Workload};
-use crate::data::history::{Dyad, Process, Side};
+use crate::data::history::{Dyad, Side};
 use crate::support::error::Result;
 use crate::support::limits;
 
@@ -49,18 +49,6 @@ impl From<Side> for Role {
             Side::Receiver => Self::Receiver,
         }
     }
-}
-
-/// Which of a block's rows are at risk at a step.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Scope {
-    /// All, or nearly all.
-    All,
-    /// The events that can end, about this many. Their count, a feature, leaves the others out.
-    Ends(u64),
-    /// Those of this sender.
-    OfSender(Vec<u32>),
 }
 
 /// A row's statistics, less those of the step's reference row, are `offsets` plus each feature's
@@ -169,15 +157,14 @@ impl RowBlock {
             in_rows[1][dyad.receiver as usize] = true;
         }
         let unanchored = if has_background { features[2].len() } else { 0 };
-        let is_masked =
-            risk_sets.history.presence().is_some() || risk_sets.history.riskset().is_two_mode();
+
         let idle = (0..risk_sets.steps())
-            .filter(|_| is_masked)
+            .filter(|_| risk_sets.has_absences())
             .map(|step| risk_sets.rows(step, Some(index)).next().is_none());
         let features = features.concat();
         Ok(Some(Self {
             index,
-            scope: scope(risk_sets, index),
+            scope: risk_sets.kind.scope(risk_sets, index),
             origins: origins(columns, index, &features, features.len() - unanchored),
             statistics: features.iter().map(|&(statistic, _)| statistic).collect(),
             is_mirrored: has_background && all_pairs(risk_sets, index) == Some(false),
@@ -304,39 +291,19 @@ impl RowBlock {
     }
 }
 
-fn scope(risk_sets: &RiskSets, index: usize) -> Scope {
-    match &risk_sets.row_kind {
-        RowKind::Receivers { .. } => {
-            Scope::OfSender((0..risk_sets.steps()).map(|step| risk_sets.chooser(step)).collect())
-        }
-        RowKind::Durations(durations) if durations.process(index).0 == Process::End => {
-            Scope::Ends(durations.mean_ends(index).ceil() as u64)
-        }
-        _ => Scope::All,
-    }
-}
-
 /// If every pair of actors is a row of the block, whether the pairs are directed.
 fn all_pairs(risk_sets: &RiskSets, index: usize) -> Option<bool> {
-    let riskset = match &risk_sets.row_kind {
-        RowKind::Senders(_) => return None,
-        RowKind::Durations(durations) if durations.process(index).0 == Process::End => return None,
-        _ => risk_sets.riskset(),
-    };
-    riskset.is_full().then_some(riskset.is_directed())
+    let riskset = risk_sets.riskset();
+    (riskset.is_full() && risk_sets.kind.listed_dyads(index).is_none())
+        .then_some(riskset.is_directed())
 }
 
 /// The sorted dyads that are ever rows of the block.
 fn listed_dyads(risk_sets: &RiskSets, index: usize) -> Result<Vec<Dyad>> {
-    let riskset = match &risk_sets.row_kind {
-        RowKind::Senders(senders) => {
-            return Ok(senders.iter().map(|&it| Dyad::new(it, it)).collect());
-        }
-        RowKind::Durations(durations) if durations.process(index).0 == Process::End => {
-            return Ok(durations.end_dyads(index));
-        }
-        _ => risk_sets.riskset(),
-    };
+    if let Some(dyads) = risk_sets.kind.listed_dyads(index) {
+        return Ok(dyads);
+    }
+    let riskset = risk_sets.riskset();
     let what =
         format!("visiting all {} rows of the risk set, as these effects require,", riskset.size());
     limits::check_memory(&what, riskset.size() as f64 * BYTES_PER_CELL)?;

@@ -7,9 +7,10 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::model::Design;
+use super::rows::Part;
 use super::units::Units;
 use crate::data::history::{Dyad, History, Row};
-use crate::statistics::{Part, Statistics};
 use crate::support::error::{Error, Result, quoted, refuse, unknown};
 
 /// Something that a row has one of.
@@ -65,9 +66,9 @@ impl Factor {
     }
 
     /// Why it does not apply, if it does not.
-    fn obstacle(self, statistics: &Statistics) -> Option<&'static str> {
-        let (history, part) = (statistics.history(), statistics.part());
-        let is_of_actors = matches!(part, Part::Sender | Part::Receiver);
+    fn obstacle(self, design: &Design) -> Option<&'static str> {
+        let (history, part) = (design.history(), design.part());
+        let is_of_actors = part.is_of_actors();
         match self {
             Self::Sequence => {
                 history.sequences().is_empty().then_some("remify was given no sequence=")
@@ -184,8 +185,8 @@ impl Group {
         &self.factors
     }
 
-    pub(crate) fn check(&self, statistics: &Statistics) -> Result<()> {
-        match self.factors.iter().find_map(|factor| factor.obstacle(statistics)) {
+    pub(crate) fn check(&self, design: &Design) -> Result<()> {
+        match self.factors.iter().find_map(|factor| factor.obstacle(design)) {
             Some(reason) => refuse!("the group {} does not apply: {reason}", quoted(&self.name)),
             None => Ok(()),
         }

@@ -3,8 +3,8 @@
 
 use itertools::Itertools;
 
-use super::expr::{Expr, PerActor};
-use super::rows::{RiskSets, RowKind};
+use super::expr::{Expr, PerActor, Unary};
+use super::rows::RiskSets;
 use super::track::{ActorKeys, Recorder};
 use crate::data::history::{Process, Side};
 use crate::support::control::Control;
@@ -13,27 +13,46 @@ use crate::support::error::Result;
 /// The log of the weight of a row that is not at risk. Unlike −∞, 0 times its square is 0.
 pub(crate) const ABSENT: f64 = -1e100;
 
-/// Its sender, receiver and cell parts.
+/// A predictor at or below this belongs to no row at risk.
+pub(crate) const NOT_AT_RISK: f64 = ABSENT / 2.0;
+
+/// The sender, receiver and cell parts of the log of how many times a dyad is a row.
 pub(crate) type LogCount = [Expr; 3];
 
 impl RiskSets {
-    /// For each block, unless every dyad that evaluators visit is a row once.
+    /// The mask of a block, for a fit and for a forecast alike. `absent` is 1 for an actor who cannot
+    /// be on a side, and `active` counts the active events that bear on a dyad.
+    pub fn log_count(&self, block: usize, absent: &[Expr; 2], active: Option<Expr>) -> LogCount {
+        let (zero, out) = (Expr::constant(0.0), Expr::constant(ABSENT));
+        let [sender, receiver] =
+            Side::BOTH.map(|side| match self.kind.sides(block).contains(&side) {
+                true => absent[side as usize].clone() * out.clone(),
+                false => zero.clone(),
+            });
+        let cell = active.map_or(zero, |count| match self.kind.process(block).0 {
+            Process::Start => count * out,
+            Process::End => {
+                let any = count.clone().map(Unary::Positive);
+                (count - any.clone()).map(Unary::Log1p) + (Expr::constant(1.0) - any) * out
+            }
+        });
+        [sender, receiver, cell]
+    }
+
+    /// Whether some actor cannot be on some side at some time.
+    pub fn has_absences(&self) -> bool {
+        self.history.presence().is_some() || self.history.riskset().is_two_mode()
+    }
+
+    /// The mask of each block. It is empty if every dyad that evaluators visit is a row once.
     pub fn log_counts(&self, control: &Control) -> Result<Vec<LogCount>> {
-        let (zero, history) = (Expr::constant(0.0), &self.history);
-        let is_masked = history.presence().is_some() || history.riskset().is_two_mode();
-        let [sender, receiver] = match &self.row_kind {
-            _ if !is_masked => [zero.clone(), zero.clone()],
-            RowKind::Senders(_) => [self.absence(Side::Sender), zero.clone()],
-            _ => Side::BOTH.map(|side| self.absence(side)),
-        };
-        let RowKind::Durations(durations) = &self.row_kind else {
-            return Ok(vec![[sender, receiver, zero]; if is_masked { self.blocks() } else { 0 }]);
-        };
-        let of_block = |(block, cell): (usize, Expr)| match durations.process(block).0 {
-            Process::Start => [sender.clone(), receiver.clone(), cell],
-            Process::End => [zero.clone(), zero.clone(), cell],
-        };
-        Ok(durations.log_counts(self, control)?.into_iter().enumerate().map(of_block).collect())
+        let active = self.kind.active_counts(self, control)?;
+        let absent = Side::BOTH
+            .map(|side| if self.has_absences() { self.absence(side) } else { Expr::constant(0.0) });
+        let blocks = if self.has_absences() { self.blocks() } else { active.len() };
+        Ok((0..blocks)
+            .map(|block| self.log_count(block, &absent, active.get(block).cloned()))
+            .collect())
     }
 
     fn absence(&self, side: Side) -> Expr {
@@ -53,6 +72,6 @@ impl RiskSets {
             }
             recorder.end_time_point(piece.steps.len());
         }
-        PerActor::new(recorder.finish()).on(side) * Expr::constant(ABSENT)
+        PerActor::new(recorder.finish()).on(side)
     }
 }

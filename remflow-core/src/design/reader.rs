@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::lookup::Lookup;
 use super::program::{BATCH, Input, Machine, Program};
-use super::tape::{Tape, Values};
+use super::raw_values::{NO_CELL, RawValues, TapeValues};
+use super::tape::Tape;
 use crate::data::history::Row;
 use crate::math::simd::Isa;
 
@@ -15,21 +16,29 @@ pub(crate) type Query = (usize, Row);
 #[derive(Debug)]
 pub(crate) struct Reader {
     tape: Arc<Tape>,
-    actors: Values,
-    cells: Values,
+    values: TapeValues,
     machine: Machine,
     /// For each leaf of the cells whose values are not on the tape.
     lookups: Vec<Option<Box<dyn Lookup>>>,
     /// The cell of each query of a step.
-    found: Vec<Option<usize>>,
+    found: Vec<u32>,
+    /// Whether the program reads any cell of the tape. Otherwise none is searched for.
+    reads_cells: bool,
 }
 
 impl Reader {
     pub fn new(tape: &Arc<Tape>, program: &Arc<Program>) -> Self {
-        let (actors, cells) = (Values::new(&tape.actors), Values::new(&tape.cells));
-        let lookups = tape.on_demand.iter().map(|it| it.as_ref().map(|it| (it.open)())).collect();
-        let machine = Machine::new(program, Isa::best());
-        Self { tape: tape.clone(), actors, cells, machine, lookups, found: Vec::new() }
+        let lookups =
+            Vec::from_iter(tape.on_demand.iter().map(|it| it.as_ref().map(|it| (it.open)())));
+        let is_on_tape = |input: &Input| matches!(*input, Input::Cell(leaf) if lookups.get(leaf).is_none_or(Option::is_none));
+        Self {
+            reads_cells: program.inputs().any(is_on_tape),
+            tape: tape.clone(),
+            values: TapeValues::new(tape),
+            machine: Machine::new(program, Isa::best()),
+            lookups,
+            found: Vec::new(),
+        }
     }
 
     /// Hands `sink` each batch: the number of queries before it, its queries and their outputs.
@@ -57,35 +66,23 @@ impl Reader {
     }
 
     fn load(&mut self, queries: &[Query], start: usize) {
-        let (tape, step) = (&*self.tape, queries[0].0);
-        self.actors.seek(&tape.actors, step);
-        self.cells.seek(&tape.cells, step);
-        let (actors, values) = (&self.actors, &self.cells);
-        let (cells, mut next) = (&mut self.found, 0);
-        cells.clear();
+        let (tape, step, mut next) = (&*self.tape, queries[0].0, 0);
+        let dyads = queries.iter().map(|(_, row)| row.dyad);
+        self.values.seek(tape, step);
+        self.found.clear();
+        if self.reads_cells {
+            let cell = |dyad| tape.cell(dyad, &mut next).map_or(NO_CELL, |cell| cell as u32);
+            self.found.extend(dyads.clone().map(cell));
+        }
+        self.found.resize(queries.len(), NO_CELL);
+        self.values.load(&mut self.machine, start, dyads.clone().zip(self.found.iter().copied()));
         self.machine.load(|input, register| {
-            let register = &mut register[start..start + queries.len()];
-            let rows = register.iter_mut().zip(queries.iter().map(|(_, row)| row.dyad));
-            match *input {
-                Input::Global(ref series) => register.fill(series[step]),
-                Input::Sender(leaf) => {
-                    rows.for_each(|(out, dyad)| *out = actors.get(dyad.sender as usize, leaf))
-                }
-                Input::Receiver(leaf) => {
-                    rows.for_each(|(out, dyad)| *out = actors.get(dyad.receiver as usize, leaf))
-                }
-                Input::Cell(leaf) => {
-                    if let Some(Some(lookup)) = self.lookups.get_mut(leaf) {
-                        lookup.seek(step);
-                        return rows.for_each(|(out, dyad)| *out = lookup.value(dyad));
-                    }
-                    if cells.is_empty() {
-                        cells.extend(queries.iter().map(|(_, row)| tape.cell(row.dyad, &mut next)));
-                    }
-                    for (out, cell) in register.iter_mut().zip(&*cells) {
-                        *out = cell.map_or(0.0, |cell| values.get(cell, leaf));
-                    }
-                }
+            if let Input::Cell(leaf) = *input
+                && let Some(Some(lookup)) = self.lookups.get_mut(leaf)
+            {
+                lookup.seek(step);
+                let slots = register[start..].iter_mut().zip(dyads.clone());
+                slots.for_each(|(out, dyad)| *out = lookup.value(dyad));
             }
         });
     }

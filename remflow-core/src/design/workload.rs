@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::program::{Input, Program};
-use super::tape::{Tape, Values};
+use super::raw_values::Values;
+use super::tape::Tape;
 
 /// What must be computed again when a raw value of an actor changes.
 #[derive(Debug, Clone, Copy, Default)]

@@ -71,11 +71,8 @@ impl Context<'_> {
     }
 
     /// The effect's own data, or else those given for all effects.
-    pub(super) fn data<'a>(
-        &'a self,
-        argument: &str,
-        shared: Option<&'a Covariates>,
-    ) -> Result<&'a Covariates> {
+    pub(super) fn data(&self, argument: &str) -> Result<&Covariates> {
+        let shared = self.setup.tables.iter().find(|it| it.0 == argument).and_then(|it| it.1);
         match (self.call.argument(argument), shared) {
             (Some(Value::Covariates(own)), _) => Ok(own),
             (None, Some(shared)) => Ok(shared),
@@ -173,7 +170,7 @@ impl Context<'_> {
     }
 
     pub(super) fn actor_table(&self) -> Result<&Table> {
-        match self.data("attr_actors", self.options.attr_actors.as_ref())? {
+        match self.data("attr_actors")? {
             Covariates::Table(table) if table.ids.len() == 1 => Ok(table),
             _ => refuse!("attr_actors must be a table with one column of actors"),
         }

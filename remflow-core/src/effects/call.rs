@@ -4,40 +4,13 @@ use std::str::FromStr;
 
 use super::library::find;
 use super::{Effect, ParameterKind};
-use crate::data::covariates::Covariates;
-use crate::data::history::{History, Source};
-use crate::design::Unary;
-use crate::formula::{Memory, Term, Value};
-use crate::statistics::StatisticsOptions;
+use crate::data::history::Process;
+use crate::design::{ColumnFactor, Unary};
+use crate::formula::{Family, Memory, Scaling, Term, Transform, TypeSplit, Value};
 use crate::support::error::{Error, Result, Warning, WarningKind, refuse, unknown};
-use crate::support::option_enum::option_enum;
-
-option_enum! {
-    pub(crate) enum Scaling for "scaling" {
-        None = "none",
-        Proportion = "prop",
-        Standardised = "std",
-    }
-}
-
-option_enum! {
-    pub(crate) enum TypeSplit for "consider_type" {
-        Ignore = "ignore",
-        Separate = "separate",
-        Interact = "interact",
-    }
-}
-
-option_enum! {
-    pub(crate) enum Transform for "transform" {
-        Log1p = "log1p",
-        Sqrt = "sqrt",
-        Binary = "binary",
-    }
-}
 
 impl Transform {
-    pub fn operation(self) -> Unary {
+    pub(crate) fn operation(self) -> Unary {
         match self {
             Self::Log1p => Unary::Log1p,
             Self::Sqrt => Unary::Sqrt,
@@ -71,34 +44,18 @@ impl Call {
     pub fn new(term: &Term, unit: Option<f64>, warnings: &mut Vec<Warning>) -> Result<Self> {
         let term = modernised(term, warnings)?;
         let effect = find(&term.effect)?;
-        Self::bind(effect, &term, unit, warnings).map_err(|error| error.within(effect.name))
+        Self::bind(effect, &term, unit).map_err(|error| error.within(effect.name))
     }
 
-    fn bind(
-        effect: &'static Effect,
-        term: &Term,
-        unit: Option<f64>,
-        warnings: &mut Vec<Warning>,
-    ) -> Result<Self> {
+    fn bind(effect: &'static Effect, term: &Term, unit: Option<f64>) -> Result<Self> {
         let mut arguments = arguments(effect, term)?;
         let mut take = |name: &str| {
             arguments.extract_if(.., |(known, _)| *known == name).next().map(|(_, value)| value)
         };
-        let scaling = match take("scaling") {
-            Some(Value::Text(text)) if text == "as.is" => {
-                warnings.push(deprecated("scaling='as.is'", "scaling='none'"));
-                Scaling::None
-            }
-            value => chosen("scaling", value)?.unwrap_or_default(),
-        };
+        let scaling = chosen("scaling", take("scaling"))?.unwrap_or_default();
         let split = match take("consider_type") {
-            Some(Value::Bool(separate)) => {
-                if separate {
-                    TypeSplit::Separate
-                } else {
-                    TypeSplit::Ignore
-                }
-            }
+            Some(Value::Bool(true)) => TypeSplit::Separate,
+            Some(Value::Bool(false)) => TypeSplit::Ignore,
             value => chosen("consider_type", value)?.unwrap_or_default(),
         };
         let transform = chosen("transform", take("transform"))?;
@@ -136,12 +93,6 @@ impl Call {
         }
     }
 
-    /// Without what only names the column.
-    pub fn unnamed(mut self) -> Self {
-        self.arguments.retain(|(name, _)| !matches!(*name, "name" | "variableName"));
-        self
-    }
-
     fn data_parameters(&self) -> impl Iterator<Item = &'static str> + use<> {
         let parameters = self.effect.parameters().into_iter();
         parameters.filter(|it| it.kind == ParameterKind::Data).map(|it| it.name)
@@ -153,27 +104,35 @@ impl Call {
         self.data_parameters().next().filter(|_| !has_own)
     }
 
-    /// With just the data that it reads as an argument, wherever they were given.
-    pub fn with_its_data(mut self, options: &StatisticsOptions, history: &History) -> Self {
-        let shared = match self.shared_data() {
-            Some("attr_actors") => options.attr_actors.as_ref(),
-            Some("attr_dyads") => options.attr_dyads.as_ref(),
-            Some("event_attr") => options.attr_events.as_ref(),
-            Some("table") => options.attr_clock.as_ref(),
-            _ => None,
-        };
-        let own = self.arguments.iter().find_map(|(_, value)| match value {
-            Value::Covariates(own) => Some(&**own),
-            _ => None,
-        });
-        let variables = Vec::from_iter(self.text("variable"));
-        let data = own.or(shared).map(|data| match data.only(&variables, history) {
-            Covariates::Table(table) => Covariates::Table(table.with_source(Source::new(""))),
-            matrix => matrix,
-        });
-        self.arguments.retain(|(_, value)| !matches!(value, Value::Covariates(_)));
-        self.arguments.extend(data.map(|data| ("data", data.into())));
-        self
+    /// What the call is as a factor of a column. `shared` is the memory of a call without its own.
+    pub fn factor(
+        &self,
+        variant: &str,
+        shared: Memory,
+        psi: f64,
+        process: Option<Process>,
+    ) -> ColumnFactor {
+        let counts = self.effect.family == Family::Counts;
+        let memory = if counts { self.memory.unwrap_or(shared) } else { Memory::Full };
+        let is_name = |name: &str| matches!(name, "name" | "variableName");
+        ColumnFactor {
+            effect: self.effect.name,
+            family: self.effect.family,
+            scaling: self.scaling,
+            transform: self.transform,
+            memory,
+            arguments: self.arguments.iter().filter(|it| !is_name(it.0)).cloned().collect(),
+            variant: variant.to_owned(),
+            shared_data: self.shared_data(),
+            half_life: (memory == Memory::Estimated).then(|| self.half_life_term(process)),
+            psi: if counts { psi } else { 1.0 },
+        }
+    }
+
+    /// The name of its half-life, if that is estimated. Calls with equal names share theirs.
+    pub fn half_life_term(&self, process: Option<Process>) -> String {
+        let suffix = process.map_or("", Process::suffix);
+        self.memory.map_or("(shared)".to_owned(), |_| self.label() + suffix)
     }
 
     /// The column's name, without the suffixes of types.

@@ -4,22 +4,19 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::call::{Call, Scaling, Transform};
+use super::Built;
+use super::call::Call;
 use super::memory::{CountState, Counts, DyadChange, Past, Tally, TimePointUpdate, Weight};
 use super::notes::{EventFilter, LiveEffect, Notes};
-use super::{Built, Family};
-use crate::data::history::{History, Model, Side};
+use crate::data::covariates::Covariates;
+use crate::data::history::{History, Model, Process, Side};
 use crate::design::{
-    ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, PerActor, Recorder, RiskSets, RowKind,
+    ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
 };
-use crate::formula::Memory;
-use crate::statistics::StatisticsOptions;
+use crate::formula::{Family, Memory, Scaling, Transform};
 use crate::support::control::Control;
 use crate::support::error::{Result, Warning, refuse};
 use crate::support::limits;
-
-/// The term of the half-life that all effects without a memory of their own share.
-const SHARED_HALF_LIFE: &str = "(shared)";
 
 /// Standardising cancels a common factor, so one that would underflow is raised to this. At
 /// this size `log1p` is still linear.
@@ -32,7 +29,11 @@ const BYTES_PER_KEY: usize = 96;
 /// What the effects of a formula share.
 #[derive(Clone, Copy)]
 pub(crate) struct Setup<'a> {
-    pub options: &'a StatisticsOptions,
+    /// The memory of the effects without one of their own.
+    pub memory: Memory,
+    /// The tables of the effects without their own, each with the argument that it stands in for.
+    pub tables: [(&'static str, Option<&'a Covariates>); 4],
+    pub is_sampled: bool,
     /// The half-lives that have been estimated, by term.
     pub half_lives: &'a BTreeMap<String, f64>,
     /// Whether rules are kept to follow events that are yet to come, and not run.
@@ -49,7 +50,7 @@ impl<T: Send + 'static> Kept for T {}
 pub(crate) struct Context<'a> {
     pub risk_sets: &'a RiskSets,
     pub call: &'a Call,
-    pub options: &'a StatisticsOptions,
+
     pub(super) setup: Setup<'a>,
     filter: EventFilter,
     pub(super) memory: Memory,
@@ -66,8 +67,8 @@ impl<'a> Context<'a> {
         call: &'a Call,
         kind: Option<u32>,
     ) -> Self {
-        let (options, notes) = (setup.options, RefCell::default());
-        Self { risk_sets, call, options, setup, filter, memory: Memory::Full, kind, notes }
+        let notes = RefCell::default();
+        Self { risk_sets, call, setup, filter, memory: Memory::Full, kind, notes }
     }
 
     /// The effect's values after its transform and before standardisation.
@@ -78,16 +79,14 @@ impl<'a> Context<'a> {
 
     fn settle_memory(&mut self) -> Result<()> {
         let (call, readings) = (self.call, self.history().readings());
-        self.memory = match (call.effect.family, call.memory.unwrap_or(self.options.memory)) {
+        self.memory = match (call.effect.family, call.memory.unwrap_or(self.setup.memory)) {
             (Family::Counts, Memory::Estimated) => {
                 if call.flag("unique") || call.transform == Some(Transform::Binary) {
                     refuse!(
                         "memory_value='estimate' does not apply to unique or 'binary', which do not decay"
                     );
                 }
-                let suffix = self.filter.map_or("", |(process, _)| process.suffix());
-                let term =
-                    call.memory.map_or(SHARED_HALF_LIFE.to_owned(), |_| call.label() + suffix);
+                let term = call.half_life_term(self.filter.map(|(process, _)| process));
                 Memory::Decay(self.setup.half_lives.get(&term).copied().unwrap_or_else(|| {
                     self.notes.get_mut().estimated.push(term);
                     1.0 + readings[readings.len() - 1] - readings[0]
@@ -106,9 +105,13 @@ impl<'a> Context<'a> {
 
     fn transformed(&self) -> Result<Built> {
         let effect = self.call.effect;
+        let hint = match self.filter {
+            Some((Process::End, _)) => "; dur_directed_end= sets whether ends are directed",
+            _ => "",
+        };
         match self.history().is_directed() {
-            true if !effect.directed => refuse!("applies to undirected histories only"),
-            false if !effect.undirected => refuse!("applies to directed histories only"),
+            true if !effect.directed => refuse!("applies to undirected histories only{hint}"),
+            false if !effect.undirected => refuse!("applies to directed histories only{hint}"),
             _ => {}
         }
         if effect.one_mode_only && self.history().riskset().is_two_mode() {
@@ -129,13 +132,13 @@ impl<'a> Context<'a> {
     /// Each step of an actor model takes the effects that differ between its rows.
     fn check_part(&self, expr: &Expr) -> Result<()> {
         let reads = expr.reads();
-        match (&self.risk_sets.row_kind, reads.receiver || reads.cell) {
-            (RowKind::Senders(_), true) => {
+        match (self.risk_sets.kind.part(), reads.receiver || reads.cell) {
+            (Part::Sender, true) => {
                 refuse!(
                     "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
                 )
             }
-            (RowKind::Receivers { .. }, false) if reads.sender => {
+            (Part::Receiver, false) if reads.sender => {
                 refuse!(
                     "describes only the sender, so it belongs in sender_effects, not in receiver_effects"
                 )
@@ -288,8 +291,8 @@ impl<'a> Context<'a> {
 
     fn check_memory(&self, bytes: f64) -> Result<()> {
         let what = format!("following {}()", self.call.effect.name);
-        let advice = match self.risk_sets.row_kind {
-            RowKind::Dyads if self.filter.is_none() && !self.is_forecast() => {
+        let advice = match self.risk_sets.kind.part() {
+            Part::Tie if self.filter.is_none() && !self.is_forecast() => {
                 "try sampling=True, which has no such cost unless scaling is 'std'; or else a \
                  manual risk set, or memory='window'"
             }

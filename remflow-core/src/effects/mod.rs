@@ -15,9 +15,10 @@ mod notes;
 mod on_demand;
 
 use crate::design::Expr;
+use crate::formula::Family;
 use crate::support::error::Result;
 
-pub(crate) use call::{Call, Scaling, TypeSplit};
+pub(crate) use call::Call;
 pub(crate) use context::{Context, Setup};
 pub use library::EFFECTS;
 pub(crate) use notes::{EventFilter, LiveEffect, Notes, Standard};
@@ -53,20 +54,6 @@ pub struct Effect {
     /// Its arguments before those of its family.
     own: &'static [Parameter],
     build: fn(&Context) -> Result<Built>,
-}
-
-/// What an effect reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Family {
-    /// The weights of the events in memory.
-    Counts,
-    /// The order and times of past events.
-    Order,
-    /// The caller's tables.
-    Covariate,
-    /// The events of a duration model that have started and not ended.
-    Active,
 }
 
 /// An argument of an effect.

@@ -1,10 +1,8 @@
 //! How an effect says that it moves between time points, so that waiting times are split for it.
 
-use super::Family;
-use super::call::{Scaling, Transform};
 use super::context::Context;
 use crate::design::Motion;
-use crate::formula::Memory;
+use crate::formula::{Family, Memory, Scaling, Transform};
 
 impl Context<'_> {
     /// `describe` fills in how. Only a likelihood in exact time reads that.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::memory::{Past, TimePointUpdate};
 use crate::data::history::{Dyad, Process};
 use crate::design::{Expr, Keys, Leaf, Motion, Recorder, RiskSets};
-use crate::statistics::ColumnTerms;
 use crate::support::error::Warning;
 
 /// Which records of a duration history an effect sees: their process, and whether they count the
@@ -24,8 +23,6 @@ pub(crate) struct Notes {
     /// In a forecast, what stands behind the empty tracks and series of the expressions.
     pub live_effects: Vec<LiveEffect>,
     pub standards: Vec<Standard>,
-    /// What each column of the formulas is made of.
-    pub column_terms: Vec<ColumnTerms>,
 }
 
 impl Notes {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::call::Scaling;
 use super::context::Context;
 use super::memory::{Past, Tally, TimePointUpdate, Weight};
 use crate::data::history::{Dyad, Side, When};
 use crate::design::{DyadKeys, Expr, Lookup, LookupSource, Node, Recorder, RiskSets};
+use crate::formula::Scaling;
 
 /// What an effect keeps of the past, and how it finds a value there.
 pub(super) trait OnDemand: Clone + Send + Sync + 'static {
@@ -21,9 +21,7 @@ pub(super) trait OnDemand: Clone + Send + Sync + 'static {
 impl Context<'_> {
     /// Whether only sampled rows will be read. Standardising reads all.
     pub(super) fn is_sampled(&self) -> bool {
-        self.options.sampling.is_some()
-            && !self.is_forecast()
-            && self.call.scaling != Scaling::Standardised
+        self.setup.is_sampled && !self.is_forecast() && self.call.scaling != Scaling::Standardised
     }
 
     /// The values of `blank`, which has yet to follow anything.

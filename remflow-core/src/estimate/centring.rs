@@ -6,7 +6,8 @@
 use ndarray::{Array1, Array2, ArrayViewMut1};
 
 use crate::data::history::Process;
-use crate::statistics::{Part, Statistics};
+use crate::design::Part;
+use crate::statistics::Statistics;
 
 pub(super) struct Centring {
     /// The smallest and largest observed value of each statistic.
@@ -22,7 +23,7 @@ impl Centring {
         let (observed, count) = (statistics.observed(), statistics.names().len());
         let mut bounds = vec![(f64::INFINITY, f64::NEG_INFINITY); count];
         let processes = Vec::from_iter((0..count).map(|k| statistics.process_of(k)));
-        for step in 0..statistics.time_points() {
+        for step in 0..statistics.steps() {
             for (&row, values) in observed.rows(step).iter().zip(observed.at(step)) {
                 let process = Process::BOTH[usize::from(row >= statistics.rows_before_ends(step))];
                 for k in (0..count).filter(|&k| processes[k].is_none_or(|own| own == process)) {

@@ -11,7 +11,8 @@ use super::problem::Problem;
 use super::summary::Fit;
 use crate::likelihood::{FIT_PASSES, LogLikelihood, log_likelihood};
 use crate::math::linalg;
-use crate::math::newton::{Maximum, Stop, VALUE_ROUNDING};
+use crate::math::line_search::{Backtracking, VALUE_ROUNDING};
+use crate::math::newton::{Maximum, Stop};
 use crate::statistics::Statistics;
 use crate::support::control::Control;
 use crate::support::error::{Error, Result, Warning, quoted};
@@ -32,7 +33,6 @@ const TOLERANCE: f64 = 1e-5;
 const UNDETERMINED: f64 = 10.0;
 
 const MOST_STEPS: usize = 50;
-const MOST_HALVINGS: usize = 8;
 
 /// An estimated half-life, in units of the history's clock.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -212,28 +212,24 @@ impl Profile<'_> {
         &mut self,
         from: &Trial,
         curve: &Curve,
-        mut change: Array1<f64>,
+        change: Array1<f64>,
         bounds: (f64, f64),
     ) -> Result<Option<Trial>> {
         let value = from.fit.log_likelihood;
-        for _ in 0..MOST_HALVINGS {
-            let logs = (&from.logs + &change).clamp(bounds.0, bounds.1);
+        let (noise, promise) = (VALUE_ROUNDING * value.abs(), change.dot(&curve.slope));
+        let found = Backtracking { tries: 8, ..Backtracking::halving(1.0) }.search(|share| {
+            if share < 1.0 && share * promise <= noise {
+                return Ok(None);
+            }
+            let logs = (&from.logs + share * &change).clamp(bounds.0, bounds.1);
             let start = &from.fit.coefficients + curve.drift.dot(&(&logs - &from.logs));
             match self.trial(logs, Some(&start)) {
-                Ok(trial)
-                    if trial.fit.converged()
-                        && trial.fit.log_likelihood > value + VALUE_ROUNDING * value.abs() =>
-                {
-                    return Ok(Some(trial));
-                }
-                Ok(_) | Err(Error::Constant { .. } | Error::Collinear { .. }) => change /= 2.0,
-                Err(error) => return Err(error),
+                Err(Error::Constant { .. } | Error::Collinear { .. }) => Ok(None),
+                trial => Ok(Some(trial?)
+                    .filter(|it| it.fit.converged() && it.fit.log_likelihood > value + noise)),
             }
-            if change.dot(&curve.slope) <= VALUE_ROUNDING * value.abs() {
-                break;
-            }
-        }
-        Ok(None)
+        })?;
+        Ok(found.map(|it| it.1))
     }
 
     fn summarise(

@@ -23,7 +23,8 @@ mod windows;
 
 use serde::Deserialize;
 
-use crate::data::history::RiskSetKind;
+use crate::data::history::{Process, RiskSetKind};
+use crate::design::ColumnInfo;
 use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
 use crate::support::control::Control;
@@ -125,7 +126,9 @@ pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> 
 /// On an active risk set, a dyad without a past is at risk only because it has an event to come.
 fn conditions_on_the_future(statistics: &Statistics) -> Option<Warning> {
     let kind = statistics.history().options().riskset;
-    let effects = Vec::from_iter(statistics.effects_of_the_past());
+    // Ends do not act on the history's risk set.
+    let is_biased = |it: &&ColumnInfo| it.reads_the_past() && it.process != Some(Process::End);
+    let effects = Vec::from_iter(statistics.columns().iter().filter(is_biased).map(|it| &it.name));
     let is_active = matches!(kind, RiskSetKind::Active | RiskSetKind::ActiveSaturated);
     (is_active && !effects.is_empty()).then(|| {
         Warning::input(format!(

@@ -7,13 +7,14 @@ use super::identify::{self, Identification};
 use super::summary::Fit;
 use super::{FitOptions, null_model};
 use crate::data::history::Convention;
+use crate::design::Part;
 use crate::likelihood::backend::Task;
 use crate::likelihood::{Likelihood, LogLikelihood, Rough, Running, task};
 use crate::math::derivatives::Derivatives;
 use crate::math::linalg;
 use crate::math::newton::{self, Maximum};
 use crate::math::objective::Objective;
-use crate::statistics::{Part, Statistics};
+use crate::statistics::Statistics;
 use crate::support::control::Control;
 use crate::support::error::{Error, Result, Warning, listed, refuse};
 
@@ -129,7 +130,7 @@ impl<'a> Problem<'a> {
 
     /// As the likelihood reads them: those of a duration model are centred already.
     pub fn statistics(&self) -> &Statistics {
-        &self.task.scoring.statistics
+        &self.task.statistics
     }
 
     pub fn names_of(&self, columns: &[usize]) -> Vec<String> {
@@ -249,11 +250,8 @@ impl<'a> Problem<'a> {
         let covariance = linalg::inverse(&there.information).unwrap_or_else(|| self.unknown());
         let counts_events = statistics.part() == Part::Duration && statistics.is_ordinal();
         let (history, points) = (statistics.history(), statistics.selected_points());
-        let time_points = if statistics.part() == Part::Receiver {
-            statistics.time_points()
-        } else {
-            points.len()
-        };
+        let time_points =
+            if statistics.part() == Part::Receiver { statistics.steps() } else { points.len() };
         let unscored =
             |&point: &usize| history.event_range(point).len() - history.scorable(point).count();
         Fit {

@@ -15,7 +15,7 @@ pub(super) fn log_ratio(statistics: &Statistics) -> f64 {
         let odds = (statistics.rows_at(step) - starts) as f64 / starts as f64;
         (rows.len() as f64, ends as f64, odds.ln())
     };
-    let steps = Vec::from_iter((0..statistics.time_points()).map(of_step).filter(|it| it.0 > 0.0));
+    let steps = Vec::from_iter((0..statistics.steps()).map(of_step).filter(|it| it.0 > 0.0));
     let mut ratio = 0.0f64;
     for _ in 0..100 {
         let (mut score, mut information) = (0.0, 0.0);

@@ -5,9 +5,11 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
+use crate::design::Part;
 use crate::likelihood::Likelihood;
+use crate::likelihood::backend::Wanted;
 use crate::math::linalg;
-use crate::statistics::Part;
+use crate::math::objective::Order;
 use crate::support::control::Control;
 use crate::support::error::{Result, refuse};
 
@@ -83,7 +85,7 @@ impl Waic {
     ) -> Result<f64> {
         let (count, entries) = (draws.len(), likelihood.scoring.centre().len().pow(2));
         control.begin("WAIC", count);
-        let (statistics, steps) = (&likelihood.scoring.statistics, likelihood.scoring.steps());
+        let (statistics, steps) = (&likelihood.scoring.design, likelihood.scoring.steps());
         let is_choice = statistics.part() == Part::Receiver;
         let bounds = if is_choice { (0..=steps).collect() } else { statistics.point_bounds() };
         let mut points = vec![Pointwise::EMPTY; bounds.len() - 1];
@@ -91,9 +93,11 @@ impl Waic {
         for done in (0..count).step_by(batch) {
             let betas: Vec<_> = draws.by_ref().take(batch).collect();
             let betas: Vec<_> = betas.iter().map(Vec::as_slice).collect();
-            for (number, there) in
-                (done + 1..).zip(likelihood.sum(&betas, true, &control.quiet())?)
-            {
+            for (number, there) in (done + 1..).zip(likelihood.sum(
+                &betas,
+                Wanted { order: Order::Value, with_terms: true },
+                &control.quiet(),
+            )?) {
                 control.advance(1);
                 if !there.value.is_finite() {
                     return Ok(f64::INFINITY);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::stream::Record;
 use super::values::LiveValues;
 use crate::data::history::{Dyad, History, Process, Side};
-use crate::design::{ABSENT, DyadKeys, Expr, Leaf, Unary};
+use crate::design::{DyadKeys, Expr, Leaf, Unary};
 
 pub(super) struct Active {
     history: History,
@@ -25,20 +25,13 @@ impl Active {
         Self { history: history.clone(), leaves: [(); 2].map(leaves), counts, events }
     }
 
-    /// What a predictor gains: an active event blocks a start, unless events may overlap, and only
-    /// with one is there an end. The rate of a dyad's ends is then that of all its active events.
-    pub fn mask(&self, process: Process, kind: usize) -> Expr {
+    /// The active events that bear on a dyad's rows. None blocks a start if events may overlap.
+    pub fn count(&self, process: Process, kind: usize) -> Option<Expr> {
         let count = self.leaves[process as usize][kind].on(Side::Sender);
-        let any = count.clone().map(Unary::Positive);
         match process {
-            Process::Start if self.history.ending().overlap => Expr::constant(0.0),
-            Process::Start => any * Expr::constant(ABSENT),
-            // Kept whole, since its parts would swallow all other terms.
-            Process::End => {
-                let is_summed = Expr::constant(f64::from(self.history.is_continuous()));
-                let others = (count - any.clone()).map(Unary::Log1p) * is_summed;
-                (others + (Expr::constant(1.0) - any) * Expr::constant(ABSENT)).map(Unary::Opaque)
-            }
+            Process::Start if self.history.ending().overlap => None,
+            Process::End if self.history.is_continuous() => Some(count),
+            _ => Some(count.map(Unary::Positive)),
         }
     }
 
@@ -58,7 +51,7 @@ impl Active {
         self.events.get(&(kind, dyad)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn record(&mut self, record: &Record, store: &mut LiveValues) {
+    pub fn record(&mut self, record: &Record, values: &mut LiveValues) {
         let (history, block) = (&self.history, self.history.row_of(&record.event).block);
         let own = self.events.entry((block, record.ending)).or_default();
         let is_same = |it: &Record| {
@@ -83,10 +76,10 @@ impl Active {
         for key @ (process, block, dyad) in starts.chain([(1, block, record.ending)]) {
             let count = self.counts.entry(key).or_default();
             *count += if record.is_end { -1.0 } else { 1.0 };
-            store
+            values
                 .slot(&self.leaves[process][block])
                 .into_iter()
-                .for_each(|slot| store.set(slot, dyad, *count));
+                .for_each(|slot| values.set(slot, dyad, *count));
         }
     }
 }

@@ -11,12 +11,11 @@ use rand_distr::Exp1;
 
 use super::grid::Grid;
 use super::model::LiveModel;
-use super::outlook::{Outlook, log_sum, pick_by_weight};
 use super::sampler::{Draw, MOST_IDLE_SENDERS, Sampler};
 use super::stream::Record;
 use crate::data::history::{History, When};
-use crate::design::Smoothness;
-use crate::statistics::Part;
+use crate::design::{Part, Smoothness};
+use crate::sums::{Rates, log_sum, pick_by_weight};
 use crate::support::control::Control;
 use crate::support::error::Result;
 
@@ -229,30 +228,30 @@ impl Arrivals {
         Ok(Arrival::Nothing)
     }
 
-    fn outlook_of_starts<'a>(state: &'a LiveModel) -> Result<Outlook<'a>> {
+    fn rates_of_starts(state: &mut LiveModel) -> Result<Rates<'_>> {
         let count =
-            state.rates.iter().take_while(|it| !it.is_end && it.part != Part::Receiver).count();
-        Outlook::of(state, &state.rates[..count], None)
+            state.blocks.iter().take_while(|it| !it.is_end && it.part != Part::Receiver).count();
+        state.rates(0..count, None)
     }
 
     /// On a grid an active event ends in a step with the chance rate × step, and at most once. Its
     /// rate here is the one that gives that chance.
-    fn rates(&self, state: &LiveModel) -> Result<TotalRates> {
+    fn rates(&self, state: &mut LiveModel) -> Result<TotalRates> {
         let (step, mut ends) = (self.grid.step, Vec::new());
         if let Some(active) = &state.active {
-            let first = state.rates.iter().take_while(|it| !it.is_end).count();
-            let outlook = Outlook::of(state, &state.rates[first..], None)?;
-            for (kind, record) in active.all() {
-                let rate = outlook.log_rate((kind as usize, record.ending)).map_or(0.0, f64::exp);
+            let active = Vec::from_iter(active.all().map(|(kind, record)| (kind, *record)));
+            let rates = state.rates(state.starts()..state.blocks.len(), None)?;
+            for (kind, record) in active {
+                let rate = rates.log_rate((kind as usize, record.ending)).map_or(0.0, f64::exp);
                 let rate = if step > 0.0 {
                     -(-(rate * step).min(1.0 - 1e-12)).ln_1p() / step
                 } else {
                     rate
                 };
-                ends.push((Record { is_end: true, ..*record }, rate));
+                ends.push((Record { is_end: true, ..record }, rate));
             }
         }
-        Ok(TotalRates { log_of_starts: Self::outlook_of_starts(state)?.log_total, ends })
+        Ok(TotalRates { log_of_starts: Self::rates_of_starts(state)?.log_total(), ends })
     }
 
     /// One record in proportion to its rate, and all that follow in the `rest` of the step.
@@ -276,10 +275,11 @@ impl Arrivals {
             first == Some(*at) || (rest > 0.0 && random.sample::<f64, _>(Exp1) < end.1 * rest)
         };
         let ends = Vec::from_iter(rates.ends.iter().enumerate().filter(does_end).map(|it| it.1.0));
-        let outlook = Self::outlook_of_starts(&sampler.state).into_iter().filter(|_| count > 0);
-        let places =
-            outlook.flat_map(|it| Vec::from_iter((0..count).map(|_| it.draw(random.random()))));
-        let places = Vec::from_iter(places);
-        places.into_iter().filter_map(|place| sampler.record_at(place)).chain(ends).collect()
+        let starts =
+            (count > 0).then(|| Self::rates_of_starts(&mut sampler.state)).into_iter().flatten();
+        let keys =
+            starts.flat_map(|it| Vec::from_iter((0..count).map(|_| it.draw(random.random()))));
+        let keys = Vec::from_iter(keys);
+        keys.into_iter().filter_map(|key| sampler.record_at(key)).chain(ends).collect()
     }
 }

@@ -9,9 +9,9 @@ use super::baselines::Baselines;
 use super::stream::EventStream;
 use crate::data::history::{History, Model, RiskSetKind};
 use crate::estimate::{FitOptions, fit};
-use crate::statistics::{Part, Statistics};
+use crate::statistics::Statistics;
 use crate::support::control::{Control, map_jobs};
-use crate::support::error::{Result, Warning, counted, refuse};
+use crate::support::error::{Result, Warning, WarningKind, counted, refuse};
 use crate::support::limits;
 
 /// Which time points are held out.
@@ -168,7 +168,7 @@ impl Holdout {
 
 fn readings_of_the_future(history: &History, first: usize) -> Vec<Warning> {
     let options = history.options();
-    let is_completed = history.warnings().iter().any(|it| it.message.contains("to manual_riskset"));
+    let is_completed = history.warnings().iter().any(|it| it.kind == WarningKind::CompletedRiskSet);
     let has_mean_gap = history.clock().calendar.is_some()
         && !(history.has_origin() || history.is_ordinal() || history.is_continuous());
     let faults = [
@@ -199,22 +199,19 @@ impl Forecast {
     ) -> Result<Found> {
         let (mut found, mut baselines) = (Found::default(), Baselines::default());
         let has_blocked_rows = self.history.model() == Model::Duration;
-        // The time points that the baselines know, and the rows at risk after them.
-        let (mut known, mut rows) = (0, None);
-        self.visit_records(stream, block, control, |point, outlook, _, place| {
-            let (Some(log), Some(total)) = (outlook.log_rate(place), outlook.log_total) else {
-                return;
-            };
-            found[0].push((log - total, outlook.rank(log)));
+        // The time points that the baselines know.
+        let mut known = 0;
+        self.visit_records(stream, block, control, |point, rates, _, key| {
+            let Some(log) = rates.log_rate(key) else { return };
+            let (standing, rows) = (rates.rank(log, None, None), rates.rows());
+            found[0].push((standing.log_probability, standing.rank));
             if !with_baselines {
                 return;
             }
-            if known < point || self.parts[0].part() == Part::Receiver {
-                (known..point).for_each(|point| baselines.add(outlook, point, stream.at(point)));
-                (known, rows) = (point, None);
+            for past in std::mem::replace(&mut known, point)..point {
+                baselines.add(past, stream.at(past).filter_map(|it| it.key(&self.history, rates)));
             }
-            let rows = *rows.get_or_insert_with(|| outlook.rows());
-            let [frequency, recency] = baselines.ranks(outlook, place, rows, has_blocked_rows);
+            let [frequency, recency] = baselines.ranks(rates, key, has_blocked_rows);
             found[1].push((-rows.ln(), (rows + 1.0) / 2.0));
             found[2].push((f64::NAN, frequency));
             found[3].push((f64::NAN, recency));

@@ -1,28 +1,29 @@
 //! A sum of expressions on every row of a block, kept up to date as raw values change.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::values::{LiveValues, NO_CELL};
+use super::values::LiveValues;
 use crate::data::history::{Dyad, RiskSet, Row, Side};
-use crate::design::{ABSENT, BATCH, Expr, Input, Leaves, Machine, Program, Split};
+use crate::design::{
+    ABSENT, BATCH, Expr, Input, Leaves, LogCount, Machine, NO_CELL, NOT_AT_RISK, Program, Split,
+};
 use crate::math::simd::Isa;
+use crate::sums::Predictor;
 use crate::support::error::Result;
 use crate::support::limits;
 
-/// What a listed row takes in the store, in its field and in drawing from it.
+/// What a listed row takes in the store, in its expression and in drawing from it.
 const BYTES_PER_ROW: f64 = 128.0;
 
-/// A predictor at or below this belongs to no row at risk.
-pub(super) const NOT_AT_RISK: f64 = ABSENT / 2.0;
-
-/// The dyads that a field has values for.
+/// The dyads that a expression has values for.
 pub(super) enum Extent {
     /// Those of a risk set: of one type, or of all together.
     Rows(RiskSet, Option<usize>),
-    /// Each of these actors, as the dyad from itself to itself.
-    Actors(Vec<u32>),
+    /// These dyads.
+    Listed(Vec<Dyad>),
     /// Any that have a cell. The expression itself must say which are rows.
     Cells,
 }
@@ -50,7 +51,12 @@ pub(super) struct LiveExpression {
 
 impl LiveExpression {
     /// It is ready once it is [`attach`](Self::attach)ed to a store of `leaves`.
-    pub fn new(terms: impl IntoIterator<Item = Expr>, extent: Extent, leaves: &mut Leaves) -> Self {
+    pub fn new(
+        terms: impl IntoIterator<Item = Expr>,
+        mask: Option<LogCount>,
+        extent: Extent,
+        leaves: &mut Leaves,
+    ) -> Self {
         let (mut parts, mut is_sparse) = ([const { Vec::new() }; 4], true);
         for term in terms {
             let split = Split::of(&term).unwrap_or_else(|| {
@@ -60,6 +66,7 @@ impl LiveExpression {
             let own = [split.sender, split.receiver, split.cell, split.global];
             parts.iter_mut().zip(own).for_each(|(terms, own)| terms.push(own));
         }
+        parts.iter_mut().zip(mask.into_iter().flatten()).for_each(|(terms, own)| terms.push(own));
         let programs = parts.map(|terms| {
             Program::new(
                 [&terms.into_iter().tree_reduce(|a, b| a + b).unwrap_or(Expr::constant(0.0))],
@@ -89,8 +96,8 @@ impl LiveExpression {
     }
 
     /// Gives each listed row a cell.
-    pub fn attach(&mut self, store: &mut LiveValues) -> Result<()> {
-        self.copies = vec![0; store.actors()];
+    pub fn attach(&mut self, values: &mut LiveValues) -> Result<()> {
+        self.copies = vec![0; values.actors()];
         let dyads: Box<dyn Iterator<Item = Dyad>> = match &self.extent {
             Extent::Rows(riskset, block) if !self.has_background => {
                 let positions =
@@ -106,10 +113,10 @@ impl LiveExpression {
                 limits::check("the number of cells", rows, limits::CELLS)?;
                 Box::new(riskset.rows_in(positions).map(|row: Row| row.dyad))
             }
-            Extent::Actors(actors) => Box::new(actors.iter().map(|&actor| Dyad::new(actor, actor))),
+            Extent::Listed(dyads) => Box::new(dyads.iter().copied()),
             _ => return Ok(()),
         };
-        for cell in dyads.map(|dyad| store.add(dyad) as usize) {
+        for cell in dyads.map(|dyad| values.add(dyad) as usize) {
             self.copies.resize(self.copies.len().max(cell + 1), 0);
             self.copies[cell] += 1;
         }
@@ -131,17 +138,17 @@ impl LiveExpression {
     }
 
     /// Takes in what has changed in the store.
-    pub fn update(&mut self, store: &LiveValues) {
-        let (update, known) = (&store.changed, self.parts[2].len());
+    pub fn update(&mut self, values: &LiveValues) {
+        let (update, known) = (&values.changed, self.parts[2].len());
         let is_moved = |input: &Input| matches!(input, Input::Global(own) if update.series.iter().any(|it| Arc::ptr_eq(it, own)));
         if known == 0 || self.programs[..3].iter().any(|program| program.inputs().any(is_moved)) {
             self.changed = None;
-            return self.renew(store, 0..store.actors() as u32, 0..store.dyads.len() as u32);
+            return self.renew(values, 0..values.actors() as u32, 0..values.dyads.len() as u32);
         }
         let mut changed = self.changed.take().unwrap_or_default();
         changed.iter_mut().for_each(Vec::clear);
         changed[2]
-            .extend(update.cells.iter().copied().chain(known as u32..store.dyads.len() as u32));
+            .extend(update.cells.iter().copied().chain(known as u32..values.dyads.len() as u32));
         for (&(actor, leaf), side) in update.actors.iter().cartesian_product(Side::BOTH) {
             let reads = |program: &Program| {
                 program.inputs().any(|input| match (input, side) {
@@ -152,56 +159,56 @@ impl LiveExpression {
             };
             changed[side as usize].extend(reads(&self.programs[side as usize]).then_some(actor));
             if reads(&self.programs[2]) {
-                changed[2].extend(store.list(side, actor).iter().map(|&(_, cell)| cell));
+                changed[2].extend(values.list(side, actor).iter().map(|&(_, cell)| cell));
             }
         }
-        self.compute_global(store);
+        self.compute_global(values);
         for (part, owners) in changed.iter_mut().enumerate() {
             owners.sort_unstable();
             owners.dedup();
-            self.compute(store, part, owners.iter().copied());
+            self.compute(values, part, owners.iter().copied());
         }
         self.changed = Some(changed);
     }
 
     /// Makes just the rows of one sender right, whatever has changed.
-    pub fn update_row(&mut self, store: &LiveValues, sender: u32) {
+    pub fn update_row(&mut self, values: &LiveValues, sender: u32) {
         self.renew(
-            store,
+            values,
             sender..sender + 1,
-            store.list(Side::Sender, sender).iter().map(|&(_, cell)| cell),
+            values.list(Side::Sender, sender).iter().map(|&(_, cell)| cell),
         );
     }
 
     fn renew(
         &mut self,
-        store: &LiveValues,
+        values: &LiveValues,
         senders: std::ops::Range<u32>,
         cells: impl Iterator<Item = u32>,
     ) {
-        self.compute_global(store);
-        self.compute(store, 0, senders);
-        self.compute(store, 1, 0..store.actors() as u32);
-        self.compute(store, 2, cells);
+        self.compute_global(values);
+        self.compute(values, 0, senders);
+        self.compute(values, 1, 0..values.actors() as u32);
+        self.compute(values, 2, cells);
     }
 
-    fn compute_global(&mut self, store: &LiveValues) {
-        store.run(&mut self.machines[3], &[(Dyad::new(0, 0), NO_CELL)]);
+    fn compute_global(&mut self, values: &LiveValues) {
+        values.run(&mut self.machines[3], &[(Dyad::new(0, 0), NO_CELL)]);
         self.global = self.machines[3].output(0)[0];
     }
 
-    fn compute(&mut self, store: &LiveValues, part: usize, mut owners: impl Iterator<Item = u32>) {
-        self.parts[part].resize(if part == 2 { store.dyads.len() } else { store.actors() }, 0.0);
+    fn compute(&mut self, values: &LiveValues, part: usize, mut owners: impl Iterator<Item = u32>) {
+        self.parts[part].resize(if part == 2 { values.dyads.len() } else { values.actors() }, 0.0);
         loop {
             // An actor has the cell with its own number.
             self.rows.clear();
             self.rows.extend(
-                owners.by_ref().take(BATCH).map(|owner| (store.dyads[owner as usize], owner)),
+                owners.by_ref().take(BATCH).map(|owner| (values.dyads[owner as usize], owner)),
             );
             if self.rows.is_empty() {
                 return;
             }
-            store.run(&mut self.machines[part], &self.rows);
+            values.run(&mut self.machines[part], &self.rows);
             for (&(_, owner), &value) in self.rows.iter().zip(self.machines[part].output(0)) {
                 let is_row = part < 2 || self.copies(owner) > 0;
                 self.parts[part][owner as usize] = if is_row { value } else { ABSENT };
@@ -210,12 +217,52 @@ impl LiveExpression {
     }
 
     /// For each receiver, its part and that of its cell with `sender`.
-    pub fn row(&self, store: &LiveValues, sender: u32, out: &mut Vec<f64>) {
+    pub fn row(&self, values: &LiveValues, sender: u32, out: &mut Vec<f64>) {
         let (of_receivers, otherwise) = (&self.parts[1], self.of_cell(NO_CELL));
         out.clear();
         out.extend(of_receivers.iter().map(|own| own + otherwise));
-        for &(receiver, cell) in store.list(Side::Sender, sender) {
+        for &(receiver, cell) in values.list(Side::Sender, sender) {
             out[receiver as usize] = of_receivers[receiver as usize] + self.of_cell(cell);
+        }
+    }
+
+    /// Writes the rows of some senders to `out`. Actors count only if they are `present` on their side,
+    /// where that is given. A cell's value is the log of the summed rate of `rows_of` its dyad.
+    pub fn write(
+        &self,
+        values: &mut LiveValues,
+        senders: Range<u32>,
+        present: Option<[&[bool]; 2]>,
+        rows_of: impl Fn(Dyad) -> usize,
+        out: &mut Predictor,
+    ) {
+        (out.has_background, out.is_mirrored, out.active) =
+            (self.has_background, self.is_mirrored, senders.clone());
+        out.senders.clear();
+        out.senders.extend(self.parts[0].iter().map(|own| self.global + own));
+        out.receivers.clone_from(&self.parts[1]);
+        for (values, present) in
+            [&mut out.senders, &mut out.receivers].into_iter().zip(present.into_iter().flatten())
+        {
+            values.iter_mut().zip(present).filter(|it| !it.1).for_each(|it| *it.0 = ABSENT);
+        }
+        out.dyads.clear();
+        out.listed.clear();
+        for &(dyad, cell) in values.sorted_cells(senders) {
+            let mut value = out.of_actors(dyad) + self.parts[2][cell as usize];
+            let copies = match self.has_background {
+                true => usize::from(dyad.sender != dyad.receiver),
+                false if value <= NOT_AT_RISK => 0,
+                false => {
+                    let rows = rows_of(dyad);
+                    value -= if rows > 1 { (rows as f64).ln() } else { 0.0 };
+                    rows * self.copies(cell) as usize
+                }
+            };
+            for _ in 0..copies {
+                out.dyads.push(dyad);
+                out.listed.push(value);
+            }
         }
     }
 }

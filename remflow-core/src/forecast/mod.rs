@@ -11,7 +11,6 @@ mod expression;
 mod goodness;
 mod grid;
 mod model;
-mod outlook;
 mod predict;
 mod presence;
 mod proposal;
@@ -28,12 +27,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::data::history::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
-use crate::design::{Expr, RiskSets, Units};
+use crate::design::{Expr, Part, RiskSets, Units};
 use crate::effects::Notes;
 use crate::estimate::{Details, Fit};
 use crate::formula::Formula;
 use crate::statistics::{
-    BuiltColumns, InstantEnds, ModelSpec, Part, Provenance, Shift, Statistics, StatisticsOptions,
+    BuiltColumns, InstantEnds, ModelSpec, Provenance, Shift, Statistics, StatisticsOptions,
 };
 use crate::support::control::Control;
 use crate::support::error::{Result, Warning, listed, quoted, refuse};
@@ -151,12 +150,8 @@ impl Forecast {
             ),
         };
         let piece = |spec: Arc<ModelSpec>| {
-            let count = spec.build(&history, true, control)?.heading.names.len();
-            let provenance = Provenance {
-                specs: vec![spec],
-                columns: (0..count).map(|k| (0, k)).collect(),
-                ..Provenance::default()
-            };
+            let count = spec.build(&history, true, control)?.columns.len();
+            let provenance = Provenance::whole(spec, count);
             Ok(ModelPart { provenance, fitted: None })
         };
         Self::new(history.clone(), specs.into_iter().map(piece).collect::<Result<_>>()?, control)
@@ -173,14 +168,11 @@ impl Forecast {
                 String::new()
             };
             for (at, &(spec, k)) in part.provenance.columns.iter().enumerate() {
-                let name = part.provenance.names.get(at).unwrap_or(&built[spec].heading.names[k]);
+                let name = part.provenance.names.get(at).unwrap_or(&built[spec].columns[k].name);
                 names.push(prefix.clone() + name);
-                is_of_the_past.push(built[spec].notes.column_terms[k].reads_the_past);
+                is_of_the_past.push(built[spec].columns[k].reads_the_past());
             }
-            for own in built {
-                notes.warnings.extend(own.heading.warnings);
-                notes.append(own.notes);
-            }
+            built.into_iter().for_each(|own| notes.append(own.notes));
         }
         if !notes.estimated.is_empty() {
             refuse!(
@@ -288,9 +280,8 @@ impl ModelPart {
         let built =
             self.provenance.specs.iter().map(|spec| spec.build(history, true, &control.quiet()));
         let built: Vec<_> = built.collect::<Result<_>>()?;
-        let is_built = |&(spec, k): &(usize, usize)| {
-            built.get(spec).is_some_and(|it| k < it.heading.names.len())
-        };
+        let is_built =
+            |&(spec, k): &(usize, usize)| built.get(spec).is_some_and(|it| k < it.columns.len());
         if !self.provenance.columns.iter().all(is_built) {
             refuse!("the statistics do not agree with their formulas");
         }

@@ -1,5 +1,7 @@
 //! A model at one moment of a history, which can be moved on by any event.
 
+use std::ops::Range;
+
 use super::Forecast;
 use super::active::Active;
 use super::expression::{Extent, LiveExpression};
@@ -7,17 +9,18 @@ use super::presence::LivePresence;
 use super::standardiser::Standardiser;
 use super::stream::{EventStream, Record};
 use super::values::{LeafSlot, LiveValues};
-use crate::data::history::{Dyad, Event, History, Model, PastEvents, Process, Side, When};
-use crate::design::{Expr, Leaves, Machine, Motion, Program, RowKind};
+use crate::data::history::{Dyad, Event, History, Model, PastEvents, Process, When};
+use crate::design::{Expr, Leaves, Machine, Motion, Part, Program};
 use crate::effects::{EventFilter, LiveEffect, Notes};
 use crate::math::simd::Isa;
-use crate::statistics::{Part, Shift};
+use crate::statistics::Shift;
+use crate::sums::{Predictor, Rates};
 use crate::support::control::Control;
 use crate::support::error::Result;
 
 /// The predictor of one kind of row.
 pub(super) struct LiveBlock {
-    pub field: LiveExpression,
+    pub expression: LiveExpression,
     pub part: Part,
     pub is_end: bool,
     /// The type of its rows, in a risk set extended by type.
@@ -40,13 +43,8 @@ impl EventLog {
             return self.events.push(record.event);
         };
         let weight = match (is_of_active, record.is_end) {
-            (true, is_end) => {
-                if is_end {
-                    -1.0
-                } else {
-                    1.0
-                }
-            }
+            (true, true) => -1.0,
+            (true, false) => 1.0,
             (false, true) => record.event.weight_at_end(reading - record.start, self.psi),
             (false, false) => 0.0,
         };
@@ -57,8 +55,10 @@ impl EventLog {
 
 pub(super) struct LiveModel {
     pub history: History,
-    pub store: LiveValues,
-    pub rates: Vec<LiveBlock>,
+    pub values: LiveValues,
+    pub blocks: Vec<LiveBlock>,
+    /// For each block, the rows that were last written.
+    predictors: Vec<Predictor>,
     pub presence: LivePresence,
     pub active: Option<Active>,
     pub motion: Motion,
@@ -82,40 +82,38 @@ impl LiveModel {
             (&model.history, Leaves::default(), Notes::default());
         let presence = LivePresence::new(history, blocked);
         let active = (history.model() == Model::Duration).then(|| Active::new(history));
-        let (mut rates, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
+        let (mut blocks, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
         model.instant_ends().into_iter().for_each(|it| coefficients[it.column] -= it.gain);
         for part in &model.parts {
             let (risk_sets, exprs) = part.build(history, &mut notes, control)?;
             let (shifts, units) = (part.shifts(), part.units()?);
             for (block, exprs) in exprs.iter().enumerate() {
-                let (process, kind) = match &risk_sets.row_kind {
-                    RowKind::Durations(durations) => durations.process(block),
-                    _ => (Process::Start, block),
-                };
+                let (process, kind) = risk_sets.kind.process(block);
                 let weighted = exprs
                     .iter()
                     .zip(&coefficients[first..])
                     .map(|(x, &beta)| x.clone() * Expr::constant(beta));
                 let weighted = Vec::from_iter(weighted);
-                let (extent, sides) = match &risk_sets.row_kind {
-                    _ if process == Process::End => (Extent::Cells, 0),
-                    RowKind::Senders(senders) => (Extent::Actors(senders.to_vec()), 1),
-                    _ => (Extent::Rows(history.riskset().clone(), Some(kind)), 2),
+                let extent = match risk_sets.kind.listed_dyads(block) {
+                    _ if process == Process::End => Extent::Cells,
+                    Some(dyads) => Extent::Listed(dyads),
+                    None => Extent::Rows(history.riskset().clone(), Some(kind)),
                 };
-                let masks = Side::BOTH.into_iter().take(sides).map(|side| presence.mask(side));
-                let masks = masks.chain(active.as_ref().map(|active| active.mask(process, kind)));
+                let counts = active.as_ref().and_then(|active| active.count(process, kind));
+                let mask = risk_sets.log_count(block, &presence.absent(), counts);
                 let offsets = shifts
                     .chunks(1)
                     .map(|it| Shift::offset(it, &risk_sets, block, exprs, units.as_ref()));
-                let field = LiveExpression::new(
-                    weighted.iter().cloned().chain(offsets).chain(masks),
+                let expression = LiveExpression::new(
+                    weighted.iter().cloned().chain(offsets),
+                    Some(mask),
                     extent,
                     &mut leaves,
                 );
                 let terms =
                     (Machine::new(&Program::new(&weighted, &mut leaves), Isa::best()), first);
-                rates.push(LiveBlock {
-                    field,
+                blocks.push(LiveBlock {
+                    expression,
                     part: part.part(),
                     is_end: process == Process::End,
                     kind: kind as u32,
@@ -127,12 +125,12 @@ impl LiveModel {
         let mut standardisers = Vec::from_iter(
             notes.standards.into_iter().map(|it| Standardiser::new(it, &mut leaves)),
         );
-        let mut store = LiveValues::new(leaves, history.actors().len());
-        let fields = rates
+        let mut values = LiveValues::new(leaves, history.actors().len());
+        let expressions = blocks
             .iter_mut()
-            .map(|it| &mut it.field)
-            .chain(standardisers.iter_mut().map(|it| &mut it.field));
-        fields.into_iter().try_for_each(|field| field.attach(&mut store))?;
+            .map(|it| &mut it.expression)
+            .chain(standardisers.iter_mut().map(|it| &mut it.expression));
+        expressions.into_iter().try_for_each(|expression| expression.attach(&mut values))?;
         let (mut event_logs, mut live_effects) = (Vec::<EventLog>::new(), Vec::new());
         for live_effect in notes.live_effects {
             let event_log = event_logs
@@ -149,14 +147,16 @@ impl LiveModel {
                     });
                     event_logs.len() - 1
                 });
-            let slot = store.slot(&live_effect.leaf);
+            let slot = values.slot(&live_effect.leaf);
             live_effects.push((live_effect, event_log, slot, 0.0));
         }
+        let predictor = |it: &LiveBlock| Predictor::new(it.part, it.is_end, it.kind);
         let (history, motion, readings) = (history.clone(), notes.motion, Vec::new());
         Ok(Self {
             history,
-            store,
-            rates,
+            values,
+            predictors: blocks.iter().map(predictor).collect(),
+            blocks,
             presence,
             active,
             motion,
@@ -189,9 +189,28 @@ impl LiveModel {
         }
     }
 
-    /// How many rows the rate of a dyad stands for: among the ends, its active events.
-    pub fn rows_of(&self, rates: &LiveBlock, dyad: Dyad) -> usize {
-        self.active.as_ref().filter(|_| rates.is_end).map_or(1, |it| it.rows_of(rates.kind, dyad))
+    /// The rates of some blocks as they stand: of all rows, or of those that `only` one actor sends.
+    pub fn rates(&mut self, mut blocks: Range<usize>, only: Option<u32>) -> Result<Rates<'_>> {
+        let senders = only.map_or(0..self.values.actors() as u32, |it| it..it + 1);
+        for (block, out) in
+            self.blocks[blocks.clone()].iter().zip(&mut self.predictors[blocks.clone()])
+        {
+            let active = self.active.as_ref().filter(|_| block.is_end);
+            let rows_of = |dyad| active.map_or(1, |it| it.rows_of(block.kind, dyad));
+            block.expression.write(&mut self.values, senders.clone(), None, rows_of, out);
+        }
+        if let [of_senders, choices] = &mut self.predictors[blocks.clone()]
+            && choices.part == Part::Receiver
+        {
+            choices.share_out(of_senders);
+            blocks.start += 1;
+        }
+        Rates::new(&mut self.predictors[blocks])
+    }
+
+    /// The number of blocks before those of the ends.
+    pub fn starts(&self) -> usize {
+        self.blocks.iter().take_while(|it| !it.is_end).count()
     }
 
     /// The reading of the latest time point, if there is one.
@@ -213,41 +232,41 @@ impl LiveModel {
     /// choices of receivers wait unless `with_choices`.
     pub fn open(&mut self, when: When, with_choices: bool) {
         self.update(when);
-        let store = &mut self.store;
+        let values = &mut self.values;
         for (live_effect, _, slot, series) in &mut self.live_effects {
             live_effect.rule.drain(&mut |dyad, value| {
-                slot.iter().for_each(|&slot| store.set(slot, dyad, value))
+                slot.iter().for_each(|&slot| values.set(slot, dyad, value))
             });
-            store.set_series(&live_effect.series, *series);
+            values.set_series(&live_effect.series, *series);
         }
         self.presence
-            .update(if self.history.reads_ranks() { when.state.date } else { when.due }, store);
+            .update(if self.history.reads_ranks() { when.state.date } else { when.due }, values);
         for it in self.standardisers.iter_mut().filter(|it| with_choices || !it.is_choice()) {
-            it.field.update(store);
-            it.apply(store, &self.presence.present, 0..store.actors() as u32);
+            it.expression.update(values);
+            it.apply(values, &self.presence.present, 0..values.actors() as u32);
         }
-        for it in self.rates.iter_mut().filter(|it| with_choices || it.part != Part::Receiver) {
-            it.field.update(store);
+        for it in self.blocks.iter_mut().filter(|it| with_choices || it.part != Part::Receiver) {
+            it.expression.update(values);
         }
-        store.changed = Default::default();
+        values.changed = Default::default();
     }
 
     /// The predictor of each receiver in a choice of `sender`, up to a constant.
     pub fn choice(&mut self, sender: u32, logs: &mut Vec<f64>) {
         for it in self.standardisers.iter_mut().filter(|it| it.is_choice()) {
-            it.field.update_row(&self.store, sender);
-            it.apply(&mut self.store, &self.presence.present, sender..sender + 1);
+            it.expression.update_row(&self.values, sender);
+            it.apply(&mut self.values, &self.presence.present, sender..sender + 1);
         }
-        let field = &mut self.rates.last_mut().expect("an actor model has parts").field;
-        field.update_row(&self.store, sender);
-        field.row(&self.store, sender, logs);
+        let last = self.blocks.len() - 1;
+        self.blocks[last].expression.update_row(&self.values, sender);
+        self.blocks[last].expression.row(&self.values, sender, logs);
     }
 
     /// Ends the open time point with these records, the starts first.
     pub fn record<'a>(&mut self, reading: f64, records: impl Iterator<Item = &'a Record>) {
         for record in records {
             self.event_logs.iter_mut().for_each(|event_log| event_log.add(record, reading));
-            self.active.iter_mut().for_each(|active| active.record(record, &mut self.store));
+            self.active.iter_mut().for_each(|active| active.record(record, &mut self.values));
             record.event.actors().into_iter().for_each(|actor| self.presence.see(actor));
         }
         self.event_logs
@@ -257,9 +276,9 @@ impl LiveModel {
     }
 
     /// Each statistic's share of the predictor of a row, with its position among all names.
-    pub fn terms(&mut self, rates: usize, dyad: Dyad) -> impl Iterator<Item = (usize, f64)> {
-        let (machine, first) = &mut self.rates[rates].terms;
-        self.store.run(machine, &[(dyad, self.store.cell(dyad))]);
+    pub fn terms(&mut self, block: usize, dyad: Dyad) -> impl Iterator<Item = (usize, f64)> {
+        let (machine, first) = &mut self.blocks[block].terms;
+        self.values.run(machine, &[(dyad, self.values.cell(dyad))]);
         (0..machine.outputs()).map(|k| (*first + k, machine.output(k)[0]))
     }
 }

@@ -1,11 +1,13 @@
 //! The likeliest next events, and the scores of those that came.
 
+use itertools::Itertools;
+
 use super::Forecast;
 use super::model::LiveModel;
-use super::outlook::{Outlook, RowKey};
 use super::stream::{EventStream, Record};
 use crate::data::history::{Events, Labels, Moment, Row, Side, Time, When};
-use crate::statistics::Part;
+use crate::design::Part;
+use crate::sums::{Rates, RowKey};
 use crate::support::control::Control;
 use crate::support::error::{Result, Warning, counted, quoted, refuse};
 use crate::support::limits;
@@ -131,18 +133,17 @@ impl Forecast {
             )?;
             state.replay(&stream, stream.moments.len(), control)?;
             state.open(When::at(moment), true);
-            let outlook = Outlook::new(&state, sender)?;
+            // No sender starts an end.
+            let blocks = if sender.is_some() { state.starts() } else { state.blocks.len() };
+            let rates = state.rates(0..blocks, sender)?;
             let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
             let predicted = |((block, dyad), log): (RowKey, f64)| Predicted {
-                row: Row { dyad, block: outlook.blocks[block].rates.kind },
-                is_end: outlook.blocks[block].rates.is_end,
-                probability: outlook.log_total.map_or(0.0, |total| (log - total).exp()),
+                row: Row { dyad, block: rates.blocks[block].kind },
+                is_end: rates.blocks[block].is_end,
+                probability: rates.log_total().map_or(0.0, |total| (log - total).exp()),
                 rate: has_rates.then(|| log.exp()),
             };
-            Ok((
-                outlook.likeliest(options.top_k).into_iter().map(predicted).collect(),
-                stream.warnings,
-            ))
+            Ok((rates.top_k(options.top_k).into_iter().map(predicted).collect(), stream.warnings))
         })
     }
 
@@ -172,17 +173,15 @@ impl Forecast {
         let points = self.history.time_points() - 1..stream.moments.len();
         control.begin("scoring", points.len());
         control.install(|| {
-            self.visit_records(&stream, points, control, |_, outlook, record, place| {
+            self.visit_records(&stream, points, control, |_, rates, record, key| {
                 let Some(input_row) = record.source else { return };
-                let log = outlook.log_rate(place);
+                let standing = rates.log_rate(key).map(|log| rates.rank(log, None, None));
                 events.push(Score {
                     input_row,
                     row: Row { dyad: record.event.dyad, block: record.event.kind },
                     is_end: record.is_end,
-                    log_probability: log
-                        .zip(outlook.log_total)
-                        .map_or(f64::NAN, |(log, total)| log - total),
-                    rank: log.map_or(f64::NAN, |log| outlook.rank(log)),
+                    log_probability: standing.map_or(f64::NAN, |it| it.log_probability),
+                    rank: standing.map_or(f64::NAN, |it| it.rank),
                 });
             })
         })?;
@@ -199,13 +198,13 @@ impl Forecast {
     }
 
     /// Shows `visit` each record of some time points whose kind is modelled, with its time
-    /// point and the outlook before that.
+    /// point and the rates before that.
     pub(super) fn visit_records(
         &self,
         stream: &EventStream,
         points: std::ops::Range<usize>,
         control: &Control,
-        mut visit: impl FnMut(usize, &Outlook, &Record, RowKey),
+        mut visit: impl FnMut(usize, &Rates, &Record, RowKey),
     ) -> Result<()> {
         let mut state = LiveModel::new(self, &self.coefficients, &[], control)?;
         state.replay(stream, points.start, control)?;
@@ -215,17 +214,12 @@ impl Forecast {
         {
             control.check()?;
             state.open(When::at(moment), true);
-            let shared = (!is_given_sender).then(|| Outlook::new(&state, None)).transpose()?;
-            for record in stream.at(point) {
-                let own = is_given_sender
-                    .then(|| Outlook::new(&state, Some(record.event.dyad.sender)))
-                    .transpose()?;
-                for outlook in shared.iter().chain(&own) {
-                    outlook
-                        .place(record)
-                        .into_iter()
-                        .for_each(|place| visit(point, outlook, record, place));
-                }
+            let sender = |record: &&Record| is_given_sender.then_some(record.event.dyad.sender);
+            for (only, records) in &stream.at(point).chunk_by(sender) {
+                let rates = state.rates(0..state.blocks.len(), only)?;
+                let keys =
+                    records.filter_map(|record| Some((record, record.key(&self.history, &rates)?)));
+                keys.for_each(|(record, key)| visit(point, &rates, record, key));
             }
             state.record(moment.reading, stream.at(point));
             control.advance(1);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::values::LiveValues;
 use crate::data::history::{Dyad, History, Side};
-use crate::design::{ABSENT, ActorKeys, Expr, Leaf};
+use crate::design::{ActorKeys, Expr, Leaf};
 
 pub(super) struct LivePresence {
     history: History,
@@ -44,9 +44,9 @@ impl LivePresence {
         }
     }
 
-    /// What a predictor gains from the actor on one side.
-    pub fn mask(&self, side: Side) -> Expr {
-        self.leaves[side as usize].on(side) * Expr::constant(ABSENT)
+    /// For each side, 1 for an actor who cannot be on it.
+    pub fn absent(&self) -> [Expr; 2] {
+        Side::BOTH.map(|side| self.leaves[side as usize].on(side))
     }
 
     pub fn has_entered(&self, actor: u32) -> bool {
@@ -70,7 +70,7 @@ impl LivePresence {
         self.changes.last().map_or(f64::INFINITY, |change| change.0)
     }
 
-    pub fn update(&mut self, date: f64, store: &mut LiveValues) {
+    pub fn update(&mut self, date: f64, values: &mut LiveValues) {
         while let Some((_, actor, change)) = self.changes.pop_if(|change| change.0 <= date) {
             self.stays[actor as usize] += change;
             self.stale.push(actor);
@@ -79,8 +79,8 @@ impl LivePresence {
             let is_present = self.stays[actor as usize] > 0
                 && self.history.riskset().mode(side).contains(&actor);
             self.present[side as usize][actor as usize] = is_present;
-            if let Some(slot) = store.slot(&self.leaves[side as usize]) {
-                store.set(
+            if let Some(slot) = values.slot(&self.leaves[side as usize]) {
+                values.set(
                     slot,
                     Dyad::new(actor, actor),
                     f64::from(!is_present || self.is_blocked[actor as usize]),

@@ -6,16 +6,14 @@
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
-use super::expression::{LiveExpression, NOT_AT_RISK};
-use super::outlook::pick_by_weight;
+use super::expression::LiveExpression;
 use super::values::LiveValues;
 use crate::data::history::{Dyad, Side};
+use crate::design::NOT_AT_RISK;
+use crate::sums::{keeps_digits, pick_by_weight};
 
 /// Weights are taken relative to a new largest once one is this far, in logs, from the old.
 const HEADROOM: f64 = 100.0;
-
-/// A running sum is taken afresh once it is below this share of its peak.
-const SMALLEST_REMAINDER: f64 = 1e-3;
 
 /// Node 1 has the total, and node k that of nodes 2k and 2k + 1. Nothing is ever subtracted.
 #[derive(Default)]
@@ -74,36 +72,36 @@ pub(super) struct Proposal {
     of_cells: SumTree,
 }
 
-fn excess(field: &LiveExpression, log: f64) -> f64 {
-    if field.has_background { log.exp_m1().max(0.0) } else { log.exp() }
+fn excess(expression: &LiveExpression, log: f64) -> f64 {
+    if expression.has_background { log.exp_m1().max(0.0) } else { log.exp() }
 }
 
 impl Proposal {
-    /// To be called after each update of the field.
-    pub fn update(&mut self, field: &LiveExpression, store: &LiveValues) {
+    /// To be called after each update of the expression.
+    pub fn update(&mut self, expression: &LiveExpression, values: &LiveValues) {
         let Some([senders, receivers, cells]) =
-            field.changed.as_ref().filter(|_| !self.rows.is_empty())
+            expression.changed.as_ref().filter(|_| !self.rows.is_empty())
         else {
-            return self.fill(field, store);
+            return self.fill(expression, values);
         };
-        self.excess.resize(store.dyads.len(), 0.0);
+        self.excess.resize(values.dyads.len(), 0.0);
         let mut stale = senders.clone();
         for &cell in cells {
             let (Dyad { sender, receiver }, new) =
-                (store.dyads[cell as usize], excess(field, field.of_cell(cell)));
+                (values.dyads[cell as usize], excess(expression, expression.of_cell(cell)));
             let change = new - std::mem::replace(&mut self.excess[cell as usize], new);
             self.add(sender, change * self.actors[1].get(receiver), &mut stale);
         }
         for (side, changed) in [senders, receivers].into_iter().enumerate() {
             for &actor in changed {
-                let log = field.parts[side][actor as usize] - self.shifts[side];
+                let log = expression.parts[side][actor as usize] - self.shifts[side];
                 if log > HEADROOM {
-                    return self.fill(field, store);
+                    return self.fill(expression, values);
                 }
                 let change = log.exp() - self.actors[side].get(actor);
                 self.actors[side].set(actor, log.exp());
                 for &(sender, cell) in
-                    store.list(Side::Receiver, actor).iter().filter(|_| side == 1)
+                    values.list(Side::Receiver, actor).iter().filter(|_| side == 1)
                 {
                     self.add(sender, change * self.excess[cell as usize], &mut stale);
                 }
@@ -111,13 +109,13 @@ impl Proposal {
         }
         for sender in stale {
             let (sum, peak) = self.rows[sender as usize];
-            if sum.is_nan() || sum < SMALLEST_REMAINDER * peak {
-                self.rows[sender as usize] = self.row(store, sender);
+            if peak != 0.0 && !keeps_digits(sum, peak) || sum.is_nan() {
+                self.rows[sender as usize] = self.row(values, sender);
             }
             self.of_cells.set(sender, self.actors[0].get(sender) * self.rows[sender as usize].0);
         }
         if self.actors.iter().any(|tree| tree.total() < (-HEADROOM).exp()) {
-            self.fill(field, store);
+            self.fill(expression, values);
         }
     }
 
@@ -132,20 +130,20 @@ impl Proposal {
 
     fn cell_weights<'a>(
         &'a self,
-        store: &'a LiveValues,
+        values: &'a LiveValues,
         sender: u32,
     ) -> impl Iterator<Item = f64> + 'a {
-        let cells = store.list(Side::Sender, sender).iter();
+        let cells = values.list(Side::Sender, sender).iter();
         cells.map(|&(receiver, cell)| self.actors[1].get(receiver) * self.excess[cell as usize])
     }
 
-    fn row(&self, store: &LiveValues, sender: u32) -> (f64, f64) {
-        let sum = self.cell_weights(store, sender).sum();
+    fn row(&self, values: &LiveValues, sender: u32) -> (f64, f64) {
+        let sum = self.cell_weights(values, sender).sum();
         (sum, sum)
     }
 
-    fn fill(&mut self, field: &LiveExpression, store: &LiveValues) {
-        for (side, logs) in field.parts[..2].iter().enumerate() {
+    fn fill(&mut self, expression: &LiveExpression, values: &LiveValues) {
+        for (side, logs) in expression.parts[..2].iter().enumerate() {
             let shift = logs
                 .iter()
                 .copied()
@@ -155,43 +153,43 @@ impl Proposal {
             (self.shifts[side], self.actors[side]) =
                 (shift, SumTree::new(logs.iter().map(|log| (log - shift).exp())));
         }
-        self.excess = field.parts[2].iter().map(|&log| excess(field, log)).collect();
-        let senders = 0..store.actors() as u32;
-        self.rows = senders.clone().map(|sender| self.row(store, sender)).collect();
+        self.excess = expression.parts[2].iter().map(|&log| excess(expression, log)).collect();
+        let senders = 0..values.actors() as u32;
+        self.rows = senders.clone().map(|sender| self.row(values, sender)).collect();
         self.of_cells = SumTree::new(
             senders.map(|sender| self.actors[0].get(sender) * self.rows[sender as usize].0),
         );
     }
 
-    fn of_background(&self, field: &LiveExpression) -> f64 {
-        f64::from(field.has_background) * self.actors[0].total() * self.actors[1].total()
+    fn of_background(&self, expression: &LiveExpression) -> f64 {
+        f64::from(expression.has_background) * self.actors[0].total() * self.actors[1].total()
     }
 
     /// The log of the rate of proposals.
-    pub fn log_bound(&self, field: &LiveExpression) -> f64 {
-        let total = (self.of_background(field) + self.of_cells.total())
-            / if field.is_mirrored { 2.0 } else { 1.0 };
-        field.global + self.shifts[0] + self.shifts[1] + total.ln()
+    pub fn log_bound(&self, expression: &LiveExpression) -> f64 {
+        let total = (self.of_background(expression) + self.of_cells.total())
+            / if expression.is_mirrored { 2.0 } else { 1.0 };
+        expression.global + self.shifts[0] + self.shifts[1] + total.ln()
     }
 
     /// `None` if the proposal is rejected.
     pub fn draw(
         &self,
-        field: &LiveExpression,
-        store: &LiveValues,
+        expression: &LiveExpression,
+        values: &LiveValues,
         random: &mut ChaCha8Rng,
     ) -> Option<Dyad> {
-        let background = self.of_background(field);
+        let background = self.of_background(expression);
         if random.random::<f64>() * (background + self.of_cells.total()) < background {
             let dyad = Dyad::new(self.actors[0].draw(random), self.actors[1].draw(random));
-            return (random.random::<f64>() < field.of_cell(store.cell(dyad)).exp())
+            return (random.random::<f64>() < expression.of_cell(values.cell(dyad)).exp())
                 .then_some(dyad);
         }
         let sender = self.of_cells.draw(random);
         let at = pick_by_weight(
-            self.cell_weights(store, sender),
+            self.cell_weights(values, sender),
             random.random::<f64>() * self.rows[sender as usize].0,
         )?;
-        Some(Dyad::new(sender, store.list(Side::Sender, sender)[at].0))
+        Some(Dyad::new(sender, values.list(Side::Sender, sender)[at].0))
     }
 }

@@ -5,11 +5,11 @@ use rand::rngs::ChaCha8Rng;
 use rand_distr::Exp1;
 
 use super::model::LiveModel;
-use super::outlook::{Outlook, log_sum, pick, pick_by_weight};
 use super::proposal::Proposal;
 use super::stream::{Record, ending_of};
 use crate::data::history::{Dyad, Event, When};
-use crate::statistics::Part;
+use crate::design::Part;
+use crate::sums::{log_sum, pick, pick_by_weight};
 
 /// After this many rejections in a row, the rates are summed exactly.
 const MOST_REJECTIONS: usize = 64;
@@ -41,7 +41,7 @@ pub(super) struct Sampler {
 impl Sampler {
     pub fn new(state: LiveModel, random: ChaCha8Rng) -> Self {
         let proposals = state
-            .rates
+            .blocks
             .iter()
             .filter(|it| it.part != Part::Receiver)
             .map(|_| Proposal::default())
@@ -54,8 +54,8 @@ impl Sampler {
         self.state.open(when, false);
         self.proposals
             .iter_mut()
-            .zip(&self.state.rates)
-            .for_each(|(proposal, rates)| proposal.update(&rates.field, &self.state.store));
+            .zip(&self.state.blocks)
+            .for_each(|(proposal, own)| proposal.update(&own.expression, &self.state.values));
     }
 
     /// Rejected proposals use up time too, which makes the waiting time that of the true rates.
@@ -65,28 +65,28 @@ impl Sampler {
         let mut weights = Vec::from_iter(
             self.proposals
                 .iter()
-                .zip(&self.state.rates)
-                .map(|(proposal, it)| proposal.log_bound(&it.field)),
+                .zip(&self.state.blocks)
+                .map(|(proposal, it)| proposal.log_bound(&it.expression)),
         );
         let is_in_range = weights.iter().all(|&log| log < f64::INFINITY);
         let (log_bound, mut wait) = (log_sum(&mut weights), 0.0);
         let total: f64 = weights.iter().sum();
         let tries = if is_in_range && total > 0.0 { MOST_REJECTIONS } else { 0 };
         for attempt in 0..tries + MOST_IDLE_SENDERS {
-            let (state, random) = (&self.state, &mut self.random);
-            let (log_rate, place) = if attempt < tries {
+            let (state, random) = (&mut self.state, &mut self.random);
+            let (log_rate, key) = if attempt < tries {
                 let block = pick_by_weight(weights.iter().copied(), random.random::<f64>() * total)
                     .unwrap_or(0);
                 (
                     log_bound,
                     self.proposals[block]
-                        .draw(&state.rates[block].field, &state.store, random)
+                        .draw(&state.blocks[block].expression, &state.values, random)
                         .map(|dyad| (block, dyad)),
                 )
             } else {
-                match Outlook::of(state, &state.rates[..self.proposals.len()], None) {
-                    Ok(outlook @ Outlook { log_total: Some(total), .. }) => {
-                        (total, Some(outlook.draw(random.random())))
+                match state.rates(0..self.proposals.len(), None) {
+                    Ok(rates) if let Some(total) = rates.log_total() => {
+                        (total, Some(rates.draw(random.random())))
                     }
                     Ok(_) => return Draw::Nothing,
                     Err(_) => return Draw::OutOfRange,
@@ -97,10 +97,10 @@ impl Sampler {
             if wait > horizon || !wait.is_finite() {
                 return Draw::Nothing;
             }
-            if let Some(when) = place.and(self.has_choices().then(|| choice_at(wait)).flatten()) {
+            if let Some(when) = key.and(self.has_choices().then(|| choice_at(wait)).flatten()) {
                 self.open(when);
             }
-            if let Some(record) = place.and_then(|place| self.record_at(place)) {
+            if let Some(record) = key.and_then(|key| self.record_at(key)) {
                 return Draw::Record { record, wait, mean_wait };
             }
         }
@@ -108,22 +108,22 @@ impl Sampler {
     }
 
     pub fn has_choices(&self) -> bool {
-        self.proposals.len() < self.state.rates.len()
+        self.proposals.len() < self.state.blocks.len()
     }
 
     /// `None` if the row is a sender with nobody to choose.
     pub fn record_at(&mut self, (block, mut dyad): (usize, Dyad)) -> Option<Record> {
         self.latest = vec![(block, dyad)];
-        let (rates, history) = (&self.state.rates[block], self.state.history.clone());
-        let kind = rates.kind;
-        if let Some(active) = self.state.active.as_ref().filter(|_| rates.is_end) {
+        let (own, history) = (&self.state.blocks[block], self.state.history.clone());
+        let kind = own.kind;
+        if let Some(active) = self.state.active.as_ref().filter(|_| own.is_end) {
             let events = active.of_row(kind, dyad);
             return Some(Record {
                 is_end: true,
                 ..events[self.random.random_range(0..events.len())]
             });
         }
-        if rates.part == Part::Sender {
+        if own.part == Part::Sender {
             self.state.choice(dyad.sender, &mut self.logs);
             dyad.receiver = pick(&mut self.logs, self.random.random())? as u32;
             self.latest.push((block + 1, dyad));

@@ -5,6 +5,8 @@ use itertools::Itertools;
 use crate::data::history::{
     Convention, Dyad, Event, Events, History, HistoryOptions, Model, Moment, Side, Times,
 };
+use crate::design::Part;
+use crate::sums::{Rates, RowKey};
 use crate::support::control::Control;
 use crate::support::error::{Result, Warning, listed, quoted, refuse};
 
@@ -215,4 +217,17 @@ fn encode(history: &History, later: &Events, row: usize) -> Result<(Event, Dyad)
 pub(super) fn ending_of(history: &History, dyad: Dyad) -> Dyad {
     let is_sorted = history.model() == Model::Duration && !history.ending().riskset.is_directed();
     if is_sorted { dyad.sorted() } else { dyad }
+}
+
+impl Record {
+    /// The row on which it happens, if the model has such rows.
+    pub fn key(&self, history: &History, rates: &Rates) -> Option<RowKey> {
+        let (kind, dyad) = (history.row_of(&self.event).block, self.event.dyad);
+        let block =
+            rates.blocks.iter().position(|it| (it.is_end, it.kind) == (self.is_end, kind))?;
+        Some(match rates.blocks[block].part {
+            Part::Sender => (block, Dyad::new(dyad.sender, dyad.sender)),
+            _ => (block, if self.is_end { self.ending } else { dyad }),
+        })
+    }
 }

@@ -1,14 +1,15 @@
 //! The raw values of all actors and cells at the present moment.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::data::history::{Dyad, Side};
-use crate::design::{BATCH, Input, Leaf, Leaves, Machine};
+use crate::design::{Leaf, Leaves, Machine, NO_CELL, RawValues};
 
-/// Stands for a dyad that has no cell, and so only zeros.
-pub(super) const NO_CELL: u32 = u32::MAX;
+/// More new cells than this are cheaper to sort in than to insert one by one.
+const MOST_INSERTIONS: usize = 16;
 
 /// Where the values of a [`Leaf`] are kept.
 #[derive(Debug, Clone, Copy)]
@@ -36,16 +37,18 @@ pub(super) struct LiveValues {
     pub dyads: Vec<Dyad>,
     /// For each side and actor, its partners and their cells.
     lists: [Vec<Vec<(u32, u32)>>; 2],
+    /// The cells by their dyads. New ones join when it is next read.
+    sorted: Vec<(Dyad, u32)>,
     pub changed: Changed,
 }
 
 impl LiveValues {
     /// A track that has changes of its own holds their first step for good.
     pub fn new(leaves: Leaves, actors: usize) -> Self {
-        let (of_cells, series, cells, dyads, changed) = Default::default();
+        let (of_cells, series, cells, dyads, sorted, changed) = Default::default();
         let (of_actors, lists) =
             (vec![0.0; actors * leaves.actors.len()], [(); 2].map(|()| vec![Vec::new(); actors]));
-        let mut store = Self {
+        let mut values = Self {
             leaves: leaves.clone(),
             of_actors,
             of_cells,
@@ -53,22 +56,23 @@ impl LiveValues {
             cells,
             dyads,
             lists,
+            sorted,
             changed,
         };
         for actor in 0..actors as u32 {
-            store.add(Dyad::new(actor, actor));
+            values.add(Dyad::new(actor, actor));
         }
         for (leaf, track) in leaves.actors.iter().enumerate().filter(|(_, track)| track.len() > 0) {
             track.changes(0).for_each(|(key, value)| {
-                store.set(LeafSlot::Actors(leaf), Dyad::new(key, key), value)
+                values.set(LeafSlot::Actors(leaf), Dyad::new(key, key), value)
             });
         }
         for (leaf, own) in leaves.cells.iter().enumerate().filter(|(_, own)| own.track.len() > 0) {
             own.track.changes(0).for_each(|(key, value)| {
-                store.set(LeafSlot::Cells(leaf), own.dyads[key as usize], value)
+                values.set(LeafSlot::Cells(leaf), own.dyads[key as usize], value)
             });
         }
-        store
+        values
     }
 
     pub fn actors(&self) -> usize {
@@ -137,32 +141,36 @@ impl LiveValues {
         self.changed.series.push(series.clone());
     }
 
-    /// Runs `machine` on at most a [`BATCH`] of dyads, each with its cell.
+    /// Runs `machine` on at most a batch of dyads, each with its cell.
     pub fn run(&self, machine: &mut Machine, rows: &[(Dyad, u32)]) {
-        debug_assert!(rows.len() <= BATCH);
-        let (per_actor, per_cell) = (self.leaves.actors.len(), self.leaves.cells.len());
-        machine.load(|input, register| {
-            let slots = register.iter_mut().zip(rows);
-            match *input {
-                Input::Sender(leaf) => slots.for_each(|(out, row)| {
-                    *out = self.of_actors[row.0.sender as usize * per_actor + leaf]
-                }),
-                Input::Receiver(leaf) => slots.for_each(|(out, row)| {
-                    *out = self.of_actors[row.0.receiver as usize * per_actor + leaf]
-                }),
-                Input::Cell(leaf) => slots.for_each(|(out, row)| {
-                    *out = self.of_cells.get(row.1 as usize * per_cell + leaf).map_or(0.0, |&it| it)
-                }),
-                Input::Global(ref series) => {
-                    let value = self
-                        .series
-                        .iter()
-                        .find(|it| Arc::ptr_eq(&it.0, series))
-                        .map_or(0.0, |it| it.1);
-                    slots.for_each(|(out, _)| *out = value);
-                }
-            }
-        });
+        self.load(machine, 0, rows.iter().copied());
         machine.run(rows.len());
+    }
+
+    /// The cells of some senders, sorted by their dyads.
+    pub fn sorted_cells(&mut self, senders: Range<u32>) -> &[(Dyad, u32)] {
+        let new = self.dyads.iter().copied().zip(0..).skip(self.sorted.len());
+        if self.dyads.len() - self.sorted.len() > MOST_INSERTIONS {
+            self.sorted.extend(new);
+            self.sorted.sort_by_key(|it| it.0.ordinal());
+        } else {
+            new.for_each(|it| self.sorted.insert(self.sorted.partition_point(|&own| own < it), it));
+        }
+        let first = |sender: u32| self.sorted.partition_point(|it| it.0.sender < sender);
+        &self.sorted[first(senders.start)..first(senders.end)]
+    }
+}
+
+impl RawValues for LiveValues {
+    fn of_actor(&self, actor: u32, leaf: usize) -> f64 {
+        self.of_actors[actor as usize * self.leaves.actors.len() + leaf]
+    }
+
+    fn of_cell(&self, cell: u32, leaf: usize) -> f64 {
+        self.of_cells.get(cell as usize * self.leaves.cells.len() + leaf).map_or(0.0, |&it| it)
+    }
+
+    fn of_series(&self, series: &Arc<[f64]>) -> f64 {
+        self.series.iter().find(|it| Arc::ptr_eq(&it.0, series)).map_or(0.0, |it| it.1)
     }
 }

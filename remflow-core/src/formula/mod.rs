@@ -2,6 +2,7 @@
 
 mod lexer;
 mod memory;
+mod options;
 mod parser;
 
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::data::covariates::Covariates;
 
 pub use memory::Memory;
+pub(crate) use options::TypeSplit;
+pub use options::{Family, Scaling, Transform};
 pub(crate) use parser::parse;
 
 /// An argument of an effect.

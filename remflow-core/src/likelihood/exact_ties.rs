@@ -25,19 +25,18 @@ pub(crate) struct ExactTies {
 
 impl ExactTies {
     pub fn new(scoring: &Scoring) -> Self {
-        let statistics = &scoring.statistics;
-        let steps: Vec<usize> = (0..statistics.time_points())
-            .filter(|&step| scoring.rule(step) == Rule::Subsets)
-            .collect();
-        let per_size = 0.5 + packed::len(statistics.names().len() + 1) as f64 / 20.0;
+        let design = &scoring.design;
+        let steps: Vec<usize> =
+            (0..design.steps()).filter(|&step| scoring.rule(step) == Rule::Subsets).collect();
+        let per_size = 0.5 + packed::len(design.names().len() + 1) as f64 / 20.0;
         let cost = |&step: &usize| {
-            statistics.rows_at(step) as f64
-                * (25.0 + per_size * statistics.observed().rows(step).len() as f64)
+            design.rows_at(step) as f64
+                * (25.0 + per_size * design.observed().rows(step).len() as f64)
         };
         let work: Vec<f64> = steps.iter().map(cost).collect();
         let chunks = cut_evenly(&work, CHUNKS, 1);
         let workers = (0..worker_count(&chunks))
-            .map(|_| (RowCursor::new(statistics), SetSums::default()))
+            .map(|_| (RowCursor::new(design), SetSums::default()))
             .collect();
         Self { scoring: scoring.clone(), steps, work, chunks, workers }
     }
@@ -47,17 +46,15 @@ impl ExactTies {
     }
 
     pub fn add_costs(&self, plan: &mut Plan) {
-        let (statistics, workers) = (&self.scoring.statistics, self.workers.len() as f64);
+        let (design, workers) = (&self.scoring.design, self.workers.len() as f64);
         plan.seconds_per_pass += 1e-9 * self.work.iter().sum::<f64>() / workers.max(1.0);
-        let bytes = workers
-            * 8.0
-            * statistics.most_rows() as f64
-            * (2 * statistics.names().len() + 4) as f64;
+        let bytes =
+            workers * 8.0 * design.most_rows() as f64 * (2 * design.names().len() + 4) as f64;
         plan.memory_bytes = plan.memory_bytes.saturating_add(bytes as u64);
     }
 
     pub fn add(&mut self, beta: &[f64], sum: &mut Derivatives, control: &Control) -> Result<()> {
-        let observed = self.scoring.statistics.observed();
+        let observed = self.scoring.design.observed();
         let parts = map_chunks(&self.chunks, &mut self.workers, |(cursor, sums), chunk| {
             let mut part = Derivatives::zeros(beta.len());
             for &step in &self.steps[chunk] {

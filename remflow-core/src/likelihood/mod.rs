@@ -2,6 +2,7 @@
 
 pub mod backend;
 mod exact_ties;
+mod margins;
 mod prepared;
 mod running;
 mod scoring;
@@ -63,9 +64,6 @@ pub struct LikelihoodOptions {
     /// pass. By default an array is streamed only if it does not fit. No result depends on it
     /// beyond rounding, and the CPU and the sweep hold no rows on a GPU.
     pub riskset_chunk_size: Option<usize>,
-    /// Rounds stored rows to float32. It serves the benchmarks, and is too coarse for a fit.
-    #[doc(hidden)]
-    pub is_single: bool,
 }
 
 impl Default for LikelihoodOptions {
@@ -75,7 +73,6 @@ impl Default for LikelihoodOptions {
             evaluator: Evaluator::Auto,
             ties: Ties::Auto,
             riskset_chunk_size: None,
-            is_single: false,
         }
     }
 }
@@ -134,7 +131,7 @@ pub fn plan(
             .then_some("would take long"),
     };
     let remedy = match statistics.part() {
-        crate::statistics::Part::Tie if !statistics.is_stored() => {
+        crate::design::Part::Tie if !statistics.is_stored() => {
             "sampling=True takes time and memory for the events alone"
         }
         _ => "try a smaller risk set, or statistics without std, decay and recency",
@@ -152,16 +149,13 @@ pub(crate) fn task(
     if options.riskset_chunk_size == Some(0) {
         refuse!("riskset_chunk_size is 0; it must be at least 1");
     }
-    if options.is_single && !statistics.is_stored() {
-        refuse!("float32 applies to your own arrays and to sampled risk sets only");
-    }
     let centre = centre.unwrap_or_else(|| vec![0.0; statistics.names().len()]);
     Ok(Task {
         scoring: Scoring::new(statistics, ties(statistics, options.ties)?, centre),
         evaluator: options.evaluator,
         passes,
         chunk_rows: options.riskset_chunk_size,
-        is_single: options.is_single,
+        statistics: statistics.clone(),
     })
 }
 

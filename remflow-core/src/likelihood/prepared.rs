@@ -1,6 +1,6 @@
 //! A likelihood that is set up once, for many passes.
 
-use super::backend::{Engine, Plan, Task, Usage};
+use super::backend::{Engine, Plan, Task, Usage, Wanted};
 use super::exact_ties::ExactTies;
 use super::scoring::Scoring;
 use super::{LikelihoodOptions, LogLikelihood, plan_of, task};
@@ -15,6 +15,7 @@ const EXPECTED_PASSES: usize = 100;
 
 /// The likelihood of some statistics, ready on a backend. On a GPU it holds its design there.
 pub struct Likelihood {
+    statistics: Statistics,
     pub(crate) scoring: Scoring,
     pub(crate) passes: usize,
     pub(crate) engine: Box<dyn Engine>,
@@ -40,9 +41,16 @@ impl Likelihood {
     ) -> Result<Self> {
         control.begin("design", 0);
         let (plan, scoring) = (plan_of(task, options)?, task.scoring.clone());
-        limits::check_memory("this fit", plan.memory_bytes as f64 - scoring.statistics.bytes())?;
+        limits::check_memory("this fit", plan.memory_bytes as f64 - scoring.design.bytes())?;
         let engine = options.backend.engine(task, &plan, control)?;
-        Ok(Self { exact_ties: ExactTies::new(&scoring), scoring, plan, passes: 0, engine })
+        Ok(Self {
+            exact_ties: ExactTies::new(&scoring),
+            statistics: task.statistics.clone(),
+            scoring,
+            plan,
+            passes: 0,
+            engine,
+        })
     }
 
     /// How many like it may run side by side. A GPU is kept busy by one.
@@ -67,9 +75,8 @@ impl Likelihood {
 
     /// The same results as [`at`](Self::at) for each vector. A GPU takes many in one launch.
     pub fn at_each(&mut self, vectors: &[&[f64]], control: &Control) -> Result<Vec<LogLikelihood>> {
-        vectors.iter().try_for_each(|vector| self.scoring.statistics.check_coefficients(vector))?;
-        let vectors =
-            Vec::from_iter(vectors.iter().map(|it| self.scoring.statistics.in_likelihood(it)));
+        vectors.iter().try_for_each(|vector| self.statistics.check_coefficients(vector))?;
+        let vectors = Vec::from_iter(vectors.iter().map(|it| self.statistics.in_likelihood(it)));
         let vectors = Vec::from_iter(vectors.iter().map(Vec::as_slice));
         let entries = (self.scoring.centre().len() + 1).pow(2);
         limits::check_memory("holding the results", 16.0 * entries as f64 * vectors.len() as f64)?;
@@ -78,8 +85,11 @@ impl Likelihood {
         let mut work = || {
             let mut results = Vec::new();
             for batch in vectors.chunks(Self::BATCH) {
-                results
-                    .extend(self.sum(batch, false, control)?.into_iter().map(LogLikelihood::from));
+                results.extend(
+                    self.sum(batch, Wanted::ALL_DERIVATIVES, control)?
+                        .into_iter()
+                        .map(LogLikelihood::from),
+                );
             }
             Ok(results)
         };
@@ -93,13 +103,13 @@ impl Likelihood {
     pub(crate) fn sum(
         &mut self,
         betas: &[&[f64]],
-        with_terms: bool,
+        wanted: Wanted,
         control: &Control,
     ) -> Result<Vec<Derivatives>> {
-        let steps = self.scoring.statistics.time_points() + self.exact_ties.len();
+        let steps = self.scoring.design.steps() + self.exact_ties.len();
         control.begin(format!("pass {}", self.passes + 1), steps * betas.len());
         self.passes += betas.len();
-        let mut sums = self.engine.passes(betas, with_terms, control)?;
+        let mut sums = self.engine.passes(betas, wanted, control)?;
         for (sum, beta) in sums.iter_mut().zip(betas) {
             if sum.value.is_finite() {
                 self.exact_ties.add(beta, sum, control)?;

@@ -1,8 +1,9 @@
 //! A likelihood as an objective for estimators.
 
+use super::backend::Wanted;
 use super::prepared::Likelihood;
 use crate::math::derivatives::Derivatives;
-use crate::math::objective::Objective;
+use crate::math::objective::{Objective, Order};
 use crate::support::control::Control;
 use crate::support::error::Result;
 
@@ -11,7 +12,11 @@ pub(crate) struct Running<'a>(pub &'a mut Likelihood, pub &'a Control);
 
 impl Objective for Running<'_> {
     fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
-        Ok(self.0.sum(&[beta], false, self.1)?.remove(0))
+        self.evaluate_to(Order::Information, beta)
+    }
+
+    fn evaluate_to(&mut self, order: Order, beta: &[f64]) -> Result<Derivatives> {
+        Ok(self.0.sum(&[beta], Wanted { order, with_terms: false }, self.1)?.remove(0))
     }
 }
 

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Ties;
-use crate::design::{RowBlock, RowCursor};
+use crate::design::{Design, RowBlock, RowCursor};
 use crate::math::derivatives::Derivatives;
+use crate::math::objective::Order;
 use crate::math::packed;
-use crate::statistics::Statistics;
 use crate::sums::Moments;
 use crate::support::error::Result;
 
 /// The likelihood that a backend computes.
-#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Scoring {
-    pub(crate) statistics: Statistics,
+    pub(crate) design: Design,
     /// The rule for simultaneous events; none in exact time.
     pub(crate) ties: Option<Ties>,
     /// Subtracted from every row in exact time. It cancels from an ordinal likelihood.
@@ -26,13 +25,16 @@ pub struct Scoring {
 }
 
 /// The formula for one time point.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Rule {
+    /// Exact time: Σ η of the events, less the waiting time times the total rate.
     Rates {
+        /// The length of the step.
         waiting_time: f64,
     },
+    /// Each event is a draw from the whole risk set.
     Multinomial,
+    /// Efron's approximation to drawing without replacement.
     Efron,
     /// Needs the rows themselves, so backends leave it out.
     Subsets,
@@ -41,12 +43,13 @@ pub enum Rule {
 }
 
 impl Scoring {
-    pub(crate) fn new(statistics: &Statistics, ties: Option<Ties>, centre: Vec<f64>) -> Self {
-        Self { statistics: statistics.clone(), ties, centre, included: None }
+    pub(crate) fn new(design: &Design, ties: Option<Ties>, centre: Vec<f64>) -> Self {
+        Self { design: design.clone(), ties, centre, included: None }
     }
 
+    /// The number of steps.
     pub fn steps(&self) -> usize {
-        self.statistics.time_points()
+        self.design.steps()
     }
 
     /// One value for each statistic.
@@ -56,29 +59,33 @@ impl Scoring {
 
     /// The statistics of each event, and the first event of each step and then their number.
     pub fn events(&self) -> (&[f64], &[usize]) {
-        self.statistics.observed().flat()
+        self.design.observed().flat()
     }
 
     /// The statistics from which the rows of a step are measured.
     pub fn reference(&self, step: usize) -> &[f64] {
-        self.statistics.observed().reference(step)
+        self.design.observed().reference(step)
     }
 
-    /// The design, unless the rows are stored.
+    /// The blocks of rows, unless the rows are stored.
+    #[doc(hidden)]
     pub fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
-        self.statistics.blocks()
+        self.design.blocks()
     }
 
+    /// Whether the values of all rows are in memory.
     pub fn is_stored(&self) -> bool {
-        self.statistics.is_stored()
+        self.design.is_stored()
     }
 
+    /// The number of rows of a step.
     pub fn rows_at(&self, step: usize) -> usize {
-        self.statistics.rows_at(step) as usize
+        self.design.rows_at(step) as usize
     }
 
+    /// Reads the rows of one step after another.
     pub fn cursor(&self) -> RowCursor {
-        RowCursor::new(&self.statistics)
+        RowCursor::new(&self.design)
     }
 
     /// Whether the rows come with weights.
@@ -86,8 +93,9 @@ impl Scoring {
         self.is_stored() && self.cursor().rows(0).likelihood_weights.is_some()
     }
 
+    /// The formula for one step.
     pub fn rule(&self, step: usize) -> Rule {
-        let observed = self.statistics.observed();
+        let observed = self.design.observed();
         let is_set = || observed.rows(step).len() > 1 && observed.rows(step).iter().all_unique();
         match self.ties {
             _ if self.included.as_ref().is_some_and(|included| !included[step]) => Rule::Nothing,
@@ -108,11 +116,12 @@ impl Scoring {
         &self,
         step: usize,
         beta: &[f64],
+        order: Order,
         moments: &Moments,
         scratch: &mut Vec<f64>,
         out: &mut Derivatives,
     ) {
-        let observed = self.statistics.observed();
+        let observed = self.design.observed();
         let (reference, events) = (observed.reference(step), observed.rows(step).len() as f64);
         let term = match self.rule(step) {
             Rule::Subsets | Rule::Nothing => 0.0,
@@ -121,13 +130,17 @@ impl Scoring {
                 let expected = waiting_time * (packed::dot(mean, beta) + moments.log_total).exp();
                 packed::add_scaled(mean, 1.0, &moments.mean);
                 packed::add_scaled(&mut out.gradient, -expected, mean);
-                packed::add_scaled(&mut out.information, expected, &moments.covariance);
-                packed::add_outer(&mut out.information, expected, mean);
+                if order == Order::Information {
+                    packed::add_scaled(&mut out.information, expected, &moments.covariance);
+                    packed::add_outer(&mut out.information, expected, mean);
+                }
                 self.add_events(step, beta, &self.centre, &mut out.gradient) - expected
             }
             Rule::Multinomial => {
                 packed::add_scaled(&mut out.gradient, -events, &moments.mean);
-                packed::add_scaled(&mut out.information, events, &moments.covariance);
+                if order == Order::Information {
+                    packed::add_scaled(&mut out.information, events, &moments.covariance);
+                }
                 self.add_events(step, beta, reference, &mut out.gradient)
                     - events * moments.log_total
             }
@@ -149,7 +162,7 @@ impl Scoring {
         gradient: &mut [f64],
     ) -> f64 {
         let mut sum = 0.0;
-        for event in self.statistics.observed().at(step) {
+        for event in self.design.observed().at(step) {
             for (k, score) in gradient.iter_mut().enumerate() {
                 *score += event[k] - origin[k];
                 sum += (event[k] - origin[k]) * beta[k];
@@ -167,7 +180,7 @@ impl Scoring {
         moments: &Moments,
         out: &mut Derivatives,
     ) -> f64 {
-        let observed = self.statistics.observed();
+        let observed = self.design.observed();
         // The observed rows' shares of the total, and their sums around the risk set's mean.
         let (mut share, mut first, mut second) =
             (0.0, vec![0.0; beta.len()], vec![0.0; moments.covariance.len()]);
@@ -197,7 +210,7 @@ impl Scoring {
     /// The ordinal log-likelihood at β = 0, unless the exact rule for ties needs the rows for it.
     pub(crate) fn value_of_equal_rates(&self) -> Option<f64> {
         let at = |step: usize| {
-            let events = self.statistics.observed().rows(step).len();
+            let events = self.design.observed().rows(step).len();
             let rows = self.rows_at(step) as f64;
             match self.rule(step) {
                 Rule::Multinomial => Some(-(events as f64) * rows.ln()),
@@ -212,10 +225,10 @@ impl Scoring {
     /// Σ Δ · rows over the time points, in exact time.
     pub(crate) fn exposure(&self) -> f64 {
         let at = |step: usize| match self.rule(step) {
-            Rule::Rates { waiting_time } => waiting_time * self.statistics.represented_rows(step),
+            Rule::Rates { waiting_time } => waiting_time * self.design.represented_rows(step),
             _ => 0.0,
         };
-        (0..self.statistics.time_points()).map(at).sum()
+        (0..self.design.steps()).map(at).sum()
     }
 }
 

@@ -5,7 +5,6 @@ use ndarray::Array2;
 use super::packed;
 
 /// A log density and its first two derivatives.
-#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Derivatives {
     pub(crate) value: f64,

@@ -2,6 +2,7 @@
 pub mod chi_squared;
 pub mod derivatives;
 pub(crate) mod linalg;
+pub mod line_search;
 pub mod newton;
 pub mod objective;
 pub mod packed;

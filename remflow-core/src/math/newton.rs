@@ -7,6 +7,7 @@ use ndarray::ArrayView1;
 use serde::{Deserialize, Serialize};
 
 use super::derivatives::Derivatives;
+use super::line_search::{Backtracking, is_no_worse};
 use super::objective::Objective;
 use super::{linalg, packed};
 use crate::support::error::{Error, Result, Warning, listed};
@@ -14,9 +15,6 @@ use crate::support::error::{Error, Result, Warning, listed};
 /// How far the first step may move the linear predictor of a row. Longer steps overshoot, since
 /// at β = 0 a rare statistic has almost no variance, and they can be slow to evaluate.
 pub(crate) const FIRST_RADIUS: f64 = 20.0;
-
-/// A step is accepted if it lowers the value by no more than this share, which is rounding.
-pub(crate) const VALUE_ROUNDING: f64 = 1e-12;
 
 /// The fit has converged when no coefficient would move by more than this share of its scale.
 const TOLERANCE: f64 = 1e-8;
@@ -39,8 +37,6 @@ const ROUGH_ITERATIONS: usize = 16;
 
 /// From here, one more step is as near to the maximum as a rough likelihood can tell.
 const ROUGH_DECREMENT: f64 = 10.0;
-
-pub(crate) const MOST_HALVINGS: usize = 40;
 
 /// Why the optimiser stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,7 +64,7 @@ pub(crate) struct Maximum {
 }
 
 impl Maximum {
-    /// Why it is none, if it is not.
+    /// Says why the optimiser found no maximum, unless it did.
     pub fn warning(&self, names: &[String], baselines: &[usize]) -> Option<Warning> {
         // A baseline follows a statistic that runs off, and is to blame only if it runs alone.
         let is_effect = |k: &usize| !baselines.contains(k);
@@ -244,21 +240,21 @@ impl Solver<&mut dyn Objective, NewtonState> for Newton {
         let (Some(objective), Some(beta)) = (problem.problem.as_mut(), state.take_param()) else {
             unreachable!("the executor holds the objective and the coefficients");
         };
-        let lowest = self.derivatives.value - VALUE_ROUNDING * self.derivatives.value.abs();
-        let mut length = (self.radius / self.step.reach).min(1.0);
-        for halvings in 0..MOST_HALVINGS {
+        let first = (self.radius / self.step.reach).min(1.0);
+        let found = Backtracking::halving(first).search(|length| {
             let mut trial = beta.clone();
             packed::add_scaled(&mut trial, length, &self.step.change);
             let there = objective.evaluate(&trial)?;
-            if there.is_finite() && there.value >= lowest {
-                if length < 1.0 {
-                    self.radius = length * self.step.reach * if halvings == 0 { 2.0 } else { 1.0 };
-                }
-                self.derivatives = there;
-                self.aim(&trial);
-                return Ok((state.param(trial).cost(-self.derivatives.value), None));
+            Ok((there.is_finite() && is_no_worse(there.value, self.derivatives.value))
+                .then_some((trial, there)))
+        })?;
+        if let Some((length, (trial, there))) = found {
+            if length < 1.0 {
+                self.radius = length * self.step.reach * if length == first { 2.0 } else { 1.0 };
             }
-            length /= 2.0;
+            self.derivatives = there;
+            self.aim(&trial);
+            return Ok((state.param(trial).cost(-self.derivatives.value), None));
         }
         self.stop = Some(if self.flat_steps > 0 { Stop::Separation } else { Stop::Stalled });
         Ok((state.param(beta), None))

@@ -1,13 +1,15 @@
 //! Statistics that the caller has computed.
 
+use itertools::Itertools;
 use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
+use super::Statistics;
+use super::build::BASELINE;
 use super::names::Names;
 use super::provenance::Provenance;
-use super::{Heading, Part, RowSource, Statistics};
-use crate::data::history::History;
-use crate::design::{Observed, StoredRows, pad};
+use crate::data::history::{History, Process};
+use crate::design::{ColumnInfo, ColumnKind, Design, Observed, Part, RowSource, StoredRows, pad};
 use crate::math::simd::{Buffer, padded};
 use crate::support::control::Control;
 use crate::support::error::{Result, quoted, refuse};
@@ -39,6 +41,8 @@ pub struct Arrays<'a> {
     /// Those of statistics that these were taken from, which may split waiting times.
     pub(crate) waiting_times: Option<Vec<f64>>,
     pub(crate) provenance: Provenance,
+    /// The description of each column, if more is known of it than its name.
+    pub(crate) columns: Vec<ColumnInfo>,
 }
 
 impl<'a> Arrays<'a> {
@@ -59,6 +63,7 @@ impl<'a> Arrays<'a> {
             part: Part::Tie,
             waiting_times: None,
             provenance: Provenance::default(),
+            columns: Vec::new(),
         }
     }
 
@@ -149,16 +154,34 @@ impl<'a> Arrays<'a> {
         Ok(points)
     }
 
-    /// The positions of the intercepts. In a duration model each is 0 on the other's rows.
-    fn baselines(&self) -> Vec<usize> {
-        let is_intercept =
-            |value: &f64| *value == 1.0 || (*value == 0.0 && self.part == Part::Duration);
-        let is_baseline = |&k: &usize| {
-            self.part.is_baseline(&self.names[k])
-                && !self.names[..k].contains(&self.names[k])
-                && self.matrices.par_iter().all(|matrix| matrix.column(k).iter().all(is_intercept))
+    /// Describes columns by the names that the manual gives them, or by the terms that a file has kept.
+    fn described(&self, history: &History) -> Vec<ColumnInfo> {
+        let is_duration = self.part == Part::Duration;
+        // In a duration model each baseline is 0 on the other's rows.
+        let is_intercept = |value: &f64| *value == 1.0 || (*value == 0.0 && is_duration);
+        let describe = |(k, name): (usize, String)| {
+            if let Some(&(spec, column)) = self.provenance.columns.get(k)
+                && let Some(terms) =
+                    self.provenance.column_terms.get(spec).and_then(|it| it.get(column))
+                && let Some(spec) = self.provenance.specs.get(spec)
+                && !terms.factors.is_empty()
+            {
+                return spec.describe(name, terms, history);
+            }
+            let process = Process::BOTH
+                .into_iter()
+                .find(|it| is_duration && self.names[k].ends_with(it.suffix()));
+            let is_baseline = name.strip_prefix(BASELINE)
+                == Some(process.map_or("", Process::suffix))
+                && process.is_some() == is_duration
+                && self.matrices.par_iter().all(|matrix| matrix.column(k).iter().all(is_intercept));
+            ColumnInfo::new(
+                name,
+                if is_baseline { ColumnKind::Baseline } else { ColumnKind::Statistic },
+                process,
+            )
         };
-        (0..self.names.len()).filter(is_baseline).collect()
+        Names::distinct(&self.names).into_iter().enumerate().map(describe).collect()
     }
 
     fn store(&self, kept: &[usize], control: &Control) -> Result<StoredRows> {
@@ -238,12 +261,15 @@ impl Statistics {
             check_period(history, &points)?;
         }
         control.install(|| {
-            let (part, mut baselines) = (arrays.part, arrays.baselines());
-            let cancelled = match part.is_ordinal(history) && part != Part::Duration {
-                true => std::mem::take(&mut baselines),
-                false => Vec::new(),
+            let part = arrays.part;
+            let columns = if arrays.columns.is_empty() {
+                arrays.described(history)
+            } else {
+                arrays.columns.clone()
             };
-            let kept = Vec::from_iter((0..arrays.names.len()).filter(|k| !cancelled.contains(k)));
+            let cancels = part.is_ordinal(history) && part != Part::Duration;
+            let is_kept = |it: &ColumnInfo| !(cancels && it.kind == ColumnKind::Baseline);
+            let kept = Vec::from_iter(columns.iter().positions(is_kept));
             let stored = arrays.store(&kept, control)?;
             let value = |step: usize, row: u64, k: usize| {
                 arrays.matrices[step].get((row as usize, kept[k])).map_or(0.0, |&value| value)
@@ -257,16 +283,9 @@ impl Statistics {
                 kept.len(),
                 value,
             );
-            let names = Names::distinct(&arrays.names);
-            let names = kept.iter().map(|&column| names[column].clone()).collect();
-            let heading = Heading { part, names, baselines, warnings: Vec::new() };
-            Ok(Self::assemble(
-                history,
-                heading,
-                RowSource::Stored(stored),
-                observed,
-                arrays.provenance.clone(),
-            ))
+            let columns = columns.into_iter().filter(is_kept).collect();
+            let design = Design::new(history, part, columns, RowSource::Stored(stored), observed);
+            Ok(Self::assemble(design, arrays.provenance.clone()))
         })
     }
 }

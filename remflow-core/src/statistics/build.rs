@@ -6,28 +6,30 @@ use rayon::prelude::*;
 use super::meaning::ColumnTerms;
 use super::names::Names;
 use super::standardise::{standard, standardised};
-use super::{BASELINE, Heading, Part};
 use crate::data::history::{History, Process};
-use crate::design::{Expr, RiskSets};
-use crate::effects::{Built, Call, Context, EventFilter, Family, Notes, Scaling, Setup, TypeSplit};
-use crate::formula::{Formula, Memory};
+use crate::design::{Expr, Part, RiskSets};
+use crate::effects::{Built, Call, Context, EventFilter, Notes, Setup};
+use crate::formula::{Family, Formula, Memory, Scaling, TypeSplit};
 use crate::support::error::{Result, Warning, refuse};
 use crate::support::limits;
 
+/// The name of the column of ones.
+pub(super) const BASELINE: &str = "baseline";
+
 #[derive(Clone)]
-struct Column {
-    name: String,
-    /// Its expression for each type of row.
-    blocks: Vec<Expr>,
-    terms_of: ColumnTerms,
+pub(super) struct Column {
+    pub name: String,
+    /// Its expression for each block of rows.
+    pub blocks: Vec<Expr>,
+    pub terms: ColumnTerms,
 }
 
 impl Column {
     /// One of several that a main effect has for the types.
     fn variant(&self, name: String, variant: &str, blocks: Vec<Expr>) -> Self {
-        let mut terms_of = self.terms_of.clone();
-        terms_of.factors[0].1 = format!("{variant}/{}", terms_of.factors[0].1);
-        Self { name, blocks, terms_of }
+        let mut terms = self.terms.clone();
+        terms.factors[0].1 = format!("{variant}/{}", terms.factors[0].1);
+        Self { name, blocks, terms }
     }
 }
 
@@ -55,18 +57,17 @@ impl EffectRiskSets<'_> {
     }
 }
 
-/// For each block, the expression of each column. Their names are added to `heading`.
+/// The columns of one formula.
 pub(super) fn build(
-    walks: &EffectRiskSets,
+    sets: &EffectRiskSets,
     formula: &Formula,
     setup: Setup,
-    heading: &mut Heading,
     notes: &mut Notes,
-) -> Result<Vec<Vec<Expr>>> {
-    let (history, control) = (&walks.risk_sets.history, setup.control);
-    let has_baseline = walks.has_baseline && formula.intercept() != Some(false);
+) -> Result<Vec<Column>> {
+    let (history, control) = (&sets.risk_sets.history, setup.control);
+    let has_baseline = sets.has_baseline && formula.intercept() != Some(false);
     let (types, blocks) = (history.types(), history.riskset().blocks());
-    let (calls, terms, interactions) = distinct_calls(history, formula, &mut notes.warnings)?;
+    let (calls, positions, interactions) = distinct_calls(history, formula, &mut notes.warnings)?;
     notes.warnings.extend(shared_half_life(&calls));
     let widths = calls.iter().map(|call| types.len().saturating_pow(call.split as u32));
     let mut count =
@@ -88,7 +89,7 @@ pub(super) fn build(
         .collect();
     control.begin("statistics", tasks.len());
     let walk = |&(call, kind): &(&Call, Option<u32>)| {
-        let (risk_sets, filter) = walks.of(call)?;
+        let (risk_sets, filter) = sets.of(call)?;
         let result = scaled_columns(Context::new(setup, risk_sets, filter, call, kind), setup);
         control.advance(1);
         result
@@ -97,8 +98,8 @@ pub(super) fn build(
 
     // Only the intercept is called `baseline`, also in a model without one.
     let mut names = Names::default();
-    let (name, terms_of) = (names.take(BASELINE), ColumnTerms::default());
-    let baseline = Column { name, blocks: vec![Expr::constant(1.0); blocks], terms_of };
+    let (name, terms) = (names.take(BASELINE), ColumnTerms::default());
+    let baseline = Column { name, blocks: vec![Expr::constant(1.0); blocks], terms };
     let mut columns = Vec::from_iter(has_baseline.then_some(baseline));
     let mut as_factor = Vec::new();
     for (index, call) in calls.iter().enumerate() {
@@ -108,13 +109,13 @@ pub(super) fn build(
             walked.extend(columns);
             notes.append(its_notes);
         }
-        walked.iter_mut().for_each(|column| column.terms_of.factors[0].0 = terms[index]);
+        walked.iter_mut().for_each(|column| column.terms.factors[0].0 = positions[index]);
         let (mut main, mut factor) = split_by_type(call, walked, types);
         main.iter_mut().for_each(|column| column.name = names.take(&column.name));
         if call.split == TypeSplit::Ignore {
             factor.clone_from(&main);
         }
-        match call.effect.cancels && walks.part.is_ordinal(history) {
+        match call.effect.cancels && sets.part.is_ordinal(history) {
             true if !is_factor(index) => refuse!(
                 "{}() is the same on all rows, so in ordinal time it can only enter an interaction",
                 call.effect.name
@@ -134,16 +135,9 @@ pub(super) fn build(
         columns.extend(products.map(product).map(|it| Column { name: names.take(&it.name), ..it }));
     }
 
-    let exprs = (0..blocks)
-        .map(|block| columns.iter().map(|column| column.blocks[block].clone()).collect())
-        .collect();
-    heading.baselines.extend(has_baseline.then_some(heading.names.len()));
-    let is_end = matches!(walks.active, Some((Process::End, _)));
-    notes
-        .column_terms
-        .extend(columns.iter().map(|column| ColumnTerms { is_end, ..column.terms_of.clone() }));
-    heading.names.extend(columns.into_iter().map(|column| column.name));
-    Ok(exprs)
+    let is_end = matches!(sets.active, Some((Process::End, _)));
+    columns.iter_mut().for_each(|column| column.terms.is_end = is_end);
+    Ok(columns)
 }
 
 /// Estimated half-lives are known by the names of their effects.
@@ -228,7 +222,7 @@ fn scaled_columns(context: Context, setup: Setup) -> Result<(Vec<Column>, Notes)
     let column = |(suffix, blocks): (String, _)| Column {
         name: call.label() + &suffix,
         blocks,
-        terms_of: ColumnTerms { is_end: false, factors: vec![(0, suffix)], reads_the_past },
+        terms: ColumnTerms { is_end: false, factors: vec![(0, suffix)], reads_the_past },
     };
     Ok((named.into_iter().map(column).collect(), notes))
 }
@@ -275,10 +269,10 @@ fn product(factors: Vec<&Column>) -> Column {
     Column {
         name: factors.iter().map(|factor| &factor.name).join(":"),
         blocks: (0..factors[0].blocks.len()).map(in_block).collect(),
-        terms_of: ColumnTerms {
+        terms: ColumnTerms {
             is_end: false,
-            factors: factors.iter().flat_map(|it| it.terms_of.factors.clone()).collect(),
-            reads_the_past: factors.iter().any(|it| it.terms_of.reads_the_past),
+            factors: factors.iter().flat_map(|it| it.terms.factors.clone()).collect(),
+            reads_the_past: factors.iter().any(|it| it.terms.reads_the_past),
         },
     }
 }

@@ -4,8 +4,9 @@
 //! likelihood is that of the other ends, and `baseline.end` then gains the log of all ends over
 //! those. Its rate is thus 1 over the mean length of all events.
 
-use super::{Part, Statistics};
+use super::Statistics;
 use crate::data::history::Process;
+use crate::design::Part;
 
 /// What one coefficient has beyond its value in the likelihood.
 #[derive(Debug, Clone, Copy, PartialEq)]

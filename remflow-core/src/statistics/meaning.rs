@@ -1,12 +1,14 @@
-//! What a column is, whatever it is called.
+//! Describes columns by their terms, and tells whether two columns are the same statistic.
 
 use serde::{Deserialize, Serialize};
 
 use super::Statistics;
 use super::specification::ModelSpec;
-use crate::data::history::{History, Process};
-use crate::effects::{Call, Family, TypeSplit};
-use crate::formula::{Memory, Term};
+use crate::data::covariates::Covariates;
+use crate::data::history::{History, Process, Source};
+use crate::design::{ColumnFactor, ColumnInfo, ColumnKind, Part};
+use crate::effects::Call;
+use crate::formula::{Memory, Term, Value};
 use crate::math::packed;
 use crate::sums::map_steps;
 use crate::support::control::Control;
@@ -26,31 +28,23 @@ pub(crate) struct ColumnTerms {
     pub reads_the_past: bool,
 }
 
-/// One factor of a column, with all that the options of its specification add.
-pub(crate) struct ColumnFactor<'a> {
-    call: Call,
-    variant: &'a str,
-    memory: Memory,
-    /// Under an estimated half-life, the factors with equal keys share theirs.
-    half_life: Option<String>,
-    psi: f64,
+/// A factor with the part of a table that it reads, wherever that table was given.
+type Defined = (ColumnFactor, Option<Covariates>);
+
+/// Whether two factors are equal but for their memories.
+fn counts_like((own, own_data): &Defined, (other, other_data): &Defined) -> bool {
+    let (memory, half_life) = (other.memory, other.half_life.clone());
+    ColumnFactor { memory, half_life, ..own.clone() } == *other && own_data == other_data
 }
 
-impl ColumnFactor<'_> {
-    /// Whether they are equal but for their memories.
-    fn counts_like(&self, other: &Self) -> bool {
-        (&self.call, self.variant, self.psi) == (&other.call, other.variant, other.psi)
-    }
+fn is_same(own: &Defined, other: &Defined) -> bool {
+    counts_like(own, other) && own.0.memory == other.0.memory
+}
 
-    fn is(&self, other: &Self) -> bool {
-        self.counts_like(other) && self.memory == other.memory
-    }
-
-    /// An estimated half-life includes each that is given, and in the limit full memory.
-    fn is_within(&self, other: &Self) -> bool {
-        let fades = matches!(self.memory, Memory::Full | Memory::Decay(_));
-        self.is(other) || (self.counts_like(other) && fades && other.memory == Memory::Estimated)
-    }
+/// An estimated half-life includes each that is given, and in the limit full memory.
+fn is_within(own: &Defined, other: &Defined) -> bool {
+    let fades = matches!(own.0.memory, Memory::Full | Memory::Decay(_));
+    is_same(own, other) || (counts_like(own, other) && fades && other.0.memory == Memory::Estimated)
 }
 
 impl ModelSpec {
@@ -58,37 +52,39 @@ impl ModelSpec {
         Call::new(term, history.unit_seconds(), &mut Vec::new()).ok()
     }
 
-    fn factor<'a>(
+    pub(super) fn describe(
         &self,
-        is_end: bool,
-        (term, variant): &'a (usize, String),
+        name: String,
+        terms: &ColumnTerms,
         history: &History,
-    ) -> Option<ColumnFactor<'a>> {
-        let formula = if is_end { &self.end_formula } else { &self.formula };
-        let mut call = self.call(formula.as_ref()?.terms().get(*term)?, history)?;
-        let (options, counts) = (&self.options, call.effect.family == Family::Counts);
-        let memory = if counts { call.memory.unwrap_or(options.memory) } else { Memory::Full };
-        let half_life = (memory == Memory::Estimated)
-            .then(|| call.memory.map_or(String::new(), |_| format!("{} {is_end}", call.label())));
-        let psi =
-            if counts { [options.psi_start, options.psi_end][usize::from(is_end)] } else { 1.0 };
-        // The variant says which types count.
-        (call.memory, call.split) = (None, TypeSplit::Ignore);
-        let call = call.unnamed().with_its_data(options, history);
-        Some(ColumnFactor { call, variant, memory, half_life, psi })
+    ) -> ColumnInfo {
+        let (options, side) = (&self.options, usize::from(terms.is_end));
+        let process = (self.part == Part::Duration).then_some(Process::BOTH[side]);
+        let (formula, psi) =
+            [(&self.formula, options.psi_start), (&self.end_formula, options.psi_end)][side];
+        let factor = |(term, variant): &(usize, String)| {
+            let call = self.call(formula.as_ref()?.terms().get(*term)?, history)?;
+            Some(call.factor(variant, options.memory, psi, process))
+        };
+        let kind =
+            if terms.factors.is_empty() { ColumnKind::Baseline } else { ColumnKind::Statistic };
+        ColumnInfo {
+            factors: terms.factors.iter().map(factor).collect(),
+            ..ColumnInfo::new(name, kind, process)
+        }
     }
 }
 
 /// Pairs each of `own` with one of `others`, in whatever order.
-fn paired<'a>(
-    own: Vec<ColumnFactor<'a>>,
-    mut others: Vec<ColumnFactor<'a>>,
-    matches: impl Fn(&ColumnFactor<'a>, &ColumnFactor<'a>) -> bool,
-) -> Option<Vec<[ColumnFactor<'a>; 2]>> {
-    let pair = |factor: ColumnFactor<'a>| {
-        let at = others.iter().position(|other| factor.is(other));
+fn paired(
+    own: Vec<Defined>,
+    mut others: Vec<Defined>,
+    matches: fn(&Defined, &Defined) -> bool,
+) -> Option<Vec<[ColumnFactor; 2]>> {
+    let pair = |factor: Defined| {
+        let at = others.iter().position(|other| is_same(&factor, other));
         let at = at.or_else(|| others.iter().position(|other| matches(&factor, other)))?;
-        Some([factor, others.remove(at)])
+        Some([factor.0, others.remove(at).0])
     };
     let pairs = own.into_iter().map(pair).collect::<Option<_>>()?;
     others.is_empty().then_some(pairs)
@@ -98,32 +94,49 @@ fn paired<'a>(
 pub(crate) type Constraint = (String, Memory, Option<String>);
 
 impl Statistics {
-    /// It is unknown for the caller's own arrays.
-    pub(crate) fn terms_of(&self, k: usize) -> Option<&ColumnTerms> {
-        let &(spec, column) = self.provenance().columns.get(k)?;
-        self.provenance().column_terms.get(spec)?.get(column)
-    }
-
-    fn factors(&self, k: usize) -> Option<Vec<ColumnFactor<'_>>> {
-        if self.baselines().contains(&k) {
-            return Some(Vec::new());
-        }
-        let (terms_of, provenance) = (self.terms_of(k)?, self.provenance());
-        let spec = provenance.specs.get(provenance.columns[k].0)?;
-        terms_of.factors.iter().map(|it| spec.factor(terms_of.is_end, it, self.history())).collect()
+    fn factors(&self, k: usize) -> Option<Vec<Defined>> {
+        let define = |factor: &ColumnFactor| {
+            let spec = self.provenance().specs.get(self.provenance().columns.get(k)?.0)?;
+            let mut variables = Vec::new();
+            let shared =
+                spec.options.tables().into_iter().find(|it| Some(it.0) == factor.shared_data);
+            let mut data = shared.and_then(|it| it.1);
+            for argument in &factor.arguments {
+                match argument {
+                    (_, Value::Covariates(own)) => data = Some(own),
+                    ("variable", Value::Text(name)) => variables.push(name.as_str()),
+                    _ => {}
+                }
+            }
+            let data = data.map(|data| match data.only(&variables, self.history()) {
+                Covariates::Table(table) => Covariates::Table(table.with_source(Source::new(""))),
+                matrix => matrix,
+            });
+            let arguments =
+                factor.arguments.iter().filter(|it| !matches!(it.1, Value::Covariates(_)));
+            Some((
+                ColumnFactor {
+                    arguments: arguments.cloned().collect(),
+                    shared_data: None,
+                    ..factor.clone()
+                },
+                data,
+            ))
+        };
+        self.columns()[k].factors.as_ref()?.iter().map(define).collect()
     }
 
     /// Whether column `k` has the effects, arguments, memory and data of column `l` of `other`.
     /// `None` if that is unknown, as for the caller's own arrays.
     pub fn is_defined_like(&self, k: usize, other: &Self, l: usize) -> Option<bool> {
-        let is_alike = paired(self.factors(k)?, other.factors(l)?, ColumnFactor::is).is_some();
+        let is_alike = paired(self.factors(k)?, other.factors(l)?, is_same).is_some();
         Some(is_alike && self.process_of(k) == other.process_of(l))
     }
 
     /// If column `k` is column `l` of `other` at some value of the half-lives that are estimated
     /// there, those values.
     pub(crate) fn within(&self, k: usize, other: &Self, l: usize) -> Option<Vec<Constraint>> {
-        let pairs = paired(self.factors(k)?, other.factors(l)?, ColumnFactor::is_within)?;
+        let pairs = paired(self.factors(k)?, other.factors(l)?, is_within)?;
         let constraint =
             |[own, other]: [ColumnFactor; 2]| Some((other.half_life?, own.memory, own.half_life));
         (self.process_of(k) == other.process_of(l))
@@ -158,14 +171,5 @@ impl Statistics {
             })
         })?;
         Ok(!agree.contains(&false))
-    }
-
-    /// The columns that change with the events and act on the history's risk set, as ends do not.
-    pub(crate) fn effects_of_the_past(&self) -> impl Iterator<Item = &String> {
-        let is_one = |&k: &usize| {
-            self.terms_of(k).is_some_and(|it| it.reads_the_past)
-                && self.process_of(k) != Some(Process::End)
-        };
-        (0..self.names().len()).filter(is_one).map(|k| &self.names()[k])
     }
 }

@@ -30,16 +30,17 @@ impl Statistics {
     /// Statistics with more nodes than [`split`](Self::split) has, if `coefficients` need them.
     pub(crate) fn refined(&self, coefficients: &[f64], control: &Control) -> Result<Option<Self>> {
         let split = self.split(control)?;
-        let (observed, drifts) = (split.observed(), &split.provenance().drifts);
+        let (observed, drifts) =
+            (split.observed(), Vec::from_iter(split.columns().iter().map(|it| it.drifts)));
         if !drifts.contains(&true) || self.is_ordinal() || !self.history().is_continuous() {
             return Ok(None);
         }
         let range_of = |row: &[f64]| {
-            let terms = itertools::izip!(row, coefficients, drifts).filter(|term| *term.2);
+            let terms = itertools::izip!(row, coefficients, &drifts).filter(|term| *term.2);
             terms.map(|(value, beta, _)| (value * beta).abs()).sum::<f64>()
         };
-        let rows = (0..split.time_points())
-            .flat_map(|step| observed.at(step).chain([observed.reference(step)]));
+        let rows =
+            (0..split.steps()).flat_map(|step| observed.at(step).chain([observed.reference(step)]));
         let needed = rows.map(range_of).fold(0.0, f64::max).min(WIDEST_RANGE);
         if needed <= self.range() {
             return Ok(None);
@@ -57,20 +58,6 @@ impl Statistics {
         given.map_or(USUAL_RANGE, |range| range.clamp(USUAL_RANGE, WIDEST_RANGE))
     }
 
-    /// The rising steps that stand for the time points, so that no count depends on the nodes.
-    pub(crate) fn steps_of_events(&self) -> Vec<usize> {
-        if self.is_ordinal() {
-            return (0..self.time_points()).collect();
-        }
-        // The wait from the last time point to the end of observation follows the last events.
-        let has_events = |&step: &usize| !self.observed().rows(step).is_empty();
-        let bounds = self.point_bounds();
-        bounds
-            .windows(2)
-            .map(|own| (own[0]..own[1]).rfind(has_events).unwrap_or(own[1] - 1))
-            .collect()
-    }
-
     /// Whether `other` is a clone.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
@@ -78,7 +65,7 @@ impl Statistics {
 
     pub(crate) fn is_split(&self) -> bool {
         self.provenance().specs.iter().any(|spec| spec.nodes.is_some())
-            || self.pool().is_some_and(|pool| pool.members.iter().any(Self::is_split))
+            || self.0.members.iter().any(Self::is_split)
     }
 
     /// Whether anything may change during a waiting time that the likelihood has yet to split.
@@ -99,8 +86,8 @@ impl Statistics {
         let of_member =
             |own: &Self| Ok(own.split_within(range, quiet)?.unwrap_or_else(|| own.clone()));
         if !history.sequences().is_empty() {
-            let mut split = match self.pool() {
-                Some(pool) => self.map_members(pool, |_, own| of_member(own), control)?,
+            let split = match self.pool() {
+                Some(_) => self.map_members(|_, own| of_member(own), control)?,
                 // A sample has forgotten its sequences, and is drawn again with the same seed.
                 None => {
                     let points = self.selected_points();
@@ -115,10 +102,10 @@ impl Statistics {
                     )?
                 }
             };
-            let content = Arc::get_mut(&mut split.0).expect("it is new");
-            content.provenance = content.provenance.changed(|spec| spec.range = Some(range));
-            content.split = None.into();
-            return Ok(Some(split));
+            return Ok(Some(split.with(|it| {
+                it.provenance = it.provenance.changed(|spec| spec.range = Some(range));
+                it.split = None.into();
+            })));
         }
         let motion = &provenance.motion;
         if history.options().aggregate_time > 1

@@ -3,12 +3,11 @@
 use ndarray::{Array1, Array2};
 
 use super::Statistics;
-use super::arrays::Arrays;
 use super::provenance::Provenance;
 use crate::data::history::{Dyad, History, Process, Side};
 use crate::design::{
-    ActorKeys, DyadKeys, Expr, Group, Node, PerActor, Recorder, RiskSets, RowIdentity, RowKind,
-    TapeColumns, Units,
+    ActorKeys, ColumnInfo, ColumnKind, Design, DyadKeys, Expr, Group, Node, PerActor, Recorder,
+    RiskSets, RowIdentity, TapeColumns, Units,
 };
 use crate::support::control::Control;
 use crate::support::error::Result;
@@ -30,11 +29,6 @@ impl Shift<'_> {
 }
 
 impl Statistics {
-    /// The number of columns, without an offset.
-    pub(crate) fn own_columns(&self) -> usize {
-        self.names().len() - usize::from(self.provenance().has_offset)
-    }
-
     pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
         let shifted = self.with_own_offset(shifts, control)?;
         if self.moves() {
@@ -66,16 +60,15 @@ impl Statistics {
             .any(|shift| shift.levels.is_some())
             .then(|| Units::of(self))
             .transpose()?;
-        let mut heading = self.heading();
-        heading.names.push("offset".to_owned());
-        let provenance = Provenance { has_offset: true, ..Provenance::default() };
-        let Some(columns) = self.columns() else {
+        let offset = ColumnInfo::new("offset".to_owned(), ColumnKind::Offset, None);
+        let infos = [self.columns(), &[offset]].concat();
+        let Some(columns) = self.tape_columns() else {
             let mut values = self.stacked(None, control)?;
             let offsets = self.stored_offsets(&values, shifts, units.as_ref())?;
             values.push_column(offsets.view()).expect("each row has an offset");
             return Self::from_arrays(
                 self.history(),
-                &Arrays { provenance, ..self.arrays_with(heading.names, values.view()) },
+                &self.arrays_with(infos, values.view()),
                 control,
             );
         };
@@ -84,11 +77,8 @@ impl Statistics {
             control.check()?;
             exprs.push(Shift::offset(shifts, &columns.risk_sets, block, exprs, units.as_ref()));
         }
-        Self::of_design(
-            heading,
-            TapeColumns::new(&columns.risk_sets, exprs, columns.log_counts.clone())?,
-            provenance,
-        )
+        let values = TapeColumns::new(&columns.risk_sets, exprs, columns.log_counts.clone())?;
+        Ok(Self::assemble(Design::of_tape(infos, values)?, Provenance::default()))
     }
 
     fn stored_offsets(
@@ -98,7 +88,7 @@ impl Statistics {
         units: Option<&Units>,
     ) -> Result<Array1<f64>> {
         let (mut offsets, mut rows) = (Vec::new(), stacked.outer_iter());
-        for step in 0..self.time_points() {
+        for step in 0..self.steps() {
             for (id, row) in self.row_ids(step)?.into_iter().zip(rows.by_ref()) {
                 let place = || {
                     units
@@ -136,10 +126,7 @@ impl Shift<'_> {
             return Expr::global(self.values.iter().copied());
         };
         let (history, steps) = (&risk_sets.history, risk_sets.steps().max(1));
-        let (process, kind) = match &risk_sets.row_kind {
-            RowKind::Durations(durations) => durations.process(block),
-            _ => (Process::Start, block),
-        };
+        let (process, kind) = risk_sets.kind.process(block);
         let (kind, is_end) = (kind as u32, process == Process::End);
         let value = |dyad: Dyad| self.at(0, || RowIdentity { dyad, kind, is_end }, history);
         match group.sides(units.part()) {

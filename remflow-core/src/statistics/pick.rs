@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ndarray::{ArrayView1, Axis};
 
+use super::Statistics;
 use super::arrays::Arrays;
 use super::names::Names;
 use super::provenance::Provenance;
-use super::{Heading, Part, Statistics};
 use crate::data::history::History;
-use crate::design::{Expr, RowKind, TapeColumns};
+use crate::design::{ColumnInfo, Design, Expr, Part, TapeColumns};
 use crate::support::control::Control;
 use crate::support::error::{Result, refuse};
 use crate::support::limits;
@@ -71,33 +71,31 @@ impl Statistics {
                  your own matrices, which have one value for each wait; pass those to userStat()"
             );
         }
-        if let Some(pools) = sources.iter().map(Self::pool).collect::<Option<Vec<_>>>() {
+        if sources.iter().all(|source| source.pool().is_some()) {
             let of_member = |at: usize, _: &Self| {
-                Self::pick_as(
-                    &Vec::from_iter(pools.iter().map(|pool| pool.members[at].clone())),
-                    picks,
-                    &names,
-                    control,
-                )
+                let members = Vec::from_iter(sources.iter().map(|it| it.0.members[at].clone()));
+                Self::pick_as(&members, picks, &names, control)
             };
-            return first.map_members(pools[0], of_member, control);
+            return first.map_members(of_member, control);
         }
-        let designs: Option<Vec<_>> = sources.iter().map(Self::columns).collect();
-        let Some(designs) = designs else {
-            return Self::pick_values(sources, picks, names, provenance, control);
+        let describe = |(&(source, k), name): (&(usize, usize), String)| ColumnInfo {
+            name,
+            ..sources[source].columns()[k].clone()
         };
-
-        let is_baseline = |&at: &usize| sources[picks[at].0].baselines().contains(&picks[at].1);
-        let baselines = (0..picks.len()).filter(is_baseline).collect();
-        let heading = Heading { part: first.part(), names, baselines, warnings: Vec::new() };
+        let columns = picks.iter().zip(names).map(describe).collect();
+        let designs: Option<Vec<_>> = sources.iter().map(|it| it.tape_columns()).collect();
+        let Some(designs) = designs else {
+            return Self::pick_values(sources, picks, columns, provenance, control);
+        };
         let (risk_sets, log_counts) = (&designs[0].risk_sets, designs[0].log_counts.clone());
         let block = |block: usize| {
             picks.iter().map(|&(source, k)| designs[source].exprs[block][k].clone()).collect()
         };
         let exprs = (0..risk_sets.blocks()).map(block).collect();
-        control.install(|| {
-            Self::of_design(heading, TapeColumns::new(risk_sets, exprs, log_counts)?, provenance)
-        })
+        let design = control.install(|| {
+            Design::of_tape(columns, TapeColumns::new(risk_sets, exprs, log_counts)?)
+        })?;
+        Ok(Self::assemble(design, provenance))
     }
 
     /// Whether `other` has the same history, rows and names, and the same values for all events.
@@ -133,15 +131,16 @@ impl Statistics {
         if self.history() != other.history() || self.part() != other.part() {
             refuse!("the statistics come from different histories or models");
         }
-        let is_same = match (self.columns(), other.columns()) {
+        let is_same = match (self.tape_columns(), other.tape_columns()) {
             _ if self.observed().points != other.observed().points => false,
-            (Some(one), Some(other)) => one.risk_sets == other.risk_sets,
+            (Some(one), Some(other)) => one.risk_sets.has_rows_of(&other.risk_sets),
             _ if self.pool().is_some() && other.pool().is_some() => self
-                .runs()
+                .0
+                .members
                 .iter()
-                .zip(other.runs())
-                .all(|(one, other)| one.0.check_same_rows(other.0).is_ok()),
-            _ => (0..self.time_points()).all(|step| {
+                .zip(&other.0.members)
+                .all(|(one, other)| one.check_same_rows(other).is_ok()),
+            _ => (0..self.steps()).all(|step| {
                 self.observed().rows(step) == other.observed().rows(step)
                     && self.row_ids(step) == other.row_ids(step)
                     && self.weights(step) == other.weights(step)
@@ -158,7 +157,7 @@ impl Statistics {
     fn pick_values(
         sources: &[Self],
         picks: &[(usize, usize)],
-        names: Vec<String>,
+        columns: Vec<ColumnInfo>,
         provenance: Provenance,
         control: &Control,
     ) -> Result<Self> {
@@ -171,7 +170,7 @@ impl Statistics {
         let like = sources.iter().find(|source| source.is_stored()).unwrap_or(&sources[0]);
         Self::from_arrays(
             like.history(),
-            &Arrays { provenance, ..like.arrays_with(names, values.view()) },
+            &Arrays { provenance, ..like.arrays_with(columns, values.view()) },
             control,
         )
     }
@@ -179,7 +178,7 @@ impl Statistics {
     /// Arrays with the rows of these statistics, and the stacked `values`.
     pub(crate) fn arrays_with<'a>(
         &'a self,
-        names: Vec<String>,
+        columns: Vec<ColumnInfo>,
         mut values: ndarray::ArrayView2<'a, f64>,
     ) -> Arrays<'a> {
         let take = |step: usize| {
@@ -187,14 +186,14 @@ impl Statistics {
             (matrix, values) = values.split_at(Axis(0), self.rows_at(step) as usize);
             matrix
         };
-        self.arrays_of(0..self.time_points(), names, (0..self.time_points()).map(take).collect())
+        self.arrays_of(0..self.steps(), columns, (0..self.steps()).map(take).collect())
     }
 
     /// Arrays with the rows of some steps.
     pub(super) fn arrays_of<'a>(
         &'a self,
         steps: std::ops::Range<usize>,
-        names: Vec<String>,
+        columns: Vec<ColumnInfo>,
         matrices: Vec<ndarray::ArrayView2<'a, f64>>,
     ) -> Arrays<'a> {
         let steps = || steps.clone();
@@ -205,30 +204,26 @@ impl Statistics {
             points: Some(self.observed().points[steps()].to_vec()),
             waiting_times: Some(self.observed().waiting_times[steps()].to_vec()),
             part: self.part(),
-            ..Arrays::new(names, matrices, observed)
+            columns: columns.clone(),
+            ..Arrays::new(columns.into_iter().map(|it| it.name).collect(), matrices, observed)
         }
     }
 
     /// A duration design less `centre` on the rows of each statistic's own process.
     pub(crate) fn shifted(&self, centre: &[f64], control: &Control) -> Result<Self> {
-        if let Some(pool) = self.pool() {
-            return self.map_members(pool, |_, own| own.shifted(centre, control), control);
-        }
-        let Some(columns) = self.columns() else { unreachable!("only a design is shifted") };
-        let RowKind::Durations(durations) = &columns.risk_sets.row_kind else {
-            unreachable!("it has durations")
+        let Some(columns) = self.tape_columns() else {
+            return self.map_members(|_, own| own.shifted(centre, control), control);
         };
         let mut exprs = columns.exprs.clone();
         for (block, exprs) in exprs.iter_mut().enumerate() {
             for (k, expr) in exprs.iter_mut().enumerate() {
-                if self.process_of(k) == Some(durations.process(block).0) {
+                if self.process_of(k) == Some(columns.risk_sets.kind.process(block).0) {
                     *expr = expr.clone() - Expr::constant(centre[k]);
                 }
             }
         }
         let columns = TapeColumns::new(&columns.risk_sets, exprs, columns.log_counts.clone())?;
-        Self::of_design(
-            self.heading(),
+        self.with_values(
             columns,
             Provenance { shift: centre.to_vec(), ..self.provenance().clone() },
         )
@@ -250,10 +245,6 @@ fn joined_provenance(sources: &[Statistics], picks: &[(usize, usize)]) -> Proven
         let (spec, column) = sources[source].provenance().columns[k];
         provenance.columns.push((specs_before[source] + spec, column));
     }
-    provenance.drifts = picks
-        .iter()
-        .map(|&(at, k)| sources[at].provenance().drifts.get(k) == Some(&true))
-        .collect();
     sources.iter().for_each(|source| provenance.motion.append(&source.provenance().motion));
     provenance
 }

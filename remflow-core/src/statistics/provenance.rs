@@ -25,15 +25,9 @@ pub(crate) struct Provenance {
     /// The names of columns that were picked, which may differ from those in their specifications.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
-    /// Whether the last column is an offset.
-    #[serde(skip)]
-    pub has_offset: bool,
     /// What changes between time points.
     #[serde(flatten)]
     pub motion: Motion,
-    /// For each column, whether it moves smoothly between time points.
-    #[serde(skip)]
-    pub drifts: Vec<bool>,
     /// The terms whose half-life is still to be estimated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub estimated: Vec<String>,
@@ -43,6 +37,11 @@ pub(crate) struct Provenance {
 }
 
 impl Provenance {
+    /// That of all `count` columns of one specification.
+    pub fn whole(spec: Arc<ModelSpec>, count: usize) -> Self {
+        Self { specs: vec![spec], columns: (0..count).map(|k| (0, k)).collect(), ..Self::default() }
+    }
+
     pub fn changed(&self, change: impl Fn(&mut ModelSpec)) -> Self {
         let mut changed = self.clone();
         changed.specs.iter_mut().for_each(|spec| change(Arc::make_mut(spec)));

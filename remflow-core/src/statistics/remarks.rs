@@ -1,7 +1,8 @@
 //! What a reader of a fit must know about its likelihood.
 
-use super::{Part, Statistics};
+use super::Statistics;
 use crate::data::history::Process;
+use crate::design::Part;
 use crate::support::error::{counted, listed};
 
 impl Statistics {

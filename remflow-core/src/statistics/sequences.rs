@@ -5,51 +5,15 @@ use std::ops::Range;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::Statistics;
 use super::arrays::Arrays;
 use super::provenance::Provenance;
-use super::{Heading, Part, RowSource, Statistics};
-use crate::data::history::{History, Row, gathered};
-use crate::design::{Motion, Observed, RowCursor};
+use crate::data::history::{History, gathered};
+use crate::design::{Design, Motion, Observed, RowCursor, RowSource, Sequences};
 use crate::support::control::Control;
 use crate::support::error::{Result, Warning, counted, listed, refuse};
 
-#[derive(Debug)]
-pub(crate) struct Sequences {
-    pub members: Vec<Statistics>,
-    /// The first step of each, and then the number of steps.
-    starts: Vec<usize>,
-}
-
-impl Sequences {
-    /// The member that has a step, and its own number for it.
-    pub fn locate(&self, step: usize) -> (usize, usize) {
-        let member = self.starts.partition_point(|&start| start <= step) - 1;
-        (member, step - self.starts[member])
-    }
-
-    pub fn at(&self, step: usize) -> (&Statistics, usize) {
-        let (member, step) = self.locate(step);
-        (&self.members[member], step)
-    }
-
-    pub fn steps_of(&self, member: usize) -> Range<usize> {
-        self.starts[member]..self.starts[member + 1]
-    }
-}
-
 impl Statistics {
-    pub(crate) fn pool(&self) -> Option<&Sequences> {
-        if let RowSource::Sequences(pool) = &self.0.source { Some(pool) } else { None }
-    }
-
-    /// The members of a pool, or else these statistics, each with its first step.
-    pub(crate) fn runs(&self) -> Vec<(&Self, usize)> {
-        match self.pool() {
-            Some(pool) => pool.members.iter().zip(pool.starts.iter().copied()).collect(),
-            None => vec![(self, 0)],
-        }
-    }
-
     /// The same statistics of one of the history's [`sequences`](History::sequences).
     pub(crate) fn of_sequence(&self, index: usize, control: &Control) -> Result<Self> {
         let Some(sequence) = self.history().sequences().get(index) else {
@@ -103,11 +67,11 @@ impl Statistics {
     /// The pool of what `change` makes of each member.
     pub(super) fn map_members(
         &self,
-        pool: &Sequences,
+
         change: impl Fn(usize, &Self) -> Result<Self> + Sync,
         control: &Control,
     ) -> Result<Self> {
-        let members = pool.members.par_iter().enumerate().map(|(at, own)| change(at, own));
+        let members = self.0.members.par_iter().enumerate().map(|(at, own)| change(at, own));
         let members: Vec<_> = control.install(|| Ok(members.collect()))?;
         Self::pooled(
             self.history(),
@@ -130,13 +94,10 @@ impl Statistics {
             });
             refuse!("the sequences must have the same statistics, but {one}, and {other}");
         }
-        let mut starts = vec![0];
-        members.iter().for_each(|own| starts.push(starts[starts.len() - 1] + own.time_points()));
         let observed = Observed::joined(
             members.iter().map(|own| (own.observed(), own.history().member().first_point)),
         );
-        let (heading, mut provenance) =
-            (Heading { warnings, ..first.heading() }, first.provenance().clone());
+        let mut provenance = first.provenance().clone();
         // Each member splits its own waiting times. The whole need only know whether any does.
         for own in members.iter().map(|own| &own.provenance().motion) {
             provenance.motion.append(&Motion {
@@ -149,19 +110,18 @@ impl Statistics {
                 provenance.motion.append(own);
             }
         }
-        let pool = Self::assemble(
-            whole,
-            heading,
-            RowSource::Sequences(Sequences { members, starts }),
-            observed,
-            provenance,
-        );
-        if first.is_stored() { pool.joined_samples(control) } else { Ok(pool) }
+        let source = RowSource::Sequences(Sequences::new(
+            members.iter().map(|it| Design::clone(it)).collect(),
+        ));
+        let design = Design::new(whole, first.part(), first.columns().to_vec(), source, observed);
+        let joined = Self::assemble(design, provenance).with(|it| it.members = members);
+        let joined = if first.is_stored() { joined.joined_samples(control)? } else { joined };
+        Ok(joined.with(|it| it.warnings = warnings))
     }
 
     /// Samples are rows like any others, whichever sequence they come from.
     fn joined_samples(&self, control: &Control) -> Result<Self> {
-        let (pool, steps) = (self.pool().expect("it is a pool"), 0..self.time_points());
+        let (pool, steps) = (self.pool().expect("it is a pool"), 0..self.steps());
         let mut cursor = RowCursor::new(self);
         let matrices =
             Vec::from_iter(steps.clone().map(|step| cursor.rows(step).matrix().to_owned()));
@@ -175,28 +135,11 @@ impl Statistics {
             provenance: self.provenance().clone(),
             ..self.arrays_of(
                 steps,
-                self.names().to_vec(),
+                self.columns().to_vec(),
                 matrices.iter().map(|it| it.view()).collect(),
             )
         };
-        let mut joined = Self::from_arrays(self.history(), &arrays, control)?;
-        std::sync::Arc::get_mut(&mut joined.0).expect("it is new").warnings =
-            self.warnings().to_vec();
-        Ok(joined)
-    }
-
-    /// What a pool calls the row that its `member` calls `id`.
-    pub(crate) fn id_in_pool(&self, member: &Self, id: u64) -> u64 {
-        let (own, whole) = (member.history(), self.history());
-        if matches!(self.part(), Part::Sender | Part::Receiver) {
-            return id + u64::from(own.member().first_actor);
-        }
-        let row = own.row_with_id(id).expect("the member has the row");
-        let row = Row { dyad: own.member().in_whole(row.dyad), ..row };
-        match whole.end_riskset().filter(|_| id >= own.riskset().size()) {
-            Some(ends) => whole.riskset().size() + ends.id(row),
-            None => whole.riskset().id(row),
-        }
+        Self::from_arrays(self.history(), &arrays, control)
     }
 }
 

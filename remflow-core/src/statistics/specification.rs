@@ -6,11 +6,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::build::{self, EffectRiskSets};
+use super::build::{self, Column, EffectRiskSets};
+use super::meaning::ColumnTerms;
 use super::provenance::Provenance;
-use super::{Heading, Part, RowSource, Statistics, StatisticsOptions};
+use super::{Statistics, StatisticsOptions};
 use crate::data::history::{History, Model, Process};
-use crate::design::{DurationRows, Expr, RiskSets, RowKind, Steps, TapeColumns};
+use crate::design::{
+    ColumnInfo, Design, DurationRows, DyadRows, Expr, Part, ReceiverRows, RiskSets, RowKind,
+    RowSource, SenderRows, Steps, TapeColumns,
+};
 use crate::effects::{Notes, Setup};
 use crate::formula::{Formula, Memory};
 use crate::support::control::Control;
@@ -46,7 +50,8 @@ fn of_version_2() -> bool {
 /// The columns of a specification, before they are put on a tape or into a forecast.
 pub(crate) struct BuiltColumns {
     pub risk_sets: RiskSets,
-    pub heading: Heading,
+    pub columns: Vec<ColumnInfo>,
+    pub terms: Vec<ColumnTerms>,
     /// For each block, the expression of each statistic.
     pub exprs: Vec<Vec<Expr>>,
     pub notes: Notes,
@@ -149,31 +154,27 @@ impl ModelSpec {
             );
         }
         control.install(|| {
-            let BuiltColumns { risk_sets, mut heading, exprs, notes } =
+            let BuiltColumns { risk_sets, columns, terms, exprs, notes } =
                 self.build(history, false, control)?;
-            let drifts = |k: usize| exprs.iter().any(|block| block[k].reads().drift);
-            let provenance = Provenance {
-                specs: vec![self.clone()],
-                columns: (0..heading.names.len()).map(|column| (0, column)).collect(),
-                motion: notes.motion,
-                drifts: (0..heading.names.len()).map(drifts).collect(),
-                estimated: notes.estimated,
-                column_terms: vec![notes.column_terms],
-                ..Provenance::default()
+            let (provenance, mut warnings) = (
+                Provenance {
+                    motion: notes.motion,
+                    estimated: notes.estimated,
+                    column_terms: vec![terms],
+                    ..Provenance::whole(self.clone(), columns.len())
+                },
+                notes.warnings,
+            );
+            let values = TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?)?;
+            let design = match self.options.sampling {
+                None => Design::of_tape(columns, values)?,
+                Some(sampling) => {
+                    warnings.extend(sampling.check(&risk_sets)?);
+                    let (rows, observed) = sampling.draw(values, control)?;
+                    Design::new(history, self.part, columns, RowSource::Stored(rows), observed)
+                }
             };
-            let columns = TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?)?;
-            let Some(sampling) = self.options.sampling else {
-                return Statistics::of_design(heading, columns, provenance);
-            };
-            heading.warnings.extend(sampling.check(&risk_sets)?);
-            let (rows, observed) = sampling.draw(columns, control)?;
-            Ok(Statistics::assemble(
-                history,
-                heading,
-                RowSource::Stored(rows),
-                observed,
-                provenance,
-            ))
+            Ok(Statistics::assemble(design, provenance).with(|it| it.warnings = warnings))
         })
     }
 
@@ -184,20 +185,14 @@ impl ModelSpec {
         control: &Control,
     ) -> Result<BuiltColumns> {
         self.check(history)?;
-        let row_kind = match self.part {
-            Part::Tie => RowKind::Dyads,
-            Part::Sender => RowKind::Senders(history.riskset().senders().into()),
-            Part::Receiver => RowKind::Receivers { is_restricted: true },
-            Part::Duration => {
-                RowKind::Durations(DurationRows::new(history, self.processes())?.into())
-            }
+        let kind: Arc<dyn RowKind> = match self.part {
+            Part::Tie => Arc::new(DyadRows),
+            Part::Sender => Arc::new(SenderRows(history.riskset().senders())),
+            Part::Receiver => Arc::new(ReceiverRows { is_restricted: true }),
+            Part::Duration => Arc::new(DurationRows::new(history, self.processes())?),
         };
-        let risk_sets = RiskSets::new(
-            history,
-            select_time_points(history, &self.options)?,
-            row_kind,
-            self.nodes.clone(),
-        );
+        let points = select_time_points(history, &self.options)?;
+        let risk_sets = RiskSets::new(history, points, kind, self.nodes.clone());
         if risk_sets.points.start == 0 && !self.part.is_ordinal(history) && !is_forecast {
             history.refuse_late_origin()?;
         }
@@ -207,33 +202,29 @@ impl ModelSpec {
             );
         }
         let setup = Setup {
-            options: &self.options,
+            memory: self.options.memory,
+            tables: self.options.tables(),
+            is_sampled: self.options.sampling.is_some(),
             half_lives: &self.half_lives,
             is_forecast,
             takes_negative_paths: self.takes_negative_paths,
             control,
         };
-        let mut heading = Heading {
-            part: self.part,
-            names: Vec::new(),
-            baselines: Vec::new(),
-            warnings: Vec::new(),
-        };
         let mut notes = Notes::default();
         notes.warnings.extend(distant_origin(&risk_sets).filter(|_| self.part != Part::Receiver));
-        let exprs = match (self.part, &self.formula) {
+        let built = match (self.part, &self.formula) {
             (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
-                let walks = EffectRiskSets {
+                let sets = EffectRiskSets {
                     part: self.part,
                     risk_sets: &risk_sets,
                     active: None,
                     has_baseline: !self.part.is_ordinal(history),
                 };
-                build::build(&walks, formula, setup, &mut heading, &mut notes)?
+                build::build(&sets, formula, setup, &mut notes)?
             }
-            _ => self.of_both_processes(&risk_sets, setup, &mut heading, &mut notes)?,
+            _ => self.of_both_processes(&risk_sets, setup, &mut notes)?,
         };
-        heading.warnings = notes.warnings.drain(..).unique_by(|it| it.message.clone()).collect();
+        notes.warnings = notes.warnings.drain(..).unique_by(|it| it.message.clone()).collect();
         notes.estimated = notes.estimated.drain(..).unique().collect();
         if self.options.memory == Memory::Estimated
             && notes.estimated.is_empty()
@@ -242,7 +233,18 @@ impl ModelSpec {
         {
             refuse!("memory_value='estimate' needs an effect that counts events");
         }
-        Ok(BuiltColumns { risk_sets, heading, exprs, notes })
+        let of_block = |block: usize| built.iter().map(|it| it.blocks[block].clone()).collect();
+        let describe = |column: &Column| ColumnInfo {
+            drifts: column.blocks.iter().any(|expr| expr.reads().drift),
+            ..self.describe(column.name.clone(), &column.terms, history)
+        };
+        Ok(BuiltColumns {
+            exprs: (0..risk_sets.blocks()).map(of_block).collect(),
+            columns: built.iter().map(describe).collect(),
+            terms: built.into_iter().map(|it| it.terms).collect(),
+            risk_sets,
+            notes,
+        })
     }
 
     fn check(&self, history: &History) -> Result<()> {
@@ -275,11 +277,10 @@ impl ModelSpec {
         &self,
         risk_sets: &RiskSets,
         setup: Setup,
-        heading: &mut Heading,
         notes: &mut Notes,
-    ) -> Result<Vec<Vec<Expr>>> {
+    ) -> Result<Vec<Column>> {
         let (history, formulas) = (&risk_sets.history, [&self.formula, &self.end_formula]);
-        let mut blocks: Vec<Vec<Expr>> = Vec::new();
+        let mut columns = Vec::new();
         for (process, psi) in
             Process::BOTH.into_iter().zip([self.options.psi_start, self.options.psi_end])
         {
@@ -290,40 +291,26 @@ impl ModelSpec {
             // In ordinal time, that of the ends is the log ratio of the two processes' rates.
             let has_baseline = !history.is_ordinal()
                 || (process == Process::End && self.formula.is_some() && history.is_continuous());
-            let walks = EffectRiskSets {
+            let sets = EffectRiskSets {
                 part: self.part,
                 risk_sets: &weighted,
                 active: Some((process, &active)),
                 has_baseline,
             };
-            let before = heading.names.len();
-            let exprs = build::build(&walks, formula, setup, heading, notes);
-            let exprs = exprs.map_err(|error| process_hint(error, process))?;
-            heading.names[before..].iter_mut().for_each(|name| *name += process.suffix());
-            blocks.extend(
-                exprs.into_iter().map(|own| [vec![Expr::constant(0.0); before], own].concat()),
-            );
+            let built = build::build(&sets, formula, setup, notes);
+            for column in built.map_err(|error| {
+                if process == Process::End { error.about("end_effects") } else { error }
+            })? {
+                let in_block = |block| match risk_sets.kind.process(block) {
+                    (own, kind) if own == process => column.blocks[kind].clone(),
+                    _ => Expr::constant(0.0),
+                };
+                let blocks = (0..risk_sets.blocks()).map(in_block).collect();
+                columns.push(Column { name: column.name + process.suffix(), blocks, ..column });
+            }
         }
-        limits::check("the number of statistics", heading.names.len(), limits::STATISTICS)?;
-        blocks.iter_mut().for_each(|block| block.resize(heading.names.len(), Expr::constant(0.0)));
-        Ok(blocks)
-    }
-}
-
-fn process_hint(
-    error: crate::support::error::Error,
-    process: Process,
-) -> crate::support::error::Error {
-    match error {
-        crate::support::error::Error::Input(message) if process == Process::End => {
-            let hint = if message.contains("directed") {
-                "; dur_directed_end= sets whether ends are directed"
-            } else {
-                ""
-            };
-            crate::support::error::Error::Input(format!("end_effects: {message}{hint}"))
-        }
-        other => other,
+        limits::check("the number of statistics", columns.len(), limits::STATISTICS)?;
+        Ok(columns)
     }
 }
 

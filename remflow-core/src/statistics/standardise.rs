@@ -1,10 +1,10 @@
 //! `scaling="std"`. The mean and variance over a risk set are its moments at β = 0, so the
 //! evaluators find them without visiting the background.
 
-use super::provenance::Provenance;
-use super::{Heading, Part, Statistics};
 use crate::data::history::Side;
-use crate::design::{ActorKeys, Expr, Leaf, Node, RiskSets, TapeColumns};
+use crate::design::{
+    ActorKeys, ColumnInfo, ColumnKind, Design, Expr, Leaf, Node, RiskSets, TapeColumns,
+};
 use crate::effects::{Notes, Standard};
 use crate::sums::{Moments, Worker, fold_with};
 use crate::support::control::Control;
@@ -37,9 +37,10 @@ pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) 
         vec![vec![expr.clone()]; risk_sets.blocks()],
         risk_sets.log_counts(control)?,
     )?;
-    let names = vec![String::new()];
-    let heading = Heading { part: Part::Tie, names, baselines: Vec::new(), warnings: Vec::new() };
-    let alone = Statistics::of_design(heading, columns, Provenance::default())?;
+    let alone = Design::of_tape(
+        vec![ColumnInfo::new(String::new(), ColumnKind::Statistic, None)],
+        columns,
+    )?;
     let add = |found: &mut Vec<_>, step: usize, moments: &Moments| {
         found.push((alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]));
     };

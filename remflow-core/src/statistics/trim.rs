@@ -8,8 +8,8 @@ use super::provenance::Provenance;
 use super::specification::ModelSpec;
 use crate::data::covariates::Covariates;
 use crate::data::history::History;
-use crate::effects::{Call, Family};
-use crate::formula::{Term, Value};
+use crate::effects::Call;
+use crate::formula::{Family, Term, Value};
 
 impl Statistics {
     /// The columns of [`attr_events`](super::StatisticsOptions::attr_events) that they read.

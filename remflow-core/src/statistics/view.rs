@@ -3,95 +3,13 @@
 use ndarray::{Array1, Array2, Array3, ArrayView1, Axis};
 use rayon::prelude::*;
 
-use super::{Part, RowSource, Statistics};
-use crate::design::RowCursor;
+use super::Statistics;
+use crate::design::{Part, RowCursor};
 use crate::support::control::{Control, lock};
 use crate::support::error::{Result, refuse};
 use crate::support::limits;
 
-/// What is known about one selected time point without computing its matrix.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Step<'a> {
-    /// The time point in the history, from 0.
-    pub point: usize,
-    /// The time since the time point before; after [`Statistics::split`], the weight of its node.
-    pub waiting_time: f64,
-    /// The number of rows of its matrix.
-    pub rows: u64,
-    /// The row of each of its events.
-    pub observed: &'a [u64],
-    /// In a sample, the position of each row in the risk set.
-    pub positions: Option<&'a [u64]>,
-    /// In a sample, how many rows each row stands for.
-    pub weights: Option<&'a [f64]>,
-}
-
 impl Statistics {
-    /// Describes a selected time point.
-    pub fn step(&self, step: usize) -> Result<Step<'_>> {
-        let Some(&point) = self.0.observed.points.get(step) else {
-            refuse!("there is no step {step}: {} time points are selected", self.time_points());
-        };
-        Ok(Step {
-            point,
-            waiting_time: self.observed().waiting_times[step],
-            rows: self.rows_at(step),
-            observed: self.0.observed.rows(step),
-            positions: self.stored_ids(step),
-            weights: self.weights(step),
-        })
-    }
-
-    pub(super) fn stored_ids(&self, step: usize) -> Option<&[u64]> {
-        let RowSource::Stored(stored) = &self.0.source else { return None };
-        Some(&stored.positions.as_ref()?[stored.range(step)])
-    }
-
-    /// What each row of a step is, counted from 0.
-    ///
-    /// A dyad is its position in the risk set, and a sender or a receiver its id. In a duration
-    /// model an end is the size of the risk set plus its id in [`History::end_riskset`](crate::data::history::History::end_riskset).
-    pub fn row_ids(&self, step: usize) -> Result<Vec<u64>> {
-        let rows = self.step(step)?.rows;
-        limits::check_memory("the rows of one time point", 8.0 * rows as f64)?;
-        if let Some((own, step)) = self.pool().map(|pool| pool.at(step)) {
-            return Ok(own.row_ids(step)?.into_iter().map(|id| self.id_in_pool(own, id)).collect());
-        }
-        Ok(match (self.columns(), self.stored_ids(step)) {
-            (Some(columns), _) => {
-                columns.risk_sets.rows(step, None).map(|row| columns.risk_sets.id(row)).collect()
-            }
-            (None, Some(ids)) => ids.to_vec(),
-            (None, None) => (0..rows).collect(),
-        })
-    }
-
-    /// The same for the row of each scored event.
-    pub fn observed_ids(&self) -> Vec<u64> {
-        if let Some(pool) = self.pool() {
-            let ids =
-                |own| Self::observed_ids(own).into_iter().map(move |id| self.id_in_pool(own, id));
-            return pool.members.iter().flat_map(ids).collect();
-        }
-        let of_step = |step: usize| -> Vec<u64> {
-            let rows = self.observed().rows(step);
-            match (self.columns(), self.stored_ids(step)) {
-                (Some(columns), _) => {
-                    columns.risk_sets.observed(step).map(|row| columns.risk_sets.id(row)).collect()
-                }
-                (None, Some(ids)) => rows.iter().map(|&row| ids[row as usize]).collect(),
-                (None, None) => rows.to_vec(),
-            }
-        };
-        (0..self.time_points()).flat_map(of_step).collect()
-    }
-
-    pub(super) fn weights(&self, step: usize) -> Option<&[f64]> {
-        let RowSource::Stored(stored) = &self.0.source else { return None };
-        Some(&stored.weights.as_ref()?[stored.range(step)])
-    }
-
     /// Computes the matrix of one step: rows by statistics. Reading steps in order is fastest.
     pub fn matrix(&self, step: usize) -> Result<Array2<f64>> {
         self.check_known()?;
@@ -111,10 +29,10 @@ impl Statistics {
             refuse!("there is no statistic {k} of a tie-oriented model");
         }
         self.check_known()?;
-        let (steps, history) = (self.time_points(), self.history());
+        let (steps, history) = (self.steps(), self.history());
         limits::check_memory("following these rows", 8.0 * steps as f64 * ids.len() as f64)?;
         let mut values = Array2::from_elem((steps, ids.len()), f64::NAN);
-        let Some(columns) = self.columns() else {
+        let Some(columns) = self.tape_columns() else {
             for (step, mut values) in values.outer_iter_mut().enumerate() {
                 let (matrix, present) = (self.matrix(step)?, self.row_ids(step)?);
                 let rows = ids.iter().map(|id| present.iter().position(|own| own == id));
@@ -160,7 +78,7 @@ impl Statistics {
     ///
     /// It is refused above `max_bytes`: by default 16 GiB, or the available memory if less.
     pub fn to_array(&self, max_bytes: Option<u64>, control: &Control) -> Result<Array3<f64>> {
-        let (steps, rows, count) = (self.time_points(), self.most_rows(), self.names().len());
+        let (steps, rows, count) = (self.steps(), self.most_rows(), self.names().len());
         if (0..steps).any(|step| self.rows_at(step) != rows) {
             refuse!(
                 "the time points differ in their numbers of rows, so they do not form one array"
@@ -183,7 +101,7 @@ impl Statistics {
         max_bytes: Option<u64>,
         control: &Control,
     ) -> Result<Array2<f64>> {
-        let (steps, count) = (self.time_points(), self.names().len());
+        let (steps, count) = (self.steps(), self.names().len());
         let rows: f64 = (0..steps).map(|step| self.rows_at(step) as f64).sum();
         let what = format!("an array of {steps} x {} x {count} statistics", self.most_rows());
         limits::check_export(&what, 8.0 * rows * count.max(1) as f64, max_bytes)?;

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use super::Worker;
 use super::moments::Moments;
-use crate::design::{RowCursor, Rows};
+use crate::design::{Design, RowCursor, Rows};
 use crate::math::packed;
 use crate::math::simd::{Buffer, FUSED_COLUMNS, Isa, WIDTH};
-use crate::statistics::Statistics;
 
 /// The rows that the general path centres at a time, so that they stay in cache.
 const TILE: usize = 256;
@@ -16,7 +15,7 @@ const TILE: usize = 256;
 const SAFE_TOTALS: std::ops::RangeInclusive<f64> = 1e-100..=1e100;
 
 pub(crate) struct Dense {
-    statistics: Statistics,
+    design: Design,
     block: Option<usize>,
     cursor: RowCursor,
     kernel: Kernel,
@@ -36,12 +35,12 @@ struct Kernel {
 
 impl Dense {
     /// For all rows, or for those of one block.
-    pub fn new(statistics: &Statistics, block: Option<usize>, isa: Isa) -> Self {
-        let count = statistics.names().len();
+    pub fn new(design: &Design, block: Option<usize>, isa: Isa) -> Self {
+        let count = design.names().len();
         Self {
-            statistics: statistics.clone(),
+            design: design.clone(),
             block,
-            cursor: RowCursor::new(statistics),
+            cursor: RowCursor::new(design),
             kernel: Kernel {
                 isa,
                 beta: Vec::new(),
@@ -63,7 +62,7 @@ impl Worker for Dense {
 
     fn moments(&mut self, step: usize) -> &Moments {
         let (rows, origin) =
-            (self.cursor.rows_in(step, self.block), self.statistics.observed().reference(step));
+            (self.cursor.rows_in(step, self.block), self.design.observed().reference(step));
         if rows.len == 0 {
             self.moments.clear();
             return &self.moments;

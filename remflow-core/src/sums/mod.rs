@@ -4,9 +4,9 @@
 mod background;
 mod dense;
 mod exposure;
-mod float32;
 mod incremental;
 mod moments;
+mod rates;
 mod receivers;
 mod schedule;
 mod sequences;
@@ -18,9 +18,8 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::design::{DecayRun, RowBlock, Scope};
+use crate::design::{DecayRun, Design, RowBlock, Scope};
 use crate::math::simd::{Isa, LANES};
-use crate::statistics::Statistics;
 use crate::support::option_enum::option_enum;
 use dense::Dense;
 use incremental::Incremental;
@@ -28,10 +27,12 @@ use receivers::ReceiverSums;
 use sequences::SequenceWorker;
 use sweep::Sweep;
 
+pub(crate) use background::keeps_digits;
 pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, StepWeights};
-pub(crate) use float32::{Single, SingleRows};
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
+pub use rates::Standing;
+pub(crate) use rates::{DesignRates, Predictor, Rates, RowKey, log_sum, pick, pick_by_weight};
 pub(crate) use schedule::Schedule;
 pub(crate) use steps::{fold_steps, fold_with, map_steps};
 
@@ -90,14 +91,14 @@ impl Worker for Box<dyn Worker> {
 }
 
 /// A worker for the evaluator of a [`Schedule`] of these statistics.
-pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
+pub(crate) fn worker(design: &Design, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
     if evaluator == Evaluator::Dense {
-        return Box::new(Dense::new(statistics, None, isa));
+        return Box::new(Dense::new(design, None, isa));
     }
-    if statistics.pool().is_some() {
-        return Box::new(SequenceWorker::new(statistics, evaluator, isa));
+    if design.pool().is_some() {
+        return Box::new(SequenceWorker::new(design, evaluator, isa));
     }
-    let blocks = statistics.blocks().ok().flatten().expect("the schedule has built the blocks");
+    let blocks = design.blocks().ok().flatten().expect("the schedule has built the blocks");
     let of_block = |block: &Arc<RowBlock>| -> Box<dyn Worker> {
         let evaluator = schedule::evaluator_of(block, evaluator);
         match block.scope {
@@ -107,14 +108,14 @@ pub(crate) fn worker(statistics: &Statistics, evaluator: Evaluator, isa: Isa) ->
             Scope::OfSender(_) if block.has_background => {
                 Box::new(ReceiverSums::new(block, evaluator, isa))
             }
-            _ => Box::new(Dense::new(statistics, Some(block.index), isa)),
+            _ => Box::new(Dense::new(design, Some(block.index), isa)),
         }
     };
     match blocks {
         [only] => of_block(only),
         _ => Box::new(Merged {
             blocks: blocks.iter().map(of_block).collect(),
-            total: Moments::new(statistics.names().len()),
+            total: Moments::new(design.names().len()),
         }),
     }
 }

@@ -9,17 +9,16 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::background::{add_pairs_less_cells, factors, keeps_digits};
 use super::moments::Moments;
 use super::{Evaluator, Worker};
+use crate::data::history::Side;
 use crate::design::{BATCH, FeatureCursor, Machine, Role, RowBlock, Scope};
 use crate::math::packed;
 use crate::math::simd::{Buffer, Isa, padded};
 
 /// The receivers in a leaf of the tree.
 const GROUP: usize = 64;
-
-/// A difference that leaves less than this share of a sum has lost too many digits.
-const SMALLEST_REMAINDER: f64 = 1e-3;
 
 /// No weight exceeds the `exp` of this.
 const HEADROOM: f64 = 30.0;
@@ -127,6 +126,7 @@ pub(super) struct ReceiverSums {
     sums: ShiftedSums,
     /// What the totals hold for those receivers.
     excess: ShiftedSums,
+    factors: Vec<(u32, u32)>,
     moments: Moments,
 }
 
@@ -160,6 +160,7 @@ impl ReceiverSums {
             taken: Vec::new(),
             sums: sums(features),
             excess: sums(of_receivers),
+            factors: factors(block, Side::Sender),
             moments: Moments::new(block.offsets(0).len()),
         }
     }
@@ -204,19 +205,23 @@ impl ReceiverSums {
         let (all, gap) =
             (&nodes[1], Vec::from_iter(centre.iter().zip(anchors).map(|(a, b)| a - b)));
         let log_total = all.log_total + packed::dot(&gap, &self.batch.coefficients);
-        let mut left = vec![0.0; self.excess.values.len()];
+        let mut of_all = vec![0.0; self.excess.values.len()];
         let mean = all.mean.iter().zip(&gap).map(|(mean, gap)| mean + gap);
-        packed::add_outer(&mut left, 1.0, &Vec::from_iter([1.0].into_iter().chain(mean)));
+        packed::add_outer(&mut of_all, 1.0, &Vec::from_iter([1.0].into_iter().chain(mean)));
         for ((k, l), covariance) in packed::entries(gap.len()).zip(&all.covariance) {
-            left[packed::at(k + 1, l + 1)] += covariance;
+            of_all[packed::at(k + 1, l + 1)] += covariance;
         }
-        packed::add_scaled(&mut left, -(self.excess.shift - log_total).exp(), &self.excess.values);
-        let of_cells = self.sums.values[0] * (self.sums.shift - log_total).exp();
-        if of_cells + left[0] <= SMALLEST_REMAINDER {
+        let share = |sums: &ShiftedSums| sums.values[0] * (sums.shift - log_total).exp();
+        if !keeps_digits(share(&self.sums) + (1.0 - share(&self.excess)), 1.0) {
             return false;
         }
         self.sums.make_room_for(log_total);
-        packed::add_scaled(&mut self.sums.values, (log_total - self.sums.shift).exp(), &left);
+        let [sender, scale] =
+            [log_total, self.excess.shift].map(|log| (log - self.sums.shift).exp());
+        let cells = Vec::from_iter(self.excess.values.iter().map(|sum| [scale * sum]));
+        let (sums, totals) =
+            (self.sums.values.as_chunks_mut().0, [&[[sender]], of_all.as_chunks().0]);
+        add_pairs_less_cells(sums, totals, &cells, &self.factors);
         true
     }
 

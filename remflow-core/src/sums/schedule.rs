@@ -8,10 +8,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Evaluator;
-use crate::design::{ClassChanges, DecayRun, Load, Role, RowBlock, Scope};
+use crate::design::{ClassChanges, DecayRun, Design, Load, Role, RowBlock, Scope};
 use crate::math::packed;
 use crate::math::simd::LANES;
-use crate::statistics::Statistics;
 use crate::support::control::cut_evenly;
 use crate::support::error::{Result, refuse};
 
@@ -57,18 +56,18 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     /// A design never goes to the dense evaluator unasked: the sweep visits no more rows, and faster.
-    pub fn of(statistics: &Statistics, asked: Evaluator) -> Result<Self> {
-        if let Some(pool) = statistics.pool() {
+    pub fn of(design: &Design, asked: Evaluator) -> Result<Self> {
+        if let Some(pool) = design.pool() {
             return Self::pooled(&pool.members, asked);
         }
-        match if asked == Evaluator::Dense { None } else { statistics.blocks()? } {
+        match if asked == Evaluator::Dense { None } else { design.blocks()? } {
             Some(blocks) => Self::sparse(blocks, asked),
-            None => asked.check_dense().map(|()| Self::dense(statistics, DENSE_COST)),
+            None => asked.check_dense().map(|()| Self::dense(design, DENSE_COST)),
         }
     }
 
     /// All members get the evaluator that is cheapest for them together.
-    fn pooled(members: &[Statistics], asked: Evaluator) -> Result<Self> {
+    fn pooled(members: &[Design], asked: Evaluator) -> Result<Self> {
         let with = |evaluator: Evaluator| -> Result<Self> {
             let all: Vec<_> = members.par_iter().map(|own| Self::of(own, evaluator)).collect();
             let joined = all.into_iter().reduce(|whole, later| Ok(whole?.followed_by(later?)));
@@ -115,18 +114,18 @@ impl Schedule {
     }
 
     /// For visiting every row, at `nanoseconds` for each of its sums.
-    pub fn dense(statistics: &Statistics, nanoseconds: f64) -> Self {
-        let count = statistics.names().len();
+    pub fn dense(design: &Design, nanoseconds: f64) -> Self {
+        let count = design.names().len();
         let sums = packed::len(count + 1) as f64;
-        let (reading, held) = match statistics.is_stored() {
+        let (reading, held) = match design.is_stored() {
             true => (0.0, 1),
             false => (10.0 + 3.0 * count as f64, count + 1),
         };
         let row = 0.5 + reading + nanoseconds * sums;
-        let work: Vec<f64> = (0..statistics.time_points())
-            .map(|step| 80.0 + 4.0 * sums + row * statistics.rows_at(step) as f64)
+        let work: Vec<f64> = (0..design.steps())
+            .map(|step| 80.0 + 4.0 * sums + row * design.rows_at(step) as f64)
             .collect();
-        let cells = statistics.most_rows();
+        let cells = design.most_rows();
         let worker_bytes = 8.0 * (cells as f64 * held as f64 + 3.0 * sums);
         Self::new(Evaluator::Dense, &work, 0.0, count, cells, worker_bytes)
     }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::moments::Moments;
 use super::{Evaluator, Worker, worker};
+use crate::design::Design;
 use crate::math::simd::Isa;
-use crate::statistics::Statistics;
 
 pub(super) struct SequenceWorker {
-    statistics: Statistics,
+    design: Design,
     evaluator: Evaluator,
     isa: Isa,
     beta: Vec<f64>,
@@ -19,9 +19,9 @@ pub(super) struct SequenceWorker {
 }
 
 impl SequenceWorker {
-    pub fn new(statistics: &Statistics, evaluator: Evaluator, isa: Isa) -> Self {
+    pub fn new(design: &Design, evaluator: Evaluator, isa: Isa) -> Self {
         let (beta, chunk_end, current, has_begun) = Default::default();
-        Self { statistics: statistics.clone(), evaluator, isa, beta, chunk_end, current, has_begun }
+        Self { design: design.clone(), evaluator, isa, beta, chunk_end, current, has_begun }
     }
 }
 
@@ -32,7 +32,7 @@ impl Worker for SequenceWorker {
     }
 
     fn moments(&mut self, step: usize) -> &Moments {
-        let pool = self.statistics.pool().expect("it is a pool");
+        let pool = self.design.pool().expect("it is a pool");
         let (member, own_step) = pool.locate(step);
         if self.current.take_if(|current| current.0 != member).is_some() {
             self.has_begun = false;

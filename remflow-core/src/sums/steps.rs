@@ -3,37 +3,37 @@
 use super::moments::Moments;
 use super::schedule::Schedule;
 use super::{Evaluator, Worker, worker};
+use crate::design::Design;
 use crate::math::simd::Isa;
-use crate::statistics::Statistics;
 use crate::support::control::{Control, map_chunks, worker_count};
 use crate::support::error::Result;
 use crate::support::limits;
 
 /// One pass on the CPU. The results are those of runs of steps, in order.
 pub(crate) fn fold_steps<T: Send>(
-    statistics: &Statistics,
+    design: &Design,
     beta: &[f64],
     control: &Control,
     empty: impl Fn() -> T + Sync,
     add: impl Fn(&mut T, usize, &Moments) + Sync,
 ) -> Result<Vec<T>> {
-    fold_with(statistics, beta, control, |_| (), empty, add)
+    fold_with(design, beta, control, |_| (), empty, add)
 }
 
 /// The same with each worker prepared.
 pub(crate) fn fold_with<T: Send>(
-    statistics: &Statistics,
+    design: &Design,
     beta: &[f64],
     control: &Control,
     prepare: impl Fn(&mut Box<dyn Worker>),
     empty: impl Fn() -> T + Sync,
     add: impl Fn(&mut T, usize, &Moments) + Sync,
 ) -> Result<Vec<T>> {
-    let schedule = Schedule::of(statistics, Evaluator::Auto)?;
+    let schedule = Schedule::of(design, Evaluator::Auto)?;
     let count = worker_count(&schedule.chunks);
     limits::check_memory("a pass over the risk sets", schedule.worker_bytes * count as f64)?;
     let mut workers =
-        Vec::from_iter((0..count).map(|_| worker(statistics, schedule.evaluator, Isa::best())));
+        Vec::from_iter((0..count).map(|_| worker(design, schedule.evaluator, Isa::best())));
     workers.iter_mut().for_each(prepare);
     map_chunks(&schedule.chunks, &mut workers, |worker, chunk| {
         let mut own = empty();
@@ -48,11 +48,11 @@ pub(crate) fn fold_with<T: Send>(
 
 /// A value for each step.
 pub(crate) fn map_steps<T: Send>(
-    statistics: &Statistics,
+    design: &Design,
     beta: &[f64],
     control: &Control,
     value: impl Fn(usize, &Moments) -> T + Sync,
 ) -> Result<Vec<T>> {
     let add = |values: &mut Vec<T>, step, moments: &Moments| values.push(value(step, moments));
-    Ok(fold_steps(statistics, beta, control, Vec::new, add)?.into_iter().flatten().collect())
+    Ok(fold_steps(design, beta, control, Vec::new, add)?.into_iter().flatten().collect())
 }

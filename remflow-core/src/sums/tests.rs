@@ -4,6 +4,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::data::history::{Events, History, HistoryOptions, RiskSetKind};
+use crate::likelihood::backend::{Single, SingleRows};
 use crate::math::packed;
 use crate::statistics::Statistics;
 use crate::support::control::Control;
@@ -63,7 +64,7 @@ fn plain_moments(statistics: &Statistics, step: usize, beta: &[f64]) -> Moments 
 }
 
 fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
-    let steps = 0..statistics.time_points();
+    let steps = 0..statistics.steps();
     let expected: Vec<_> =
         steps.clone().map(|step| plain_moments(statistics, step, beta)).collect();
     let scale =
@@ -135,9 +136,7 @@ fn running_sums_decline_only_where_they_must() {
         let (mut incremental, mut moments) =
             (Incremental::new(block, Isa::best()), Moments::new(4));
         incremental.begin(&beta);
-        (0..statistics.time_points())
-            .filter(|&step| !incremental.moments(step, &mut moments))
-            .count()
+        (0..statistics.steps()).filter(|&step| !incremental.moments(step, &mut moments)).count()
     };
     assert_eq!(declined([0.01, 0.01, 0.02, 0.02]), 0);
     assert!(declined([0.1, 0.1, 0.0, 0.0]) > 0);
@@ -151,7 +150,7 @@ fn decay_is_interpolated_and_loses_no_digit() {
     let statistics = statistics(&events, &formula, &Default::default());
     let (block, beta) = (&statistics.blocks().unwrap().unwrap()[0], [1.5, -0.7, 0.4]);
     let mut sweep = Sweep::new(block, schedule::worth_interpolating(block), Isa::best());
-    let (steps, mut moments) = (statistics.time_points(), Moments::new(3));
+    let (steps, mut moments) = (statistics.steps(), Moments::new(3));
     for step in 0..steps {
         sweep.moments(&beta, step..steps, &mut moments);
     }
@@ -239,7 +238,7 @@ fn float32_is_close_on_every_instruction_set() {
             (Single::new(&rows, isa), Dense::new(&statistics, None, isa));
         single.begin(&beta, 0..0);
         double.begin(&beta, 0..0);
-        for step in 0..statistics.time_points() {
+        for step in 0..statistics.steps() {
             let (got, want) = (single.moments(step), double.moments(step));
             // A predictor's rounding grows with its size, and is the relative error of a rate.
             let precision = 1e-5 * (1.0 + size);

@@ -57,20 +57,17 @@ pub enum Error {
 }
 
 impl Error {
-    /// Says which sequence an error of the input is about.
-    pub(crate) fn about(self, sequence: &str) -> Self {
+    /// Says which sequence, effect or argument an error of the input is about.
+    pub(crate) fn about(self, subject: &str) -> Self {
         match self {
-            Self::Input(message) => Self::Input(format!("{sequence}: {message}")),
+            Self::Input(message) => Self::Input(format!("{subject}: {message}")),
             other => other,
         }
     }
 
     /// Names the effect that an input error is about.
     pub(crate) fn within(self, effect: &str) -> Self {
-        match self {
-            Self::Input(message) => Self::Input(format!("{effect}(): {message}")),
-            other => other,
-        }
+        self.about(&format!("{effect}()"))
     }
 }
 
@@ -96,6 +93,8 @@ pub struct Warning {
 pub enum WarningKind {
     /// Input was dropped, reordered or read in a way that the caller may not expect.
     Input,
+    /// Observed dyads were added to a manual risk set.
+    CompletedRiskSet,
     /// A name works but has a better replacement.
     Deprecated,
     /// A spelling stands for another effect than it seems to.

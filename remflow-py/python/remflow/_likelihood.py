@@ -88,7 +88,6 @@ class Options:
         self.evaluator = arguments.choice(evaluator, "evaluator")
         self.ties = arguments.choice(ties, "ties")
         self.riskset_chunk_size = arguments.whole_or_all(chunk, "riskset_chunk_size")
-        self.is_single = False
         self.workers = None
         if client is not None:
             arguments.client(client)
@@ -150,7 +149,7 @@ class Likelihood:
         plan: How it is computed.
     """
 
-    _is_single = False
+    _prepare = staticmethod(_native.Likelihood)
 
     def __init__(
         self,
@@ -164,9 +163,8 @@ class Likelihood:
         client: Any = None,
     ) -> None:
         options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size, client)
-        options.is_single = self._is_single
         with options:
-            self._parts = [_native.Likelihood(part, options) for part in stats._parts.values()]
+            self._parts = [self._prepare(part, options) for part in stats._parts.values()]
         self.names, self._cuts = stats._coefficient_names()
         self.plan = _joined_plan([part.plan() for part in self._parts])
 
@@ -194,7 +192,7 @@ class Likelihood:
 class SingleLikelihood(Likelihood):
     """The dense kernel in float32. It serves the benchmarks, and is too coarse for a fit."""
 
-    _is_single = True
+    _prepare = staticmethod(_native.Likelihood.float32)
 
 
 def loglik(

@@ -13,7 +13,7 @@ const MOST_VALUES: u64 = 20_000;
 
 /// Reads, scores and diagnoses small statistics. Errors are fine; only a panic or a hang is not.
 pub fn exercise(statistics: &Statistics) {
-    let (steps, count) = (statistics.time_points(), statistics.names().len());
+    let (steps, count) = (statistics.steps(), statistics.names().len());
     let rows: u64 = (0..steps).map(|step| statistics.step(step).expect("it exists").rows).sum();
     if count > 12 || rows.saturating_mul(count as u64 + 1) > MOST_VALUES {
         return;

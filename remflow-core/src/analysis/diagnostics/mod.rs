@@ -1,44 +1,21 @@
 //! How well a fit explains each event: its probability, its rank and its residuals.
 
-mod field;
-mod fields;
 mod rows;
 mod waits;
 
 use ndarray::Array2;
 
+use crate::design::{Design, Part};
 use crate::math::simd::{Isa, LANES};
-use crate::statistics::{Part, Statistics};
-use crate::sums::{Evaluator, Moments, Schedule, Worker, worker};
+use crate::statistics::Statistics;
+use crate::sums::{DesignRates, Evaluator, Moments, Schedule, Standing, Worker, worker};
 use crate::support::control::{Control, cut_evenly, map_chunks, worker_count};
 use crate::support::error::{Result, refuse};
 use crate::support::limits;
-use fields::Fields;
 
 pub use rows::{RowResiduals, row_residuals};
 
 const CHUNKS: usize = 32;
-
-/// Where an event stands among some rows.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct Standing {
-    /// The log of its share of their total rate.
-    pub log_probability: f64,
-    /// 1 is best. Rows with the same rate, up to rounding, share the mean of their ranks.
-    pub rank: f64,
-    /// Its probability plus those of all likelier rows.
-    pub cumulative: f64,
-    /// How many rows there are.
-    pub rows: u64,
-}
-
-impl Standing {
-    /// From 0, the best, to 1; 0.5 for the only row.
-    pub fn relative_rank(&self) -> f64 {
-        if self.rows > 1 { (self.rank - 1.0) / (self.rows - 1) as f64 } else { 0.5 }
-    }
-}
 
 /// All but the last two fields have an item, or a row, for each scored event.
 #[derive(Debug, Clone, PartialEq)]
@@ -80,14 +57,13 @@ pub fn diagnose(
     statistics.check_coefficients(coefficients)?;
     let (given, coefficients) = (coefficients, &statistics.in_likelihood(coefficients));
     let (observed, isa) = (statistics.observed(), Isa::best());
-    let kinds = is_by_type(statistics).then(|| kinds_of(statistics, &statistics.observed_ids()));
+    let kinds = statistics.is_by_type().then(|| statistics.kinds_of(&statistics.observed_ids()));
     let parts = control.install(|| {
-        control.begin("diagnostics", statistics.time_points());
+        control.begin("diagnostics", statistics.steps());
         let schedule = Schedule::of(statistics, Evaluator::Auto)?;
         // Ranking takes most of the time, so a fit's few chunks would leave threads idle.
         let work = Vec::from_iter(
-            (0..statistics.time_points())
-                .map(|step| statistics.time_points() as f64 + 2.0 * step as f64),
+            (0..statistics.steps()).map(|step| statistics.steps() as f64 + 2.0 * step as f64),
         );
         let chunks = cut_evenly(&work, CHUNKS, LANES);
         let threads = worker_count(&chunks);
@@ -96,17 +72,23 @@ pub fn diagnose(
         let new = |_| {
             Ok((
                 worker(statistics, schedule.evaluator, isa),
-                Fields::new(statistics, coefficients, isa)?,
+                DesignRates::new(statistics, coefficients)?,
             ))
         };
         let mut workers: Vec<_> = (0..threads).map(new).collect::<Result<_>>()?;
-        map_chunks(&chunks, &mut workers, |(worker, fields), chunk| {
+        map_chunks(&chunks, &mut workers, |(worker, rates), chunk| {
             let mut part = Chunk::default();
             worker.begin(coefficients, chunk.clone());
             for step in chunk {
                 control.check()?;
-                part.add(statistics, step, coefficients, worker.moments(step), fields)?;
-                part.rank(statistics, step, kinds.as_deref(), fields);
+                part.add(
+                    statistics,
+                    step,
+                    coefficients,
+                    worker.moments(step),
+                    rates,
+                    kinds.as_deref(),
+                )?;
                 control.advance(1);
             }
             Ok(part)
@@ -134,61 +116,47 @@ pub fn diagnose(
     })
 }
 
-fn is_by_type(statistics: &Statistics) -> bool {
-    statistics.part() == Part::Duration && statistics.history().riskset().blocks() > 1
-}
-
-fn kinds_of(statistics: &Statistics, ids: &[u64]) -> Vec<u32> {
-    ids.iter().map(|&id| statistics.history().row_with_id(id).map_or(0, |row| row.block)).collect()
-}
-
 impl Chunk {
+    /// `kinds` has the type of each scored event, if there are standings within types.
     fn add(
         &mut self,
-        statistics: &Statistics,
+        design: &Design,
         step: usize,
         beta: &[f64],
         moments: &Moments,
-        fields: &mut Fields,
+        rates: &mut DesignRates,
+        kinds: Option<&[u32]>,
     ) -> Result<()> {
-        let (observed, reference) = (statistics.observed(), statistics.observed().reference(step));
+        let (observed, reference) = (design.observed(), design.observed().reference(step));
         if !moments.log_total.is_finite() {
             refuse!("the rates at these coefficients are beyond the range of a float");
         }
-        if statistics.rows_at(step) > 0 {
-            fields.open(step, moments.log_total)?;
+        self.waiting_residuals.extend(waits::expected_events(design, step, beta, moments));
+        if design.rows_at(step) == 0 {
+            self.predicted.push(None);
+            return Ok(());
         }
-        self.predicted.push((statistics.rows_at(step) > 0).then(|| fields.likeliest()).flatten());
-        self.waiting_residuals.extend(waits::expected_events(statistics, step, beta, moments));
-        for _ in observed.events(step) {
+        let (rates, likeliest) = rates.at(step, moments.log_total)?;
+        self.predicted.push(likeliest);
+        for (index, &row, event) in
+            itertools::izip!(observed.events(step), observed.rows(step), observed.at(step))
+        {
             self.expected
                 .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
-        }
-        Ok(())
-    }
-
-    /// `kinds` has the type of each scored event, if there are standings within types.
-    fn rank(
-        &mut self,
-        statistics: &Statistics,
-        step: usize,
-        kinds: Option<&[u32]>,
-        fields: &Fields,
-    ) {
-        let observed = statistics.observed();
-        for ((index, &row), event) in
-            observed.events(step).zip(observed.rows(step)).zip(observed.at(step))
-        {
-            self.standings[0].push(fields.standing(event, None, None));
-            if statistics.part() != Part::Duration {
+            let log = itertools::izip!(event, reference, beta)
+                .map(|(x, origin, beta)| (x - origin) * beta)
+                .sum();
+            self.standings[0].push(rates.rank(log, None, None));
+            if design.part() != Part::Duration {
                 continue;
             }
-            let process = Some(usize::from(row >= statistics.rows_before_ends(step)));
-            self.standings[1].push(fields.standing(event, process, None));
+            let is_end = Some(row >= design.rows_before_ends(step));
+            self.standings[1].push(rates.rank(log, is_end, None));
             if let Some(kinds) = kinds {
-                self.standings[2].push(fields.standing(event, None, Some(kinds[index])));
-                self.standings[3].push(fields.standing(event, process, Some(kinds[index])));
+                self.standings[2].push(rates.rank(log, None, Some(kinds[index])));
+                self.standings[3].push(rates.rank(log, is_end, Some(kinds[index])));
             }
         }
+        Ok(())
     }
 }

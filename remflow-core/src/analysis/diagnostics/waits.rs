@@ -2,6 +2,7 @@
 
 use rand::RngExt;
 
+use crate::design::Design;
 use crate::math::packed;
 use crate::statistics::Statistics;
 use crate::sums::{Moments, map_steps};
@@ -10,7 +11,7 @@ use crate::support::error::Result;
 
 /// In exact time, the waiting time of a step times its total rate.
 pub(super) fn expected_events(
-    statistics: &Statistics,
+    statistics: &Design,
     step: usize,
     beta: &[f64],
     moments: &Moments,

@@ -14,13 +14,15 @@ use crate::support::limits;
 
 /// The two kinds of thing that happen in a duration model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Process {
+pub enum Process {
+    /// An event starts.
     Start,
+    /// An active event ends.
     End,
 }
 
 impl Process {
-    pub const BOTH: [Self; 2] = [Self::Start, Self::End];
+    pub(crate) const BOTH: [Self; 2] = [Self::Start, Self::End];
 
     /// What the names of its statistics end in.
     pub fn suffix(self) -> &'static str {

@@ -28,7 +28,7 @@ use labels::Dictionary;
 pub use audit::Audit;
 pub use clock::{Epoch, Origin, Time, TimeUnit, Times};
 pub(crate) use clock::{Moment, Rounding, When};
-pub(crate) use durations::Process;
+pub use durations::Process;
 pub(crate) use events::PastEvents;
 pub use events::{Convention, Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
 pub use labels::Labels;

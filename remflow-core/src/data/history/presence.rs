@@ -207,11 +207,6 @@ impl History {
         matches!(self.options().presence, Some(Presence::FirstEvent))
     }
 
-    /// The rows at risk in an era. Without [`Presence`] they are those of [`riskset`](Self::riskset).
-    pub(crate) fn riskset_in(&self, era: usize) -> RiskSet {
-        self.presence().map_or_else(|| self.riskset().clone(), |it| it.riskset(self.riskset(), era))
-    }
-
     pub(crate) fn era_of(&self, point: usize) -> usize {
         self.presence().map_or(0, |it| it.era(self.0.unranked[point]))
     }

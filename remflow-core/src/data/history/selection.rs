@@ -6,7 +6,7 @@ use super::Event;
 use super::events::{HistoryOptions, ManualRiskSet};
 use super::labels::Dictionary;
 use super::riskset::{Dyad, RiskSet, RiskSetKind, Row, Side};
-use crate::support::error::{Result, Warning, counted, listed, quoted, refuse};
+use crate::support::error::{Result, Warning, WarningKind, counted, listed, quoted, refuse};
 
 pub(super) fn select(
     full: RiskSet,
@@ -34,10 +34,13 @@ pub(super) fn select(
             let completed = full.restricted_to(rows.chain(absent));
             let [sender, receiver] =
                 [first.sender, first.receiver].map(|id| quoted(&actors.names()[id as usize]));
-            warnings.push(Warning::input(format!(
-                "added {} to manual_riskset; the first is {sender} to {receiver}",
-                counted((completed.size() - given.size()) as usize, "observed dyad")
-            )));
+            warnings.push(Warning::new(
+                WarningKind::CompletedRiskSet,
+                format!(
+                    "added {} to manual_riskset; the first is {sender} to {receiver}",
+                    counted((completed.size() - given.size()) as usize, "observed dyad")
+                ),
+            ));
             Ok(completed)
         }
         (kind, Some(_)) => refuse!("manual_riskset needs riskset='manual', not riskset='{kind}'"),

@@ -7,10 +7,10 @@ use std::iter::empty;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{RiskSets, RowList};
-use crate::data::history::{Dyad, History, Process, RiskSet, Row};
-use crate::design::expr::{Expr, Node, Unary};
-use crate::design::mask::ABSENT;
+use super::RiskSets;
+use super::kind::{DyadRows, Part, RowKind, RowList, Scope};
+use crate::data::history::{Dyad, History, Process, Row, Side};
+use crate::design::expr::{Expr, Node};
 use crate::design::track::{DyadKeys, Recorder};
 use crate::support::control::Control;
 use crate::support::error::Result;
@@ -21,14 +21,7 @@ use crate::support::limits;
 /// the event is 0, so that those of one dyad share a row.
 type End = (u32, Dyad, u32);
 
-/// What the rows of a step depend on: its wait, and the era of who is present.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Stage {
-    pub point: usize,
-    pub era: usize,
-}
-
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) struct DurationRows {
     history: History,
     /// The blocks of each process; 0 if it is not modelled.
@@ -105,45 +98,12 @@ impl DurationRows {
         })
     }
 
-    pub fn blocks(&self) -> usize {
-        self.blocks[0] + self.blocks[1]
-    }
-
-    pub fn has_ends(&self) -> bool {
-        self.blocks[1] > 0
-    }
-
-    pub fn is_end(&self, row: Row) -> bool {
-        row.block as usize >= self.blocks[0]
-    }
-
-    /// The process of a block, and its type there.
-    pub fn process(&self, block: usize) -> (Process, usize) {
-        block
-            .checked_sub(self.blocks[0])
-            .map_or((Process::Start, block), |kind| (Process::End, kind))
-    }
-
-    /// The rows of each process.
-    pub fn row_counts(&self, stage @ Stage { point, era }: Stage) -> [u64; 2] {
-        let starts = match self.history.presence() {
-            None => self.riskset().size() - u64::from(self.blocked.counts[point]),
-            Some(_) => self.history.riskset_in(era).size() - self.blocked_at(stage).count() as u64,
-        };
-        let ends = self.ending.counts[point] + self.going_on.counts[point];
-        [if self.blocks[0] > 0 { starts } else { 0 }, ends.into()]
-    }
-
-    fn riskset(&self) -> &RiskSet {
-        self.history.riskset()
-    }
-
-    /// The positions of the blocked rows among those whose actors are present.
-    fn blocked_at(&self, Stage { point, era }: Stage) -> impl Iterator<Item = u64> {
-        let present = self.history.presence().map(|_| self.history.riskset_in(era));
-        let among =
-            move |at| present.as_ref().map_or(Some(at), |it| it.position(self.riskset().row(at)));
-        self.blocked.at(point).filter_map(among)
+    /// The positions of the blocked rows among those whose actors are present at a step.
+    fn blocked_at(&self, sets: &RiskSets, step: usize) -> impl Iterator<Item = u64> + use<'_> {
+        let (all, present) =
+            (self.history.riskset(), self.history.presence().map(|_| sets.riskset_at(step)));
+        let among = move |at| present.as_ref().map_or(Some(at), |it| it.position(all.row(at)));
+        self.blocked.at(sets.point(step)).filter_map(among)
     }
 
     fn ends(&self, point: usize) -> impl Iterator<Item = Row> {
@@ -153,77 +113,112 @@ impl DurationRows {
     fn end_intervals(&self) -> impl Iterator<Item = &Interval<End>> {
         self.ending.all.iter().chain(&self.going_on.all)
     }
+}
 
-    /// The sorted dyads of the events in a block of the end process.
-    pub fn end_dyads(&self, block: usize) -> Vec<Dyad> {
-        let rows = self.history.ending().events.iter().map(|event| self.history.row_of(event));
-        rows.filter(|row| row.block as usize + self.blocks[0] == block)
-            .map(|row| row.dyad)
-            .sorted_unstable()
-            .dedup()
-            .collect()
+impl RowKind for DurationRows {
+    fn part(&self) -> Part {
+        Part::Duration
     }
 
-    /// How many rows that block has at the average time point.
-    pub fn mean_ends(&self, block: usize) -> f64 {
-        let own = self.end_intervals().filter(|it| it.key.0 as usize == block);
-        own.map(|it| f64::from(it.to - it.from)).sum::<f64>() / self.history.time_points() as f64
+    fn count(&self, sets: &RiskSets, step: usize) -> u64 {
+        let ends = [&self.ending, &self.going_on].map(|it| it.counts[sets.point(step)]);
+        self.rows_before_ends(sets, step) + u64::from(ends[0] + ends[1])
     }
 
-    pub fn rows(&self, stage: Stage, only: Option<usize>) -> RowList<'_> {
-        let riskset = self.history.riskset_in(stage.era);
+    fn rows_before_ends(&self, sets: &RiskSets, step: usize) -> u64 {
+        match self.history.presence() {
+            _ if self.blocks[0] == 0 => 0,
+            None => {
+                self.history.riskset().size() - u64::from(self.blocked.counts[sets.point(step)])
+            }
+            Some(_) => sets.riskset_at(step).size() - self.blocked_at(sets, step).count() as u64,
+        }
+    }
+
+    fn rows<'a>(&'a self, sets: &'a RiskSets, step: usize, only: Option<usize>) -> RowList<'a> {
+        let riskset = sets.riskset_at(step);
         let positions = match only {
             None if self.blocks[0] > 0 => 0..riskset.size(),
             Some(block) if block < self.blocks[0] => riskset.block_positions(block),
             _ => 0..0,
         };
         let first = positions.start;
-        let mut blocked = self.blocked_at(stage).skip_while(move |&at| at < first).peekable();
+        let mut blocked = self.blocked_at(sets, step).skip_while(move |&at| at < first).peekable();
         let starts = riskset.rows_in(positions.clone()).zip(positions);
         let starts = starts.filter(move |(_, position)| blocked.next_if_eq(position).is_none());
-        let ends = self
-            .ends(stage.point)
-            .filter(move |row| only.is_none_or(|block| row.block as usize == block));
-        Box::new(starts.map(|(row, _)| row).chain(ends))
-    }
-
-    pub fn observed(&self, point: usize) -> RowList<'_> {
-        let starts = self.starting.at(point).map(|(position, _)| self.riskset().row(position));
-        Box::new(starts.chain(self.ending.at(point).map(row_of)))
+        let is_wanted = move |row: &Row| only.is_none_or(|block| row.block as usize == block);
+        Box::new(starts.map(|(row, _)| row).chain(self.ends(sets.point(step)).filter(is_wanted)))
     }
 
     /// A dyad with several active events has its first position.
-    pub fn position(&self, stage: Stage, row: Row) -> Option<u64> {
-        if !self.is_end(row) {
-            let position = self.history.riskset_in(stage.era).position(row)?;
-            return Some(
-                position - self.blocked_at(stage).take_while(|&at| at < position).count() as u64,
-            );
+    fn position(&self, sets: &RiskSets, step: usize, row: Row) -> Option<u64> {
+        if row.block as usize >= self.blocks[0] {
+            let among_ends = self.ends(sets.point(step)).position(|other| other == row)?;
+            return Some(self.rows_before_ends(sets, step) + among_ends as u64);
         }
-        Some(
-            self.row_counts(stage)[0]
-                + self.ends(stage.point).position(|other| other == row)? as u64,
-        )
+        let position = sets.riskset_at(step).position(row)?;
+        Some(position - self.blocked_at(sets, step).take_while(|&at| at < position).count() as u64)
     }
 
-    pub fn id(&self, row: Row) -> u64 {
+    fn observed<'a>(&'a self, sets: &'a RiskSets, step: usize) -> RowList<'a> {
+        let (riskset, point) = (self.history.riskset(), sets.point(step));
+        let starts = self.starting.at(point).map(|(position, _)| riskset.row(position));
+        Box::new(starts.chain(self.ending.at(point).map(row_of)))
+    }
+
+    fn id(&self, history: &History, row: Row) -> u64 {
         match self.process(row.block as usize) {
-            (Process::Start, _) => self.riskset().position(row).expect("the row is at risk"),
+            (Process::Start, _) => DyadRows.id(history, row),
             (Process::End, kind) => {
-                let row = Row { block: kind as u32, ..row };
-                self.riskset().size() + self.history.ending().riskset.id(row)
+                history.riskset().size()
+                    + history.ending().riskset.id(Row { block: kind as u32, ..row })
             }
         }
     }
 
-    /// For each block, the log of how many times a dyad is a row: 0 or [`ABSENT`], and for an end
-    /// also more.
-    pub(crate) fn log_counts(&self, risk_sets: &RiskSets, control: &Control) -> Result<Vec<Expr>> {
-        let mut recorders: Vec<_> =
-            (0..self.blocks()).map(|_| Recorder::with(DyadKeys::open(&self.history))).collect();
+    fn all_ids(&self, history: &History) -> (u64, Vec<u64>) {
+        let ends = (self.blocks[0]..self.blocks(history)).flat_map(|block| {
+            let dyads = self.listed_dyads(block).into_iter().flatten();
+            dyads.map(move |dyad| self.id(history, Row { dyad, block: block as u32 }))
+        });
+        (if self.blocks[0] > 0 { history.riskset().size() } else { 0 }, ends.collect())
+    }
+
+    fn blocks(&self, _: &History) -> usize {
+        self.blocks[0] + self.blocks[1]
+    }
+
+    fn process(&self, block: usize) -> (Process, usize) {
+        let of_ends = block.checked_sub(self.blocks[0]);
+        of_ends.map_or((Process::Start, block), |kind| (Process::End, kind))
+    }
+
+    fn scope(&self, _: &RiskSets, block: usize) -> Scope {
+        let own = self.end_intervals().filter(|it| it.key.0 as usize == block);
+        let total: u64 = own.map(|it| u64::from(it.to - it.from)).sum();
+        let mean = total.div_ceil(self.history.time_points() as u64);
+        if block < self.blocks[0] { Scope::All } else { Scope::Ends(mean) }
+    }
+
+    fn listed_dyads(&self, block: usize) -> Option<Vec<Dyad>> {
+        let kind = block.checked_sub(self.blocks[0])?;
+        let rows = self.history.ending().events.iter().map(|event| self.history.row_of(event));
+        let dyads = rows.filter(|row| row.block as usize == kind).map(|row| row.dyad);
+        Some(dyads.sorted_unstable().dedup().collect())
+    }
+
+    /// An active event can end whoever has left.
+    fn sides(&self, block: usize) -> &'static [Side] {
+        if block < self.blocks[0] { &Side::BOTH } else { &[] }
+    }
+
+    fn active_counts(&self, risk_sets: &RiskSets, control: &Control) -> Result<Vec<Expr>> {
+        let mut recorders: Vec<_> = (0..risk_sets.blocks())
+            .map(|_| Recorder::with(DyadKeys::open(&self.history)))
+            .collect();
         let blocked = self.blocked.all.iter().flat_map(|it| {
-            let Row { dyad, block } = self.riskset().row(it.key);
-            let mirror = (!self.riskset().is_directed()).then(|| dyad.reversed());
+            let Row { dyad, block } = self.history.riskset().row(it.key);
+            let mirror = (!self.history.riskset().is_directed()).then(|| dyad.reversed());
             [dyad].into_iter().chain(mirror).map(move |dyad| ((block, dyad), it.from, it.to))
         });
         let ends = self.end_intervals().map(|it| ((it.key.0, it.key.1), it.from, it.to));
@@ -247,16 +242,6 @@ impl DurationRows {
                 .iter_mut()
                 .for_each(|recorder| recorder.end_time_point(risk_sets.steps_at(point)));
         }
-        let log_count = |(block, recorder): (usize, Recorder<DyadKeys>)| {
-            let count = Expr::new(Node::Cell(recorder.finish().into()));
-            let (any, absent) = (count.clone().map(Unary::Positive), Expr::constant(ABSENT));
-            match self.process(block).0 {
-                Process::Start => count * absent,
-                Process::End => {
-                    (count - any.clone()).map(Unary::Log1p) + (Expr::constant(1.0) - any) * absent
-                }
-            }
-        };
-        Ok(recorders.into_iter().enumerate().map(log_count).collect())
+        Ok(recorders.into_iter().map(|it| Expr::new(Node::Cell(it.finish().into()))).collect())
     }
 }

@@ -2,39 +2,34 @@
 
 mod cursor;
 mod durations;
+mod kind;
+mod receivers;
+mod senders;
+mod stored;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::steps::{Share, Steps};
-use crate::data::history::{Dyad, History, RiskSet, Row, Side, When};
-use durations::Stage;
+use crate::data::history::{Dyad, History, Process, RiskSet, Row, When};
+use kind::RowList;
 
 pub use cursor::{RowCursor, Rows};
-pub(crate) use cursor::{StoredRows, fill, pad};
+pub(crate) use cursor::{fill, pad};
 pub(crate) use durations::DurationRows;
+pub(crate) use kind::{DyadRows, RowKind};
+pub use kind::{Part, Scope};
+pub(crate) use receivers::ReceiverRows;
+pub(crate) use senders::SenderRows;
+pub(crate) use stored::StoredRows;
 
-/// The rows of a model.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum RowKind {
-    /// The history's risk set. Like the others, it lacks the rows of absent actors.
-    Dyads,
-    /// These actors, each as the dyad from itself to itself.
-    Senders(Arc<[u32]>),
-    /// For each event, the rows of its sender: in the history's risk set, or else in the full one.
-    Receivers { is_restricted: bool },
-    /// The dyads that can start, and then the events that can end.
-    Durations(Arc<DurationRows>),
-}
-
-/// A history and the time points selected from it. A *step* counts them from 0, or for
-/// [`RowKind::Receivers`] their events, or the nodes of their waiting times.
-#[derive(Debug, Clone, PartialEq)]
+/// A history, the time points selected from it, and the rows at risk at each step.
+#[derive(Debug, Clone)]
 pub(crate) struct RiskSets {
     pub history: History,
     pub points: Range<usize>,
-    pub row_kind: RowKind,
-    /// Unless each time point is a step.
+    pub kind: Arc<dyn RowKind>,
+    /// The steps, unless each time point is one.
     steps: Option<Arc<Steps>>,
 }
 
@@ -46,53 +41,46 @@ pub(crate) struct Piece {
     pub steps: Range<usize>,
 }
 
-pub(crate) type RowList<'a> = Box<dyn Iterator<Item = Row> + 'a>;
-
 impl RiskSets {
     /// `nodes` are those of the waiting times before `points`, if these are split.
     pub fn new(
         history: &History,
         points: Range<usize>,
-        row_kind: RowKind,
+        kind: Arc<dyn RowKind>,
         nodes: Option<Arc<Steps>>,
     ) -> Self {
-        let steps = match row_kind {
-            RowKind::Receivers { .. } => Some(Steps::of_choices(history, points.clone()).into()),
-            _ => nodes,
-        };
-        Self { history: history.clone(), points, row_kind, steps }
+        let is_choice = kind.part() == Part::Receiver;
+        let steps =
+            if is_choice { Some(Steps::of_choices(history, points.clone()).into()) } else { nodes };
+        Self { history: history.clone(), points, kind, steps }
+    }
+
+    /// Whether `other`, which is of the same history and part, has the same steps and rows.
+    pub fn has_rows_of(&self, other: &Self) -> bool {
+        let blocks = |sets: &Self| (sets.blocks(), sets.kind.process(0));
+        (&self.points, &self.steps, blocks(self)) == (&other.points, &other.steps, blocks(other))
     }
 
     /// The risk set of another history with the same time points, at the same steps.
     pub fn of_dyads(&self, history: History) -> Self {
-        Self { history, row_kind: RowKind::Dyads, ..self.clone() }
+        Self { history, kind: Arc::new(DyadRows), ..self.clone() }
     }
 
     pub fn is_choice(&self) -> bool {
-        matches!(self.row_kind, RowKind::Receivers { .. })
+        self.kind.part() == Part::Receiver
     }
 
-    /// The risk sets over whose rows `std` is taken: with all who are present, whatever the risk set.
+    /// The rows over which `std` is taken: those of all who are present, whatever the risk set.
     pub fn unrestricted(&self) -> Self {
-        let row_kind = match &self.row_kind {
-            RowKind::Senders(_) => {
-                RowKind::Senders(self.history.riskset().mode(Side::Sender).collect())
-            }
-            RowKind::Receivers { .. } => RowKind::Receivers { is_restricted: false },
-            other => other.clone(),
-        };
-        Self { row_kind, ..self.clone() }
+        let kind = self.kind.unrestricted(&self.history).unwrap_or_else(|| self.kind.clone());
+        Self { kind, ..self.clone() }
     }
 
-    /// The dyads that are ever rows, or from which those are taken.
     pub fn riskset(&self) -> RiskSet {
-        match self.row_kind {
-            RowKind::Receivers { is_restricted: false } => self.history.riskset().unrestricted(),
-            _ => self.history.riskset().clone(),
-        }
+        self.kind.riskset(&self.history)
     }
 
-    /// Those at risk at a step.
+    /// The dyads of the risk set whose actors are present at a step.
     pub fn riskset_at(&self, step: usize) -> RiskSet {
         match self.history.presence() {
             None => self.riskset(),
@@ -167,12 +155,9 @@ impl RiskSets {
         }
     }
 
-    fn era(&self, step: usize) -> usize {
+    /// Which stretch of unchanged presence a step lies in.
+    pub fn era(&self, step: usize) -> usize {
         self.history.presence().map_or(0, |it| it.era(self.when(step).state.date))
-    }
-
-    pub fn stage(&self, step: usize) -> Stage {
-        Stage { point: self.point(step), era: self.era(step) }
     }
 
     /// Whether it is the step of the events of its time point.
@@ -183,7 +168,7 @@ impl RiskSets {
     /// The event of a step of choices.
     pub fn choice(&self, step: usize) -> usize {
         let Some(Share::Choice(event)) = self.share(step) else {
-            unreachable!("the frame is of choices")
+            unreachable!("the steps are choices")
         };
         event
     }
@@ -192,112 +177,49 @@ impl RiskSets {
         self.history.events()[self.choice(step)].dyad.sender
     }
 
-    fn present<'a>(&'a self, actors: &'a [u32], step: usize) -> impl Iterator<Item = u32> {
-        let (presence, era) = (self.history.presence(), self.era(step));
-        actors
-            .iter()
-            .copied()
-            .filter(move |&actor| presence.is_none_or(|it| it.is_present(actor, era)))
+    /// The dyads of the scored events at a step's time point.
+    fn scored_rows(&self, step: usize) -> impl Iterator<Item = Row> {
+        let history = &self.history;
+        history.scorable(self.point(step)).map(|event| history.row_of(&history.events()[event]))
     }
 
-    /// The number of kinds of row. All rows of one have the same expressions.
+    /// The number of blocks. All rows of a block have the same expressions.
     pub fn blocks(&self) -> usize {
-        match &self.row_kind {
-            RowKind::Durations(durations) => durations.blocks(),
-            _ => self.history.riskset().blocks(),
-        }
+        self.kind.blocks(&self.history)
     }
 
     pub fn row_count(&self, step: usize) -> u64 {
-        match (&self.row_kind, self.history.presence()) {
-            (RowKind::Dyads, None) => self.history.riskset().size(),
-            (RowKind::Dyads, _) => self.riskset_at(step).size(),
-            (RowKind::Senders(senders), None) => senders.len() as u64,
-            (RowKind::Senders(senders), Some(presence))
-                if senders.len() == self.history.actors().len() =>
-            {
-                presence.intervals.counts[self.era(step)].into()
-            }
-            (RowKind::Senders(senders), _) => self.present(senders, step).count() as u64,
-            (RowKind::Receivers { .. }, _) => {
-                let positions = self.riskset_at(step).sender_positions(self.chooser(step));
-                positions.end - positions.start
-            }
-            (RowKind::Durations(durations), _) => {
-                durations.row_counts(self.stage(step)).iter().sum()
-            }
-        }
+        self.kind.count(self, step)
     }
 
-    /// The rows at risk in order: all, or those of one block.
     pub fn rows(&self, step: usize, block: Option<usize>) -> RowList<'_> {
-        match &self.row_kind {
-            RowKind::Senders(senders) => Box::new(self.present(senders, step).map(alone)),
-            RowKind::Durations(durations) => durations.rows(self.stage(step), block),
-            _ => {
-                let riskset = self.riskset_at(step);
-                Box::new(riskset.rows_in(match block {
-                    _ if self.is_choice() => riskset.sender_positions(self.chooser(step)),
-                    Some(block) => riskset.block_positions(block),
-                    None => 0..riskset.size(),
-                }))
-            }
-        }
+        self.kind.rows(self, step, block)
     }
 
-    /// Where a row that is at risk comes among those of its step.
     pub fn position(&self, step: usize, row: Row) -> u64 {
-        let position = match &self.row_kind {
-            RowKind::Dyads if self.history.presence().is_none() => {
-                self.history.riskset().position(row)
-            }
-            RowKind::Dyads => self.riskset_at(step).position(row),
-            RowKind::Senders(senders) if self.history.presence().is_none() => {
-                senders.binary_search(&row.dyad.sender).ok().map(|at| at as u64)
-            }
-            RowKind::Senders(_) => {
-                self.rows(step, None).position(|own| own == row).map(|at| at as u64)
-            }
-            RowKind::Receivers { .. } => {
-                let riskset = self.riskset_at(step);
-                riskset.position(row).map(|at| at - riskset.sender_positions(row.dyad.sender).start)
-            }
-            RowKind::Durations(durations) => durations.position(self.stage(step), row),
-        };
-        position.expect("the row is at risk")
+        self.kind.position(self, step, row).expect("the row is at risk")
     }
 
-    /// What [`Statistics::row_ids`](crate::statistics::Statistics::row_ids) calls a row.
     pub fn id(&self, row: Row) -> u64 {
-        match &self.row_kind {
-            RowKind::Dyads => self.history.riskset().position(row).expect("the row is at risk"),
-            RowKind::Senders(_) | RowKind::Receivers { .. } => row.dyad.receiver.into(),
-            RowKind::Durations(durations) => durations.id(row),
-        }
+        self.kind.id(&self.history, row)
     }
 
     /// The rows on which something happens.
     pub fn observed(&self, step: usize) -> RowList<'_> {
-        let (history, point) = (&self.history, self.point(step));
-        let row = |event: usize| history.row_of(&history.events()[event]);
-        match (self.share(step), &self.row_kind) {
-            (Some(Share::Choice(event)), _) => Box::new(std::iter::once(row(event))),
-            _ if !self.has_events(step) => Box::new(std::iter::empty()),
-            (_, RowKind::Durations(durations)) => durations.observed(point),
-            (_, RowKind::Senders(_)) => {
-                Box::new(history.scorable(point).map(move |it| alone(row(it).dyad.sender)))
-            }
-            _ => Box::new(history.scorable(point).map(row)),
+        if self.has_events(step) {
+            self.kind.observed(self, step)
+        } else {
+            Box::new(std::iter::empty())
         }
     }
 
-    /// The [`position`](Self::position) of each of those. Events of one dyad end on rows of their own.
+    /// The position of each observed row. Events of one dyad end on rows of their own.
     pub fn observed_positions(&self, step: usize) -> impl Iterator<Item = u64> {
         let mut before = None;
         self.observed(step).map(move |row| {
-            let is_end = matches!(&self.row_kind, RowKind::Durations(it) if it.is_end(row));
+            let is_end = || self.kind.process(row.block as usize).0 == Process::End;
             let position = match before {
-                Some((same, position)) if is_end && same == row => position + 1,
+                Some((same, position)) if same == row && is_end() => position + 1,
                 _ => self.position(step, row),
             };
             before = Some((row, position));
@@ -313,16 +235,9 @@ impl RiskSets {
 
     /// For each actor, whether it is in some row.
     pub fn actors_at_risk(&self) -> Vec<bool> {
-        match &self.row_kind {
-            RowKind::Senders(senders) => {
-                let actors = 0..self.history.actors().len() as u32;
-                actors.map(|actor| senders.binary_search(&actor).is_ok()).collect()
-            }
-            _ => self.riskset().actors_at_risk(),
-        }
+        let Some(dyads) = self.kind.listed_dyads(0) else { return self.riskset().actors_at_risk() };
+        let mut is_in = vec![false; self.history.actors().len()];
+        dyads.iter().for_each(|dyad| is_in[dyad.sender as usize] = true);
+        is_in
     }
-}
-
-fn alone(actor: u32) -> Row {
-    Row { dyad: Dyad::new(actor, actor), block: 0 }
 }

@@ -4,8 +4,8 @@
 
 use super::{degrees, inertia, triads};
 use crate::design::Unary;
-use crate::effects::Family::Active;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Active;
 use crate::support::error::Result;
 
 const fn of_active(

@@ -2,10 +2,10 @@
 
 use crate::data::history::Side;
 use crate::design::{Binary, Expr, PerActor, Unary};
-use crate::effects::Family::Covariate;
 use crate::effects::context::Context;
 use crate::effects::levels::{self, CATEGORICAL};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::formula::Family::Covariate;
 use crate::support::error::Result;
 
 const TABLE: Parameter = Parameter::new("attr_actors", ParameterKind::Data);

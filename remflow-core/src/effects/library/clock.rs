@@ -1,10 +1,10 @@
 //! A covariate that all rows share and that changes at given times, such as the weekday.
 
 use crate::data::covariates::Covariates;
-use crate::effects::Family::Covariate;
 use crate::effects::context::Context;
 use crate::effects::levels::{self, CATEGORICAL};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::formula::Family::Covariate;
 use crate::support::error::{Result, quoted, refuse};
 
 pub(super) const CLOCK: Effect = Effect::new(
@@ -18,7 +18,7 @@ pub(super) const CLOCK: Effect = Effect::new(
 .cancelling_in_ordinal_time();
 
 fn clock(cx: &Context) -> Result<Built> {
-    let table = match cx.data("table", cx.options.attr_clock.as_ref())? {
+    let table = match cx.data("table")? {
         Covariates::Table(table) if table.ids.is_empty() && table.times.is_some() => table,
         _ => refuse!("its table must have a column 'time', and a row for each change"),
     };

@@ -2,9 +2,9 @@
 
 use crate::data::history::Side;
 use crate::design::{Binary, Expr, PerActor, Unary};
-use crate::effects::Family::Counts;
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Counts;
 use crate::support::error::Result;
 
 pub(super) const INDEGREE_SENDER: Effect = Effect::new(

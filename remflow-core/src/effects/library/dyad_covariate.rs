@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 
 use crate::data::covariates::{Covariates, Table};
 use crate::data::history::{Dyad, Labels, Side, Source};
-use crate::effects::Family::Covariate;
 use crate::effects::attributes::{Setting, Timeline};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::formula::Family::Covariate;
 use crate::support::error::{Result, quoted, refuse};
 
 pub(super) const DYAD: Effect = Effect::new(
@@ -31,8 +31,8 @@ pub(super) const TIE: Effect = Effect { name: "tie", ..DYAD }.replaced_by("dyad(
 fn dyad(cx: &Context) -> Result<Built> {
     let data = match (cx.call.argument("x"), cx.call.argument("attr_dyads")) {
         (Some(_), Some(_)) => refuse!("takes either x or attr_dyads, not both"),
-        (Some(_), None) => cx.data("x", None)?,
-        (None, _) => cx.data("attr_dyads", cx.options.attr_dyads.as_ref())?,
+        (Some(_), None) => cx.data("x")?,
+        (None, _) => cx.data("attr_dyads")?,
     };
     let mut timeline = match data {
         Covariates::Table(table) => from_table(cx, table)?,

@@ -1,10 +1,10 @@
 //! An attribute of the events themselves, which all rows of their time point share.
 
 use crate::data::covariates::{Covariates, Table, Variable};
-use crate::effects::Family::Covariate;
 use crate::effects::context::Context;
 use crate::effects::levels::{self, CATEGORICAL};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::formula::Family::Covariate;
 use crate::formula::Value;
 use crate::support::error::{Result, quoted, refuse};
 
@@ -22,7 +22,7 @@ fn event(cx: &Context) -> Result<Built> {
     let name = cx.variable()?;
     let table = match cx.call.argument("event_attr") {
         Some(Value::List(values)) => &Table::of_events().with(name, numbers(values)?),
-        _ => match cx.data("event_attr", cx.options.attr_events.as_ref())? {
+        _ => match cx.data("event_attr")? {
             Covariates::Table(table) if table.ids.is_empty() => table,
             _ => refuse!("event_attr must be a table with a row per event"),
         },

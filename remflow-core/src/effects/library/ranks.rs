@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::data::history::{Dyad, Side};
-use crate::effects::Family::Order;
 use crate::effects::context::Context;
 use crate::effects::memory::{TimePointUpdate, Weight};
 use crate::effects::on_demand::OnDemand;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Order;
 use crate::support::error::Result;
 
 pub(super) const SEND: Effect = Effect::new(

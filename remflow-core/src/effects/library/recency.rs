@@ -2,10 +2,10 @@
 
 use crate::data::history::Side::{self, Receiver, Sender};
 use crate::design::{Binary, Expr};
-use crate::effects::Family::Order;
 use crate::effects::context::Context;
 use crate::effects::memory::TimePointUpdate;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Order;
 use crate::support::error::Result;
 
 pub(super) const CONTINUE: Effect = Effect::new(

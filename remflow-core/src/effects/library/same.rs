@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::actor_covariates::PARAMETERS;
 use crate::data::history::Dyad;
 use crate::design::{Binary, Expr};
-use crate::effects::Family::Covariate;
 use crate::effects::attributes::{Setting, Timeline};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Covariate;
 use crate::support::error::Result;
 
 pub(super) const SAME: Effect = Effect::new(

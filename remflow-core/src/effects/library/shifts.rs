@@ -8,9 +8,9 @@ use itertools::Itertools;
 use crate::data::history::Dyad;
 use crate::data::history::Side::{self, Receiver, Sender};
 use crate::design::{Binary, Expr, PerActor};
-use crate::effects::Family::Order;
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Order;
 use crate::support::error::Result;
 
 pub(super) const AB_AB: Effect =

@@ -1,9 +1,9 @@
 //! Fixed effects of the event's type.
 
 use crate::design::Expr;
-use crate::effects::Family::Covariate;
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
+use crate::formula::Family::Covariate;
 use crate::support::error::{Result, refuse};
 
 pub(super) const FE_TYPE: Effect = Effect::new(

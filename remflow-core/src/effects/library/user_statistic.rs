@@ -5,9 +5,9 @@ use ndarray::Array2;
 use crate::data::covariates::Covariates;
 use crate::data::history::{Model, Side};
 use crate::design::{ActorKeys, DyadKeys, PerActor, Recorder};
-use crate::effects::Family::Covariate;
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::formula::Family::Covariate;
 use crate::support::error::{Result, refuse};
 
 pub(super) const USER_STAT: Effect = Effect::new(
@@ -29,7 +29,7 @@ fn user_statistic(cx: &Context) -> Result<Built> {
             "does not apply to sequences, whose time points and rows differ; use event() or dyad()"
         );
     }
-    let Covariates::Matrix(values) = cx.data("x", None)? else {
+    let Covariates::Matrix(values) = cx.data("x")? else {
         refuse!("x must be a matrix or a vector")
     };
     let (history, (points, width)) = (cx.history(), values.dim());

@@ -7,7 +7,7 @@ use crate::data::history::Convention;
 use crate::likelihood::{Likelihood, Running};
 use crate::math::derivatives::Derivatives;
 use crate::math::newton::Maximum;
-use crate::math::objective::Objective;
+use crate::math::objective::{Objective, Order};
 use crate::math::{linalg, packed};
 use crate::statistics::Statistics;
 use crate::support::control::Control;
@@ -129,9 +129,10 @@ impl Density<'_> {
         if beta.iter().any(|value| !value.is_finite()) {
             return Ok(None);
         }
-        let there = self
-            .prior
-            .added_to(Running(&mut self.likelihood, self.control).evaluate(&beta)?, &beta);
+        let there = self.prior.added_to(
+            Running(&mut self.likelihood, self.control).evaluate_to(Order::Score, &beta)?,
+            &beta,
+        );
         let gradient = self.coordinates.factor.t().dot(&ArrayView1::from(&there.gradient));
         Ok(there.is_finite().then_some((there.value, gradient)))
     }

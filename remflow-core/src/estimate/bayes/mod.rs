@@ -19,7 +19,8 @@ use super::summary::Fit;
 use super::waic::Waic;
 use crate::likelihood::Likelihood;
 use crate::math::linalg;
-use crate::math::newton::{self, MOST_HALVINGS, Maximum};
+use crate::math::line_search::Backtracking;
+use crate::math::newton::{self, Maximum};
 use crate::statistics::Statistics;
 use crate::support::control::{Control, map_jobs, random_stream};
 use crate::support::error::{Result, refuse};
@@ -218,17 +219,14 @@ impl Bayes {
             // R-hat needs starts that differ, and nuts-rs one with a slope.
             None => normal_vector(count, &mut random),
         });
-        for halvings in 0.. {
-            match density.at(start.view())? {
-                Some(_) => break,
-                None if is_given || halvings == MOST_HALVINGS => {
-                    refuse!(
-                        "the likelihood is beyond the range of a float where a chain starts; change init"
-                    )
-                }
-                None => start /= 2.0,
-            }
-        }
+        let search =
+            Backtracking { tries: if is_given { 1 } else { 40 }, ..Backtracking::halving(1.0) };
+        let Some((share, _)) = search.search(|share| density.at((share * &start).view()))? else {
+            refuse!(
+                "the likelihood is beyond the range of a float where a chain starts; change init"
+            )
+        };
+        start *= share;
         let (mut chain, mut done) = (Chain::default(), 0usize);
         let record = |next: Transition| {
             if let Some(iteration) = done.checked_sub(self.warm_up) {

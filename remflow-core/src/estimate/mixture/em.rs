@@ -7,10 +7,8 @@ use super::Mixture;
 use super::gating::Gating;
 use super::rows::LevelRows;
 use crate::estimate::multinomial::normalise;
-use crate::math::newton::VALUE_ROUNDING;
+use crate::math::line_search::{Backtracking, is_no_worse};
 use crate::support::error::Result;
-
-const MOST_HALVINGS: usize = 20;
 
 /// The longest leap, in EM steps.
 const LONGEST_LEAP: f64 = 32.0;
@@ -96,16 +94,13 @@ impl Em<'_> {
 
     fn round(&self, state: &EmState) -> Result<Option<EmState>> {
         let gates = self.gating.maximise(&state.gates, &state.posterior, self.rows.control)?;
-        let mut change =
+        let change =
             self.rows.quadratic(&state.parameters, &state.posterior)?.newton_step(self.ranges);
-        let lowest = state.value - VALUE_ROUNDING * state.value.abs();
-        for _ in 0..MOST_HALVINGS {
-            match self.expect(&state.parameters + &change, gates.clone())? {
-                Some(next) if next.value >= lowest => return Ok(Some(next)),
-                _ => change /= 2.0,
-            }
-        }
-        self.expect(state.parameters.clone(), gates)
+        let found = Backtracking { tries: 20, ..Backtracking::halving(1.0) }.search(|share| {
+            let next = self.expect(&state.parameters + share * &change, gates.clone())?;
+            Ok(next.filter(|next| is_no_worse(next.value, state.value)))
+        })?;
+        found.map_or_else(|| self.expect(state.parameters.clone(), gates), |it| Ok(Some(it.1)))
     }
 
     /// Where three successive states are heading.

@@ -30,7 +30,7 @@ impl LevelRows<'_> {
     /// The step, the level and the centred statistics of each event. A trial succeeds only once.
     fn events(&self) -> impl Iterator<Item = (usize, usize, Array1<f64>)> {
         let observed = self.statistics.observed();
-        (0..self.statistics.time_points()).flat_map(move |step| {
+        (0..self.statistics.steps()).flat_map(move |step| {
             let key = |&event: &usize| match self.statistics.is_ordinal() {
                 true => observed.rows(step)[event - observed.events(step).start],
                 false => event as u64,
@@ -61,7 +61,7 @@ impl LevelRows<'_> {
     /// Adds the intercepts that go with classes by coefficients.
     pub fn completed(&self, coefficients: Array2<f64>) -> Result<Array2<f64>> {
         let (classes, count) = coefficients.dim();
-        let steps = if self.statistics.is_ordinal() { self.statistics.time_points() } else { 0 };
+        let steps = if self.statistics.is_ordinal() { self.statistics.steps() } else { 0 };
         let mut parameters = Array2::zeros((classes, count + steps));
         parameters.slice_mut(s![.., ..count]).assign(&coefficients);
         if steps > 0 {

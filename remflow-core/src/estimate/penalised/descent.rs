@@ -3,7 +3,8 @@
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use crate::math::linalg;
-use crate::math::newton::{FIRST_RADIUS, MOST_HALVINGS, Maximum, Stop, VALUE_ROUNDING};
+use crate::math::line_search::{Backtracking, is_no_worse};
+use crate::math::newton::{FIRST_RADIUS, Maximum, Stop};
 use crate::math::objective::Objective;
 use crate::support::error::Result;
 
@@ -103,22 +104,16 @@ impl Penalty {
                 return Ok(Stop::Converged);
             }
             let value = point.derivatives.value - self.at(&point.beta);
-            let mut share = (FIRST_RADIUS / change.abs().dot(&ArrayView1::from(ranges))).min(1.0);
-            for halvings in 0.. {
-                if halvings == MOST_HALVINGS {
-                    return Ok(Stop::Stalled);
-                }
+            let first = (FIRST_RADIUS / change.abs().dot(&ArrayView1::from(ranges))).min(1.0);
+            let found = Backtracking::halving(first).search(|share| {
                 let trial = (&target - (1.0 - share) * &change).to_vec();
                 let there = objective.evaluate(&trial)?;
-                if there.is_finite()
-                    && there.value - self.at(&trial) >= value - VALUE_ROUNDING * value.abs()
-                {
-                    (point.beta, point.derivatives) = (trial, there);
-                    point.iterations += 1;
-                    break;
-                }
-                share /= 2.0;
-            }
+                Ok((there.is_finite() && is_no_worse(there.value - self.at(&trial), value))
+                    .then_some((trial, there)))
+            })?;
+            let Some((_, next)) = found else { return Ok(Stop::Stalled) };
+            (point.beta, point.derivatives) = next;
+            point.iterations += 1;
         }
         Ok(Stop::IterationLimit)
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::elastic_net::{LambdaRule, PATH_TOLERANCE};
 use super::path::Scales;
 use super::spread::Spread;
+use crate::design::Design;
 use crate::estimate::problem::Problem;
 use crate::likelihood::backend::Task;
 use crate::likelihood::{Likelihood, LikelihoodOptions, Running};
@@ -17,7 +18,6 @@ use crate::math::derivatives::Derivatives;
 use crate::math::newton::{Maximum, Stop};
 use crate::math::objective::Objective;
 use crate::math::packed;
-use crate::statistics::Statistics;
 use crate::sums::ExposureIntervals;
 use crate::support::control::{Control, map_jobs, random_stream};
 use crate::support::error::{Result, refuse};
@@ -70,8 +70,8 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
-    pub fn single(statistics: &Statistics) -> Self {
-        Self { count: 1, folds: vec![0; statistics.time_points()], first_rows: None }
+    pub fn single(design: &Design) -> Self {
+        Self { count: 1, folds: vec![0; design.steps()], first_rows: None }
     }
 
     pub fn of_steps(&self) -> Option<&[u32]> {
@@ -84,10 +84,10 @@ impl Assignment {
 }
 
 impl Folds {
-    pub(super) fn assign(&self, statistics: &Statistics, seed: u64) -> Result<Assignment> {
+    pub(super) fn assign(&self, design: &Design, seed: u64) -> Result<Assignment> {
         let assignment = match self {
-            Self::Random(count) => deal(statistics, *count, seed)?,
-            Self::Given(labels) => read(statistics, labels)?,
+            Self::Random(count) => deal(design, *count, seed)?,
+            Self::Given(labels) => read(design, labels)?,
         };
         if assignment.count < FEWEST {
             refuse!(
@@ -100,8 +100,8 @@ impl Folds {
     }
 }
 
-fn deal(statistics: &Statistics, count: usize, seed: u64) -> Result<Assignment> {
-    let bounds = statistics.point_bounds();
+fn deal(design: &Design, count: usize, seed: u64) -> Result<Assignment> {
+    let bounds = design.point_bounds();
     let points = bounds.len() - 1;
     if !(FEWEST..=points).contains(&count) {
         refuse!(
@@ -118,14 +118,12 @@ fn spread_over_steps(bounds: &[usize], of_points: &[u32]) -> Vec<u32> {
     bounds.windows(2).zip(of_points).flat_map(steps).collect()
 }
 
-fn read(statistics: &Statistics, labels: &[i64]) -> Result<Assignment> {
+fn read(design: &Design, labels: &[i64]) -> Result<Assignment> {
     let distinct = Vec::from_iter(labels.iter().copied().unique().sorted_unstable());
     let folds =
         Vec::from_iter(labels.iter().map(|label| distinct.partition_point(|it| it < label) as u32));
-    let (steps, bounds, mut first_rows) =
-        (statistics.time_points(), statistics.point_bounds(), vec![0]);
-    (0..steps)
-        .for_each(|step| first_rows.push(first_rows[step] + statistics.rows_at(step) as usize));
+    let (steps, bounds, mut first_rows) = (design.steps(), design.point_bounds(), vec![0]);
+    (0..steps).for_each(|step| first_rows.push(first_rows[step] + design.rows_at(step) as usize));
     let of_steps = |folds| Ok(Assignment { count: distinct.len(), folds, first_rows: None });
     match folds.len() {
         length if length == steps => return of_steps(folds),
@@ -143,7 +141,7 @@ fn read(statistics: &Statistics, labels: &[i64]) -> Result<Assignment> {
     if by_step().all(|own| own.iter().all_equal()) {
         return of_steps(by_step().map(|own| own.first().copied().unwrap_or(0)).collect());
     }
-    if statistics.is_ordinal() {
+    if design.is_ordinal() {
         refuse!(
             "foldid splits a risk set, whose rows an ordinal likelihood compares; give whole time points"
         );
@@ -168,15 +166,14 @@ impl Validator<'_> {
         misses: &mut usize,
     ) -> Result<CrossValidation> {
         let Problem { task, options, control, ranges, constant, .. } = &*problem;
-        let (count, quiet, statistics) =
-            (self.folds.count, &control.quiet(), &task.scoring.statistics);
+        let (count, quiet, design) = (self.folds.count, &control.quiet(), &task.scoring.design);
         let spans = self
             .folds
             .first_rows
             .as_ref()
-            .map(|_| ExposureIntervals::by_step(statistics, control))
+            .map(|_| ExposureIntervals::by_step(design, control))
             .transpose()?;
-        let (saturated, events) = self.saturated(statistics);
+        let (saturated, events) = self.saturated(design);
         if events.iter().filter(|&&events| events > 0).count() < 2
             || self.spreads.iter().any(|it| it.rows == 0.0)
         {
@@ -196,7 +193,7 @@ impl Validator<'_> {
             let spread = Spread::pooled(others, start.len());
             // A statistic that varies only in this fold has no scale in the others.
             let is_flat =
-                |k: &usize| spread.deviation(*k) == 0.0 && !statistics.baselines().contains(k);
+                |k: &usize| spread.deviation(*k) == 0.0 && !design.baselines().contains(k);
             let constant =
                 Vec::from_iter((0..start.len()).filter(|k| constant.contains(k) || is_flat(k)));
             let scales = Scales::new(self.alpha, &spread, self.is_penalised, &constant);
@@ -252,7 +249,7 @@ impl Validator<'_> {
                 Running(&mut likelihood, control).evaluate(beta)
             }));
         };
-        let (statistics, centre) = (&task.scoring.statistics, task.scoring.centre());
+        let (design, centre) = (&task.scoring.design, task.scoring.centre());
         Ok(Box::new(move |beta: &[f64]| {
             let empty = || vec![0.0; packed::len(beta.len() + 1)];
             let sums = spans.sum(empty, control, |sums, batch| {
@@ -264,9 +261,8 @@ impl Validator<'_> {
             let mut there = Derivatives::from_packed(&sums, beta.len(), Vec::new());
             there.value = -there.value;
             there.gradient.iter_mut().for_each(|score| *score = -*score);
-            for step in 0..statistics.time_points() {
-                let events =
-                    statistics.observed().rows(step).iter().zip(statistics.observed().at(step));
+            for step in 0..design.steps() {
+                let events = design.observed().rows(step).iter().zip(design.observed().at(step));
                 for (_, event) in
                     events.filter(|&(&row, _)| is_in(self.folds.of_row(step, row as usize)))
                 {
@@ -281,15 +277,15 @@ impl Validator<'_> {
     }
 
     /// For each fold, the log-likelihood from which a deviance is measured, and its events.
-    fn saturated(&self, statistics: &Statistics) -> (Vec<f64>, Vec<usize>) {
+    fn saturated(&self, design: &Design) -> (Vec<f64>, Vec<usize>) {
         let (mut values, mut events) = (vec![0.0; self.folds.count], vec![0; self.folds.count]);
-        let observed = statistics.observed();
+        let observed = design.observed();
         for (step, &waiting_time) in observed.waiting_times.iter().enumerate() {
             for (count, &row) in observed.rows(step).iter().sorted_unstable().dedup_with_count() {
                 let (fold, y) = (self.folds.of_row(step, row as usize), count as f64);
                 events[fold] += count;
                 // An event at a change of the clock has no time at risk. Any constant serves for it.
-                if !statistics.is_ordinal() && waiting_time > 0.0 {
+                if !design.is_ordinal() && waiting_time > 0.0 {
                     values[fold] += y * ((y / waiting_time).ln() - 1.0);
                 }
             }

@@ -1,9 +1,8 @@
 //! The unweighted spread of each statistic over the rows of each fold, at the times of the events.
 
 use super::folds::Assignment;
-use crate::design::RowCursor;
+use crate::design::{Design, RowCursor};
 use crate::math::packed;
-use crate::statistics::Statistics;
 use crate::sums::fold_steps;
 use crate::support::control::Control;
 use crate::support::error::Result;
@@ -60,35 +59,31 @@ impl Spread {
         if deviation > 1e-14 * self.means[k].abs() { deviation } else { 0.0 }
     }
 
-    pub fn of_folds(
-        statistics: &Statistics,
-        folds: &Assignment,
-        control: &Control,
-    ) -> Result<Vec<Self>> {
-        control.begin("spread of the statistics", statistics.time_points());
-        let empty = vec![Self::empty(statistics.names().len()); folds.count];
-        match folds.of_steps().filter(|_| !statistics.is_stored()) {
-            Some(of_steps) => Self::from_moments(statistics, of_steps, empty, control),
-            None => Self::from_rows(statistics, folds, empty, control),
+    pub fn of_folds(design: &Design, folds: &Assignment, control: &Control) -> Result<Vec<Self>> {
+        control.begin("spread of the statistics", design.steps());
+        let empty = vec![Self::empty(design.names().len()); folds.count];
+        match folds.of_steps().filter(|_| !design.is_stored()) {
+            Some(of_steps) => Self::from_moments(design, of_steps, empty, control),
+            None => Self::from_rows(design, folds, empty, control),
         }
     }
 
     /// At β = 0 all rows weigh the same, so the evaluators need not visit the background.
     fn from_moments(
-        statistics: &Statistics,
+        design: &Design,
         folds: &[u32],
         empty: Vec<Self>,
         control: &Control,
     ) -> Result<Vec<Self>> {
-        let (observed, count) = (statistics.observed(), statistics.names().len());
-        let counted = statistics.steps_of_events();
+        let (observed, count) = (design.observed(), design.names().len());
+        let counted = design.steps_of_events();
         let parts = fold_steps(
-            statistics,
+            design,
             &vec![0.0; count],
             control,
             || empty.clone(),
             |spreads, step, moments| {
-                let rows = counted.binary_search(&step).map_or(0, |_| statistics.rows_at(step));
+                let rows = counted.binary_search(&step).map_or(0, |_| design.rows_at(step));
                 spreads[folds[step] as usize].add(rows as f64, |k| {
                     let mean = observed.reference(step)[k] + moments.mean[k];
                     let variance = moments.covariance[packed::at(k, k)];
@@ -108,15 +103,15 @@ impl Spread {
     }
 
     fn from_rows(
-        statistics: &Statistics,
+        design: &Design,
         folds: &Assignment,
         mut spreads: Vec<Self>,
         control: &Control,
     ) -> Result<Vec<Self>> {
-        let mut cursor = RowCursor::new(statistics);
+        let mut cursor = RowCursor::new(design);
         // Folds of rows are those of the long form, which has a row for each node.
-        let all = || (0..statistics.time_points()).collect();
-        for step in folds.of_steps().map_or_else(all, |_| statistics.steps_of_events()) {
+        let all = || (0..design.steps()).collect();
+        for step in folds.of_steps().map_or_else(all, |_| design.steps_of_events()) {
             control.check()?;
             let rows = cursor.rows(step);
             for row in 0..rows.len {

@@ -4,7 +4,8 @@
 use ndarray::{Array1, Array2, Axis};
 
 use crate::math::linalg;
-use crate::math::newton::{Stop, VALUE_ROUNDING};
+use crate::math::line_search::{Backtracking, is_no_worse};
+use crate::math::newton::Stop;
 use crate::support::error::Result;
 
 /// The step of a difference, in about standard errors.
@@ -19,7 +20,6 @@ const CONVERGED: f64 = 1e-7;
 const FLAT: f64 = 1e-4;
 
 const MOST_HESSIANS: usize = 6;
-const MOST_HALVINGS: usize = 20;
 
 /// The value and the gradient, unless they are out of range.
 pub(super) type Function<'a> = dyn FnMut(&Array1<f64>) -> Result<Option<(f64, Array1<f64>)>> + 'a;
@@ -102,17 +102,16 @@ impl Ascent {
 
     /// The share of `change` that was taken, if any gains.
     fn step(&mut self, function: &mut Function, change: &Array1<f64>) -> Result<Option<f64>> {
-        let mut length = (change * &self.units).abs().sum().max(1.0).recip();
-        for _ in 0..MOST_HALVINGS {
+        let first = (change * &self.units).abs().sum().max(1.0).recip();
+        let found = Backtracking { first, divisor: 3.0, tries: 20 }.search(|length| {
             let trial = &self.position + length * change;
-            let lowest = self.value - VALUE_ROUNDING * self.value.abs();
-            if let Some((value, gradient)) = function(&trial)?.filter(|there| there.0 >= lowest) {
-                (self.position, self.value, self.gradient) = (trial, value, gradient);
-                self.iterations += 1;
-                return Ok(Some(length));
-            }
-            length /= 3.0;
-        }
-        Ok(None)
+            Ok(function(&trial)?
+                .filter(|there| is_no_worse(there.0, self.value))
+                .map(|it| (trial, it)))
+        })?;
+        let Some((length, (trial, (value, gradient)))) = found else { return Ok(None) };
+        (self.position, self.value, self.gradient) = (trial, value, gradient);
+        self.iterations += 1;
+        Ok(Some(length))
     }
 }

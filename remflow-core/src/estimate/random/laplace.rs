@@ -7,7 +7,7 @@ use super::layout::EffectLayout;
 use super::sums::{LevelSums, RowRates, collapse};
 use super::system::{Inverse, System};
 use crate::design::BATCH;
-use crate::math::newton::{MOST_HALVINGS, VALUE_ROUNDING};
+use crate::math::line_search::{Backtracking, is_no_worse};
 use crate::math::packed;
 use crate::statistics::Statistics;
 use crate::sums::{ExposureBatch, ExposureIntervals, Lane, StepWeights};
@@ -202,23 +202,15 @@ impl LaplaceModel<'_> {
                 *system = None;
                 continue;
             }
-            let mut length = (RADIUS / self.reach(&change)).min(1.0);
-            for halvings in 0.. {
-                let mut trial = point.u.clone();
-                packed::add_scaled(&mut trial, length, &change);
-                match self
-                    .point(trial)?
-                    .filter(|next| next.value >= point.value - VALUE_ROUNDING * point.value.abs())
-                {
-                    Some(next) => point = next,
-                    None if halvings == MOST_HALVINGS => return Ok(None),
-                    None => {
-                        length /= 2.0;
-                        continue;
-                    }
-                }
-                break;
-            }
+            let found = Backtracking::halving((RADIUS / self.reach(&change)).min(1.0)).search(
+                |length| {
+                    let mut trial = point.u.clone();
+                    packed::add_scaled(&mut trial, length, &change);
+                    Ok(self.point(trial)?.filter(|next| is_no_worse(next.value, point.value)))
+                },
+            )?;
+            let Some((_, next)) = found else { return Ok(None) };
+            point = next;
             (previous, age) = (promise, age + 1);
         }
         Ok(None)

@@ -151,7 +151,7 @@ fn check_memory(
     intervals: &ExposureIntervals,
     statistics: &Statistics,
 ) -> Result<()> {
-    let by_step = if statistics.is_ordinal() { statistics.time_points() * layout.len } else { 0 };
+    let by_step = if statistics.is_ordinal() { statistics.steps() * layout.len } else { 0 };
     let width = (statistics.names().len() + 1).max(packed::len(layout.columns.len())) as f64;
     let by_cell =
         (intervals.tables() + 1.0) * width + (layout.private_slots * layout.slots.len()) as f64;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::threads::{self, Threads};
 use super::{Backend, Engine, Plan, Task};
 use crate::math::simd::Isa;
-use crate::sums::{Schedule, Single, SingleRows, worker};
+use crate::sums::{Schedule, worker};
 use crate::support::control::Control;
 use crate::support::error::Result;
 
@@ -16,10 +16,6 @@ pub struct Cpu;
 impl Backend for Cpu {
     fn name(&self) -> &'static str {
         "cpu"
-    }
-
-    fn device(&self) -> String {
-        "cpu".to_owned()
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {
@@ -37,30 +33,22 @@ pub fn on_each_instruction_set() -> Vec<Arc<dyn Backend>> {
 }
 
 #[derive(Debug)]
-struct CpuWith(Isa);
+pub(super) struct CpuWith(pub Isa);
 
 impl Backend for CpuWith {
     fn name(&self) -> &'static str {
         Cpu.name()
     }
 
-    fn device(&self) -> String {
-        Cpu.device()
-    }
-
     fn plan(&self, task: &Task) -> Result<Plan> {
-        let schedule = Schedule::of(&task.scoring.statistics, task.evaluator)?;
+        let schedule = Schedule::of(&task.scoring.design, task.evaluator)?;
         Ok(threads::plan(self, self.0.name(), &task.scoring, &schedule))
     }
 
     fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
-        let (scoring, statistics) = (&task.scoring, &task.scoring.statistics);
-        let schedule = Schedule::of(statistics, task.evaluator)?;
-        if task.is_single {
-            let rows = Arc::new(SingleRows::new(statistics)?);
-            return Ok(Threads::engine(scoring, schedule, || Single::new(&rows, self.0)));
-        }
+        let (scoring, design) = (&task.scoring, &task.scoring.design);
+        let schedule = Schedule::of(design, task.evaluator)?;
         let evaluator = schedule.evaluator;
-        Ok(Threads::engine(scoring, schedule, || worker(statistics, evaluator, self.0)))
+        Ok(Threads::engine(scoring, schedule, || worker(design, evaluator, self.0)))
     }
 }

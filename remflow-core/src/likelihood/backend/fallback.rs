@@ -1,7 +1,7 @@
 //! Moves a likelihood to the CPU when a device that nobody asked for fails.
 
 use super::cpu::Cpu;
-use super::{Backend, Engine, Plan, Task, Usage};
+use super::{Backend, Engine, Plan, Task, Usage, Wanted};
 use crate::likelihood::exact_ties::ExactTies;
 use crate::math::derivatives::Derivatives;
 use crate::support::control::Control;
@@ -47,7 +47,7 @@ fn on_cpu(
     control.install(|| {
         let mut plan = Cpu.plan(task)?;
         ExactTies::new(&task.scoring).add_costs(&mut plan);
-        let bytes = plan.memory_bytes as f64 - task.scoring.statistics.bytes();
+        let bytes = plan.memory_bytes as f64 - task.scoring.design.bytes();
         limits::check_memory("this fit", bytes)?;
         plan.advice = Some(format!("backend 'auto' used the CPU, since {device} failed: {error}"));
         Ok((Cpu.engine(task, &plan, control)?, Some(plan)))
@@ -58,13 +58,13 @@ impl Engine for Fallback {
     fn passes(
         &mut self,
         betas: &[&[f64]],
-        with_terms: bool,
+        wanted: Wanted,
         control: &Control,
     ) -> Result<Vec<Derivatives>> {
-        match self.engine.passes(betas, with_terms, control) {
+        match self.engine.passes(betas, wanted, control) {
             Err(error) if self.replacement.is_none() => {
                 (self.engine, self.replacement) = on_cpu(error, &self.task, &self.device, control)?;
-                control.install(|| self.engine.passes(betas, with_terms, control))
+                control.install(|| self.engine.passes(betas, wanted, control))
             }
             result => result,
         }

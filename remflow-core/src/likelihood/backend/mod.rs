@@ -1,7 +1,8 @@
-//! Where a likelihood is computed.
+//! Where a likelihood is computed. A new backend implements [`Backend`] and [`Engine`].
 
 mod cpu;
 mod fallback;
+mod float32;
 mod reference;
 #[doc(hidden)]
 mod remote;
@@ -12,58 +13,74 @@ use serde::{Deserialize, Serialize};
 
 use super::scoring::Scoring;
 use crate::math::derivatives::Derivatives;
+use crate::math::objective::Order;
+use crate::statistics::Statistics;
 use crate::sums::Evaluator;
 use crate::support::control::Control;
 use crate::support::error::Result;
 
 pub use cpu::{Cpu, on_each_instruction_set};
 pub use fallback::Fallback;
+pub use float32::Float32;
+pub(crate) use float32::{Single, SingleRows};
 pub use reference::Ndarray;
 pub use remote::{Remote, Shard, Shards, Workers};
 pub use selector::{BACKEND_NAMES, Selector, select_backend};
 
 /// Computes passes over the data for value, score and information.
-///
-/// The hidden methods join remflow's own crates and may change in any release.
 pub trait Backend: std::fmt::Debug + Send + Sync {
     /// The name that selects it.
     fn name(&self) -> &'static str;
 
     /// The hardware that it runs on.
-    fn device(&self) -> String;
+    fn device(&self) -> String {
+        "cpu".to_owned()
+    }
 
     /// Settles the evaluator and estimates the costs.
-    #[doc(hidden)]
     fn plan(&self, task: &Task) -> Result<Plan>;
 
     /// Sets up all that the passes share, by a plan of its own.
-    #[doc(hidden)]
     fn engine(&self, task: &Task, plan: &Plan, control: &Control) -> Result<Box<dyn Engine>>;
 }
 
 /// What a backend is asked for.
-#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct Task {
+    /// The likelihood.
     pub scoring: Scoring,
+    /// The statistics whose design that has, so that another machine can compute them again.
+    pub(crate) statistics: Statistics,
+    /// The evaluator that the caller has asked for.
     pub evaluator: Evaluator,
     /// About how many passes will follow.
     pub passes: usize,
     /// The most rows that a device may hold at a time.
     pub chunk_rows: Option<usize>,
-    /// Whether stored rows are rounded to float32.
-    pub is_single: bool,
+}
+
+/// What a pass must return.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Wanted {
+    /// The highest derivative.
+    pub order: Order,
+    /// Whether each step's share of the value is wanted too.
+    pub with_terms: bool,
+}
+
+impl Wanted {
+    pub(crate) const ALL_DERIVATIVES: Self = Self { order: Order::Information, with_terms: false };
 }
 
 /// One likelihood, ready on one backend.
-#[doc(hidden)]
 pub trait Engine: Send {
     /// For each vector of coefficients, sums over all time points but those under the exact rule
-    /// for ties. A sum may stop once its value is not finite. `terms` may be empty unless asked for.
+    /// for ties. A sum may stop once its value is not finite.
     fn passes(
         &mut self,
         betas: &[&[f64]],
-        with_terms: bool,
+        wanted: Wanted,
         control: &Control,
     ) -> Result<Vec<Derivatives>>;
 
@@ -72,6 +89,7 @@ pub trait Engine: Send {
         None
     }
 
+    /// What it has taken of a GPU so far.
     fn usage(&self) -> Usage {
         Usage::default()
     }
@@ -131,19 +149,18 @@ pub struct Plan {
 
 impl Plan {
     /// A plan on one thread, at no cost beyond the statistics and an estimator's square matrices.
-    #[doc(hidden)]
     pub fn new(backend: &dyn Backend, scoring: &Scoring, evaluator: Evaluator) -> Self {
-        let statistics = &scoring.statistics;
-        let matrices = 8.0 * 16.0 * crate::math::packed::len(statistics.names().len()) as f64;
+        let design = &scoring.design;
+        let matrices = 8.0 * 16.0 * crate::math::packed::len(design.names().len()) as f64;
         Self {
             backend: backend.name().to_owned(),
             device: backend.device(),
             simd: "none".to_owned(),
             threads: 1,
             evaluator,
-            rows: statistics.most_rows(),
-            cells: statistics.most_rows(),
-            memory_bytes: (statistics.bytes() + matrices) as u64,
+            rows: design.most_rows(),
+            cells: design.most_rows(),
+            memory_bytes: (design.bytes() + matrices) as u64,
             device_memory_bytes: 0,
             seconds_per_pass: 0.0,
             advice: None,

@@ -6,9 +6,8 @@ use ndarray::{Array1, ArrayView1, Axis};
 
 use super::threads::{self, Threads};
 use super::{Backend, Engine, Plan, Task};
-use crate::design::RowCursor;
+use crate::design::{Design, RowCursor};
 use crate::math::packed;
-use crate::statistics::Statistics;
 use crate::sums::{Evaluator, Moments, Schedule, Worker};
 use crate::support::control::Control;
 use crate::support::error::{Result, refuse};
@@ -25,43 +24,35 @@ impl Backend for Ndarray {
         "ndarray"
     }
 
-    fn device(&self) -> String {
-        "cpu".to_owned()
-    }
-
-    fn plan(&self, &Task { ref scoring, evaluator, is_single, .. }: &Task) -> Result<Plan> {
-        if is_single {
-            refuse!("backend='ndarray' has no float32 kernel");
-        }
+    fn plan(&self, &Task { ref scoring, evaluator, .. }: &Task) -> Result<Plan> {
         if !matches!(evaluator, Evaluator::Auto | Evaluator::Dense) {
             refuse!(
                 "evaluator='{evaluator}' does not apply to backend='ndarray', which is always dense"
             );
         }
-        Ok(threads::plan(self, "none", scoring, &schedule(&scoring.statistics)))
+        Ok(threads::plan(self, "none", scoring, &schedule(&scoring.design)))
     }
 
     fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
-        let (scoring, statistics) = (&task.scoring, &task.scoring.statistics);
-        Ok(Threads::engine(scoring, schedule(statistics), || NdarrayWorker {
-            statistics: statistics.clone(),
-            cursor: RowCursor::new(statistics),
+        let (scoring, design) = (&task.scoring, &task.scoring.design);
+        Ok(Threads::engine(scoring, schedule(design), || NdarrayWorker {
+            design: design.clone(),
+            cursor: RowCursor::new(design),
             beta: Array1::zeros(0),
-            moments: Moments::new(statistics.names().len()),
+            moments: Moments::new(design.names().len()),
         }))
     }
 }
 
-pub(crate) fn schedule(statistics: &Statistics) -> Schedule {
-    let mut schedule = Schedule::dense(statistics, COST);
+pub(crate) fn schedule(design: &Design) -> Schedule {
+    let mut schedule = Schedule::dense(design, COST);
     // The temporary matrices of a time point.
-    schedule.worker_bytes +=
-        8.0 * schedule.cells as f64 * (2 * statistics.names().len() + 3) as f64;
+    schedule.worker_bytes += 8.0 * schedule.cells as f64 * (2 * design.names().len() + 3) as f64;
     schedule
 }
 
 struct NdarrayWorker {
-    statistics: Statistics,
+    design: Design,
     cursor: RowCursor,
     beta: Array1<f64>,
     moments: Moments,
@@ -74,7 +65,7 @@ impl Worker for NdarrayWorker {
 
     fn moments(&mut self, step: usize) -> &Moments {
         let rows = self.cursor.rows(step);
-        let z = &rows.matrix() - &ArrayView1::from(self.statistics.observed().reference(step));
+        let z = &rows.matrix() - &ArrayView1::from(self.design.observed().reference(step));
         let predictors = z.dot(&self.beta);
         let top = predictors.fold(0.0, |top: f64, &predictor| top.max(predictor));
         let mut weights = (predictors - top).exp();

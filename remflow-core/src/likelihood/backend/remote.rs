@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Engine, Plan, Task};
+use super::{Backend, Engine, Plan, Task, Wanted};
 use crate::data::history::History;
 use crate::likelihood::prepared::Likelihood;
 use crate::likelihood::scoring::Scoring;
@@ -77,7 +77,7 @@ impl Remote {
     }
 
     fn shards(&self, task: &Task) -> Result<Arc<dyn Shards>> {
-        let (scoring, statistics) = (&task.scoring, &task.scoring.statistics);
+        let (scoring, statistics) = (&task.scoring, &task.statistics);
         let (provenance, points) = (statistics.provenance(), &statistics.observed().points);
         if provenance.specs.is_empty() {
             refuse!(
@@ -192,10 +192,10 @@ impl Engine for RemoteEngine {
     fn passes(
         &mut self,
         betas: &[&[f64]],
-        with_terms: bool,
+        wanted: Wanted,
         control: &Control,
     ) -> Result<Vec<Derivatives>> {
-        self.ask(if with_terms { WITH_TERMS } else { PLAIN }, betas, control)
+        self.ask(if wanted.with_terms { WITH_TERMS } else { PLAIN }, betas, control)
     }
 
     fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
@@ -227,7 +227,7 @@ impl Shard {
         let ShardRules { ties, centre, included, evaluator, passes, chunk_rows } = read(rules)?;
         let mut scoring = Scoring::new(statistics, ties, centre);
         scoring.included = included.map(Into::into);
-        let task = Task { scoring, evaluator, passes, chunk_rows, is_single: false };
+        let task = Task { scoring, statistics: statistics.clone(), evaluator, passes, chunk_rows };
         let options = LikelihoodOptions { backend, ..LikelihoodOptions::default() };
         control.install(|| Likelihood::prepare(&task, &options, control)).map(Self)
     }
@@ -249,7 +249,11 @@ impl Shard {
         let engine = &mut self.0.engine;
         let sums = control.install(|| match kind {
             ROUGH => engine.rough_pass(betas[0], control).into_iter().collect(),
-            _ => engine.passes(&betas, kind == WITH_TERMS, control),
+            _ => engine.passes(
+                &betas,
+                Wanted { with_terms: kind == WITH_TERMS, ..Wanted::ALL_DERIVATIVES },
+                control,
+            ),
         })?;
         let flat = |sum: Derivatives| {
             let terms = if kind == WITH_TERMS { sum.terms } else { Vec::new() };

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use super::{Backend, Engine, Plan};
+use super::{Backend, Engine, Plan, Wanted};
 use crate::likelihood::scoring::Scoring;
 use crate::math::derivatives::Derivatives;
+use crate::math::objective::Order;
 use crate::math::packed;
 use crate::sums::{Schedule, Worker};
 use crate::support::control::{Control, map_chunks, worker_count};
@@ -45,17 +46,28 @@ impl<W: Worker + 'static> Threads<W> {
 }
 
 impl<W: Worker> Engine for Threads<W> {
-    fn passes(&mut self, betas: &[&[f64]], _: bool, control: &Control) -> Result<Vec<Derivatives>> {
-        betas.iter().map(|beta| self.sum(beta, false, control)).collect()
+    fn passes(
+        &mut self,
+        betas: &[&[f64]],
+        wanted: Wanted,
+        control: &Control,
+    ) -> Result<Vec<Derivatives>> {
+        betas.iter().map(|beta| self.sum(beta, wanted.order, false, control)).collect()
     }
 
     fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
-        (!self.sample.is_empty()).then(|| self.sum(beta, true, control))
+        (!self.sample.is_empty()).then(|| self.sum(beta, Order::Information, true, control))
     }
 }
 
 impl<W: Worker> Threads<W> {
-    fn sum(&mut self, beta: &[f64], is_rough: bool, control: &Control) -> Result<Derivatives> {
+    fn sum(
+        &mut self,
+        beta: &[f64],
+        order: Order,
+        is_rough: bool,
+        control: &Control,
+    ) -> Result<Derivatives> {
         let has_overflowed = AtomicBool::new(false);
         let chunks = if is_rough { &self.sample } else { &self.chunks };
         let parts = map_chunks(chunks, &mut self.workers, |worker, chunk| {
@@ -63,7 +75,7 @@ impl<W: Worker> Threads<W> {
             worker.begin(beta, chunk.clone());
             for step in chunk.take_while(|_| !has_overflowed.load(Relaxed)) {
                 control.check()?;
-                self.scoring.add(step, beta, worker.moments(step), &mut scratch, &mut part);
+                self.scoring.add(step, beta, order, worker.moments(step), &mut scratch, &mut part);
                 if !part.value.is_finite() {
                     has_overflowed.store(true, Relaxed);
                 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use super::Labelling;
 use super::batch::ExposureBatch;
 use crate::data::history::{Dyad, RiskSet, Row};
-use crate::design::{BATCH, Input, Machine, Program, RowBlock, TapeColumns, Units, Values};
+use crate::design::{
+    BATCH, Design, Input, Machine, NO_CELL, Program, RawValues, RowBlock, TapeColumns, TapeValues,
+    Units,
+};
 use crate::math::simd::Isa;
-use crate::statistics::Statistics;
 use crate::support::control::Control;
 use crate::support::error::Result;
-
-const NO_CELL: u32 = u32::MAX;
 
 pub(super) struct BlockIntervals {
     /// Its steps among those of the whole statistics.
@@ -32,18 +32,18 @@ pub(super) struct BlockIntervals {
 
 impl BlockIntervals {
     /// One for each block of each sequence. `None` if values move although nothing on a tape changes.
-    pub fn all(statistics: &Statistics, labelling: &Arc<Labelling>) -> Result<Option<Vec<Self>>> {
+    pub fn all(design: &Design, labelling: &Arc<Labelling>) -> Result<Option<Vec<Self>>> {
         let mut walks = Vec::new();
-        for (own, first_step) in statistics.runs() {
-            let (Some(columns), Some(blocks)) = (own.columns(), own.blocks()?) else {
+        for (own, first_step) in design.runs() {
+            let (Some(columns), Some(blocks)) = (own.tape_columns(), own.blocks()?) else {
                 return Ok(None);
             };
-            let labelling = match statistics.pool() {
+            let labelling = match design.pool() {
                 None => labelling.clone(),
                 Some(_) => {
                     let units = Units::of(own)?;
                     let in_pool =
-                        |unit| labelling.units.with_id(statistics.id_in_pool(own, units.id(unit)));
+                        |unit| labelling.units.with_id(design.id_in_pool(own, units.id(unit)));
                     let labels =
                         (0..units.len()).map(|unit| labelling.labels[in_pool(unit)]).collect();
                     Arc::new(Labelling { units, labels })
@@ -117,10 +117,9 @@ impl BlockIntervals {
             return Ok(());
         }
         let (tape, actors, first) = (&self.block.tape, self.block.actors(), slab.start as u32);
-        let mut walker = IntervalCursor {
+        let mut cursor = IntervalCursor {
             walk: self,
-            actors: Values::new(&tape.actors),
-            cells: Values::new(&tape.cells),
+            values: TapeValues::new(tape),
             changed: [vec![first; actors], vec![first; actors], vec![first; tape.dyads.len()]],
             rows: Vec::with_capacity(BATCH),
             loaded: 0,
@@ -130,27 +129,25 @@ impl BlockIntervals {
         };
         for step in slab.start + 1..=slab.end {
             control.check()?;
-            walker.actors.seek(&tape.actors, step - 1);
-            walker.cells.seek(&tape.cells, step - 1);
+            cursor.values.seek(tape, step - 1);
             if step == slab.end {
                 for sender in 0..actors as u32 {
                     control.check()?;
-                    walker.end_actor(0, sender, step as u32);
+                    cursor.end_actor(0, sender, step as u32);
                 }
             } else {
-                walker.end_changed(step);
+                cursor.end_changed(step);
             }
-            walker.load();
+            cursor.load();
         }
-        walker.flush();
+        cursor.flush();
         Ok(())
     }
 }
 
 struct IntervalCursor<'a> {
     walk: &'a BlockIntervals,
-    actors: Values,
-    cells: Values,
+    values: TapeValues,
     /// The latest step at which each sender, receiver and cell changed. A row's interval began at the
     /// latest of its three, so nothing is kept by row.
     changed: [Vec<u32>; 3],
@@ -233,23 +230,7 @@ impl IntervalCursor<'_> {
 
     /// Reads the inputs of the new intervals, before they change.
     fn load(&mut self) {
-        let (rows, first, actors, cells) =
-            (&self.rows[self.loaded..], self.loaded, &self.actors, &self.cells);
-        self.machine.load(|input, register| {
-            let slots = register[first..].iter_mut().zip(rows);
-            match *input {
-                Input::Sender(leaf) => {
-                    slots.for_each(|(out, row)| *out = actors.get(row.0.sender as usize, leaf))
-                }
-                Input::Receiver(leaf) => {
-                    slots.for_each(|(out, row)| *out = actors.get(row.0.receiver as usize, leaf))
-                }
-                Input::Cell(leaf) => slots.for_each(|(out, &(_, cell))| {
-                    *out = if cell == NO_CELL { 0.0 } else { cells.get(cell as usize, leaf) }
-                }),
-                Input::Global(_) => unreachable!("a walk has no such input"),
-            }
-        });
+        self.values.load(&mut self.machine, self.loaded, self.rows[self.loaded..].iter().copied());
         self.loaded = self.rows.len();
     }
 

@@ -11,9 +11,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::design::{BATCH, RowCursor, Units};
+use crate::design::{BATCH, Design, Part, RowCursor, Units};
 use crate::math::packed;
-use crate::statistics::{Part, Statistics};
 use crate::support::control::{Control, cut_evenly};
 use crate::support::error::{Error, Result};
 use crate::support::limits;
@@ -68,7 +67,7 @@ impl StepWeights {
 }
 
 pub(crate) struct ExposureIntervals {
-    statistics: Statistics,
+    design: Design,
     labelling: Option<Arc<Labelling>>,
     /// None if each row of each step is a interval.
     walks: Option<Vec<BlockIntervals>>,
@@ -81,24 +80,24 @@ pub(crate) struct ExposureIntervals {
 
 impl ExposureIntervals {
     /// Each row of each step, without labels.
-    pub fn by_step(statistics: &Statistics, control: &Control) -> Result<Self> {
-        Self::new(statistics, None, true, control)
+    pub fn by_step(design: &Design, control: &Control) -> Result<Self> {
+        Self::new(design, None, true, control)
     }
 
     pub fn new(
-        statistics: &Statistics,
+        design: &Design,
         labelling: Option<Labelling>,
         is_by_step: bool,
         control: &Control,
     ) -> Result<Self> {
-        let can_walk = !is_by_step && statistics.part() != Part::Receiver;
+        let can_walk = !is_by_step && design.part() != Part::Receiver;
         let labelling = labelling.map(Arc::new);
         let walks =
-            labelling.as_ref().filter(|_| can_walk).map(|it| BlockIntervals::all(statistics, it));
+            labelling.as_ref().filter(|_| can_walk).map(|it| BlockIntervals::all(design, it));
         let walks = walks.transpose()?.flatten();
-        let waiting_times = StepWeights::new(statistics.observed().waiting_times.iter().copied());
+        let waiting_times = StepWeights::new(design.observed().waiting_times.iter().copied());
         let mut intervals = Self {
-            statistics: statistics.clone(),
+            design: design.clone(),
             labelling,
             walks,
             slabs: Vec::new(),
@@ -116,8 +115,7 @@ impl ExposureIntervals {
     }
 
     fn prepare(&mut self, control: &Control) -> Result<()> {
-        let rows =
-            (0..self.statistics.time_points()).map(|step| self.statistics.rows_at(step) as f64);
+        let rows = (0..self.design.steps()).map(|step| self.design.rows_at(step) as f64);
         let mut work = Vec::from_iter(rows);
         let later = |walk: &BlockIntervals| walk.steps.start + 1..walk.steps.end;
         self.walks.iter().flatten().for_each(|walk| work[later(walk)].fill(1.0));
@@ -139,7 +137,7 @@ impl ExposureIntervals {
         let slabs = (2.0 * pairs).clamp(1.0, MOST_SLABS);
         self.slabs = cut_evenly(&work, slabs as usize, 1);
         let unfilled = if self.is_by_step() { (BATCH * work.len()) as f64 } else { slabs * rows };
-        if (total + unfilled) * ExposureBatch::bytes_per_interval(self.statistics.names().len())
+        if (total + unfilled) * ExposureBatch::bytes_per_interval(self.design.names().len())
             <= KEPT_BYTES
         {
             let mut kept = Vec::new();
@@ -155,10 +153,10 @@ impl ExposureIntervals {
     }
 
     /// Spans that are all of step 0, which has weight 1.
-    pub fn of_batches(statistics: &Statistics, slabs: Vec<Vec<ExposureBatch>>) -> Self {
-        let (statistics, waiting_times) = (statistics.clone(), StepWeights::new([1.0]));
+    pub fn of_batches(design: &Design, slabs: Vec<Vec<ExposureBatch>>) -> Self {
+        let (design, waiting_times) = (design.clone(), StepWeights::new([1.0]));
         Self {
-            statistics,
+            design,
             labelling: None,
             walks: None,
             slabs: vec![0..1; slabs.len()],
@@ -246,19 +244,19 @@ impl ExposureIntervals {
         control: &Control,
         sink: &mut dyn FnMut(&ExposureBatch),
     ) -> Result<()> {
-        let count = self.statistics.names().len();
+        let count = self.design.names().len();
         let (mut cursor, mut batch, mut labels) =
-            (RowCursor::new(&self.statistics), ExposureBatch::new(count), Vec::new());
+            (RowCursor::new(&self.design), ExposureBatch::new(count), Vec::new());
         // All steps of such a design have the same rows.
-        let is_steady = self.statistics.columns().is_some()
-            && self.statistics.history().presence().is_none()
-            && matches!(self.statistics.part(), Part::Tie | Part::Sender);
+        let is_steady = self.design.tape_columns().is_some()
+            && self.design.history().presence().is_none()
+            && matches!(self.design.part(), Part::Tie | Part::Sender);
         for step in slab {
             control.check()?;
             if let Some(labelling) =
                 self.labelling.as_ref().filter(|_| !is_steady || labels.is_empty())
             {
-                let ids = self.statistics.row_ids(step)?.into_iter();
+                let ids = self.design.row_ids(step)?.into_iter();
                 labels = ids.map(|id| labelling.labels[labelling.units.with_id(id)]).collect();
             }
             let rows = cursor.rows(step);

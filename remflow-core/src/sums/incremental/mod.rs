@@ -1,7 +1,5 @@
 //! The incremental evaluator: running sums, updated with what each event changes.
 //!
-//! With A, B and C the factors of sender, receiver and cell, the total weight is
-//! (Σ A)(Σ B) − Σ_cells A B + Σ_cells A B C, and the other sums factor in the same way.
 //! A changed cell swaps its term; a changed actor visits its cells once.
 //!
 //! Adding and subtracting loses digits when a sum falls far below an earlier value. The sums are
@@ -21,8 +19,6 @@ use crate::design::RowBlock;
 use crate::math::simd::Isa;
 use changes::{ChangeSource, source};
 use sums::RunningSums;
-
-pub(crate) use sums::MOST_CANCELLATION;
 
 /// A guarded variance may be this many times smaller than the squares that went into it.
 const MOST_VARIANCE_CANCELLATION: f64 = 1e4;

@@ -9,9 +9,7 @@ use super::terms::{CellSums, CellTerm};
 use crate::data::history::Side;
 use crate::design::{BACKGROUND, Role, RowBlock};
 use crate::math::simd::Isa;
-
-/// The total weight may be this many times smaller than anything that went into it.
-pub(crate) const MOST_CANCELLATION: f64 = 1e3;
+use crate::sums::background::{add_pairs_less_cells, keeps_digits};
 
 /// Within this bound on the factors and on 1 / total, no product overflows, and what underflows
 /// does not matter.
@@ -86,11 +84,9 @@ impl RunningSums {
     pub fn read(&self, out: &mut Vec<f64>) -> bool {
         let [senders, receivers] = &self.sides;
         out.clone_from(&self.cells.truth);
-        for ((sum, cells), &(own, other)) in
-            out.iter_mut().zip(&self.cells.background).zip(&senders.factors)
-        {
-            *sum += senders.totals[own as usize] * receivers.totals[other as usize] - cells;
-        }
+        let totals = [senders, receivers].map(|side| side.totals.as_chunks::<1>().0);
+        let cells = self.cells.background.as_chunks().0;
+        add_pairs_less_cells(out.as_chunks_mut().0, totals, cells, &senders.factors);
         let mut peak = self.cells.peak;
         if self.block.has_background {
             peak = peak
@@ -101,6 +97,6 @@ impl RunningSums {
             self.classes.largest.max(senders.records.largest).max(receivers.records.largest);
         let is_in_range =
             largest < LARGEST_FACTOR && out[0] > LARGEST_FACTOR.recip() && out[0].is_finite();
-        is_in_range && peak <= MOST_CANCELLATION * out[0]
+        is_in_range && keeps_digits(out[0], peak)
     }
 }

@@ -9,10 +9,7 @@ use crate::data::history::{Dyad, Side};
 use crate::design::{Role, RowBlock};
 use crate::math::packed;
 use crate::math::simd::{Isa, LANES, with_simd};
-use crate::sums::background::factors;
-
-/// A difference that leaves less than this share of a sum has lost too many digits.
-const SMALLEST_REMAINDER: f64 = 1e-3;
+use crate::sums::background::{add_pairs_less_cells, factors, keeps_digits};
 
 pub(super) struct Background {
     actors: u32,
@@ -59,17 +56,7 @@ impl Background {
         ) {
             return false;
         }
-        for ((sum, &excess), &(own, other)) in sums.iter_mut().zip(excess).zip(&self.factors) {
-            *sum = lanes::add(
-                simd,
-                *sum,
-                lanes::sub(
-                    simd,
-                    lanes::mul(simd, of_senders[own as usize], of_receivers[other as usize]),
-                    excess,
-                ),
-            );
-        }
+        add_pairs_less_cells(sums, [of_senders, of_receivers], excess, &self.factors);
         rows.top = lanes::max(
             simd,
             rows.top,
@@ -89,23 +76,18 @@ impl Background {
         rows: &mut RowSums,
     ) {
         let [senders, receivers] = tables;
-        let (mut own, mut remainder) =
-            (view(&senders.totals).to_vec(), view(&receivers.totals).to_vec());
+        let (all, mut own) = (view(&receivers.totals), view(&senders.totals).to_vec());
+        let (mut taken, mut of_cells) = (all.to_vec(), Vec::new());
         for sender in 0..self.actors {
             let its_cells;
             (its_cells, cells) =
                 cells.split_at(cells.iter().take_while(|dyad| dyad.sender == sender).count());
-            remainder.copy_from_slice(view(&receivers.totals));
+            taken.fill(lanes::ZERO);
             for receiver in its_cells.iter().map(|dyad| dyad.receiver).chain([sender]) {
                 let (weight, features) = receivers.get(receiver);
-                lanes::add_outer(
-                    simd,
-                    &mut remainder,
-                    lanes::sub(simd, lanes::ZERO, weight),
-                    features,
-                );
+                lanes::add_outer(simd, &mut taken, weight, features);
             }
-            if !is_enough(remainder[0], view(&receivers.totals)[0], rows.idle) {
+            if !is_enough(lanes::sub(simd, all[0], taken[0]), all[0], rows.idle) {
                 for batch in self.background_of(sender, its_cells).chunks(OWNERS) {
                     rows.add_background(simd, batch, tables);
                 }
@@ -114,9 +96,11 @@ impl Background {
             let (weight, features) = senders.get(sender);
             own.fill(lanes::ZERO);
             lanes::add_outer(simd, &mut own, weight, features);
-            for (sum, &(first, second)) in view_mut(&mut rows.sums).iter_mut().zip(&self.factors) {
-                *sum = lanes::mul_add(simd, own[first as usize], remainder[second as usize], *sum);
+            of_cells.clear();
+            for &(first, second) in &self.factors {
+                of_cells.push(lanes::mul(simd, own[first as usize], taken[second as usize]));
             }
+            add_pairs_less_cells(view_mut(&mut rows.sums), [&own, all], &of_cells, &self.factors);
             let top = lanes::add(simd, senders.features.predictor(simd, features), receivers.top);
             rows.top = lanes::max(simd, rows.top, lanes::sub(simd, top, rows.shift));
         }
@@ -131,10 +115,7 @@ impl Background {
     }
 }
 
-/// False for a sum that has overflowed or underflowed, too.
 #[inline(always)]
 fn is_enough(left: Lanes, all: Lanes, idle: [bool; LANES]) -> bool {
-    (0..LANES).all(|lane| {
-        idle[lane] || (all[lane].is_finite() && left[lane] > SMALLEST_REMAINDER * all[lane])
-    })
+    (0..LANES).all(|lane| idle[lane] || keeps_digits(left[lane], all[lane]))
 }

@@ -12,8 +12,7 @@ use crate::data::history::{Dyad, Side};
 use crate::design::{DirtySet, RowBlock};
 use crate::math::packed;
 use crate::math::simd::{Buffer, with_simd};
-use crate::sums::background::factors;
-use crate::sums::incremental::MOST_CANCELLATION;
+use crate::sums::background::{add_pairs_less_cells, factors, keeps_digits};
 
 pub(super) struct NodeSums {
     /// [`packed`] sums of (1, all features) over all rows, as of the latest [`total`](Self::total).
@@ -175,12 +174,13 @@ impl NodeSums {
         self.totals.copy_from_slice(&self.sums[0]);
         if sweep.block.has_background {
             with_simd!(sweep.isa, |simd| {
-                let sums = view_mut(&mut self.totals).iter_mut().zip(view(&self.sums[1]));
-                for ((sum, &excess), &(own, other)) in sums.zip(&self.of_background) {
-                    let all =
-                        lanes::mul(simd, of_senders[own as usize], of_receivers[other as usize]);
-                    *sum = lanes::add(simd, *sum, lanes::sub(simd, all, excess));
-                }
+                let (totals, cells) = (view_mut(&mut self.totals), view(&self.sums[1]));
+                add_pairs_less_cells(
+                    totals,
+                    [of_senders, of_receivers],
+                    cells,
+                    &self.of_background,
+                );
                 for (table, other) in [(senders, of_receivers[0]), (receivers, of_senders[0])] {
                     let own = lanes::max(simd, table.peak, view(&table.totals)[0]);
                     peak = lanes::max(simd, peak, lanes::mul(simd, own, other));
@@ -189,7 +189,7 @@ impl NodeSums {
         }
         let bound = SAFE_EXPONENT.exp();
         let is_sound = |(total, peak): (&f64, f64)| {
-            (bound.recip()..bound).contains(total) && peak <= MOST_CANCELLATION * total
+            (bound.recip()..bound).contains(total) && keeps_digits(*total, peak)
         };
         view(&self.totals)[0].iter().zip(peak).all(is_sound)
     }

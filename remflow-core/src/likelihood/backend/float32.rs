@@ -5,40 +5,75 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Worker;
-use super::moments::Moments;
-use crate::design::RowCursor;
+use super::cpu::{Cpu, CpuWith};
+use super::threads::Threads;
+use super::{Backend, Engine, Plan, Task};
+use crate::design::{Design, RowCursor};
 use crate::math::packed;
 use crate::math::simd::{Buffer, Isa, SINGLE_WIDTH, SingleSums};
-use crate::statistics::Statistics;
-use crate::support::error::Result;
+use crate::sums::{Moments, Schedule, Worker};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
 use crate::support::limits;
 
 const TILE: usize = 512;
 
+/// A backend for the benchmarks alone, since float32 is too coarse for a fit.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Float32(Isa);
+
+impl Float32 {
+    /// On each instruction set that can run here, from the scalar one to the best.
+    pub fn on_each_instruction_set() -> Vec<Arc<dyn Backend>> {
+        Isa::all().into_iter().map(|isa| Arc::new(Self(isa)) as _).collect()
+    }
+}
+
+impl Backend for Float32 {
+    fn name(&self) -> &'static str {
+        Cpu.name()
+    }
+
+    fn plan(&self, task: &Task) -> Result<Plan> {
+        if !task.scoring.is_stored() {
+            refuse!("float32 applies to your own arrays and to sampled risk sets only");
+        }
+        CpuWith(self.0).plan(task)
+    }
+
+    fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
+        let (design, rows) =
+            (&task.scoring.design, Arc::new(SingleRows::new(&task.scoring.design)?));
+        Ok(Threads::engine(&task.scoring, Schedule::of(design, task.evaluator)?, || {
+            Single::new(&rows, self.0)
+        }))
+    }
+}
+
 /// A rounded copy of stored rows. Each tile has its columns in turn, padded to whole vectors, and
 /// then its weights if there are any.
 pub(crate) struct SingleRows {
-    statistics: Statistics,
+    design: Design,
     columns: usize,
     values: Buffer,
     starts: Vec<usize>,
 }
 
 impl SingleRows {
-    pub fn new(statistics: &Statistics) -> Result<Self> {
-        let (mut cursor, count) = (RowCursor::new(statistics), statistics.names().len());
+    pub fn new(design: &Design) -> Result<Self> {
+        let (mut cursor, count) = (RowCursor::new(design), design.names().len());
         let columns = count + usize::from(cursor.rows(0).likelihood_weights.is_some());
         let mut starts = vec![0];
-        for step in 0..statistics.time_points() {
-            let rows = (statistics.rows_at(step) as usize).next_multiple_of(SINGLE_WIDTH);
+        for step in 0..design.steps() {
+            let rows = (design.rows_at(step) as usize).next_multiple_of(SINGLE_WIDTH);
             starts.push(starts[step] + rows * columns);
         }
-        let length = starts[statistics.time_points()];
+        let length = starts[design.steps()];
         limits::check_memory("storing the rows in float32", 4.0 * length as f64)?;
         let mut values = Buffer::zeros(length / 2);
         let mut slots = bytemuck::cast_slice_mut::<f64, f32>(&mut values).iter_mut();
-        for step in 0..statistics.time_points() {
+        for step in 0..design.steps() {
             let rows = cursor.rows(step);
             for tile in tiles(rows.len) {
                 let padded = tile.start..tile.end.next_multiple_of(SINGLE_WIDTH);
@@ -49,7 +84,7 @@ impl SingleRows {
                 }
             }
         }
-        Ok(Self { statistics: statistics.clone(), columns, values, starts })
+        Ok(Self { design: design.clone(), columns, values, starts })
     }
 }
 
@@ -69,7 +104,7 @@ pub(crate) struct Single {
 
 impl Single {
     pub fn new(rows: &Arc<SingleRows>, isa: Isa) -> Self {
-        let count = rows.statistics.names().len();
+        let count = rows.design.names().len();
         Self {
             rows: rows.clone(),
             isa,
@@ -92,12 +127,12 @@ impl Worker for Single {
     }
 
     fn moments(&mut self, step: usize) -> &Moments {
-        let SingleRows { statistics, columns, values, starts } = &*self.rows;
+        let SingleRows { design, columns, values, starts } = &*self.rows;
         let values = &bytemuck::cast_slice::<f64, f32>(values)[starts[step]..];
-        let (origin, sums) = (statistics.observed().reference(step), &mut self.sums);
+        let (origin, sums) = (design.observed().reference(step), &mut self.sums);
         sums.sums.fill(0.0);
         sums.shift = 0.0;
-        for tile in tiles(statistics.rows_at(step) as usize) {
+        for tile in tiles(design.rows_at(step) as usize) {
             let length = tile.len().next_multiple_of(SINGLE_WIDTH) * columns;
             let values = &values[tile.start * columns..][..length];
             self.isa.add_single_tile(values, tile.len(), origin, &self.beta, sums);

@@ -1,0 +1,187 @@
+//! The [`Design`]: the rows, columns and events of a model, wherever their values come from.
+
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
+
+use super::block::RowBlock;
+use super::column_info::{ColumnInfo, ColumnKind};
+use super::observed::Observed;
+use super::rows::{Part, StoredRows};
+use super::sequences::Sequences;
+use super::tape_columns::TapeColumns;
+use crate::data::history::{History, Process};
+use crate::support::error::Result;
+
+/// All that a likelihood needs of a model, and that does not depend on the coefficients. Evaluators
+/// take this, and so know no formula and no effect. Cloning is cheap.
+#[derive(Debug, Clone)]
+pub struct Design(Arc<DesignContent>);
+
+#[derive(Debug)]
+struct DesignContent {
+    history: History,
+    part: Part,
+    columns: Vec<ColumnInfo>,
+    names: Vec<String>,
+    baselines: Vec<usize>,
+    source: RowSource,
+    observed: Observed,
+    /// Built by the first fit and shared by all later ones.
+    blocks: OnceLock<Option<Vec<Arc<RowBlock>>>>,
+}
+
+/// Where the values of the rows come from.
+#[derive(Debug)]
+pub(crate) enum RowSource {
+    Tape(TapeColumns),
+    Stored(StoredRows),
+    Sequences(Sequences),
+}
+
+impl Design {
+    pub(crate) fn new(
+        history: &History,
+        part: Part,
+        columns: Vec<ColumnInfo>,
+        source: RowSource,
+        observed: Observed,
+    ) -> Self {
+        let names = columns.iter().map(|it| it.name.clone()).collect();
+        let baselines = columns.iter().positions(|it| it.kind == ColumnKind::Baseline).collect();
+        let (history, blocks) = (history.clone(), OnceLock::new());
+        Self(Arc::new(DesignContent {
+            history,
+            part,
+            columns,
+            names,
+            baselines,
+            source,
+            observed,
+            blocks,
+        }))
+    }
+
+    pub(crate) fn of_tape(columns: Vec<ColumnInfo>, values: TapeColumns) -> Result<Self> {
+        let (sets, observed) = (values.risk_sets.clone(), Observed::of_design(&values)?);
+        Ok(Self::new(&sets.history, sets.kind.part(), columns, RowSource::Tape(values), observed))
+    }
+
+    /// Which likelihood it belongs to.
+    pub fn part(&self) -> Part {
+        self.0.part
+    }
+
+    /// Whether its likelihood uses only the order of the events. That of receivers always does.
+    pub fn is_ordinal(&self) -> bool {
+        self.part().is_ordinal(self.history())
+    }
+
+    /// The history that it describes.
+    pub fn history(&self) -> &History {
+        &self.0.history
+    }
+
+    /// The name of each column; no two are equal. Coefficients come in this order.
+    pub fn names(&self) -> &[String] {
+        &self.0.names
+    }
+
+    /// The number of steps: the selected time points, or for [`Part::Receiver`] their events.
+    pub fn steps(&self) -> usize {
+        self.0.observed.points.len()
+    }
+
+    /// The intercepts. A duration model has one for each process.
+    pub(crate) fn baselines(&self) -> &[usize] {
+        &self.0.baselines
+    }
+
+    /// The intercept that cancels when the rows of a risk set are compared. Of the two of a
+    /// duration model only the difference shows, and in ordinal time it has only that.
+    pub(crate) fn cancelling_baseline(&self) -> Option<usize> {
+        let is_difference = self.is_ordinal() && self.baselines().len() == 1;
+        self.baselines().first().copied().filter(|_| !is_difference)
+    }
+
+    /// The intercept that is 1 wherever statistic `k` has a value.
+    pub(crate) fn baseline_of(&self, k: usize) -> Option<usize> {
+        self.baselines()
+            .iter()
+            .copied()
+            .find(|&baseline| self.process_of(baseline) == self.process_of(k))
+    }
+
+    /// The description of each column.
+    pub fn columns(&self) -> &[ColumnInfo] {
+        &self.0.columns
+    }
+
+    /// The number of columns without an offset.
+    pub(crate) fn own_columns(&self) -> usize {
+        self.columns().iter().filter(|it| it.kind != ColumnKind::Offset).count()
+    }
+
+    pub(crate) fn process_of(&self, k: usize) -> Option<Process> {
+        self.columns()[k].process
+    }
+
+    pub(crate) fn source(&self) -> &RowSource {
+        &self.0.source
+    }
+
+    pub(crate) fn tape_columns(&self) -> Option<&TapeColumns> {
+        if let RowSource::Tape(columns) = self.source() { Some(columns) } else { None }
+    }
+
+    pub(crate) fn observed(&self) -> &Observed {
+        &self.0.observed
+    }
+
+    pub(crate) fn is_stored(&self) -> bool {
+        matches!(self.0.source, RowSource::Stored(_))
+    }
+
+    pub(crate) fn rows_at(&self, step: usize) -> u64 {
+        match &self.0.source {
+            RowSource::Tape(columns) => columns.risk_sets.row_count(step),
+            RowSource::Stored(stored) => stored.len(step) as u64,
+            RowSource::Sequences(pool) => {
+                let (own, step) = pool.at(step);
+                own.rows_at(step)
+            }
+        }
+    }
+
+    pub(crate) fn most_rows(&self) -> u64 {
+        (0..self.steps()).map(|step| self.rows_at(step)).max().unwrap_or(0)
+    }
+
+    /// The number of rows that those of a step stand for.
+    pub(crate) fn represented_rows(&self, step: usize) -> f64 {
+        self.weights(step).map_or(self.rows_at(step) as f64, |weights| weights.iter().sum())
+    }
+
+    /// The blocks of rows, unless only the dense evaluator applies.
+    pub(crate) fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
+        let Some(columns) = self.tape_columns() else { return Ok(None) };
+        // Two threads may both build it. Holding a lock across rayon's work could deadlock.
+        if self.0.blocks.get().is_none() {
+            let _ = self.0.blocks.set(RowBlock::all(columns)?);
+        }
+        Ok(self.0.blocks.get().and_then(Option::as_deref))
+    }
+
+    /// The memory that it takes, with its blocks if they are built.
+    pub fn bytes(&self) -> f64 {
+        let blocks = self.0.blocks.get().into_iter().flatten().flatten();
+        let source = match &self.0.source {
+            RowSource::Tape(columns) => {
+                columns.bytes() + blocks.map(|block| block.own_bytes()).sum::<f64>()
+            }
+            RowSource::Stored(stored) => stored.bytes(),
+            RowSource::Sequences(pool) => pool.members.iter().map(Self::bytes).sum(),
+        };
+        source + self.0.observed.bytes()
+    }
+}

@@ -1,0 +1,139 @@
+//! The *margins* of the score: its sums over the rows of each sender, dyad or other level.
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
+
+use super::scoring::Scoring;
+use crate::design::{Group, Units};
+use crate::math::derivatives::Derivatives;
+use crate::math::objective::Order;
+use crate::sums::{ExposureIntervals, Labelling, StepWeights, map_steps};
+use crate::support::control::Control;
+use crate::support::error::{Result, refuse};
+use crate::support::limits;
+
+/// Totals that differ by more than this are not summed over runs of steps, which would cost digits.
+const WIDE_TOTALS: f64 = 1e5;
+
+impl Scoring {
+    /// The score of the steps with each distinct label: labels by statistics.
+    pub(crate) fn margins_by_step(
+        &self,
+        beta: &[f64],
+        labels: &[usize],
+        control: &Control,
+    ) -> Result<Array2<f64>> {
+        let by_step = map_steps(&self.design, beta, control, |step, moments| {
+            let mut own = Derivatives::zeros(beta.len());
+            self.add(step, beta, Order::Score, moments, &mut Vec::new(), &mut own);
+            own.gradient
+        })?;
+        let distinct = Vec::from_iter(labels.iter().sorted_unstable().dedup());
+        let mut scores = Array2::zeros((distinct.len(), beta.len()));
+        for (label, score) in labels.iter().zip(&by_step) {
+            scores
+                .row_mut(distinct.partition_point(|&it| it < label))
+                .scaled_add(1.0, &aview1(score));
+        }
+        Ok(scores)
+    }
+
+    /// The score of each level of a group that is ever at risk, and with `outer` for each of them within each label of a step.
+    pub(crate) fn margins_by_level(
+        &self,
+        beta: &[f64],
+        group: &Group,
+        outer: Option<&[usize]>,
+        control: &Control,
+    ) -> Result<Array2<f64>> {
+        let (design, count) = (&self.design, beta.len());
+        let (observed, units) = (design.observed(), Units::of(design)?);
+        let (levels, _) = group.levels(&units);
+        let (of_events, inner) = (units.of_events(), levels.len());
+        let of_events =
+            Vec::from_iter(of_events.into_iter().map(|unit| levels.of_units[unit] as usize));
+        let origin = match design.is_ordinal() {
+            true => observed.values.sum_axis(Axis(0)) / observed.values.nrows() as f64,
+            false => Array1::from(self.centre().to_vec()),
+        };
+        // For each step: what a rate is multiplied by to give μ, and what x is measured from.
+        let by_step = map_steps(design, beta, control, |step, moments| {
+            let events = observed.rows(step).len() as f64;
+            let reference = &aview1(observed.reference(step)) - &origin;
+            match design.is_ordinal() {
+                true if events > 0.0 => {
+                    let log_total = reference.dot(&aview1(beta)) + moments.log_total;
+                    (events * (-log_total).exp(), reference + aview1(&moments.mean))
+                }
+                true => (0.0, Array1::zeros(count)),
+                false => (observed.waiting_times[step], Array1::zeros(count)),
+            }
+        })?;
+        let (low, high) = by_step
+            .iter()
+            .map(|it| it.0)
+            .filter(|&it| it > 0.0)
+            .minmax()
+            .into_option()
+            .unwrap_or((1.0, 1.0));
+        let is_by_step = design.is_ordinal() && high > WIDE_TOTALS * low;
+        let intervals = ExposureIntervals::new(
+            design,
+            Some(Labelling { units, labels: levels.of_units }),
+            is_by_step,
+            control,
+        )?;
+        let clusters = inner * outer.map_or(1, |_| design.history().actors().len());
+        limits::check_memory(
+            "the scores of the clusters",
+            8.0 * (intervals.tables() + 1.0) * (clusters * (count + 1)) as f64,
+        )?;
+        let first = |step: usize| outer.map_or(0, |labels| labels[step] * inner);
+        let clock = StepWeights::new(by_step.iter().map(|it| it.0));
+        let means = Vec::from_iter(
+            (0..count).map(|k| StepWeights::new(by_step.iter().map(|it| it.0 * it.1[k]))),
+        );
+        // The last column counts a cluster's intervals, since one that is never at risk is none.
+        let (origin_values, width) = (origin.to_vec(), count + 1);
+        let mut sums = intervals.sum(
+            || vec![0.0; clusters * width],
+            control,
+            |sums, batch| {
+                let mut rates = batch.predictors(&origin_values, beta, 0.0);
+                batch.exponentiate(&mut rates);
+                for (interval, level) in batch
+                    .labels()
+                    .enumerate()
+                    .filter(|&(interval, _)| batch.weights()[interval] > 0.0)
+                {
+                    let (steps, own) = (
+                        &batch.steps[interval],
+                        &mut sums[(first(batch.step()) + level) * width..],
+                    );
+                    for k in 0..count {
+                        own[k] -= rates[interval]
+                            * (clock.during(steps) * (batch.column(k)[interval] - origin[k])
+                                - means[k].during(steps));
+                    }
+                    own[count] += 1.0;
+                }
+            },
+        )?;
+        for (step, (_, mean)) in by_step.iter().enumerate() {
+            for (event, values) in observed.events(step).zip(observed.at(step)) {
+                let own = &mut sums[(first(step) + of_events[event]) * width..];
+                (0..count).for_each(|k| own[k] += values[k] - origin[k] - mean[k]);
+            }
+        }
+        if sums.iter().any(|sum| !sum.is_finite()) {
+            refuse!(
+                "the rates are beyond the range of a float; use a transform for counts, or cluster='time'"
+            );
+        }
+        let sums =
+            ArrayView2::from_shape((clusters, width), &sums).expect("each cluster has its sums");
+        let at_risk =
+            Vec::from_iter(sums.column(count).iter().positions(|&intervals| intervals > 0.0));
+        Ok(sums.slice(ndarray::s![.., ..count]).select(Axis(0), &at_risk))
+    }
+}

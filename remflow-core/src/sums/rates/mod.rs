@@ -1,0 +1,196 @@
+//! The rates of all rows at one time point, for ranks, prediction and simulation.
+
+mod logs;
+mod of_design;
+mod predictor;
+mod ranking;
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use crate::data::history::Dyad;
+use crate::design::{ABSENT, NOT_AT_RISK};
+use crate::math::simd::Isa;
+use crate::support::error::{Result, refuse};
+use logs::largest;
+use ranking::RowTotal;
+
+pub(crate) use logs::{log_sum, pick, pick_by_weight};
+pub(crate) use of_design::DesignRates;
+pub(crate) use predictor::Predictor;
+
+/// How many roundings a predictor is taken to have been through.
+const ROUNDINGS: f64 = 8.0;
+
+/// A row, by the position of its block among the [`Rates`]. Keys order as the risk set does.
+pub(crate) type RowKey = (usize, Dyad);
+
+/// Where an event stands among some rows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The log of its share of their total rate.
+    pub log_probability: f64,
+    /// 1 is best. Rows with the same rate, up to rounding, share the mean of their ranks.
+    pub rank: f64,
+    /// Its probability plus those of all likelier rows.
+    pub cumulative: f64,
+    /// How many rows there are.
+    pub rows: u64,
+}
+
+impl Standing {
+    /// From 0, the best, to 1; 0.5 for the only row.
+    pub fn relative_rank(&self) -> f64 {
+        if self.rows > 1 { (self.rank - 1.0) / (self.rows - 1) as f64 } else { 0.5 }
+    }
+}
+
+/// The predictors of some blocks at one time point, as the logs of rates.
+pub(crate) struct Rates<'a> {
+    pub blocks: &'a [Predictor],
+    /// The rows at risk and their total rate, which is divided by exp(`shift`).
+    all: RowTotal,
+    shift: f64,
+    /// Logs that differ by no more than this are equal.
+    tolerance: f64,
+    isa: Isa,
+}
+
+impl<'a> Rates<'a> {
+    /// Sums the rates.
+    pub fn new(blocks: &'a mut [Predictor]) -> Result<Self> {
+        // Sizes order as their bits do, with NaN above all.
+        let size = |logs: &Vec<f64>| {
+            let sizes =
+                logs.iter().map(|&it| if it <= NOT_AT_RISK { 0 } else { it.abs().to_bits() });
+            f64::from_bits(sizes.max().unwrap_or(0))
+        };
+        let scale: f64 =
+            blocks.iter().flat_map(|it| [&it.senders, &it.receivers, &it.listed]).map(size).sum();
+        if !scale.is_finite() {
+            refuse!("the rates are beyond the range of a float");
+        }
+        let floor = blocks.iter().map(|it| largest(&it.listed)).fold(ABSENT, f64::max);
+        let mut rates =
+            Self::weighed(blocks, floor, ROUNDINGS * f64::EPSILON * scale + f64::MIN_POSITIVE);
+        rates.all = rates.above(NOT_AT_RISK, None, None);
+        Ok(rates)
+    }
+
+    /// For `rows` rows whose total rate is known.
+    pub fn with_total(
+        blocks: &'a mut [Predictor],
+        log_total: f64,
+        rows: u64,
+        tolerance: f64,
+    ) -> Self {
+        let rates = Self::weighed(blocks, log_total, tolerance);
+        Self { all: RowTotal { rows: rows as f64, mass: (log_total - rates.shift).exp() }, ..rates }
+    }
+
+    /// The total rate is at least exp(`floor`).
+    fn weighed(blocks: &'a mut [Predictor], floor: f64, tolerance: f64) -> Self {
+        let isa = Isa::best();
+        blocks.iter_mut().for_each(|block| block.sort(floor, isa));
+        let shift = blocks.iter().map(Predictor::largest_pair).fold(floor, f64::max);
+        blocks.iter_mut().for_each(|block| block.weigh(shift, isa));
+        Self { blocks, all: RowTotal::default(), shift, tolerance, isa }
+    }
+
+    /// The number of rows at risk.
+    pub fn rows(&self) -> f64 {
+        self.all.rows
+    }
+
+    /// The log of the total rate, unless nothing is at risk.
+    pub fn log_total(&self) -> Option<f64> {
+        (self.all.rows > 0.0).then(|| self.shift + self.all.mass.ln())
+    }
+
+    /// The log of a row's rate, if it is at risk.
+    pub fn log_rate(&self, (block, dyad): RowKey) -> Option<f64> {
+        self.blocks[block].at(dyad)
+    }
+
+    fn above(&self, bound: f64, is_end: Option<bool>, kind: Option<u32>) -> RowTotal {
+        let blocks = self.blocks.iter().filter(|it| is_end.is_none_or(|is| is == it.is_end));
+        blocks.map(|block| block.above(bound, kind, self.isa)).sum()
+    }
+
+    /// Where a row with the rate exp(`log`) stands among all rows, or among those of one process
+    /// or type.
+    pub fn rank(&self, log: f64, is_end: Option<bool>, kind: Option<u32>) -> Standing {
+        let above = |bound: f64| self.above(bound, is_end, kind);
+        let all = if is_end.is_none() && kind.is_none() { self.all } else { above(NOT_AT_RISK) };
+        let [greater, as_great] =
+            [log + self.tolerance, (log - self.tolerance).next_down()].map(above);
+        Standing {
+            log_probability: log - self.shift - all.mass.ln(),
+            rank: (greater.rows + as_great.rows + 1.0) / 2.0,
+            cumulative: (((log - self.shift).exp() + greater.mass) / all.mass).min(1.0),
+            rows: all.rows as u64,
+        }
+    }
+
+    /// The first of the rows that have the highest rate, up to rounding.
+    pub fn likeliest(&self) -> Option<RowKey> {
+        let bound = self.blocks.iter().map(Predictor::top).fold(ABSENT, f64::max) - self.tolerance;
+        self.blocks.iter().enumerate().find_map(|(at, block)| Some((at, block.first_row(bound)?)))
+    }
+
+    /// The dyads with the highest rates and their logs. Equal ones come in the order of the risk set.
+    pub fn top_k(&self, count: usize) -> Vec<(RowKey, f64)> {
+        let mut best = BinaryHeap::<Candidate>::new();
+        for (index, block) in self.blocks.iter().enumerate() {
+            // Returns false if no row below this one can get in.
+            let mut offer = |(dyad, log): (Dyad, f64)| {
+                let is_full = best.len() == count;
+                if log <= NOT_AT_RISK || (is_full && best.peek().is_none_or(|worst| log < worst.0))
+                {
+                    return false;
+                }
+                if block.is_mirrored && dyad.sender > dyad.receiver {
+                    return true;
+                }
+                best.push(Candidate(log, (index, dyad)));
+                !is_full || best.pop().is_some_and(|dropped| dropped.1 != (index, dyad))
+            };
+            for row in block.merged(0..block.dyads.len()) {
+                offer(row);
+            }
+            for &sender in &block.ranking.senders {
+                block.background(sender, NOT_AT_RISK).all(&mut offer);
+            }
+        }
+        best.into_sorted_vec().into_iter().map(|Candidate(log, key)| (key, log)).collect()
+    }
+
+    /// A row in proportion to its rate, from two uniform numbers.
+    pub fn draw(&self, [first, second]: [f64; 2]) -> RowKey {
+        let mut logs = Vec::from_iter(self.blocks.iter().flat_map(Predictor::margins));
+        let (at, actors) =
+            (pick(&mut logs, first).expect("some row is at risk"), self.blocks[0].senders.len());
+        let (block, sender) = (at / actors, (at % actors) as u32);
+        self.blocks[block].row(sender, &mut logs);
+        (block, Dyad::new(sender, pick(&mut logs, second).expect("the sender has a row") as u32))
+    }
+}
+
+/// A row among the likeliest. The greatest is the first to be dropped.
+#[derive(PartialEq)]
+struct Candidate(f64, RowKey);
+
+impl Eq for Candidate {}
+
+impl Ord for Candidate {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.total_cmp(&self.0).then(self.1.cmp(&other.1))
+    }
+}
+
+impl PartialOrd for Candidate {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

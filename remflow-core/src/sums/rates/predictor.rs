@@ -1,0 +1,194 @@
+//! The value of every row of one block at one time point, without listing the background.
+
+use std::ops::Range;
+
+use super::logs::log_sum;
+use super::ranking::Ranking;
+use crate::data::history::Dyad;
+use crate::design::{ABSENT, NOT_AT_RISK, Part};
+use crate::sums::background::remainder;
+use crate::sums::moments::ROUNDING;
+
+/// A row of the background has the value of its sender plus that of its receiver. All other rows
+/// are listed. An actor or a listed row with a value near [`ABSENT`] is not at risk.
+#[derive(Default)]
+pub(crate) struct Predictor {
+    pub part: Part,
+    pub is_end: bool,
+    /// The type of its rows, unless `kinds` has one for each listed row.
+    pub kind: u32,
+    pub kinds: Vec<u32>,
+    pub has_background: bool,
+    /// Whether each undirected row appears in both orders, and so counts half.
+    pub is_mirrored: bool,
+    /// The senders whose rows count.
+    pub active: Range<u32>,
+    pub senders: Vec<f64>,
+    pub receivers: Vec<f64>,
+    /// The whole value of each listed row.
+    pub listed: Vec<f64>,
+    /// The sorted dyad of each listed row, if it is known. A dyad may be several rows.
+    pub dyads: Vec<Dyad>,
+    /// How many rows each listed row stands for, unless all stand for one.
+    pub weights: Vec<f64>,
+    pub(super) ranking: Ranking,
+}
+
+impl Predictor {
+    pub fn new(part: Part, is_end: bool, kind: u32) -> Self {
+        Self { part, is_end, kind, ..Self::default() }
+    }
+
+    pub(super) fn share(&self) -> f64 {
+        if self.is_mirrored { 0.5 } else { 1.0 }
+    }
+
+    /// The positions of a sender's listed rows.
+    pub(super) fn cells_of(&self, sender: u32) -> Range<usize> {
+        self.dyads.partition_point(|it| it.sender < sender)
+            ..self.dyads.partition_point(|it| it.sender <= sender)
+    }
+
+    /// Each active sender with the positions of its listed rows.
+    pub(super) fn by_sender(&self) -> impl Iterator<Item = (u32, Range<usize>)> {
+        self.active.clone().scan(0, |end, sender| {
+            let start = *end;
+            *end += self.dyads[start..].iter().take_while(|it| it.sender == sender).count();
+            Some((sender, start..*end))
+        })
+    }
+
+    /// The receivers that are not in a sender's background: itself, and those of its `cells`.
+    pub(super) fn taken(&self, sender: u32, cells: Range<usize>) -> impl Iterator<Item = usize> {
+        self.dyads[cells].iter().map(|it| it.receiver as usize).chain([sender as usize])
+    }
+
+    /// Each dyad among some listed rows, with the log of the summed rate of its rows.
+    pub(super) fn merged(&self, rows: Range<usize>) -> impl Iterator<Item = (Dyad, f64)> {
+        let runs = self.dyads[rows.clone()].chunk_by(|a, b| a == b);
+        runs.scan(rows.start, |at, run| {
+            let log = self.listed[std::mem::replace(at, *at + run.len())];
+            Some((run[0], if run.len() > 1 { log + (run.len() as f64).ln() } else { log }))
+        })
+    }
+
+    /// The value of one row, if it is at risk.
+    pub fn at(&self, dyad: Dyad) -> Option<f64> {
+        let value = match self.dyads.binary_search(&dyad) {
+            Ok(at) => self.listed[at],
+            Err(_) if self.has_background && dyad.sender != dyad.receiver => self.of_actors(dyad),
+            Err(_) => ABSENT,
+        };
+        (value > NOT_AT_RISK).then_some(value)
+    }
+
+    /// What a row has from its sender and its receiver.
+    #[inline]
+    pub fn of_actors(&self, dyad: Dyad) -> f64 {
+        self.senders[dyad.sender as usize] + self.receivers[dyad.receiver as usize]
+    }
+
+    /// For each receiver, the log of the rate from `sender`.
+    pub fn row(&self, sender: u32, out: &mut Vec<f64>) {
+        let own = if self.has_background { self.senders[sender as usize] } else { ABSENT };
+        out.clear();
+        out.extend(self.receivers.iter().map(|other| own + other));
+        out[sender as usize] = ABSENT;
+        self.merged(self.cells_of(sender)).for_each(|(it, log)| out[it.receiver as usize] = log);
+    }
+
+    /// For each actor, the log of the total rate of the rows that it sends.
+    pub fn margins(&self) -> Vec<f64> {
+        let (mut margins, mut logs) = (vec![ABSENT; self.senders.len()], Vec::new());
+        let mut weights = self.receivers.clone();
+        let (log_of_all, all) = (log_sum(&mut weights), weights.iter().sum::<f64>());
+        for (sender, cells) in self.by_sender() {
+            self.listed[cells.clone()].clone_into(&mut logs);
+            if self.has_background {
+                match remainder(all, self.taken(sender, cells).map(|it| weights[it]).sum()) {
+                    Some(left) => {
+                        logs.push(self.senders[sender as usize] + log_of_all + (left / all).ln())
+                    }
+                    None => self.row(sender, &mut logs),
+                }
+            }
+            margins[sender as usize] = log_sum(&mut logs) + self.share().ln();
+        }
+        margins
+    }
+
+    /// Turns the choices of an actor model into rates, by sharing out each sender's rate.
+    pub fn share_out(&mut self, of_senders: &Self) {
+        let shift = |(own, rate): (f64, f64)| if own > NOT_AT_RISK { rate - own } else { ABSENT };
+        let shifts =
+            Vec::from_iter(self.margins().into_iter().zip(of_senders.margins()).map(shift));
+        self.senders.iter_mut().zip(&shifts).for_each(|(log, shift)| *log += shift);
+        for (log, dyad) in self.listed.iter_mut().zip(&self.dyads) {
+            *log += shifts[dyad.sender as usize];
+        }
+    }
+
+    /// The number of rows at risk, and the unweighted mean and variance of their values: for each
+    /// active sender, or else once for all.
+    pub fn mean_and_variance(&self, by_sender: bool) -> Vec<[f64; 3]> {
+        // Values are taken around those of one row, so that a far mean costs no digits.
+        let at_risk = || self.receivers.iter().filter(|&&it| it > NOT_AT_RISK);
+        let anchor = at_risk().next().map_or(0.0, |&it| it);
+        let mut all = PowerSums::default();
+        at_risk().for_each(|value| all.add(1.0, value - anchor));
+        let (mut found, mut sums, mut origin) = (Vec::new(), PowerSums::default(), None);
+        for (sender, cells) in self.by_sender() {
+            let own = self.senders[sender as usize];
+            if self.has_background && own > NOT_AT_RISK {
+                let own = (own + anchor) - *origin.get_or_insert(own + anchor);
+                sums.add_shifted(&all, own);
+                let taken = self.taken(sender, cells.clone()).map(|it| self.receivers[it]);
+                taken
+                    .filter(|&it| it > NOT_AT_RISK)
+                    .for_each(|it| sums.add(-1.0, own + (it - anchor)));
+            }
+            for &value in self.listed[cells].iter().filter(|&&it| it > NOT_AT_RISK) {
+                sums.add(1.0, value - *origin.get_or_insert(value));
+            }
+            if by_sender || sender + 1 == self.active.end {
+                let PowerSums { rows, values, squares, size } = std::mem::take(&mut sums);
+                let (mean, origin) = (values / rows, origin.take().unwrap_or(0.0));
+                let variance =
+                    Some(squares / rows - mean * mean).filter(|&it| it > ROUNDING * size / rows);
+                found.push([
+                    rows * self.share(),
+                    if rows > 0.0 { origin + mean } else { 0.0 },
+                    variance.unwrap_or(0.0),
+                ]);
+            }
+        }
+        found
+    }
+}
+
+/// The number of some rows, and the sums of their values and squares.
+#[derive(Default)]
+struct PowerSums {
+    rows: f64,
+    values: f64,
+    squares: f64,
+    /// The sum of the sizes of the terms of `squares`.
+    size: f64,
+}
+
+impl PowerSums {
+    fn add(&mut self, rows: f64, value: f64) {
+        self.rows += rows;
+        self.values += rows * value;
+        self.squares += rows * value * value;
+        self.size += rows.abs() * value * value;
+    }
+
+    /// Adds the rows of `other`, each with `shift` added to its value.
+    fn add_shifted(&mut self, other: &Self, shift: f64) {
+        self.add(other.rows, shift);
+        self.values += other.values;
+        self.squares += 2.0 * shift * other.values + other.squares;
+        self.size += other.squares;
+    }
+}
