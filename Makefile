@@ -83,12 +83,14 @@ endif
 lint: lint-rust lint-python
 
 lint-rust:
+	$(PYTHON) tools/check_layers.py
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
 lint-python: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest remflow._native
 	$(BIN)/python tools/generate.py --check

@@ -16,7 +16,7 @@ from reporting import parser_with_output, positive, report, run
 from workloads import Floats, dense_pass, dense_problem, uniform_events
 
 import remflow
-from remflow._likelihood import SingleLikelihood
+from remflow.estimate._likelihood import SingleLikelihood
 
 # Passes and plain reads take turns in runs of this length, so both meet the same noise.
 TURN = 5

@@ -76,7 +76,7 @@ pub mod support;
 pub use ndarray;
 
 pub use analysis::diagnose;
-pub use data::history::{Events, History, HistoryOptions, Model};
+pub use data::{Events, History, HistoryOptions, Model};
 pub use effects::EFFECTS;
 pub use estimate::{Fit, FitOptions, fit};
 pub use formula::Memory;
@@ -85,5 +85,5 @@ pub use likelihood::LikelihoodOptions;
 pub use likelihood::backend::select_backend;
 pub use saving::Saved;
 pub use statistics::{Statistics, StatisticsOptions};
-pub use support::control::Control;
-pub use support::error::{Error, Result, Warning};
+pub use support::Control;
+pub use support::{Error, Result, Warning};

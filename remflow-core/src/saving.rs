@@ -7,13 +7,11 @@
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::data::history::{Events, History, HistoryOptions};
+use crate::data::{Events, History, HistoryOptions};
 use crate::design::Part;
 use crate::estimate::Fit;
 use crate::statistics::{Arrays, Provenance, Statistics};
-use crate::support::control::Control;
-use crate::support::error::{Error, Result, quoted, refuse};
-use crate::support::floats;
+use crate::support::{Control, Error, Result, floats, quoted, refuse};
 
 /// Version 1 is REMFlow's, which the Python package reads.
 const VERSION: u64 = 3;

@@ -1,6 +1,6 @@
 //! The public Rust interface, against closed forms on tiny histories.
 
-use remflow_core::data::covariates::{Covariates, Table};
+use remflow_core::data::{Covariates, Table};
 use remflow_core::likelihood::log_likelihood;
 use remflow_core::math::newton::Stop;
 use remflow_core::ndarray::array;
@@ -141,7 +141,7 @@ fn polars_frames_in_and_out() -> std::result::Result<(), Box<dyn std::error::Err
     let dates = frame.column("time")?.cast(&DataType::Date)?;
     frame.with_column(dates)?;
     let (mut options, control) = (HistoryOptions::default(), Control::default());
-    options.time_unit = remflow_core::data::history::TimeUnit::Days;
+    options.time_unit = remflow_core::data::TimeUnit::Days;
     let history = History::new(&Events::from_polars(&frame)?, &options, &control)?;
     assert_eq!(history.actors(), ["7", "8"]);
 

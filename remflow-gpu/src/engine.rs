@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use remflow_core::likelihood::backend::{Engine, Task, Usage, Wanted};
-use remflow_core::math::derivatives::Derivatives;
+use remflow_core::math::Derivatives;
 use remflow_core::{Control, Result};
 
 use crate::dense::DenseKernel;

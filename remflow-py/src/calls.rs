@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
-use remflow_core::support::error::WarningKind;
+use remflow_core::support::WarningKind;
 use remflow_core::{Control, Error, Warning};
 
 pyo3::import_exception!(remflow.errors, InputError);

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use numpy::datetime::{Datetime, units::Nanoseconds};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use remflow_core::data::covariates::{Covariates, Table, Variable};
-use remflow_core::data::history::{Labels, Source, Times};
+use remflow_core::data::{Covariates, Labels, Source, Table, Times, Variable};
 
 use crate::calls::{InputError, OrRaise};
 

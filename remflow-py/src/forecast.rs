@@ -3,7 +3,7 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::data::history::Row;
+use remflow_core::data::Row;
 use remflow_core::forecast::{Accuracy, Forecast, Holdout, Prediction, Simulation};
 use remflow_core::{Fit, Statistics};
 

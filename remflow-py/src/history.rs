@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::data::history::{
+use remflow_core::data::{
     Ends, Epoch, Event, ManualRiskSet, Pauses, Presence, Resolution, Row, Stays, Time,
 };
 use remflow_core::{Events, History, HistoryOptions};

@@ -3,7 +3,7 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::math::chi_squared::Test;
+use remflow_core::math::Test;
 
 use crate::calls::{OrRaise, QUIET, interruptible};
 use crate::fit::PyFit;

@@ -3,12 +3,12 @@
 use numpy::datetime::{Datetime, units::Nanoseconds};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use remflow_core::data::history::Times;
+use remflow_core::data::Times;
 use remflow_core::data::input::{self, Roles, Texts};
 
 use crate::calls::{OrRaise, from_json, interruptible_borrowing};
 
-pyo3::import_exception!(remflow._input.messages, Unreadable);
+pyo3::import_exception!(remflow._io.messages, Unreadable);
 
 type Integers<'py> = Bound<'py, PyArray1<i64>>;
 

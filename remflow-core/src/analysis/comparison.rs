@@ -4,8 +4,7 @@ use itertools::Itertools;
 
 use crate::estimate::{Details, Fit, RandomEffect};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, listed, refuse};
+use crate::support::{Control, Result, listed, refuse};
 
 /// In what two fits differ, unless their likelihoods are of the same data in the same way. Only
 /// then do their criteria compare. Each is given as the parts of its model.

@@ -11,9 +11,7 @@ use super::inference::events_of_run;
 use crate::math::{linalg, packed};
 use crate::statistics::Statistics;
 use crate::sums::fold_steps;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, refuse};
 
 const BINS: usize = 100;
 

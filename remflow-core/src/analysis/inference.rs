@@ -4,12 +4,10 @@ use ndarray::{Array1, Array2, Axis, aview1, s};
 
 use super::comparison::{check_nested, likelihood_difference};
 use crate::estimate::{Details, Fit};
-use crate::math::chi_squared::Test;
-use crate::math::{linalg, packed};
+use crate::math::{Test, linalg, packed};
 use crate::statistics::Statistics;
 use crate::sums::fold_steps;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse, unknown};
+use crate::support::{Control, Result, refuse, unknown};
 
 impl Fit {
     fn check_testable(&self, test: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::history::{History, Labels, Membership, Source, Times};
-use crate::support::error::{Result, listed, quoted, refuse, unknown};
+use crate::support::{Result, listed, quoted, refuse, unknown};
 
 /// One column of a table.
 #[derive(Debug, Clone, Serialize, Deserialize)]

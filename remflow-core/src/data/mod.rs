@@ -1,6 +1,14 @@
 //! The user's events and attributes, checked and sorted. They may use `support` and `math`.
-pub mod covariates;
-pub mod history;
+mod covariates;
+mod history;
 pub mod input;
 #[cfg(feature = "polars")]
 mod polars;
+
+pub use covariates::{Covariates, Table, Variable};
+pub use history::{
+    Audit, Convention, Dyad, Ends, Epoch, Event, Events, History, HistoryOptions, Labels,
+    ManualRiskSet, Model, Origin, Pauses, Presence, Process, Resolution, RiskSet, RiskSetKind, Row,
+    Source, Stays, Time, TimeUnit, Times,
+};
+pub(crate) use history::{Moment, PastEvents, Rounding, Side, When, gathered, lookalikes};

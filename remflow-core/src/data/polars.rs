@@ -3,7 +3,7 @@
 use polars::prelude::{Column, DataFrame, DataType, PolarsError, TimeUnit};
 
 use super::history::{Events, Labels, Times};
-use crate::support::error::{Error, Result, quoted, refuse};
+use crate::support::{Error, Result, quoted, refuse};
 
 fn unreadable(error: PolarsError) -> Error {
     Error::Input(format!("cannot read the data frame: {error}"))

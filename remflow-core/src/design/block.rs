@@ -13,9 +13,8 @@ use super::split::Split;
 use super::tape::Tape;
 use super::tape_columns::TapeColumns;
 use super::workload::{Sensitivity, Workload};
-use crate::data::history::{Dyad, Side};
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::data::{Dyad, Side};
+use crate::support::{Result, limits};
 
 /// Above this share of live cells, subtracting them from a background costs more than it saves.
 const CROWDED: f64 = 0.6;

@@ -6,8 +6,8 @@ use super::block::{Role, RowBlock};
 use super::dirty_set::DirtySet;
 use super::feature_cursor::FeatureCursor;
 use super::program::BATCH;
-use crate::data::history::Side;
-use crate::math::simd::Isa;
+use crate::data::Side;
+use crate::math::Isa;
 
 pub(crate) struct ChangedFeatures {
     cursor: FeatureCursor,

@@ -13,8 +13,8 @@ use rustc_hash::FxHasher;
 
 use super::block::{Role, RowBlock};
 use super::changed_features::ChangedFeatures;
-use crate::math::simd::Isa;
-use crate::support::control::cut_evenly;
+use crate::math::Isa;
+use crate::support::cut_evenly;
 
 /// The class of a cell that is background.
 pub(crate) const BACKGROUND: u32 = u32::MAX;

@@ -1,6 +1,6 @@
 //! What a column is, whatever it is called. Nothing reads the meaning of a column from its name.
 
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::formula::{Family, Memory, Scaling, Transform, Value};
 
 /// The description of one column.

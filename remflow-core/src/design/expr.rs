@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Sub};
 use std::sync::Arc;
 
 use super::track::{CellTrack, Track};
-use crate::data::history::Side;
+use crate::data::Side;
 
 /// The value of a statistic on the row (i, j) at a time point. Cloning shares it.
 #[derive(Debug, Clone)]

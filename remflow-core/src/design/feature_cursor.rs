@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::block::{Role, RowBlock};
 use super::program::Machine;
 use super::raw_values::{NO_CELL, RawValues, TapeValues};
-use crate::data::history::Dyad;
-use crate::math::simd::Isa;
+use crate::data::Dyad;
+use crate::math::Isa;
 
 pub(crate) struct FeatureCursor {
     pub block: Arc<RowBlock>,

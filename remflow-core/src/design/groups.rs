@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::model::Design;
 use super::rows::Part;
 use super::units::Units;
-use crate::data::history::{Dyad, History, Row};
-use crate::support::error::{Error, Result, quoted, refuse, unknown};
+use crate::data::{Dyad, History, Row};
+use crate::support::{Error, Result, quoted, refuse, unknown};
 
 /// Something that a row has one of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

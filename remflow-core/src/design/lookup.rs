@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 
 /// One thread's view of the past.
 pub(crate) trait Lookup: Send {

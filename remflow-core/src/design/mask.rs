@@ -6,9 +6,8 @@ use itertools::Itertools;
 use super::expr::{Expr, PerActor, Unary};
 use super::rows::RiskSets;
 use super::track::{ActorKeys, Recorder};
-use crate::data::history::{Process, Side};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::data::{Process, Side};
+use crate::support::{Control, Result};
 
 /// The log of the weight of a row that is not at risk. Unlike −∞, 0 times its square is 0.
 pub(crate) const ABSENT: f64 = -1e100;

@@ -10,8 +10,8 @@ use super::observed::Observed;
 use super::rows::{Part, StoredRows};
 use super::sequences::Sequences;
 use super::tape_columns::TapeColumns;
-use crate::data::history::{History, Process};
-use crate::support::error::Result;
+use crate::data::{History, Process};
+use crate::support::Result;
 
 /// All that a likelihood needs of a model, and that does not depend on the coefficients. Evaluators
 /// take this, and so know no formula and no effect. Cloning is cheap.

@@ -6,8 +6,7 @@ use ndarray::{Array2, Axis, concatenate};
 
 use super::rows::{RiskSets, StoredRows};
 use super::tape_columns::TapeColumns;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Result, limits, refuse};
 
 #[derive(Debug)]
 pub(crate) struct Observed {

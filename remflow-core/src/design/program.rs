@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::expr::{Binary, Expr, Node, Unary};
 use super::track::{CellTrack, Track};
-use crate::math::simd::{Buffer, Isa, WIDTH, padded};
+use crate::math::{Buffer, Isa, WIDTH, padded};
 
 /// The values in a batch: enough to hide the cost of dispatch, few enough to stay in cache.
 pub(crate) const BATCH: usize = 256;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::program::{Input, Machine};
 use super::tape::{Changes, Tape};
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 
 /// Stands for a dyad that has no cell, and so only zeros.
 pub(crate) const NO_CELL: u32 = u32::MAX;

@@ -6,8 +6,8 @@ use super::lookup::Lookup;
 use super::program::{BATCH, Input, Machine, Program};
 use super::raw_values::{NO_CELL, RawValues, TapeValues};
 use super::tape::Tape;
-use crate::data::history::Row;
-use crate::math::simd::Isa;
+use crate::data::Row;
+use crate::math::Isa;
 
 /// A row at a step.
 pub(crate) type Query = (usize, Row);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::model::{Design, RowSource};
-use crate::data::history::Row;
+use crate::data::Row;
 
 #[derive(Debug)]
 pub(crate) struct Sequences {

@@ -5,8 +5,7 @@ use itertools::Itertools;
 use super::model::{Design, RowSource};
 use super::rows::Part;
 use super::tape_columns::TapeColumns;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Result, limits, refuse};
 
 /// What is known about one selected time point without computing its matrix.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,7 +49,7 @@ impl Design {
     /// What each row of a step is, counted from 0.
     ///
     /// A dyad is its position in the risk set, and a sender or a receiver its id. In a duration
-    /// model an end is the size of the risk set plus its id in [`History::end_riskset`](crate::data::history::History::end_riskset).
+    /// model an end is the size of the risk set plus its id in [`History::end_riskset`](crate::data::History::end_riskset).
     pub fn row_ids(&self, step: usize) -> Result<Vec<u64>> {
         let rows = self.step(step)?.rows;
         limits::check_memory("the rows of one time point", 8.0 * rows as f64)?;

@@ -9,10 +9,8 @@ use rayon::slice::ParallelSliceMut;
 
 use super::motion::Motion;
 use super::quadrature::{Panel, Quadrature, Smoothness};
-use crate::data::history::History;
-use crate::support::control::Control;
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::data::History;
+use crate::support::{Control, Result, limits};
 
 /// What a step takes here and in all that is built on it, at the least.
 const BYTES_PER_STEP: f64 = 200.0;

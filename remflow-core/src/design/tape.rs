@@ -7,9 +7,8 @@ use rayon::prelude::*;
 use super::lookup::LookupSource;
 use super::program::Leaves;
 use super::track::Track;
-use crate::data::history::Dyad;
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::data::Dyad;
+use crate::support::{Result, limits};
 
 /// A new raw value for one leaf of an actor or of a cell.
 #[derive(Debug, Clone, Copy)]

@@ -10,7 +10,7 @@ use super::program::{Leaves, Program};
 use super::reader::{Query, Reader};
 use super::rows::RiskSets;
 use super::tape::Tape;
-use crate::support::error::Result;
+use crate::support::Result;
 
 #[derive(Debug)]
 pub(crate) struct TapeColumns {

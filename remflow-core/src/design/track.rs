@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Node, PerActor};
 use super::lookup::LookupSource;
-use crate::data::history::{Dyad, History, Model, Side};
+use crate::data::{Dyad, History, Model, Side};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Default)]

@@ -5,9 +5,8 @@ use itertools::Itertools;
 use super::groups::RowIdentity;
 use super::model::Design;
 use super::rows::Part;
-use crate::data::history::{Dyad, History};
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::data::{Dyad, History};
+use crate::support::{Result, limits, refuse};
 
 /// What sorting the units into levels takes for each.
 const BYTES_PER_UNIT: f64 = 48.0;

@@ -4,11 +4,10 @@ use itertools::Itertools;
 
 use super::context::Context;
 use super::memory::TimePointUpdate;
-use crate::data::covariates::{Covariates, Table, Variable};
-use crate::data::history::{History, Labels, Side, Source, lookalikes};
+use crate::data::{Covariates, History, Labels, Side, Source, Table, Variable, lookalikes};
 use crate::design::PerActor;
 use crate::formula::Value;
-use crate::support::error::{Result, counted, listed, quoted, refuse};
+use crate::support::{Result, counted, listed, quoted, refuse};
 
 /// From this time on, the owner has this value.
 #[derive(Debug, Clone, Copy)]

@@ -4,10 +4,10 @@ use std::str::FromStr;
 
 use super::library::find;
 use super::{Effect, ParameterKind};
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::design::{ColumnFactor, Unary};
 use crate::formula::{Family, Memory, Scaling, Term, Transform, TypeSplit, Value};
-use crate::support::error::{Error, Result, Warning, WarningKind, refuse, unknown};
+use crate::support::{Error, Result, Warning, WarningKind, refuse, unknown};
 
 impl Transform {
     pub(crate) fn operation(self) -> Unary {

@@ -8,15 +8,12 @@ use super::Built;
 use super::call::Call;
 use super::memory::{CountState, Counts, DyadChange, Past, Tally, TimePointUpdate, Weight};
 use super::notes::{EventFilter, LiveEffect, Notes};
-use crate::data::covariates::Covariates;
-use crate::data::history::{History, Model, Process, Side};
+use crate::data::{Covariates, History, Model, Process, Side};
 use crate::design::{
     ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
 };
 use crate::formula::{Family, Memory, Scaling, Transform};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, Warning, limits, refuse};
 
 /// Standardising cancels a common factor, so one that would underflow is raised to this. At
 /// this size `log1p` is still linear.

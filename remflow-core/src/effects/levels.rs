@@ -4,10 +4,9 @@ use itertools::Itertools;
 
 use super::context::Context;
 use super::{Built, Parameter, ParameterKind};
-use crate::data::covariates::{Table, Variable};
+use crate::data::{Table, Variable};
 use crate::design::Expr;
-use crate::support::error::{Result, quoted, refuse};
-use crate::support::limits;
+use crate::support::{Result, limits, quoted, refuse};
 
 pub(super) const CATEGORICAL: Parameter =
     Parameter::named("categorical", ParameterKind::Flag(false));

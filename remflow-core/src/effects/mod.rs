@@ -16,7 +16,7 @@ mod on_demand;
 
 use crate::design::Expr;
 use crate::formula::Family;
-use crate::support::error::Result;
+use crate::support::Result;
 
 pub(crate) use call::Call;
 pub(crate) use context::{Context, Setup};

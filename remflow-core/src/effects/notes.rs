@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::memory::{Past, TimePointUpdate};
-use crate::data::history::{Dyad, Process};
+use crate::data::{Dyad, Process};
 use crate::design::{Expr, Keys, Leaf, Motion, Recorder, RiskSets};
-use crate::support::error::Warning;
+use crate::support::Warning;
 
 /// Which records of a duration history an effect sees: their process, and whether they count the
 /// active events. Other histories have just their events.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::context::Context;
 use super::memory::{Past, Tally, TimePointUpdate, Weight};
-use crate::data::history::{Dyad, Side, When};
+use crate::data::{Dyad, Side, When};
 use crate::design::{DyadKeys, Expr, Lookup, LookupSource, Node, Recorder, RiskSets};
 use crate::formula::Scaling;
 

@@ -5,7 +5,7 @@
 
 use ndarray::{Array1, Array2, ArrayViewMut1};
 
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::design::Part;
 use crate::statistics::Statistics;
 
@@ -46,8 +46,8 @@ impl Centring {
     pub fn apply(
         &self,
         statistics: &Statistics,
-        control: &crate::support::control::Control,
-    ) -> crate::support::error::Result<(Statistics, Vec<f64>)> {
+        control: &crate::support::Control,
+    ) -> crate::support::Result<(Statistics, Vec<f64>)> {
         let centre = self.centre.to_vec();
         if statistics.part() != Part::Duration || centre.iter().all(|&value| value == 0.0) {
             return Ok((statistics.clone(), centre));

@@ -9,8 +9,7 @@ use super::penalised::{Path, Shrunk};
 use super::random::RandomEffect;
 use super::summary::Fit;
 use crate::statistics::{Shift, Statistics, are_alike};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::support::{Control, Result, refuse};
 
 /// The results that are particular to an [`Estimator`](super::Estimator).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

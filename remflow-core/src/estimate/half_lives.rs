@@ -10,12 +10,10 @@ use super::FitOptions;
 use super::problem::Problem;
 use super::summary::Fit;
 use crate::likelihood::{FIT_PASSES, LogLikelihood, log_likelihood};
-use crate::math::linalg;
-use crate::math::line_search::{Backtracking, VALUE_ROUNDING};
 use crate::math::newton::{Maximum, Stop};
+use crate::math::{Backtracking, VALUE_ROUNDING, linalg};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Error, Result, Warning, quoted};
+use crate::support::{Control, Error, Result, Warning, quoted};
 
 /// In log h: the spacing of the grid, the step of a difference, and the longest Newton step.
 const SPACING: f64 = 1.6;

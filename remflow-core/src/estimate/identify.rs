@@ -3,8 +3,7 @@
 use ndarray::Axis;
 
 use super::centring::Centring;
-use crate::math::derivatives::Derivatives;
-use crate::math::linalg;
+use crate::math::{Derivatives, linalg};
 use crate::statistics::Statistics;
 
 /// Values whose spread is below this share of their size differ only by rounding.

@@ -23,12 +23,11 @@ mod windows;
 
 use serde::Deserialize;
 
-use crate::data::history::{Process, RiskSetKind};
+use crate::data::{Process, RiskSetKind};
 use crate::design::ColumnInfo;
 use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, listed, refuse};
+use crate::support::{Control, Result, Warning, listed, refuse};
 use problem::Problem;
 
 pub use attribute::{AttributeFit, AttributeKind, fit_attribute};

@@ -3,12 +3,9 @@
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut1, Axis, s};
 
 use super::identify;
-use crate::math::derivatives::Derivatives;
 use crate::math::newton::{self, Maximum};
-use crate::math::objective::Objective;
-use crate::math::packed;
-use crate::support::control::Control;
-use crate::support::error::{Error, Result};
+use crate::math::{Derivatives, Objective, packed};
+use crate::support::{Control, Error, Result};
 
 /// Turns logs of weights into shares, and returns the log of their total.
 pub(super) fn normalise(mut logs: ArrayViewMut1<f64>) -> f64 {

@@ -1,7 +1,6 @@
 //! The model with the baselines alone, against which a whole model is tested.
 
-use crate::math::derivatives::Derivatives;
-use crate::math::packed;
+use crate::math::{Derivatives, packed};
 use crate::statistics::Statistics;
 
 /// Its parameters, unless it is no special case of the model: in exact time every rate needs a baseline.

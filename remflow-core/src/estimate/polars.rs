@@ -4,7 +4,7 @@ use polars::prelude::DataFrame;
 
 use super::summary::Fit;
 use super::table::Coefficient;
-use crate::support::error::{Error, Result};
+use crate::support::{Error, Result};
 
 impl Fit {
     /// [`Fit::table`] as a data frame.

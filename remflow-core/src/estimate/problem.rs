@@ -6,17 +6,14 @@ use super::centring::Centring;
 use super::identify::{self, Identification};
 use super::summary::Fit;
 use super::{FitOptions, null_model};
-use crate::data::history::Convention;
+use crate::data::Convention;
 use crate::design::Part;
 use crate::likelihood::backend::Task;
 use crate::likelihood::{Likelihood, LogLikelihood, Rough, Running, task};
-use crate::math::derivatives::Derivatives;
-use crate::math::linalg;
 use crate::math::newton::{self, Maximum};
-use crate::math::objective::Objective;
+use crate::math::{Derivatives, Objective, linalg};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Error, Result, Warning, listed, refuse};
+use crate::support::{Control, Error, Result, Warning, listed, refuse};
 
 pub(super) struct Problem<'a> {
     pub options: &'a FitOptions,

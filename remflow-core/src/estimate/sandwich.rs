@@ -5,12 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::problem::Problem;
 use super::summary::Fit;
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::design::{Part, RiskSets};
 use crate::math::linalg;
 use crate::statistics::Statistics;
-use crate::support::error::{Result, Warning, counted, refuse};
-use crate::support::option_enum::option_enum;
+use crate::support::{Result, Warning, counted, option_enum, refuse};
 
 /// With fewer clusters, the sandwich tends to be too small.
 const FEW: usize = 30;

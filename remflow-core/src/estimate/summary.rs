@@ -8,9 +8,9 @@ use super::half_lives::HalfLife;
 use super::sandwich::Clusters;
 use crate::likelihood::Ties;
 use crate::likelihood::backend::Plan;
-use crate::math::chi_squared::Test;
+use crate::math::Test;
 use crate::math::newton::Stop;
-use crate::support::error::Warning;
+use crate::support::Warning;
 
 /// A fitted model. It prints as a table. What has no meaning for its estimator is NaN.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use super::details::Details;
 use super::summary::Fit;
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 /// One row of a table of coefficients. What has no meaning for the estimator is NaN.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

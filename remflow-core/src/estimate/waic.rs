@@ -8,10 +8,8 @@ use rand_distr::StandardNormal;
 use crate::design::Part;
 use crate::likelihood::Likelihood;
 use crate::likelihood::backend::Wanted;
-use crate::math::linalg;
-use crate::math::objective::Order;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::math::{Order, linalg};
+use crate::support::{Control, Result, refuse};
 
 /// The draws from the normal approximation of the estimate that WAIC averages over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

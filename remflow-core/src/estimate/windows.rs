@@ -10,9 +10,7 @@ use super::summary::Fit;
 use super::table::{Coefficient, write_table};
 use super::{Estimator, FitOptions, conditions_on_the_future, estimate};
 use crate::statistics::{Shift, Statistics};
-use crate::support::control::{Control, map_jobs};
-use crate::support::error::{Error, Result, Warning, counted, refuse};
-use crate::support::limits;
+use crate::support::{Control, Error, Result, Warning, counted, limits, map_jobs, refuse};
 
 /// A window should have this many time points for each coefficient.
 const POINTS_PER_COEFFICIENT: usize = 20;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::stream::Record;
 use super::values::LiveValues;
-use crate::data::history::{Dyad, History, Process, Side};
+use crate::data::{Dyad, History, Process, Side};
 use crate::design::{DyadKeys, Expr, Leaf, Unary};
 
 pub(super) struct Active {

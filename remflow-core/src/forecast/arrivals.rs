@@ -13,11 +13,10 @@ use super::grid::Grid;
 use super::model::LiveModel;
 use super::sampler::{Draw, MOST_IDLE_SENDERS, Sampler};
 use super::stream::Record;
-use crate::data::history::{History, When};
+use crate::data::{History, When};
 use crate::design::{Part, Smoothness};
 use crate::sums::{Rates, log_sum, pick_by_weight};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// A mean waiting time below this share of the time no longer moves the clock.
 const STALLED: f64 = 1e-14;

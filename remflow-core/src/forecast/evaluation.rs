@@ -7,12 +7,10 @@ use itertools::Itertools;
 use super::Forecast;
 use super::baselines::Baselines;
 use super::stream::EventStream;
-use crate::data::history::{History, Model, RiskSetKind};
+use crate::data::{History, Model, RiskSetKind};
 use crate::estimate::{FitOptions, fit};
 use crate::statistics::Statistics;
-use crate::support::control::{Control, map_jobs};
-use crate::support::error::{Result, Warning, WarningKind, counted, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, Warning, WarningKind, counted, limits, map_jobs, refuse};
 
 /// Which time points are held out.
 #[derive(Debug, Clone)]

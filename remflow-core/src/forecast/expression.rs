@@ -6,14 +6,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::values::LiveValues;
-use crate::data::history::{Dyad, RiskSet, Row, Side};
+use crate::data::{Dyad, RiskSet, Row, Side};
 use crate::design::{
     ABSENT, BATCH, Expr, Input, Leaves, LogCount, Machine, NO_CELL, NOT_AT_RISK, Program, Split,
 };
-use crate::math::simd::Isa;
+use crate::math::Isa;
 use crate::sums::Predictor;
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::support::{Result, limits};
 
 /// What a listed row takes in the store, in its expression and in drawing from it.
 const BYTES_PER_ROW: f64 = 128.0;

@@ -5,8 +5,7 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::simulate::{Run, RunPlan, Simulation};
 use super::stream::EventStream;
 use super::{Forecast, summaries};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, refuse};
+use crate::support::{Control, Result, Warning, refuse};
 
 /// With fewer runs, the range of the simulated values holds less than 90% of them.
 const FEWEST_RUNS: usize = 19;

@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::data::history::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
+use crate::data::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
 use crate::design::{Expr, Part, RiskSets, Units};
 use crate::effects::Notes;
 use crate::estimate::{Details, Fit};
@@ -34,8 +34,7 @@ use crate::formula::Formula;
 use crate::statistics::{
     BuiltColumns, InstantEnds, ModelSpec, Provenance, Shift, Statistics, StatisticsOptions,
 };
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, listed, quoted, refuse};
+use crate::support::{Control, Result, Warning, listed, quoted, refuse};
 
 pub use evaluation::{Accuracy, Evaluation, Holdout, evaluate};
 pub use goodness::{Envelope, GoodnessOfFit};
@@ -246,7 +245,7 @@ impl Forecast {
     }
 
     fn actor(&self, label: &str, argument: &str) -> Result<u32> {
-        let label = crate::data::history::Labels::canonical(label);
+        let label = crate::data::Labels::canonical(label);
         match self.history.actor_ids().only_id(label, || argument.to_owned())? {
             Some(id) => Ok(id),
             None => refuse!("{argument} has {}, who is not in the history", quoted(label)),

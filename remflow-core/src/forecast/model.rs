@@ -9,14 +9,13 @@ use super::presence::LivePresence;
 use super::standardiser::Standardiser;
 use super::stream::{EventStream, Record};
 use super::values::{LeafSlot, LiveValues};
-use crate::data::history::{Dyad, Event, History, Model, PastEvents, Process, When};
+use crate::data::{Dyad, Event, History, Model, PastEvents, Process, When};
 use crate::design::{Expr, Leaves, Machine, Motion, Part, Program};
 use crate::effects::{EventFilter, LiveEffect, Notes};
-use crate::math::simd::Isa;
+use crate::math::Isa;
 use crate::statistics::Shift;
 use crate::sums::{Predictor, Rates};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// The predictor of one kind of row.
 pub(super) struct LiveBlock {

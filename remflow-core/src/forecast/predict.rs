@@ -5,12 +5,10 @@ use itertools::Itertools;
 use super::Forecast;
 use super::model::LiveModel;
 use super::stream::{EventStream, Record};
-use crate::data::history::{Events, Labels, Moment, Row, Side, Time, When};
+use crate::data::{Events, Labels, Moment, Row, Side, Time, When};
 use crate::design::Part;
 use crate::sums::{Rates, RowKey};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, counted, quoted, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, Warning, counted, limits, quoted, refuse};
 
 /// What is predicted.
 #[derive(Debug, Clone)]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::values::LiveValues;
-use crate::data::history::{Dyad, History, Side};
+use crate::data::{Dyad, History, Side};
 use crate::design::{ActorKeys, Expr, Leaf};
 
 pub(super) struct LivePresence {

@@ -8,7 +8,7 @@ use rand::rngs::ChaCha8Rng;
 
 use super::expression::LiveExpression;
 use super::values::LiveValues;
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::NOT_AT_RISK;
 use crate::sums::{keeps_digits, pick_by_weight};
 

@@ -7,10 +7,8 @@ use super::arrivals::{Arrival, Arrivals};
 use super::sampler::{Draw, Sampler};
 use super::simulate::{Run, RunPlan};
 use super::stream::Record;
-use crate::data::history::{Moment, When};
-use crate::support::control::Control;
-use crate::support::error::{Result, counted, quoted};
-use crate::support::limits;
+use crate::data::{Moment, When};
+use crate::support::{Control, Result, counted, limits, quoted};
 
 /// In ordinal time, a statistic that adds more than this to a predictor leaves no other row a chance.
 const LOCKED: f64 = 700.0;

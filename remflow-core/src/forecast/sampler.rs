@@ -7,7 +7,7 @@ use rand_distr::Exp1;
 use super::model::LiveModel;
 use super::proposal::Proposal;
 use super::stream::{Record, ending_of};
-use crate::data::history::{Dyad, Event, When};
+use crate::data::{Dyad, Event, When};
 use crate::design::Part;
 use crate::sums::{log_sum, pick, pick_by_weight};
 

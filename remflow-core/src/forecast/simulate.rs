@@ -9,14 +9,13 @@ use super::model::LiveModel;
 use super::runner::Runner;
 use super::sampler::Sampler;
 use super::stream::EventStream;
-use crate::data::history::{Event, Model, Moment, Time};
+use crate::data::{Event, Model, Moment, Time};
 use crate::design::Part;
 use crate::estimate::{Details, normal_vector};
 use crate::math::linalg;
-use crate::support::control::{Control, map_jobs, random_stream};
-use crate::support::error::{Result, Warning, counted, listed, refuse};
-use crate::support::limits;
-use crate::support::option_enum::option_enum;
+use crate::support::{
+    Control, Result, Warning, counted, limits, listed, map_jobs, option_enum, random_stream, refuse,
+};
 
 const BYTES_PER_EVENT: f64 = 200.0;
 
@@ -68,7 +67,7 @@ impl Default for Simulation {
     }
 }
 
-/// One simulated history. See [`History::shown_time`](crate::data::history::History::shown_time) for its times.
+/// One simulated history. See [`History::shown_time`](crate::data::History::shown_time) for its times.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Run {
@@ -109,7 +108,7 @@ impl Forecast {
     /// Draws histories from the model.
     ///
     /// Weights, and types without rows of their own, are drawn from the observed ones. Under
-    /// [`Presence::FirstEvent`](crate::data::history::Presence::FirstEvent), a run from the start repeats the
+    /// [`Presence::FirstEvent`](crate::data::Presence::FirstEvent), a run from the start repeats the
     /// events with which actors entered.
     pub fn simulate(&self, options: &Simulation, control: &Control) -> Result<Simulated> {
         if options.events.is_none() && options.until.is_none() {

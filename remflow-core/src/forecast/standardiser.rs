@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expression::{Extent, LiveExpression};
 use super::values::LiveValues;
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::{Leaf, Leaves, NO_CELL, Node};
 use crate::effects::Standard;
 use crate::statistics::scale;

@@ -2,13 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::data::history::{
+use crate::data::{
     Convention, Dyad, Event, Events, History, HistoryOptions, Model, Moment, Side, Times,
 };
 use crate::design::Part;
 use crate::sums::{Rates, RowKey};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, listed, quoted, refuse};
+use crate::support::{Control, Result, Warning, listed, quoted, refuse};
 
 /// The start or the end of an event.
 #[derive(Debug, Clone, Copy)]
@@ -163,7 +162,7 @@ fn read_times(history: &History, later: &Events) -> Result<(Vec<f64>, Vec<f64>)>
     clock.readings = read(&later.times)?;
     let mut ends = match &later.ends {
         None => Vec::new(),
-        Some(crate::data::history::Ends::Times(times)) => read(times)?,
+        Some(crate::data::Ends::Times(times)) => read(times)?,
         Some(lengths) => clock.read_ends(lengths)?,
     };
     if history.options().convention == Convention::Continuous {

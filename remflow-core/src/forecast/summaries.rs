@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use statrs::statistics::{Data, OrderStatistics};
 
 use super::simulate::Run;
-use crate::data::history::{Dyad, Event, History, Side};
+use crate::data::{Dyad, Event, History, Side};
 
 /// Each summary is taken at 1, 2, ... of this many equal parts.
 const PARTS: usize = 10;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{Leaf, Leaves, Machine, NO_CELL, RawValues};
 
 /// More new cells than this are cheaper to sort in than to insert one by one.

@@ -1,6 +1,6 @@
 //! Cuts a formula into tokens.
 
-use crate::support::error::{Error, Result, quoted};
+use crate::support::{Error, Result, quoted};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Token {

@@ -1,8 +1,8 @@
 //! How long events count.
 
 use super::Value;
-use crate::data::history::History;
-use crate::support::error::{Result, listed, quoted, refuse, unknown};
+use crate::data::History;
+use crate::support::{Result, listed, quoted, refuse, unknown};
 
 /// How long past events count. Lengths are in units of the history's clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]

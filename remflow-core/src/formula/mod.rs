@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::covariates::Covariates;
+use crate::data::Covariates;
 
 pub use memory::Memory;
 pub(crate) use options::TypeSplit;

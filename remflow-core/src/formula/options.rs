@@ -1,6 +1,6 @@
 //! The options that effects share, and the families that settle which of them an effect takes.
 
-use crate::support::option_enum::option_enum;
+use crate::support::option_enum;
 
 option_enum! {
     /// How a statistic is put on a common scale.

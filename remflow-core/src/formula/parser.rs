@@ -12,8 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::lexer::{Token, tokens};
 use super::{Formula, Term, Value};
-use crate::support::error::{Error, Result, quoted};
-use crate::support::limits;
+use crate::support::{Error, Result, limits, quoted};
 
 /// Each product as sorted positions in the list of terms.
 type Products = Vec<Vec<usize>>;

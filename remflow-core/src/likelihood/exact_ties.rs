@@ -6,10 +6,8 @@ use super::backend::Plan;
 use super::scoring::{Rule, Scoring};
 use super::sets::SetSums;
 use crate::design::RowCursor;
-use crate::math::derivatives::Derivatives;
-use crate::math::packed;
-use crate::support::control::{Control, cut_evenly, map_chunks, worker_count};
-use crate::support::error::Result;
+use crate::math::{Derivatives, packed};
+use crate::support::{Control, Result, cut_evenly, map_chunks, worker_count};
 
 const CHUNKS: usize = 32;
 

@@ -5,12 +5,9 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 
 use super::scoring::Scoring;
 use crate::design::{Group, Units};
-use crate::math::derivatives::Derivatives;
-use crate::math::objective::Order;
+use crate::math::{Derivatives, Order};
 use crate::sums::{ExposureIntervals, Labelling, StepWeights, map_steps};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, refuse};
 
 /// Totals that differ by more than this are not summed over runs of steps, which would cost digits.
 const WIDE_TOTALS: f64 = 1e5;

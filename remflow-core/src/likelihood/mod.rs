@@ -13,12 +13,10 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::math::derivatives::Derivatives;
+use crate::math::Derivatives;
 use crate::statistics::Statistics;
 use crate::sums::Evaluator;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::option_enum::option_enum;
+use crate::support::{Control, Result, option_enum, refuse};
 use backend::{Backend, Cpu, Plan, Task};
 use exact_ties::ExactTies;
 

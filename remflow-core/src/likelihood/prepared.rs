@@ -4,11 +4,9 @@ use super::backend::{Engine, Plan, Task, Usage, Wanted};
 use super::exact_ties::ExactTies;
 use super::scoring::Scoring;
 use super::{LikelihoodOptions, LogLikelihood, plan_of, task};
-use crate::math::derivatives::Derivatives;
+use crate::math::Derivatives;
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::support::{Control, Result, limits};
 
 /// Whoever sets a likelihood up is taken to want this many passes.
 const EXPECTED_PASSES: usize = 100;

@@ -2,10 +2,8 @@
 
 use super::backend::Wanted;
 use super::prepared::Likelihood;
-use crate::math::derivatives::Derivatives;
-use crate::math::objective::{Objective, Order};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::math::{Derivatives, Objective, Order};
+use crate::support::{Control, Result};
 
 /// A likelihood during one call.
 pub(crate) struct Running<'a>(pub &'a mut Likelihood, pub &'a Control);

@@ -6,11 +6,9 @@ use itertools::Itertools;
 
 use super::Ties;
 use crate::design::{Design, RowBlock, RowCursor};
-use crate::math::derivatives::Derivatives;
-use crate::math::objective::Order;
-use crate::math::packed;
+use crate::math::{Derivatives, Order, packed};
 use crate::sums::Moments;
-use crate::support::error::Result;
+use crate::support::Result;
 
 /// The likelihood that a backend computes.
 #[derive(Debug, Clone)]

@@ -5,10 +5,8 @@
 //! SIMD, but cancel if some rows dominate. So those rows are taken in one by one, after the rest.
 
 use crate::design::Rows;
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::math::{Buffer, Isa, packed};
+use crate::support::{Control, Result};
 
 /// A row this far above the d-th largest predictor is in every set that matters, and a row this
 /// far below is in none.
@@ -232,7 +230,7 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::data::history::{Events, History};
+    use crate::data::{Events, History};
     use crate::design::RowCursor;
     use crate::statistics::{Arrays, Statistics};
 

@@ -1,6 +1,6 @@
 //! Shortens a step until it is acceptable. Every optimiser searches along its steps with this.
 
-use crate::support::error::Result;
+use crate::support::Result;
 
 /// A step is accepted if it lowers the value by no more than this share, which is rounding.
 pub(crate) const VALUE_ROUNDING: f64 = 1e-12;

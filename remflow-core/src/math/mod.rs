@@ -1,9 +1,26 @@
 //! Numerical methods that know nothing of events. They may use only `support`.
-pub mod chi_squared;
-pub mod derivatives;
+mod chi_squared;
+mod derivatives;
 pub(crate) mod linalg;
-pub mod line_search;
-pub mod newton;
-pub mod objective;
+mod line_search;
+pub(crate) mod newton;
+mod objective;
 pub mod packed;
-pub(crate) mod simd;
+mod simd;
+
+pub use chi_squared::Test;
+pub use derivatives::Derivatives;
+pub(crate) use line_search::{Backtracking, VALUE_ROUNDING, is_no_worse};
+pub(crate) use objective::Objective;
+pub use objective::Order;
+pub(crate) use simd::{
+    Buffer, FUSED_COLUMNS, Isa, LANES, SINGLE_WIDTH, SingleSums, WIDTH, padded, prefetch,
+    prefetch_far, with_simd,
+};
+
+// The macro `with_simd` names it.
+#[doc(hidden)]
+pub(crate) use simd::once;
+
+#[doc(inline)]
+pub use newton::Stop;

@@ -10,7 +10,7 @@ use super::derivatives::Derivatives;
 use super::line_search::{Backtracking, is_no_worse};
 use super::objective::Objective;
 use super::{linalg, packed};
-use crate::support::error::{Error, Result, Warning, listed};
+use crate::support::{Error, Result, Warning, listed};
 
 /// How far the first step may move the linear predictor of a row. Longer steps overshoot, since
 /// at β = 0 a rare statistic has almost no variance, and they can be slow to evaluate.

@@ -1,7 +1,7 @@
 //! What an estimator sees of a model.
 
 use super::derivatives::Derivatives;
-use crate::support::error::Result;
+use crate::support::Result;
 
 /// The highest derivative that is wanted. Higher ones may be left at 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,12 +8,10 @@ use super::Statistics;
 use super::build::BASELINE;
 use super::names::Names;
 use super::provenance::Provenance;
-use crate::data::history::{History, Process};
+use crate::data::{History, Process};
 use crate::design::{ColumnInfo, ColumnKind, Design, Observed, Part, RowSource, StoredRows, pad};
-use crate::math::simd::{Buffer, padded};
-use crate::support::control::Control;
-use crate::support::error::{Result, quoted, refuse};
-use crate::support::limits;
+use crate::math::{Buffer, padded};
+use crate::support::{Control, Result, limits, quoted, refuse};
 
 /// One matrix of rows by statistics for each scored time point. The matrices may differ in rows.
 ///

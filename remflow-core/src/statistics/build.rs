@@ -6,12 +6,11 @@ use rayon::prelude::*;
 use super::meaning::ColumnTerms;
 use super::names::Names;
 use super::standardise::{standard, standardised};
-use crate::data::history::{History, Process};
+use crate::data::{History, Process};
 use crate::design::{Expr, Part, RiskSets};
 use crate::effects::{Built, Call, Context, EventFilter, Notes, Setup};
 use crate::formula::{Family, Formula, Memory, Scaling, TypeSplit};
-use crate::support::error::{Result, Warning, refuse};
-use crate::support::limits;
+use crate::support::{Result, Warning, limits, refuse};
 
 /// The name of the column of ones.
 pub(super) const BASELINE: &str = "baseline";
@@ -164,7 +163,7 @@ fn distinct_calls(
         let (possible, reason) = match call.split {
             TypeSplit::Ignore => (TypeSplit::Ignore, ""),
             _ if history.types().is_empty() => (TypeSplit::Ignore, "the events have no types"),
-            TypeSplit::Interact if history.model() == crate::data::history::Model::Actor => {
+            TypeSplit::Interact if history.model() == crate::data::Model::Actor => {
                 refuse!(
                     "{}(): consider_type='interact' does not apply to actor models; use 'separate'",
                     call.effect.name

@@ -6,8 +6,7 @@ use super::Statistics;
 use super::arrays::Arrays;
 use super::provenance::Provenance;
 use crate::design::{RiskSets, RowCursor, Slicer, TapeColumns};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::support::{Control, Result, refuse};
 
 impl Statistics {
     /// Those of some of the selected time points, counted from 0. They keep the whole past.

@@ -5,7 +5,7 @@
 //! those. Its rate is thus 1 over the mean length of all events.
 
 use super::Statistics;
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::design::Part;
 
 /// What one coefficient has beyond its value in the likelihood.

@@ -4,15 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Statistics;
 use super::specification::ModelSpec;
-use crate::data::covariates::Covariates;
-use crate::data::history::{History, Process, Source};
+use crate::data::{Covariates, History, Process, Source};
 use crate::design::{ColumnFactor, ColumnInfo, ColumnKind, Part};
 use crate::effects::Call;
 use crate::formula::{Memory, Term, Value};
 use crate::math::packed;
 use crate::sums::map_steps;
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// Two columns that differ by less than this, relative to their size, have the same values.
 const ROUNDING: f64 = 1e-12;

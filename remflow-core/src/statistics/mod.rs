@@ -22,10 +22,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::covariates::Covariates;
+use crate::data::Covariates;
 use crate::design::{Design, Reader, TapeColumns};
 use crate::formula::Memory;
-use crate::support::error::{Result, Warning};
+use crate::support::{Result, Warning};
 
 pub use arrays::Arrays;
 pub use instant_ends::InstantEnds;

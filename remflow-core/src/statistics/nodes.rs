@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::Statistics;
-use crate::data::history::History;
+use crate::data::History;
 use crate::design::Steps;
-use crate::support::control::Control;
-use crate::support::error::{Result, listed, refuse};
+use crate::support::{Control, Result, listed, refuse};
 
 /// What the drifting terms are first taken to add to a predictor, at most. That is a ratio of
 /// rates of 3e10.

@@ -4,13 +4,12 @@ use ndarray::{Array1, Array2};
 
 use super::Statistics;
 use super::provenance::Provenance;
-use crate::data::history::{Dyad, History, Process, Side};
+use crate::data::{Dyad, History, Process, Side};
 use crate::design::{
     ActorKeys, ColumnInfo, ColumnKind, Design, DyadKeys, Expr, Group, Node, PerActor, Recorder,
     RiskSets, RowIdentity, TapeColumns, Units,
 };
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// What is added to one coefficient.
 pub(crate) struct Shift<'a> {

@@ -8,11 +8,9 @@ use super::Statistics;
 use super::arrays::Arrays;
 use super::names::Names;
 use super::provenance::Provenance;
-use crate::data::history::History;
+use crate::data::History;
 use crate::design::{ColumnInfo, Design, Expr, Part, TapeColumns};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, refuse};
 
 impl Statistics {
     /// The columns `picks`, each a position in `sources` and a column there.

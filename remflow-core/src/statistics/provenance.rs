@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Statistics;
 use super::meaning::ColumnTerms;
 use super::specification::ModelSpec;
-use crate::data::history::History;
+use crate::data::History;
 use crate::design::Motion;
-use crate::support::control::Control;
-use crate::support::error::{Result, listed, refuse};
+use crate::support::{Control, Result, listed, refuse};
 
 /// It is empty for the caller's own arrays.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,9 +1,9 @@
 //! What a reader of a fit must know about its likelihood.
 
 use super::Statistics;
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::design::Part;
-use crate::support::error::{counted, listed};
+use crate::support::{counted, listed};
 
 impl Statistics {
     /// Sentences on the unit of lengths, the grid of the times, overlaps, events of length 0 and

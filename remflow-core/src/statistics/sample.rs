@@ -6,11 +6,13 @@ use std::sync::Mutex;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::data::history::Row;
+use crate::data::Row;
 use crate::design::{Observed, RiskSets, StoredRows, TapeColumns, fill};
-use crate::math::simd::{Buffer, padded};
-use crate::support::control::{Control, cut_evenly, lock, map_chunks, random_stream, worker_count};
-use crate::support::error::{Result, Warning, counted, refuse};
+use crate::math::{Buffer, padded};
+use crate::support::{
+    Control, Result, Warning, counted, cut_evenly, lock, map_chunks, random_stream, refuse,
+    worker_count,
+};
 
 /// Later rows take longer to read, so threads take turns.
 const CHUNKS: usize = 64;

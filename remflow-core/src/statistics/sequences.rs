@@ -8,10 +8,9 @@ use rayon::prelude::*;
 use super::Statistics;
 use super::arrays::Arrays;
 use super::provenance::Provenance;
-use crate::data::history::{History, gathered};
+use crate::data::{History, gathered};
 use crate::design::{Design, Motion, Observed, RowCursor, RowSource, Sequences};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, counted, listed, refuse};
+use crate::support::{Control, Result, Warning, counted, listed, refuse};
 
 impl Statistics {
     /// The same statistics of one of the history's [`sequences`](History::sequences).

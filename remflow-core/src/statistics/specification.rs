@@ -10,16 +10,14 @@ use super::build::{self, Column, EffectRiskSets};
 use super::meaning::ColumnTerms;
 use super::provenance::Provenance;
 use super::{Statistics, StatisticsOptions};
-use crate::data::history::{History, Model, Process};
+use crate::data::{History, Model, Process};
 use crate::design::{
     ColumnInfo, Design, DurationRows, DyadRows, Expr, Part, ReceiverRows, RiskSets, RowKind,
     RowSource, SenderRows, Steps, TapeColumns,
 };
 use crate::effects::{Notes, Setup};
 use crate::formula::{Formula, Memory};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, counted, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, Warning, counted, limits, refuse};
 
 /// All that some statistics are made from, but for the history.
 #[derive(Debug, Clone, Serialize, Deserialize)]

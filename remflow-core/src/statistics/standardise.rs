@@ -1,14 +1,13 @@
 //! `scaling="std"`. The mean and variance over a risk set are its moments at β = 0, so the
 //! evaluators find them without visiting the background.
 
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{
     ActorKeys, ColumnInfo, ColumnKind, Design, Expr, Leaf, Node, RiskSets, TapeColumns,
 };
 use crate::effects::{Notes, Standard};
 use crate::sums::{Moments, Worker, fold_with};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::support::{Control, Result, refuse};
 
 /// Values whose spread is below this share of their mean differ only by rounding.
 const ROUNDING: f64 = 1e-14;

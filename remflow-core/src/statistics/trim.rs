@@ -6,8 +6,7 @@ use super::Statistics;
 use super::meaning::ColumnTerms;
 use super::provenance::Provenance;
 use super::specification::ModelSpec;
-use crate::data::covariates::Covariates;
-use crate::data::history::History;
+use crate::data::{Covariates, History};
 use crate::effects::Call;
 use crate::formula::{Family, Term, Value};
 

@@ -5,9 +5,7 @@ use rayon::prelude::*;
 
 use super::Statistics;
 use crate::design::{Part, RowCursor};
-use crate::support::control::{Control, lock};
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, lock, refuse};
 
 impl Statistics {
     /// Computes the matrix of one step: rows by statistics. Reading steps in order is fastest.
@@ -131,7 +129,7 @@ impl Statistics {
     pub(crate) fn check_coefficients(&self, coefficients: &[f64]) -> Result<()> {
         self.check_known()?;
         if coefficients.len() != self.names().len() {
-            let names = crate::support::error::listed(self.names());
+            let names = crate::support::listed(self.names());
             refuse!(
                 "{} coefficients are given for {} statistics: {names}",
                 coefficients.len(),

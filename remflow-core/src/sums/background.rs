@@ -5,7 +5,7 @@
 //! other moments factor in the same way. The difference can cancel, so whoever takes it must ask
 //! [`keeps_digits`], and otherwise sum the rows concerned directly.
 
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{Role, RowBlock};
 use crate::math::packed;
 

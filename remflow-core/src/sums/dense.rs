@@ -5,8 +5,7 @@ use std::ops::Range;
 use super::Worker;
 use super::moments::Moments;
 use crate::design::{Design, RowCursor, Rows};
-use crate::math::packed;
-use crate::math::simd::{Buffer, FUSED_COLUMNS, Isa, WIDTH};
+use crate::math::{Buffer, FUSED_COLUMNS, Isa, WIDTH, packed};
 
 /// The rows that the general path centres at a time, so that they stay in cache.
 const TILE: usize = 256;

@@ -19,8 +19,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::design::{DecayRun, Design, RowBlock, Scope};
-use crate::math::simd::{Isa, LANES};
-use crate::support::option_enum::option_enum;
+use crate::math::{Isa, LANES};
+use crate::support::option_enum;
 use dense::Dense;
 use incremental::Incremental;
 use receivers::ReceiverSums;
@@ -54,10 +54,10 @@ option_enum! {
 impl Evaluator {
     /// To be called where there are no blocks, so that only the dense evaluator applies.
     #[doc(hidden)]
-    pub fn check_dense(self) -> crate::support::error::Result<()> {
+    pub fn check_dense(self) -> crate::support::Result<()> {
         match self {
             Self::Auto | Self::Dense => Ok(()),
-            other => crate::support::error::refuse!(
+            other => crate::support::refuse!(
                 "evaluator='{other}' does not apply to sampled risk sets, to your own arrays or to \
                  choices by effects that differ for every receiver; use 'dense' or 'auto'"
             ),

@@ -12,10 +12,9 @@ use itertools::Itertools;
 use super::background::{add_pairs_less_cells, factors, keeps_digits};
 use super::moments::Moments;
 use super::{Evaluator, Worker};
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{BATCH, FeatureCursor, Machine, Role, RowBlock, Scope};
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa, padded};
+use crate::math::{Buffer, Isa, packed, padded};
 
 /// The receivers in a leaf of the tree.
 const GROUP: usize = 64;

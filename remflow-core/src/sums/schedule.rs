@@ -9,10 +9,8 @@ use rayon::prelude::*;
 
 use super::Evaluator;
 use crate::design::{ClassChanges, DecayRun, Design, Load, Role, RowBlock, Scope};
-use crate::math::packed;
-use crate::math::simd::LANES;
-use crate::support::control::cut_evenly;
-use crate::support::error::{Result, refuse};
+use crate::math::{LANES, packed};
+use crate::support::{Result, cut_evenly, refuse};
 
 /// Less work than this is not worth handing to another thread.
 const SMALLEST_CHUNK: f64 = 100_000.0;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::moments::Moments;
 use super::{Evaluator, Worker, worker};
 use crate::design::Design;
-use crate::math::simd::Isa;
+use crate::math::Isa;
 
 pub(super) struct SequenceWorker {
     design: Design,

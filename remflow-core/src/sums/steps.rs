@@ -4,10 +4,8 @@ use super::moments::Moments;
 use super::schedule::Schedule;
 use super::{Evaluator, Worker, worker};
 use crate::design::Design;
-use crate::math::simd::Isa;
-use crate::support::control::{Control, map_chunks, worker_count};
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::math::Isa;
+use crate::support::{Control, Result, limits, map_chunks, worker_count};
 
 /// One pass on the CPU. The results are those of runs of steps, in order.
 pub(crate) fn fold_steps<T: Send>(

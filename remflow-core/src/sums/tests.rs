@@ -3,11 +3,12 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
-use crate::data::history::{Events, History, HistoryOptions, RiskSetKind};
-use crate::likelihood::backend::{Single, SingleRows};
+use crate::data::{Events, History, HistoryOptions, RiskSetKind};
+use crate::likelihood::backend::Float32;
+use crate::likelihood::{LikelihoodOptions, log_likelihood};
 use crate::math::packed;
-use crate::statistics::Statistics;
-use crate::support::control::Control;
+use crate::statistics::{Sampling, Statistics, StatisticsOptions};
+use crate::support::Control;
 
 use super::*;
 
@@ -224,31 +225,24 @@ fn a_chunk_does_not_depend_on_what_its_worker_did_before() {
 
 #[test]
 fn float32_is_close_on_every_instruction_set() {
-    let (control, mut options) =
-        (Control::default(), crate::statistics::StatisticsOptions::default());
-    options.sampling = Some(crate::statistics::Sampling::new(600, 1));
+    let (control, sampling) = (Control::default(), Some(Sampling::new(600, 1)));
+    let options = StatisticsOptions { sampling, last: Some(60), ..Default::default() };
     let history = History::new(&hub_events(), &Default::default(), &control).unwrap();
-    options.last = Some(60);
     let statistics =
         Statistics::new(&history, &COUNTS.parse().unwrap(), &options, &control).unwrap();
-    let rows = Arc::new(SingleRows::new(&statistics).unwrap());
-    for (isa, size) in itertools::iproduct!(Isa::all(), [0.125, 8.0]) {
+    for (backend, size) in itertools::iproduct!(Float32::on_each_instruction_set(), [0.125, 8.0]) {
         let beta = [1.0, 0.5, -0.25, 1.0, -1.0].map(|coefficient| size * coefficient);
-        let (mut single, mut double) =
-            (Single::new(&rows, isa), Dense::new(&statistics, None, isa));
-        single.begin(&beta, 0..0);
-        double.begin(&beta, 0..0);
-        for step in 0..statistics.steps() {
-            let (got, want) = (single.moments(step), double.moments(step));
-            // A predictor's rounding grows with its size, and is the relative error of a rate.
-            let precision = 1e-5 * (1.0 + size);
-            assert!((got.log_total - want.log_total).abs() < precision, "{}", isa.name());
-            // Rounding is relative to the second moments around the observed row.
-            let scale = 1.0 + packed::dot(&want.mean, &want.mean);
-            for (got, want) in [(&got.mean, &want.mean), (&got.covariance, &want.covariance)] {
-                let error = got.iter().zip(want).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
-                assert!(error < precision * scale, "{}: {error} at {scale}", isa.name());
-            }
-        }
+        let [got, want] = [LikelihoodOptions { backend, ..Default::default() }, Default::default()]
+            .map(|options| log_likelihood(&statistics, &beta, &options, &control).unwrap());
+        // A predictor's rounding grows with its size, and is the relative error of a rate.
+        let precision = 1e-5 * (1.0 + size);
+        assert!((got.value / want.value - 1.0).abs() < precision);
+        assert!(
+            (got.gradient - &want.gradient).abs().sum() < precision * want.gradient.abs().sum()
+        );
+        assert!(
+            (got.information - &want.information).abs().sum()
+                < precision * want.information.abs().sum()
+        );
     }
 }

@@ -73,7 +73,7 @@ impl Error {
 
 /// Returns early with an [`Error::Input`].
 macro_rules! refuse {
-    ($($message:tt)*) => { return Err($crate::Error::Input(format!($($message)*))) };
+    ($($message:tt)*) => { return Err($crate::support::Error::Input(format!($($message)*))) };
 }
 pub(crate) use refuse;
 

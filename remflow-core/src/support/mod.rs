@@ -1,7 +1,14 @@
-//! What every block needs and that knows nothing of events: errors, limits, threads and options.
-pub mod control;
-pub mod error;
+//! What every layer needs and that knows nothing of events: errors, limits, threads and options.
+mod control;
+mod error;
 pub(crate) mod floats;
-pub(crate) mod intervals;
+mod intervals;
 pub mod limits;
-pub(crate) mod option_enum;
+mod option_enum;
+
+pub use control::{Control, Progress};
+pub(crate) use control::{cut_evenly, lock, map_chunks, map_jobs, random_stream, worker_count};
+pub use error::{Error, Result, Warning, WarningKind};
+pub(crate) use error::{counted, listed, quoted, refuse, unknown};
+pub(crate) use intervals::{Interval, Intervals};
+pub(crate) use option_enum::option_enum;

@@ -27,12 +27,12 @@ macro_rules! option_enum {
         }
 
         impl std::str::FromStr for $name {
-            type Err = $crate::Error;
+            type Err = $crate::support::Error;
 
-            fn from_str(text: &str) -> $crate::Result<Self> {
+            fn from_str(text: &str) -> $crate::support::Result<Self> {
                 match text {
                     $($text => Ok(Self::$variant),)+
-                    _ => Err($crate::support::error::unknown($option, text, &[$($text),+])),
+                    _ => Err($crate::support::unknown($option, text, &[$($text),+])),
                 }
             }
         }

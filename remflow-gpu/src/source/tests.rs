@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use remflow_core::data::history::RiskSetKind;
+use remflow_core::data::RiskSetKind;
 use remflow_core::likelihood::backend::{Backend, Cpu, Engine, Plan, Task};
 use remflow_core::{
     Control, Events, History, HistoryOptions, LikelihoodOptions, Result, Statistics,

@@ -47,3 +47,8 @@ __all__ += model.__all__
 __all__ += plotting.__all__
 __all__ += reporting.__all__
 __all__ += stats.__all__
+
+# Pickles then name public classes by their public path, wherever their code moves.
+for _class in (globals()[name] for name in __all__):
+    if isinstance(_class, type):
+        _class.__module__ = __name__

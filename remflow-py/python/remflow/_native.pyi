@@ -4,8 +4,8 @@ from typing import Any, Protocol, Self, SupportsIndex, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from remflow._estimators.settings import Settings
-from remflow._model_stats import Matrices
+from remflow.estimate._settings import Settings
+from remflow.stats._base import Matrices
 
 __all__ = [
     "COMMIT",
@@ -82,7 +82,6 @@ class _Options(Protocol):
     ties: str
     threads: int | None
     riskset_chunk_size: int | None
-    is_single: bool
     workers: Any
 
 COMMIT: str
@@ -189,6 +188,8 @@ class Statistics:
 
 @final
 class Likelihood:
+    @staticmethod
+    def float32(statistics: Statistics, options: _Options) -> Likelihood: ...
     def __new__(cls, statistics: Statistics, options: _Options) -> Self: ...
     def plan(self) -> dict[str, Any]: ...
     def usage(self) -> dict[str, Any]: ...

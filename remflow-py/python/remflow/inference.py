@@ -3,8 +3,8 @@
 import pandas as pd
 
 from remflow import _native
-from remflow._model_fit import ModelFit, check_fit
-from remflow._results import ChiSquareTest
+from remflow._util.results import ChiSquareTest
+from remflow.estimate._base import ModelFit, check_fit
 
 __all__ = ["ChiSquareTest", "lr_test", "test_constant_effects"]
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from remflow import _arguments as arguments
-from remflow._containers import pick
-from remflow._event_history import EventHistory
 from remflow._formula import Effect
-from remflow._input import labels_of
+from remflow._io import labels_of
+from remflow._util import arguments
+from remflow._util.containers import pick
 from remflow.errors import InputError
 from remflow.history import remify
+from remflow.history._event_history import EventHistory
 from remflow.model import RelationalEventModel
 
 __all__ = ["MisinformationModel"]

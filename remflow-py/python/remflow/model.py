@@ -5,18 +5,18 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from remflow import _arguments as arguments
-from remflow._event_history import EventHistory
 from remflow._formula import REGISTRY, Effect, Formula
-from remflow._input import event_times, read_table
-from remflow._model_stats import Floats
-from remflow._remestimate import RemEstimate
-from remflow._remstats import TomStats
+from remflow._io import event_times, read_table
+from remflow._util import arguments
 from remflow.backends import Backend
 from remflow.errors import InputError, NotFittedError
 from remflow.estimate import remstimate
+from remflow.estimate._fit import RemEstimate
 from remflow.history import remify
+from remflow.history._event_history import EventHistory
 from remflow.stats import remstats
+from remflow.stats._base import Floats
+from remflow.stats._tie import TomStats
 
 __all__ = ["RelationalEventModel"]
 

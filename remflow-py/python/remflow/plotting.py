@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from remflow import _arguments as arguments
-from remflow._canvas import FEW, INK, MUTED, draw_ranks, draw_series, plain, subplots
-from remflow._diagnostics import ModelDiagnostics, check_diagnostics
-from remflow._event_history import EventHistory, check_history
-from remflow._model_fit import ModelFit, check_fit
-from remflow._remstats import RemStats
-from remflow.errors import InputError, InputTypeError
+from remflow._render.canvas import FEW, INK, MUTED, draw_ranks, draw_series, plain, subplots
+from remflow.errors import InputTypeError
+from remflow.estimate._base import ModelFit, check_fit
+from remflow.estimate._diagnostics.results import ModelDiagnostics, check_diagnostics
+from remflow.history._event_history import EventHistory, check_history
+from remflow.stats._tie import RemStats
 
 __all__ = ["plot_coefficients", "plot_diagnostics", "plot_event_history", "plot_statistic"]
 
@@ -77,23 +76,7 @@ def plot_coefficients(
     fit: ModelFit, *, confidence: float = 0.95, figsize: Size = (8, 4.8)
 ) -> tuple[Any, Any]:
     """Draw the estimates with their intervals."""
-    if not 0 < arguments.number(confidence, "confidence") < 1:
-        raise InputError(f"confidence is {confidence}; it must be between 0 and 1, such as 0.95")
-    table = check_fit(fit).tidy(confidence)
-    labels = [
-        plain(name if kind == "tie" else f"{kind}: {name}")
-        for kind, part in fit._components.items()
-        for name in part.tidy().term
-    ]
-    figure, axes = subplots(figsize=figsize)
-    widths = np.maximum([table.estimate - table.conf_low, table.conf_high - table.estimate], 0)
-    axes.errorbar(table.estimate, range(len(labels)), xerr=widths, fmt="o", color=INK, capsize=3)
-    axes.axvline(0, color=MUTED, linewidth=1, zorder=0)
-    axes.set_yticks(range(len(labels)), labels)
-    interval = f", with its {100 * confidence:g}% interval" if table.conf_low.notna().any() else ""
-    axes.set(xlabel=f"estimate{interval}", ylim=(len(labels) - 0.5, -0.5))
-    axes.grid(axis="y", color=MUTED, alpha=0.2)
-    return figure, axes
+    return check_fit(fit)._plot_coefficients(confidence=confidence, figsize=figsize)
 
 
 def plot_diagnostics(value: ModelDiagnostics, *, figsize: Size = (10, 4.2)) -> tuple[Any, Any]:

@@ -4,8 +4,8 @@ import pytest
 from helpers.messages import refused
 
 import remflow
-from remflow import _nvrtc
 from remflow._cli import main
+from remflow.backends import _nvrtc
 
 HAS_GPU = remflow.available_backends()["cuda"]["available"]
 RUNS_ON = dict.fromkeys(("cpu", "numpy", "jax:cpu", "auto", "jax"), "cpu")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from remflow._cli import main
-from remflow._flag_messages import Wording
-from remflow._flags import parsers
+from remflow._cli.flag_messages import Wording
+from remflow._cli.flags import parsers
 
 FILES = {
     "e.csv": b"time,from,to\n1,a,b\n2,b,c\n3,c,a\n4,a,b\n6,b,a\n",

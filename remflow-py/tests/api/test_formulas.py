@@ -173,7 +173,6 @@ def test_a_builder_fails_on_the_line_of_the_mistake():
     ("old", "new", "word", "category"),
     [
         ("spUnique()", "sp(unique=True)", "spUnique", DeprecationWarning),
-        
         ("tie('near')", "dyad('near')", "dyad", DeprecationWarning),
         ("send()", "outdegreeSender()", "outdegreeSender", FutureWarning),
         ("receive()", "indegreeReceiver()", "indegreeReceiver", FutureWarning),

@@ -9,7 +9,7 @@ from helpers.arrays import assert_close_in_float32, assert_identical, own_arrays
 from helpers.messages import refused
 
 import remflow
-from remflow._likelihood import SingleLikelihood
+from remflow.estimate._likelihood import SingleLikelihood
 
 
 @pytest.mark.parametrize("evaluator", ["incremental", "sweep", "dense"])

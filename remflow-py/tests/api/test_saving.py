@@ -167,7 +167,7 @@ def test_damage_anywhere_is_a_clear_error_or_harmless(name):
     for at, (owner, key) in enumerate(list(places(document))):
         kept, owner[key] = owner[key], [None, 10**6, "x", [], -1][at % 5]
         try:
-            str(remflow._storable.Storable.from_json(json.dumps(document)))
+            str(remflow.history._storable.Storable.from_json(json.dumps(document)))
         except remflow.RemflowError:
             refusals += 1
         owner[key] = kept

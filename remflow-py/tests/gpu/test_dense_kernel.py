@@ -14,7 +14,7 @@ from helpers.compare import (
 from helpers.events import uniform_events
 
 import remflow
-from remflow._likelihood import SingleLikelihood
+from remflow.estimate._likelihood import SingleLikelihood
 
 pytestmark = pytest.mark.usefixtures("either_order")
 

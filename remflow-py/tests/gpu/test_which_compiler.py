@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from remflow import _nvrtc
+from remflow.backends import _nvrtc
 
 pytestmark = pytest.mark.usefixtures("pretend")
 

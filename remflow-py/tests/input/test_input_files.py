@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from remflow._input import ReadOptions, read_table
+from remflow._io import ReadOptions, read_table
 from remflow.errors import InputError, MissingFileError
 
 CLEAN = "time,sender,receiver\n1,ann,bo\n2.5,bo,cy\n4,cy,ann\n"

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from remflow._input import ReadOptions, attribute_of, labels_of, read_table
+from remflow._io import ReadOptions, attribute_of, labels_of, read_table
 from remflow.errors import InputError, InputTypeError, RemflowError, RemflowWarning
 
 COLUMNS = {"time": [1, 2, 4], "sender": ["a", "b", "a"], "receiver": ["b", "c", "c"]}
@@ -58,7 +58,7 @@ def test_sources_give_the_same_columns(source):
 
 def test_tables_in_memory_import_no_file_reader():
     code = (
-        "import sys, pandas; from remflow._input import read_table\n"
+        "import sys, pandas; from remflow._io import read_table\n"
         "frame = pandas.DataFrame({'time': ['14/3/2021'], 'from': ['a'], 'to': ['b']})\n"
         "read_table(frame, argument='edgelist', kind='events').times('time')\n"
         "print(sorted({'polars', 'python_calamine', 'pyarrow.dataset'} & set(sys.modules)))"

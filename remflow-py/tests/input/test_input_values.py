@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from remflow._input import ReadOptions, instant_of, numbers_of, read_table
+from remflow._io import ReadOptions, instant_of, numbers_of, read_table
 from remflow.errors import InputError, InputTypeError
 
 MOMENT = dt.datetime(2021, 3, 14, 15, 9)

@@ -84,7 +84,7 @@ def spy(monkeypatch):
 
 @pytest.fixture
 def short_wait(monkeypatch):
-    monkeypatch.setattr("remflow._dask_cluster.WAIT_SECONDS", 3.0)
+    monkeypatch.setattr("remflow.backends._dask_cluster.WAIT_SECONDS", 3.0)
 
 
 def test_parts_above_the_spilling_threshold_are_built_once(spy):

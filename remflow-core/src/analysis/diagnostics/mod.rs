@@ -6,12 +6,10 @@ mod waits;
 use ndarray::Array2;
 
 use crate::design::{Design, Part};
-use crate::math::simd::{Isa, LANES};
+use crate::math::{Isa, LANES};
 use crate::statistics::Statistics;
 use crate::sums::{DesignRates, Evaluator, Moments, Schedule, Standing, Worker, worker};
-use crate::support::control::{Control, cut_evenly, map_chunks, worker_count};
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, cut_evenly, limits, map_chunks, refuse, worker_count};
 
 pub use rows::{RowResiduals, row_residuals};
 

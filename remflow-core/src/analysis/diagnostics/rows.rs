@@ -3,9 +3,7 @@
 use ndarray::ArrayView1;
 
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, refuse};
 
 /// An item for each row of [`Statistics::stacked`], after [`Statistics::split`].
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -6,8 +6,7 @@ use crate::design::Design;
 use crate::math::packed;
 use crate::statistics::Statistics;
 use crate::sums::{Moments, map_steps};
-use crate::support::control::{Control, random_stream};
-use crate::support::error::Result;
+use crate::support::{Control, Result, random_stream};
 
 /// In exact time, the waiting time of a step times its total rate.
 pub(super) fn expected_events(

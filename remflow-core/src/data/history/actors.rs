@@ -5,8 +5,7 @@ use itertools::Itertools;
 use super::events::{Events, HistoryOptions};
 use super::labels::{Dictionary, Labels};
 use super::riskset::{RiskSetKind, Side};
-use crate::support::error::{Result, Warning, listed, quoted, refuse};
-use crate::support::limits;
+use crate::support::{Result, Warning, limits, listed, quoted, refuse};
 
 pub(super) fn actors(
     table: &Events,

@@ -4,8 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::events::{Convention, Ends, Events, HistoryOptions};
-use crate::support::error::{Result, refuse};
-use crate::support::option_enum::option_enum;
+use crate::support::{Result, option_enum, refuse};
 
 /// A column of times.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -9,8 +9,7 @@ use super::clock::{Clock, differ_by_rounding};
 use super::events::{Events, Model};
 use super::riskset::RiskSet;
 use super::{Event, History, HistoryContent, Prepared};
-use crate::support::error::{Error, Result, Warning, refuse};
-use crate::support::limits;
+use crate::support::{Error, Result, Warning, limits, refuse};
 
 /// The two kinds of thing that happen in a duration model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

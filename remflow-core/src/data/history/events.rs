@@ -9,8 +9,7 @@ use super::period::Pauses;
 use super::presence::Presence;
 use super::resolution::Resolution;
 use super::riskset::RiskSetKind;
-use crate::support::floats;
-use crate::support::option_enum::option_enum;
+use crate::support::{floats, option_enum};
 
 option_enum! {
     /// What is modelled.

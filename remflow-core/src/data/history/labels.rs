@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::riskset::Side;
-use crate::support::error::{Result, counted, quoted, refuse};
+use crate::support::{Result, counted, quoted, refuse};
 
 /// A column of ids or categories.
 ///

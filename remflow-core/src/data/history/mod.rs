@@ -20,8 +20,7 @@ mod times;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning};
+use crate::support::{Control, Result, Warning};
 use clock::Clock;
 use labels::Dictionary;
 

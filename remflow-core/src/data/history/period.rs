@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::History;
 use super::clock::{Clock, Rounding, Times};
 use super::events::{Convention, HistoryOptions, Source};
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 /// Periods in which nobody is at risk. Each runs from after its start up to and including its end.
 #[derive(Debug, Clone, Serialize, Deserialize)]

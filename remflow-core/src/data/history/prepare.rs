@@ -11,8 +11,7 @@ use super::period::{Period, check_convention};
 use super::presence::PresenceIntervals;
 use super::riskset::{Dyad, RiskSet, Side};
 use super::{Event, HistoryContent, Prepared, durations, resolution, selection};
-use crate::support::error::{Error, Result, Warning, counted, quoted, refuse};
-use crate::support::limits;
+use crate::support::{Error, Result, Warning, counted, limits, quoted, refuse};
 
 /// With `blank_types`, a table without events gives one empty time point at the origin.
 pub(super) fn prepare(

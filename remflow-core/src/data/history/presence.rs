@@ -12,9 +12,7 @@ use super::events::{Convention, Source};
 use super::labels::Labels;
 use super::riskset::RiskSet;
 use super::{Event, History, HistoryContent};
-use crate::support::control::lock;
-use crate::support::error::{Result, Warning, counted, listed, quoted, refuse};
-use crate::support::intervals::Intervals;
+use crate::support::{Intervals, Result, Warning, counted, listed, lock, quoted, refuse};
 
 /// When actors enter and leave. A row is at risk while both of its actors are present.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::History;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::support::{Control, Result, refuse};
 
 impl History {
     /// For each actor, the other actors on directed paths from it, whatever their order in time.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::support::error::{Error, Result, quoted, refuse};
+use crate::support::{Error, Result, quoted, refuse};
 
 /// The share of the gaps that must be whole multiples of the step.
 const SHARE: f64 = 0.95;

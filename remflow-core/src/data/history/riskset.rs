@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::support::control::Control;
-use crate::support::error::Result;
-use crate::support::limits;
-use crate::support::option_enum::option_enum;
+use crate::support::{Control, Result, limits, option_enum};
 
 option_enum! {
     /// Which dyads are at risk.

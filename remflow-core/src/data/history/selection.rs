@@ -6,7 +6,7 @@ use super::Event;
 use super::events::{HistoryOptions, ManualRiskSet};
 use super::labels::Dictionary;
 use super::riskset::{Dyad, RiskSet, RiskSetKind, Row, Side};
-use crate::support::error::{Result, Warning, WarningKind, counted, listed, quoted, refuse};
+use crate::support::{Result, Warning, WarningKind, counted, listed, quoted, refuse};
 
 pub(super) fn select(
     full: RiskSet,

@@ -16,9 +16,7 @@ use super::period::Period;
 use super::presence::Presence;
 use super::riskset::{Dyad, RiskSet};
 use super::{Event, History, HistoryContent, Prepared, prepare};
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, counted, listed, quoted, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, Warning, counted, limits, listed, quoted, refuse};
 
 /// So many sequences have their warnings spelt out.
 const MOST_WARNINGS: usize = 5;

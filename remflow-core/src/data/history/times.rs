@@ -6,7 +6,7 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use super::History;
 use super::clock::{Clock, Moment, Rounding, Times};
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 impl History {
     /// The time of a time point, counted from the origin; its rank in an ordinal history.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::numbers::{is_number, read_numbers};
 use super::{Texts, Unreadable};
 use crate::data::history::Times;
-use crate::support::error::quoted;
+use crate::support::quoted;
 
 /// The date with the day first and with the month first, and whether its year has two digits.
 type Day = ([Option<Date>; 2], bool);

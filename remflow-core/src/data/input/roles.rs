@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::support::error::{Error, Result, listed, quoted, refuse, unknown};
+use crate::support::{Error, Result, listed, quoted, refuse, unknown};
 
 /// A role, and the names of its column in order of preference.
 type ColumnRole = (&'static str, &'static str);

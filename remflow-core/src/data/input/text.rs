@@ -7,8 +7,7 @@ use itertools::Itertools;
 
 use super::Texts;
 use super::roles::Roles;
-use crate::support::control::Control;
-use crate::support::error::{Error, Result, listed, quoted, refuse};
+use crate::support::{Control, Error, Result, listed, quoted, refuse};
 
 const HEADER_WITHIN: usize = 50;
 

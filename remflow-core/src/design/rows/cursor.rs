@@ -5,7 +5,7 @@ use ndarray::{ArrayView2, ShapeBuilder, s};
 use crate::design::model::{Design, RowSource};
 use crate::design::reader::Reader;
 use crate::design::tape_columns::TapeColumns;
-use crate::math::simd::{Buffer, padded};
+use crate::math::{Buffer, padded};
 
 /// The rows of one step. The padding repeats the last row, so it is harmless at weight 0.
 pub struct Rows<'a> {
@@ -123,7 +123,7 @@ impl RowCursor {
 pub(crate) fn fill(
     columns: &TapeColumns,
     reader: &mut Reader,
-    queries: impl Iterator<Item = (usize, crate::data::history::Row)>,
+    queries: impl Iterator<Item = (usize, crate::data::Row)>,
     buffer: &mut [f64],
     len: usize,
 ) {

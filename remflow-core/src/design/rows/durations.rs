@@ -9,13 +9,10 @@ use rustc_hash::FxHashMap;
 
 use super::RiskSets;
 use super::kind::{DyadRows, Part, RowKind, RowList, Scope};
-use crate::data::history::{Dyad, History, Process, Row, Side};
+use crate::data::{Dyad, History, Process, Row, Side};
 use crate::design::expr::{Expr, Node};
 use crate::design::track::{DyadKeys, Recorder};
-use crate::support::control::Control;
-use crate::support::error::Result;
-use crate::support::intervals::{Interval, Intervals};
-use crate::support::limits;
+use crate::support::{Control, Interval, Intervals, Result, limits};
 
 /// A block, a dyad and an event, which order as the rows of ends do. Under remverse's convention
 /// the event is 0, so that those of one dyad share a row.

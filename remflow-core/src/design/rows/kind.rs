@@ -4,11 +4,9 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::RiskSets;
-use crate::data::history::{Dyad, History, Process, RiskSet, Row, Side};
+use crate::data::{Dyad, History, Process, RiskSet, Row, Side};
 use crate::design::expr::Expr;
-use crate::support::control::Control;
-use crate::support::error::Result;
-use crate::support::option_enum::option_enum;
+use crate::support::{Control, Result, option_enum};
 
 option_enum! {
     /// Which likelihood some statistics belong to.

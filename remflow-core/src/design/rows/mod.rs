@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::steps::{Share, Steps};
-use crate::data::history::{Dyad, History, Process, RiskSet, Row, When};
+use crate::data::{Dyad, History, Process, RiskSet, Row, When};
 use kind::RowList;
 
 pub use cursor::{RowCursor, Rows};

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::RiskSets;
 use super::kind::{Part, RowKind, RowList, Scope};
-use crate::data::history::{History, RiskSet, Row, Side};
+use crate::data::{History, RiskSet, Row, Side};
 
 #[derive(Debug)]
 pub(crate) struct ReceiverRows {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::RiskSets;
 use super::kind::{Part, RowKind, RowList};
-use crate::data::history::{Dyad, History, Row, Side};
+use crate::data::{Dyad, History, Row, Side};
 
 #[derive(Debug)]
 pub(crate) struct SenderRows(pub Vec<u32>);

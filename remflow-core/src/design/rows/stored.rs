@@ -1,8 +1,7 @@
 //! Rows whose values are kept: the caller's own arrays, or a sample.
 
-use crate::math::simd::{Buffer, padded};
-use crate::support::error::Result;
-use crate::support::limits;
+use crate::math::{Buffer, padded};
+use crate::support::{Result, limits};
 
 /// The caller's own arrays, or a sample of a design's rows.
 #[derive(Debug)]

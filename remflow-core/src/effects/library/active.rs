@@ -6,7 +6,7 @@ use super::{degrees, inertia, triads};
 use crate::design::Unary;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Active;
-use crate::support::error::Result;
+use crate::support::Result;
 
 const fn of_active(
     effect: Effect,

@@ -1,12 +1,12 @@
 //! A numeric attribute x of the sender, of the receiver or of both.
 
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{Binary, Expr, PerActor, Unary};
 use crate::effects::context::Context;
 use crate::effects::levels::{self, CATEGORICAL};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
-use crate::support::error::Result;
+use crate::support::Result;
 
 const TABLE: Parameter = Parameter::new("attr_actors", ParameterKind::Data);
 pub(super) const PARAMETERS: &[Parameter] = &[Parameter::VARIABLE, TABLE, Parameter::SCALING];

@@ -1,11 +1,11 @@
 //! A covariate that all rows share and that changes at given times, such as the weekday.
 
-use crate::data::covariates::Covariates;
+use crate::data::Covariates;
 use crate::effects::context::Context;
 use crate::effects::levels::{self, CATEGORICAL};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
-use crate::support::error::{Result, quoted, refuse};
+use crate::support::{Result, quoted, refuse};
 
 pub(super) const CLOCK: Effect = Effect::new(
     Covariate,

@@ -1,11 +1,11 @@
 //! Activity and popularity: the weight of an actor's past events.
 
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{Binary, Expr, PerActor, Unary};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Counts;
-use crate::support::error::Result;
+use crate::support::Result;
 
 pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     Counts,

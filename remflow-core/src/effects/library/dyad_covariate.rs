@@ -3,13 +3,12 @@
 use ndarray::Array2;
 use rustc_hash::FxHashMap;
 
-use crate::data::covariates::{Covariates, Table};
-use crate::data::history::{Dyad, Labels, Side, Source};
+use crate::data::{Covariates, Dyad, Labels, Side, Source, Table};
 use crate::effects::attributes::{Setting, Timeline};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
-use crate::support::error::{Result, quoted, refuse};
+use crate::support::{Result, quoted, refuse};
 
 pub(super) const DYAD: Effect = Effect::new(
     Covariate,

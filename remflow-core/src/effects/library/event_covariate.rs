@@ -1,12 +1,12 @@
 //! An attribute of the events themselves, which all rows of their time point share.
 
-use crate::data::covariates::{Covariates, Table, Variable};
+use crate::data::{Covariates, Table, Variable};
 use crate::effects::context::Context;
 use crate::effects::levels::{self, CATEGORICAL};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
 use crate::formula::Value;
-use crate::support::error::{Result, quoted, refuse};
+use crate::support::{Result, quoted, refuse};
 
 pub(super) const EVENT: Effect = Effect::new(
     Covariate,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::effects::context::Context;
 use crate::effects::memory::{Tally, TimePointUpdate, Weight, WeightChange};
 use crate::effects::on_demand::{OnDemand, PartnerWeights, total};
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Counts;
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 pub(super) const FOUR_CYCLE: Effect = Effect::new(
     Counts,

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{Expr, Unary};
 use crate::effects::context::Context;
 use crate::effects::memory::Tally;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Counts;
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 pub(super) const INERTIA: Effect = Effect::new(
     Counts,

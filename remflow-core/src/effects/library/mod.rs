@@ -20,7 +20,7 @@ use std::str::FromStr;
 
 use super::Effect;
 use crate::formula::{Formula, parse};
-use crate::support::error::{Error, Result, unknown};
+use crate::support::{Error, Result, unknown};
 
 /// Every effect that a formula can name.
 pub static EFFECTS: &[Effect] = &[

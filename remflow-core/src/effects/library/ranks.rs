@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::effects::context::Context;
 use crate::effects::memory::{TimePointUpdate, Weight};
 use crate::effects::on_demand::OnDemand;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Order;
-use crate::support::error::Result;
+use crate::support::Result;
 
 pub(super) const SEND: Effect = Effect::new(
     Order,

@@ -1,12 +1,12 @@
 //! Recency: 1 / (age + 1) of the latest matching event, and 0 if there is none.
 
-use crate::data::history::Side::{self, Receiver, Sender};
+use crate::data::Side::{self, Receiver, Sender};
 use crate::design::{Binary, Expr};
 use crate::effects::context::Context;
 use crate::effects::memory::TimePointUpdate;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Order;
-use crate::support::error::Result;
+use crate::support::Result;
 
 pub(super) const CONTINUE: Effect = Effect::new(
     Order,

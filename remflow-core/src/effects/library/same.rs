@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::actor_covariates::PARAMETERS;
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::{Binary, Expr};
 use crate::effects::attributes::{Setting, Timeline};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Covariate;
-use crate::support::error::Result;
+use crate::support::Result;
 
 pub(super) const SAME: Effect = Effect::new(
     Covariate,

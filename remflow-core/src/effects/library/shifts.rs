@@ -5,13 +5,13 @@
 
 use itertools::Itertools;
 
-use crate::data::history::Dyad;
-use crate::data::history::Side::{self, Receiver, Sender};
+use crate::data::Dyad;
+use crate::data::Side::{self, Receiver, Sender};
 use crate::design::{Binary, Expr, PerActor};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Order;
-use crate::support::error::Result;
+use crate::support::Result;
 
 pub(super) const AB_AB: Effect =
     Effect::new(Order, "psABAB", "The previous event is repeated.", "1 if (i,j) = (a,b)", |cx| {

@@ -3,13 +3,13 @@
 use Direction::{Against, Along};
 use rustc_hash::FxHashMap;
 
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::effects::context::Context;
 use crate::effects::memory::{DyadChange, Tally, TimePointUpdate, Weight, WeightChange};
 use crate::effects::on_demand::{OnDemand, PartnerWeights, total};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::{self, Counts};
-use crate::support::error::{Result, quoted, refuse};
+use crate::support::{Result, quoted, refuse};
 
 const UNIQUE: &[Parameter] = &[Parameter::new("unique", ParameterKind::Flag(false))];
 

@@ -4,7 +4,7 @@ use crate::design::Expr;
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Covariate;
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 pub(super) const FE_TYPE: Effect = Effect::new(
     Covariate,

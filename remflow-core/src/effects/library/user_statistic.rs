@@ -2,13 +2,12 @@
 
 use ndarray::Array2;
 
-use crate::data::covariates::Covariates;
-use crate::data::history::{Model, Side};
+use crate::data::{Covariates, Model, Side};
 use crate::design::{ActorKeys, DyadKeys, PerActor, Recorder};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 pub(super) const USER_STAT: Effect = Effect::new(
     Covariate,

@@ -3,7 +3,7 @@
 mod counts;
 mod weight;
 
-use crate::data::history::{Dyad, History, Model, PastEvents, Rounding, When};
+use crate::data::{Dyad, History, Model, PastEvents, Rounding, When};
 use crate::formula::Memory;
 
 pub(crate) use counts::{CountState, Counts};

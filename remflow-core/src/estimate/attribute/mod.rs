@@ -9,16 +9,12 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::multinomial::{Multinomial, Predictors, is_constant};
 use super::table::{Coefficient, tail, write_table};
-use crate::data::history::Process;
+use crate::data::Process;
 use crate::design::Part;
-use crate::math::linalg;
 use crate::math::newton::{self, Maximum, Stop};
-use crate::math::objective::Objective;
+use crate::math::{Objective, linalg};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, refuse};
-use crate::support::limits;
-use crate::support::option_enum::option_enum;
+use crate::support::{Control, Result, Warning, limits, option_enum, refuse};
 use ordered::Ordered;
 
 const MAX_ITERATIONS: usize = 200;
@@ -65,7 +61,7 @@ pub struct AttributeFit {
     pub warnings: Vec<Warning>,
 }
 
-/// Regresses `values`, one for each of [`History::events`](crate::data::history::History::events), on the
+/// Regresses `values`, one for each of [`History::events`](crate::data::History::events), on the
 /// statistics of the scored events. NaN is a missing value, and categories are any distinct numbers.
 ///
 /// The `parts` of an actor model count together. In a duration model an event has the statistics

@@ -3,11 +3,8 @@
 use ndarray::{ArrayView2, aview1};
 use statrs::function::logistic::{logistic, logit};
 
-use crate::math::derivatives::Derivatives;
-use crate::math::objective::Objective;
-use crate::math::packed;
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::math::{Derivatives, Objective, packed};
+use crate::support::{Control, Result};
 
 /// Its coefficients are β and then the thresholds.
 pub(super) struct Ordered<'a> {

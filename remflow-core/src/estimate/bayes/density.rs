@@ -3,15 +3,12 @@
 use ndarray::{Array1, Array2, ArrayView1};
 
 use super::NormalPrior;
-use crate::data::history::Convention;
+use crate::data::Convention;
 use crate::likelihood::{Likelihood, Running};
-use crate::math::derivatives::Derivatives;
 use crate::math::newton::Maximum;
-use crate::math::objective::{Objective, Order};
-use crate::math::{linalg, packed};
+use crate::math::{Derivatives, Objective, Order, linalg, packed};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::support::{Control, Result, refuse};
 
 const DEFAULT_VARIANCE: f64 = 100.0;
 

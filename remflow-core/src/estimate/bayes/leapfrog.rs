@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::density::Density;
 use super::{Transition, normal_vector};
-use crate::support::error::{Result, refuse};
+use crate::support::{Result, refuse};
 
 /// A trajectory whose energy rises by more than this has diverged.
 const MOST_ENERGY_ERROR: f64 = 1000.0;

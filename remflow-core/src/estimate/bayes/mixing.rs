@@ -77,7 +77,7 @@ mod tests {
 
     use super::*;
     use crate::estimate::bayes::normal_vector;
-    use crate::support::control::random_stream;
+    use crate::support::random_stream;
 
     fn autoregression(correlation: f64) -> Array1<f64> {
         let mut draws = normal_vector(40_000, &mut random_stream(1, 0));

@@ -18,13 +18,10 @@ use super::problem::Problem;
 use super::summary::Fit;
 use super::waic::Waic;
 use crate::likelihood::Likelihood;
-use crate::math::linalg;
-use crate::math::line_search::Backtracking;
 use crate::math::newton::{self, Maximum};
+use crate::math::{Backtracking, linalg};
 use crate::statistics::Statistics;
-use crate::support::control::{Control, map_jobs, random_stream};
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, map_jobs, random_stream, refuse};
 use density::{Coordinates, Density, Prior};
 
 pub use leapfrog::Leapfrog;
@@ -200,7 +197,7 @@ impl Bayes {
         for start in &self.starts {
             statistics
                 .check_coefficients(start)
-                .map_err(|error| crate::support::error::Error::Input(format!("init: {error}")))?;
+                .map_err(|error| crate::support::Error::Input(format!("init: {error}")))?;
         }
         self.leapfrog.map_or(Ok(()), Leapfrog::check)
     }

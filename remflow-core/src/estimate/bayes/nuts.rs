@@ -12,7 +12,7 @@ use rand::rngs::ChaCha8Rng;
 
 use super::Transition;
 use super::density::Density;
-use crate::support::error::{Error, Result};
+use crate::support::{Error, Result};
 
 /// About a quarter turn, which gives an independent draw. A half turn would only mirror the last.
 const LONGEST_STEP: f64 = 1.6;

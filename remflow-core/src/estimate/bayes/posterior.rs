@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::leapfrog::Leapfrog;
 use super::{Bayes, Chain, mixing};
 use crate::math::newton::Stop;
-use crate::support::error::{Warning, counted, listed};
+use crate::support::{Warning, counted, listed};
 
 /// Chains with a larger R-hat have not mixed.
 const MOST_R_HAT: f64 = 1.05;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::design::{Group, Units};
 use crate::statistics::{Shift, Statistics};
-use crate::support::error::Result;
+use crate::support::Result;
 
 /// The classes of a mixture, the largest first.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

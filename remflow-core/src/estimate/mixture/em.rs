@@ -7,8 +7,8 @@ use super::Mixture;
 use super::gating::Gating;
 use super::rows::LevelRows;
 use crate::estimate::multinomial::normalise;
-use crate::math::line_search::{Backtracking, is_no_worse};
-use crate::support::error::Result;
+use crate::math::{Backtracking, is_no_worse};
+use crate::support::Result;
 
 /// The longest leap, in EM steps.
 const LONGEST_LEAP: f64 = 32.0;

@@ -6,8 +6,7 @@ use crate::design::{Levels, Units};
 use crate::estimate::multinomial::{Multinomial, Predictors, normalise};
 use crate::statistics::Statistics;
 use crate::sums::{ExposureIntervals, Labelling};
-use crate::support::control::Control;
-use crate::support::error::{Result, listed, refuse};
+use crate::support::{Control, Result, listed, refuse};
 
 /// Each round takes at most this many Newton steps, from where the last one ended.
 const STEPS: usize = 3;

@@ -8,12 +8,10 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, aview1, s};
 
 use super::quadratic::Quadratic;
-use crate::math::packed;
-use crate::math::simd::{Isa, padded};
+use crate::math::{Isa, packed, padded};
 use crate::statistics::Statistics;
 use crate::sums::{ExposureBatch, ExposureIntervals, Lane};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// The parameters of a class are its centred coefficients and then, in ordinal time, its intercepts.
 pub(super) struct LevelRows<'a> {

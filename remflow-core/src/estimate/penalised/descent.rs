@@ -2,11 +2,9 @@
 
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
-use crate::math::linalg;
-use crate::math::line_search::{Backtracking, is_no_worse};
 use crate::math::newton::{FIRST_RADIUS, Maximum, Stop};
-use crate::math::objective::Objective;
-use crate::support::error::Result;
+use crate::math::{Backtracking, Objective, is_no_worse, linalg};
+use crate::support::Result;
 
 /// The descent ends when no coordinate moves by more than this many standard errors.
 const SETTLED: f64 = 1e-10;

@@ -15,9 +15,7 @@ use crate::estimate::summary::Fit;
 use crate::likelihood::{FIT_PASSES, Running};
 use crate::math::newton::{self, Maximum, Stop};
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, Warning, refuse};
-use crate::support::option_enum::option_enum;
+use crate::support::{Control, Result, Warning, option_enum, refuse};
 
 /// In standard errors: how close the fit comes to its optimum, and how close the rest of the path.
 const TOLERANCE: f64 = 1e-7;

@@ -14,14 +14,10 @@ use crate::design::Design;
 use crate::estimate::problem::Problem;
 use crate::likelihood::backend::Task;
 use crate::likelihood::{Likelihood, LikelihoodOptions, Running};
-use crate::math::derivatives::Derivatives;
 use crate::math::newton::{Maximum, Stop};
-use crate::math::objective::Objective;
-use crate::math::packed;
+use crate::math::{Derivatives, Objective, packed};
 use crate::sums::ExposureIntervals;
-use crate::support::control::{Control, map_jobs, random_stream};
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, map_jobs, random_stream, refuse};
 
 const FEWEST: usize = 3;
 

@@ -13,8 +13,7 @@ use crate::estimate::bayes::normal_vector;
 use crate::estimate::summary::Fit;
 use crate::estimate::table::central_interval;
 use crate::math::linalg;
-use crate::support::control::{Control, random_stream};
-use crate::support::error::{Error, Result};
+use crate::support::{Control, Error, Result, random_stream};
 
 /// Scales are kept in this range, beyond which their squares could leave that of a float.
 const SCALES: (f64, f64) = (1e-100, 1e100);

@@ -10,7 +10,7 @@ mod spread;
 
 use serde::Deserialize;
 
-use crate::support::error::{Warning, listed};
+use crate::support::{Warning, listed};
 
 pub use elastic_net::{ElasticNet, LambdaRule};
 pub use folds::{CrossValidation, Folds};

@@ -16,10 +16,7 @@ use crate::estimate::problem::Problem;
 use crate::estimate::summary::Fit;
 use crate::likelihood::FIT_PASSES;
 use crate::statistics::Statistics;
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
-use crate::support::option_enum::option_enum;
+use crate::support::{Control, Result, limits, option_enum, refuse};
 
 option_enum! {
     /// The distribution of v in β ~ N(0, g² v).

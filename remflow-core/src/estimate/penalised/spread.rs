@@ -4,8 +4,7 @@ use super::folds::Assignment;
 use crate::design::{Design, RowCursor};
 use crate::math::packed;
 use crate::sums::fold_steps;
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// Within this, the mean of x² − x over a risk set is rounding error.
 const ROUNDING: f64 = 1e-12;

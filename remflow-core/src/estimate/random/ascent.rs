@@ -3,10 +3,9 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use crate::math::linalg;
-use crate::math::line_search::{Backtracking, is_no_worse};
 use crate::math::newton::Stop;
-use crate::support::error::Result;
+use crate::math::{Backtracking, is_no_worse, linalg};
+use crate::support::Result;
 
 /// The step of a difference, in about standard errors.
 const DIFFERENCE: f64 = 1e-4;

@@ -7,12 +7,10 @@ use super::layout::EffectLayout;
 use super::sums::{LevelSums, RowRates, collapse};
 use super::system::{Inverse, System};
 use crate::design::BATCH;
-use crate::math::line_search::{Backtracking, is_no_worse};
-use crate::math::packed;
+use crate::math::{Backtracking, is_no_worse, packed};
 use crate::statistics::Statistics;
 use crate::sums::{ExposureBatch, ExposureIntervals, Lane, StepWeights};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// The mode is found when a step promises less than this. The Hessian is a difference of
 /// gradients, which need that many digits.

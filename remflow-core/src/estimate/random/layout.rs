@@ -6,8 +6,7 @@ use ndarray::{Array2, ArrayView1, ArrayViewMut1};
 use super::terms::{INTERCEPT, RandomEffect, RandomTerm};
 use crate::design::{Levels, Units};
 use crate::statistics::Statistics;
-use crate::support::error::{Result, quoted, refuse, unknown};
-use crate::support::limits;
+use crate::support::{Result, limits, quoted, refuse, unknown};
 
 pub(super) struct TermLayout {
     pub estimate: RandomEffect,

@@ -10,8 +10,7 @@ use crate::design::BATCH;
 use crate::math::packed;
 use crate::statistics::Statistics;
 use crate::sums::{ExposureBatch, ExposureIntervals, Lane, StepWeights};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 const ONES: Lane = [1.0; BATCH];
 
@@ -205,7 +204,7 @@ pub(super) fn collapse(rates: &RowRates, statistics: &Statistics) -> Result<Expo
         control,
         |table, batch| {
             // The cells of a receiver lie far apart.
-            batch.labels().for_each(|cell| crate::math::simd::prefetch_far(table, cell * width));
+            batch.labels().for_each(|cell| crate::math::prefetch_far(table, cell * width));
             let expected = intervals.expected(batch, origin, beta);
             batch
                 .labels()

@@ -5,8 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::design::Group;
 use crate::statistics::Shift;
-use crate::support::error::{Result, quoted, refuse};
-use crate::support::limits;
+use crate::support::{Result, limits, quoted, refuse};
 
 pub(super) const INTERCEPT: &str = "(Intercept)";
 

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use super::threads::{self, Threads};
 use super::{Backend, Engine, Plan, Task};
-use crate::math::simd::Isa;
+use crate::math::Isa;
 use crate::sums::{Schedule, worker};
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 /// The tuned CPU backend.
 #[derive(Debug, Clone, Copy)]

@@ -3,10 +3,8 @@
 use super::cpu::Cpu;
 use super::{Backend, Engine, Plan, Task, Usage, Wanted};
 use crate::likelihood::exact_ties::ExactTies;
-use crate::math::derivatives::Derivatives;
-use crate::support::control::Control;
-use crate::support::error::{Error, Result};
-use crate::support::limits;
+use crate::math::Derivatives;
+use crate::support::{Control, Error, Result, limits};
 
 /// Runs on a device until that fails, at the start or in a pass, and from then on on the CPU.
 #[doc(hidden)]

@@ -9,12 +9,9 @@ use super::cpu::{Cpu, CpuWith};
 use super::threads::Threads;
 use super::{Backend, Engine, Plan, Task};
 use crate::design::{Design, RowCursor};
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa, SINGLE_WIDTH, SingleSums};
+use crate::math::{Buffer, Isa, SINGLE_WIDTH, SingleSums, packed};
 use crate::sums::{Moments, Schedule, Worker};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
-use crate::support::limits;
+use crate::support::{Control, Result, limits, refuse};
 
 const TILE: usize = 512;
 
@@ -53,7 +50,7 @@ impl Backend for Float32 {
 
 /// A rounded copy of stored rows. Each tile has its columns in turn, padded to whole vectors, and
 /// then its weights if there are any.
-pub(crate) struct SingleRows {
+struct SingleRows {
     design: Design,
     columns: usize,
     values: Buffer,
@@ -92,7 +89,7 @@ fn tiles(rows: usize) -> impl Iterator<Item = Range<usize>> {
     (0..rows).step_by(TILE).map(move |first| first..rows.min(first + TILE))
 }
 
-pub(crate) struct Single {
+struct Single {
     rows: Arc<SingleRows>,
     isa: Isa,
     beta: Vec<f64>,

@@ -12,17 +12,14 @@ mod threads;
 use serde::{Deserialize, Serialize};
 
 use super::scoring::Scoring;
-use crate::math::derivatives::Derivatives;
-use crate::math::objective::Order;
+use crate::math::{Derivatives, Order};
 use crate::statistics::Statistics;
 use crate::sums::Evaluator;
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::support::{Control, Result};
 
 pub use cpu::{Cpu, on_each_instruction_set};
 pub use fallback::Fallback;
 pub use float32::Float32;
-pub(crate) use float32::{Single, SingleRows};
 pub use reference::Ndarray;
 pub use remote::{Remote, Shard, Shards, Workers};
 pub use selector::{BACKEND_NAMES, Selector, select_backend};

@@ -9,8 +9,7 @@ use super::{Backend, Engine, Plan, Task};
 use crate::design::{Design, RowCursor};
 use crate::math::packed;
 use crate::sums::{Evaluator, Moments, Schedule, Worker};
-use crate::support::control::Control;
-use crate::support::error::{Result, refuse};
+use crate::support::{Control, Result, refuse};
 
 /// Nanoseconds for one sum of one row.
 const COST: f64 = 1.5;

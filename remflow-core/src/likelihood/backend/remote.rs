@@ -12,16 +12,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Engine, Plan, Task, Wanted};
-use crate::data::history::History;
+use crate::data::History;
 use crate::likelihood::prepared::Likelihood;
 use crate::likelihood::scoring::Scoring;
 use crate::likelihood::{LikelihoodOptions, Ties};
-use crate::math::derivatives::Derivatives;
-use crate::math::packed;
+use crate::math::{Derivatives, packed};
 use crate::statistics::{Provenance, Statistics};
 use crate::sums::Evaluator;
-use crate::support::control::{Control, cut_evenly, lock};
-use crate::support::error::{Error, Result, refuse};
+use crate::support::{Control, Error, Result, cut_evenly, lock, refuse};
 
 /// A visit to this many of an actor's cells takes as long as the rest of a step.
 const VISITS_PER_STEP: f64 = 40.0;
@@ -144,7 +142,7 @@ impl Backend for Remote {
             device: format!(
                 "{} on {}",
                 slowest.device,
-                crate::support::error::counted(plans.len(), "worker")
+                crate::support::counted(plans.len(), "worker")
             ),
             threads: plans.iter().map(|plan| plan.threads).sum(),
             cells: plans.iter().map(|plan| plan.cells).max().unwrap_or(0),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Backend;
 use super::cpu::Cpu;
 use super::reference::Ndarray;
-use crate::support::error::{Error, Result, unknown};
+use crate::support::{Error, Result, unknown};
 
 /// The names that [`select_backend`] knows, aliases included.
 pub const BACKEND_NAMES: &[&str] =

@@ -8,12 +8,9 @@ use rayon::prelude::*;
 
 use super::{Backend, Engine, Plan, Wanted};
 use crate::likelihood::scoring::Scoring;
-use crate::math::derivatives::Derivatives;
-use crate::math::objective::Order;
-use crate::math::packed;
+use crate::math::{Derivatives, Order, packed};
 use crate::sums::{Schedule, Worker};
-use crate::support::control::{Control, map_chunks, worker_count};
-use crate::support::error::Result;
+use crate::support::{Control, Result, map_chunks, worker_count};
 
 /// Progress is reported once in this many steps, so that threads rarely touch the same counter.
 const REPORT_STEPS: usize = 64;

@@ -62,7 +62,7 @@ macro_rules! with_simd {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V4($simd) => pulp::Simd::vectorize(
                 $simd,
-                $crate::math::simd::once(
+                $crate::math::once(
                     #[inline(always)]
                     || $body,
                 ),
@@ -70,7 +70,7 @@ macro_rules! with_simd {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V3($simd) => pulp::Simd::vectorize(
                 $simd,
-                $crate::math::simd::once(
+                $crate::math::once(
                     #[inline(always)]
                     || $body,
                 ),
@@ -78,7 +78,7 @@ macro_rules! with_simd {
             #[cfg(target_arch = "aarch64")]
             pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
                 $simd,
-                $crate::math::simd::once(
+                $crate::math::once(
                     #[inline(always)]
                     || $body,
                 ),

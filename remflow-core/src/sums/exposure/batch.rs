@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::design::BATCH;
-use crate::math::simd::{Buffer, Isa, padded};
+use crate::math::{Buffer, Isa, padded};
 
 /// A value for each interval of a batch. It is 0 from there to the end of the last vector.
 pub(crate) type Lane = [f64; BATCH];

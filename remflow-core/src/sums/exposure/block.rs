@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use super::Labelling;
 use super::batch::ExposureBatch;
-use crate::data::history::{Dyad, RiskSet, Row};
+use crate::data::{Dyad, RiskSet, Row};
 use crate::design::{
     BATCH, Design, Input, Machine, NO_CELL, Program, RawValues, RowBlock, TapeColumns, TapeValues,
     Units,
 };
-use crate::math::simd::Isa;
-use crate::support::control::Control;
-use crate::support::error::Result;
+use crate::math::Isa;
+use crate::support::{Control, Result};
 
 pub(super) struct BlockIntervals {
     /// Its steps among those of the whole statistics.

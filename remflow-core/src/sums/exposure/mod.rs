@@ -13,9 +13,7 @@ use rayon::prelude::*;
 
 use crate::design::{BATCH, Design, Part, RowCursor, Units};
 use crate::math::packed;
-use crate::support::control::{Control, cut_evenly};
-use crate::support::error::{Error, Result};
-use crate::support::limits;
+use crate::support::{Control, Error, Result, cut_evenly, limits};
 use block::BlockIntervals;
 
 pub(crate) use batch::{ExposureBatch, Lane};

@@ -1,10 +1,9 @@
 //! The senders, or the receivers, of the incremental evaluator.
 
 use super::records::Records;
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{Role, RowBlock};
-use crate::math::packed;
-use crate::math::simd::Isa;
+use crate::math::{Isa, packed};
 use crate::sums::background::factors;
 
 pub(super) struct ActorSums {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::sums::RunningSums;
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{BACKGROUND, ChangedFeatures, ClassChange, ClassChanges, Role, RowBlock};
-use crate::math::simd::{Isa, WIDTH, prefetch};
+use crate::math::{Isa, WIDTH, prefetch};
 
 /// Memory is asked for this many changes ahead, and the memory that says where twice as many.
 const CELLS_AHEAD: usize = 8;

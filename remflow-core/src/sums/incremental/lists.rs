@@ -1,8 +1,8 @@
 //! The class of each cell, and each actor's live cells side by side in memory.
 
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{BACKGROUND, RowBlock};
-use crate::math::simd::prefetch;
+use crate::math::prefetch;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {

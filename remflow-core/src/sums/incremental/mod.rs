@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use super::moments::Moments;
 use crate::design::RowBlock;
-use crate::math::simd::Isa;
+use crate::math::Isa;
 use changes::{ChangeSource, source};
 use sums::RunningSums;
 

@@ -1,7 +1,7 @@
 //! The factors and features of senders, of receivers, or of classes of cells.
 
 use crate::design::{Role, RowBlock};
-use crate::math::simd::{self, Isa, prefetch};
+use crate::math::{self, Isa, prefetch};
 
 /// A *record* is a factor exp(z·β) followed by the features z, each less its anchor.
 pub(super) struct Records {
@@ -93,13 +93,13 @@ impl Records {
         let mut columns: [_; WIDTH] = std::array::from_fn(|_| {
             &mut columns.next().expect("there is a column for each value")[..items.len()]
         });
-        let (groups, rest) = items.as_chunks::<{ simd::WIDTH }>();
+        let (groups, rest) = items.as_chunks::<{ math::WIDTH }>();
         // Whole vectors are turned in registers, which takes far fewer stores.
         self.isa.run(
             #[inline(always)]
             || {
                 for (at, group) in groups.iter().enumerate() {
-                    let mut turned = [[0.0; simd::WIDTH]; WIDTH];
+                    let mut turned = [[0.0; math::WIDTH]; WIDTH];
                     for (lane, item) in group.iter().enumerate() {
                         let record = records[index(item) as usize];
                         (0..WIDTH).for_each(|k| turned[k][lane] = record[k]);

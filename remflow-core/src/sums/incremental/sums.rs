@@ -6,9 +6,9 @@ use super::actors::ActorSums;
 use super::lists::CellLists;
 use super::records::Records;
 use super::terms::{CellSums, CellTerm};
-use crate::data::history::Side;
+use crate::data::Side;
 use crate::design::{BACKGROUND, Role, RowBlock};
-use crate::math::simd::Isa;
+use crate::math::Isa;
 use crate::sums::background::{add_pairs_less_cells, keeps_digits};
 
 /// Within this bound on the factors and on 1 / total, no product overflows, and what underflows

@@ -3,10 +3,9 @@
 use super::actors::ActorSums;
 use super::lists::Entry;
 use super::records::Records;
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{Role, RowBlock};
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa, padded};
+use crate::math::{Buffer, Isa, packed, padded};
 
 /// The length of a column. It is no power of two, so that columns share no cache set.
 const STRIDE: usize = 248;

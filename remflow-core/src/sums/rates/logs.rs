@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::design::{ABSENT, NOT_AT_RISK};
-use crate::math::simd::{Isa, padded};
+use crate::math::{Isa, padded};
 
 /// Turns logs into weights relative to the largest, and returns the log of their sum.
 pub(crate) fn log_sum(logs: &mut Vec<f64>) -> f64 {

@@ -8,10 +8,10 @@ mod ranking;
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK};
-use crate::math::simd::Isa;
-use crate::support::error::{Result, refuse};
+use crate::math::Isa;
+use crate::support::{Result, refuse};
 use logs::largest;
 use ranking::RowTotal;
 
@@ -133,10 +133,13 @@ impl<'a> Rates<'a> {
         }
     }
 
-    /// The first of the rows that have the highest rate, up to rounding.
-    pub fn likeliest(&self) -> Option<RowKey> {
+    /// In each block, the first of the rows that have the highest rate of all, up to rounding.
+    pub fn likeliest(&self) -> impl Iterator<Item = RowKey> {
         let bound = self.blocks.iter().map(Predictor::top).fold(ABSENT, f64::max) - self.tolerance;
-        self.blocks.iter().enumerate().find_map(|(at, block)| Some((at, block.first_row(bound)?)))
+        self.blocks
+            .iter()
+            .enumerate()
+            .filter_map(move |(at, block)| Some((at, block.first_row(bound)?)))
     }
 
     /// The dyads with the highest rates and their logs. Equal ones come in the order of the risk set.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::predictor::Predictor;
 use super::{Rates, RowKey};
-use crate::data::history::Row;
+use crate::data::Row;
 use crate::design::{BATCH, Design, FeatureCursor, Role, RowBlock, RowCursor, Rows, Scope};
-use crate::math::simd::Isa;
-use crate::support::error::Result;
+use crate::math::Isa;
+use crate::support::Result;
 
 /// One thread's rates. They are measured from those of the step's reference row.
 pub(crate) struct DesignRates {
@@ -86,7 +86,7 @@ impl DesignRates {
             };
             Some(sets.position(step, row))
         };
-        let likeliest = rates.likeliest().and_then(position);
+        let likeliest = rates.likeliest().filter_map(position).min();
         Ok((rates, likeliest))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::logs::log_sum;
 use super::ranking::Ranking;
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK, Part};
 use crate::sums::background::remainder;
 use crate::sums::moments::ROUNDING;

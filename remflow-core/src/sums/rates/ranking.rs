@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use super::logs::largest;
 use super::predictor::Predictor;
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK};
-use crate::math::simd::{Isa, WIDTH, padded};
+use crate::math::{Isa, WIDTH, padded};
 use crate::sums::background::{keeps_digits, remainder};
 
 /// Some rows, and the sum of their rates.

@@ -5,10 +5,9 @@ use pulp::Simd;
 use super::features::{ActorTable, OWNERS};
 use super::lanes::{self, Lanes, view, view_mut};
 use super::rows::RowSums;
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{Role, RowBlock};
-use crate::math::packed;
-use crate::math::simd::{Isa, LANES, with_simd};
+use crate::math::{Isa, LANES, packed, with_simd};
 use crate::sums::background::{add_pairs_less_cells, factors, keeps_digits};
 
 pub(super) struct Background {

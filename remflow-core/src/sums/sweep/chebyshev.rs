@@ -4,8 +4,7 @@ use std::f64::consts::PI;
 use std::sync::LazyLock;
 
 use super::lanes::{Lanes, ZERO};
-use crate::math::packed;
-use crate::math::simd::LANES;
+use crate::math::{LANES, packed};
 
 /// Row n gives the coefficient of the Chebyshev polynomial T_n from the values at the nodes.
 static TRANSFORM: LazyLock<[Lanes; LANES]> = LazyLock::new(|| {

@@ -11,10 +11,9 @@ use super::SAFE_EXPONENT;
 use super::features::{ActorTable, Features, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::rows::RowSums;
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::Changes;
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa, LANES, with_simd};
+use crate::math::{Buffer, Isa, LANES, packed, with_simd};
 
 /// There is at most one class for this many cells.
 const CELLS_PER_CLASS: usize = 4;

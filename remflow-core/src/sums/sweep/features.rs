@@ -6,10 +6,9 @@ use pulp::Simd;
 
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::strip::StripValues;
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{BATCH, Input, Machine, Role, RowBlock};
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa, LANES, WIDTH, prefetch, with_simd};
+use crate::math::{Buffer, Isa, LANES, WIDTH, packed, prefetch, with_simd};
 
 /// The actors or cells in a batch.
 pub(super) const OWNERS: usize = BATCH / LANES;

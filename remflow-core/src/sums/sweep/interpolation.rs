@@ -11,8 +11,7 @@ use super::nodes::NodeSums;
 use super::rows::RowSums;
 use super::{Sweep, chebyshev};
 use crate::design::{DecayRun, RowBlock};
-use crate::math::packed;
-use crate::math::simd::LANES;
+use crate::math::{LANES, packed};
 use crate::sums::moments::Moments;
 
 /// The most that the highest terms of the polynomial may be, relative to a sum.

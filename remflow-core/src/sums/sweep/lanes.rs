@@ -5,8 +5,7 @@
 
 use pulp::Simd;
 
-use crate::math::packed;
-use crate::math::simd::LANES;
+use crate::math::{LANES, packed};
 
 pub(super) type Lanes = [f64; LANES];
 

@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 use super::moments::Moments;
 use super::schedule;
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{DecayRun, Role, RowBlock};
-use crate::math::simd::{Isa, LANES};
+use crate::math::{Isa, LANES};
 use background::Background;
 use classes::CellClasses;
 use features::{ActorTable, Features, Series, StripRaw};

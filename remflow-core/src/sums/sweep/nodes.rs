@@ -8,10 +8,9 @@ use super::features::{OWNERS, Series};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::rows::RowSums;
 use super::{SAFE_EXPONENT, Sweep};
-use crate::data::history::{Dyad, Side};
+use crate::data::{Dyad, Side};
 use crate::design::{DirtySet, RowBlock};
-use crate::math::packed;
-use crate::math::simd::{Buffer, with_simd};
+use crate::math::{Buffer, packed, with_simd};
 use crate::sums::background::{add_pairs_less_cells, factors, keeps_digits};
 
 pub(super) struct NodeSums {

@@ -4,10 +4,9 @@ use pulp::Simd;
 
 use super::features::{ActorTable, Features, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, view, view_mut};
-use crate::data::history::Dyad;
+use crate::data::Dyad;
 use crate::design::{BATCH, Role, RowBlock};
-use crate::math::packed;
-use crate::math::simd::{Buffer, Isa, LANES, with_simd};
+use crate::math::{Buffer, Isa, LANES, packed, with_simd};
 
 pub(super) struct RowSums {
     /// [`packed`] sums of (1, all features), with weights exp(z·β − `shift`).

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::lanes::Lanes;
 use crate::design::{Changes, RowBlock, Values};
-use crate::math::simd::LANES;
+use crate::math::LANES;
 
 /// The values of all actors, or of all cells. Only those that change in the strip have lanes.
 pub(super) struct StripValues {

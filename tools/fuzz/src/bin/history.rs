@@ -3,7 +3,7 @@
 #![no_main]
 
 use arbitrary::Arbitrary;
-use remflow_core::data::history::{
+use remflow_core::data::{
     Convention, Ends, Labels, ManualRiskSet, Origin, Pauses, Resolution, RiskSetKind, TimeUnit,
     Times,
 };

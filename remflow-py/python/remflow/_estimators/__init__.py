@@ -1,1 +1,0 @@
-"""The estimators: their options, their calls and their results."""

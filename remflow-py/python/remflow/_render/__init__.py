@@ -1,0 +1,1 @@
+"""Cells as text, LaTeX or HTML, and what all plots share."""

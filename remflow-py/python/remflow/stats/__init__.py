@@ -1,0 +1,174 @@
+"""Statistics: formulas, the builders of effects, and `remstats`."""
+
+import math
+import sys
+from typing import Any
+
+from remflow import _native, effects
+from remflow._formula import Effect, Formula, formula
+from remflow._util import arguments
+from remflow._util.warnings import relay
+from remflow.effects import *  # noqa: F403
+from remflow.errors import InputError, InputTypeError
+from remflow.history._event_history import EventHistory, check_history
+from remflow.stats._actor import AomStats
+from remflow.stats._classes import stack_stats, stats_of
+from remflow.stats._covariates import Converter
+from remflow.stats._duration import RemStatsDuration
+from remflow.stats._options import (
+    DEFAULT_SAMPLE,
+    formulas_of,
+    native_terms,
+    statistics_options,
+)
+from remflow.stats._picking import bind_remstats, select_stats
+from remflow.stats._stacks import AomStatsStacked, RemStatsStacked, RemStatsStackedDuration
+from remflow.stats._tie import RemStats, TomStats, TomStatsSampled
+
+__all__ = [
+    "AomStats",
+    "AomStatsStacked",
+    "Effect",
+    "Formula",
+    "RemStats",
+    "RemStatsDuration",
+    "RemStatsStacked",
+    "RemStatsStackedDuration",
+    "TomStats",
+    "TomStatsSampled",
+    "actor_effects",
+    "aomstats",
+    "bind_remstats",
+    "formula",
+    "is_remstats_durem",
+    "observed_risk_index",
+    "remstats",
+    "select_stats",
+    "stack_stats",
+    "tie_effects",
+    "tomstats",
+]
+__all__ += effects.__all__
+
+tie_effects = actor_effects = formula
+
+Effects = str | Effect | Formula
+
+
+def remstats(
+    history: EventHistory,
+    tie_effects: Effects | None = None,
+    *,
+    sender_effects: Effects | None = None,
+    receiver_effects: Effects | None = None,
+    start_effects: Effects | None = None,
+    end_effects: Effects | None = None,
+    memory: str = "full",
+    memory_value: Any = None,
+    psi_start: float = 1,
+    psi_end: float = 1,
+    first: int = 2,
+    last: float | None = math.inf,
+    display_progress: bool = False,
+    sampling: bool = False,
+    samp_num: int = DEFAULT_SAMPLE,
+    seed: int | None = None,
+    attr_actors: Any = None,
+    attr_dyads: Any = None,
+    attr_clock: Any = None,
+) -> Any:
+    """Follow the effects of a model through a history.
+
+    Only what changes from one time point to the next is stored, so this is cheap even where the
+    array of all statistics would take terabytes. The result is a `TomStats`, an `AomStats` or a
+    `RemStatsDuration`, as the history's model is.
+
+    Args:
+        history: From `remify`.
+        tie_effects: A formula such as "~ inertia() + otp(scaling='std')", or effects joined by `+`.
+        sender_effects, receiver_effects: In an actor model, the effects on who sends next and on
+            whom that sender chooses. Either may be left out.
+        start_effects, end_effects: The same for the starts and the ends of a duration model.
+        psi_start, psi_end: There, an ended event weighs (its length + 1) to this power.
+        memory: "full", "window", "decay" or "interval", for the effects without their own.
+        memory_value: The window's length, the half-life or the interval's two ages, in units of
+            the history's clock. With date-times it may also be "36h" or a `timedelta`. A half-life
+            may be "estimate".
+        first, last: The time points to score, from 1 and inclusive. Earlier ones are only past.
+        display_progress: Show progress at once, not after a second, and report the end.
+        sampling, samp_num, seed: Keep `samp_num` rows per time point: the observed ones and a
+            random draw of the others, fixed by `seed`.
+        attr_actors, attr_dyads, attr_clock: Covariates, for effects without their own table.
+    """
+    call = dict(locals())
+    formulas = formulas_of(check_history(history)._settings["model"], call)
+    convert = Converter(history)
+    options = statistics_options(call, convert)
+    terms = {name: native_terms(model, convert) for name, model in formulas.items()}
+    pairs = {name: [own, None] for name, own in terms.items()}
+    notes = {}
+    if history.duration:
+        pairs = {"duration": [terms.get("start"), terms.get("end")]}
+        notes = {name: options[name] for name in ("psi_start", "psi_end")}
+    parts = [
+        _native.Statistics(history._native, part, pair, options, history._preparation.threads)
+        for part, pair in pairs.items()
+    ]
+    relay(list(dict.fromkeys(warning for part in parts for warning in part.warnings())))
+    if display_progress:
+        print(f"remflow: statistics done for {len(parts[0]):,} time points", file=sys.stderr)
+    return stats_of(history, parts, formulas, notes)
+
+
+def _history_and_formulas(given: list[Any], function: str) -> tuple[EventHistory, list[Any]]:
+    histories = [value for value in given if isinstance(value, EventHistory)]
+    models = [value for value in given if value is not None and not isinstance(value, EventHistory)]
+    if len(histories) != 1 or len(models) > 1:
+        raise InputTypeError(f"{function} takes one formula and one history from remify()")
+    return histories[0], models
+
+
+def tomstats(
+    effects: Any = None, *more: Any, reh: EventHistory | None = None, **options: Any
+) -> TomStats:
+    """`remstats` with R's arguments: `tomstats(effects, reh=history)`, or the history first."""
+    given = [effects, *more, reh, options.pop("tie_effects", None)]
+    history, models = _history_and_formulas(given, "tomstats")
+    if not models:
+        raise InputTypeError("tomstats takes one formula and one history from remify()")
+    stats: TomStats = remstats(history, *models, **options)
+    return stats
+
+
+def aomstats(
+    effects: Any = None,
+    *more: Any,
+    reh: EventHistory | None = None,
+    sender_effects: Effects | None = None,
+    receiver_effects: Effects | None = None,
+    **options: Any,
+) -> AomStats:
+    """The same for an actor model. `effects` means `receiver_effects`."""
+    history, models = _history_and_formulas([effects, *more, reh, receiver_effects], "aomstats")
+    if history.model != "actor":
+        raise InputError("aomstats needs a history from remify(..., model='actor')")
+    of_receivers = models[0] if models else None
+    stats: AomStats = remstats(
+        history, sender_effects=sender_effects, receiver_effects=of_receivers, **options
+    )
+    return stats
+
+
+def is_remstats_durem(x: object) -> bool:
+    """Tell whether `x` holds the statistics of a duration model."""
+    return isinstance(x, RemStatsDuration)
+
+
+def observed_risk_index(history: EventHistory, event_index: int) -> int:
+    """Return the row, from 0, of an event in `history.risksets[event_index]`."""
+    index = arguments.whole(event_index, "event_index", least=0)
+    check_history(history)._refuse_sequences("observed_risk_index")
+    position = history._native.position(index)
+    if position is None:
+        raise InputError(f"event_index is {index}, but the history has {history.E} events")
+    return position

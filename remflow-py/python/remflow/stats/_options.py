@@ -1,0 +1,49 @@
+"""The formulas and the options of `remstats`, for the core."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from remflow._formula import Formula, factors_of, formula, literal, native_call
+from remflow._util import arguments
+from remflow.errors import InputError
+from remflow.stats._covariates import Converter
+
+DEFAULT_SAMPLE = 10
+FORMULAS = {"tie": ["tie"], "actor": ["sender", "receiver"], "duration": ["start", "end"]}
+_TABLES = ("attr_actors", "attr_dyads", "attr_clock")
+
+
+def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
+    """From all arguments of `remstats`, for a history of `model`."""
+    given = {name: call[f"{name}_effects"] for names in FORMULAS.values() for name in names}
+    wanted = " or ".join(f"{name}_effects" for name in FORMULAS[model])
+    formulas = {name: formula(value) for name, value in given.items() if value is not None}
+    if others := [name for name in formulas if name not in FORMULAS[model]]:
+        raise InputError(
+            f"{others[0]}_effects does not apply to a history of the {model} model; use {wanted}"
+        )
+    if not formulas:
+        raise InputError(f"{wanted} is missing; give a formula such as '~ inertia()'")
+    return formulas
+
+
+def statistics_options(call: Mapping[str, Any], convert: Converter) -> dict[str, Any]:
+    rows, sampling = arguments.whole(call["samp_num"], "samp_num"), call["sampling"]
+    if not arguments.flag(sampling, "sampling") and rows != DEFAULT_SAMPLE:
+        raise InputError("samp_num applies only with sampling=True")
+    return {
+        **{name: arguments.number(call[name], name) for name in ("psi_start", "psi_end")},
+        "memory": arguments.choice(call["memory"], "memory"),
+        "memory_value": literal(call["memory_value"], "memory_value"),
+        "first": arguments.whole(call["first"], "first"),
+        "last": arguments.whole_or_all(call["last"], "last"),
+        "sampling": (rows, arguments.seed_or_random(call["seed"])) if sampling else None,
+        **{it: None if call[it] is None else convert(it, call[it]) for it in _TABLES},
+        "attr_events": convert.carried_attributes(),
+        "display_progress": arguments.flag(call["display_progress"], "display_progress"),
+    }
+
+
+def native_terms(model: Formula, convert: Converter) -> tuple[list[list[Any]], bool]:
+    calls = [[native_call(factor, convert) for factor in factors_of(term)] for term in model.terms]
+    return calls, model.intercept is not False

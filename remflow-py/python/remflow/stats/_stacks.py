@@ -1,0 +1,165 @@
+"""Statistics in long form: one row for each row at risk at each node of each waiting time."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from remflow import _native
+from remflow._util.containers import Keyed, pick
+from remflow.history._event_history import EventHistory
+from remflow.stats._base import ModelStats, steps_of_events
+
+# Those beside the statistics, and the arrays that they are made from.
+_OTHER_COLUMNS = 12
+
+# The share of the longest wait that stands for none.
+_NO_EXPOSURE = 1e-14
+
+
+class _Rows:
+    """All rows of one part."""
+
+    def __init__(
+        self, history: EventHistory, part: _native.Statistics, max_bytes: int | None
+    ) -> None:
+        self.part = part = part.split()
+        sizes = np.array(part.sizes())
+        row_bytes = 8.0 * (len(part.names()) + _OTHER_COLUMNS)
+        advice = "a fit does not need it; max_bytes= changes only the limit of 16 GiB"
+        _native.check_memory("the long form", row_bytes * sizes.sum(dtype=float), advice)
+        values = part.stacked(max_bytes, history._preparation.threads)
+        self.statistics = pd.DataFrame(values, columns=part.names(), copy=False)
+        self.steps = np.repeat(np.arange(len(part)), sizes)
+        self.points = part.points()[self.steps]
+        self.ids = np.concatenate([part.row_ids(step) for step in range(len(part))])
+        observed = np.array([row for rows in part.observed() for row in rows], dtype=np.int64)
+        first_rows = (sizes.cumsum() - sizes)[steps_of_events(part)]
+        self.obs = np.bincount(first_rows + observed, minlength=len(values))
+        self.of_steps: dict[str, Any] = {}
+        if not part.is_ordinal():
+            # An event at the origin has no exposure, and a GLM needs a finite offset.
+            weights = part.waiting_times()
+            offsets = np.log(np.where(weights > 0, weights, _NO_EXPOSURE * (weights.max() or 1)))
+            self.of_steps["log_interevent"] = offsets[self.steps]
+            if gain := part.end_gain():
+                self.of_steps["log_interevent"] -= gain * (self.ids >= history._first_end_id)
+        self._history = history
+        if history._members:
+            ends = np.cumsum([own.sizes()[1] for own in history._members])
+            ids = np.searchsorted(ends, self.points, side="right")
+            self.of_steps = {"sequence": pick(history._sequence_labels, ids)} | self.of_steps
+
+    def actors(self) -> dict[str, Any]:
+        senders, receivers, _ = self._history._native.rows_with_ids(self.ids)
+        return {"actor1": senders + 1, "actor2": receivers + 1}
+
+    def table(self, before: dict[str, Any], after: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Statistics may share a name, with each other and with these columns."""
+        frames = [pd.DataFrame(before, copy=False), self.statistics]
+        return pd.concat([*frames, pd.DataFrame(after)] if after else frames, axis=1)
+
+
+class _Stack(Keyed):
+    """`subset` has the first and the last selected time point, from 1, and `E` their number."""
+
+    def __init__(self, stats: ModelStats) -> None:
+        points = next(iter(stats._parts.values())).points()
+        self.subset = (int(points[0]) + 1, int(points[-1]) + 1)
+        self.E = len(np.unique(points))
+        self.ordinal = stats.history.ordinal
+
+
+class RemStatsStacked(_Stack):
+    """The long form of a tie-oriented model.
+
+    Attributes:
+        remstats_stack: `time_index`, `obs` (the row's number of events), `dyad` (its position
+            in the risk set), `weight` if sampled, `log_interevent` in exact time, the statistics.
+        D, S: The rows of the risk set, and those of a sample or None.
+    """
+
+    _KEYS = ("remstats_stack", "subset", "D", "E", "S", "ordinal")
+
+    def __init__(
+        self, stats: ModelStats, *, add_actors: bool = False, max_bytes: int | None = None
+    ) -> None:
+        super().__init__(stats)
+        part = stats._parts["tie"]
+        rows = _Rows(stats.history, part, max_bytes)
+        columns = {"time_index": rows.points + 1, "obs": rows.obs, "dyad": rows.ids + 1}
+        if stats._sampled:
+            columns["weight"] = np.concatenate(list(map(rows.part.weights, range(len(rows.part)))))
+        self.remstats_stack = rows.table(
+            columns | rows.of_steps, rows.actors() if add_actors else {}
+        )
+        self.D, self.S = stats.history.D, max(part.sizes()) if stats._sampled else None
+
+
+class AomStatsStacked(_Stack):
+    """The long form of an actor model: `sender_stack` and `receiver_stack`, or None for either."""
+
+    _KEYS = ("sender_stack", "receiver_stack", "subset", "E", "ordinal")
+
+    def __init__(
+        self, stats: ModelStats, *, add_actors: bool = False, max_bytes: int | None = None
+    ) -> None:
+        super().__init__(stats)
+        tables = {}
+        for kind, part in stats._parts.items():
+            rows = _Rows(stats.history, part, max_bytes)
+            tables[kind] = rows.table(
+                {
+                    "time_index": rows.points + 1,
+                    **({"choice_index": rows.steps + 1} if kind == "receiver" else {}),
+                    "obs": rows.obs,
+                    **({"actor": rows.ids + 1} if add_actors else {}),
+                    **rows.of_steps,
+                }
+            )
+        self.sender_stack, self.receiver_stack = tables.get("sender"), tables.get("receiver")
+
+
+class RemStatsStackedDuration(_Stack):
+    """The long form of a duration model. `D_start` and `D_end` count the possible dyads."""
+
+    _KEYS = (
+        *("remstats_stack", "subset", "D_start", "D_end", "E", "ordinal", "model"),
+        *("stat_names", "stat_names_start", "stat_names_end"),
+    )
+
+    def __init__(
+        self, stats: ModelStats, *, add_actors: bool = False, max_bytes: int | None = None
+    ) -> None:
+        super().__init__(stats)
+        self._stats, self._add_actors, self.model = stats, add_actors, "durem"
+        self._max_bytes = max_bytes
+        self.stat_names = stats._parts["duration"].names()
+        self.stat_names_start = [name for name in self.stat_names if name.endswith(".start")]
+        self.stat_names_end = [name for name in self.stat_names if name.endswith(".end")]
+        self.D_start: int = stats.history.D
+        self.D_end: int = sum(
+            own._settings["end_rows"] for own in stats.history._sequences or [stats.history]
+        )
+
+    @cached_property
+    def remstats_stack(self) -> pd.DataFrame:
+        """At each time point the starts and then the ends, each 0 in the other's statistics.
+
+        The `dyad` of a start is its position in the risk set, and that of an end its position
+        among all possible ends.
+        """
+        history = self._stats.history
+        rows = _Rows(history, self._stats._parts["duration"], self._max_bytes)
+        is_end = (rows.ids >= history._first_end_id).astype(np.int64)
+        after = {
+            "time_index": rows.points + 1,
+            "time": rows.points + 1,
+            "dyad": rows.ids - is_end * history._first_end_id + 1,
+            "process": pick(["start", "end"], is_end),
+        }
+        if history.extend_riskset_by_type:
+            after["type"] = pick(history.event_types, history._native.rows_with_ids(rows.ids)[2])
+        after |= rows.actors() if self._add_actors else {}
+        return rows.table({"obs": rows.obs, **rows.of_steps}, after)
