@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use remflow_core::estimate::AttributeFit;
 
 use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
-use crate::fit::{Row, row};
+use crate::fit::{CoefficientRow, row};
 use crate::statistics::PyStatistics;
 
 #[pyfunction]
@@ -43,7 +43,7 @@ impl PyAttributeFit {
         warnings(&self.0.warnings)
     }
 
-    fn table(&self, conf_level: f64) -> PyResult<Vec<Row>> {
+    fn table(&self, conf_level: f64) -> PyResult<Vec<CoefficientRow>> {
         Ok(self.0.table(conf_level).or_raise()?.into_iter().map(row).collect())
     }
 

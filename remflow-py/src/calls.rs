@@ -35,7 +35,12 @@ impl<T> OrRaise<T> for remflow_core::Result<T> {
     }
 }
 
-/// Options and results with many fields cross as JSON.
+/// Reads a struct of the core's options from dicts, lists and plain values.
+pub fn extracted<T: serde::de::DeserializeOwned>(given: &Bound<PyAny>) -> PyResult<T> {
+    pythonize::depythonize(given).map_err(|error| InputError::new_err(error.to_string()))
+}
+
+/// Pickles hold some results as JSON.
 pub fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> PyResult<T> {
     // By way of a value, so that a message names no place in a text that the user never saw.
     serde_json::from_str(text)

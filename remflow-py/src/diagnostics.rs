@@ -3,9 +3,9 @@
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use remflow_core::analysis;
 use remflow_core::sums::Standing;
 
-use crate::calls::{QUIET, interruptible};
 use crate::history::{Floats, integers};
 use crate::statistics::PyStatistics;
 
@@ -16,9 +16,9 @@ pub fn diagnose<'py>(
     coefficients: Vec<f64>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let statistics = statistics.0.clone();
-    let work = move |control: &_| remflow_core::diagnose(&statistics, &coefficients, control);
-    let (found, fields) = (interruptible(py, threads, QUIET, work)?, PyDict::new(py));
+    let found = statistics
+        .run(py, threads, move |it, control| analysis::diagnose(it, &coefficients, control))?;
+    let fields = PyDict::new(py);
     fields.set_item("standings", columns(py, &found.standings)?)?;
     fields.set_item("within_process", columns(py, &found.within_process)?)?;
     fields.set_item("within_type", columns(py, &found.within_type)?)?;
@@ -50,10 +50,7 @@ pub fn row_residuals<'py>(
     statistics: &PyStatistics,
     coefficients: Vec<f64>,
 ) -> PyResult<[Floats<'py>; 3]> {
-    let statistics = statistics.0.clone();
-    let work = move |control: &_| {
-        remflow_core::analysis::row_residuals(&statistics, &coefficients, control)
-    };
-    let found = interruptible(py, Some(1), QUIET, work)?;
+    let found = statistics
+        .run(py, Some(1), move |it, control| analysis::row_residuals(it, &coefficients, control))?;
     Ok([found.expected, found.pearson, found.deviance].map(|values| values.into_pyarray(py)))
 }

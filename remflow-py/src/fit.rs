@@ -1,20 +1,19 @@
 //! Fits.
 
-use numpy::{IntoPyArray, ToPyArray};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::estimate::{Coefficient, Details, Estimator, Waic};
+use remflow_core::estimate::{Coefficient, Details, Estimator, JoinedFit, Waic};
 use remflow_core::{Fit, FitOptions};
 
-use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
+use crate::calls::{OrRaise, extracted, to_json, warnings};
 use crate::history::PyHistory;
-use crate::likelihood::{Options, plan_fields};
+use crate::likelihood::{LikelihoodArguments, plan_fields};
 use crate::statistics::PyStatistics;
 
 #[derive(FromPyObject)]
 pub struct Settings<'py> {
-    /// As JSON.
-    estimator: String,
+    estimator: Bound<'py, PyAny>,
     concomitant: Option<Bound<'py, PyStatistics>>,
     /// The number of draws and their seed.
     waic: Option<(usize, u64)>,
@@ -25,7 +24,7 @@ pub struct Settings<'py> {
 impl Settings<'_> {
     pub fn convert(self) -> PyResult<FitOptions> {
         let mut options = FitOptions::default();
-        options.estimator = from_json(&self.estimator)?;
+        options.estimator = extracted(&self.estimator)?;
         if let Estimator::Mixture(mixture) = &mut options.estimator {
             mixture.concomitant = self.concomitant.map(|given| given.get().0.clone());
         }
@@ -40,7 +39,7 @@ impl Settings<'_> {
 pub fn fit(
     py: Python<'_>,
     statistics: &PyStatistics,
-    options: Options,
+    options: LikelihoodArguments,
     settings: Settings,
 ) -> PyResult<PyFit> {
     let (statistics, mut settings) = (statistics.0.clone(), settings.convert()?);
@@ -57,10 +56,38 @@ pub fn dyads_of_levels(history: &PyHistory, ids: Vec<u64>) -> Vec<Option<[u32; 2
     ids.iter().map(|&id| history.0.dyad_of_level(id).map(|it| [it.sender, it.receiver])).collect()
 }
 
-/// The term, and then: estimate, standard error, z, p, the two limits, and Pr(=0).
-pub type Row = (String, [f64; 7]);
+/// What the parts of one model have together.
+#[pyfunction]
+pub fn joined_fields<'py>(
+    py: Python<'py>,
+    parts: Vec<Bound<PyFit>>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    set_estimates(&fields, JoinedFit(&Vec::from_iter(parts.iter().map(|fit| &fit.get().0))))?;
+    Ok(fields)
+}
 
-pub fn row(it: Coefficient) -> Row {
+fn set_estimates(fields: &Bound<PyDict>, fit: JoinedFit) -> PyResult<()> {
+    let (py, test) = (fields.py(), fit.model_test());
+    fields.set_item("coef", fit.vector(|it| it.coefficients.clone()).into_pyarray(py))?;
+    fields.set_item("se", fit.vector(Fit::standard_errors).into_pyarray(py))?;
+    fields.set_item("gradient", fit.vector(|it| it.gradient.clone()).into_pyarray(py))?;
+    fields.set_item("covariance", fit.matrix(|it| &it.covariance).into_pyarray(py))?;
+    fields.set_item("hessian", fit.matrix(|it| &it.information).into_pyarray(py))?;
+    fields.set_item("log_likelihood", fit.sum(|it| it.log_likelihood))?;
+    fields.set_item("null_deviance", fit.sum(|it| it.null_deviance))?;
+    fields.set_item("residual_deviance", fit.sum(Fit::residual_deviance))?;
+    fields.set_item("model_deviance", fit.sum(Fit::model_deviance))?;
+    fields.set_item("AIC", fit.sum(Fit::aic))?;
+    fields.set_item("AICC", fit.sum(Fit::aicc))?;
+    fields.set_item("BIC", fit.sum(Fit::bic))?;
+    fields.set_item("model_test", (test.statistic, test.df, test.p_value))
+}
+
+/// The term, and then: estimate, standard error, z, p, the two limits, and Pr(=0).
+pub type CoefficientRow = (String, [f64; 7]);
+
+pub fn row(it: Coefficient) -> CoefficientRow {
     let Coefficient { term, estimate, std_error, statistic, p_value, conf_low, conf_high, .. } = it;
     (term, [estimate, std_error, statistic, p_value, conf_low, conf_high, it.probability_of_zero])
 }
@@ -88,18 +115,7 @@ impl PyFit {
         fields.set_item("estimator", estimator)?;
         fields.set_item("parameters", fit.parameters())?;
         fields.set_item("names", &fit.names)?;
-        fields.set_item("coef", fit.coefficients.to_pyarray(py))?;
-        fields.set_item("se", fit.standard_errors().into_pyarray(py))?;
-        fields.set_item("covariance", fit.covariance.to_pyarray(py))?;
-        fields.set_item("gradient", fit.gradient.to_pyarray(py))?;
-        fields.set_item("hessian", fit.information.to_pyarray(py))?;
-        fields.set_item("log_likelihood", fit.log_likelihood)?;
-        fields.set_item("null_deviance", fit.null_deviance)?;
-        fields.set_item("residual_deviance", fit.residual_deviance())?;
-        fields.set_item("model_deviance", fit.model_deviance())?;
-        fields.set_item("AIC", fit.aic())?;
-        fields.set_item("AICC", fit.aicc())?;
-        fields.set_item("BIC", fit.bic())?;
+        set_estimates(&fields, JoinedFit(&[fit]))?;
         fields.set_item("WAIC", fit.waic)?;
         fields.set_item("n_observations", fit.time_points)?;
         fields.set_item("n_events", fit.events)?;
@@ -119,7 +135,7 @@ impl PyFit {
         Ok(fields)
     }
 
-    fn table(&self, conf_level: f64) -> PyResult<Vec<Row>> {
+    fn table(&self, conf_level: f64) -> PyResult<Vec<CoefficientRow>> {
         Ok(self.0.table(conf_level).or_raise()?.into_iter().map(row).collect())
     }
 
@@ -133,9 +149,9 @@ impl PyFit {
         py: Python<'_>,
         statistics: &PyStatistics,
     ) -> PyResult<(PyStatistics, Vec<f64>)> {
-        let (fit, statistics) = (self.0.clone(), statistics.0.clone());
+        let fit = self.0.clone();
         let (statistics, coefficients) =
-            interruptible(py, None, QUIET, move |control| fit.predictor(&statistics, control))?;
+            statistics.run(py, None, move |it, control| fit.predictor(it, control))?;
         Ok((PyStatistics(statistics), coefficients))
     }
 

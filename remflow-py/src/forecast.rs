@@ -10,7 +10,7 @@ use remflow_core::{Fit, Statistics};
 use crate::calls::{OrRaise, QUIET, Warnings, interruptible, warnings};
 use crate::fit::{PyFit, Settings};
 use crate::history::{self, OneTime, PyEvents, PyHistory, integers};
-use crate::likelihood::Options;
+use crate::likelihood::LikelihoodArguments;
 use crate::statistics::{self, PyStatistics, Terms};
 
 pub type Fitted<'py> = (Bound<'py, PyStatistics>, Bound<'py, PyFit>);
@@ -23,7 +23,7 @@ pub fn fitted(parts: &[Fitted]) -> Vec<(Statistics, Fit)> {
 }
 
 /// Columns by name, and the warnings.
-type Table<'py> = (Bound<'py, PyDict>, Warnings);
+type EventColumns<'py> = (Bound<'py, PyDict>, Warnings);
 
 fn columns_of_rows(
     py: Python<'_>,
@@ -69,9 +69,9 @@ impl PyForecast {
     fn of_formulas(
         py: Python<'_>,
         formulas: Vec<Terms>,
-        of_history: history::Options,
+        of_history: history::HistoryArguments,
         types: Vec<String>,
-        of_statistics: statistics::Options,
+        of_statistics: statistics::StatisticsArguments,
     ) -> PyResult<Self> {
         let formulas = Vec::from_iter(formulas.iter().map(Terms::convert));
         let (of_history, of_statistics) = (of_history.convert()?, of_statistics.convert(None)?);
@@ -105,7 +105,7 @@ impl PyForecast {
         sender: Option<String>,
         at: Option<OneTime>,
         blocked_actors: Vec<String>,
-    ) -> PyResult<Table<'py>> {
+    ) -> PyResult<EventColumns<'py>> {
         let (model, later, mut options) =
             (self.0.clone(), later.map(|it| it.0.clone()), Prediction::default());
         (options.top_k, options.sender, options.blocked_actors) = (top_k, sender, blocked_actors);
@@ -123,7 +123,7 @@ impl PyForecast {
         Ok((columns, warnings(&found)))
     }
 
-    fn score<'py>(&self, py: Python<'py>, later: &PyEvents) -> PyResult<Table<'py>> {
+    fn score<'py>(&self, py: Python<'py>, later: &PyEvents) -> PyResult<EventColumns<'py>> {
         let (model, later) = (self.0.clone(), later.0.clone());
         let scores = interruptible(py, None, QUIET, move |control| model.score(&later, control))?;
         let (events, columns) =
@@ -139,7 +139,7 @@ impl PyForecast {
         Ok((columns, warnings(&scores.warnings)))
     }
 
-    fn simulate<'py>(&self, py: Python<'py>, runs: Runs) -> PyResult<Table<'py>> {
+    fn simulate<'py>(&self, py: Python<'py>, runs: Runs) -> PyResult<EventColumns<'py>> {
         let (model, history, mut options) =
             (self.0.clone(), self.0.history(), Simulation::default());
         (options.events, options.until) =
@@ -180,7 +180,7 @@ impl PyForecast {
         runs: usize,
         seed: u64,
         threads: Option<usize>,
-    ) -> PyResult<(Vec<Point>, Warnings)> {
+    ) -> PyResult<(Vec<EnvelopePoint>, Warnings)> {
         let model = self.0.clone();
         let found = interruptible(py, threads, QUIET, move |control| {
             model.goodness_of_fit(runs, seed, control)
@@ -193,7 +193,7 @@ impl PyForecast {
     }
 }
 
-type Point = (&'static str, [f64; 5]);
+type EnvelopePoint = (&'static str, [f64; 5]);
 
 /// The events, the log score, the mean reciprocal rank and the recalls.
 type Accurate = (usize, f64, f64, Vec<f64>);
@@ -204,7 +204,7 @@ pub fn evaluate(
     py: Python<'_>,
     models: Vec<Vec<(Bound<PyStatistics>, Settings)>>,
     holdout: (f64, usize, Vec<usize>),
-    options: Options,
+    options: LikelihoodArguments,
 ) -> PyResult<(Vec<Accurate>, Warnings)> {
     let part = |(statistics, settings): (Bound<PyStatistics>, Settings)| {
         Ok((statistics.get().0.clone(), settings.convert()?))

@@ -36,9 +36,13 @@ pub fn value(argument: &Option<Argument>) -> Value {
 
 /// An effect's name, its arguments by position and its arguments by name.
 #[derive(FromPyObject)]
-pub struct Call<'py>(String, Vec<Option<Argument<'py>>>, Vec<(String, Option<Argument<'py>>)>);
+pub struct TermArguments<'py>(
+    String,
+    Vec<Option<Argument<'py>>>,
+    Vec<(String, Option<Argument<'py>>)>,
+);
 
-impl Call<'_> {
+impl TermArguments<'_> {
     pub fn convert(&self) -> Term {
         let mut term = Term::new(&self.0);
         term.positional = self.1.iter().map(value).collect();
@@ -85,7 +89,7 @@ pub fn parse_formula(py: Python<'_>, text: &str) -> PyResult<Py<PyAny>> {
 
 /// Checks a call, and gives the name of its column.
 #[pyfunction]
-pub fn column_name(call: Call) -> PyResult<String> {
+pub fn column_name(call: TermArguments) -> PyResult<String> {
     call.convert().column_name().or_raise()
 }
 

@@ -22,17 +22,22 @@ pub fn integers(py: Python<'_>, values: impl IntoIterator<Item = impl Into<u64>>
 
 /// Senders, receivers, types and where they come from.
 #[derive(FromPyObject)]
-struct Dyads<'py>(LabelColumn<'py>, LabelColumn<'py>, Option<LabelColumn<'py>>, TableSource<'py>);
+struct DyadColumns<'py>(
+    LabelColumn<'py>,
+    LabelColumn<'py>,
+    Option<LabelColumn<'py>>,
+    TableSource<'py>,
+);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Options<'py> {
+pub struct HistoryArguments<'py> {
     model: String,
     directed: bool,
     ordinal: bool,
     actors: Option<LabelColumn<'py>>,
     riskset: String,
-    manual_riskset: Option<Dyads<'py>>,
+    manual_riskset: Option<DyadColumns<'py>>,
     extend_riskset_by_type: bool,
     origin: Option<OneTime>,
     time_units: String,
@@ -97,13 +102,13 @@ impl OneTime {
     }
 }
 
-impl Options<'_> {
+impl HistoryArguments<'_> {
     pub fn convert(&self) -> PyResult<HistoryOptions> {
         let mut options = HistoryOptions::default();
         (options.directed, options.ordinal) = (self.directed, self.ordinal);
         options.actors = self.actors.as_ref().map(LabelColumn::convert).transpose()?;
         options.riskset = self.riskset.parse().or_raise()?;
-        if let Some(Dyads(senders, receivers, types, source)) = &self.manual_riskset {
+        if let Some(DyadColumns(senders, receivers, types, source)) = &self.manual_riskset {
             let manual = options
                 .manual_riskset
                 .insert(ManualRiskSet::new(senders.convert()?, receivers.convert()?));
@@ -153,13 +158,13 @@ impl PyEvents {
     #[new]
     fn new(
         times: TimeColumn,
-        dyads: Dyads,
+        dyads: DyadColumns,
         weights: Option<PyReadonlyArray1<f64>>,
         ends: (Option<TimeColumn>, Option<PyReadonlyArray1<f64>>),
         column_names: [String; 5],
         sequences: Option<(String, LabelColumn)>,
     ) -> PyResult<Self> {
-        let Dyads(senders, receivers, types, source) = dyads;
+        let DyadColumns(senders, receivers, types, source) = dyads;
         let mut events =
             Events::from_labels(times.convert(), senders.convert()?, receivers.convert()?);
         events.types = types.as_ref().map(LabelColumn::convert).transpose()?;
@@ -184,7 +189,7 @@ impl PyHistory {
     fn new(
         py: Python<'_>,
         events: &PyEvents,
-        options: Options,
+        options: HistoryArguments,
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let (events, options) = (events.0.clone(), options.convert()?);
@@ -343,11 +348,10 @@ impl PyHistory {
         })
     }
 
-    /// As JSON.
-    fn audit(&self, py: Python<'_>) -> PyResult<String> {
+    fn audit<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let history = self.0.clone();
         let audit = interruptible(py, Some(1), QUIET, move |_| Ok(history.audit()))?;
-        Ok(serde_json::to_string(&audit).expect("an audit holds only numbers"))
+        Ok(pythonize::pythonize(py, &audit)?)
     }
 
     /// The same events under the tie-oriented model.

@@ -3,6 +3,7 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use remflow_core::analysis;
 use remflow_core::math::Test;
 
 use crate::calls::{OrRaise, QUIET, interruptible};
@@ -10,29 +11,23 @@ use crate::fit::PyFit;
 use crate::forecast::{Fitted, fitted};
 use crate::statistics::PyStatistics;
 
-type Found = (f64, usize, f64);
+type TestTuple = (f64, usize, f64);
 
-fn found(test: Test) -> Found {
+fn found(test: Test) -> TestTuple {
     (test.statistic, test.df, test.p_value)
 }
 
 #[pyfunction]
-pub fn wald_test(parts: Vec<(Bound<PyFit>, Vec<String>)>) -> PyResult<Found> {
+pub fn wald_test(parts: Vec<(Bound<PyFit>, Vec<String>)>) -> PyResult<TestTuple> {
     let tests = parts.iter().map(|(fit, terms)| fit.get().0.wald_test(terms).or_raise());
     Ok(found(Test::joined(tests.collect::<PyResult<Vec<_>>>()?)))
 }
 
 #[pyfunction]
-pub fn lr_test(py: Python<'_>, small: Vec<Fitted>, large: Vec<Fitted>) -> PyResult<Found> {
+pub fn lr_test(py: Python<'_>, small: Vec<Fitted>, large: Vec<Fitted>) -> PyResult<TestTuple> {
     let (small, large) = (fitted(&small), fitted(&large));
-    let test = move |control: &_| remflow_core::analysis::lr_test(&small, &large, control);
+    let test = move |control: &_| analysis::lr_test(&small, &large, control);
     interruptible(py, None, QUIET, test).map(found)
-}
-
-/// Against the baselines alone, for all parts together.
-#[pyfunction]
-pub fn model_test(parts: Vec<Bound<PyFit>>) -> Found {
-    found(Test::joined(parts.iter().map(|fit| fit.get().0.model_test())))
 }
 
 #[pyfunction]
@@ -42,9 +37,7 @@ pub fn likelihood_difference(
     other: Vec<Fitted>,
 ) -> PyResult<Option<&'static str>> {
     let (one, other) = (fitted(&one), fitted(&other));
-    interruptible(py, Some(1), QUIET, move |_| {
-        Ok(remflow_core::analysis::likelihood_difference(&one, &other))
-    })
+    interruptible(py, Some(1), QUIET, move |_| Ok(analysis::likelihood_difference(&one, &other)))
 }
 
 #[pyfunction]
@@ -54,11 +47,10 @@ pub fn effects_over_time<'py>(
     coefficients: Vec<f64>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let statistics = statistics.0.clone();
-    let work = move |control: &_| {
-        remflow_core::analysis::effects_over_time(&statistics, &coefficients, control)
-    };
-    let (found, fields) = (interruptible(py, threads, QUIET, work)?, PyDict::new(py));
+    let found = statistics.run(py, threads, move |it, control| {
+        analysis::effects_over_time(it, &coefficients, control)
+    })?;
+    let fields = PyDict::new(py);
     fields.set_item("shares", found.shares.into_pyarray(py))?;
     fields.set_item("estimates", found.estimates.into_pyarray(py))?;
     fields.set_item("errors", found.errors.into_pyarray(py))?;
@@ -70,14 +62,15 @@ pub fn effects_over_time<'py>(
 
 /// For each term with the position of its part, and for all together.
 #[pyfunction]
-pub fn test_constant_effects(py: Python<'_>, parts: Vec<Fitted>) -> PyResult<(Vec<OfTerm>, Found)> {
+pub fn test_constant_effects(
+    py: Python<'_>,
+    parts: Vec<Fitted>,
+) -> PyResult<(Vec<OfTerm>, TestTuple)> {
     let parts = fitted(&parts);
     let by_part: Vec<_> = interruptible(py, None, QUIET, move |control| {
         parts
             .iter()
-            .map(|(statistics, fit)| {
-                remflow_core::analysis::test_constant_effects(statistics, fit, control)
-            })
+            .map(|(statistics, fit)| analysis::test_constant_effects(statistics, fit, control))
             .collect()
     })?;
     let global = Test::joined(by_part.iter().map(|part| part.global));
@@ -87,4 +80,4 @@ pub fn test_constant_effects(py: Python<'_>, parts: Vec<Fitted>) -> PyResult<(Ve
     Ok((terms.collect(), found(global)))
 }
 
-type OfTerm = (usize, String, Found);
+type OfTerm = (usize, String, TestTuple);

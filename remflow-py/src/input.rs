@@ -6,11 +6,10 @@ use pyo3::prelude::*;
 use remflow_core::data::Times;
 use remflow_core::data::input::{self, Roles, Texts};
 
-use crate::calls::{OrRaise, from_json, interruptible_borrowing};
+use crate::calls::{OrRaise, extracted, interruptible_borrowing};
+use crate::history::Integers;
 
 pyo3::import_exception!(remflow._io.messages, Unreadable);
-
-type Integers<'py> = Bound<'py, PyArray1<i64>>;
 
 #[pyclass(frozen, name = "Roles", module = "remflow._native")]
 pub struct PyRoles(Roles);
@@ -18,8 +17,8 @@ pub struct PyRoles(Roles);
 #[pymethods]
 impl PyRoles {
     #[new]
-    fn new(kind: &str, chosen: &str) -> PyResult<Self> {
-        Roles::new(kind, from_json(chosen)?).map(Self).or_raise()
+    fn new(kind: &str, chosen: &Bound<PyAny>) -> PyResult<Self> {
+        Roles::new(kind, extracted(chosen)?).map(Self).or_raise()
     }
 
     fn needed(&self) -> Vec<&'static str> {

@@ -32,7 +32,7 @@ mod _native {
     #[pymodule_export]
     use crate::diagnostics::{diagnose, row_residuals};
     #[pymodule_export]
-    use crate::fit::{PyFit, dyads_of_levels, fit};
+    use crate::fit::{PyFit, dyads_of_levels, fit, joined_fields};
     #[pymodule_export]
     use crate::forecast::{PyForecast, evaluate};
     #[pymodule_export]
@@ -41,8 +41,7 @@ mod _native {
     use crate::history::{PyEvents, PyHistory, epoch_instants};
     #[pymodule_export]
     use crate::inference::{
-        effects_over_time, likelihood_difference, lr_test, model_test, test_constant_effects,
-        wald_test,
+        effects_over_time, likelihood_difference, lr_test, test_constant_effects, wald_test,
     };
     #[pymodule_export]
     use crate::input::{

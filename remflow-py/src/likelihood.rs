@@ -14,14 +14,14 @@ use crate::history::Floats;
 use crate::remote::Carrier;
 use crate::statistics::PyStatistics;
 
-type Derivatives<'py> = (f64, Floats<'py>, Bound<'py, PyArray2<f64>>);
+type DerivativeArrays<'py> = (f64, Floats<'py>, Bound<'py, PyArray2<f64>>);
 
-fn derivatives(py: Python<'_>, there: LogLikelihood) -> Derivatives<'_> {
+fn derivatives(py: Python<'_>, there: LogLikelihood) -> DerivativeArrays<'_> {
     (there.value, there.gradient.into_pyarray(py), there.information.into_pyarray(py))
 }
 
 #[derive(FromPyObject)]
-pub struct Options {
+pub struct LikelihoodArguments {
     backend: String,
     evaluator: String,
     ties: String,
@@ -31,7 +31,7 @@ pub struct Options {
     workers: Option<Carrier>,
 }
 
-impl Options {
+impl LikelihoodArguments {
     fn convert(self) -> Result<LikelihoodOptions> {
         let mut options = LikelihoodOptions::default();
         (options.evaluator, options.ties) = (self.evaluator.parse()?, self.ties.parse()?);
@@ -57,8 +57,8 @@ pub fn log_likelihood<'py>(
     py: Python<'py>,
     statistics: &PyStatistics,
     coefficients: Vec<f64>,
-    options: Options,
-) -> PyResult<Derivatives<'py>> {
+    options: LikelihoodArguments,
+) -> PyResult<DerivativeArrays<'py>> {
     let statistics = statistics.0.clone();
     let there = options.run(py, move |options, control| {
         remflow_core::likelihood::log_likelihood(&statistics, &coefficients, &options, control)
@@ -70,7 +70,7 @@ pub fn log_likelihood<'py>(
 pub fn plan<'py>(
     py: Python<'py>,
     statistics: &PyStatistics,
-    options: Options,
+    options: LikelihoodArguments,
 ) -> PyResult<Bound<'py, PyDict>> {
     let statistics = statistics.0.clone();
     let work =
@@ -79,17 +79,7 @@ pub fn plan<'py>(
 }
 
 pub fn plan_fields<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyDict>> {
-    let fields = PyDict::new(py);
-    fields.set_item("backend", &plan.backend)?;
-    fields.set_item("device", &plan.device)?;
-    fields.set_item("simd", &plan.simd)?;
-    fields.set_item("threads", plan.threads)?;
-    fields.set_item("evaluator", plan.evaluator.to_string())?;
-    fields.set_item("rows", plan.rows)?;
-    fields.set_item("cells", plan.cells)?;
-    fields.set_item("memory_bytes", plan.memory_bytes)?;
-    fields.set_item("device_memory_bytes", plan.device_memory_bytes)?;
-    fields.set_item("seconds_per_pass", plan.seconds_per_pass)?;
+    let fields: Bound<PyDict> = pythonize::pythonize(py, plan)?.cast_into()?;
     fields.set_item("advice", &plan.advice)?;
     Ok(fields)
 }
@@ -105,13 +95,21 @@ pub struct PyLikelihood {
 #[pymethods]
 impl PyLikelihood {
     #[new]
-    fn new(py: Python<'_>, statistics: &PyStatistics, options: Options) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        statistics: &PyStatistics,
+        options: LikelihoodArguments,
+    ) -> PyResult<Self> {
         Self::prepare(py, statistics, options.threads, || options.convert())
     }
 
     /// The benchmarks' entry: the dense kernel in float32, on the CPU or on the first GPU.
     #[staticmethod]
-    fn float32(py: Python<'_>, statistics: &PyStatistics, options: Options) -> PyResult<Self> {
+    fn float32(
+        py: Python<'_>,
+        statistics: &PyStatistics,
+        options: LikelihoodArguments,
+    ) -> PyResult<Self> {
         Self::prepare(py, statistics, options.threads, || {
             let mut options = options.convert()?;
             options.backend = match options.backend.name() {
@@ -126,22 +124,15 @@ impl PyLikelihood {
         plan_fields(py, &self.plan)
     }
 
-    fn usage<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (usage, fields) = (py.detach(|| lock(&self.likelihood).usage()), PyDict::new(py));
-        fields.set_item("compile_seconds", usage.compile_seconds)?;
-        fields.set_item("transfer_seconds", usage.transfer_seconds)?;
-        fields.set_item("device_bytes", usage.device_bytes)?;
-        fields.set_item("uploaded_bytes", usage.uploaded_bytes)?;
-        fields.set_item("downloaded_bytes", usage.downloaded_bytes)?;
-        fields.set_item("launches", usage.launches)?;
-        Ok(fields)
+    fn usage<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize::pythonize(py, &py.detach(|| lock(&self.likelihood).usage()))?)
     }
 
     fn at_each<'py>(
         &self,
         py: Python<'py>,
         vectors: Vec<Vec<f64>>,
-    ) -> PyResult<Vec<Derivatives<'py>>> {
+    ) -> PyResult<Vec<DerivativeArrays<'py>>> {
         // Starting a thread to watch for Ctrl-C would take longer than a pass on a GPU.
         let is_brief = self.plan.seconds_per_pass * (vectors.len() as f64) < POLL.as_secs_f64();
         let (control, likelihood) = (self.control.renewed(), self.likelihood.clone());

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use remflow_core::design::{Part, Step};
+use remflow_core::data::Process;
+use remflow_core::design::{ColumnInfo, ColumnKind, Part, Step};
 use remflow_core::statistics::{Arrays, Sampling};
-use remflow_core::{Formula, History, Memory, Statistics, StatisticsOptions};
+use remflow_core::{Control, Formula, History, Memory, Statistics, StatisticsOptions};
 
 use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
 use crate::columns::PyCovariates;
-use crate::formula::{Argument, Call, value};
+use crate::formula::{Argument, TermArguments, value};
 use crate::history::{Floats, Integers, PyHistory, integers};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Options<'py> {
+pub struct StatisticsArguments<'py> {
     psi_start: f64,
     psi_end: f64,
     memory: String,
@@ -31,7 +32,7 @@ pub struct Options<'py> {
     display_progress: bool,
 }
 
-impl Options<'_> {
+impl StatisticsArguments<'_> {
     pub fn convert(&self, history: Option<&History>) -> PyResult<StatisticsOptions> {
         let table =
             |given: &Option<Bound<PyCovariates>>| given.as_ref().map(|it| (*it.get().0).clone());
@@ -50,12 +51,12 @@ impl Options<'_> {
 
 /// The factors of each term, and whether there is a baseline.
 #[derive(FromPyObject)]
-pub struct Terms<'py>(Vec<Vec<Call<'py>>>, bool);
+pub struct Terms<'py>(Vec<Vec<TermArguments<'py>>>, bool);
 
 impl Terms<'_> {
     pub fn convert(&self) -> Formula {
-        let add = |formula: Formula, factors: &Vec<Call>| {
-            formula.product(factors.iter().map(Call::convert))
+        let add = |formula: Formula, factors: &Vec<TermArguments>| {
+            formula.product(factors.iter().map(TermArguments::convert))
         };
         self.0.iter().fold(Formula::default(), add).with_intercept(self.1)
     }
@@ -73,6 +74,9 @@ struct Matrices<'py> {
     ids: Option<Vec<Vec<u64>>>,
 }
 
+/// The values; the steps, time points, ids and events; the offsets and weights.
+type LongFormArrays<'py> = (Bound<'py, PyArray2<f64>>, [Integers<'py>; 4], [Floats<'py>; 2]);
+
 #[pyclass(frozen, name = "Statistics", module = "remflow._native")]
 pub struct PyStatistics(pub Statistics);
 
@@ -85,7 +89,7 @@ impl PyStatistics {
         history: &PyHistory,
         part: &str,
         formulas: [Option<Terms>; 2],
-        options: Options,
+        options: StatisticsArguments,
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let part: Part = part.parse().or_raise()?;
@@ -169,27 +173,33 @@ impl PyStatistics {
     }
 
     fn during(&self, py: Python<'_>, first: usize, end: usize) -> PyResult<Self> {
-        let statistics = self.0.clone();
-        interruptible(py, None, QUIET, move |control| statistics.during(first..end, control))
-            .map(Self)
+        self.run(py, None, move |it, control| it.during(first..end, control)).map(Self)
     }
 
-    fn split(&self, py: Python<'_>) -> PyResult<Self> {
-        let statistics = self.0.clone();
-        interruptible(py, None, QUIET, move |control| statistics.split(control)).map(Self)
+    fn long_form<'py>(
+        &self,
+        py: Python<'py>,
+        max_bytes: Option<u64>,
+        threads: Option<usize>,
+    ) -> PyResult<LongFormArrays<'py>> {
+        let form = self.run(py, threads, move |it, control| it.long_form(max_bytes, control))?;
+        let whole = [form.steps, form.points, form.ids, form.events].map(|it| integers(py, it));
+        Ok((
+            form.values.into_pyarray(py),
+            whole,
+            [form.offsets, form.weights].map(|it| it.into_pyarray(py)),
+        ))
     }
 
-    fn waiting_times<'py>(&self, py: Python<'py>) -> PyResult<Floats<'py>> {
-        Ok(PyArray1::from_vec(py, self.per_step(|step| step.waiting_time)?))
+    /// For each column, whether it is a baseline and whether it is of the ends.
+    fn kinds(&self) -> Vec<(bool, bool)> {
+        let kind =
+            |it: &ColumnInfo| (it.kind == ColumnKind::Baseline, it.process == Some(Process::End));
+        self.0.columns().iter().map(kind).collect()
     }
 
     fn remarks(&self) -> Vec<String> {
         self.0.remarks()
-    }
-
-    /// What events of length 0 add to `baseline.end`.
-    fn end_gain(&self) -> f64 {
-        self.0.instant_ends().map_or(0.0, |it| it.gain)
     }
 
     fn bytes(&self) -> u64 {
@@ -268,9 +278,7 @@ impl PyStatistics {
         k: usize,
         ids: Vec<u64>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let statistics = self.0.clone();
-        Ok(interruptible(py, Some(1), QUIET, move |_| statistics.trajectories(k, &ids))?
-            .into_pyarray(py))
+        Ok(self.run(py, Some(1), move |it, _| it.trajectories(k, &ids))?.into_pyarray(py))
     }
 
     fn predictors<'py>(
@@ -291,30 +299,15 @@ impl PyStatistics {
         Ok(self.view(py, step, move |it| it.probabilities(step, &coefficients))?.into_pyarray(py))
     }
 
-    fn stacked<'py>(
-        &self,
-        py: Python<'py>,
-        max_bytes: Option<u64>,
-        threads: Option<usize>,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let statistics = self.0.clone();
-        Ok(interruptible(py, threads, QUIET, move |control| {
-            statistics.stacked(max_bytes, control)
-        })?
-        .into_pyarray(py))
-    }
-
     fn to_array<'py>(
         &self,
         py: Python<'py>,
         max_bytes: Option<u64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray3<f64>>> {
-        let statistics = self.0.clone();
-        Ok(interruptible(py, threads, QUIET, move |control| {
-            statistics.to_array(max_bytes, control)
-        })?
-        .into_pyarray(py))
+        Ok(self
+            .run(py, threads, move |it, control| it.to_array(max_bytes, control))?
+            .into_pyarray(py))
     }
 }
 
@@ -331,8 +324,18 @@ impl PyStatistics {
         if self.0.step(step).or_raise()?.rows < BRIEF_ROWS {
             return py.detach(|| read(&self.0)).or_raise();
         }
+        self.run(py, Some(1), move |it, _| read(it))
+    }
+
+    /// Runs `work` on them without the interpreter, until it ends or Ctrl-C is pressed.
+    pub fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        threads: Option<usize>,
+        work: impl FnOnce(&Statistics, &Control) -> remflow_core::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
         let statistics = self.0.clone();
-        interruptible(py, Some(1), QUIET, move |_| read(&statistics))
+        interruptible(py, threads, QUIET, move |control| work(&statistics, control))
     }
 
     fn per_step<T>(&self, read: impl Fn(Step) -> T) -> PyResult<Vec<T>> {

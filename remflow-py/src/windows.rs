@@ -3,23 +3,23 @@
 use pyo3::prelude::*;
 use remflow_core::estimate::WindowFits;
 
-use crate::calls::{OrRaise, QUIET, from_json, interruptible, to_json, warnings};
-use crate::fit::{PyFit, Row, Settings, row};
-use crate::likelihood::Options;
+use crate::calls::{OrRaise, extracted, from_json, to_json, warnings};
+use crate::fit::{CoefficientRow, PyFit, Settings, row};
+use crate::likelihood::LikelihoodArguments;
 use crate::statistics::PyStatistics;
 
-/// `windows` is JSON. There are `settings` for each part.
+/// There are `settings` for each part.
 #[pyfunction]
 pub fn fit_windows(
     py: Python<'_>,
     parts: Vec<Bound<PyStatistics>>,
-    windows: &str,
-    options: Options,
+    windows: &Bound<PyAny>,
+    options: LikelihoodArguments,
     settings: Vec<Settings>,
 ) -> PyResult<PyWindowFits> {
     let settings = settings.into_iter().map(Settings::convert).collect::<PyResult<Vec<_>>>()?;
     let mut parts = Vec::from_iter(parts.iter().map(|part| part.get().0.clone()).zip(settings));
-    let windows = from_json(windows)?;
+    let windows = extracted(windows)?;
     let run = move |likelihood, control: &_| {
         parts.iter_mut().for_each(|(_, own)| own.likelihood.clone_from(&likelihood));
         remflow_core::estimate::fit_windows(&parts, &windows, control)
@@ -70,7 +70,7 @@ impl PyWindowFits {
         part: usize,
         conf_level: f64,
         factor: f64,
-    ) -> PyResult<Vec<Option<(Row, bool)>>> {
+    ) -> PyResult<Vec<Option<(CoefficientRow, bool)>>> {
         let table = self.0.table(part, conf_level, factor).or_raise()?;
         Ok(table
             .into_iter()
@@ -85,9 +85,9 @@ impl PyWindowFits {
         statistics: &PyStatistics,
         factor: f64,
     ) -> PyResult<(PyStatistics, Vec<f64>)> {
-        let (fits, statistics) = (self.0.clone(), statistics.0.clone());
-        let work = move |control: &_| fits.predictor(part, &statistics, factor, control);
-        interruptible(py, None, QUIET, work)
-            .map(|(statistics, coefficients)| (PyStatistics(statistics), coefficients))
+        let fits = self.0.clone();
+        let found = statistics
+            .run(py, None, move |it, control| fits.predictor(part, it, factor, control))?;
+        Ok((PyStatistics(found.0), found.1))
     }
 }

@@ -6,6 +6,7 @@ mod centring;
 mod details;
 mod half_lives;
 mod identify;
+mod joined;
 mod mixture;
 mod multinomial;
 mod null_model;
@@ -35,6 +36,7 @@ pub(crate) use bayes::normal_vector;
 pub use bayes::{Bayes, Leapfrog, NormalPrior, Posterior};
 pub use details::Details;
 pub use half_lives::HalfLife;
+pub use joined::JoinedFit;
 pub use mixture::{Classes, Mixture};
 pub use penalised::{
     CrossValidation, ElasticNet, Folds, LambdaRule, Path, Penalised, Shrinkage, ShrinkagePrior,

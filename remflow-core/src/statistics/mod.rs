@@ -4,6 +4,7 @@ mod arrays;
 mod build;
 mod during;
 mod instant_ends;
+mod long_form;
 mod meaning;
 mod names;
 mod nodes;
@@ -29,6 +30,7 @@ use crate::support::{Result, Warning};
 
 pub use arrays::Arrays;
 pub use instant_ends::InstantEnds;
+pub use long_form::LongForm;
 pub(crate) use names::are_alike;
 pub(crate) use offset::Shift;
 pub(crate) use provenance::Provenance;

@@ -22,14 +22,14 @@ pub(crate) enum NotFinite {
 }
 
 /// A float, or a collection of them.
-pub(crate) trait Floats {
+pub(crate) trait FloatValues {
     type Written: Serialize + DeserializeOwned;
 
     fn write(&self) -> Self::Written;
     fn read(written: &Self::Written) -> Self;
 }
 
-impl Floats for f64 {
+impl FloatValues for f64 {
     type Written = Float;
 
     fn write(&self) -> Float {
@@ -49,7 +49,7 @@ impl Floats for f64 {
     }
 }
 
-impl<T: Floats> Floats for Option<T> {
+impl<T: FloatValues> FloatValues for Option<T> {
     type Written = Option<T::Written>;
 
     fn write(&self) -> Self::Written {
@@ -61,7 +61,7 @@ impl<T: Floats> Floats for Option<T> {
     }
 }
 
-impl<T: Floats> Floats for Vec<T> {
+impl<T: FloatValues> FloatValues for Vec<T> {
     type Written = Vec<T::Written>;
 
     fn write(&self) -> Self::Written {
@@ -73,7 +73,7 @@ impl<T: Floats> Floats for Vec<T> {
     }
 }
 
-impl<D: Dimension + Serialize + DeserializeOwned> Floats for Array<f64, D> {
+impl<D: Dimension + Serialize + DeserializeOwned> FloatValues for Array<f64, D> {
     type Written = Array<Float, D>;
 
     fn write(&self) -> Self::Written {
@@ -85,10 +85,15 @@ impl<D: Dimension + Serialize + DeserializeOwned> Floats for Array<f64, D> {
     }
 }
 
-pub(crate) fn serialize<T: Floats, S: Serializer>(value: &T, to: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn serialize<T: FloatValues, S: Serializer>(
+    value: &T,
+    to: S,
+) -> Result<S::Ok, S::Error> {
     value.write().serialize(to)
 }
 
-pub(crate) fn deserialize<'de, T: Floats, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
+pub(crate) fn deserialize<'de, T: FloatValues, D: Deserializer<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
     T::Written::deserialize(from).map(|written| T::read(&written))
 }

@@ -1,6 +1,5 @@
 """A table from any source, with its columns found by role or by name."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any, Literal
@@ -152,7 +151,7 @@ def read_table(
         if options != DEFAULTS:
             raise InputError(f"{argument} has its reading options in a TableSource; give all there")
         source, options = source._source, source._options
-    roles = _native.Roles(kind, json.dumps(dict(options.columns or {})))
+    roles = _native.Roles(kind, dict(options.columns or {}))
     if isinstance(source, str | os.PathLike):
         path = Path(os.path.expanduser(os.fsdecode(source)))
         grid, argument = read_file(path, roles, options), path.name

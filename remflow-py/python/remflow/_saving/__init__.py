@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,11 @@ from remflow._saving import old_pickles
 from remflow._saving.remflow_files import read_remflow
 from remflow._util.warnings import warn
 from remflow.errors import InputError, InputTypeError, MissingFileError, RemflowError
+from remflow.estimate import ActorRemEstimate, RemEstimate
 from remflow.estimate._actor_fit import fit_of
 from remflow.history._event_history import EventHistory, Preparation, history_of
 from remflow.history._storable import Content, Storable
-from remflow.stats._base import Formulas
+from remflow.stats._base import Formulas, ModelStats
 from remflow.stats._classes import stats_of
 
 # Each label is saved as the core's text and one of these letters.
@@ -52,7 +53,7 @@ def to_json(content: Content, path: object) -> str:
     return text
 
 
-def from_json(source: object) -> Storable:
+def from_json(source: object) -> Any:
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"from_json takes JSON or a path, not {type(source).__name__}")
     text = source.lstrip("\ufeff \t\r\n") if isinstance(source, str) else ""
@@ -65,11 +66,13 @@ def from_json(source: object) -> Storable:
         raise InputError(f"{path}: {error}") from None
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(
+    path: str | os.PathLike[str],
+) -> RemEstimate | ActorRemEstimate | EventHistory | ModelStats:
     """Read a fit, a history or statistics that `save` or `to_json` wrote. It runs no code."""
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"path must be a path, not {type(path).__name__}")
-    return from_json(Path(path))
+    return cast("RemEstimate | ActorRemEstimate | EventHistory | ModelStats", from_json(Path(path)))
 
 
 def _parsed(text: str) -> Storable:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from remflow._util import arguments
 from remflow._util.calls import refuse_unknown, split_options
@@ -85,7 +85,7 @@ def fit_rem(
     *,
     backend: str | Backend = "auto",
     **options: Any,
-) -> Any:
+) -> RemEstimate | ActorRemEstimate:
     """Call `remify`, `remstats` and `remstimate`, each with the options that it takes.
 
     Unlike in `remify`, time is ordinal unless `ordinal=False`. `effects` are those of a tie model,
@@ -100,7 +100,10 @@ def fit_rem(
             raise InputError("effects and tie_effects mean the same; give one of them")
         is_of_ties = history.model == "tie" and not history.duration
         taken[1]["tie_effects"] = _DEFAULT_EFFECTS if effects is None and is_of_ties else effects
-    return remstimate(history, remstats(history, **taken[1]), backend=backend, **taken[2])
+    stats: Any = remstats(history, **taken[1])
+    return cast(
+        "RemEstimate | ActorRemEstimate", remstimate(history, stats, backend=backend, **taken[2])
+    )
 
 
 def AIC(fit: ModelFit | RemTribute) -> float:

@@ -13,7 +13,7 @@ from remflow.estimate._classes import estimate_of
 from remflow.estimate._fit import RemEstimate
 from remflow.history._storable import Content
 from remflow.stats._actor import AomStats
-from remflow.stats._base import ModelStats, block_diagonal
+from remflow.stats._base import ModelStats
 
 
 class ActorRemEstimate(ModelFit):
@@ -35,20 +35,12 @@ class ActorRemEstimate(ModelFit):
         self.sender_model, self.receiver_model = map(self._fits.get, ("sender", "receiver"))
         parts = list(self._fits.values())
         self.names = stats._coefficient_names()[0]
-        self.coef = np.concatenate([part.coef for part in parts])
-        self.se = self.covariance = None
-        if all(part.se is not None for part in parts):
-            self.se = np.concatenate([part.se for part in parts])
-            self.covariance = block_diagonal([part.covariance for part in parts])
-        self.gradient = np.concatenate([part.gradient for part in parts])
-        self.hessian = block_diagonal([part.hessian for part in parts])
-        self.log_likelihood = sum(part.log_likelihood for part in parts)
-        self.null_deviance = sum(part.null_deviance for part in parts)
-        self.residual_deviance = sum(part.residual_deviance for part in parts)
-        self.model_deviance = sum(part.model_deviance for part in parts)
-        self.AIC = sum(part.AIC for part in parts)
-        self.AICC = sum(part.AICC for part in parts)
-        self.BIC = sum(part.BIC for part in parts)
+        self._take_estimates(_native.joined_fields(list(fits)))
+        self.coef = np.concatenate(
+            [part.coef for part in parts]
+        )  # a mixture has a column for each class
+        if any(part.se is None for part in parts):
+            self.se = self.covariance = None
         waics = [part.WAIC for part in parts if part.WAIC is not None]
         self.WAIC = sum(waics) if waics else None
         self.converged = all(part.converged for part in parts)

@@ -22,6 +22,11 @@ from remflow.stats._base import Floats
 if TYPE_CHECKING:
     from remflow.estimate._fit import RemEstimate
 
+_ESTIMATES = (
+    *("coef", "se", "covariance", "gradient", "hessian", "log_likelihood", "AIC", "AICC", "BIC"),
+    *("null_deviance", "residual_deviance", "model_deviance"),
+)
+
 
 class ModelFit(Keyed, Storable, Forecasting):
     """A fitted model. It prints as a table."""
@@ -30,13 +35,22 @@ class ModelFit(Keyed, Storable, Forecasting):
     coef: Floats
     se: Any
     covariance: Any
+    gradient: Floats
+    hessian: Floats
     log_likelihood: float
+    null_deviance: float
+    residual_deviance: float
+    model_deviance: float
     converged: bool
     AIC: float
     AICC: float
     BIC: float
     WAIC: float | None
     metadata: dict[str, Any]
+
+    def _take_estimates(self, fields: dict[str, Any]) -> None:
+        vars(self).update({name: fields[name] for name in _ESTIMATES})
+        self._model_test = ChiSquareTest(*fields["model_test"])
 
     @property
     def _components(self) -> "dict[str, RemEstimate]":
@@ -89,7 +103,7 @@ class ModelFit(Keyed, Storable, Forecasting):
 
         It is NaN but for maximum likelihood without clusters, and in exact time without a baseline.
         """
-        return ChiSquareTest(*_native.model_test([fit for _, fit in self._fitted]))
+        return self._model_test
 
     @property
     def model_p_value(self) -> float:

@@ -1,58 +1,76 @@
 """`remstimate`, and the functions that choose one of its estimators."""
 
-import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any, TypedDict, Unpack, overload
 
 import numpy as np
 
 from remflow import _native
 from remflow._util import arguments
-from remflow._util.calls import bound, refuse_unknown
+from remflow._util.calls import bound, refuse_unknown, with_defaults
 from remflow._util.warnings import relay, warn
 from remflow.backends import Backend
 from remflow.errors import InputError, InputTypeError, UnsupportedError
-from remflow.estimate._actor_fit import fit_of
+from remflow.estimate._actor_fit import ActorRemEstimate, fit_of
+from remflow.estimate._base import ModelFit
+from remflow.estimate._fit import RemEstimate
 from remflow.estimate._likelihood import Options
 from remflow.estimate._settings import Request, Settings, given, merged
 from remflow.estimate._windows import RemEstimateWindow
 from remflow.history._event_history import EventHistory, check_history
+from remflow.stats import AomStats, RemStats, RemStatsDuration
 from remflow.stats._base import ModelStats
 
 _BAYES = ("nsim", "burnin", "nchains", "thin", "L", "epsilon", "init", "prior", "nsimWAIC")
 
 
+class FitOptions(TypedDict, total=False):
+    """The options of `remstimate`."""
+
+    approach: str | None
+    random: str | Mapping[str, str | None] | None
+    penalty: Mapping[str, Any] | None
+    mixture: Mapping[str, Any] | None
+    engine: Annotated[str, "auto"]
+    bayes: Mapping[str, Any] | None
+    seed: int | None
+    ncores: int | None
+    WAIC: Annotated[bool, False]
+    backend: Annotated[str | Backend, "auto"]
+    method: str | None
+    riskset_chunk_size: int | None
+    evaluator: Annotated[str, "auto"]
+    ties: Annotated[str, "auto"]
+    max_iterations: Annotated[int, 200]
+    cluster: str | Sequence[str] | None
+    client: Any
+    nsim: int | None
+    burnin: int | None
+    nchains: int | None
+    thin: int | None
+    L: int | None
+    epsilon: float | None
+    init: Any
+    prior: Mapping[str, Any] | None
+    nsimWAIC: int | None
+
+
+@overload
 def remstimate(
-    history: EventHistory,
-    stats: ModelStats,
-    *,
-    approach: str | None = None,
-    random: str | Mapping[str, str | None] | None = None,
-    penalty: Mapping[str, Any] | None = None,
-    mixture: Mapping[str, Any] | None = None,
-    engine: str = "auto",
-    bayes: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    ncores: int | None = None,
-    WAIC: bool = False,
-    backend: str | Backend = "auto",
-    method: str | None = None,
-    riskset_chunk_size: int | None = None,
-    evaluator: str = "auto",
-    ties: str = "auto",
-    max_iterations: int = 200,
-    cluster: str | Sequence[str] | None = None,
-    client: Any = None,
-    nsim: int | None = None,
-    burnin: int | None = None,
-    nchains: int | None = None,
-    thin: int | None = None,
-    L: int | None = None,
-    epsilon: float | None = None,
-    init: Any = None,
-    prior: Mapping[str, Any] | None = None,
-    nsimWAIC: int | None = None,
-) -> Any:
+    history: EventHistory, stats: AomStats, **options: Unpack[FitOptions]
+) -> ActorRemEstimate: ...
+@overload
+def remstimate(
+    history: EventHistory, stats: RemStats | RemStatsDuration, **options: Unpack[FitOptions]
+) -> RemEstimate: ...
+@overload
+def remstimate(
+    history: EventHistory, stats: ModelStats, **options: Unpack[FitOptions]
+) -> ModelFit: ...
+@with_defaults(FitOptions)
+def remstimate(
+    history: EventHistory, stats: ModelStats, **options: Unpack[FitOptions]
+) -> ModelFit | dict[str, ModelFit]:
     """Fit a model, by default by maximum likelihood.
 
     Constant or collinear statistics are errors, unless a prior or a penalty identifies them. If
@@ -87,37 +105,38 @@ def remstimate(
             allow for dependence within those. ["sender", "receiver"] is two-way.
         client: A `dask.distributed.Client`, whose workers then share each pass on `backend`.
     """
-    call: dict[str, Any] = dict(locals())
-    if isinstance(counts := given(mixture, "mixture").get("k"), list | tuple | range | np.ndarray):
+    mixture = given(options["mixture"], "mixture")
+    if isinstance(counts := mixture.get("k"), list | tuple | range | np.ndarray):
         if not len(counts):
             raise InputError("k is empty")
-        fits_by_count = {}
-        for k in dict.fromkeys(arguments.whole(k, "k") for k in counts):
-            call["mixture"] = given(mixture, "mixture") | {"k": k}
-            fits_by_count[f"k{k}"] = remstimate(**call)
-        return fits_by_count
-    options, settings, seed = prepared(call)
-    parts = zip(stats._parts.values(), settings, strict=True)
-    with options:
-        fits = [_native.fit(part, options, own) for part, own in parts]
+        return {
+            f"k{k}": remstimate(history, stats, **options | {"mixture": mixture | {"k": k}})
+            for k in dict.fromkeys(arguments.whole(k, "k") for k in counts)
+        }
+    where, settings, seed = prepared(history, stats, **options)
+    with where:
+        parts = zip(stats._parts.values(), settings, strict=True)
+        fits = [_native.fit(part, where, own) for part, own in parts]
     relay(list(dict.fromkeys(warning for fit in fits for warning in fit.warnings())))
     return fit_of(stats, fits, seed)
 
 
-def prepared(call: Mapping[str, Any]) -> tuple[Options, list[Settings], int | None]:
+def prepared(
+    history: EventHistory, stats: ModelStats, **call: Unpack[FitOptions]
+) -> tuple[Options, list[Settings], int | None]:
     """From all arguments of `remstimate`: where to compute, how to fit each part, and the seed."""
-    names = ("stats", "backend", "evaluator", "ties", "ncores", "riskset_chunk_size", "client")
-    options = Options(*(call[name] for name in names))
-    call["stats"]._check_history(call["history"])
+    names = ("evaluator", "ties", "ncores", "riskset_chunk_size", "client")
+    options = Options(stats, call["backend"], *map(call.get, names))
+    stats._check_history(history)
     if options.workers and not (call["random"] is None and call["mixture"] is None):
         raise UnsupportedError("client does not apply to random effects or mixtures")
     arguments.choice(call["engine"], "engine", ["auto", "scipy"])
     request = Request(
-        call["stats"],
+        stats,
         is_bayesian=_is_bayesian(call["approach"], call["method"]),
-        bayes=merged(call["bayes"], "bayes", **{name: call[name] for name in _BAYES}),
+        bayes=merged(call["bayes"], "bayes", **{name: call.get(name) for name in _BAYES}),
         has_waic=arguments.flag(call["WAIC"], "WAIC"),
-        **{name: call[name] for name in ("random", "penalty", "mixture", "seed")},
+        **{name: call.get(name) for name in ("random", "penalty", "mixture", "seed")},
     )
     return options, request.settings(call["max_iterations"], call["cluster"]), request.seed
 
@@ -272,11 +291,9 @@ def remwindow(
     }
     refuse_unknown("remwindow", options, remstimate)
     where, settings, seed = prepared(
-        bound(remstimate, history, stats, approach=approach, **options)
+        **bound(remstimate, history, stats, approach=approach, **options)
     )
     with where:
-        fits = _native.fit_windows(
-            list(stats._parts.values()), json.dumps(windows), where, settings
-        )
+        fits = _native.fit_windows(list(stats._parts.values()), windows, where, settings)
     relay(fits.warnings())
     return RemEstimateWindow(fits, stats, seed, "auto" if window_width is None else "manual")

@@ -1,5 +1,7 @@
 """Which class holds the fit of which estimator."""
 
+from functools import cache
+
 from remflow import _native
 from remflow.estimate._bayesian import RemEstimateBayesian
 from remflow.estimate._fit import RemEstimate, RemEstimateDuration
@@ -8,36 +10,28 @@ from remflow.estimate._penalised import RemEstimateGlmnet, RemEstimateShrinkage
 from remflow.estimate._random_effects import RemEstimateGLMM
 from remflow.stats._base import ModelStats
 
-
-class RemEstimateDurationBayesian(RemEstimateBayesian, RemEstimateDuration):
-    """The posterior of a duration model."""
-
-
-class RemEstimateDurationGlmnet(RemEstimateGlmnet, RemEstimateDuration):
-    """The elastic net of a duration model."""
-
-
-class RemEstimateDurationShrinkage(RemEstimateShrinkage, RemEstimateDuration):
-    """The shrunk estimate of a duration model."""
-
-
-class RemEstimateDurationGLMM(RemEstimateGLMM, RemEstimateDuration):
-    """A duration model with random effects."""
-
-
-class RemEstimateDurationMixture(RemEstimateMixture, RemEstimateDuration):
-    """A mixture of duration models."""
-
-
-_CLASSES: dict[str, tuple[type[RemEstimate], type[RemEstimate]]] = {
-    "likelihood": (RemEstimate, RemEstimateDuration),
-    "posterior": (RemEstimateBayesian, RemEstimateDurationBayesian),
-    "elastic_net": (RemEstimateGlmnet, RemEstimateDurationGlmnet),
-    "shrinkage": (RemEstimateShrinkage, RemEstimateDurationShrinkage),
-    "random": (RemEstimateGLMM, RemEstimateDurationGLMM),
-    "mixture": (RemEstimateMixture, RemEstimateDurationMixture),
+_CLASSES: dict[str, type[RemEstimate]] = {
+    "likelihood": RemEstimate,
+    "posterior": RemEstimateBayesian,
+    "elastic_net": RemEstimateGlmnet,
+    "shrinkage": RemEstimateShrinkage,
+    "random": RemEstimateGLMM,
+    "mixture": RemEstimateMixture,
 }
 
 
+@cache
+def _of_durations(kind: type[RemEstimate]) -> type[RemEstimate]:
+    """The class of any estimator, with what a duration model adds."""
+    name = kind.__name__.replace("RemEstimate", "RemEstimateDuration")
+    return (
+        RemEstimateDuration if kind is RemEstimate else type(name, (kind, RemEstimateDuration), {})
+    )
+
+
+RemEstimateDurationGlmnet = _of_durations(RemEstimateGlmnet)
+
+
 def estimate_of(fit: _native.Fit, stats: ModelStats, seed: int | None) -> RemEstimate:
-    return _CLASSES[fit.fields()["estimator"]]["duration" in stats._parts](fit, stats, seed)
+    kind = _CLASSES[fit.fields()["estimator"]]
+    return (_of_durations(kind) if "duration" in stats._parts else kind)(fit, stats, seed)

@@ -33,6 +33,8 @@ class RemEstimate(ModelFit):
         converged: Whether the estimate is a maximum, with finite standard errors.
         AIC, AICC, BIC: Their n, `df_null`, is the number of time points or of choices.
         WAIC: None unless `remstimate` was given `WAIC=True`.
+        model, estimator: The kind of history, and "likelihood", "posterior", "elastic_net",
+            "shrinkage", "random" or "mixture".
         metadata: What ran: `backend`, `evaluator`, `ties`, `passes` and more.
     """
 
@@ -44,27 +46,17 @@ class RemEstimate(ModelFit):
         ((self._kind, self._part),) = stats._parts.items()
         fields = native.fields()
         self.names: list[str] = fields["names"]
-        self.coef: Floats = fields["coef"]
+        self._take_estimates(fields)
         # A mixture reshapes `coef`.
         self._estimates = self.coef
         self._half_lives: list[tuple[str, float, float, float]] = fields["half_lives"]
-        self.se: Any = fields["se"]
-        self.covariance: Any = fields["covariance"]
-        self.gradient: Floats = fields["gradient"]
-        self.hessian: Floats = fields["hessian"]
-        self.log_likelihood: float = fields["log_likelihood"]
-        self.null_deviance: float = fields["null_deviance"]
-        self.residual_deviance: float = fields["residual_deviance"]
-        self.model_deviance: float = fields["model_deviance"]
-        self.AIC: float = fields["AIC"]
-        self.AICC: float = fields["AICC"]
-        self.BIC: float = fields["BIC"]
         self.WAIC: float | None = fields["WAIC"]
         self.converged: bool = fields["converged"]
         self.iterations: int = fields["iterations"]
         self.df_null: int = fields["n_observations"]
         self.df_model = int(np.nan_to_num(fields["parameters"], nan=len(self.names)))
         self.df_residual = self.df_null - self.df_model
+        self.estimator: str = fields["estimator"]
         self.sampled, self.ordinal = stats._sampled, self._part.is_ordinal()
         self.model, self.method, self.approach = stats.history.model, self._METHOD, self._APPROACH
         self.metadata: dict[str, Any] = {key: fields[key] for key in _METADATA} | {

@@ -1,6 +1,5 @@
 """From the options of `remstimate` to the core's estimator for each part of a model."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +26,7 @@ _VALIDATION = ["nfolds", "foldid", "lambda_select"]
 class Settings:
     """How the core fits one part."""
 
-    estimator: str
+    estimator: str | dict[str, Any]
     concomitant: _native.Statistics | None
     waic: tuple[int, int] | None
     max_iterations: int
@@ -96,7 +95,7 @@ class Request:
         mixture: Any,
         bayes: dict[str, Any],
         has_waic: bool,
-        seed: int | None,
+        seed: Any,
     ) -> None:
         kinds = {"random": random, "penalty": penalty, "mixture": mixture}
         chosen = [name for name, value in kinds.items() if value is not None]
@@ -124,9 +123,7 @@ class Request:
         by = _clusters(cluster)
         # With one seed, the independent draws of two parts would be correlated.
         return [
-            Settings(
-                json.dumps(self._build(self, kind, own)), self._concomitant(kind), waic, limit, by
-            )
+            Settings(self._build(self, kind, own), self._concomitant(kind), waic, limit, by)
             for own, kind in enumerate(self._stats._parts, seed)
         ]
 

@@ -173,7 +173,7 @@ def evaluate(
     models = []
     for model in formulas.values():
         stats = remstats(**bound(remstats, history, **options | _by_argument(model)))
-        where, settings, _ = prepared(bound(remstimate, history, stats, **options))
+        where, settings, _ = prepared(**bound(remstimate, history, stats, **options))
         models.append(list(zip(stats._parts.values(), settings, strict=True)))
     ranks = list(
         dict.fromkeys(arguments.whole(it, "k") for it in (k if isinstance(k, Sequence) else [k]))

@@ -1,6 +1,5 @@
 """What a careful analyst checks first."""
 
-import json
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -153,7 +152,7 @@ def _shown(time: float | str | None) -> str:
 
 def audit(history: EventHistory) -> Audit:
     """Report what bears on the choice of a model: repairs, ties, absent actors and pauses."""
-    found = json.loads(check_history(history)._native.audit())
+    found = check_history(history)._native.audit()
     has_dates, night, gap = found.pop("has_dates"), found["night"], found["longest_gap_from"]
 
     def written(time: float) -> Any:

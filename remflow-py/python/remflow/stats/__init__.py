@@ -1,22 +1,23 @@
 """Statistics: formulas, the builders of effects, and `remstats`."""
 
-import math
 import sys
-from typing import Any
+from typing import Any, Unpack, overload
 
 from remflow import _native, effects
 from remflow._formula import Effect, Formula, formula
 from remflow._util import arguments
+from remflow._util.calls import with_defaults
 from remflow._util.warnings import relay
 from remflow.effects import *  # noqa: F403
 from remflow.errors import InputError, InputTypeError
 from remflow.history._event_history import EventHistory, check_history
 from remflow.stats._actor import AomStats
+from remflow.stats._base import ModelStats
 from remflow.stats._classes import stack_stats, stats_of
 from remflow.stats._covariates import Converter
 from remflow.stats._duration import RemStatsDuration
 from remflow.stats._options import (
-    DEFAULT_SAMPLE,
+    StatisticsOptions,
     formulas_of,
     native_terms,
     statistics_options,
@@ -55,6 +56,27 @@ tie_effects = actor_effects = formula
 Effects = str | Effect | Formula
 
 
+@overload
+def remstats(
+    history: EventHistory, tie_effects: Effects, **options: Unpack[StatisticsOptions]
+) -> TomStats: ...
+@overload
+def remstats(
+    history: EventHistory,
+    *,
+    sender_effects: Effects | None = ...,
+    receiver_effects: Effects | None = ...,
+    **options: Unpack[StatisticsOptions],
+) -> AomStats: ...
+@overload
+def remstats(
+    history: EventHistory,
+    *,
+    start_effects: Effects | None = ...,
+    end_effects: Effects | None = ...,
+    **options: Unpack[StatisticsOptions],
+) -> RemStatsDuration: ...
+@with_defaults(StatisticsOptions)
 def remstats(
     history: EventHistory,
     tie_effects: Effects | None = None,
@@ -63,20 +85,8 @@ def remstats(
     receiver_effects: Effects | None = None,
     start_effects: Effects | None = None,
     end_effects: Effects | None = None,
-    memory: str = "full",
-    memory_value: Any = None,
-    psi_start: float = 1,
-    psi_end: float = 1,
-    first: int = 2,
-    last: float | None = math.inf,
-    display_progress: bool = False,
-    sampling: bool = False,
-    samp_num: int = DEFAULT_SAMPLE,
-    seed: int | None = None,
-    attr_actors: Any = None,
-    attr_dyads: Any = None,
-    attr_clock: Any = None,
-) -> Any:
+    **options: Unpack[StatisticsOptions],
+) -> ModelStats:
     """Follow the effects of a model through a history.
 
     Only what changes from one time point to the next is stored, so this is cheap even where the
@@ -100,22 +110,27 @@ def remstats(
             random draw of the others, fixed by `seed`.
         attr_actors, attr_dyads, attr_clock: Covariates, for effects without their own table.
     """
-    call = dict(locals())
-    formulas = formulas_of(check_history(history)._settings["model"], call)
+    given = {
+        "tie_effects": tie_effects,
+        "sender_effects": sender_effects,
+        "receiver_effects": receiver_effects,
+    }
+    given |= {"start_effects": start_effects, "end_effects": end_effects}
+    formulas = formulas_of(check_history(history)._settings["model"], given)
     convert = Converter(history)
-    options = statistics_options(call, convert)
+    settings = statistics_options(options, convert)
     terms = {name: native_terms(model, convert) for name, model in formulas.items()}
     pairs = {name: [own, None] for name, own in terms.items()}
     notes = {}
     if history.duration:
         pairs = {"duration": [terms.get("start"), terms.get("end")]}
-        notes = {name: options[name] for name in ("psi_start", "psi_end")}
+        notes = {name: settings[name] for name in ("psi_start", "psi_end")}
     parts = [
-        _native.Statistics(history._native, part, pair, options, history._preparation.threads)
+        _native.Statistics(history._native, part, pair, settings, history._preparation.threads)
         for part, pair in pairs.items()
     ]
     relay(list(dict.fromkeys(warning for part in parts for warning in part.warnings())))
-    if display_progress:
+    if options["display_progress"]:
         print(f"remflow: statistics done for {len(parts[0]):,} time points", file=sys.stderr)
     return stats_of(history, parts, formulas, notes)
 
@@ -136,8 +151,7 @@ def tomstats(
     history, models = _history_and_formulas(given, "tomstats")
     if not models:
         raise InputTypeError("tomstats takes one formula and one history from remify()")
-    stats: TomStats = remstats(history, *models, **options)
-    return stats
+    return remstats(history, models[0], **options)
 
 
 def aomstats(
@@ -153,10 +167,9 @@ def aomstats(
     if history.model != "actor":
         raise InputError("aomstats needs a history from remify(..., model='actor')")
     of_receivers = models[0] if models else None
-    stats: AomStats = remstats(
+    return remstats(
         history, sender_effects=sender_effects, receiver_effects=of_receivers, **options
     )
-    return stats
 
 
 def is_remstats_durem(x: object) -> bool:

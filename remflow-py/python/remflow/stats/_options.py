@@ -1,7 +1,8 @@
 """The formulas and the options of `remstats`, for the core."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, TypedDict
 
 from remflow._formula import Formula, factors_of, formula, literal, native_call
 from remflow._util import arguments
@@ -13,8 +14,26 @@ FORMULAS = {"tie": ["tie"], "actor": ["sender", "receiver"], "duration": ["start
 _TABLES = ("attr_actors", "attr_dyads", "attr_clock")
 
 
+class StatisticsOptions(TypedDict, total=False):
+    """The options of `remstats` that apply to all effects."""
+
+    memory: Annotated[str, "full"]
+    memory_value: Any
+    psi_start: Annotated[float, 1]
+    psi_end: Annotated[float, 1]
+    first: Annotated[int, 2]
+    last: Annotated[float | None, math.inf]
+    display_progress: Annotated[bool, False]
+    sampling: Annotated[bool, False]
+    samp_num: Annotated[int, DEFAULT_SAMPLE]
+    seed: int | None
+    attr_actors: Any
+    attr_dyads: Any
+    attr_clock: Any
+
+
 def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
-    """From all arguments of `remstats`, for a history of `model`."""
+    """From the arguments `*_effects` of `remstats`, for a history of `model`."""
     given = {name: call[f"{name}_effects"] for names in FORMULAS.values() for name in names}
     wanted = " or ".join(f"{name}_effects" for name in FORMULAS[model])
     formulas = {name: formula(value) for name, value in given.items() if value is not None}
@@ -27,18 +46,18 @@ def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
     return formulas
 
 
-def statistics_options(call: Mapping[str, Any], convert: Converter) -> dict[str, Any]:
+def statistics_options(call: StatisticsOptions, convert: Converter) -> dict[str, Any]:
     rows, sampling = arguments.whole(call["samp_num"], "samp_num"), call["sampling"]
     if not arguments.flag(sampling, "sampling") and rows != DEFAULT_SAMPLE:
         raise InputError("samp_num applies only with sampling=True")
     return {
-        **{name: arguments.number(call[name], name) for name in ("psi_start", "psi_end")},
+        **{name: arguments.number(call.get(name), name) for name in ("psi_start", "psi_end")},
         "memory": arguments.choice(call["memory"], "memory"),
         "memory_value": literal(call["memory_value"], "memory_value"),
         "first": arguments.whole(call["first"], "first"),
         "last": arguments.whole_or_all(call["last"], "last"),
         "sampling": (rows, arguments.seed_or_random(call["seed"])) if sampling else None,
-        **{it: None if call[it] is None else convert(it, call[it]) for it in _TABLES},
+        **{it: None if call.get(it) is None else convert(it, call.get(it)) for it in _TABLES},
         "attr_events": convert.carried_attributes(),
         "display_progress": arguments.flag(call["display_progress"], "display_progress"),
     }

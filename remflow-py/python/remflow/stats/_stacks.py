@@ -9,13 +9,7 @@ import pandas as pd
 from remflow import _native
 from remflow._util.containers import Keyed, pick
 from remflow.history._event_history import EventHistory
-from remflow.stats._base import ModelStats, steps_of_events
-
-# Those beside the statistics, and the arrays that they are made from.
-_OTHER_COLUMNS = 12
-
-# The share of the longest wait that stands for none.
-_NO_EXPOSURE = 1e-14
+from remflow.stats._base import ModelStats
 
 
 class _Rows:
@@ -24,27 +18,12 @@ class _Rows:
     def __init__(
         self, history: EventHistory, part: _native.Statistics, max_bytes: int | None
     ) -> None:
-        self.part = part = part.split()
-        sizes = np.array(part.sizes())
-        row_bytes = 8.0 * (len(part.names()) + _OTHER_COLUMNS)
-        advice = "a fit does not need it; max_bytes= changes only the limit of 16 GiB"
-        _native.check_memory("the long form", row_bytes * sizes.sum(dtype=float), advice)
-        values = part.stacked(max_bytes, history._preparation.threads)
+        values, whole, (offsets, self.weights) = part.long_form(
+            max_bytes, history._preparation.threads
+        )
+        self.steps, self.points, self.ids, self.obs = whole
         self.statistics = pd.DataFrame(values, columns=part.names(), copy=False)
-        self.steps = np.repeat(np.arange(len(part)), sizes)
-        self.points = part.points()[self.steps]
-        self.ids = np.concatenate([part.row_ids(step) for step in range(len(part))])
-        observed = np.array([row for rows in part.observed() for row in rows], dtype=np.int64)
-        first_rows = (sizes.cumsum() - sizes)[steps_of_events(part)]
-        self.obs = np.bincount(first_rows + observed, minlength=len(values))
-        self.of_steps: dict[str, Any] = {}
-        if not part.is_ordinal():
-            # An event at the origin has no exposure, and a GLM needs a finite offset.
-            weights = part.waiting_times()
-            offsets = np.log(np.where(weights > 0, weights, _NO_EXPOSURE * (weights.max() or 1)))
-            self.of_steps["log_interevent"] = offsets[self.steps]
-            if gain := part.end_gain():
-                self.of_steps["log_interevent"] -= gain * (self.ids >= history._first_end_id)
+        self.of_steps: dict[str, Any] = {} if part.is_ordinal() else {"log_interevent": offsets}
         self._history = history
         if history._members:
             ends = np.cumsum([own.sizes()[1] for own in history._members])
@@ -90,7 +69,7 @@ class RemStatsStacked(_Stack):
         rows = _Rows(stats.history, part, max_bytes)
         columns = {"time_index": rows.points + 1, "obs": rows.obs, "dyad": rows.ids + 1}
         if stats._sampled:
-            columns["weight"] = np.concatenate(list(map(rows.part.weights, range(len(rows.part)))))
+            columns["weight"] = rows.weights
         self.remstats_stack = rows.table(
             columns | rows.of_steps, rows.actors() if add_actors else {}
         )
@@ -136,8 +115,9 @@ class RemStatsStackedDuration(_Stack):
         self._stats, self._add_actors, self.model = stats, add_actors, "durem"
         self._max_bytes = max_bytes
         self.stat_names = stats._parts["duration"].names()
-        self.stat_names_start = [name for name in self.stat_names if name.endswith(".start")]
-        self.stat_names_end = [name for name in self.stat_names if name.endswith(".end")]
+        columns = list(zip(self.stat_names, stats._parts["duration"].kinds(), strict=True))
+        self.stat_names_start = [name for name, (_, is_end) in columns if not is_end]
+        self.stat_names_end = [name for name, (_, is_end) in columns if is_end]
         self.D_start: int = stats.history.D
         self.D_end: int = sum(
             own._settings["end_rows"] for own in stats.history._sequences or [stats.history]

@@ -1,7 +1,5 @@
 """The function `diagnostics`."""
 
-from typing import Any
-
 from remflow import _native
 from remflow._util import arguments
 from remflow.errors import InputError
@@ -37,7 +35,7 @@ def diagnostics(
     surprise_threshold: float = 0.2,
     k: float = 10.0,
     ncores: int | None = None,
-) -> Any:
+) -> Diagnostics | ActorDiagnostics | WindowDiagnostics:
     """Rank each fitted event among the rows at risk, and compute its residuals.
 
     It runs on the CPU whatever the fit's backend, and never builds the dense array. The result
