@@ -31,7 +31,7 @@ def evaluation(path: Path) -> Row:
 
 
 def prediction(saved: Path) -> Row:
-    seconds = best_of(3, lambda: remflow.load(saved).predict())
+    seconds = best_of(3, lambda: remflow.RemEstimate.from_json(saved).predict())
     work = "CollegeMsg, loading a fit and predicting"
     return {"work": work, "seconds": seconds, "MiB": peak_host_mib()}
 

@@ -103,7 +103,7 @@ def duration_fit() -> Row:
 def diagnostics(path: Path) -> Row:
     warnings.simplefilter("ignore", remflow.RemflowWarning)
     fit = remflow.fit_rem(path, formula(FOUR, LOG1P), backend="cpu")
-    return with_peak(lambda: remflow.diagnostics(fit).effect_processes)
+    return with_peak(lambda: remflow.diagnostics(fit)["effect_processes"])
 
 
 def collegemsg(path: Path, scale: float) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@ mod chi_squared;
 mod derivatives;
 pub(crate) mod linalg;
 mod line_search;
-pub(crate) mod newton;
+pub mod newton;
 mod objective;
 pub mod packed;
 mod simd;
@@ -22,5 +22,3 @@ pub(crate) use simd::{
 #[doc(hidden)]
 pub(crate) use simd::once;
 
-#[doc(inline)]
-pub use newton::Stop;

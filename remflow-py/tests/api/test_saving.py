@@ -13,6 +13,7 @@ from helpers.events import table_of, uniform_events
 from helpers.messages import refused, warned
 
 import remflow
+from remflow.history._storable import Storable
 
 STORED = Path(__file__).parents[1] / "stored"
 ROUTES = {
@@ -163,15 +164,18 @@ def places(value):
 )
 @pytest.mark.filterwarnings("ignore::remflow.RemflowWarning")
 def test_damage_anywhere_is_a_clear_error_or_harmless(name):
-    document, refusals = json.loads((STORED / f"{name}.json").read_text()), 0
+    document = json.loads((STORED / f"{name}.json").read_text())
     for at, (owner, key) in enumerate(list(places(document))):
         kept, owner[key] = owner[key], [None, 10**6, "x", [], -1][at % 5]
         try:
-            str(remflow.history._storable.Storable.from_json(json.dumps(document)))
-        except remflow.RemflowError:
-            refusals += 1
+            found = Storable.from_json(json.dumps(document))
+        except remflow.RemflowError as error:
+            message = str(error)
+            assert 0 < len(message) < 1000, key
+        else:
+            assert owner is not document or key not in ("schema", "schema_version", "events"), key
+            assert str(Storable.from_json(found.to_json())) == str(found), key
         owner[key] = kept
-    assert refusals > 20
 
 
 # REMFlow's own estimates on these files.

@@ -10,7 +10,7 @@ from brute_force.design import TimePoint
 from brute_force.histories import Row
 
 # For each step: its matrix, the rows of its events, and a label for each row.
-Design = namedtuple("Design", "names matrices observed labels waiting_times")
+Design = namedtuple("Design", "names matrices observed labels waiting_times routes", defaults=[()])
 
 
 def _scored(history, time):

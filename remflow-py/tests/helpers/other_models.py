@@ -9,7 +9,7 @@ from brute_force.histories import KINDS, history_of_kind
 from brute_force.likelihoods import log_likelihood
 from brute_force.other_models import duration_design, random_ends, receiver_design, sender_design
 from brute_force.twins import TIE_TWINS, TWINS
-from helpers.compare import assert_same_likelihood, moderate_coefficients
+from helpers.compare import DENSE_ROUTES, assert_same_likelihood, moderate_coefficients, routes
 from helpers.models import formula_of, prepared, tables_for
 from helpers.terms import MEMORIES, random_model
 
@@ -34,6 +34,23 @@ ACTOR_KINDS = [
     kind for kind, it in KINDS.items() if it.get("directed", True) and not it.get("extended")
 ]
 
+# These differ for every receiver, so that a choice has no background.
+WITHOUT_BACKGROUND = {"same", "difference"}
+
+
+def routes_of_choices(terms, products, memory):
+    """The options of `loglik` that a model of receivers must accept."""
+    if products or any(term.effect in WITHOUT_BACKGROUND for term in terms):
+        return DENSE_ROUTES
+    # Only the receivers have running sums. The cells are computed afresh for each choice.
+    summed = [
+        it
+        for it in terms
+        if it.effect.endswith("Receiver")
+        or it.effect in ("receive", "average", "psABAY", "psABBY", "psABXA", "psABXB", "psABXY")
+    ]
+    return routes(summed, (), memory if summed else "full")
+
 
 def actor_part(part, history, terms, products=(), memory=("full", None)):
     """remflow's statistics of the senders or the receivers, and the brute-force design."""
@@ -43,8 +60,11 @@ def actor_part(part, history, terms, products=(), memory=("full", None)):
         **{"first": 1, "memory": memory[0], "memory_value": memory[1]},
         **tables_for(history, terms),
     )
-    design = sender_design if part == "sender" else receiver_design
-    return stats, design(history, terms, products, memory)
+    design = (sender_design if part == "sender" else receiver_design)(
+        history, terms, products, memory
+    )
+    accepted = (routes if part == "sender" else routes_of_choices)(terms, products, memory[0])
+    return stats, design._replace(routes=accepted)
 
 
 def durations(
@@ -72,7 +92,10 @@ def durations(
         **{"first": 1, "memory": memory[0], "memory_value": memory[1], **options},
     )
     settings = {"psi": psi, "directed_end": directed_end, "exclusive": exclusive, "memory": memory}
-    return stats, duration_design(history, ends, models, **settings)
+    design = duration_design(history, ends, models, **settings)
+    # Ends whose values drift are swept under any evaluator, so only the starts can rule one out.
+    accepted = routes(*models[0], memory[0]) if models[0] else routes([])
+    return stats, design._replace(routes=accepted)
 
 
 def random_actor_part(part, kind, seed):

@@ -1,7 +1,5 @@
 """Which class holds the fit of which estimator."""
 
-from functools import cache
-
 from remflow import _native
 from remflow.estimate._bayesian import RemEstimateBayesian
 from remflow.estimate._fit import RemEstimate, RemEstimateDuration
@@ -20,7 +18,6 @@ _CLASSES: dict[str, type[RemEstimate]] = {
 }
 
 
-@cache
 def _of_durations(kind: type[RemEstimate]) -> type[RemEstimate]:
     """The class of any estimator, with what a duration model adds."""
     name = kind.__name__.replace("RemEstimate", "RemEstimateDuration")
@@ -29,9 +26,10 @@ def _of_durations(kind: type[RemEstimate]) -> type[RemEstimate]:
     )
 
 
-RemEstimateDurationGlmnet = _of_durations(RemEstimateGlmnet)
+_OF_DURATIONS = {name: _of_durations(kind) for name, kind in _CLASSES.items()}
+RemEstimateDurationGlmnet = _OF_DURATIONS["elastic_net"]
 
 
 def estimate_of(fit: _native.Fit, stats: ModelStats, seed: int | None) -> RemEstimate:
-    kind = _CLASSES[fit.fields()["estimator"]]
-    return (_of_durations(kind) if "duration" in stats._parts else kind)(fit, stats, seed)
+    classes = _OF_DURATIONS if "duration" in stats._parts else _CLASSES
+    return classes[fit.fields()["estimator"]](fit, stats, seed)
