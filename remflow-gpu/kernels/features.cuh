@@ -17,7 +17,7 @@ struct TimePoint {
         for (int f = 1; f < SIDE; ++f) {
             // A feature of no statistic is the log of how many times a dyad is a row.
             beta[f] = statistics[f - 1] < count ? coefficients[statistics[f - 1]] : 1;
-            anchors[f] = HAS_BACKGROUND && f >= FIRST_CELL ? 0 : record[f - 1];
+            anchors[f] = HAS_BACKGROUND && f >= FIRST_CELL + PAIR_FEATURES ? 0 : record[f - 1];
         }
 #pragma unroll
         for (int s = 0; s < SERIES; ++s) series[s] = record[SIDE - 1 + s];

@@ -47,7 +47,7 @@ KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ pa
 struct FeatureSums {
     const double* sums;
     u64 steps;
-    // For each statistic, the entries of z that add up to it: one for each role, or 0 for none.
+    // For each statistic, the entries of z that add up to it: at most ROLES, and then 0.
     const u32* features;
     double per_weight;
 

@@ -4,6 +4,8 @@
 // The dyads are the cells, sorted. With a background, each sender's cells end with the dyad from
 // it to itself, at which its background rows are added: all receivers, less those just seen.
 //
+// With pair features, a sender's background rows are visited one by one.
+//
 // In a choice each thread has a sender of its own instead, and walks through that one's dyads.
 
 // A difference that leaves less than this share of a sum has lost too many digits.
@@ -152,7 +154,11 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
             if (receiver == sender) continue;
             const bool is_cell = receiver == dyads[2 * dyad + 1];
             if (is_cell && cells.is_live(share.window(cells, dyad++))) continue;
-            sums.add_row(senders_exponent + point.receiver(actors.at(receiver, share.step), z), z);
+            const double* of_receiver = actors.at(receiver, share.step);
+            double exponent = senders_exponent + point.receiver(of_receiver, z);
+            // Version 0 of the cells is all zeros.
+            if (PAIR_FEATURES > 0) exponent += point.cell(of_sender, of_receiver, cells.values, z);
+            sums.add_row(exponent, z);
         }
     };
 
@@ -179,7 +185,7 @@ KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double*
             const double* of_cell = cells.at(next.of_cell, share.step);
             const double cells_exponent = point.cell(of_sender, of_receiver, of_cell, z);
             sums.add_row(senders_exponent + receivers_exponent + cells_exponent, z);
-        } else if (!sums.add_in_bulk(senders_exponent, z, left, all_receivers)) {
+        } else if (PAIR_FEATURES > 0 || !sums.add_in_bulk(senders_exponent, z, left, all_receivers)) {
             add_background_one_by_one();
         }
     };

@@ -143,7 +143,7 @@ fn row_operations(sums: SumTiles, before: f64) -> f64 {
 
 /// The rows of a pass in which every background is summed in bulk.
 fn usual_rows(row_block: &RowBlock) -> f64 {
-    (0..row_block.tape.steps)
-        .map(|step| row_block.cells_at(step) + 2.0 * row_block.actors() as f64)
-        .sum()
+    let actors = row_block.actors() as f64;
+    let others = actors * if row_block.pair_features() > 0 { actors } else { 2.0 };
+    (0..row_block.tape.steps).map(|step| row_block.cells_at(step) + others).sum()
 }

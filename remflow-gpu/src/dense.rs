@@ -11,7 +11,7 @@ use remflow_core::{Control, Result};
 use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::queue::{DeviceBuffer, Element, Queue, words};
 use crate::scorer::{Basis, Launch, Summer};
-use crate::source::{self, ROLES, SumTiles, WARP};
+use crate::source::{self, FEATURES_PER_STATISTIC, SumTiles, WARP};
 
 /// The rows that a warp sums: enough that adding up its lanes costs little.
 const PIECE_ROWS: usize = 1024;
@@ -194,8 +194,8 @@ impl<T: Real> DenseKernel<T> {
             packer.packed = Vec::new();
         }
         let count = layout.sums.features;
-        let mut features = vec![0; count * ROLES.len()];
-        (0..count).for_each(|k| features[k * ROLES.len()] = 1 + k as u32);
+        let mut features = vec![0; count * FEATURES_PER_STATISTIC];
+        (0..count).for_each(|k| features[k * FEATURES_PER_STATISTIC] = 1 + k as u32);
         Ok(Self {
             kernel,
             values,

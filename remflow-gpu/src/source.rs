@@ -14,6 +14,8 @@ pub(crate) const WARP: usize = 32;
 
 pub(crate) const ROLES: [Role; 3] = [Role::Sender, Role::Receiver, Role::Cell];
 
+/// A statistic may have a feature of each role, and a pair feature too.
+pub(crate) const FEATURES_PER_STATISTIC: usize = 4;
 /// Up to this many features, all sums fit in a thread's 255 registers.
 const MOST_FUSED: usize = 8;
 
@@ -74,7 +76,7 @@ pub(crate) fn scoring() -> String {
     ];
     module(&[
         &constants(&rules.map(|(name, rule)| (name, rule_number(rule) as usize))),
-        &constants(&[("ROLES", ROLES.len())]),
+        &constants(&[("ROLES", FEATURES_PER_STATISTIC)]),
         &format!("constexpr double ROUNDING = {ROUNDING:e};"),
         include_str!("../kernels/scoring.cu"),
     ])
@@ -113,6 +115,7 @@ pub(crate) fn sweep(row_block: &RowBlock) -> String {
         &constants(&[
             ("FIRST_RECEIVER", 1 + row_block.features(Role::Receiver).start),
             ("FIRST_CELL", 1 + row_block.features(Role::Cell).start),
+            ("PAIR_FEATURES", row_block.pair_features()),
             ("SERIES", series.len()),
             ("ACTOR_LEAVES", row_block.tape.actors.leaves),
             ("CELL_LEAVES", row_block.tape.cells.leaves),

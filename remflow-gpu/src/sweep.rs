@@ -7,7 +7,7 @@ use remflow_core::design::{Role, RowBlock};
 use crate::parts::{Parts, dyad_count};
 use crate::queue::{DeviceBuffer, Queue, words};
 use crate::scorer::{Basis, Launch, Summer};
-use crate::source::{self, BLOCK, ROLES, SumTiles};
+use crate::source::{self, BLOCK, FEATURES_PER_STATISTIC, SumTiles};
 use crate::versions::{self, Versions};
 
 pub(crate) fn sums(row_block: &RowBlock) -> SumTiles {
@@ -100,11 +100,10 @@ fn records(row_block: &RowBlock) -> Vec<f64> {
 
 fn basis(queue: &mut Queue, row_block: &RowBlock) -> Result<Basis> {
     let count = row_block.offsets(0).len();
-    let mut features = vec![0; count * ROLES.len()];
-    for (position, role) in ROLES.into_iter().enumerate() {
-        for feature in row_block.features(role).filter(|&at| row_block.is_of_statistic(at)) {
-            features[row_block.statistics[feature] * ROLES.len() + position] = 1 + feature as u32;
-        }
+    let mut features = vec![0; count * FEATURES_PER_STATISTIC];
+    for (own, statistic) in features.chunks_mut(FEATURES_PER_STATISTIC).zip(0..) {
+        let found = (1..).zip(&row_block.statistics).filter(|it| *it.1 == statistic);
+        own.iter_mut().zip(found).for_each(|(slot, (feature, _))| *slot = feature);
     }
     let offsets = (0..row_block.tape.steps).flat_map(|step| row_block.offsets(step)).copied();
     Ok(Basis {

@@ -3,17 +3,21 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
+
 use super::class_changes::ClassChanges;
-use super::decay_runs::{DecayRun, decay_runs};
-use super::expr::Expr;
-use super::program::{Input, Program};
+use super::features::FeatureExprs;
+use super::origins::Origins;
+use super::pairs::Pairs;
+use super::program::Program;
 use super::reader::Reader;
 use super::rows::{RiskSets, Scope};
+use super::smooth_runs::{SmoothRun, smooth_runs};
 use super::split::Split;
 use super::tape::Tape;
 use super::tape_columns::TapeColumns;
 use super::workload::{Sensitivity, Workload};
-use crate::data::{Dyad, Side};
+use crate::data::{Dyad, Row, Side};
 use crate::support::{Result, limits};
 
 /// Above this share of live cells, subtracting them from a background costs more than it saves.
@@ -22,8 +26,8 @@ const CROWDED: f64 = 0.6;
 /// What one cell takes in a tape and in the state of one worker, at the least.
 const BYTES_PER_CELL: f64 = 64.0;
 
-/// No shorter run of steps is worth interpolating.
-const SHORTEST_DECAY_RUN: usize = 32;
+/// Up to this many rows are listed where classes of actors would keep the sweep from interpolating.
+const MOST_LISTED: u64 = 20_000_000;
 
 /// Raw values below this are likely to be shared by many cells.
 const SMALL_COUNT: f64 = 64.0;
@@ -53,8 +57,9 @@ impl From<Side> for Role {
 /// A row's statistics, less those of the step's reference row, are `offsets` plus each feature's
 /// distance from its anchor, added to the statistic that the feature belongs to.
 ///
-/// With a background, every ordered pair of different actors is a row, and cell features are zero
-/// outside the live cells. Without one, the rows are the tape's cells.
+/// With a background, every ordered pair of different actors is a row. The features of a cell then
+/// begin with any [`Pairs`] features, and the others are zero outside the live cells. Without a
+/// background, the rows are the tape's cells.
 #[derive(Debug)]
 #[doc(hidden)]
 pub struct RowBlock {
@@ -74,12 +79,14 @@ pub struct RowBlock {
     idle: Vec<bool>,
     pub(crate) sensitivity: Sensitivity,
     pub(crate) workload: Workload,
-    pub(crate) decay_runs: Vec<DecayRun>,
+    pub(crate) pairs: Option<Pairs>,
+    pub(crate) smooth_runs: Vec<SmoothRun>,
+    actors_of_cells: Arc<Program>,
+    cell_kinds: OnceLock<Vec<u32>>,
     class_changes: OnceLock<Arc<ClassChanges>>,
     holds_small_counts: OnceLock<bool>,
     programs: [Arc<Program>; 3],
-    /// Per step, the anchors and then the offsets.
-    origins: Vec<f64>,
+    origins: Origins,
 }
 
 impl RowBlock {
@@ -87,7 +94,7 @@ impl RowBlock {
     /// dyads would cost more than visiting the receivers of each event.
     pub(crate) fn all(columns: &TapeColumns) -> Result<Option<Vec<Arc<Self>>>> {
         let risk_sets = &columns.risk_sets;
-        let is_unsplittable = |expr| Split::of(expr).is_none();
+        let is_unsplittable = |expr| Split::without_pair(expr).is_none();
         if risk_sets.is_choice()
             && all_pairs(risk_sets, 0).is_some()
             && columns.exprs[0].iter().any(is_unsplittable)
@@ -101,43 +108,37 @@ impl RowBlock {
 
     /// `None` if it has no rows.
     fn new(columns: &TapeColumns, index: usize) -> Result<Option<Self>> {
-        let (risk_sets, exprs) = (&columns.risk_sets, &columns.exprs[index]);
-        let splits: Vec<_> = exprs.iter().map(Split::of).collect();
-        let is_sparse = all_pairs(risk_sets, index).is_some() && splits.iter().all(Option::is_some);
-        let splits = splits
-            .into_iter()
-            .zip(exprs)
-            .map(|(split, expr)| split.unwrap_or_else(|| Split::cell(expr.clone())));
-
-        let mut features: [Vec<(usize, Expr)>; 3] = Default::default();
-        for (statistic, split) in splits.enumerate() {
-            for (list, part) in features.iter_mut().zip([split.sender, split.receiver, split.cell])
-            {
-                list.extend((!part.is(0.0)).then_some((statistic, part)));
-            }
-        }
-        for (list, part) in
-            features.iter_mut().zip(columns.log_counts.get(index).into_iter().flatten())
-        {
-            list.extend((!part.is(0.0)).then(|| (exprs.len(), part.clone())));
-        }
-        if risk_sets.is_choice() {
-            // All rows of a choice have one sender, so what describes it cancels.
-            features[0].clear();
-        }
-        let mut leaves = columns.leaves.clone();
-        let programs = features
-            .each_ref()
-            .map(|list| Program::new(list.iter().map(|(_, expr)| expr), &mut leaves));
-        let sensitivity = Sensitivity::new(&programs, leaves.actors.len());
-
+        let risk_sets = &columns.risk_sets;
         let actors = risk_sets.history.actors().len();
+        let mut features = FeatureExprs::new(columns, index, Split::of);
+        let mut programs = features.programs(columns);
+        let mut pairs = features.pair_program(columns).map(|it| Pairs::new(it, &columns.tape));
+        let mut runs = smooth_runs(&programs, &columns.tape, &[]);
+        let cut_runs = pairs.as_ref().map(|pairs| match pairs.program.reads_series() {
+            true => Vec::new(),
+            false => smooth_runs(&programs, &columns.tape, &pairs.changes),
+        });
+        let length = |runs: &[SmoothRun]| runs.iter().map(|run| run.steps.len()).sum::<usize>();
+        let classes_pay = pairs.iter().zip(&cut_runs).all(|(pairs, cut)| {
+            let loses_runs = 2 * (length(&runs).saturating_sub(length(cut))) > columns.tape.steps;
+            pairs.table_size() <= limits::CELLS as f64
+                && !(loses_runs && risk_sets.riskset().size() <= MOST_LISTED)
+        });
+        let is_sparse = features.is_sparse && classes_pay && all_pairs(risk_sets, index).is_some();
+        let mut sensitivity = Sensitivity::new(&programs, pairs.as_ref(), &columns.tape);
         let sparse = is_sparse.then(|| Workload::new(&columns.tape, &sensitivity, true));
         let [senders, receivers] =
             Side::BOTH.map(|side| risk_sets.history.riskset().mode(side).len());
         let most_live = CROWDED * senders as f64 * receivers.min(actors - 1) as f64;
         let sparse = sparse.filter(|work| risk_sets.is_choice() || work.mean_live() < most_live);
         let has_background = sparse.is_some();
+        if has_background {
+            runs = cut_runs.unwrap_or(runs);
+        } else if pairs.take().is_some() {
+            features = FeatureExprs::new(columns, index, Split::without_pair);
+            programs = features.programs(columns);
+            sensitivity = Sensitivity::new(&programs, None, &columns.tape);
+        }
         let (tape, workload) = match sparse {
             Some(workload) => (columns.tape.clone(), workload),
             None => {
@@ -155,16 +156,17 @@ impl RowBlock {
             in_rows[0][dyad.sender as usize] = true;
             in_rows[1][dyad.receiver as usize] = true;
         }
-        let unanchored = if has_background { features[2].len() } else { 0 };
+        let unanchored = if has_background { features.lists[2].len() - features.pairs } else { 0 };
 
         let idle = (0..risk_sets.steps())
             .filter(|_| risk_sets.has_absences())
             .map(|step| risk_sets.rows(step, Some(index)).next().is_none());
-        let features = features.concat();
+        let (actors_of_cells, features) =
+            (features.actors_of_cells(columns), features.lists.concat());
         Ok(Some(Self {
             index,
             scope: risk_sets.kind.scope(risk_sets, index),
-            origins: origins(columns, index, &features, features.len() - unanchored),
+            origins: Origins::new(columns, index, &features, features.len() - unanchored),
             statistics: features.iter().map(|&(statistic, _)| statistic).collect(),
             is_mirrored: has_background && all_pairs(risk_sets, index) == Some(false),
             tape,
@@ -173,7 +175,10 @@ impl RowBlock {
             idle: idle.collect(),
             sensitivity,
             workload,
-            decay_runs: decay_runs(&programs, risk_sets.steps(), SHORTEST_DECAY_RUN),
+            pairs,
+            smooth_runs: runs,
+            actors_of_cells,
+            cell_kinds: OnceLock::new(),
             class_changes: OnceLock::new(),
             holds_small_counts: OnceLock::new(),
             programs,
@@ -214,6 +219,39 @@ impl RowBlock {
     pub fn features(&self, role: Role) -> Range<usize> {
         let start = self.programs[..role as usize].iter().map(|program| program.len()).sum();
         start..start + self.program(role).len()
+    }
+
+    /// The number of pair features.
+    pub fn pair_features(&self) -> usize {
+        self.pairs.as_ref().map_or(0, |pairs| pairs.program.len())
+    }
+
+    /// The number of leading features that a row of the background has.
+    pub(crate) fn background_features(&self) -> usize {
+        self.features(Role::Cell).start + self.pair_features()
+    }
+
+    /// Cells of one kind take the same values from their actors, if those never change. It is
+    /// empty if no cell takes any.
+    pub(crate) fn cell_kinds(&self) -> &[u32] {
+        self.cell_kinds.get_or_init(|| {
+            let (program, mut numbers, mut kinds) =
+                (&self.actors_of_cells, FxHashMap::default(), Vec::new());
+            let rows = self.tape.dyads.iter().take_while(|_| program.len() > 0);
+            Reader::new(&self.tape, program).read(
+                rows.map(|&dyad| (0, Row { dyad, block: 0 })),
+                |_, batch, machine| {
+                    for at in 0..batch.len() {
+                        let values = Vec::from_iter(
+                            (0..program.len()).map(|k| machine.output(k)[at].to_bits()),
+                        );
+                        let next = numbers.len() as u32;
+                        kinds.push(*numbers.entry(values).or_insert(next));
+                    }
+                },
+            );
+            kinds
+        })
     }
 
     pub fn actors(&self) -> usize {
@@ -264,11 +302,12 @@ impl RowBlock {
     }
 
     pub(crate) fn reads_series(&self, role: Role) -> bool {
-        self.program(role).inputs().any(|input| matches!(input, Input::Global(_)))
+        self.program(role).reads_series()
     }
 
     /// The features of the step's reference dyad. Sums of squares are taken around them, so that
-    /// a covariate far from zero loses no digits. With a background, cell features have anchor 0.
+    /// a covariate far from zero loses no digits. Features that only cells have, beside a
+    /// background, have anchor 0.
     pub fn anchors(&self, step: usize) -> &[f64] {
         &self.origin(step)[..self.statistics.len()]
     }
@@ -279,14 +318,20 @@ impl RowBlock {
     }
 
     fn origin(&self, step: usize) -> &[f64] {
-        let width = self.origins.len() / self.tape.steps;
-        &self.origins[step * width..][..width]
+        let width = self.origins.values.len() / self.tape.steps;
+        &self.origins.values[step * width..][..width]
+    }
+
+    /// The reciprocal of a feature's usual spread, or 0 if it belongs to no statistic.
+    pub(crate) fn per_spread(&self, feature: usize) -> f64 {
+        let spread = Some(self.origins.spreads[feature]).filter(|it| it.is_normal());
+        if self.is_of_statistic(feature) { spread.map_or(1.0, f64::recip) } else { 0.0 }
     }
 
     /// The memory that it does not share with the columns.
     pub fn own_bytes(&self) -> f64 {
         let tape = if self.has_background { 0.0 } else { self.tape.bytes() };
-        tape + (size_of_val(&*self.origins) + size_of_val(&*self.workload.loads)) as f64
+        tape + (size_of_val(&*self.origins.values) + size_of_val(&*self.workload.loads)) as f64
     }
 }
 
@@ -308,42 +353,4 @@ fn listed_dyads(risk_sets: &RiskSets, index: usize) -> Result<Vec<Dyad>> {
     limits::check_memory(&what, riskset.size() as f64 * BYTES_PER_CELL)?;
     limits::check("the number of cells", riskset.size() as usize, limits::CELLS)?;
     Ok(riskset.block_dyads(index))
-}
-
-/// The anchors of the first `anchored` features, zeros for the rest, and the offsets, per step.
-fn origins(
-    columns: &TapeColumns,
-    index: usize,
-    features: &[(usize, Expr)],
-    anchored: usize,
-) -> Vec<f64> {
-    let (risk_sets, count) = (&columns.risk_sets, columns.len());
-    // In a single block the reference row is the anchor's own, so its statistics cancel.
-    let wholes = columns.exprs.iter().flatten().filter(|_| columns.exprs.len() > 1);
-    let outputs = features.iter().map(|(_, expr)| expr).chain(wholes);
-    let program = Program::new(outputs, &mut columns.leaves.clone());
-
-    let width = features.len() + count;
-    let mut origins = vec![0.0; risk_sets.steps() * width];
-    let queries = (0..risk_sets.steps()).map(|step| (step, risk_sets.reference(step)));
-    Reader::new(&columns.tape, &program).read(queries, |_, batch, machine| {
-        for (at, &(step, row)) in batch.iter().enumerate() {
-            let (anchors, offsets) = origins[step * width..][..width].split_at_mut(features.len());
-            let whole =
-                |block: usize, k: usize| machine.output(features.len() + block * count + k)[at];
-            for (k, offset) in
-                offsets.iter_mut().enumerate().filter(|_| row.block as usize != index)
-            {
-                *offset = whole(index, k) - whole(row.block as usize, k);
-            }
-            for (feature, &(statistic, _)) in features.iter().enumerate() {
-                match feature < anchored {
-                    _ if statistic == count => {}
-                    true => anchors[feature] = machine.output(feature)[at],
-                    false => offsets[statistic] -= machine.output(feature)[at],
-                }
-            }
-        }
-    });
-    origins
 }

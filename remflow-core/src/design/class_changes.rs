@@ -84,8 +84,8 @@ impl ClassLog {
 pub(crate) struct ClassChanges(pub [ClassLog; 3]);
 
 impl ClassChanges {
-    /// Whether a block can have one. If a cell's features read its actors' values, each event
-    /// renews whole rows, and a class changes would be far longer than the tape.
+    /// Whether a block can have one. If a cell's features read values of its actors that
+    /// change, each event renews whole rows, and the changes would far outnumber the tape's.
     pub fn suits(block: &RowBlock) -> bool {
         let most = block.tape.cells.count() + block.tape.actors.count();
         !block.sensitivity.reaches_cells()

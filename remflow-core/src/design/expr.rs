@@ -34,7 +34,7 @@ pub enum Unary {
     Sqrt,
     /// 1 if x > 0, else 0.
     Positive,
-    /// x, hidden from the search for sender and receiver parts.
+    /// x, marked as differing between the two orders of an undirected pair.
     Opaque,
 }
 
@@ -136,6 +136,20 @@ impl Expr {
             Binary::Mul if self.is(0.0) || other.is(1.0) => self,
             Binary::Mul if self.is(1.0) || other.is(0.0) => other,
             _ => Self::new(Node::Binary(operation, self, other)),
+        }
+    }
+
+    /// Adds its largest parts that read actors' values and nothing else.
+    pub fn parts_of_actors(&self, parts: &mut Vec<Self>) {
+        let reads = self.reads();
+        match self.node() {
+            _ if !reads.sender && !reads.receiver => {}
+            Node::Unary(_, a) if reads.cell || reads.time => a.parts_of_actors(parts),
+            Node::Binary(_, a, b) if reads.cell || reads.time => {
+                a.parts_of_actors(parts);
+                b.parts_of_actors(parts);
+            }
+            _ => parts.push(self.clone()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The features of chosen actors and cells of a block, at one step.
 
+use crate::data::Side;
 use std::sync::Arc;
 
 use super::block::{Role, RowBlock};
@@ -34,6 +35,20 @@ impl FeatureCursor {
     /// Those of `cells` that are not background.
     pub fn live(&self, cells: std::ops::Range<usize>) -> impl Iterator<Item = u32> {
         cells.filter(|&cell| self.raw.cells.is_live(cell)).map(|cell| cell as u32)
+    }
+
+    /// The class of an actor on a side: the values that pair features read.
+    pub fn class(&self, side: Side, actor: u32) -> Vec<u64> {
+        let leaves = self.block.pairs.iter().flat_map(|pairs| &pairs.leaves[side as usize]);
+        leaves.map(|&leaf| self.raw.of_actor(actor, leaf).to_bits()).collect()
+    }
+
+    /// The pair features of a sender with at most a batch of receivers, as the first outputs.
+    pub fn pair_features(&mut self, sender: u32, receivers: &[u32]) -> &Machine {
+        let machine = &mut self.machines[Role::Cell as usize];
+        self.raw.load(machine, 0, receivers.iter().map(|&it| (Dyad::new(sender, it), NO_CELL)));
+        machine.run(receivers.len());
+        machine
     }
 
     /// The features of at most a batch of actors or cells, as the machine's outputs.

@@ -1,12 +1,13 @@
 //! Expressions as straight-line code that runs on a batch of rows at a time.
 
+use crate::data::Side;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::expr::{Binary, Expr, Node, Unary};
 use super::track::{CellTrack, Track};
-use crate::math::{Buffer, Isa, WIDTH, padded};
+use crate::math::{Buffer, Isa, LANES, padded};
 
 /// The values in a batch: enough to hide the cost of dispatch, few enough to stay in cache.
 pub(crate) const BATCH: usize = 256;
@@ -116,6 +117,21 @@ impl Program {
         self.inputs.iter().map(|(input, _)| input)
     }
 
+    /// The leaves that it reads of the actor on one side.
+    pub(crate) fn leaves_of(&self, side: Side) -> impl Iterator<Item = usize> {
+        self.inputs().filter_map(move |input| match (input, side) {
+            (&Input::Sender(leaf), Side::Sender) | (&Input::Receiver(leaf), Side::Receiver) => {
+                Some(leaf)
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether it reads a series over time.
+    pub(crate) fn reads_series(&self) -> bool {
+        self.inputs().any(|input| matches!(input, Input::Global(_)))
+    }
+
     /// The number of outputs.
     pub(crate) fn len(&self) -> usize {
         self.outputs.len()
@@ -199,17 +215,31 @@ impl Machine {
 fn unary(isa: Isa, operation: Unary, a: &[f64], out: &mut [f64]) {
     match operation {
         Unary::Abs => each(a, a, out, |a, _| a.abs()),
-        Unary::Log1p if a.as_chunks::<WIDTH>().0.iter().all(is_zero) => out.fill(0.0),
-        Unary::Log1p => isa.log1p(a, out),
+        Unary::Log1p => log1p_of_nonzero(isa, a, out),
         Unary::Sqrt => each(a, a, out, |a, _| a.sqrt()),
         Unary::Positive => each(a, a, out, |a, _| f64::from(a > 0.0)),
         Unary::Opaque => out.copy_from_slice(a),
     }
 }
 
+/// A cell is zero in most of its tracks, so the sweep's lanes hold long runs of zeros.
 #[inline(always)]
-fn is_zero(values: &[f64; WIDTH]) -> bool {
-    values.iter().fold(0, |bits, value| bits | value.to_bits()) == 0
+fn log1p_of_nonzero(isa: Isa, a: &[f64], out: &mut [f64]) {
+    let (runs, rest) = a.as_chunks::<LANES>();
+    let (mut places, mut count) = ([0; BATCH / LANES], 0);
+    for (at, run) in runs.iter().enumerate() {
+        places[count] = at;
+        count += usize::from(run.iter().fold(0, |bits, value| bits | value.to_bits()) != 0);
+    }
+    if count == runs.len() || !rest.is_empty() {
+        return isa.log1p(a, out);
+    }
+    let (places, outs) = (&places[..count], out.as_chunks_mut::<LANES>().0);
+    outs.iter_mut().zip(places).for_each(|(out, &at)| *out = runs[at]);
+    let mut logs = [[0.0; LANES]; BATCH / LANES];
+    isa.log1p(outs[..count].as_flattened(), logs[..count].as_flattened_mut());
+    outs.fill([0.0; LANES]);
+    places.iter().zip(&logs).for_each(|(&at, logs)| outs[at] = *logs);
 }
 
 #[inline(always)]

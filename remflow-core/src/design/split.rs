@@ -1,29 +1,27 @@
-//! Splits a statistic into global, sender, receiver and cell parts.
+//! Splits a statistic into global, sender, receiver, pair and cell parts.
 
 use super::expr::{Binary, Expr, Node, Unary};
 
-/// A sum of four parts. The cell part is zero wherever all the recorded cell values are.
+/// A sum of five parts.
 #[derive(Debug, Clone)]
 pub(crate) struct Split {
     pub global: Expr,
     pub sender: Expr,
     pub receiver: Expr,
+    /// It reads values of both actors, and is no sum of a sender's and a receiver's part.
+    pub pair: Expr,
+    /// It is zero wherever all the recorded cell values are.
     pub cell: Expr,
 }
 
 impl Split {
-    /// `None` if the statistic has no such form, so that every dyad must be visited.
+    /// `None` if the two orders of an undirected pair differ, so that every dyad must be visited.
     pub fn of(expr: &Expr) -> Option<Self> {
         let (reads, whole) = (expr.reads(), expr.clone());
         let is_sum = matches!(expr.node(), Node::Binary(Binary::Add | Binary::Sub, ..));
         // A one-sided product stays whole: expanding (x − mean) · scale would cost digits.
-        match (reads.sender, reads.receiver, reads.cell) {
-            (false, false, false) => return Some(Self { global: whole, ..Self::zero() }),
-            (true, false, false) if !is_sum => return Some(Self { sender: whole, ..Self::zero() }),
-            (false, true, false) if !is_sum => {
-                return Some(Self { receiver: whole, ..Self::zero() });
-            }
-            _ => {}
+        if !reads.cell && !(reads.sender && reads.receiver) && !is_sum {
+            return Some(Self::background(whole));
         }
         match expr.node() {
             Node::Cell(_) => Some(Self::cell(whole)),
@@ -33,39 +31,46 @@ impl Split {
                     global: a.global.combine(*operation, b.global),
                     sender: a.sender.combine(*operation, b.sender),
                     receiver: a.receiver.combine(*operation, b.receiver),
+                    pair: a.pair.combine(*operation, b.pair),
                     cell: a.cell.combine(*operation, b.cell),
                 })
             }
-            Node::Binary(Binary::Mul, a, b) => Self::product(a, b),
-            Node::Unary(Unary::Opaque, _) => None,
-            Node::Unary(_, a) | Node::Binary(Binary::Div | Binary::Recency, a, _) => {
-                Self::of(a)?.is_only_cell().then(|| Self::cell(whole))
+            Node::Binary(Binary::Mul, a, b) if let Some(split) = Self::product(a, b) => Some(split),
+            _ => {
+                let rest = without_cells(expr)?;
+                let cell = if reads.cell { whole - rest.clone() } else { Expr::constant(0.0) };
+                Some(Self { cell, ..Self::background(rest) })
             }
-            _ => None,
         }
+    }
+
+    /// The same if the statistic has no pair part.
+    pub fn without_pair(expr: &Expr) -> Option<Self> {
+        Self::of(expr).filter(|split| split.pair.is(0.0))
     }
 
     /// A statistic that is all cell part.
     pub fn cell(cell: Expr) -> Self {
-        Self { cell, ..Self::zero() }
+        Self { cell, ..Self::background(Expr::constant(0.0)) }
     }
 
-    fn zero() -> Self {
-        let zero = Expr::constant(0.0);
-        Self { global: zero.clone(), sender: zero.clone(), receiver: zero.clone(), cell: zero }
+    /// A statistic that reads no cell, as one part.
+    fn background(expr: Expr) -> Self {
+        let (reads, zero) = (expr.reads(), Expr::constant(0.0));
+        let [global, sender, receiver, pair] =
+            [(false, false), (true, false), (false, true), (true, true)].map(|sides| {
+                if sides == (reads.sender, reads.receiver) { &expr } else { &zero }.clone()
+            });
+        Self { global, sender, receiver, pair, cell: zero }
     }
 
-    fn is_only_cell(&self) -> bool {
-        self.global.is(0.0) && self.sender.is(0.0) && self.receiver.is(0.0)
-    }
-
+    /// `None` unless the product can be expanded into parts of one actor or of a cell.
     fn product(left: &Expr, right: &Expr) -> Option<Self> {
-        let (a, b) = (Self::of(left), Self::of(right));
         // A factor that vanishes outside the cells makes the other one's split irrelevant.
-        if [&a, &b].into_iter().flatten().any(Self::is_only_cell) {
+        if [left, right].into_iter().filter_map(without_cells).any(|rest| rest.is(0.0)) {
             return Some(Self::cell(left.clone() * right.clone()));
         }
-        let (a, b) = (a?, b?);
+        let (a, b) = (Self::without_pair(left)?, Self::without_pair(right)?);
         let crosses = |a: &Self, b: &Self| !a.sender.is(0.0) && !b.receiver.is(0.0);
         if crosses(&a, &b) || crosses(&b, &a) {
             return None;
@@ -77,6 +82,25 @@ impl Split {
             (one_side(&a.sender, &b.sender), one_side(&a.receiver, &b.receiver));
         let global = a.global.clone() * b.global;
         let cell = a.cell * right.clone() + (a.global + a.sender + a.receiver) * b.cell;
-        Some(Self { global, sender, receiver, cell })
+        Some(Self { global, sender, receiver, pair: a.pair, cell })
     }
+}
+
+/// The value on a dyad whose cell values are all 0. `None` if it is [`Unary::Opaque`].
+fn without_cells(expr: &Expr) -> Option<Expr> {
+    let rest = match expr.node() {
+        Node::Cell(_) => Expr::constant(0.0),
+        Node::Unary(Unary::Opaque, _) => return None,
+        Node::Unary(operation, a) => match without_cells(a)? {
+            zero if zero.is(0.0) => zero,
+            a => a.map(*operation),
+        },
+        Node::Binary(operation, a, b) => match (without_cells(a)?, without_cells(b)?) {
+            (zero, _) if zero.is(0.0) && matches!(operation, Binary::Div | Binary::Recency) => zero,
+            (a, b) => a.combine(*operation, b),
+        },
+        _ => expr.clone(),
+    };
+    // What reads no cell stays shared, so that a program computes it once.
+    Some(if expr.reads().cell { rest } else { expr.clone() })
 }

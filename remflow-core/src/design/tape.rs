@@ -164,6 +164,11 @@ impl Tape {
         is_found.then_some(cell)
     }
 
+    /// Whether no value changes at `step`.
+    pub(crate) fn is_still(&self, step: usize) -> bool {
+        self.actors.at(step).is_empty() && self.cells.at(step).is_empty()
+    }
+
     pub fn bytes(&self) -> f64 {
         let changes = (self.actors.count() + self.cells.count()) * size_of::<Change>();
         (changes + self.dyads.len() * size_of::<Dyad>() + self.steps * 16) as f64

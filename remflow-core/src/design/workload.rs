@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use super::program::{Input, Program};
+use super::hubs::{Hubs, VISITS_PER_UPDATE};
+use super::pairs::Pairs;
+use super::program::Program;
 use super::raw_values::Values;
 use super::tape::Tape;
+use crate::data::Side;
 
 /// What must be computed again when a raw value of an actor changes.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Reach {
-    /// Its own features.
+    /// Its own features, or its class.
     pub actor: bool,
     /// The features of its cells.
     pub cells: bool,
@@ -20,18 +23,40 @@ pub(crate) struct Reach {
 pub(crate) struct Sensitivity(Vec<[Reach; 2]>);
 
 impl Sensitivity {
-    pub(super) fn new([senders, receivers, cells]: &[Arc<Program>; 3], leaves: usize) -> Self {
-        let mut reach = vec![[Reach::default(); 2]; leaves];
-        let of_actors = senders.inputs().chain(receivers.inputs()).map(|input| (input, false));
-        for (input, is_cell) in of_actors.chain(cells.inputs().map(|input| (input, true))) {
-            let reach = match *input {
-                Input::Sender(leaf) => &mut reach[leaf][0],
-                Input::Receiver(leaf) => &mut reach[leaf][1],
-                _ => continue,
-            };
-            *(if is_cell { &mut reach.cells } else { &mut reach.actor }) = true;
+    /// A leaf that never changes after the first step reaches nothing.
+    pub(super) fn new(programs: &[Arc<Program>; 3], pairs: Option<&Pairs>, tape: &Tape) -> Self {
+        let mut changes = vec![false; tape.actors.leaves];
+        tape.actors.during(1..tape.steps).iter().for_each(|it| changes[it.leaf as usize] = true);
+        let mut reach = vec![[Reach::default(); 2]; changes.len()];
+        for side in Side::BOTH {
+            let of_class = pairs.iter().flat_map(|pairs| pairs.program.leaves_of(side));
+            for leaf in programs[side as usize].leaves_of(side).chain(of_class) {
+                reach[leaf][side as usize].actor = changes[leaf];
+            }
+            programs[2].leaves_of(side).for_each(|it| reach[it][side as usize].cells = changes[it]);
         }
         Self(reach)
+    }
+
+    /// Calls `visit` once for each side of each actor that a step after the first changes.
+    /// `latest` keeps the step at which each was last seen.
+    fn each_changed(
+        &self,
+        tape: &Tape,
+        step: usize,
+        latest: &mut [Vec<u32>; 2],
+        mut visit: impl FnMut(usize, usize, Reach),
+    ) {
+        for change in tape.actors.at(step) {
+            for (side, reach) in self.of(change.leaf).into_iter().enumerate() {
+                let latest = &mut latest[side][change.owner as usize];
+                if (reach.actor || reach.cells)
+                    && std::mem::replace(latest, step as u32) != step as u32
+                {
+                    visit(side, change.owner as usize, reach);
+                }
+            }
+        }
     }
 
     pub fn reaches_cells(&self) -> bool {
@@ -50,7 +75,7 @@ pub(crate) struct Load {
     pub live: f32,
     /// Senders and receivers whose features change.
     pub actors: f32,
-    /// The live cells of those actors.
+    /// The live cells of those actors, less what [`Hubs`] spare them.
     pub visits: f32,
     /// Cells whose features change.
     pub updates: f32,
@@ -61,47 +86,56 @@ pub(crate) struct Workload {
     pub loads: Vec<Load>,
     /// Whether any receiver changes after the first time point.
     pub receivers_change: bool,
+    pub hubs: Hubs,
 }
 
 impl Workload {
     pub(super) fn new(tape: &Tape, sensitivity: &Sensitivity, has_background: bool) -> Self {
-        let mut degrees = [vec![0i32; tape.actors.owners], vec![0; tape.actors.owners]];
-        let count = |degrees: &mut [Vec<i32>; 2], cell: usize, change: i32| {
-            degrees[0][tape.dyads[cell].sender as usize] += change;
-            degrees[1][tape.dyads[cell].receiver as usize] += change;
-            i64::from(change)
+        let per_actor = || [(); 2].map(|()| vec![0; tape.actors.owners]);
+        let (mut changes, mut latest) = (per_actor(), per_actor());
+        for step in 1..tape.steps {
+            sensitivity
+                .each_changed(tape, step, &mut latest, |side, actor, _| changes[side][actor] += 1);
+        }
+        let receivers_change = changes[1].iter().any(|&count| count > 0);
+        let hubs =
+            if sensitivity.reaches_cells() { Hubs::default() } else { Hubs::new(tape, &changes) };
+
+        // What each actor's visit to its live cells takes.
+        let mut visits = [(); 2].map(|()| vec![0.0; tape.actors.owners]);
+        let count = |visits: &mut [Vec<f32>; 2], cell: usize, change: f32| {
+            let dyad = tape.dyads[cell];
+            for side in Side::BOTH {
+                let cost =
+                    hubs.holder(dyad).map_or(1.0, |it| f32::from(it != side) * VISITS_PER_UPDATE);
+                visits[side as usize][side.actor(dyad) as usize] += change * cost;
+            }
+            change as i64
         };
         let always_live = if has_background { 0 } else { tape.dyads.len() };
-        let mut live: i64 = (0..always_live).map(|cell| count(&mut degrees, cell, 1)).sum();
+        let mut live: i64 = (0..always_live).map(|cell| count(&mut visits, cell, 1.0)).sum();
         let (mut values, mut is_live) = (Values::new(&tape.cells), vec![false; tape.dyads.len()]);
-        let (mut loads, mut receivers_change) = (Vec::with_capacity(tape.steps), false);
+        let (mut loads, mut latest) = (Vec::with_capacity(tape.steps), per_actor());
         for step in 0..tape.steps {
             if has_background {
                 values.seek(&tape.cells, step);
                 for cell in tape.cells.at(step).iter().map(|change| change.owner as usize) {
                     if is_live[cell] != values.is_live(cell) {
                         is_live[cell] ^= true;
-                        live += count(&mut degrees, cell, if is_live[cell] { 1 } else { -1 });
+                        live += count(&mut visits, cell, if is_live[cell] { 1.0 } else { -1.0 });
                     }
                 }
             }
-            let mut load = Load {
-                live: live as f32,
-                updates: tape.cells.at(step).len() as f32,
-                ..Load::default()
-            };
-            for change in tape.actors.at(step) {
-                for (side, reach) in sensitivity.of(change.leaf).into_iter().enumerate() {
-                    let degree = degrees[side][change.owner as usize] as f32;
-                    load.actors += f32::from(reach.actor);
-                    load.visits += f32::from(reach.actor) * degree;
-                    load.updates += f32::from(reach.cells) * degree;
-                    receivers_change |= step > 0 && side == 1 && (reach.actor || reach.cells);
-                }
-            }
+            let updates = tape.cells.at(step).len() as f32;
+            let mut load = Load { live: live as f32, updates, ..Load::default() };
+            sensitivity.each_changed(tape, step, &mut latest, |side, actor, reach| {
+                load.actors += f32::from(reach.actor);
+                load.visits += f32::from(reach.actor) * visits[side][actor];
+                load.updates += f32::from(reach.cells) * visits[side][actor];
+            });
             loads.push(load);
         }
-        Self { loads, receivers_change }
+        Self { loads, receivers_change, hubs }
     }
 
     pub fn mean_live(&self) -> f64 {

@@ -58,7 +58,7 @@ impl LiveExpression {
     ) -> Self {
         let (mut parts, mut is_sparse) = ([const { Vec::new() }; 4], true);
         for term in terms {
-            let split = Split::of(&term).unwrap_or_else(|| {
+            let split = Split::without_pair(&term).unwrap_or_else(|| {
                 is_sparse = false;
                 Split::cell(term)
             });

@@ -21,4 +21,3 @@ pub(crate) use simd::{
 // The macro `with_simd` names it.
 #[doc(hidden)]
 pub(crate) use simd::once;
-

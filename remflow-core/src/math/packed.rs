@@ -3,6 +3,8 @@
 //! The sums Σ w, Σ w z and Σ w z zᵀ of a vector z are one such matrix: that of (1, z). The
 //! matrix of a leading part of z is then a leading part of the storage.
 
+use super::objective::Order;
+
 /// The number of entries of a matrix with `side` rows.
 #[inline(always)]
 pub const fn len(side: usize) -> usize {
@@ -47,4 +49,38 @@ pub(crate) fn pack(matrix: &ndarray::Array2<f64>) -> Vec<f64> {
 
 pub(crate) fn unpack(matrix: &[f64], side: usize) -> ndarray::Array2<f64> {
     ndarray::Array2::from_shape_fn((side, side), |(row, column)| matrix[at(row, column)])
+}
+
+/// A pass for the score keeps only the first column of the matrix of (1, z).
+impl Order {
+    /// The number of sums for z of this many `features`.
+    #[inline(always)]
+    pub(crate) fn sums(self, features: usize) -> usize {
+        if self == Self::Information { len(features + 1) } else { features + 1 }
+    }
+
+    /// Where the sum of `row` and `column` is.
+    #[inline(always)]
+    pub(crate) fn at(self, row: usize, column: usize) -> usize {
+        if self == Self::Information { at(row, column) } else { row.max(column) }
+    }
+
+    /// The row and column of each sum.
+    pub(crate) fn entries(self, features: usize) -> impl Iterator<Item = (usize, usize)> {
+        entries(features + 1).filter(move |entry| self == Self::Information || entry.1 == 0)
+    }
+
+    /// Adds one row with features `z` to `sums`.
+    #[inline(always)]
+    pub(crate) fn add_row(self, sums: &mut [f64], weight: f64, z: &[f64]) {
+        sums[0] += weight;
+        if self != Self::Information {
+            return add_scaled(&mut sums[1..], weight, z);
+        }
+        for (index, &value) in z.iter().enumerate() {
+            let row = &mut sums[len(index + 1)..len(index + 2)];
+            row[0] += weight * value;
+            add_scaled(&mut row[1..], weight * value, z);
+        }
+    }
 }

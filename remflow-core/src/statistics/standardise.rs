@@ -36,6 +36,7 @@ pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) 
         vec![vec![expr.clone()]; risk_sets.blocks()],
         risk_sets.log_counts(control)?,
     )?;
+    let tape = columns.tape.clone();
     let alone = Design::of_tape(
         vec![ColumnInfo::new(String::new(), ColumnKind::Statistic, None)],
         columns,
@@ -44,7 +45,13 @@ pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) 
         found.push((alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]));
     };
     let by_chunk = fold_with(&alone, &[0.0], control, Worker::guard_variance, Vec::new, add)?;
-    let (means, variances): (Vec<f64>, Vec<f64>) = by_chunk.into_iter().flatten().unzip();
+    let (mut means, mut variances): (Vec<f64>, Vec<f64>) = by_chunk.into_iter().flatten().unzip();
+    // Rounding must not make a series of the mean of values that stand still.
+    for step in (1..means.len())
+        .filter(|&step| !expr.reads().time && !risk_sets.is_choice() && tape.is_still(step))
+    {
+        (means[step], variances[step]) = (means[step - 1], variances[step - 1]);
+    }
     if variances.iter().any(|variance| !variance.is_finite()) {
         refuse!(
             "the values are too large to be standardised; rescale the weights or the covariate"

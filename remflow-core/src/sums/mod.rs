@@ -18,8 +18,8 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::design::{DecayRun, Design, RowBlock, Scope};
-use crate::math::{Isa, LANES};
+use crate::design::{Design, RowBlock, Scope, SmoothRun};
+use crate::math::{Isa, LANES, Order};
 use crate::support::option_enum;
 use dense::Dense;
 use incremental::Incremental;
@@ -74,6 +74,9 @@ pub(crate) trait Worker: Send {
 
     /// Makes the variance of a single statistic accurate at every time point, not only in total.
     fn guard_variance(&mut self) {}
+
+    /// From the next chunk on, the covariance may be arbitrary unless `order` needs it.
+    fn limit_to(&mut self, _order: Order) {}
 }
 
 impl Worker for Box<dyn Worker> {
@@ -87,6 +90,10 @@ impl Worker for Box<dyn Worker> {
 
     fn guard_variance(&mut self) {
         (**self).guard_variance();
+    }
+
+    fn limit_to(&mut self, order: Order) {
+        (**self).limit_to(order);
     }
 }
 
@@ -140,13 +147,17 @@ impl Worker for Merged {
     fn guard_variance(&mut self) {
         self.blocks.iter_mut().for_each(Worker::guard_variance);
     }
+
+    fn limit_to(&mut self, order: Order) {
+        self.blocks.iter_mut().for_each(|block| block.limit_to(order));
+    }
 }
 
 /// Uses running sums while they keep their digits, and the sweep, which always does, elsewhere.
 struct BlockWorker {
     incremental: Option<Incremental>,
     sweep: Option<Sweep>,
-    decay_runs: Vec<DecayRun>,
+    smooth_runs: Vec<SmoothRun>,
     block: Arc<RowBlock>,
     isa: Isa,
     beta: Vec<f64>,
@@ -162,7 +173,7 @@ impl BlockWorker {
             incremental: (evaluator == Evaluator::Incremental)
                 .then(|| Incremental::new(block, isa)),
             sweep: None,
-            decay_runs: schedule::worth_interpolating(block),
+            smooth_runs: schedule::worth_interpolating(block),
             block: block.clone(),
             isa,
             beta: Vec::new(),
@@ -196,13 +207,17 @@ impl Worker for BlockWorker {
         }
         let sweep = self
             .sweep
-            .get_or_insert_with(|| Sweep::new(&self.block, self.decay_runs.clone(), self.isa));
+            .get_or_insert_with(|| Sweep::new(&self.block, self.smooth_runs.clone(), self.isa));
         sweep.moments(&self.beta, step..self.chunk_end, &mut self.moments);
         &self.moments
     }
 
     fn guard_variance(&mut self) {
         self.incremental.iter_mut().for_each(Incremental::guard_variance);
-        self.decay_runs.clear();
+        self.smooth_runs.clear();
+    }
+
+    fn limit_to(&mut self, order: Order) {
+        self.incremental.iter_mut().for_each(|incremental| incremental.order = order);
     }
 }

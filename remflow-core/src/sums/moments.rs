@@ -48,7 +48,8 @@ impl Moments {
     }
 
     /// From the [`packed`] `sums` of (1, features), whose weights leave out exp(`log_scale`).
-    /// Feature f adds to statistic `statistics[f]`, if there is one, and z is `offsets` where all features are 0.
+    /// Feature f adds to statistic `statistics[f]`, if there is one, and z is `offsets` where all
+    /// features are 0. The sums of a pass for the score leave the covariance as it is.
     pub fn set(
         &mut self,
         sums: &[f64],
@@ -59,6 +60,12 @@ impl Moments {
     ) {
         self.log_total = sums[0].ln() + log_scale + packed::dot(offsets, beta);
         self.mean.copy_from_slice(offsets);
+        if sums.len() < packed::len(statistics.len() + 1) {
+            for (&k, sum) in statistics.iter().zip(&sums[1..]).filter(|it| *it.0 < offsets.len()) {
+                self.mean[k] += sum / sums[0];
+            }
+            return;
+        }
         self.covariance.fill(0.0);
         self.squares.fill(0.0);
         let (per_weight, means) = (sums[0].recip(), &mut self.scratch);

@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::background::{add_pairs_less_cells, factors, keeps_digits};
+use super::background::{add_pairs_less_cells, keeps_digits};
 use super::moments::Moments;
 use super::{Evaluator, Worker};
-use crate::data::Side;
+
 use crate::design::{BATCH, FeatureCursor, Machine, Role, RowBlock, Scope};
 use crate::math::{Buffer, Isa, packed, padded};
 
@@ -125,7 +125,7 @@ pub(super) struct ReceiverSums {
     sums: ShiftedSums,
     /// What the totals hold for those receivers.
     excess: ShiftedSums,
-    factors: Vec<(u32, u32)>,
+
     moments: Moments,
 }
 
@@ -159,7 +159,7 @@ impl ReceiverSums {
             taken: Vec::new(),
             sums: sums(features),
             excess: sums(of_receivers),
-            factors: factors(block, Side::Sender),
+
             moments: Moments::new(block.offsets(0).len()),
         }
     }
@@ -217,10 +217,9 @@ impl ReceiverSums {
         self.sums.make_room_for(log_total);
         let [sender, scale] =
             [log_total, self.excess.shift].map(|log| (log - self.sums.shift).exp());
-        let cells = Vec::from_iter(self.excess.values.iter().map(|sum| [scale * sum]));
-        let (sums, totals) =
-            (self.sums.values.as_chunks_mut().0, [&[[sender]], of_all.as_chunks().0]);
-        add_pairs_less_cells(sums, totals, &cells, &self.factors);
+        of_all.iter_mut().for_each(|sum| *sum *= sender);
+        self.excess.values.iter_mut().for_each(|sum| *sum *= scale);
+        add_pairs_less_cells(&mut self.sums.values, &of_all, &self.excess.values);
         true
     }
 

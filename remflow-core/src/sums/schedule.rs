@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Evaluator;
-use crate::design::{ClassChanges, DecayRun, Design, Load, Role, RowBlock, Scope};
+use crate::design::{ClassChanges, Design, Load, Role, RowBlock, Scope, SmoothRun};
 use crate::math::{LANES, packed};
 use crate::support::{Result, cut_evenly, refuse};
 
@@ -218,13 +218,22 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     // The more cells there are, the more of their updates miss the cache.
     let update = 10.0 + sums / 4.0 + computing + (cells / 40_000.0).min(30.0);
     let visit = 0.8 + sums / 25.0;
-    let restart =
-        |live: f64| live * (3.0 + visit + computing) + actors * (70.0 + sums) + 2.0 * cells;
+    // A changed actor meets every class of the other side, and twice if it changes its own.
+    let meeting = block.pairs.as_ref().map_or(0.0, |pairs| {
+        let per_class =
+            1.5 + pairs.program.cost() + packed::len(block.background_features() + 1) as f64 / 12.0;
+        let once = 150.0 + per_class * (pairs.classes[0] + pairs.classes[1]) as f64 / 2.0;
+        if pairs.changes.is_empty() { once } else { 2.0 * once }
+    });
+    let restart = |live: f64| {
+        live * (3.0 + visit + computing) + actors * (70.0 + sums + meeting) + 2.0 * cells
+    };
     for (work, load) in work.iter_mut().zip(&block.workload.loads) {
         let [live, changed, visits, updates] =
             [load.live, load.actors, load.visits, load.updates].map(f64::from);
         let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
-        let changes = changed * (80.0 + 3.0 * sums) + visits * visit + batches + updates * update;
+        let changes =
+            changed * (80.0 + 3.0 * sums + meeting) + visits * visit + batches + updates * update;
         *work += per_step(block) + changes.min(restart(live));
     }
     let lists = if block.workload.receivers_change { 2.0 } else { 1.0 };
@@ -235,7 +244,7 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let bytes = (20.0 + 8.0 * lists) * cells
         + of_features
         + actors * 8.0 * (8.0 + block.statistics.len() as f64)
-        + 64.0 * sums;
+        + (64.0 + 8.0 * block.workload.hubs.counts.iter().sum::<usize>() as f64) * sums;
     (restart(block.workload.mean_live()), bytes)
 }
 
@@ -243,7 +252,7 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
 pub(super) fn worth_classes(block: &RowBlock) -> bool {
     block.has_background
         && block.varies_in_time()
-        && block.decay_runs.is_empty()
+        && block.smooth_runs.is_empty()
         && !block.sensitivity.reaches_cells()
         && block.most_cells_hold_small_counts()
 }
@@ -256,7 +265,12 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
         true => 0.6 + packed::len(block.features(Role::Cell).start + 1) as f64 / 22.0,
         false => 1.3 + sums(block) / 22.0 + cells,
     };
-    (cell, background + senders + receivers)
+    let of_pairs = block.pairs.as_ref().map_or(0.0, |pairs| {
+        let sums = packed::len(block.background_features() + 1) as f64;
+        2.0 + pairs.table_size() * (2.0 + pairs.program.cost() + sums / 10.0)
+            / block.actors() as f64
+    });
+    (cell, background + senders + receivers + of_pairs)
 }
 
 fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
@@ -265,41 +279,49 @@ fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
         + 3.0 * f64::from(load.updates.min(load.live))
 }
 
-/// A changed cell is taken out and put in again, and a changed actor visits its cells, in all lanes.
+/// A change makes the cells near it, and the sums of its actor, pass through a few intervals.
 fn interpolated(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
-    let touched = f64::from(load.visits + 2.0 * load.updates + 8.0 * load.actors);
-    500.0 + 30.0 * sums(block) + LANES as f64 * cell * touched
+    let classes =
+        block.pairs.as_ref().map_or(0, |pairs| pairs.classes[0].min(block.actors() / 8)) as f64;
+    let rows =
+        f64::from(0.5 * load.visits + 3.0 * load.updates) + 4.0 * classes * f64::from(load.actors);
+    let rows = rows.min(1.2 * (f64::from(load.live) + classes * classes) / LANES as f64);
+    let actors = f64::from(5.0 * load.actors + 2.0).min(2.5 * block.actors() as f64 / LANES as f64);
+    200.0 + LANES as f64 * cell * rows + actors * (100.0 + 12.0 * sums(block))
 }
 
-/// The decay runs in which that clearly beats visiting all cells.
-pub(super) fn worth_interpolating(block: &RowBlock) -> Vec<DecayRun> {
+/// The smooth runs in which that beats visiting all cells.
+pub(super) fn worth_interpolating(block: &RowBlock) -> Vec<SmoothRun> {
     let rates = sweep_rates(block);
-    let pays = |decay_run: &&DecayRun| {
-        let loads = &block.workload.loads[decay_run.steps.clone()];
-        let start = 2.0 * LANES as f64 * swept(block, rates, &loads[0]);
-        let gain = |load| 0.7 * swept(block, rates, load) - interpolated(block, rates, load);
-        loads[1..].iter().map(gain).sum::<f64>() > start
+    let pays = |run: &&SmoothRun| {
+        let loads = &block.workload.loads[run.steps.clone()];
+        let gain = |load| swept(block, rates, load) - interpolated(block, rates, load);
+        loads[1..].iter().map(gain).sum::<f64>() > LANES as f64 * swept(block, rates, &loads[0])
     };
-    block.decay_runs.iter().filter(pays).cloned().collect()
+    block.smooth_runs.iter().filter(pays).cloned().collect()
 }
 
 fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
     let (rates, loads) = (sweep_rates(block), &block.workload.loads);
     let mut own = Vec::from_iter(loads.iter().map(|load| swept(block, rates, load)));
-    let (mut restart, decay_runs) = (0.0f64, worth_interpolating(block));
-    for steps in decay_runs.iter().map(|decay_run| decay_run.steps.clone()) {
-        own[steps.start] *= 2.0 * LANES as f64;
+    let (mut restart, runs) = (0.0f64, worth_interpolating(block));
+    for steps in runs.iter().map(|run| run.steps.clone()) {
+        own[steps.start] *= 1.5 * LANES as f64;
         restart = restart.max(own[steps.start]);
         steps.skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));
     }
     work.iter_mut().zip(own).for_each(|(work, own)| *work += per_step(block) + own);
     let lanes = 8.0 * LANES as f64;
     let tables = actors * lanes * (4 + block.features(Role::Cell).start) as f64;
-    let lists = match decay_runs.is_empty() {
+    let changed =
+        |run: &SmoothRun| loads[run.steps.clone()][1..].iter().map(|it| f64::from(it.actors)).sum();
+    let most_changed = runs.iter().map(changed).fold(0.0, f64::max);
+    let lists = match runs.is_empty() {
         true if worth_classes(block) => 16.0 * cells,
         true => 0.0,
-        false => 36.0 * cells + 64.0 * actors,
+        // An actor that changes in a run keeps sums in a few nested intervals.
+        false => 60.0 * cells + lanes * sums * (3.0 * actors).min(most_changed),
     };
     (restart, raw_bytes(block, 12.0) + 4.0 * cells + tables + lists + 3.0 * lanes * sums)
 }

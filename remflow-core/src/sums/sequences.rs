@@ -1,5 +1,6 @@
 //! The moments of a pool, from the evaluator of each of its members in turn.
 
+use crate::math::Order;
 use std::ops::Range;
 
 use super::moments::Moments;
@@ -16,12 +17,22 @@ pub(super) struct SequenceWorker {
     /// The latest member and its worker. Keeping all would take the memory of all.
     current: Option<(usize, Box<dyn Worker>)>,
     has_begun: bool,
+    order: Order,
 }
 
 impl SequenceWorker {
     pub fn new(design: &Design, evaluator: Evaluator, isa: Isa) -> Self {
         let (beta, chunk_end, current, has_begun) = Default::default();
-        Self { design: design.clone(), evaluator, isa, beta, chunk_end, current, has_begun }
+        Self {
+            design: design.clone(),
+            evaluator,
+            isa,
+            beta,
+            chunk_end,
+            current,
+            has_begun,
+            order: Order::Information,
+        }
     }
 }
 
@@ -41,8 +52,13 @@ impl Worker for SequenceWorker {
         let (_, worker) = self.current.get_or_insert_with(new);
         if !std::mem::replace(&mut self.has_begun, true) {
             let steps = pool.steps_of(member);
+            worker.limit_to(self.order);
             worker.begin(&self.beta, own_step..self.chunk_end.min(steps.end) - steps.start);
         }
         worker.moments(own_step)
+    }
+
+    fn limit_to(&mut self, order: Order) {
+        self.order = order;
     }
 }

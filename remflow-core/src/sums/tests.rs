@@ -1,5 +1,7 @@
 //! Every evaluator, on every instruction set, against plain loops over the rows of each time point.
 
+use crate::data::{Covariates, Table};
+use crate::math::Order;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -76,10 +78,17 @@ fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
         let mut workers =
             Vec::from_iter(applying.map(|evaluator| worker(statistics, evaluator, isa)));
         assert!(workers.len() >= 2);
-        for (index, worker) in workers.iter_mut().enumerate() {
+        for (index, order) in
+            itertools::iproduct!(0..workers.len(), [Order::Score, Order::Information])
+        {
+            let worker = &mut workers[index];
+            worker.limit_to(order);
             worker.begin(beta, steps.clone());
             for (step, want) in expected.iter().enumerate() {
-                let (got, at) = (worker.moments(step), (isa.name(), index, step));
+                let (got, at) = (
+                    worker.moments(step),
+                    (statistics.names(), beta, isa.name(), index, order, step),
+                );
                 let gap = |got: &[f64], want: &[f64]| {
                     got.iter().zip(want).map(|(a, b)| (a - b).abs()).sum::<f64>()
                 };
@@ -88,7 +97,8 @@ fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
                     "{at:?}"
                 );
                 assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
-                assert!(gap(&got.covariance, &want.covariance) < 1e-9 * scale * scale, "{at:?}");
+                let error = gap(&got.covariance, &want.covariance);
+                assert!(order == Order::Score || error < 1e-9 * scale * scale, "{at:?}");
             }
         }
     }
@@ -103,6 +113,9 @@ fn all_shapes_on_sparse_and_crowded_networks() {
         ("~ outdegreeSender:indegreeReceiver + itp(memory='window', memory_value=20)".into(), full.clone()),
         ("~ inertia(scaling='std'):outdegreeSender(scaling='std') + recencyContinue".into(), full.clone()),
         ("~ osp(transform='log1p', memory='decay', memory_value=9) + indegreeReceiver(scaling='prop')".into(), full.clone()),
+        ("~ degreeMin + degreeDiff(transform='log1p') + inertia".into(), HistoryOptions { directed: false, ..full.clone() }),
+        ("~ degreeMax(scaling='std') + inertia:degreeDiff".into(), HistoryOptions { directed: false, ..full.clone() }),
+        ("~ totaldegreeDyad(transform='sqrt') + psABAY:indegreeReceiver + inertia(scaling='prop', transform='log1p')".into(), full.clone()),
         ("~ inertia + sp + psABAY + totaldegreeDyad".into(), HistoryOptions { directed: false, ..full.clone() }),
         (COUNTS.into(), HistoryOptions { riskset: RiskSetKind::Active, ..full.clone() }),
         ("~ FEtype:inertia + indegreeSender(consider_type='interact')".into(), HistoryOptions { extend_riskset_by_type: true, ..full }),
@@ -143,20 +156,127 @@ fn running_sums_decline_only_where_they_must() {
     assert!(declined([0.1, 0.1, 0.0, 0.0]) > 0);
 }
 
+/// The statistics of 50 actors, who have a group of three and an age near 2,000.
+fn with_attributes(events: &Events, formula: &str, options: &HistoryOptions) -> Statistics {
+    let control = Control::default();
+    let history = History::new(events, options, &control).unwrap();
+    let column =
+        |value: fn(u32) -> u32| Vec::from_iter((0..50).map(|actor| f64::from(value(actor))));
+    let table = Table::of_actors((0..50).collect())
+        .with("group", column(|it| it % 3))
+        .with("age", column(|it| 2000 + it * 7 % 4));
+    let options =
+        StatisticsOptions { attr_actors: Some(Covariates::Table(table)), ..Default::default() };
+    Statistics::new(&history, &formula.parse().unwrap(), &options, &control)
+        .unwrap()
+        .split(&control)
+        .unwrap()
+}
+
+/// Actor 0 sends a third of the events, and actor 1 receives a third.
+fn uneven_events(count: usize) -> Events {
+    events(count, |random, _| match (any_pair(random, 50), random.random_range(0..3)) {
+        ((_, receiver @ 1..), 0) => (0, receiver),
+        ((sender @ 2.., _), 1) => (sender, 1),
+        (pair, _) => pair,
+    })
+}
+
+fn coefficients(statistics: &Statistics, size: f64) -> Vec<f64> {
+    (0..statistics.names().len()).map(|k| size * (1.0 + k as f64).cos()).collect()
+}
+
 #[test]
-fn decay_is_interpolated_and_loses_no_digit() {
-    let decay = "(transform='log1p', memory='decay', memory_value=4000)";
-    let formula = format!("~ inertia{decay} + reciprocity{decay} + indegreeReceiver{decay}");
-    let events = events(1500, |random, _| any_pair(random, 60));
-    let statistics = statistics(&events, &formula, &Default::default());
-    let (block, beta) = (&statistics.blocks().unwrap().unwrap()[0], [1.5, -0.7, 0.4]);
-    let mut sweep = Sweep::new(block, schedule::worth_interpolating(block), Isa::best());
-    let (steps, mut moments) = (statistics.steps(), Moments::new(3));
-    for step in 0..steps {
-        sweep.moments(&beta, step..steps, &mut moments);
+fn classes_and_hubs_keep_the_sums() {
+    let (log, ordinal) =
+        ("(transform='log1p')", HistoryOptions { ordinal: true, ..Default::default() });
+    let base = format!("~ outdegreeSender{log} + indegreeReceiver{log} + inertia{log}");
+    let window = "reciprocity(memory='window', memory_value=15)";
+    for (more, pair_features) in [
+        (window, 0),
+        ("same('group') + minimum('age') + psABAY + inertia:same('group')", 2),
+        ("difference('age', scaling='std') + reciprocity(scaling='std'):send('group')", 1),
+    ] {
+        let statistics =
+            with_attributes(&uneven_events(400), &format!("{base} + {more}"), &ordinal);
+        let block = &statistics.blocks().unwrap().unwrap()[0];
+        assert_eq!(block.pair_features(), pair_features, "{more}");
+        assert!(block.workload.hubs.counts.iter().all(|&count| count > 0), "{more}");
+        for size in [0.7, -9.0, 150.0] {
+            assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
+        }
+        if !block.varies_in_time() {
+            let (mut sums, mut moments) =
+                (Incremental::new(block, Isa::best()), Moments::new(statistics.names().len()));
+            sums.begin(&coefficients(&statistics, 0.7));
+            assert!((0..statistics.steps()).all(|step| sums.moments(step, &mut moments)), "{more}");
+        }
     }
-    assert!(sweep.interpolated_steps() > steps / 2);
-    assert_evaluators_are_right(&statistics, &beta);
+}
+
+#[test]
+fn decay_and_recency_are_interpolated_and_lose_no_digit() {
+    let decayed = |name: &str, half_life: f64| {
+        format!("{name}(transform='log1p', memory='decay', memory_value={half_life})")
+    };
+    let [short, long] = [2.0, 300.0].map(|it| {
+        ["inertia", "indegreeReceiver", "outdegreeSender"].map(|name| decayed(name, it)).join(" + ")
+    });
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let cases = [
+        (format!("~ {long} + {} + same('group')", decayed("otp", 300.0)), ordinal.clone()),
+        (format!("~ {short} + {long} + psABAY"), ordinal.clone()),
+        (format!("~ {short}"), HistoryOptions { riskset: RiskSetKind::Active, ..ordinal.clone() }),
+        (
+            format!(
+                "~ {} + recencyContinue:recencySendSender",
+                decayed("degreeMin", 50.0).replace("degreeMin", "totaldegreeDyad")
+            ),
+            ordinal.clone(),
+        ),
+        (
+            "~ recencyContinue + recencySendSender + recencyReceiveReceiver + difference('age')"
+                .into(),
+            HistoryOptions::default(),
+        ),
+        (
+            format!(
+                "~ recencyContinue + {} + same('group')",
+                decayed("totaldegreeDyad", 9.0).replace("transform='log1p', ", "")
+            ),
+            HistoryOptions { directed: false, ..ordinal },
+        ),
+    ];
+    for (formula, options) in &cases {
+        let statistics = with_attributes(&uneven_events(300), formula, options);
+        let (block, steps) = (&statistics.blocks().unwrap().unwrap()[0], statistics.steps());
+        let scale = statistics
+            .observed()
+            .values
+            .std_axis(ndarray::Axis(0), 0.0)
+            .fold(1.0, |a, &b| b.max(a));
+        for (size, isa) in itertools::iproduct!([0.0, 1.5, -8.0, 200.0], Isa::all()) {
+            let beta = coefficients(&statistics, size);
+            let [mut plain, mut fast] =
+                [Vec::new(), block.smooth_runs.clone()].map(|it| Sweep::new(block, it, isa));
+            let [mut want, mut got] = [(); 2].map(|()| Moments::new(beta.len()));
+            for step in 0..steps {
+                plain.moments(&beta, step..steps, &mut want);
+                fast.moments(&beta, step..steps, &mut got);
+                let gap =
+                    |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
+                let at = (formula, size, step);
+                assert!(
+                    (got.log_total - want.log_total).abs() < 1e-11 * want.log_total.abs().max(1.0),
+                    "{at:?}"
+                );
+                assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
+                assert!(gap(&got.covariance, &want.covariance) < 1e-9 * scale * scale, "{at:?}");
+            }
+            assert!(size.abs() > 2.0 || fast.interpolated_steps() > steps / 2, "{formula}");
+        }
+        assert_evaluators_are_right(&statistics, &coefficients(&statistics, 1.5));
+    }
 }
 
 #[test]

@@ -65,6 +65,10 @@ pub(crate) enum Side {
 impl Side {
     pub const BOTH: [Self; 2] = [Self::Sender, Self::Receiver];
 
+    pub fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
+
     /// The dyad with this end first.
     pub fn first(self, dyad: Dyad) -> Dyad {
         match self {

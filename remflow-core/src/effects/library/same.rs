@@ -1,5 +1,6 @@
 //! Homophily: whether two actors are in the same group.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::actor_covariates::PARAMETERS;
@@ -26,9 +27,12 @@ const MOST_PAIRS: u64 = 20_000_000;
 fn same(cx: &Context) -> Result<Built> {
     let timeline = cx.actor_timeline(None)?;
     let riskset = cx.history().riskset();
-    // With many small groups, listing their pairs spares the evaluators a visit to every dyad.
-    let dyads = cx.actor_count() as u64 * (cx.actor_count() as u64 - 1);
-    let mut budget = MOST_PAIRS.min(dyads / 2);
+    // Listed pairs cost a changed actor a visit to its own group, and classes one to every group.
+    // Forecasts and choices have no classes, and would visit every dyad.
+    let actors = cx.actor_count() as u64;
+    let values = timeline.settings.iter().map(|it| it.value.to_bits()).unique().count() as u64;
+    let has_classes = !cx.is_forecast() && !cx.risk_sets.is_choice();
+    let mut budget = MOST_PAIRS.min(actors * if has_classes { values } else { actors - 1 } / 2);
     let mut groups = Groups::new(cx.actor_count());
     let is_affordable = |setting: &Setting<u32>| {
         groups.assign(setting, |_, _| budget = budget.saturating_sub(1));

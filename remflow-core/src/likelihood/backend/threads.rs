@@ -69,6 +69,7 @@ impl<W: Worker> Threads<W> {
         let chunks = if is_rough { &self.sample } else { &self.chunks };
         let parts = map_chunks(chunks, &mut self.workers, |worker, chunk| {
             let (mut part, mut scratch) = (Derivatives::zeros(beta.len()), Vec::new());
+            worker.limit_to(order);
             worker.begin(beta, chunk.clone());
             for step in chunk.take_while(|_| !has_overflowed.load(Relaxed)) {
                 control.check()?;

@@ -87,6 +87,9 @@ impl ChangeSource for FromClasses {
         }
         sums.lists.refill();
         for side in [Side::Receiver, Side::Sender] {
+            if side == Side::Sender {
+                sums.fill_hubs();
+            }
             for (actor, &class) in (0..).zip(&self.of_actors[side as usize]) {
                 sums.set_actor(
                     side,
@@ -124,7 +127,7 @@ impl ChangeSource for FromClasses {
                     for entry in
                         sums.lists.of(side, changes.all[at + 1].owner).iter().take(4 * WIDTH)
                     {
-                        sums.sides[1 - side as usize].records.prefetch(entry.partner);
+                        sums.sides[1 - side as usize].records.prefetch(entry[0]);
                     }
                 }
                 let ClassChange { owner, class } = changes.all[at];
@@ -164,12 +167,13 @@ impl ChangeSource for FromTape {
         });
         sums.lists.refill();
         self.set_actors(Side::Receiver, false, sums);
+        sums.fill_hubs();
         self.set_actors(Side::Sender, true, sums);
     }
 
     fn advance(&mut self, step: usize, sums: &mut RunningSums) {
         self.changed.mark_changes(step, |side, actor, marks| {
-            sums.lists.cells_of(side, actor).iter().for_each(|entry| marks.insert(entry.class / 2));
+            sums.lists.cells_of(side, actor).iter().for_each(|entry| marks.insert(entry[1] / 2));
         });
         self.changed.drain(Role::Cell, |cell, features| {
             let class = 2 * cell + (!sums.lists.slots[cell as usize].class & 1);

@@ -7,7 +7,9 @@
 
 mod actors;
 mod changes;
+mod hubs;
 mod lists;
+mod pairs;
 mod records;
 mod sums;
 mod terms;
@@ -16,7 +18,7 @@ use std::sync::Arc;
 
 use super::moments::Moments;
 use crate::design::RowBlock;
-use crate::math::Isa;
+use crate::math::{Isa, Order};
 use changes::{ChangeSource, source};
 use sums::RunningSums;
 
@@ -27,6 +29,8 @@ const MOST_VARIANCE_CANCELLATION: f64 = 1e4;
 const REBUILD_STEPS: i64 = 25;
 
 pub(super) struct Incremental {
+    /// It takes effect with the next [`begin`](Self::begin).
+    pub order: Order,
     block: Arc<RowBlock>,
     beta: Vec<f64>,
     coefficients: Vec<f64>,
@@ -52,6 +56,7 @@ impl Incremental {
     pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
         let source = source(block, isa);
         Self {
+            order: Order::Information,
             block: block.clone(),
             beta: Vec::new(),
             coefficients: Vec::new(),
@@ -78,6 +83,7 @@ impl Incremental {
     /// Returns false if the moments of `step` cannot be had accurately and cheaply this way.
     pub fn moments(&mut self, step: usize, out: &mut Moments) -> bool {
         let follows = self.step.replace(step).is_some_and(|previous| previous + 1 == step);
+        self.sums.seek(step);
         let load = self.block.workload.loads[step];
         let is_upheaval =
             load.updates + 4.0 * load.actors > load.live + 2.0 * self.block.actors() as f32;
@@ -101,7 +107,7 @@ impl Incremental {
 
     fn rebuild(&mut self, step: usize) {
         self.block.anchors(step).clone_into(&mut self.anchors);
-        self.sums.clear(&self.coefficients, &self.anchors);
+        self.sums.clear(self.order, &self.coefficients, &self.anchors);
         self.source.rebuild(step, &mut self.sums);
     }
 

@@ -1,12 +1,16 @@
 //! The factors and features of senders, of receivers, or of classes of cells.
 
 use crate::design::{Role, RowBlock};
-use crate::math::{self, Isa, prefetch};
+use crate::math::{Isa, WIDTH, prefetch};
 
 /// A *record* is a factor exp(z·β) followed by the features z, each less its anchor.
 pub(super) struct Records {
+    /// It ends in a spare vector, so that a whole one can be read from any record.
     values: Vec<f64>,
     pub width: usize,
+    /// The number of pair features, and if there are any, their own factor in each record.
+    pub pairs: usize,
+    pair_factors: Vec<f64>,
     role: Role,
     /// The coefficient and the anchor of each feature.
     basis: Vec<(f64, f64)>,
@@ -18,7 +22,10 @@ pub(super) struct Records {
 impl Records {
     pub fn new(block: &RowBlock, role: Role, count: usize, isa: Isa) -> Self {
         let width = 1 + block.features(role).len();
-        Self { values: vec![0.0; count * width], width, role, basis: Vec::new(), largest: 0.0, isa }
+        let pairs = if role == Role::Cell { block.pair_features() } else { 0 };
+        let (values, pair_factors) =
+            (vec![0.0; count * width + WIDTH], vec![0.0; count * pairs.min(1)]);
+        Self { values, width, pairs, pair_factors, role, basis: Vec::new(), largest: 0.0, isa }
     }
 
     /// From those of all features.
@@ -37,15 +44,27 @@ impl Records {
         &self.values[index as usize * self.width..][..self.width]
     }
 
+    #[inline(always)]
+    pub fn factor(&self, index: u32) -> f64 {
+        self.values[index as usize * self.width]
+    }
+
+    /// The factor that the background has in place of a cell's.
+    #[inline(always)]
+    pub fn background_factor(&self, class: u32) -> f64 {
+        self.pair_factors.get(class as usize).copied().unwrap_or(1.0)
+    }
+
     #[inline]
     pub fn set(&mut self, index: u32, features: &[f64]) {
         let record = &mut self.values[index as usize * self.width..][..self.width];
         let mut predictor = 0.0;
-        for ((out, value), (coefficient, anchor)) in
-            record[1..].iter_mut().zip(features).zip(&self.basis)
-        {
-            *out = value - anchor;
-            predictor += coefficient * *out;
+        for (at, (value, (coefficient, anchor))) in (1..).zip(features.iter().zip(&self.basis)) {
+            record[at] = value - anchor;
+            predictor += coefficient * record[at];
+            if at == self.pairs {
+                self.pair_factors[index as usize] = predictor.exp();
+            }
         }
         record[0] = predictor.exp();
         self.largest = self.largest.max(record[0]);
@@ -56,53 +75,83 @@ impl Records {
         prefetch(&self.values, index as usize * self.width);
     }
 
-    /// Copies the records of `items` into columns that are `stride` apart.
-    #[inline]
-    pub fn gather<T>(
+    /// Adds the leading features of the records `rows[..][part]`, times `weights`, to `sums`.
+    #[inline(always)]
+    pub fn add_weighted<const K: usize>(
         &self,
-        items: &[T],
-        index: impl Fn(&T) -> u32,
+        rows: &[[u32; K]],
+        part: usize,
+        weights: &[f64],
+        sums: &mut [f64],
+    ) {
+        for (first, sums) in (1..).step_by(WIDTH).zip(sums.chunks_mut(WIDTH)) {
+            match sums.len() {
+                1 => self.add_some::<K, 1>(rows, part, first, weights, sums),
+                2..=4 => self.add_some::<K, 4>(rows, part, first, weights, sums),
+                _ => self.add_some::<K, WIDTH>(rows, part, first, weights, sums),
+            }
+        }
+    }
+
+    /// Rows take turns between two sums, so that an addition need not wait for the one before.
+    #[inline(always)]
+    fn add_some<const K: usize, const N: usize>(
+        &self,
+        rows: &[[u32; K]],
+        part: usize,
+        first: usize,
+        weights: &[f64],
+        sums: &mut [f64],
+    ) {
+        let (mut this, mut next) = ([0.0; N], [0.0; N]);
+        for (row, weight) in rows.iter().zip(weights) {
+            let values = &self.values[row[part] as usize * self.width + first..][..N];
+            (this, next) = (next, std::array::from_fn(|k| this[k] + weight * values[k]));
+        }
+        sums.iter_mut().zip(this.iter().zip(next)).for_each(|(sum, (a, b))| *sum += a + b);
+    }
+
+    /// Copies the features of the records `rows[..][part]` into columns that are `stride` apart.
+    pub fn gather<const K: usize>(
+        &self,
+        rows: &[[u32; K]],
+        part: usize,
         columns: &mut [f64],
         stride: usize,
     ) {
-        match self.width {
-            1 => self.gather_fixed::<T, 1>(items, index, columns, stride),
-            2 => self.gather_fixed::<T, 2>(items, index, columns, stride),
-            3 => self.gather_fixed::<T, 3>(items, index, columns, stride),
-            4 => self.gather_fixed::<T, 4>(items, index, columns, stride),
-            width => {
-                for (k, column) in columns.chunks_mut(stride).take(width).enumerate() {
-                    for (out, item) in column.iter_mut().zip(items) {
-                        *out = self.values[index(item) as usize * width + k];
-                    }
-                }
+        for (first, columns) in (1..self.width).step_by(4).zip(columns.chunks_mut(4 * stride)) {
+            match self.width - first {
+                1 => self.gather_some::<K, 1>(rows, part, first, columns, stride),
+                2 => self.gather_some::<K, 2>(rows, part, first, columns, stride),
+                3 => self.gather_some::<K, 3>(rows, part, first, columns, stride),
+                _ => self.gather_some::<K, 4>(rows, part, first, columns, stride),
             }
         }
     }
 
     #[inline]
-    fn gather_fixed<T, const WIDTH: usize>(
+    fn gather_some<const K: usize, const N: usize>(
         &self,
-        items: &[T],
-        index: impl Fn(&T) -> u32,
+        rows: &[[u32; K]],
+        part: usize,
+        first: usize,
         columns: &mut [f64],
         stride: usize,
     ) {
-        let (records, mut columns) =
-            (self.values.as_chunks::<WIDTH>().0, columns.chunks_mut(stride));
-        let mut columns: [_; WIDTH] = std::array::from_fn(|_| {
-            &mut columns.next().expect("there is a column for each value")[..items.len()]
+        let mut columns = columns.chunks_mut(stride);
+        let mut columns: [_; N] = std::array::from_fn(|_| {
+            &mut columns.next().expect("there is a column for each feature")[..rows.len()]
         });
-        let (groups, rest) = items.as_chunks::<{ math::WIDTH }>();
+        let ((groups, rest), values) = (rows.as_chunks::<WIDTH>(), &self.values[first..]);
         // Whole vectors are turned in registers, which takes far fewer stores.
         self.isa.run(
             #[inline(always)]
             || {
                 for (at, group) in groups.iter().enumerate() {
-                    let mut turned = [[0.0; math::WIDTH]; WIDTH];
-                    for (lane, item) in group.iter().enumerate() {
-                        let record = records[index(item) as usize];
-                        (0..WIDTH).for_each(|k| turned[k][lane] = record[k]);
+                    let mut turned = [[0.0; WIDTH]; N];
+                    for (lane, row) in group.iter().enumerate() {
+                        let record = &values[row[part] as usize * self.width..][..N];
+                        (0..N).for_each(|k| turned[k][lane] = record[k]);
                     }
                     for (column, values) in columns.iter_mut().zip(turned) {
                         column.as_chunks_mut().0[at] = values;
@@ -110,8 +159,10 @@ impl Records {
                 }
             },
         );
-        for (at, item) in (items.len() - rest.len()..).zip(rest) {
-            for (column, value) in columns.iter_mut().zip(records[index(item) as usize]) {
+        for (at, row) in (rows.len() - rest.len()..).zip(rest) {
+            for (column, &value) in
+                columns.iter_mut().zip(&values[row[part] as usize * self.width..])
+            {
                 column[at] = value;
             }
         }

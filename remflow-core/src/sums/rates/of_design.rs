@@ -1,14 +1,21 @@
 //! The [`Rates`] of a design at each of its steps.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::predictor::Predictor;
 use super::{Rates, RowKey};
-use crate::data::Row;
-use crate::design::{BATCH, Design, FeatureCursor, Role, RowBlock, RowCursor, Rows, Scope};
+use crate::data::{Row, Side};
+use crate::design::{ABSENT, BATCH, Design, FeatureCursor, Role, RowBlock, RowCursor, Rows, Scope};
 use crate::math::Isa;
-use crate::support::Result;
+use crate::support::{Result, limits};
+
+/// With fewer senders than this in a class, listing all rows is quicker than a predictor for each.
+const SENDERS_PER_CLASS: usize = 6;
+/// What a predictor takes for each actor, and a listed row for itself.
+const BYTES_PER_ACTOR: f64 = 100.0;
+const BYTES_PER_ROW: f64 = 32.0;
 
 /// One thread's rates. They are measured from those of the step's reference row.
 pub(crate) struct DesignRates {
@@ -18,40 +25,42 @@ pub(crate) struct DesignRates {
     /// For each block, its number and, with a background, its features. It is empty if no block
     /// has one: then there is a predictor for each process, with all its rows listed.
     blocks: Vec<(usize, Option<FeatureCursor>)>,
+    /// A block with pair features has one for each class of its senders.
     predictors: Vec<Predictor>,
+    /// The position of each one's block.
+    owners: Vec<usize>,
 }
 
 impl DesignRates {
     pub fn new(design: &Design, beta: &[f64]) -> Result<Self> {
         let blocks = design.blocks()?.filter(|all| all.iter().any(|block| block.has_background));
         let features = |block: &Arc<RowBlock>| {
-            (block.index, block.has_background.then(|| FeatureCursor::new(block, Isa::best())))
-        };
-        let predictor = |block: &Arc<RowBlock>| Predictor {
-            is_end: matches!(block.scope, Scope::Ends(_)),
-            kind: (block.index % design.history().riskset().blocks()) as u32,
-            has_background: block.has_background,
-            is_mirrored: block.is_mirrored,
-            ..Predictor::default()
+            let (actors, classes) =
+                (block.actors(), block.pairs.as_ref().map_or(0, |it| it.classes[0]));
+            let is_listed = !block.has_background || classes * SENDERS_PER_CLASS > actors;
+            let bytes = match is_listed {
+                true => design.most_rows() as f64 * (BYTES_PER_ROW + 8.0 * beta.len() as f64),
+                false => (classes * actors) as f64 * BYTES_PER_ACTOR,
+            };
+            limits::check_memory("ranking the rows", f64::from(classes > 0) * bytes)?;
+            Ok((block.index, (!is_listed).then(|| FeatureCursor::new(block, Isa::best()))))
         };
         Ok(Self {
             design: design.clone(),
             beta: beta.to_vec(),
             cursor: RowCursor::new(design),
-            blocks: blocks.unwrap_or_default().iter().map(features).collect(),
-            predictors: match blocks {
-                Some(blocks) => blocks.iter().map(predictor).collect(),
-                None => {
-                    [false, true].map(|is_end| Predictor { is_end, ..Predictor::default() }).into()
-                }
-            },
+            blocks: blocks.unwrap_or_default().iter().map(features).collect::<Result<_>>()?,
+            predictors: [false, true]
+                .map(|is_end| Predictor { is_end, ..Predictor::default() })
+                .into(),
+            owners: Vec::new(),
         })
     }
 
     /// The rates at a step that has rows, and the position of the first of the likeliest.
     /// `log_total` is that of the step's moments.
     pub fn at(&mut self, step: usize, log_total: f64) -> Result<(Rates<'_>, Option<u64>)> {
-        let Self { design, beta, cursor, blocks, predictors } = self;
+        let Self { design, beta, cursor, blocks, predictors, owners } = self;
         let (origin, mut scale) = (design.observed().reference(step), 0f64);
         let ends = if blocks.is_empty() { design.rows_before_ends(step) as usize } else { 0 };
         if blocks.is_empty() {
@@ -63,20 +72,36 @@ impl DesignRates {
                 scale = scale.max(list(predictor, &rows, own, origin, beta));
             }
         }
-        for ((index, features), predictor) in blocks.iter_mut().zip(&mut *predictors) {
-            scale = scale.max(match features {
-                Some(features) => with_background(predictor, features, step, beta),
+        owners.clear();
+        for (at, (index, features)) in blocks.iter_mut().enumerate() {
+            let (block, first) = (&design.blocks()?.expect("it has blocks")[at], owners.len());
+            predictors.resize_with(predictors.len().max(first + 1), Predictor::default);
+            let predictor = &mut predictors[first];
+            predictor.is_end = matches!(block.scope, Scope::Ends(_));
+            predictor.kind = (*index % design.history().riskset().blocks()) as u32;
+            predictor.has_background = features.is_some();
+            predictor.is_mirrored = features.is_some() && block.is_mirrored;
+            let (size, count) = match features {
+                Some(features) => {
+                    let size = with_background(predictor, features, step, beta);
+                    let (of_pairs, count) = split_by_class(predictors, first, features, step, beta);
+                    (size + of_pairs, count)
+                }
                 None => {
                     let rows = cursor.rows_in(step, Some(*index));
-                    list(predictor, &rows, 0..rows.len, origin, beta)
+                    predictor.dyads.clear();
+                    (list(predictor, &rows, 0..rows.len, origin, beta), 1)
                 }
-            });
+            };
+            scale = scale.max(size);
+            owners.resize(first + count, at);
         }
+        predictors.truncate(if blocks.is_empty() { 2 } else { owners.len() });
         scale += origin.iter().zip(&*beta).map(|(x, beta)| (x * beta).abs()).sum::<f64>();
         let tolerance = (beta.len() + 4) as f64 * f64::EPSILON * (scale + log_total.abs());
         let rates = Rates::with_total(predictors, log_total, design.rows_at(step), tolerance);
         let position = |(at, dyad): RowKey| {
-            let Some((block, features)) = blocks.get(at) else {
+            let Some((block, features)) = owners.get(at).map(|&owner| &blocks[owner]) else {
                 return Some((at * ends) as u64 + u64::from(dyad.receiver));
             };
             let sets = &design.tape_columns()?.risk_sets;
@@ -145,6 +170,60 @@ fn with_background(
     add(Role::Cell, &cells, &mut listed);
     out.listed = listed;
     scale
+}
+
+/// Turns `predictors[first]` into one for each class of senders, whose receivers have its pair
+/// features. Returns the size of their terms, and the number of predictors.
+fn split_by_class(
+    predictors: &mut Vec<Predictor>,
+    first: usize,
+    features: &mut FeatureCursor,
+    step: usize,
+    beta: &[f64],
+) -> (f64, usize) {
+    let block = features.block.clone();
+    if block.pairs.is_none() {
+        return (0.0, 1);
+    }
+    let (actors, mut classes) =
+        (Vec::from_iter(0..block.actors() as u32), BTreeMap::<_, Vec<u32>>::new());
+    actors
+        .iter()
+        .for_each(|&it| classes.entry(features.class(Side::Sender, it)).or_default().push(it));
+    let whole = &mut predictors[first];
+    let (senders, receivers) = (whole.senders.clone(), whole.receivers.clone());
+    let (dyads, listed) = (std::mem::take(&mut whole.dyads), std::mem::take(&mut whole.listed));
+    let (is_end, kind, mut sizes) = (whole.is_end, whole.kind, vec![0f64; block.pair_features()]);
+    predictors.resize_with(predictors.len().max(first + classes.len()), Predictor::default);
+    for (members, out) in classes.values().zip(&mut predictors[first..]) {
+        (out.is_end, out.kind, out.has_background, out.is_mirrored) =
+            (is_end, kind, true, block.is_mirrored);
+        (out.active, out.senders) = (0..actors.len() as u32, vec![ABSENT; actors.len()]);
+        out.dyads.clear();
+        out.listed.clear();
+        for &sender in members {
+            out.senders[sender as usize] = senders[sender as usize];
+            let own = dyads.partition_point(|it| it.sender < sender)
+                ..dyads.partition_point(|it| it.sender <= sender);
+            out.dyads.extend(&dyads[own.clone()]);
+            out.listed.extend(&listed[own]);
+        }
+        out.receivers.clone_from(&receivers);
+        for (others, sums) in actors.chunks(BATCH).zip(out.receivers.chunks_mut(BATCH)) {
+            let machine = features.pair_features(members[0], others);
+            for (output, (size, feature)) in
+                sizes.iter_mut().zip(block.features(Role::Cell)).enumerate()
+            {
+                let (anchor, coefficient) =
+                    (block.anchors(step)[feature], block.coefficient(feature, beta));
+                *size = size.max(
+                    add_terms(sums, machine.output(output), anchor, coefficient)
+                        + (anchor * coefficient).abs(),
+                );
+            }
+        }
+    }
+    (sizes.iter().sum(), classes.len())
 }
 
 /// Adds `coefficient` times (`values` − `origin`) to `sums`, and returns the size of the largest.

@@ -2,37 +2,80 @@
 
 use pulp::Simd;
 
-use super::features::{ActorTable, OWNERS};
-use super::lanes::{self, Lanes, view, view_mut};
+use super::features::{ActorTable, OWNERS, StripRaw};
+use super::lanes::{self, Lanes, ZERO, view, view_mut};
+use super::pairs::{ActorGroups, PairFeatures};
 use super::rows::RowSums;
 use crate::data::{Dyad, Side};
 use crate::design::{Role, RowBlock};
-use crate::math::{Isa, LANES, packed, with_simd};
-use crate::sums::background::{add_pairs_less_cells, factors, keeps_digits};
+use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
+use crate::sums::background::{
+    LARGEST_FACTOR, add_pairs, add_pairs_less_cells, factors, keeps_digits,
+};
 
 pub(super) struct Background {
-    actors: u32,
+    actors: Vec<u32>,
+    groups: [ActorGroups; 2],
     factors: Vec<(u32, u32)>,
+    /// For each class of senders, the sums of (1, the receiver's and the pair's features) over all
+    /// receivers.
+    partners: Buffer,
+    all_pairs: Buffer,
     isa: Isa,
 }
 
 impl Background {
     pub fn new(block: &RowBlock, isa: Isa) -> Self {
-        let mut factors = factors(block, Side::Sender);
-        factors.truncate(packed::len(block.features(Role::Cell).start + 1));
-        Self { actors: block.actors() as u32, factors, isa }
+        Self {
+            actors: (0..block.actors() as u32).collect(),
+            groups: Side::BOTH.map(|side| ActorGroups::new(block, side)),
+            factors: factors(
+                block.features(Role::Sender),
+                block.background_features(),
+                Order::Information,
+            ),
+            partners: Buffer::default(),
+            all_pairs: Buffer::default(),
+            isa,
+        }
     }
 
     /// Completes `rows`, which hold the live cells. `cells` are their dyads, sorted.
-    pub fn add(&self, cells: &[Dyad], tables: &[ActorTable; 2], rows: &mut RowSums) {
+    pub fn add(
+        &mut self,
+        cells: &[Dyad],
+        tables: &[ActorTable; 2],
+        raw: &StripRaw,
+        pairs: &mut PairFeatures,
+        rows: &mut RowSums,
+    ) {
+        for (groups, table) in self.groups.iter_mut().zip(tables) {
+            groups.sum(&self.actors, table, raw, self.isa);
+        }
+        let ([senders, receivers], width) = (&self.groups, pairs.sums(Side::Receiver));
+        let partners = lanes::zeros(&mut self.partners, senders.firsts.len() * width);
+        let all_pairs = lanes::zeros(&mut self.all_pairs, self.factors.len());
+        pairs.largest = ZERO;
         with_simd!(self.isa, |simd| {
-            for first in (0..self.actors).step_by(OWNERS) {
-                let diagonal: [Dyad; OWNERS] =
-                    std::array::from_fn(|at| Dyad::new(first + at as u32, first + at as u32));
-                rows.exclude(simd, &diagonal[..OWNERS.min((self.actors - first) as usize)], tables);
+            for (class, (&first, sums)) in
+                senders.firsts.iter().zip(partners.chunks_mut(width)).enumerate()
+            {
+                pairs.add_partners(first, receivers, raw, sums);
+                add_pairs(all_pairs, [senders.totals(class), sums], &self.factors);
             }
-            if !self.add_in_bulk(simd, tables, rows) {
-                self.add_by_sender(simd, cells, tables, rows);
+            for actors in self.actors.chunks(OWNERS) {
+                let mut diagonal = [Dyad::new(0, 0); OWNERS];
+                diagonal.iter_mut().zip(actors).for_each(|(dyad, &it)| *dyad = Dyad::new(it, it));
+                rows.exclude(simd, &diagonal[..actors.len()], tables, raw, pairs);
+            }
+        });
+        let is_in_range = lanes::largest(pairs.largest) < LARGEST_FACTOR
+            && partners
+                .chunks(width)
+                .all(|sums| is_above(sums[0], LARGEST_FACTOR.recip(), rows.idle));
+        with_simd!(self.isa, |simd| {
+            if !(is_in_range && self.add_in_bulk(simd, tables, rows)) {
+                self.add_by_sender(simd, cells, tables, raw, pairs, rows, is_in_range);
             }
         });
     }
@@ -45,61 +88,66 @@ impl Background {
         [senders, receivers]: &[ActorTable; 2],
         rows: &mut RowSums,
     ) -> bool {
-        let (of_senders, of_receivers) = (view(&senders.totals), view(&receivers.totals));
-        let (sums, excess) = (view_mut(&mut rows.sums), view(&rows.excess));
-        let all_pairs = lanes::mul(simd, of_senders[0], of_receivers[0]);
-        if !is_enough(
-            lanes::add(simd, sums[0], lanes::sub(simd, all_pairs, excess[0])),
-            all_pairs,
-            rows.idle,
-        ) {
+        let all = view(&self.all_pairs)[0];
+        let left =
+            lanes::add(simd, view(&rows.sums)[0], lanes::sub(simd, all, view(&rows.excess)[0]));
+        if !is_enough(left, all, rows.idle) {
             return false;
         }
-        add_pairs_less_cells(sums, [of_senders, of_receivers], excess, &self.factors);
-        rows.top = lanes::max(
-            simd,
-            rows.top,
-            lanes::sub(simd, lanes::add(simd, senders.top, receivers.top), rows.shift),
-        );
+        add_pairs_less_cells(&mut rows.sums, &self.all_pairs, &rows.excess);
+        // The factors of pairs are within a range that this bound can ignore.
+        let top = lanes::sub(simd, lanes::add(simd, senders.top, receivers.top), rows.shift);
+        rows.top = lanes::max(simd, rows.top, top);
         true
     }
 
     /// Takes each sender's own cells out of all receivers. Where even that leaves too little, the
     /// sender's background dyads are visited one by one.
+    #[expect(clippy::too_many_arguments)]
     #[inline(always)]
     fn add_by_sender(
         &self,
         simd: impl Simd,
         mut cells: &[Dyad],
         tables: &[ActorTable; 2],
+        raw: &StripRaw,
+        pairs: &mut PairFeatures,
         rows: &mut RowSums,
+        is_in_range: bool,
     ) {
-        let [senders, receivers] = tables;
-        let (all, mut own) = (view(&receivers.totals), view(&senders.totals).to_vec());
-        let (mut taken, mut of_cells) = (all.to_vec(), Vec::new());
-        for sender in 0..self.actors {
+        let ([senders, receivers], width) = (tables, pairs.sums(Side::Receiver));
+        let [mut own, mut partner] =
+            tables.each_ref().map(|it| vec![ZERO; packed::len(it.features.basis.len() + 1)]);
+        let (mut taken, mut left, mut dyads) = (vec![ZERO; width], vec![ZERO; width], Vec::new());
+        for (&sender, &class) in self.actors.iter().zip(&self.groups[0].classes) {
             let its_cells;
             (its_cells, cells) =
                 cells.split_at(cells.iter().take_while(|dyad| dyad.sender == sender).count());
-            taken.fill(lanes::ZERO);
-            for receiver in its_cells.iter().map(|dyad| dyad.receiver).chain([sender]) {
-                let (weight, features) = receivers.get(receiver);
-                lanes::add_outer(simd, &mut taken, weight, features);
+            dyads.clear();
+            dyads.extend(its_cells.iter().copied().chain([Dyad::new(sender, sender)]));
+            taken.fill(ZERO);
+            for dyads in dyads.chunks(OWNERS) {
+                pairs.run(simd, dyads, raw);
+                for (at, dyad) in dyads.iter().enumerate() {
+                    let (weight, features) = receivers.get(dyad.receiver);
+                    partner.fill(ZERO);
+                    lanes::add_outer(simd, &mut partner, weight, features);
+                    pairs.add_dyad(simd, at, Side::Receiver, &partner, &mut taken);
+                }
             }
-            if !is_enough(lanes::sub(simd, all[0], taken[0]), all[0], rows.idle) {
+            let all = &view(&self.partners)[class as usize * width..][..width];
+            left.fill(ZERO);
+            add_pairs_less_cells(left.as_flattened_mut(), all.as_flattened(), taken.as_flattened());
+            if !(is_in_range && is_enough(left[0], all[0], rows.idle)) {
                 for batch in self.background_of(sender, its_cells).chunks(OWNERS) {
-                    rows.add_background(simd, batch, tables);
+                    rows.add_background(simd, batch, tables, raw, pairs);
                 }
                 continue;
             }
             let (weight, features) = senders.get(sender);
-            own.fill(lanes::ZERO);
+            own.fill(ZERO);
             lanes::add_outer(simd, &mut own, weight, features);
-            of_cells.clear();
-            for &(first, second) in &self.factors {
-                of_cells.push(lanes::mul(simd, own[first as usize], taken[second as usize]));
-            }
-            add_pairs_less_cells(view_mut(&mut rows.sums), [&own, all], &of_cells, &self.factors);
+            add_pairs(view_mut(&mut rows.sums), [&own, &left], &self.factors);
             let top = lanes::add(simd, senders.features.predictor(simd, features), receivers.top);
             rows.top = lanes::max(simd, rows.top, lanes::sub(simd, top, rows.shift));
         }
@@ -107,9 +155,7 @@ impl Background {
 
     fn background_of(&self, sender: u32, cells: &[Dyad]) -> Vec<Dyad> {
         let mut cells = cells.iter().peekable();
-        let dyads = (0..self.actors)
-            .filter(|&receiver| receiver != sender)
-            .map(|receiver| Dyad::new(sender, receiver));
+        let dyads = self.actors.iter().filter(|&&it| it != sender).map(|&it| Dyad::new(sender, it));
         dyads.filter(|dyad| cells.next_if_eq(&dyad).is_none()).collect()
     }
 }
@@ -117,4 +163,8 @@ impl Background {
 #[inline(always)]
 fn is_enough(left: Lanes, all: Lanes, idle: [bool; LANES]) -> bool {
     (0..LANES).all(|lane| idle[lane] || keeps_digits(left[lane], all[lane]))
+}
+
+fn is_above(values: Lanes, bound: f64, idle: [bool; LANES]) -> bool {
+    (0..LANES).all(|lane| idle[lane] || values[lane] > bound)
 }

@@ -12,7 +12,7 @@ use super::features::{ActorTable, Features, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::rows::RowSums;
 use crate::data::Dyad;
-use crate::design::Changes;
+use crate::design::{Changes, RowBlock};
 use crate::math::{Buffer, Isa, LANES, packed, with_simd};
 
 /// There is at most one class for this many cells.
@@ -28,6 +28,7 @@ const NONE: u32 = u32::MAX;
 struct Vectors {
     numbers: FxHashMap<Box<[u64]>, u32>,
     of_cells: Vec<u32>,
+    key: Vec<u64>,
     /// The number of steps whose writes have been heeded.
     noted: usize,
 }
@@ -49,10 +50,13 @@ impl Vectors {
 
     /// `None` for a cell that changes within the strip.
     #[inline]
-    fn of(&mut self, cell: u32, raw: &StripRaw) -> Option<usize> {
+    fn of(&mut self, cell: u32, kinds: &[u32], raw: &StripRaw) -> Option<usize> {
         let number = &mut self.of_cells[cell as usize];
         if *number == NONE {
-            let (bits, next) = (raw.cells.still_bits(cell)?, self.numbers.len() as u32);
+            self.key.clear();
+            self.key.extend(raw.cells.still_bits(cell)?);
+            self.key.extend(kinds.get(cell as usize).map(|&kind| u64::from(kind)));
+            let (bits, next) = (self.key.as_slice(), self.numbers.len() as u32);
             *number = match self.numbers.get(bits) {
                 Some(&known) => known,
                 None => *self.numbers.entry(bits.into()).or_insert(next),
@@ -84,20 +88,21 @@ impl CellClasses {
     /// Classes are numbered by their first cells, so no sum depends on an earlier strip.
     pub fn sort(
         &mut self,
-        changes: &Changes,
+        block: &RowBlock,
         strip: Range<usize>,
         cells: &[u32],
         dyads: &[Dyad],
         raw: &StripRaw,
     ) {
-        self.vectors.open(changes, strip);
+        self.vectors.open(&block.tape.cells, strip);
+        let kinds = block.cell_kinds();
         self.of_vectors.clear();
         self.firsts.clear();
         self.members.clear();
         self.other_cells.clear();
         self.other_dyads.clear();
         for (&cell, &dyad) in cells.iter().zip(dyads) {
-            match self.class_of(cell, raw, cells.len() / CELLS_PER_CLASS) {
+            match self.class_of(cell, kinds, raw, cells.len() / CELLS_PER_CLASS) {
                 Some(class) => self.members.push((dyad, class)),
                 None => {
                     self.other_cells.push(cell);
@@ -109,8 +114,8 @@ impl CellClasses {
 
     /// Opens a class for the cell if need be, unless there are `most` already.
     #[inline]
-    fn class_of(&mut self, cell: u32, raw: &StripRaw, most: usize) -> Option<u32> {
-        let vector = self.vectors.of(cell, raw)?;
+    fn class_of(&mut self, cell: u32, kinds: &[u32], raw: &StripRaw, most: usize) -> Option<u32> {
+        let vector = self.vectors.of(cell, kinds, raw)?;
         if vector >= self.of_vectors.len() {
             self.of_vectors.resize(vector + 1, NONE);
         }
@@ -125,6 +130,7 @@ impl CellClasses {
     /// Adds all members to `rows`, without a shift. False if a class's own exponent is too large.
     pub fn add(
         &mut self,
+        block: &RowBlock,
         features: &mut Features,
         tables: &[ActorTable; 2],
         raw: &StripRaw,
@@ -140,17 +146,31 @@ impl CellClasses {
             self.add_members(simd, tables, entries);
             let batches = self.firsts.chunks(OWNERS).zip(view(&self.sums).chunks(OWNERS * entries));
             for (cells, sums) in batches {
-                // No feature of these cells reads an actor.
-                features.run(cells, &[Dyad::new(0, 0); OWNERS], raw);
+                let mut dyads = [Dyad::new(0, 0); OWNERS];
+                dyads
+                    .iter_mut()
+                    .zip(cells)
+                    .for_each(|(dyad, &it)| *dyad = block.tape.dyads[it as usize]);
+                features.run(cells, &dyads, raw);
                 for (at, sums) in sums.chunks(entries).take(cells.len()).enumerate() {
                     self.row.clear();
                     for output in 0..features.basis.len() {
-                        self.row.push(view(features.machine.output(output))[at]);
+                        self.row.push(features.centred(simd, output, at));
                     }
-                    let mut weight = features.predictor(simd, &self.row);
-                    top = lanes::max(simd, top, weight);
-                    isa.exp(&mut weight);
-                    add_class(simd, rows, sums, of_actors, weight, &self.row);
+                    let own = [&self.row[..], &self.row[..block.pair_features()]];
+                    let mut weights =
+                        [features.predictor(simd, own[0]), features.predictor(simd, own[1])];
+                    top = lanes::max(simd, top, lanes::max(simd, weights[0], weights[1]));
+                    isa.exp(weights.as_flattened_mut());
+                    add_class(simd, view_mut(&mut rows.sums), sums, of_actors, weights[0], own[0]);
+                    add_class(
+                        simd,
+                        view_mut(&mut rows.excess),
+                        sums,
+                        of_actors,
+                        weights[1],
+                        own[1],
+                    );
                 }
             }
         });
@@ -192,16 +212,14 @@ impl CellClasses {
 #[inline(always)]
 fn add_class(
     simd: impl Simd,
-    rows: &mut RowSums,
+    all: &mut [Lanes],
     sums: &[Lanes],
     of_actors: usize,
     weight: Lanes,
     own: &[Lanes],
 ) {
-    let all = view_mut(&mut rows.sums);
-    for ((all, excess), &sum) in all.iter_mut().zip(view_mut(&mut rows.excess)).zip(sums) {
+    for (all, &sum) in all.iter_mut().zip(sums) {
         *all = lanes::mul_add(simd, weight, sum, *all);
-        *excess = lanes::add(simd, *excess, sum);
     }
     for (index, &feature) in own.iter().enumerate() {
         let row = &mut all[packed::len(1 + of_actors + index)..packed::len(2 + of_actors + index)];

@@ -1,20 +1,18 @@
 //! The features of actors and cells across a strip of time points.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use pulp::Simd;
 
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::strip::StripValues;
 use crate::data::{Dyad, Side};
-use crate::design::{BATCH, Input, Machine, Role, RowBlock};
-use crate::math::{Buffer, Isa, LANES, WIDTH, packed, prefetch, with_simd};
+use crate::design::{BATCH, Input, Machine, Program, Role, RowBlock};
+use crate::math::{Buffer, Isa, LANES, WIDTH, prefetch, with_simd};
 
 /// The actors or cells in a batch.
 pub(super) const OWNERS: usize = BATCH / LANES;
-
-/// Picks a value of a series for each lane.
-pub(super) type Series<'a> = &'a dyn Fn(&[f64]) -> Lanes;
 
 pub(super) struct StripRaw {
     pub actors: StripValues,
@@ -25,30 +23,56 @@ pub(super) struct Features {
     pub machine: Machine,
     /// For each feature, its coefficient and its anchor in each lane.
     pub basis: Vec<(f64, Lanes)>,
+    /// For each feature, what [`RowBlock::per_spread`] gives.
+    pub per_spread: Vec<f64>,
     numbers: Range<usize>,
 }
 
 impl Features {
     pub fn new(block: &RowBlock, role: Role, isa: Isa) -> Self {
-        Self {
-            machine: Machine::new(block.program(role), isa),
-            basis: Vec::new(),
-            numbers: block.features(role),
-        }
+        Self::of_program(block, block.program(role), block.features(role).start, isa)
     }
 
-    /// Each lane has the anchors of its step, and its value of each series from `series`.
-    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: [usize; LANES], series: Series) {
+    /// Just the pair features, if there are any.
+    pub fn of_pairs(block: &RowBlock, isa: Isa) -> Option<Self> {
+        Some(Self::of_program(
+            block,
+            &block.pairs.as_ref()?.program,
+            block.features(Role::Cell).start,
+            isa,
+        ))
+    }
+
+    fn of_program(block: &RowBlock, program: &Arc<Program>, first: usize, isa: Isa) -> Self {
+        let numbers = first..first + program.len();
+        let per_spread = numbers.clone().map(|feature| block.per_spread(feature)).collect();
+        Self { machine: Machine::new(program, isa), basis: Vec::new(), per_spread, numbers }
+    }
+
+    /// Each lane has the series of its step in `steps`, and the anchors of that in `anchored`.
+    pub fn open(
+        &mut self,
+        block: &RowBlock,
+        beta: &[f64],
+        steps: [usize; LANES],
+        anchored: [usize; LANES],
+    ) {
         self.machine.load(|input, register| {
-            if let Input::Global(own) = input {
-                view_mut(register).fill(series(own));
+            if let Input::Global(series) = input {
+                view_mut(register).fill(steps.map(|step| series[step]));
             }
         });
-        let of_feature = |feature: usize| {
-            (block.coefficient(feature, beta), steps.map(|step| block.anchors(step)[feature]))
-        };
+        let anchors = anchored.map(|step| block.anchors(step));
+        let of_feature =
+            |feature: usize| (block.coefficient(feature, beta), anchors.map(|it| it[feature]));
         self.basis.clear();
         self.basis.extend(self.numbers.clone().map(of_feature));
+    }
+
+    /// One feature of one owner of the latest run, less its anchor.
+    #[inline(always)]
+    pub fn centred(&self, simd: impl Simd, output: usize, at: usize) -> Lanes {
+        lanes::sub(simd, view(self.machine.output(output))[at], self.basis[output].1)
     }
 
     /// z·β for the features z of one actor.
@@ -100,10 +124,6 @@ pub(super) struct ActorTable {
     width: usize,
     /// The largest z·β.
     pub top: Lanes,
-    /// [`packed`] sums of (1, z) over all actors.
-    pub totals: Buffer,
-    /// The largest total weight that [`renew`](Self::renew) has met.
-    pub peak: Lanes,
     batch: Buffer,
     isa: Isa,
 }
@@ -116,8 +136,7 @@ impl ActorTable {
             records: Buffer::zeros(block.actors() * width * LANES),
             width,
             top: ZERO,
-            peak: ZERO,
-            totals: Buffer::zeros(packed::len(width) * LANES),
+
             batch: Buffer::zeros(BATCH),
             isa,
         }
@@ -156,9 +175,8 @@ impl ActorTable {
         });
     }
 
-    /// Sets each actor's weight to exp(z·β − `shift`), and the totals.
+    /// Sets each actor's weight to exp(z·β − `shift`).
     pub fn weigh(&mut self, shift: Lanes) {
-        self.totals.fill(0.0);
         with_simd!(self.isa, |simd| {
             for records in view_mut(&mut self.records).chunks_mut(OWNERS * self.width) {
                 let weights = &mut self.batch[..records.len() / self.width * LANES];
@@ -172,37 +190,35 @@ impl ActorTable {
                     view(weights).iter().zip(records.chunks_exact_mut(self.width))
                 {
                     record[0] = weight;
-                    lanes::add_outer(simd, view_mut(&mut self.totals), weight, &record[1..]);
                 }
             }
         });
     }
 
-    /// Takes an actor out of `change`, and gives it weight 1 and features 0 until it is renewed.
-    pub fn lift(&mut self, actor: u32, change: &mut [Lanes]) {
-        let record = &mut view_mut(&mut self.records)[actor as usize * self.width..][..self.width];
+    /// Computes the features and the unshifted weights of some actors. Returns the largest weight.
+    pub fn renew(&mut self, actors: &[u32], raw: &StripRaw) -> f64 {
+        let (records, mut largest) = (view_mut(&mut self.records), ZERO);
         with_simd!(self.isa, |simd| {
-            lanes::add_outer(simd, change, lanes::sub(simd, ZERO, record[0]), &record[1..]);
-        });
-        record.fill(ZERO);
-        record[0] = [1.0; LANES];
-    }
-
-    /// Computes its features and its unshifted weight. It is added to `change`, and that to the totals.
-    pub fn renew(&mut self, actor: u32, raw: &StripRaw, change: &mut [Lanes]) {
-        let record = &mut view_mut(&mut self.records)[actor as usize * self.width..][..self.width];
-        with_simd!(self.isa, |simd| {
-            self.features.run(&[actor], &[Dyad::new(actor, actor)], raw);
-            for (output, &(_, anchor)) in self.features.basis.iter().enumerate() {
-                record[output + 1] =
-                    lanes::sub(simd, view(self.features.machine.output(output))[0], anchor);
+            for actors in actors.chunks(OWNERS) {
+                let mut dyads = [Dyad::new(0, 0); OWNERS];
+                dyads.iter_mut().zip(actors).for_each(|(dyad, &it)| *dyad = Dyad::new(it, it));
+                self.features.run(actors, &dyads, raw);
+                let weights = &mut self.batch[..actors.len() * LANES];
+                for (at, (weight, &actor)) in view_mut(weights).iter_mut().zip(actors).enumerate() {
+                    let own = &mut records[actor as usize * self.width..][1..self.width];
+                    for (output, feature) in own.iter_mut().enumerate() {
+                        *feature = self.features.centred(simd, output, at);
+                    }
+                    *weight = self.features.predictor(simd, own);
+                }
+                self.isa.exp(weights);
+                for (&weight, &actor) in view(weights).iter().zip(actors) {
+                    records[actor as usize * self.width] = weight;
+                    largest = lanes::max(simd, largest, weight);
+                }
             }
-            record[0] = self.features.predictor(simd, &record[1..]);
-            self.isa.exp(&mut record[0]);
-            lanes::add_outer(simd, change, record[0], &record[1..]);
-            self.peak = lanes::max(simd, self.peak, view(&self.totals)[0]);
-            packed::add_scaled(&mut self.totals, 1.0, change.as_flattened());
         });
+        lanes::largest(largest)
     }
 
     /// An actor's weight and features.

@@ -3,6 +3,7 @@
 //! It is explicit SIMD. Given plain loops, the compiler vectorises across cells instead, with
 //! gathers that are several times slower.
 
+use crate::math::Buffer;
 use pulp::Simd;
 
 use crate::math::{LANES, packed};
@@ -51,4 +52,26 @@ pub(super) fn add_outer(simd: impl Simd, sums: &mut [Lanes], weight: Lanes, feat
             *sum = mul_add(simd, weighted, other, *sum);
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn largest(values: Lanes) -> f64 {
+    values.into_iter().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// Makes `buffer` begin with this many sums of 0.
+#[inline(always)]
+pub(super) fn zeros(buffer: &mut Buffer, count: usize) -> &mut [Lanes] {
+    buffer.reserve(count * LANES);
+    buffer[..count * LANES].fill(0.0);
+    view_mut(&mut buffer[..count * LANES])
+}
+
+#[inline(always)]
+pub(super) fn dot<S: Simd>(simd: S, a: Lanes, b: Lanes) -> f64 {
+    let mut sum = simd.splat_f64s(0.0);
+    for (&a, &b) in S::as_simd_f64s(&a).0.iter().zip(S::as_simd_f64s(&b).0) {
+        sum = simd.mul_add_e_f64s(a, b, sum);
+    }
+    simd.reduce_sum_f64s(sum)
 }

@@ -4,12 +4,12 @@
 //! one strip to the next, so no rounding error builds up.
 
 mod background;
-mod chebyshev;
+
 mod classes;
 mod features;
 mod interpolation;
 mod lanes;
-mod nodes;
+mod pairs;
 mod rows;
 mod strip;
 
@@ -20,13 +20,14 @@ use std::sync::Arc;
 use super::moments::Moments;
 use super::schedule;
 use crate::data::{Dyad, Side};
-use crate::design::{DecayRun, Role, RowBlock};
+use crate::design::{Role, RowBlock, SmoothRun};
 use crate::math::{Isa, LANES};
 use background::Background;
 use classes::CellClasses;
-use features::{ActorTable, Features, Series, StripRaw};
+use features::{ActorTable, Features, StripRaw};
 use interpolation::Interpolation;
 use lanes::Lanes;
+use pairs::PairFeatures;
 use rows::RowSums;
 use strip::{LiveCells, StripValues};
 
@@ -42,6 +43,7 @@ pub(super) struct Sweep {
     live_dyads: Vec<Dyad>,
     tables: [ActorTable; 2],
     cells: Features,
+    pairs: PairFeatures,
     background: Option<Background>,
     classes: Option<CellClasses>,
     rows: RowSums,
@@ -51,12 +53,12 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    /// It interpolates in `decay_runs` wherever that is accurate.
-    pub fn new(block: &Arc<RowBlock>, decay_runs: Vec<DecayRun>, isa: Isa) -> Self {
+    /// It interpolates in `smooth_runs` wherever that is accurate.
+    pub fn new(block: &Arc<RowBlock>, smooth_runs: Vec<SmoothRun>, isa: Isa) -> Self {
         let rows = RowSums::new(block, isa);
         Self {
-            interpolation: (!decay_runs.is_empty())
-                .then(|| Interpolation::new(block, decay_runs, &rows).into()),
+            interpolation: (!smooth_runs.is_empty())
+                .then(|| Interpolation::new(block, smooth_runs, isa).into()),
             block: block.clone(),
             strip: 0..0,
             raw: StripRaw {
@@ -67,6 +69,7 @@ impl Sweep {
             live_dyads: Vec::new(),
             tables: Side::BOTH.map(|side| ActorTable::new(block, side, isa)),
             cells: Features::new(block, Role::Cell, isa),
+            pairs: PairFeatures::new(block, isa),
             background: block.has_background.then(|| Background::new(block, isa)),
             classes: schedule::worth_classes(block).then(CellClasses::default),
             rows,
@@ -78,7 +81,6 @@ impl Sweep {
     /// To be called when the coefficients change.
     pub fn forget_strip(&mut self) {
         self.strip = 0..0;
-        self.interpolation.iter_mut().for_each(|it| it.forget());
     }
 
     #[cfg(test)]
@@ -97,14 +99,13 @@ impl Sweep {
         let step = steps.start;
         if !self.strip.contains(&step) {
             if let Some(mut interpolation) = self.interpolation.take() {
-                let is_done = interpolation.moments(self, beta, steps.clone(), out);
+                let is_done = interpolation.moments(self, beta, step, out);
                 self.interpolation = Some(interpolation);
                 if is_done {
                     return;
                 }
             }
-            let strip = step..steps.end.min(step + LANES);
-            self.open(beta, strip.clone(), &|series| lanes_of(&strip).map(|step| series[step]));
+            self.open(beta, step..steps.end.min(step + LANES));
             if !self.sum_by_class() {
                 self.sum_by_cell();
             }
@@ -116,20 +117,33 @@ impl Sweep {
         out.set(&self.one_lane, log_scale, &block.statistics, block.offsets(step), beta);
     }
 
-    fn open(&mut self, beta: &[f64], strip: Range<usize>, series: Series) {
-        let (block, tape) = (&self.block, &self.block.tape);
-        self.raw.actors.open(&tape.actors, strip.clone());
-        self.raw.cells.open(&tape.cells, strip.clone());
+    /// Reads the raw values of a strip. Each lane has the series of its step in `steps`, and the
+    /// anchors of that in `anchored`.
+    fn open_lanes(
+        &mut self,
+        beta: &[f64],
+        strip: Range<usize>,
+        steps: [usize; LANES],
+        anchored: [usize; LANES],
+    ) {
+        self.raw.actors.open(&self.block.tape.actors, strip.clone());
+        self.raw.cells.open(&self.block.tape.cells, strip);
+        let of_actors = self.tables.iter_mut().map(|table| &mut table.features);
+        for features in of_actors.chain([&mut self.cells]).chain(&mut self.pairs.features) {
+            features.open(&self.block, beta, steps, anchored);
+        }
+    }
+
+    fn open(&mut self, beta: &[f64], strip: Range<usize>) {
+        self.open_lanes(beta, strip.clone(), lanes_of(&strip), lanes_of(&strip));
+        let block = &self.block;
         self.live.open(block, &self.raw.cells, strip.clone());
         if block.has_background {
             self.live_dyads.clear();
-            self.live_dyads.extend(self.live.cells.iter().map(|&cell| tape.dyads[cell as usize]));
+            self.live_dyads
+                .extend(self.live.cells.iter().map(|&cell| block.tape.dyads[cell as usize]));
         }
-        self.cells.open(block, beta, lanes_of(&strip), series);
-        for table in &mut self.tables {
-            table.features.open(block, beta, lanes_of(&strip), series);
-            table.fill(&self.raw);
-        }
+        self.tables.iter_mut().for_each(|table| table.fill(&self.raw));
         self.rows.idle = lanes_of(&strip).map(|step| block.is_idle(step));
         self.strip = strip;
     }
@@ -144,18 +158,12 @@ impl Sweep {
             return false;
         };
         let (tables, raw, rows) = (&self.tables, &self.raw, &mut self.rows);
-        classes.sort(
-            &self.block.tape.cells,
-            self.strip.clone(),
-            &self.live.cells,
-            &self.live_dyads,
-            raw,
-        );
-        if !classes.add(&mut self.cells, tables, raw, rows, self.isa) {
+        classes.sort(&self.block, self.strip.clone(), &self.live.cells, &self.live_dyads, raw);
+        if !classes.add(&self.block, &mut self.cells, tables, raw, rows, self.isa) {
             return false;
         }
         rows.add_all(&classes.other_cells, &classes.other_dyads, &mut self.cells, tables, raw);
-        background.add(&self.live_dyads, tables, rows);
+        background.add(&self.live_dyads, tables, raw, &mut self.pairs, rows);
         let is_safe = |lane: usize| {
             tables[0].top[lane] + tables[1].top[lane] < SAFE_EXPONENT
                 && rows.sums[lane].ln().abs() < SAFE_EXPONENT
@@ -188,8 +196,8 @@ impl Sweep {
         let dyads =
             if self.block.has_background { &self.live_dyads } else { &self.block.tape.dyads };
         self.rows.add_all(&self.live.cells, dyads, &mut self.cells, &self.tables, &self.raw);
-        if let Some(background) = &self.background {
-            background.add(dyads, &self.tables, &mut self.rows);
+        if let Some(background) = &mut self.background {
+            background.add(dyads, &self.tables, &self.raw, &mut self.pairs, &mut self.rows);
         }
     }
 }

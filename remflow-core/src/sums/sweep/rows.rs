@@ -4,6 +4,7 @@ use pulp::Simd;
 
 use super::features::{ActorTable, Features, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, view, view_mut};
+use super::pairs::PairFeatures;
 use crate::data::Dyad;
 use crate::design::{BATCH, Role, RowBlock};
 use crate::math::{Buffer, Isa, LANES, packed, with_simd};
@@ -23,6 +24,7 @@ pub(super) struct RowSums {
     background_weights: Buffer,
     columns: Buffer,
     actor_features: usize,
+    pair_features: usize,
     has_background: bool,
     isa: Isa,
 }
@@ -32,7 +34,7 @@ impl RowSums {
         let (features, actor_features) = (block.statistics.len(), block.features(Role::Cell).start);
         Self {
             sums: Buffer::zeros(packed::len(features + 1) * LANES),
-            excess: Buffer::zeros(packed::len(actor_features + 1) * LANES),
+            excess: Buffer::zeros(packed::len(block.background_features() + 1) * LANES),
             shift: lanes::ZERO,
             top: lanes::ZERO,
             idle: [false; LANES],
@@ -40,6 +42,7 @@ impl RowSums {
             background_weights: Buffer::zeros(BATCH),
             columns: Buffer::zeros(features * BATCH),
             actor_features,
+            pair_features: block.pair_features(),
             has_background: block.has_background,
             isa,
         }
@@ -79,12 +82,12 @@ impl RowSums {
         cells: &Features,
     ) {
         self.gather(simd, dyads, tables);
+        self.gather_pairs(simd, dyads.len(), cells);
         let exponents = &mut view_mut(&mut self.weights)[..dyads.len()];
         let centred =
             view_mut(&mut self.columns)[self.actor_features * OWNERS..].chunks_mut(OWNERS);
-        for ((output, &(coefficient, anchor)), centred) in
-            cells.basis.iter().enumerate().zip(centred)
-        {
+        let outputs = cells.basis.iter().enumerate().zip(centred).skip(self.pair_features);
+        for ((output, &(coefficient, anchor)), centred) in outputs {
             for ((exponent, centred), &value) in
                 exponents.iter_mut().zip(centred).zip(view(cells.machine.output(output)))
             {
@@ -105,16 +108,71 @@ impl RowSums {
 
     /// Adds at most [`OWNERS`] background dyads.
     #[inline(always)]
-    pub fn add_background(&mut self, simd: impl Simd, dyads: &[Dyad], tables: &[ActorTable; 2]) {
-        self.gather(simd, dyads, tables);
+    pub fn add_background(
+        &mut self,
+        simd: impl Simd,
+        dyads: &[Dyad],
+        tables: &[ActorTable; 2],
+        raw: &StripRaw,
+        pairs: &mut PairFeatures,
+    ) {
+        self.gather_background(simd, dyads, tables, raw, pairs);
         self.add_gathered(simd, dyads.len(), None);
     }
 
     /// Adds at most [`OWNERS`] dyads that are no rows at all to the excess.
     #[inline(always)]
-    pub fn exclude(&mut self, simd: impl Simd, dyads: &[Dyad], tables: &[ActorTable; 2]) {
-        self.gather(simd, dyads, tables);
+    pub fn exclude(
+        &mut self,
+        simd: impl Simd,
+        dyads: &[Dyad],
+        tables: &[ActorTable; 2],
+        raw: &StripRaw,
+        pairs: &mut PairFeatures,
+    ) {
+        self.gather_background(simd, dyads, tables, raw, pairs);
         self.add_gathered_excess(dyads.len());
+    }
+
+    #[inline(always)]
+    fn gather_background(
+        &mut self,
+        simd: impl Simd,
+        dyads: &[Dyad],
+        tables: &[ActorTable; 2],
+        raw: &StripRaw,
+        pairs: &mut PairFeatures,
+    ) {
+        self.gather(simd, dyads, tables);
+        if let Some(features) = &mut pairs.features {
+            features.run(&[0; OWNERS][..dyads.len()], dyads, raw);
+            self.gather_pairs(simd, dyads.len(), features);
+        }
+    }
+
+    /// Adds the pair features, which are the first outputs of `features`, to what was gathered.
+    #[inline(always)]
+    fn gather_pairs(&mut self, simd: impl Simd, count: usize, features: &Features) {
+        if self.pair_features == 0 {
+            return;
+        }
+        let (mut factors, columns) = ([lanes::ZERO; OWNERS], view_mut(&mut self.columns));
+        for (at, (factor, exponent)) in
+            factors[..count].iter_mut().zip(view_mut(&mut self.weights)).enumerate()
+        {
+            for output in 0..self.pair_features {
+                let value = features.centred(simd, output, at);
+                columns[(self.actor_features + output) * OWNERS + at] = value;
+                *factor = lanes::mul_add(simd, [features.basis[output].0; LANES], value, *factor);
+            }
+            *exponent = lanes::add(simd, *exponent, *factor);
+        }
+        self.isa.exp(factors[..count].as_flattened_mut());
+        for (product, &factor) in
+            view_mut(&mut self.background_weights).iter_mut().zip(&factors[..count])
+        {
+            *product = lanes::mul(simd, *product, factor);
+        }
     }
 
     /// Lines up the actors' features, their share of the exponent and their weights.
@@ -156,16 +214,24 @@ impl RowSums {
         self.top = top;
         self.isa.exp(weights);
         let column = |k: usize| match (k.checked_sub(self.actor_features), cells) {
-            (Some(output), Some(cells)) if self.has_background => cells.machine.output(output),
+            (Some(output), Some(cells)) if self.has_background && output >= self.pair_features => {
+                cells.machine.output(output)
+            }
             _ => &self.columns[k * BATCH..],
         };
-        let features = self.actor_features + cells.map_or(0, |cells| cells.basis.len());
+        let features =
+            self.actor_features + cells.map_or(self.pair_features, |cells| cells.basis.len());
         self.isa.gram_by_lane(weights, features, &column, &mut self.sums);
     }
 
     fn add_gathered_excess(&mut self, count: usize) {
         let (weights, column) =
             (&self.background_weights[..count * LANES], |k: usize| &self.columns[k * BATCH..]);
-        self.isa.gram_by_lane(weights, self.actor_features, &column, &mut self.excess);
+        self.isa.gram_by_lane(
+            weights,
+            self.actor_features + self.pair_features,
+            &column,
+            &mut self.excess,
+        );
     }
 }

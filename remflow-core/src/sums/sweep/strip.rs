@@ -50,12 +50,11 @@ impl StripValues {
         }
     }
 
-    /// Which leaves are not zero at the start of the strip. It is 0 only if none is.
+    /// The bits of one value, if it does not change in the strip.
     #[inline]
-    pub fn pattern(&self, owner: u32) -> u32 {
-        let bit =
-            |leaf: usize| u32::from(self.at_start.get(owner as usize, leaf) != 0.0) << leaf.min(31);
-        (0..self.leaves).map(bit).fold(0, |bits, bit| bits | bit)
+    pub fn still_bit(&self, owner: u32, leaf: usize) -> Option<u64> {
+        let is_still = self.positions[owner as usize * self.leaves + leaf] == 0;
+        is_still.then(|| self.at_start.get(owner as usize, leaf).to_bits())
     }
 
     /// The bits of its values, if none changes in the strip.
@@ -72,7 +71,7 @@ impl StripValues {
     }
 
     #[inline]
-    fn is_live(&self, owner: usize) -> bool {
+    pub fn is_live(&self, owner: usize) -> bool {
         self.at_start.is_live(owner) | self.changes(owner)
     }
 }

@@ -1,0 +1,65 @@
+//! The parts of a block's statistics, by what they read.
+
+use std::sync::Arc;
+
+use super::expr::Expr;
+use super::program::Program;
+use super::split::Split;
+use super::tape_columns::TapeColumns;
+
+/// Each feature comes with its statistic.
+pub(super) struct FeatureExprs {
+    /// By [`Role`](super::Role). Those of the cells begin with the pair features.
+    pub lists: [Vec<(usize, Expr)>; 3],
+    pub pairs: usize,
+    /// Whether the cell features vanish outside the cells.
+    pub is_sparse: bool,
+}
+
+impl FeatureExprs {
+    /// For block `index`. What `split` declines becomes a feature of the cells as a whole.
+    pub fn new(columns: &TapeColumns, index: usize, split: fn(&Expr) -> Option<Split>) -> Self {
+        let (exprs, mut is_sparse) = (&columns.exprs[index], true);
+        let mut lists: [Vec<(usize, Expr)>; 4] = Default::default();
+        let mut add = |statistic: usize, parts: [Expr; 4]| {
+            for (list, part) in lists.iter_mut().zip(parts) {
+                list.extend((!part.is(0.0)).then_some((statistic, part)));
+            }
+        };
+        for (statistic, expr) in exprs.iter().enumerate() {
+            let parts = split(expr);
+            is_sparse &= parts.is_some();
+            let parts = parts.unwrap_or_else(|| Split::cell(expr.clone()));
+            add(statistic, [parts.sender, parts.receiver, parts.pair, parts.cell]);
+        }
+        if let Some([sender, receiver, cell]) = columns.log_counts.get(index).cloned() {
+            add(exprs.len(), [sender, receiver, Expr::constant(0.0), cell]);
+        }
+        let [mut senders, receivers, pairs, cells] = lists;
+        if columns.risk_sets.is_choice() {
+            // All rows of a choice have one sender, so what describes it cancels.
+            senders.clear();
+        }
+        Self { pairs: pairs.len(), lists: [senders, receivers, [pairs, cells].concat()], is_sparse }
+    }
+
+    pub fn programs(&self, columns: &TapeColumns) -> [Arc<Program>; 3] {
+        self.lists.each_ref().map(|list| program(list.iter().map(|it| &it.1), columns))
+    }
+
+    pub fn pair_program(&self, columns: &TapeColumns) -> Option<Arc<Program>> {
+        (self.pairs > 0)
+            .then(|| program(self.lists[2][..self.pairs].iter().map(|it| &it.1), columns))
+    }
+
+    /// Computes all that the features of a cell take from its actors.
+    pub fn actors_of_cells(&self, columns: &TapeColumns) -> Arc<Program> {
+        let mut parts = Vec::new();
+        self.lists[2].iter().for_each(|(_, expr)| expr.parts_of_actors(&mut parts));
+        program(parts.iter(), columns)
+    }
+}
+
+fn program<'a>(outputs: impl Iterator<Item = &'a Expr>, columns: &TapeColumns) -> Arc<Program> {
+    Program::new(outputs, &mut columns.leaves.clone())
+}

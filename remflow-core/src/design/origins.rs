@@ -1,0 +1,60 @@
+//! The features of each step's reference row, from which a block measures all others.
+
+use super::expr::Expr;
+use super::program::Program;
+use super::reader::Reader;
+use super::tape_columns::TapeColumns;
+
+#[derive(Debug)]
+pub(super) struct Origins {
+    /// Per step, the anchors and then the offsets.
+    pub values: Vec<f64>,
+    /// For each feature, its standard deviation over the reference rows.
+    pub spreads: Vec<f64>,
+}
+
+impl Origins {
+    /// The first `anchored` of the `features` of block `index` have anchors, and the rest have 0.
+    pub fn new(
+        columns: &TapeColumns,
+        index: usize,
+        features: &[(usize, Expr)],
+        anchored: usize,
+    ) -> Self {
+        let (risk_sets, count) = (&columns.risk_sets, columns.len());
+        // In a single block the reference row is the anchor's own, so its statistics cancel.
+        let wholes = columns.exprs.iter().flatten().filter(|_| columns.exprs.len() > 1);
+        let outputs = features.iter().map(|(_, expr)| expr).chain(wholes);
+        let program = Program::new(outputs, &mut columns.leaves.clone());
+        let (width, steps) = (features.len() + count, risk_sets.steps());
+        let (mut values, mut moments) =
+            (vec![0.0; steps * width], vec![(0.0, 0.0); features.len()]);
+        let queries = (0..steps).map(|step| (step, risk_sets.reference(step)));
+        Reader::new(&columns.tape, &program).read(queries, |_, batch, machine| {
+            for (at, &(step, row)) in batch.iter().enumerate() {
+                let (anchors, offsets) =
+                    values[step * width..][..width].split_at_mut(features.len());
+                let whole =
+                    |block: usize, k: usize| machine.output(features.len() + block * count + k)[at];
+                for (k, offset) in
+                    offsets.iter_mut().enumerate().filter(|_| row.block as usize != index)
+                {
+                    *offset = whole(index, k) - whole(row.block as usize, k);
+                }
+                let share = 1.0 / (step + 1) as f64;
+                for (feature, &(statistic, _)) in features.iter().enumerate() {
+                    let (value, (mean, squares)) =
+                        (machine.output(feature)[at], &mut moments[feature]);
+                    *squares += (1.0 - share) * (value - *mean) * (value - *mean);
+                    *mean += share * (value - *mean);
+                    match feature < anchored {
+                        _ if statistic == count => {}
+                        true => anchors[feature] = value,
+                        false => offsets[statistic] -= value,
+                    }
+                }
+            }
+        });
+        Self { values, spreads: moments.iter().map(|it| (it.1 / steps as f64).sqrt()).collect() }
+    }
+}

@@ -1,0 +1,331 @@
+//! An interval of the tree, and how one of its parts follows from it.
+
+use std::ops::Range;
+
+use super::nodes::{Nodes, resample};
+use super::rows::{SettledRow, SettledRows};
+use crate::data::{Dyad, Side};
+use crate::design::{DirtySet, RowBlock, SmoothRun};
+use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
+use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
+use crate::sums::sweep::Sweep;
+use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
+use crate::sums::sweep::pairs::ActorGroups;
+
+const SETTLED: u32 = u32::MAX;
+
+/// Each set of sums ends with one more: the weight of its background before any cell is taken out.
+#[derive(Default)]
+pub(super) struct Interval {
+    pub steps: Range<usize>,
+    pub nodes: Nodes,
+    /// The [`packed`] sums of (1, all features) over the rows that are settled.
+    pub total: Buffer,
+    /// The open senders and receivers.
+    actors: [Vec<u32>; 2],
+    /// For each of them, the sums of (1, the partner's features, cell features) over its settled rows.
+    partners: [Buffer; 2],
+    /// The cells that are not settled, and the actors whose pair with themselves is not.
+    cells: Vec<u32>,
+    diagonal: Vec<u32>,
+    /// False once a factor has been too large.
+    pub is_in_range: bool,
+}
+
+impl Interval {
+    /// The interval above each run, in which nothing is settled. It has no nodes and no sums.
+    pub fn whole(block: &RowBlock) -> Self {
+        let actors = block
+            .in_rows
+            .each_ref()
+            .map(|is_in| (0..).zip(is_in).filter(|it| *it.1).map(|it| it.0).collect());
+        Self {
+            actors,
+            cells: (0..block.tape.dyads.len() as u32).collect(),
+            diagonal: (0..block.actors() as u32).filter(|_| block.has_background).collect(),
+            is_in_range: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// The buffers with which the parts of intervals are summed.
+pub(super) struct Divider {
+    /// The number of sums of all features, and of each side's sums over partners.
+    pub sums: usize,
+    widths: [usize; 2],
+    factors: [Vec<(u32, u32)>; 2],
+    /// The senders, receivers and cells that change within the part.
+    changed: [DirtySet; 3],
+    /// The senders and receivers who thereby change the features of their cells.
+    reaching: [DirtySet; 2],
+    /// The actors whose records are those at the part's nodes.
+    current: [DirtySet; 2],
+    /// Each actor's position among the part's open ones.
+    places: [Vec<u32>; 2],
+    /// The actors that the part settles.
+    settling: [Vec<u32>; 2],
+    groups: [ActorGroups; 2],
+    open_groups: [ActorGroups; 2],
+    /// The rows that the part settles: those of each open sender, of each open receiver, and others.
+    lists: [Vec<SettledRow>; 3],
+    rows: SettledRows,
+    scratch: [Buffer; 2],
+    largest: f64,
+    isa: Isa,
+}
+
+impl Divider {
+    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+        let (features, actors) = (block.statistics.len(), block.actors());
+        let own = Side::BOTH.map(|side| block.features(side.into()));
+        let groups = || Side::BOTH.map(|side| ActorGroups::new(block, side));
+        let (settling, lists, scratch) = Default::default();
+        Self {
+            sums: packed::len(features + 1),
+            widths: own.each_ref().map(|own| packed::len(features - own.len() + 1) + 1),
+            factors: own.map(|own| factors(own, features, Order::Information)),
+            changed: [actors, actors, block.tape.dyads.len()].map(DirtySet::new),
+            reaching: [actors; 2].map(DirtySet::new),
+            current: [actors; 2].map(DirtySet::new),
+            places: [(); 2].map(|()| vec![SETTLED; actors]),
+            groups: groups(),
+            open_groups: groups(),
+            rows: SettledRows::new(block, isa),
+            settling,
+            lists,
+            scratch,
+            largest: 0.0,
+            isa,
+        }
+    }
+
+    /// Fills `part`, for whose nodes `sweep` has been opened. A leaf settles all that is left.
+    pub fn sum_part(
+        &mut self,
+        sweep: &mut Sweep,
+        run: &SmoothRun,
+        parent: &Interval,
+        part: &mut Interval,
+    ) {
+        (self.largest, sweep.pairs.largest) = (0.0, ZERO);
+        if part.steps.len() > LANES {
+            self.mark_changes(&sweep.block, part.steps.start + 1..part.steps.end);
+        }
+        let weights = parent.nodes.weights_at(run, &part.nodes);
+        let total = lanes::zeros(&mut part.total, self.sums + 1);
+        with_simd!(self.isa, |simd| resample(simd, &weights, view(&parent.total), total));
+        for side in Side::BOTH {
+            self.sort_actors(sweep, side, parent, part);
+            self.inherit(sweep, side, &weights, parent, part);
+        }
+        if sweep.block.has_background {
+            self.add_background(sweep, part);
+            self.add_diagonal(sweep, parent, part);
+        }
+        self.add_cells(sweep, parent, part);
+        part.is_in_range = self.largest.max(lanes::largest(sweep.pairs.largest)) < LARGEST_FACTOR;
+
+        for (places, actors) in self.places.iter_mut().zip(&part.actors) {
+            actors.iter().for_each(|&actor| places[actor as usize] = SETTLED);
+        }
+        self.changed
+            .iter_mut()
+            .chain(&mut self.reaching)
+            .chain(&mut self.current)
+            .for_each(DirtySet::clear);
+    }
+
+    fn mark_changes(&mut self, block: &RowBlock, steps: Range<usize>) {
+        block
+            .tape
+            .cells
+            .during(steps.clone())
+            .iter()
+            .for_each(|it| self.changed[2].insert(it.owner));
+        for change in block.tape.actors.during(steps) {
+            for (side, reach) in block.sensitivity.of(change.leaf).into_iter().enumerate() {
+                if reach.actor {
+                    self.changed[side].insert(change.owner);
+                }
+                if reach.cells {
+                    self.reaching[side].insert(change.owner);
+                }
+            }
+        }
+    }
+
+    /// Decides which of the parent's open actors stay open.
+    fn sort_actors(
+        &mut self,
+        sweep: &mut Sweep,
+        side: Side,
+        parent: &Interval,
+        part: &mut Interval,
+    ) {
+        let at = side as usize;
+        let (table, changed, current) =
+            (&mut sweep.tables[at], &self.changed[at], &mut self.current[at]);
+        parent.actors[at].iter().filter(|&&it| !changed.has(it)).for_each(|&it| current.insert(it));
+        self.largest = self.largest.max(table.renew(current.owners(), &sweep.raw));
+        let (open, settling) = (&mut part.actors[at], &mut self.settling[at]);
+        open.clear();
+        settling.clear();
+        with_simd!(self.isa, |simd| {
+            for &actor in &parent.actors[at] {
+                let ((weight, features), mut size) = (table.get(actor), ZERO);
+                for (&feature, &scale) in features.iter().zip(&table.features.per_spread) {
+                    size = lanes::mul_add(simd, [scale; LANES], feature, size);
+                }
+                if part.steps.len() <= LANES
+                    || (!changed.has(actor) && part.nodes.interpolate(simd, weight, size))
+                {
+                    settling.push(actor);
+                } else {
+                    self.places[at][actor as usize] = open.len() as u32;
+                    open.push(actor);
+                }
+            }
+        });
+    }
+
+    /// Reads the sums of the parent's open actors at the part's nodes. Those of an actor who
+    /// settles go into the total.
+    fn inherit(
+        &mut self,
+        sweep: &Sweep,
+        side: Side,
+        weights: &[Lanes; LANES],
+        parent: &Interval,
+        part: &mut Interval,
+    ) {
+        let (at, width, [of_actor, of_partners]) =
+            (side as usize, self.widths[side as usize], &mut self.scratch);
+        let (table, total) = (&sweep.tables[at], view_mut(&mut part.total));
+        let partners = lanes::zeros(&mut part.partners[at], part.actors[at].len() * width);
+        let of_partners = lanes::zeros(of_partners, width);
+        with_simd!(self.isa, |simd| {
+            for (&actor, sums) in
+                parent.actors[at].iter().zip(view(&parent.partners[at]).chunks(width))
+            {
+                let place = self.places[at][actor as usize];
+                if place != SETTLED {
+                    resample(simd, weights, sums, &mut partners[place as usize * width..]);
+                    continue;
+                }
+                resample(simd, weights, sums, of_partners);
+                let (weight, features) = table.get(actor);
+                let own = lanes::zeros(of_actor, packed::len(features.len() + 1));
+                lanes::add_outer(simd, own, weight, features);
+                add_pairs(total, [own, of_partners], &self.factors[at]);
+                total[self.sums] =
+                    lanes::mul_add(simd, weight, of_partners[width - 1], total[self.sums]);
+            }
+        });
+    }
+
+    /// Pairs the actors who settle with each other, and with those who stay open.
+    fn add_background(&mut self, sweep: &mut Sweep, part: &mut Interval) {
+        let Sweep { tables, raw, pairs, block, .. } = sweep;
+        for ((groups, actors), table) in self.groups.iter_mut().zip(&self.settling).zip(&*tables) {
+            groups.sum(actors, table, raw, self.isa);
+        }
+        let (total, count) =
+            (view_mut(&mut part.total), packed::len(block.background_features() + 1));
+        with_simd!(self.isa, |simd| {
+            let [senders, receivers] = &self.groups;
+            for (class, &first) in senders.firsts.iter().enumerate() {
+                let (own, sums) = (
+                    senders.totals(class),
+                    lanes::zeros(&mut self.scratch[0], pairs.sums(Side::Receiver)),
+                );
+                pairs.add_partners(first, receivers, raw, sums);
+                add_pairs(&mut total[..count], [own, sums], &self.factors[0]);
+                total[self.sums] = lanes::mul_add(simd, own[0], sums[0], total[self.sums]);
+            }
+            for (side, open) in Side::BOTH.into_iter().zip(&mut self.open_groups) {
+                let (at, count) = (side as usize, pairs.sums(side.other()));
+                open.sort(&part.actors[at], raw);
+                let by_class = lanes::zeros(&mut self.scratch[0], open.firsts.len() * count);
+                for (&first, sums) in open.firsts.iter().zip(by_class.chunks_mut(count)) {
+                    pairs.add_partners(first, &self.groups[1 - at], raw, sums);
+                }
+                for (&class, own) in open
+                    .classes
+                    .iter()
+                    .zip(view_mut(&mut part.partners[at]).chunks_mut(self.widths[at]))
+                {
+                    let (sums, gross) =
+                        (&by_class[class as usize * count..][..count], own.len() - 1);
+                    packed::add_scaled(own.as_flattened_mut(), 1.0, sums.as_flattened());
+                    own[gross] = lanes::add(simd, own[gross], sums[0]);
+                }
+            }
+        });
+    }
+
+    /// Lists a row under its open end, if it has one. Returns false if it has two.
+    #[inline]
+    fn list(&mut self, dyad: Dyad, cell: u32) -> bool {
+        let places = [self.places[0][dyad.sender as usize], self.places[1][dyad.receiver as usize]];
+        let (list, place) = match places {
+            [SETTLED, SETTLED] => (2, 0),
+            [place, SETTLED] => (0, place),
+            [SETTLED, place] => (1, place),
+            _ => return false,
+        };
+        self.lists[list].push(SettledRow { place, dyad, cell });
+        true
+    }
+
+    fn add_diagonal(&mut self, sweep: &mut Sweep, parent: &Interval, part: &mut Interval) {
+        part.diagonal.clear();
+        part.diagonal
+            .extend(parent.diagonal.iter().filter(|&&it| !self.list(Dyad::new(it, it), 0)));
+        self.add_listed(sweep, part, true);
+    }
+
+    fn add_cells(&mut self, sweep: &mut Sweep, parent: &Interval, part: &mut Interval) {
+        part.cells.clear();
+        for &cell in &parent.cells {
+            if !self.changed[2].has(cell) {
+                let dyad = sweep.block.tape.dyads[cell as usize];
+                let is_still =
+                    !self.reaching[0].has(dyad.sender) && !self.reaching[1].has(dyad.receiver);
+                let is_background =
+                    sweep.block.has_background && !sweep.raw.cells.is_live(cell as usize);
+                if is_background || (is_still && self.list(dyad, cell)) {
+                    continue;
+                }
+            }
+            part.cells.push(cell);
+        }
+        self.add_listed(sweep, part, false);
+    }
+
+    fn add_listed(&mut self, sweep: &mut Sweep, part: &mut Interval, is_diagonal: bool) {
+        // A row may settle long after its actors have.
+        for (side, current) in Side::BOTH.into_iter().zip(&mut self.current) {
+            let known = current.owners().len();
+            let rows = self.lists[side.other() as usize].iter().chain(&self.lists[2]);
+            rows.for_each(|row| current.insert(side.actor(row.dyad)));
+            self.largest = self
+                .largest
+                .max(sweep.tables[side as usize].renew(&current.owners()[known..], &sweep.raw));
+        }
+        let [of_senders, of_receivers] = &mut part.partners;
+        let targets = [
+            (Some(Side::Sender), of_senders, self.widths[0]),
+            (Some(Side::Receiver), of_receivers, self.widths[1]),
+            (None, &mut part.total, self.sums),
+        ];
+        for (rows, (open, sums, width)) in self.lists.iter_mut().zip(targets) {
+            self.rows.sort(rows);
+            let tested = (part.steps.len() > LANES).then_some((&part.nodes, &mut part.cells));
+            let largest =
+                self.rows.add(sweep, rows, open, (view_mut(sums), width), is_diagonal, tested);
+            self.largest = self.largest.max(largest);
+            rows.clear();
+        }
+    }
+}

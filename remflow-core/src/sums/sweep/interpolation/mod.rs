@@ -1,0 +1,123 @@
+//! The sweep's fast path under decay and recency: a tree of intervals over time.
+//!
+//! During an interval, a row whose recorded values stand still is a smooth function of the clock.
+//! Such rows are summed once, at one node of a polynomial in each lane, and the parts of the
+//! interval read their sums off that polynomial. An actor who changes, or whose own function is too
+//! sharp, stays *open*: it keeps a polynomial of the sums over its settled partners. So only the
+//! rows between two open actors, and the cells that change, are left for the parts. A leaf of the
+//! tree is one strip of steps, in which all that is left is summed as it is.
+//!
+//! The scheme is that of the fast multipole method (Greengard and Rokhlin 1987), in one dimension.
+
+mod interval;
+mod nodes;
+mod rows;
+
+use std::ops::Range;
+
+use super::lanes::view;
+use super::{SAFE_EXPONENT, Sweep};
+use crate::design::{RowBlock, SmoothRun};
+use crate::math::{Isa, LANES};
+use crate::sums::background::keeps_digits;
+use crate::sums::moments::Moments;
+use interval::{Divider, Interval};
+
+/// The parts of an interval.
+const PARTS: usize = 4;
+
+pub(super) struct Interpolation {
+    runs: Vec<SmoothRun>,
+    beta: Vec<f64>,
+    /// An interval in which nothing is summed yet, a run, and its parts down to a leaf. Those from
+    /// `depth` on only lend their memory.
+    intervals: Vec<Interval>,
+    depth: usize,
+    divider: Divider,
+    /// Whether the sums of the leaf have kept their digits.
+    is_sound: bool,
+    /// The steps that it has served.
+    pub served: usize,
+}
+
+impl Interpolation {
+    pub fn new(block: &RowBlock, runs: Vec<SmoothRun>, isa: Isa) -> Self {
+        let (intervals, divider) = (vec![Interval::whole(block)], Divider::new(block, isa));
+        Self { runs, beta: Vec::new(), intervals, depth: 1, divider, is_sound: false, served: 0 }
+    }
+
+    /// Gives the moments of `step`, or returns false and leaves them to `sweep`.
+    pub fn moments(
+        &mut self,
+        sweep: &mut Sweep,
+        beta: &[f64],
+        step: usize,
+        out: &mut Moments,
+    ) -> bool {
+        let own = self.runs.partition_point(|run| run.steps.end <= step);
+        let Some(first) = self.runs.get(own).map(|run| run.steps.start).filter(|&it| it <= step)
+        else {
+            return false;
+        };
+        if self.beta != beta {
+            (self.beta, self.depth) = (beta.to_vec(), 1);
+        }
+        if self.depth == 1 || !self.intervals[self.depth - 1].steps.contains(&step) {
+            self.descend(sweep, own, step);
+        }
+        if self.is_sound {
+            let leaf = &self.intervals[self.depth - 1];
+            let sums = &view(&leaf.total)[..self.divider.sums];
+            sweep.one_lane.clear();
+            sweep.one_lane.extend(sums.iter().map(|sums| sums[step - leaf.steps.start]));
+            out.set_around(&sweep.one_lane, &sweep.block, step, sweep.block.anchors(first), beta);
+            self.served += 1;
+        }
+        self.is_sound
+    }
+
+    /// Sums the intervals that lead to the leaf of `step`. No sum depends on which came before.
+    fn descend(&mut self, sweep: &mut Sweep, run: usize, step: usize) {
+        let run = &self.runs[run];
+        let leaf = part_with(&run.steps, LANES, step);
+        self.depth = 1 + self.intervals[1..self.depth]
+            .iter()
+            .take_while(|it| it.steps.contains(&step))
+            .count();
+        while self.depth == 1 || self.intervals[self.depth - 1].steps != leaf {
+            self.intervals.resize_with(self.intervals.len().max(self.depth + 1), Interval::default);
+            let (above, below) = self.intervals.split_at_mut(self.depth);
+            let (parent, part) = (&above[self.depth - 1], &mut below[0]);
+            let length = parent.steps.len().div_ceil(LANES * PARTS) * LANES;
+            part.steps = if self.depth == 1 {
+                run.steps.clone()
+            } else {
+                part_with(&parent.steps, length, step)
+            };
+            part.is_in_range = parent.is_in_range;
+            if parent.is_in_range {
+                part.nodes.choose(run, part.steps.clone());
+                // What is summed here stands still, so any step of the interval has its raw values.
+                let strip =
+                    if part.steps == leaf { leaf.clone() } else { leaf.start..leaf.start + 1 };
+                sweep.open_lanes(&self.beta, strip, part.nodes.steps, [run.steps.start; LANES]);
+                self.divider.sum_part(sweep, run, parent, part);
+            }
+            self.depth += 1;
+        }
+        let (interval, bound) = (&self.intervals[self.depth - 1], SAFE_EXPONENT.exp());
+        let keeps_its_digits = |(lane, step): (usize, usize)| {
+            let [total, gross] =
+                [0, self.divider.sums].map(|entry| view(&interval.total)[entry][lane]);
+            sweep.block.is_idle(step)
+                || ((bound.recip()..bound).contains(&total) && keeps_digits(total, gross))
+        };
+        self.is_sound = interval.is_in_range && leaf.enumerate().all(keeps_its_digits);
+    }
+}
+
+/// The part of `whole` that has `step`, if all parts but the last have this `length`.
+fn part_with(whole: &Range<usize>, length: usize, step: usize) -> Range<usize> {
+    let start = step - (step - whole.start) % length;
+    start..whole.end.min(start + length)
+}

@@ -1,0 +1,180 @@
+//! Sums over all pairs of some senders and some receivers, class by class.
+//!
+//! A block without pair features has one class on each side.
+
+use pulp::Simd;
+use rustc_hash::FxHashMap;
+
+use super::features::{ActorTable, Features, OWNERS, StripRaw};
+use super::lanes::{self, Lanes, ZERO, view, view_mut};
+use crate::data::{Dyad, Side};
+use crate::design::RowBlock;
+use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
+use crate::sums::background::{add_pairs, factors};
+
+/// Some actors of one side, by the values that pair features read.
+pub(super) struct ActorGroups {
+    side: Side,
+    leaves: Vec<usize>,
+    numbers: FxHashMap<Box<[u64]>, u32>,
+    /// The first actor of each class.
+    pub firsts: Vec<u32>,
+    /// The class of each of the actors.
+    pub classes: Vec<u32>,
+    /// For each class, [`packed`] sums of (1, the actors' features).
+    totals: Buffer,
+    width: usize,
+}
+
+impl ActorGroups {
+    pub fn new(block: &RowBlock, side: Side) -> Self {
+        let leaves = block.pairs.as_ref().map_or(Vec::new(), |it| it.leaves[side as usize].clone());
+        let (numbers, firsts, classes, totals) = Default::default();
+        let width = packed::len(block.features(side.into()).len() + 1);
+        Self { side, leaves, numbers, firsts, classes, totals, width }
+    }
+
+    /// An actor whose values change within the strip is a class of its own.
+    pub fn sort(&mut self, actors: &[u32], raw: &StripRaw) {
+        self.numbers.clear();
+        self.firsts.clear();
+        self.classes.clear();
+        if self.leaves.is_empty() {
+            self.firsts.extend(actors.first());
+            return self.classes.resize(actors.len(), 0);
+        }
+        let mut key = Vec::new();
+        for &actor in actors {
+            key.clear();
+            key.extend(self.leaves.iter().map_while(|&leaf| raw.actors.still_bit(actor, leaf)));
+            let (next, is_still) = (self.firsts.len() as u32, key.len() == self.leaves.len());
+            let known = self.numbers.get(&*key).copied();
+            if known.is_none() {
+                self.firsts.push(actor);
+                self.numbers.extend(is_still.then(|| (key.as_slice().into(), next)));
+            }
+            self.classes.push(known.unwrap_or(next));
+        }
+    }
+
+    /// Sorts the actors, and sums each class.
+    pub fn sum(&mut self, actors: &[u32], table: &ActorTable, raw: &StripRaw, isa: Isa) {
+        self.sort(actors, raw);
+        let totals = lanes::zeros(&mut self.totals, self.firsts.len() * self.width);
+        with_simd!(isa, |simd| {
+            for (&actor, &class) in actors.iter().zip(&self.classes) {
+                let (weight, features) = table.get(actor);
+                lanes::add_outer(
+                    simd,
+                    &mut totals[class as usize * self.width..],
+                    weight,
+                    features,
+                );
+            }
+        });
+    }
+
+    #[inline(always)]
+    pub fn totals(&self, class: usize) -> &[Lanes] {
+        &view(&self.totals)[class * self.width..][..self.width]
+    }
+}
+
+/// The pair features of any dyads.
+pub(super) struct PairFeatures {
+    pub features: Option<Features>,
+    /// For each side of the partners, the [`factors`] of (1, their features, pair features).
+    factors: [Vec<(u32, u32)>; 2],
+    /// The factor of each dyad of the latest batch, and the largest since it was last reset.
+    weights: Buffer,
+    pub largest: Lanes,
+    /// The features of one dyad, and their sums.
+    row: Vec<Lanes>,
+    of_pair: Vec<Lanes>,
+    isa: Isa,
+}
+
+impl PairFeatures {
+    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+        let count = block.pair_features();
+        let of_side = |side: Side| {
+            let own = block.features(side.into()).len();
+            factors(0..own, own + count, Order::Information)
+        };
+        Self {
+            features: Features::of_pairs(block, isa),
+            factors: Side::BOTH.map(of_side),
+            weights: Buffer::zeros(OWNERS * LANES),
+            largest: ZERO,
+            row: vec![ZERO; count],
+            of_pair: vec![ZERO; packed::len(count + 1)],
+            isa,
+        }
+    }
+
+    /// The number of sums that [`add_partners`](Self::add_partners) has for partners on a side.
+    pub fn sums(&self, side: Side) -> usize {
+        self.factors[side as usize].len()
+    }
+
+    /// Adds the sums of (1, the partner's features, pair features) over the dyads of `actor`
+    /// with all of `partners`.
+    pub fn add_partners(
+        &mut self,
+        actor: u32,
+        partners: &ActorGroups,
+        raw: &StripRaw,
+        sums: &mut [Lanes],
+    ) {
+        with_simd!(self.isa, |simd| {
+            for (first, others) in (0..).step_by(OWNERS).zip(partners.firsts.chunks(OWNERS)) {
+                let mut dyads = [Dyad::new(0, 0); OWNERS];
+                for (dyad, &other) in dyads.iter_mut().zip(others) {
+                    *dyad = partners.side.first(Dyad::new(other, actor));
+                }
+                self.run(simd, &dyads[..others.len()], raw);
+                for at in 0..others.len() {
+                    self.add_dyad(simd, at, partners.side, partners.totals(first + at), sums);
+                }
+            }
+        });
+    }
+
+    /// Computes the features and the factors of at most [`OWNERS`] dyads.
+    #[inline(always)]
+    pub fn run(&mut self, simd: impl Simd, dyads: &[Dyad], raw: &StripRaw) {
+        let weights = &mut self.weights[..dyads.len() * LANES];
+        let Some(features) = &mut self.features else { return weights.fill(1.0) };
+        features.run(&[0; OWNERS][..dyads.len()], dyads, raw);
+        for (at, weight) in view_mut(weights).iter_mut().enumerate() {
+            for (output, feature) in self.row.iter_mut().enumerate() {
+                *feature = features.centred(simd, output, at);
+            }
+            *weight = features.predictor(simd, &self.row);
+        }
+        self.isa.exp(weights);
+        for &weight in view(weights) {
+            self.largest = lanes::max(simd, self.largest, weight);
+        }
+    }
+
+    /// Adds one dyad of the latest run to `sums`. `partner` has the sums of its end on `side`.
+    #[inline(always)]
+    pub fn add_dyad(
+        &mut self,
+        simd: impl Simd,
+        at: usize,
+        side: Side,
+        partner: &[Lanes],
+        sums: &mut [Lanes],
+    ) {
+        if let Some(features) = &self.features {
+            for (output, feature) in self.row.iter_mut().enumerate() {
+                *feature = features.centred(simd, output, at);
+            }
+        }
+        self.of_pair.fill(ZERO);
+        lanes::add_outer(simd, &mut self.of_pair, view(&self.weights)[at], &self.row);
+        add_pairs(sums, [partner, &self.of_pair], &self.factors[side as usize]);
+    }
+}
