@@ -4,6 +4,7 @@
 //! variables that they read. Loading prepares them again, so it checks all that it reads and the
 //! size of a file follows that of the data. Only stored rows are written out.
 
+use crate::design::GuidedStep;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,8 @@ struct SavedRows {
     #[serde(with = "floats")]
     weights: Option<Vec<Array1<f64>>>,
     ids: Option<Vec<Vec<u64>>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guided: Option<Vec<GuidedStep>>,
     /// That of a sample.
     #[serde(default, rename = "origin")]
     provenance: Provenance,
@@ -198,6 +201,7 @@ fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
         points: arrays.points,
         observed: arrays.observed,
         ids: arrays.ids,
+        guided: arrays.guided,
         provenance,
     }))
 }
@@ -213,6 +217,7 @@ fn read(written: Written, history: &History, control: &Control) -> Result<Statis
             observed,
             weights,
             ids,
+            guided,
             provenance,
         }) => {
             if !provenance.specs.is_empty()
@@ -226,7 +231,7 @@ fn read(written: Written, history: &History, control: &Control) -> Result<Statis
                 weights.as_ref().map(|all| all.iter().map(|weights| weights.view()).collect());
             (arrays.part, arrays.points, arrays.ids, arrays.provenance) =
                 (part, points, ids, provenance);
-            Statistics::from_arrays(history, &arrays, control)
+            Statistics::from_arrays(history, &Arrays { guided, ..arrays }, control)
         }
     }
 }

@@ -71,6 +71,10 @@ fn set_estimates(fields: &Bound<PyDict>, fit: JoinedFit) -> PyResult<()> {
     let (py, test) = (fields.py(), fit.model_test());
     fields.set_item("coef", fit.vector(|it| it.coefficients.clone()).into_pyarray(py))?;
     fields.set_item("se", fit.vector(Fit::standard_errors).into_pyarray(py))?;
+    let noise =
+        |it: &Fit| it.sampling_errors.clone().unwrap_or_else(|| f64::NAN * &it.coefficients);
+    let is_known = fit.0.iter().all(|it| it.sampling_errors.is_some());
+    fields.set_item("sampling_se", is_known.then(|| fit.vector(noise).into_pyarray(py)))?;
     fields.set_item("gradient", fit.vector(|it| it.gradient.clone()).into_pyarray(py))?;
     fields.set_item("covariance", fit.matrix(|it| &it.covariance).into_pyarray(py))?;
     fields.set_item("hessian", fit.matrix(|it| &it.information).into_pyarray(py))?;

@@ -23,8 +23,8 @@ pub struct StatisticsArguments<'py> {
     memory_value: Option<Argument<'py>>,
     first: usize,
     last: Option<usize>,
-    /// The rows to keep and the seed.
-    sampling: Option<(usize, u64)>,
+    /// Whether it is guided, its size and its seed.
+    sampling: Option<(bool, usize, u64)>,
     attr_actors: Option<Bound<'py, PyCovariates>>,
     attr_dyads: Option<Bound<'py, PyCovariates>>,
     attr_events: Option<Bound<'py, PyCovariates>>,
@@ -39,7 +39,9 @@ impl StatisticsArguments<'_> {
         let (mut options, length) = (StatisticsOptions::default(), value(&self.memory_value));
         options.memory = Memory::from_options(&self.memory, &length, history).or_raise()?;
         (options.first, options.last) = (self.first, self.last);
-        options.sampling = self.sampling.map(|(rows, seed)| Sampling::new(rows, seed));
+        options.sampling = self.sampling.map(|(is_guided, rows, seed)| {
+            if is_guided { Sampling::guided(rows, seed) } else { Sampling::new(rows, seed) }
+        });
         (options.attr_actors, options.attr_dyads) =
             (table(&self.attr_actors), table(&self.attr_dyads));
         (options.attr_events, options.attr_clock) =
@@ -216,6 +218,10 @@ impl PyStatistics {
 
     fn is_ordinal(&self) -> bool {
         self.0.is_ordinal()
+    }
+
+    fn is_weighted(&self) -> bool {
+        self.0.is_weighted()
     }
 
     /// Whether the rows have stored positions, and whether they have weights.

@@ -61,7 +61,8 @@ pub(crate) use quadrature::Smoothness;
 pub(crate) use raw_values::{NO_CELL, RawValues, TapeValues, Values};
 pub(crate) use reader::Reader;
 pub(crate) use rows::{
-    DurationRows, DyadRows, ReceiverRows, RiskSets, RowKind, SenderRows, StoredRows, fill, pad,
+    Candidates, DurationRows, DyadRows, GuidedStep, ReceiverRows, RiskSets, RowKind, SenderRows,
+    StoredRows, fill, pad,
 };
 pub use rows::{Part, RowCursor, Rows, Scope};
 pub(crate) use sequences::Sequences;

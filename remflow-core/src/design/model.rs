@@ -1,5 +1,6 @@
 //! The [`Design`]: the rows, columns and events of a model, wherever their values come from.
 
+use super::rows::GuidedStep;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -140,6 +141,17 @@ impl Design {
 
     pub(crate) fn is_stored(&self) -> bool {
         matches!(self.0.source, RowSource::Stored(_))
+    }
+
+    /// What each step was drawn from, if it is a guided sample.
+    pub(crate) fn guided(&self) -> Option<&[GuidedStep]> {
+        if let RowSource::Stored(stored) = self.source() { stored.guided.as_deref() } else { None }
+    }
+
+    /// Whether any weights of its rows enter the likelihood. In ordinal time a uniform sample is
+    /// right without them (Borgan, Goldstein and Langholz 1995).
+    pub fn is_weighted(&self) -> bool {
+        !self.is_ordinal() || self.guided().is_some()
     }
 
     pub(crate) fn rows_at(&self, step: usize) -> u64 {

@@ -47,11 +47,11 @@ impl Observed {
 
     /// `events` has the rows of each step's events.
     pub(crate) fn of_sample(
-        risk_sets: &RiskSets,
+        points: Vec<usize>,
+        waiting_times: Vec<f64>,
         stored: &StoredRows,
         events: &[Vec<u64>],
     ) -> Result<Self> {
-        let (points, waiting_times) = times_of(risk_sets);
         let value = |step, row, statistic| stored.value(step, row, statistic);
         Self::of_rows(points, waiting_times, events, stored.statistics(), value).checked()
     }

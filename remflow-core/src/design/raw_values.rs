@@ -119,6 +119,11 @@ impl Values {
         &self.values[owner * self.leaves..][..self.leaves]
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, owner: usize) {
+        crate::math::prefetch(&self.values, owner * self.leaves);
+    }
+
     /// Whether any value of `owner` is not zero.
     #[inline(always)]
     pub fn is_live(&self, owner: usize) -> bool {

@@ -69,6 +69,7 @@ impl Fit {
             && self.half_lives.iter().map(|it| &it.term).eq(&statistics.provenance().estimated)
             && self.half_lives.iter().all(|it| it.estimate > 0.0 && it.estimate.is_finite())
             && [&self.coefficients, &self.gradient].map(|it| it.len()) == [count; 2]
+            && self.sampling_errors.as_ref().is_none_or(|errors| errors.len() == count)
             && [&self.covariance, &self.information].map(|it| it.dim()) == [(count, count); 2];
         if !belongs {
             refuse!("the fit does not belong to these statistics");

@@ -129,11 +129,14 @@ impl Profile<'_> {
     }
 
     fn trial(&mut self, logs: Array1<f64>, start: Option<&Array1<f64>>) -> Result<Trial> {
-        let mut problem = Problem::new(&self.at(&logs)?, self.options, FIT_PASSES, &self.quiet)?;
+        let passes = if start.is_some() { FIT_PASSES / 2 } else { FIT_PASSES };
+        let mut problem = Problem::new(&self.at(&logs)?, self.options, passes, &self.quiet)?;
         let start = start.map(|start| problem.centring.matrices()[1].dot(start).to_vec());
         let maximum: Maximum = problem.maximise_from(start)?;
         self.passes += problem.likelihood.passes;
-        Ok(Trial { logs, fit: problem.summarise(&maximum) })
+        let mut fit = problem.summarise(&maximum);
+        problem.add_sampling_noise(&mut fit, &maximum)?;
+        Ok(Trial { logs, fit })
     }
 
     /// The better of `best` and a trial at `logs`. At extreme half-lives a statistic may be constant.
@@ -202,7 +205,8 @@ impl Profile<'_> {
                 (information[[k, l]], information[[l, k]]) = (mixed, mixed);
             }
         }
-        let drift = fit.covariance.dot(&across);
+        let inverse = fit.sampling_errors.as_ref().and_then(|_| linalg::inverse(&fit.information));
+        let drift = inverse.as_ref().unwrap_or(&fit.covariance).dot(&across);
         Ok(Curve { slope, information: information - across.t().dot(&drift), drift })
     }
 

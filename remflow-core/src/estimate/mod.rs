@@ -200,6 +200,8 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         (None, _) => None,
     };
     let mut fit = Fit { waic, ..problem.summarise(&maximum) };
+    problem.add_sampling_noise(&mut fit, &maximum)?;
+    // A sandwich is made from the sampled scores, so it has their noise already.
     if let (Some(cluster), Some(inverse)) = (options.cluster, &covariance) {
         cluster.apply(&mut fit, &problem, &maximum.beta, inverse)?;
     }

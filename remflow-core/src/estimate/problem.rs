@@ -1,5 +1,7 @@
 //! What every estimator starts from: a likelihood in centred coefficients, and its null model.
 
+use crate::math::newton::Stop;
+use crate::math::quasi_newton;
 use ndarray::Array2;
 
 use super::centring::Centring;
@@ -24,8 +26,8 @@ pub(super) struct Problem<'a> {
     pub likelihood: Likelihood,
     /// The coefficients of the null model.
     pub start: Vec<f64>,
-    /// The rough pass there, if the engine has one.
-    rough_start: Option<Derivatives>,
+    /// A cheap stand-in for the likelihood, if there is one, and its pass there.
+    rough: Option<(Rough, Derivatives)>,
     /// The whole pass there, which is put off if the rough one shows that all is identified.
     whole_start: Option<Derivatives>,
     pub constant: Vec<usize>,
@@ -66,7 +68,7 @@ impl<'a> Problem<'a> {
         let (statistics, centre) = &centring.apply(statistics, control)?;
         let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
         let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
-        let exposure = likelihood.scoring.exposure();
+        let [exposure, true_exposure] = likelihood.scoring.exposure();
         let null_log_rate = match (statistics.is_ordinal(), statistics.baselines()) {
             (false, _) if exposure == 0.0 => refuse!(
                 "nothing to score: no time passes while a row is at risk; set origin= or end="
@@ -78,12 +80,13 @@ impl<'a> Problem<'a> {
         statistics.baselines().iter().for_each(|&baseline| start[baseline] = null_log_rate);
         let survey =
             |at: &Derivatives| identify::survey(statistics, &centring, centre, at, exposure);
-        let rough_start =
-            Some(Rough(&mut likelihood, control).evaluate(&start)?).filter(Derivatives::is_finite);
+        let mut rough = Rough::new(&task, &likelihood, control)?;
+        let rough_start = Some(rough.evaluate(&mut likelihood, &start, control)?.0)
+            .filter(Derivatives::is_finite);
         let null_value = match statistics.is_ordinal() {
             true if statistics.baselines().is_empty() => likelihood.scoring.value_of_equal_rates(),
             true => None,
-            false => Some(events * (null_log_rate - 1.0)),
+            false => Some(events * ((events / true_exposure).ln() - 1.0)),
         };
         let shown = rough_start.as_ref().zip(null_value).and_then(|(rough, null_value)| {
             let found = survey(rough);
@@ -117,7 +120,7 @@ impl<'a> Problem<'a> {
             task,
             likelihood,
             start,
-            rough_start,
+            rough: rough_start.map(|at_start| (rough, at_start)),
             whole_start,
             constant,
             ranges,
@@ -187,7 +190,10 @@ impl<'a> Problem<'a> {
             return Err(Error::Constant { names, ordinal });
         }
         self.refuse_collinear(&self.varying())?;
-        let guess = guess.map_or_else(|| self.rough_maximum(), |guess| Ok(Some(guess)))?;
+        let (guess, steps) = match guess {
+            Some(guess) => (Some(guess), 0),
+            None => self.first_estimate()?,
+        };
         let there = guess.as_ref().map(|guess| self.evaluate(guess)).transpose()?;
         let is_better = |there: &Derivatives| there.is_finite() && there.value > self.null_value;
         let (start, at_start) = match guess.zip(there.filter(is_better)) {
@@ -195,13 +201,9 @@ impl<'a> Problem<'a> {
             None => (self.start.clone(), self.at_start()?),
         };
         let objective = &mut Running(&mut self.likelihood, self.control);
-        newton::maximise(
-            objective,
-            start,
-            at_start,
-            self.ranges.clone(),
-            self.options.max_iterations,
-        )
+        let left = self.options.max_iterations - steps;
+        let found = newton::maximise(objective, start, at_start, self.ranges.clone(), left)?;
+        Ok(Maximum { iterations: steps + found.iterations, ..found })
     }
 
     /// The same for an estimator that `needs` a maximum to start from.
@@ -221,11 +223,47 @@ impl<'a> Problem<'a> {
     }
 
     /// The maximum of the rough likelihood, if there is one. The steps far from the maximum, which
-    /// are most, then cost a fraction of a pass each.
-    fn rough_maximum(&mut self) -> Result<Option<Vec<f64>>> {
-        let Some(at_start) = self.rough_start.clone() else { return Ok(None) };
-        let mut rough = Rough(&mut self.likelihood, self.control);
-        newton::approach(&mut rough, self.start.clone(), at_start, self.ranges.clone())
+    /// are most, then cost a fraction of a pass each. Where scores are cheap, steps on the whole
+    /// likelihood follow, whose number it returns too.
+    fn first_estimate(&mut self) -> Result<(Option<Vec<f64>>, usize)> {
+        let Some((mut rough, at_start)) = self.rough.take() else { return Ok((None, 0)) };
+        let (whole, control, mut share) = (&mut self.likelihood, self.control, 1.0);
+        let mut objective = |beta: &[f64]| {
+            let found;
+            (found, share) = rough.evaluate(whole, beta, control)?;
+            Ok(found)
+        };
+        let Maximum { mut beta, derivatives, stop, .. } = newton::maximise_roughly(
+            &mut objective,
+            self.start.clone(),
+            at_start,
+            self.ranges.clone(),
+        )?;
+        drop(rough);
+        let steps = match linalg::inverse(&derivatives.information_matrix()) {
+            _ if stop != Stop::Converged => return Ok((None, 0)),
+            Some(inverse) if whole.has_cheap_scores() => {
+                let (objective, most) =
+                    (&mut Running(whole, control), self.options.max_iterations / 2);
+                quasi_newton::approach(objective, &mut beta, inverse * share, &self.ranges, most)?
+            }
+            _ => 0,
+        };
+        Ok((Some(beta), steps))
+    }
+
+    /// Adds the Monte Carlo error of a guided sample to the `fit` at `maximum`.
+    pub fn add_sampling_noise(&self, fit: &mut Fit, maximum: &Maximum) -> Result<()> {
+        let Some(variance) = self.task.scoring.sampling_variance(&maximum.beta, self.control)?
+        else {
+            return Ok(());
+        };
+        let inverse = linalg::inverse(&maximum.derivatives.information_matrix())
+            .unwrap_or_else(|| self.unknown());
+        let added = self.centring.covariance(inverse.dot(&variance).dot(&inverse));
+        fit.sampling_errors = Some(added.diag().mapv(|it| it.max(0.0).sqrt()));
+        fit.covariance += &added;
+        Ok(())
     }
 
     pub fn warning(&self, maximum: &Maximum) -> Option<Warning> {
@@ -267,6 +305,7 @@ impl<'a> Problem<'a> {
             unscored: points.iter().map(unscored).sum(),
             half_lives: Vec::new(),
             clusters: None,
+            sampling_errors: None,
             events,
             ties: self.likelihood.scoring.ties,
             stop: maximum.stop,

@@ -61,11 +61,15 @@ pub struct Fit {
     pub half_lives: Vec<HalfLife>,
     /// If the covariance is a sandwich, its clusters.
     pub clusters: Option<Clusters>,
+    /// In a guided sample, the standard deviation of each estimate over all samples that could have
+    /// been drawn. The covariance includes it.
+    #[serde(default, with = "crate::support::floats")]
+    pub sampling_errors: Option<Array1<f64>>,
     /// The rule for simultaneous events; none in exact time.
     pub ties: Option<Ties>,
     /// Why the optimiser stopped.
     pub stop: Stop,
-    /// The Newton steps taken on the whole likelihood.
+    /// The steps taken on the whole likelihood.
     pub iterations: usize,
     /// The passes over the data.
     pub passes: usize,

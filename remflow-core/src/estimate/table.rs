@@ -165,6 +165,10 @@ impl std::fmt::Display for Fit {
         if let Some(ties) = self.ties.filter(|_| self.events > self.time_points) {
             write!(f, ", ties: {ties}")?;
         }
+        if let Some(errors) = &self.sampling_errors {
+            let share = (errors / self.standard_errors()).fold(0.0, |most, &it| it.max(most));
+            write!(f, "\nThe Monte Carlo error is up to {share:.2} of a standard error.")?;
+        }
         self.remarks.iter().try_for_each(|remark| write!(f, "\n{remark}"))?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }

@@ -4,7 +4,9 @@ pub mod backend;
 mod exact_ties;
 mod margins;
 mod prepared;
+mod rough;
 mod running;
+mod sampling_noise;
 mod scoring;
 mod sets;
 
@@ -21,7 +23,8 @@ use backend::{Backend, Cpu, Plan, Task};
 use exact_ties::ExactTies;
 
 pub use prepared::Likelihood;
-pub(crate) use running::{Rough, Running};
+pub(crate) use rough::Rough;
+pub(crate) use running::Running;
 pub use scoring::{Rule, Scoring};
 
 /// About how many passes a fit takes.
@@ -129,9 +132,7 @@ pub fn plan(
             .then_some("would take long"),
     };
     let remedy = match statistics.part() {
-        crate::design::Part::Tie if !statistics.is_stored() => {
-            "sampling=True takes time and memory for the events alone"
-        }
+        _ if !statistics.is_stored() => "sampling=True takes time and memory for the events alone",
         _ => "try a smaller risk set, or statistics without std, decay and recency",
     };
     Ok(Plan { advice: trouble.map(|trouble| format!("this fit {trouble} here; {remedy}")), ..plan })
@@ -169,7 +170,16 @@ fn ties(statistics: &Statistics, asked: Ties) -> Result<Option<Ties>> {
         // The exact-time likelihood treats simultaneous events as Breslow's rule does.
         (false, Ties::Auto | Ties::Breslow) => None,
         (false, _) => refuse!("ties='{asked}' applies to ordinal histories only"),
-        (true, Ties::Auto) if statistics.history().is_continuous() => Some(Ties::Breslow),
+        (true, Ties::Auto)
+            if statistics.history().is_continuous() || statistics.guided().is_some() =>
+        {
+            Some(Ties::Breslow)
+        }
+        (true, Ties::Exact) if statistics.guided().is_some() => {
+            refuse!(
+                "ties='exact' needs every row, and so no guided sample; use 'breslow' or 'efron'"
+            )
+        }
         (true, Ties::Auto) if statistics.most_rows() <= MOST_ROWS_FOR_EXACT => Some(Ties::Exact),
         (true, Ties::Auto) => Some(Ties::Breslow),
         (true, _) => Some(asked),

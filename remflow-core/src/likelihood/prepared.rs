@@ -1,11 +1,14 @@
 //! A likelihood that is set up once, for many passes.
 
+use super::backend::{Backend, Cpu};
 use super::backend::{Engine, Plan, Task, Usage, Wanted};
 use super::exact_ties::ExactTies;
 use super::scoring::Scoring;
 use super::{LikelihoodOptions, LogLikelihood, plan_of, task};
+use crate::design::Part;
 use crate::math::Derivatives;
 use crate::statistics::Statistics;
+use crate::sums::Evaluator;
 use crate::support::{Control, Result, limits};
 
 /// Whoever sets a likelihood up is taken to want this many passes.
@@ -54,6 +57,14 @@ impl Likelihood {
     /// How many like it may run side by side. A GPU is kept busy by one.
     pub(crate) fn most_at_once(&self) -> usize {
         if self.plan.device_memory_bytes > 0 { 1 } else { usize::MAX }
+    }
+
+    /// Whether a pass for the score alone saves most of the work.
+    pub(crate) fn has_cheap_scores(&self) -> bool {
+        let plan = self.plan();
+        let has_running_sums =
+            plan.evaluator == Evaluator::Incremental && self.statistics.part() != Part::Receiver;
+        has_running_sums && plan.backend == Cpu.name() && self.exact_ties.len() == 0
     }
 
     /// How it is computed.

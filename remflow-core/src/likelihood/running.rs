@@ -17,16 +17,3 @@ impl Objective for Running<'_> {
         Ok(self.0.sum(&[beta], Wanted { order, with_terms: false }, self.1)?.remove(0))
     }
 }
-
-/// The likelihood of a share of the time points. Its maximum is a cheap start for the whole.
-pub(crate) struct Rough<'a>(pub &'a mut Likelihood, pub &'a Control);
-
-impl Objective for Rough<'_> {
-    /// Not finite if the engine has no rough pass.
-    fn evaluate(&mut self, beta: &[f64]) -> Result<Derivatives> {
-        let Self(likelihood, control) = self;
-        control.begin("first estimate", 0);
-        let unavailable = Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(0) };
-        likelihood.engine.rough_pass(beta, control).unwrap_or(Ok(unavailable))
-    }
-}

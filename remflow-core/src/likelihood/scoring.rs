@@ -209,7 +209,8 @@ impl Scoring {
     pub(crate) fn value_of_equal_rates(&self) -> Option<f64> {
         let at = |step: usize| {
             let events = self.design.observed().rows(step).len();
-            let rows = self.rows_at(step) as f64;
+            let rows =
+                self.design.guided().map_or(self.design.rows_at(step), |it| it[step].rows) as f64;
             match self.rule(step) {
                 Rule::Multinomial => Some(-(events as f64) * rows.ln()),
                 Rule::Efron => Some((0..events).map(|drawn| -(rows - drawn as f64).ln()).sum()),
@@ -220,13 +221,18 @@ impl Scoring {
         (0..self.steps()).map(at).sum()
     }
 
-    /// Σ Δ · rows over the time points, in exact time.
-    pub(crate) fn exposure(&self) -> f64 {
+    /// Σ Δ · rows over the time points in exact time: as the likelihood has it, and in truth. The
+    /// two differ in a guided sample.
+    pub(crate) fn exposure(&self) -> [f64; 2] {
         let at = |step: usize| match self.rule(step) {
-            Rule::Rates { waiting_time } => waiting_time * self.design.represented_rows(step),
-            _ => 0.0,
+            Rule::Rates { waiting_time } => {
+                let rows = self.design.represented_rows(step);
+                [rows, self.design.guided().map_or(rows, |it| it[step].rows as f64)]
+                    .map(|it| waiting_time * it)
+            }
+            _ => [0.0; 2],
         };
-        (0..self.design.steps()).map(at).sum()
+        (0..self.design.steps()).map(at).fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]])
     }
 }
 

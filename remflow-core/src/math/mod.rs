@@ -6,6 +6,7 @@ mod line_search;
 pub mod newton;
 mod objective;
 pub mod packed;
+pub(crate) mod quasi_newton;
 mod simd;
 
 pub use chi_squared::Test;

@@ -33,7 +33,7 @@ const DRAIN: f64 = 1.5;
 const FLAT_STEPS: usize = 3;
 
 /// A rough likelihood that needs more steps than this is no help.
-const ROUGH_ITERATIONS: usize = 16;
+const ROUGH_ITERATIONS: usize = 24;
 
 /// From here, one more step is as near to the maximum as a rough likelihood can tell.
 const ROUGH_DECREMENT: f64 = 10.0;
@@ -102,19 +102,26 @@ pub(crate) fn maximise(
     climb(objective, start, at_start, ranges, max_iterations, 0.0)
 }
 
-/// A point well within a standard error of the maximum, if one is found soon.
-pub(crate) fn approach(
+/// The same within a standard error or so, and within few iterations.
+pub(crate) fn maximise_roughly(
     objective: &mut dyn Objective,
     start: Vec<f64>,
     at_start: Derivatives,
     ranges: Vec<f64>,
-) -> Result<Option<Vec<f64>>> {
-    let found = climb(objective, start, at_start, ranges, ROUGH_ITERATIONS, ROUGH_DECREMENT)?;
+) -> Result<Maximum> {
+    let mut found = climb(objective, start, at_start, ranges, ROUGH_ITERATIONS, ROUGH_DECREMENT)?;
     let inverse = linalg::inverse(&found.derivatives.information_matrix());
-    let last = inverse.map(|it| it.dot(&ArrayView1::from(&found.derivatives.gradient)));
-    Ok(last
-        .filter(|_| found.stop == Stop::Converged)
-        .map(|last| (last + ArrayView1::from(&found.beta)).to_vec()))
+    if let Some(inverse) = inverse.filter(|_| found.stop == Stop::Converged) {
+        let last = inverse.dot(&ArrayView1::from(&found.derivatives.gradient));
+        packed::add_scaled(&mut found.beta, 1.0, &last.to_vec());
+    }
+    Ok(found)
+}
+
+/// Whether no coefficient would move by more than a negligible share of its scale.
+pub(super) fn is_settled(change: &[f64], beta: &[f64], ranges: &[f64]) -> bool {
+    (0..beta.len())
+        .all(|k| change[k].abs() <= TOLERANCE * beta[k].abs().max(ranges[k].recip().min(1.0)))
 }
 
 fn climb(
@@ -201,6 +208,14 @@ impl Newton {
             reach,
             variances: inverse.diag().to_vec(),
         };
+        if std::env::var("RFDEBUG").is_ok() {
+            eprintln!(
+                "newton reach {:.2e} dec {:.2e} {:?}",
+                step.reach,
+                step.decrement,
+                std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 1000.0
+            );
+        }
         let previous = std::mem::replace(&mut self.step, step);
 
         let NewtonStep { change, decrement, variances, .. } = &self.step;
@@ -208,15 +223,13 @@ impl Newton {
         self.diverging = (0..previous.variances.len()).filter(has_grown).collect();
         let runs_on = has_drained || !self.diverging.is_empty();
         self.flat_steps = if runs_on && *decrement < FLAT { self.flat_steps + 1 } else { 0 };
-        let is_settled = |k: usize| {
-            change[k].abs() <= TOLERANCE * beta[k].abs().max(self.ranges[k].recip().min(1.0))
-        };
+
         let is_noise = !runs_on
             && previous.reach > 0.0
             && (previous.decrement / 4.0..NOISE).contains(decrement);
         if self.flat_steps >= FLAT_STEPS {
             self.stop = Some(Stop::Separation);
-        } else if (0..beta.len()).all(is_settled)
+        } else if is_settled(change, beta, &self.ranges)
             || is_noise
             || (!runs_on && decrement.abs() < self.enough)
         {

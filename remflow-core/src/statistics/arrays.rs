@@ -1,5 +1,6 @@
 //! Statistics that the caller has computed.
 
+use crate::design::GuidedStep;
 use itertools::Itertools;
 use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
@@ -38,6 +39,7 @@ pub struct Arrays<'a> {
     pub part: Part,
     /// Those of statistics that these were taken from, which may split waiting times.
     pub(crate) waiting_times: Option<Vec<f64>>,
+    pub(crate) guided: Option<Vec<GuidedStep>>,
     pub(crate) provenance: Provenance,
     /// The description of each column, if more is known of it than its name.
     pub(crate) columns: Vec<ColumnInfo>,
@@ -60,6 +62,7 @@ impl<'a> Arrays<'a> {
             points: None,
             part: Part::Tie,
             waiting_times: None,
+            guided: None,
             provenance: Provenance::default(),
             columns: Vec::new(),
         }
@@ -79,6 +82,7 @@ impl<'a> Arrays<'a> {
             ("event_indices", self.events.as_ref().map(Vec::len)),
             ("the list of time points", self.points.as_ref().map(Vec::len)),
             ("sample_map", self.ids.as_ref().map(Vec::len)),
+            ("the list of draws", self.guided.as_ref().map(Vec::len)),
             ("sampling_weights", self.weights.as_ref().map(Vec::len)),
         ];
         if let Some((name, Some(length))) =
@@ -215,6 +219,7 @@ impl<'a> Arrays<'a> {
             }
             weights
         });
+        stored.guided.clone_from(&self.guided);
         stored.positions = self.ids.as_ref().map(|given| {
             let mut ids = vec![0; stored.padded_rows()];
             given

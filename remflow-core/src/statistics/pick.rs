@@ -201,6 +201,7 @@ impl Statistics {
             ids: steps().map(|step| self.stored_ids(step).map(<[u64]>::to_vec)).collect(),
             points: Some(self.observed().points[steps()].to_vec()),
             waiting_times: Some(self.observed().waiting_times[steps()].to_vec()),
+            guided: self.guided().map(|all| all[steps()].to_vec()),
             part: self.part(),
             columns: columns.clone(),
             ..Arrays::new(columns.into_iter().map(|it| it.name).collect(), matrices, observed)

@@ -130,6 +130,12 @@ impl Statistics {
             .map(|(own, step)| own.weights(step).map(Into::into));
         let arrays = Arrays {
             weights: weights.collect(),
+            guided: pool
+                .members
+                .iter()
+                .map(Design::guided)
+                .collect::<Option<Vec<_>>>()
+                .map(|it| it.concat()),
             ids: Some(steps.clone().map(|step| self.row_ids(step)).try_collect()?),
             provenance: self.provenance().clone(),
             ..self.arrays_of(

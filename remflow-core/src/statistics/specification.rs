@@ -1,5 +1,6 @@
 //! From formulas to the statistics of each kind of model.
 
+use super::sample::{Mixture, Sampling};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -33,6 +34,9 @@ pub(crate) struct ModelSpec {
     /// Whether triads take negative sums of weights. Files of version 2 lack the field, and do.
     #[serde(default = "of_version_2")]
     takes_negative_paths: bool,
+    /// The guide of a sample, once it is fitted, so that all that is computed again draws from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guide: Option<Mixture>,
     /// The steps, if waiting times are split.
     #[serde(skip)]
     pub nodes: Option<Arc<Steps>>,
@@ -129,6 +133,7 @@ impl ModelSpec {
             options: options.clone(),
             half_lives: BTreeMap::new(),
             takes_negative_paths: false,
+            guide: None,
             nodes: None,
             range: None,
         })
@@ -139,9 +144,28 @@ impl ModelSpec {
         [self.formula.is_some(), self.end_formula.is_some()]
     }
 
+    fn lacks_guide(&self) -> Option<Sampling> {
+        self.options.sampling.filter(|sampling| sampling.is_guided && self.guide.is_none())
+    }
+
+    fn with_guide(&self, guide: Mixture) -> Arc<Self> {
+        Arc::new(Self { guide: Some(guide), ..self.clone() })
+    }
+
     pub fn compute(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
-        if !history.sequences().is_empty() {
+        if let Some(longest) = history.sequences().iter().max_by_key(|own| own.events().len()) {
             self.check(history)?;
+            if let Some(sampling) = self.lacks_guide() {
+                let guide = control.install(|| {
+                    let BuiltColumns { risk_sets, exprs, .. } =
+                        self.build(longest, false, control)?;
+                    sampling.fit_guide(&TapeColumns::new(&risk_sets, exprs, Vec::new())?, control)
+                });
+                // A sequence that cannot be scored is reported, or left out, with the others.
+                control.check()?;
+                let guide = guide.unwrap_or_else(|_| Mixture::of_uniform_draws());
+                return self.with_guide(guide).compute(history, control);
+            }
             let compute = |own: &History, control: &Control| self.compute(own, control);
             return Statistics::of_sequences(
                 history,
@@ -154,23 +178,24 @@ impl ModelSpec {
         control.install(|| {
             let BuiltColumns { risk_sets, columns, terms, exprs, notes } =
                 self.build(history, false, control)?;
-            let (provenance, mut warnings) = (
-                Provenance {
-                    motion: notes.motion,
-                    estimated: notes.estimated,
-                    column_terms: vec![terms],
-                    ..Provenance::whole(self.clone(), columns.len())
-                },
-                notes.warnings,
-            );
+            let (mut spec, mut warnings, count) = (self.clone(), notes.warnings, columns.len());
             let values = TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?)?;
             let design = match self.options.sampling {
                 None => Design::of_tape(columns, values)?,
                 Some(sampling) => {
                     warnings.extend(sampling.check(&risk_sets)?);
-                    let (rows, observed) = sampling.draw(values, control)?;
+                    if self.lacks_guide().is_some() {
+                        spec = self.with_guide(sampling.fit_guide(&values, control)?);
+                    }
+                    let (rows, observed) = sampling.draw(&values, spec.guide.as_ref(), control)?;
                     Design::new(history, self.part, columns, RowSource::Stored(rows), observed)
                 }
+            };
+            let provenance = Provenance {
+                motion: notes.motion,
+                estimated: notes.estimated,
+                column_terms: vec![terms],
+                ..Provenance::whole(spec, count)
             };
             Ok(Statistics::assemble(design, provenance).with(|it| it.warnings = warnings))
         })
@@ -252,8 +277,13 @@ impl ModelSpec {
         if self.formula.is_none() && !(is_duration && self.end_formula.is_some()) {
             refuse!("there is no formula");
         }
-        if options.sampling.is_some() && self.part != Part::Tie {
-            refuse!("sampling applies to tie-oriented models without durations only");
+        if options.sampling.is_some_and(|it| !it.is_guided) && self.part != Part::Tie {
+            refuse!(
+                "uniform sampling applies to tie-oriented models without durations only; use sampling='guided'"
+            );
+        }
+        if self.guide.as_ref().is_some_and(|guide| !guide.is_sound()) {
+            refuse!("the weights of the sample's guide are damaged");
         }
         let powers = [
             ("start", options.psi_start, &self.formula),

@@ -66,7 +66,7 @@ impl Statistics {
         let predictors = self.predictors(step, coefficients)?;
         let top = predictors.fold(f64::NEG_INFINITY, |top, &predictor| top.max(predictor));
         let mut rates = (predictors - top).exp();
-        if let Some(weights) = self.weights(step).filter(|_| !self.is_ordinal()) {
+        if let Some(weights) = self.weights(step).filter(|_| self.is_weighted()) {
             rates *= &ArrayView1::from(weights);
         }
         Ok(&rates / rates.sum())

@@ -83,8 +83,7 @@ impl RowCursor {
                 self.member.get_or_insert_with(new).1.rows_in(step, block)
             }
             RowSource::Stored(stored) => {
-                // A conditional likelihood is right without weights (Borgan, Goldstein and Langholz 1995).
-                let weights = stored.weights.as_ref().filter(|_| !self.design.is_ordinal());
+                let weights = stored.weights.as_ref().filter(|_| self.design.is_weighted());
                 let (start, len) = (stored.starts[step], stored.len(step));
                 let stride = padded(len);
                 let likelihood_weights = weights.map(|weights| &weights[start..][..stride]);

@@ -2,6 +2,7 @@
 //!
 //! The start process has the first blocks, and the end process those after them.
 
+use super::candidates::Candidates;
 use std::iter::empty;
 
 use itertools::Itertools;
@@ -103,7 +104,7 @@ impl DurationRows {
         self.blocked.at(sets.point(step)).filter_map(among)
     }
 
-    fn ends(&self, point: usize) -> impl Iterator<Item = Row> {
+    fn ends_at(&self, point: usize) -> impl Iterator<Item = Row> {
         self.ending.at(point).chain(self.going_on.at(point)).map(row_of)
     }
 
@@ -144,13 +145,13 @@ impl RowKind for DurationRows {
         let starts = riskset.rows_in(positions.clone()).zip(positions);
         let starts = starts.filter(move |(_, position)| blocked.next_if_eq(position).is_none());
         let is_wanted = move |row: &Row| only.is_none_or(|block| row.block as usize == block);
-        Box::new(starts.map(|(row, _)| row).chain(self.ends(sets.point(step)).filter(is_wanted)))
+        Box::new(starts.map(|(row, _)| row).chain(self.ends_at(sets.point(step)).filter(is_wanted)))
     }
 
     /// A dyad with several active events has its first position.
     fn position(&self, sets: &RiskSets, step: usize, row: Row) -> Option<u64> {
         if row.block as usize >= self.blocks[0] {
-            let among_ends = self.ends(sets.point(step)).position(|other| other == row)?;
+            let among_ends = self.ends_at(sets.point(step)).position(|other| other == row)?;
             return Some(self.rows_before_ends(sets, step) + among_ends as u64);
         }
         let position = sets.riskset_at(step).position(row)?;
@@ -179,6 +180,15 @@ impl RowKind for DurationRows {
             dyads.map(move |dyad| self.id(history, Row { dyad, block: block as u32 }))
         });
         (if self.blocks[0] > 0 { history.riskset().size() } else { 0 }, ends.collect())
+    }
+
+    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+        let (riskset, blocked) = (sets.riskset_at(step), self.blocked_at(sets, step).collect());
+        Candidates::Dyads { positions: 0..riskset.size(), riskset, blocked }
+    }
+
+    fn ends(&self, sets: &RiskSets, step: usize) -> RowList<'_> {
+        Box::new(self.ends_at(sets.point(step)))
     }
 
     fn blocks(&self, _: &History) -> usize {

@@ -1,5 +1,6 @@
 //! What the rows of a model are. Each kind of row is one implementation of [`RowKind`].
 
+use super::candidates::Candidates;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -124,6 +125,17 @@ pub(crate) trait RowKind: Debug + Send + Sync {
     /// For each block, the number of active events on a dyad, if such events bear on the rows.
     fn active_counts(&self, _: &RiskSets, _: &Control) -> Result<Vec<Expr>> {
         Ok(Vec::new())
+    }
+
+    /// What a sample draws from: the rows before those of the end process.
+    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+        let riskset = sets.riskset_at(step);
+        Candidates::Dyads { positions: 0..riskset.size(), riskset, blocked: Vec::new() }
+    }
+
+    /// The rows of the end process.
+    fn ends(&self, _: &RiskSets, _step: usize) -> RowList<'_> {
+        Box::new(std::iter::empty())
     }
 
     /// How many of a step's rows come before those of the end process.

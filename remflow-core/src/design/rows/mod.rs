@@ -1,5 +1,6 @@
 //! Which time points are scored, and which rows are at risk at each.
 
+mod candidates;
 mod cursor;
 mod durations;
 mod kind;
@@ -14,6 +15,7 @@ use super::steps::{Share, Steps};
 use crate::data::{Dyad, History, Process, RiskSet, Row, When};
 use kind::RowList;
 
+pub(crate) use candidates::Candidates;
 pub use cursor::{RowCursor, Rows};
 pub(crate) use cursor::{fill, pad};
 pub(crate) use durations::DurationRows;
@@ -21,7 +23,7 @@ pub(crate) use kind::{DyadRows, RowKind};
 pub use kind::{Part, Scope};
 pub(crate) use receivers::ReceiverRows;
 pub(crate) use senders::SenderRows;
-pub(crate) use stored::StoredRows;
+pub(crate) use stored::{GuidedStep, StoredRows};
 
 /// A history, the time points selected from it, and the rows at risk at each step.
 #[derive(Debug, Clone)]

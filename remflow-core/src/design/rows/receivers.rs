@@ -1,5 +1,6 @@
 //! The rows of an actor model's receiver part: for each event, the dyads of its sender.
 
+use super::candidates::Candidates;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -48,6 +49,15 @@ impl RowKind for ReceiverRows {
             return (0, riskset.mode(Side::Receiver).map(u64::from).collect());
         }
         (0, riskset.rows().map(|row| self.id(history, row)).sorted_unstable().dedup().collect())
+    }
+
+    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+        let riskset = sets.riskset_at(step);
+        Candidates::Dyads {
+            positions: riskset.sender_positions(sets.chooser(step)),
+            riskset,
+            blocked: Vec::new(),
+        }
     }
 
     fn riskset(&self, history: &History) -> RiskSet {

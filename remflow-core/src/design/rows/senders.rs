@@ -1,5 +1,6 @@
 //! The rows of an actor model's sender part: each actor, as the dyad from itself to itself.
 
+use super::candidates::Candidates;
 use std::sync::Arc;
 
 use super::RiskSets;
@@ -52,6 +53,13 @@ impl RowKind for SenderRows {
 
     fn all_ids(&self, _: &History) -> (u64, Vec<u64>) {
         (0, self.0.iter().map(|&id| id.into()).collect())
+    }
+
+    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+        Candidates::Senders(match sets.history.presence() {
+            None => self.0.as_slice().into(),
+            Some(_) => self.rows(sets, step, None).map(|row| row.dyad.sender).collect(),
+        })
     }
 
     fn unrestricted(&self, history: &History) -> Option<Arc<dyn RowKind>> {

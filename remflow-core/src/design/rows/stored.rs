@@ -3,6 +3,14 @@
 use crate::math::{Buffer, padded};
 use crate::support::{Result, limits};
 
+/// What a step of a guided sample was drawn from, and how.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct GuidedStep {
+    /// The rows at risk.
+    pub rows: u64,
+    pub draws: usize,
+}
+
 /// The caller's own arrays, or a sample of a design's rows.
 #[derive(Debug)]
 pub(crate) struct StoredRows {
@@ -15,6 +23,8 @@ pub(crate) struct StoredRows {
     pub weights: Option<Buffer>,
     /// For each padded row, its id, unless that is its position.
     pub positions: Option<Vec<u64>>,
+    /// For each step, if the sample is guided.
+    pub guided: Option<Vec<GuidedStep>>,
 }
 
 impl StoredRows {
@@ -31,6 +41,7 @@ impl StoredRows {
             values: Buffer::zeros(rows * statistics),
             weights: None,
             positions: None,
+            guided: None,
         })
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::lanes::Lanes;
 use crate::design::{Changes, RowBlock, Values};
-use crate::math::LANES;
+use crate::math::{LANES, prefetch};
 
 /// The values of all actors, or of all cells. Only those that change in the strip have lanes.
 pub(super) struct StripValues {
@@ -48,6 +48,12 @@ impl StripValues {
             0 => *out = [self.at_start.get(owner as usize, leaf); LANES],
             position => *out = self.changing[position as usize - 1].1,
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, owner: u32) {
+        prefetch(&self.positions, owner as usize * self.leaves);
+        self.at_start.prefetch(owner as usize);
     }
 
     /// The bits of one value, if it does not change in the strip.

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _ESTIMATES = (
     *("coef", "se", "covariance", "gradient", "hessian", "log_likelihood", "AIC", "AICC", "BIC"),
+    "sampling_se",
     *("null_deviance", "residual_deviance", "model_deviance"),
 )
 
@@ -34,6 +35,7 @@ class ModelFit(Keyed, Storable, Forecasting):
     names: list[str]
     coef: Floats
     se: Any
+    sampling_se: Any
     covariance: Any
     gradient: Floats
     hessian: Floats

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from remflow._render import layouts, markup
 from remflow._render.layouts import aligned, one_line
 
@@ -113,7 +115,10 @@ def _below(fit: "RemEstimate") -> list[str]:
     if about["cluster"]:
         count = f"{about['n_clusters']:,}{' or more' * (' and ' in about['cluster'])}"
         lines.append(f"Standard errors from {count} clusters by {about['cluster']}")
-    elif fit.sampled and not fit.ordinal and fit.se is not None:
+    if fit.sampling_se is not None and fit.se is not None:
+        share = np.max(fit.sampling_se / fit.se, initial=0)
+        lines.append(f"Standard errors include the Monte Carlo error, at most {share:.2f} of each")
+    elif fit.sampled and fit._part.is_weighted() and fit.se is not None and not about["cluster"]:
         lines.append("The standard errors leave out the noise from sampling")
     outcome = "Converged" if fit.converged else f"NOT CONVERGED ({about['stop']})"
     lines.append(

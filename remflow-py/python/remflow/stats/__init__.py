@@ -106,8 +106,10 @@ def remstats(
             may be "estimate".
         first, last: The time points to score, from 1 and inclusive. Earlier ones are only past.
         display_progress: Show progress at once, not after a second, and report the end.
-        sampling, samp_num, seed: Keep `samp_num` rows per time point: the observed ones and a
-            random draw of the others, fixed by `seed`.
+        sampling, samp_num, seed: Keep the observed rows and a random draw of the others, fixed by
+            `seed`. True means "guided": `samp_num` draws per time point, 100 by default, whose fit
+            estimates that of the full risk set. "uniform" keeps `samp_num` rows, 10 by default, and
+            is what True means under convention="remstats".
         attr_actors, attr_dyads, attr_clock: Covariates, for effects without their own table.
     """
     given = {
@@ -118,7 +120,7 @@ def remstats(
     given |= {"start_effects": start_effects, "end_effects": end_effects}
     formulas = formulas_of(check_history(history)._settings["model"], given)
     convert = Converter(history)
-    settings = statistics_options(options, convert)
+    settings = statistics_options(options, convert, history.convention)
     terms = {name: native_terms(model, convert) for name, model in formulas.items()}
     pairs = {name: [own, None] for name, own in terms.items()}
     notes = {}

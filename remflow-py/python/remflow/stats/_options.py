@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from remflow._formula import Formula, factors_of, formula, literal, native_call
 from remflow._util import arguments
 from remflow.errors import InputError
 from remflow.stats._covariates import Converter
 
-DEFAULT_SAMPLE = 10
+SAMPLE_SIZES = {"guided": 100, "uniform": 10}
 FORMULAS = {"tie": ["tie"], "actor": ["sender", "receiver"], "duration": ["start", "end"]}
 _TABLES = ("attr_actors", "attr_dyads", "attr_clock")
 
@@ -24,8 +24,8 @@ class StatisticsOptions(TypedDict, total=False):
     first: Annotated[int, 2]
     last: Annotated[float | None, math.inf]
     display_progress: Annotated[bool, False]
-    sampling: Annotated[bool, False]
-    samp_num: Annotated[int, DEFAULT_SAMPLE]
+    sampling: Annotated[bool | Literal["guided", "uniform"], False]
+    samp_num: int | None
     seed: int | None
     attr_actors: Any
     attr_dyads: Any
@@ -46,17 +46,32 @@ def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
     return formulas
 
 
-def statistics_options(call: StatisticsOptions, convert: Converter) -> dict[str, Any]:
-    rows, sampling = arguments.whole(call["samp_num"], "samp_num"), call["sampling"]
-    if not arguments.flag(sampling, "sampling") and rows != DEFAULT_SAMPLE:
-        raise InputError("samp_num applies only with sampling=True")
+def _sampling(call: StatisticsOptions, convention: str) -> tuple[bool, int, int] | None:
+    """Whether the sample is guided, its size and its seed."""
+    kind, size = call["sampling"], call["samp_num"]
+    size = None if size is None else arguments.whole(size, "samp_num")
+    if not isinstance(kind, str):
+        if not arguments.flag(kind, "sampling"):
+            # REMFlow's calls pass its default even where they do not sample.
+            if size not in (None, SAMPLE_SIZES["uniform"]):
+                raise InputError("samp_num applies only with sampling=True")
+            return None
+        kind = "uniform" if convention == "remstats" else "guided"
+    if kind not in SAMPLE_SIZES:
+        raise InputError(f"sampling is {kind!r}; it must be True, False, 'guided' or 'uniform'")
+    return kind == "guided", size or SAMPLE_SIZES[kind], arguments.seed_or_random(call["seed"])
+
+
+def statistics_options(
+    call: StatisticsOptions, convert: Converter, convention: str
+) -> dict[str, Any]:
     return {
         **{name: arguments.number(call.get(name), name) for name in ("psi_start", "psi_end")},
         "memory": arguments.choice(call["memory"], "memory"),
         "memory_value": literal(call["memory_value"], "memory_value"),
         "first": arguments.whole(call["first"], "first"),
         "last": arguments.whole_or_all(call["last"], "last"),
-        "sampling": (rows, arguments.seed_or_random(call["seed"])) if sampling else None,
+        "sampling": _sampling(call, convention),
         **{it: None if call.get(it) is None else convert(it, call.get(it)) for it in _TABLES},
         "attr_events": convert.carried_attributes(),
         "display_progress": arguments.flag(call["display_progress"], "display_progress"),

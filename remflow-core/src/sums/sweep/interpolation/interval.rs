@@ -13,6 +13,7 @@ use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::sums::sweep::pairs::ActorGroups;
 
 const SETTLED: u32 = u32::MAX;
+const UNSURE: u32 = 1 << 31;
 
 /// Each set of sums ends with one more: the weight of its background before any cell is taken out.
 #[derive(Default)]
@@ -25,8 +26,9 @@ pub(super) struct Interval {
     actors: [Vec<u32>; 2],
     /// For each of them, the sums of (1, the partner's features, cell features) over its settled rows.
     partners: [Buffer; 2],
-    /// The cells that are not settled, and the actors whose pair with themselves is not.
+    /// The cells that are not settled, each with [`UNSURE`] if it may be background in a part.
     cells: Vec<u32>,
+    /// The actors whose pair with themselves is not settled.
     diagonal: Vec<u32>,
     /// False once a factor has been too large.
     pub is_in_range: bool,
@@ -41,7 +43,7 @@ impl Interval {
             .map(|is_in| (0..).zip(is_in).filter(|it| *it.1).map(|it| it.0).collect());
         Self {
             actors,
-            cells: (0..block.tape.dyads.len() as u32).collect(),
+            cells: (0..block.tape.dyads.len() as u32).map(|cell| cell | UNSURE).collect(),
             diagonal: (0..block.actors() as u32).filter(|_| block.has_background).collect(),
             is_in_range: true,
             ..Self::default()
@@ -202,7 +204,13 @@ impl Divider {
         let (at, width, [of_actor, of_partners]) =
             (side as usize, self.widths[side as usize], &mut self.scratch);
         let (table, total) = (&sweep.tables[at], view_mut(&mut part.total));
-        let partners = lanes::zeros(&mut part.partners[at], part.actors[at].len() * width);
+        let (count, has_sums) = (part.actors[at].len() * width, !parent.partners[at].is_empty());
+        part.partners[at].reserve(count * LANES);
+        let partners = if has_sums {
+            view_mut(&mut part.partners[at])
+        } else {
+            lanes::zeros(&mut part.partners[at], count)
+        };
         let of_partners = lanes::zeros(of_partners, width);
         with_simd!(self.isa, |simd| {
             for (&actor, sums) in
@@ -287,18 +295,20 @@ impl Divider {
 
     fn add_cells(&mut self, sweep: &mut Sweep, parent: &Interval, part: &mut Interval) {
         part.cells.clear();
-        for &cell in &parent.cells {
-            if !self.changed[2].has(cell) {
-                let dyad = sweep.block.tape.dyads[cell as usize];
-                let is_still =
-                    !self.reaching[0].has(dyad.sender) && !self.reaching[1].has(dyad.receiver);
-                let is_background =
-                    sweep.block.has_background && !sweep.raw.cells.is_live(cell as usize);
-                if is_background || (is_still && self.list(dyad, cell)) {
-                    continue;
+        let block = &*sweep.block;
+        for (cell, is_unsure) in parent.cells.iter().map(|it| (it & !UNSURE, it & UNSURE != 0)) {
+            if self.changed[2].has(cell) {
+                part.cells.push(cell | UNSURE);
+            } else if !(is_unsure && block.has_background) || sweep.raw.cells.is_live(cell as usize)
+            {
+                let dyad = block.tape.dyads[cell as usize];
+                if self.reaching[0].has(dyad.sender)
+                    || self.reaching[1].has(dyad.receiver)
+                    || !self.list(dyad, cell)
+                {
+                    part.cells.push(cell);
                 }
             }
-            part.cells.push(cell);
         }
         self.add_listed(sweep, part, false);
     }

@@ -69,7 +69,12 @@ impl SettledRows {
         let ends =
             Side::BOTH.map(|side| (open != Some(side)).then(|| (side, &tables[side as usize])));
         with_simd!(self.isa, |simd| {
-            for rows in rows.chunks(OWNERS) {
+            for (first, batch) in (0..).step_by(OWNERS).zip(rows.chunks(OWNERS)) {
+                rows.iter()
+                    .skip(first + OWNERS)
+                    .take(OWNERS)
+                    .for_each(|next| raw.cells.prefetch(next.cell));
+                let rows = batch;
                 let (mut owners, mut dyads) = ([0; OWNERS], [Dyad::new(0, 0); OWNERS]);
                 for (at, row) in rows.iter().enumerate() {
                     (owners[at], dyads[at]) = (row.cell, row.dyad);
