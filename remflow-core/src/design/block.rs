@@ -80,6 +80,8 @@ pub struct RowBlock {
     pub(crate) sensitivity: Sensitivity,
     pub(crate) workload: Workload,
     pub(crate) pairs: Option<Pairs>,
+    /// The features of a cell after this many are mostly 0.
+    pub(crate) common_features: usize,
     pub(crate) smooth_runs: Vec<SmoothRun>,
     actors_of_cells: Arc<Program>,
     cell_kinds: OnceLock<Vec<u32>>,
@@ -161,6 +163,7 @@ impl RowBlock {
         let idle = (0..risk_sets.steps())
             .filter(|_| risk_sets.has_absences())
             .map(|step| risk_sets.rows(step, Some(index)).next().is_none());
+        let common_features = features.common;
         let (actors_of_cells, features) =
             (features.actors_of_cells(columns), features.lists.concat());
         Ok(Some(Self {
@@ -176,6 +179,7 @@ impl RowBlock {
             sensitivity,
             workload,
             pairs,
+            common_features,
             smooth_runs: runs,
             actors_of_cells,
             cell_kinds: OnceLock::new(),

@@ -20,7 +20,7 @@ use crate::support::cut_evenly;
 pub(crate) const BACKGROUND: u32 = u32::MAX;
 
 /// Classes are looked up among at most this many recent ones. One that is missed is made again.
-const REMEMBERED: usize = 1 << 17;
+const REMEMBERED: usize = 1 << 21;
 
 /// Fewer changes than this are not worth a second thread.
 const FEWEST_CHANGES: usize = 10_000;

@@ -7,11 +7,16 @@ use super::program::Program;
 use super::split::Split;
 use super::tape_columns::TapeColumns;
 
+/// A feature is rare if its tracks have values for less than this share of the cells of the fullest.
+const RARE: f64 = 0.2;
+
 /// Each feature comes with its statistic.
 pub(super) struct FeatureExprs {
     /// By [`Role`](super::Role). Those of the cells begin with the pair features.
     pub lists: [Vec<(usize, Expr)>; 3],
     pub pairs: usize,
+    /// The features of the cells after this many are 0 in most cells.
+    pub common: usize,
     /// Whether the cell features vanish outside the cells.
     pub is_sparse: bool,
 }
@@ -36,11 +41,26 @@ impl FeatureExprs {
             add(exprs.len(), [sender, receiver, Expr::constant(0.0), cell]);
         }
         let [mut senders, receivers, pairs, cells] = lists;
+        let in_use = columns.tape.cells.steps_in_use();
+        let share = |(_, expr): &(usize, Expr)| match Split::of(expr)
+            .is_some_and(|it| it.is_only_cell())
+        {
+            true => program([expr].into_iter(), columns).cell_leaves().map(|it| in_use[it]).sum(),
+            false => f64::INFINITY,
+        };
+        let most = in_use.iter().copied().fold(0.0, f64::max);
+        let (common, rare): (Vec<_>, Vec<_>) =
+            cells.into_iter().partition(|it| share(it) >= RARE * most);
         if columns.risk_sets.is_choice() {
             // All rows of a choice have one sender, so what describes it cancels.
             senders.clear();
         }
-        Self { pairs: pairs.len(), lists: [senders, receivers, [pairs, cells].concat()], is_sparse }
+        Self {
+            pairs: pairs.len(),
+            common: pairs.len() + common.len(),
+            lists: [senders, receivers, [pairs, common, rare].concat()],
+            is_sparse,
+        }
     }
 
     pub fn programs(&self, columns: &TapeColumns) -> [Arc<Program>; 3] {

@@ -127,6 +127,12 @@ impl Program {
         })
     }
 
+    /// The leaves that it reads of a cell.
+    pub(crate) fn cell_leaves(&self) -> impl Iterator<Item = usize> {
+        self.inputs()
+            .filter_map(|input| if let Input::Cell(leaf) = *input { Some(leaf) } else { None })
+    }
+
     /// Whether it reads a series over time.
     pub(crate) fn reads_series(&self) -> bool {
         self.inputs().any(|input| matches!(input, Input::Global(_)))

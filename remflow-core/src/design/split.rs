@@ -54,6 +54,10 @@ impl Split {
         Self { cell, ..Self::background(Expr::constant(0.0)) }
     }
 
+    pub fn is_only_cell(&self) -> bool {
+        [&self.global, &self.sender, &self.receiver, &self.pair].iter().all(|part| part.is(0.0))
+    }
+
     /// A statistic that reads no cell, as one part.
     fn background(expr: Expr) -> Self {
         let (reads, zero) = (expr.reads(), Expr::constant(0.0));

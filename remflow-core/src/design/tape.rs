@@ -62,6 +62,22 @@ impl Changes {
         self.during(step..step + 1)
     }
 
+    /// For each leaf, its values other than 0, summed over the steps.
+    pub(crate) fn steps_in_use(&self) -> Vec<f64> {
+        let (mut is_set, mut sums) =
+            (vec![false; self.owners * self.leaves], vec![0.0; self.leaves]);
+        for (left, step) in (1..self.starts.len()).rev().zip(0..) {
+            for &Change { owner, leaf, value } in self.at(step) {
+                let was_set = std::mem::replace(
+                    &mut is_set[owner as usize * self.leaves + leaf as usize],
+                    value != 0.0,
+                );
+                sums[leaf as usize] += left as f64 * (f64::from(value != 0.0) - f64::from(was_set));
+            }
+        }
+        sums
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

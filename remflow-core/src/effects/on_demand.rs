@@ -1,5 +1,6 @@
 //! For a sample: an effect whose track would dwarf the history answers for single dyads instead.
 
+use super::memory::{DyadChange, WeightChange};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -91,18 +92,16 @@ impl PartnerWeights {
         Self { partners: [(); 2].map(|()| vec![FxHashMap::default(); actors]), sums: Vec::new() }
     }
 
-    pub fn update(&mut self, update: &TimePointUpdate) {
-        for change in &update.changes {
-            let Dyad { sender, receiver } = change.dyad;
-            let tie = *self.partners[0][sender as usize]
-                .entry(receiver)
-                .or_insert(self.sums.len() as u32);
-            if tie as usize == self.sums.len() {
-                self.sums.push(Tally::default());
-                self.partners[1][receiver as usize].insert(sender, tie);
-            }
-            self.sums[tie as usize].apply(change.weight);
+    /// Returns the weight between the two actors, before and after.
+    pub fn apply(&mut self, change: &DyadChange) -> WeightChange {
+        let Dyad { sender, receiver } = change.dyad;
+        let tie =
+            *self.partners[0][sender as usize].entry(receiver).or_insert(self.sums.len() as u32);
+        if tie as usize == self.sums.len() {
+            self.sums.push(Tally::default());
+            self.partners[1][receiver as usize].insert(sender, tie);
         }
+        self.sums[tie as usize].apply(change.weight)
     }
 
     pub fn count(&self, side: Side, actor: u32) -> usize {

@@ -2,6 +2,7 @@
 //!
 //! Each trial follows the history again. Derivatives in log h are central differences.
 
+use crate::likelihood::PASSES_FROM_GUESS;
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -129,9 +130,9 @@ impl Profile<'_> {
     }
 
     fn trial(&mut self, logs: Array1<f64>, start: Option<&Array1<f64>>) -> Result<Trial> {
-        let passes = if start.is_some() { FIT_PASSES / 2 } else { FIT_PASSES };
+        let passes = if start.is_some() { PASSES_FROM_GUESS } else { FIT_PASSES };
         let mut problem = Problem::new(&self.at(&logs)?, self.options, passes, &self.quiet)?;
-        let start = start.map(|start| problem.centring.matrices()[1].dot(start).to_vec());
+
         let maximum: Maximum = problem.maximise_from(start)?;
         self.passes += problem.likelihood.passes;
         let mut fit = problem.summarise(&maximum);

@@ -22,6 +22,7 @@ mod table;
 mod waic;
 mod windows;
 
+use crate::likelihood::PASSES_FROM_GUESS;
 use serde::Deserialize;
 
 use crate::data::{Process, RiskSetKind};
@@ -161,18 +162,23 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     {
         return control.install(|| half_lives::fit(statistics, options, control));
     }
-    let fit = run(&statistics.split(control)?, options, control)?;
+    let fit = run(&statistics.split(control)?, options, None, control)?;
     match fit.converged().then(|| statistics.refined(&fit.coefficients.to_vec(), control)) {
-        Some(Ok(Some(finer))) => run(&finer, options, control),
+        Some(Ok(Some(finer))) => run(&finer, options, Some(&fit), control),
         Some(Err(error)) => Err(error),
         _ => Ok(fit),
     }
 }
 
-/// For statistics whose waiting times are split.
-fn run(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
+/// For statistics whose waiting times are split. `coarse` is the same fit on fewer nodes.
+fn run(
+    statistics: &Statistics,
+    options: &FitOptions,
+    coarse: Option<&Fit>,
+    control: &Control,
+) -> Result<Fit> {
     control.install(|| match &options.estimator {
-        Estimator::MaximumLikelihood => maximise(statistics, options, control),
+        Estimator::MaximumLikelihood => maximise(statistics, options, coarse, control),
         Estimator::Bayes(bayes) => bayes.fit(statistics, options, control),
         Estimator::ElasticNet(net) => net.fit(statistics, options, control),
         Estimator::Shrinkage(shrinkage) => shrinkage.fit(statistics, options, control),
@@ -181,8 +187,14 @@ fn run(statistics: &Statistics, options: &FitOptions, control: &Control) -> Resu
     })
 }
 
-fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) -> Result<Fit> {
-    let passes = FIT_PASSES.saturating_add(options.waic.map_or(0, |waic| waic.draws));
+fn maximise(
+    statistics: &Statistics,
+    options: &FitOptions,
+    coarse: Option<&Fit>,
+    control: &Control,
+) -> Result<Fit> {
+    let passes = if coarse.is_some() { PASSES_FROM_GUESS } else { FIT_PASSES };
+    let passes = passes.saturating_add(options.waic.map_or(0, |waic| waic.draws));
     let options = &match options.cluster {
         Some(cluster) => cluster
             .check(statistics)
@@ -190,7 +202,7 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         None => options.clone(),
     };
     let mut problem = Problem::new(statistics, options, passes, control)?;
-    let maximum = problem.maximise()?;
+    let maximum = problem.maximise_from(coarse.map(|fit| &fit.coefficients))?;
     let covariance = crate::math::linalg::inverse(&maximum.derivatives.information_matrix());
     let waic = match (options.waic, &covariance) {
         (Some(waic), Some(covariance)) => {
@@ -200,6 +212,9 @@ fn maximise(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         (None, _) => None,
     };
     let mut fit = Fit { waic, ..problem.summarise(&maximum) };
+    coarse.inspect(|it| {
+        (fit.iterations, fit.passes) = (fit.iterations + it.iterations, fit.passes + it.passes)
+    });
     problem.add_sampling_noise(&mut fit, &maximum)?;
     // A sandwich is made from the sampled scores, so it has their noise already.
     if let (Some(cluster), Some(inverse)) = (options.cluster, &covariance) {

@@ -2,6 +2,7 @@
 
 use crate::math::newton::Stop;
 use crate::math::quasi_newton;
+use ndarray::Array1;
 use ndarray::Array2;
 
 use super::centring::Centring;
@@ -183,15 +184,15 @@ impl<'a> Problem<'a> {
         self.maximise_from(None)
     }
 
-    /// The same from a `guess`, if that beats the null model.
-    pub fn maximise_from(&mut self, guess: Option<Vec<f64>>) -> Result<Maximum> {
+    /// The same from a `guess` in the caller's coefficients, if that beats the null model.
+    pub fn maximise_from(&mut self, guess: Option<&Array1<f64>>) -> Result<Maximum> {
         if !self.constant.is_empty() {
             let (names, ordinal) = (self.names_of(&self.constant), self.statistics().is_ordinal());
             return Err(Error::Constant { names, ordinal });
         }
         self.refuse_collinear(&self.varying())?;
         let (guess, steps) = match guess {
-            Some(guess) => (Some(guess), 0),
+            Some(guess) => (Some(self.centring.matrices()[1].dot(guess).to_vec()), 0),
             None => self.first_estimate()?,
         };
         let there = guess.as_ref().map(|guess| self.evaluate(guess)).transpose()?;
@@ -200,9 +201,11 @@ impl<'a> Problem<'a> {
             Some(better) => better,
             None => (self.start.clone(), self.at_start()?),
         };
+        let maximise =
+            if self.likelihood.is_long() { newton::maximise_sparingly } else { newton::maximise };
         let objective = &mut Running(&mut self.likelihood, self.control);
         let left = self.options.max_iterations - steps;
-        let found = newton::maximise(objective, start, at_start, self.ranges.clone(), left)?;
+        let found = maximise(objective, start, at_start, self.ranges.clone(), left)?;
         Ok(Maximum { iterations: steps + found.iterations, ..found })
     }
 

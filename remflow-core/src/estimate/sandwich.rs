@@ -1,5 +1,7 @@
 //! Standard errors that allow for dependence within clusters of rows.
 
+use crate::data::Side;
+use crate::sums::ScoreProducts;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
@@ -85,9 +87,9 @@ impl Cluster {
         };
         let (mut covariance, mut count) = (Array2::zeros(inverse.dim()), usize::MAX);
         for &(way, sign) in ways {
-            let moves = way.scores(problem, beta)?.dot(inverse);
-            covariance.scaled_add(sign, &moves.t().dot(&moves));
-            count = count.min(moves.nrows());
+            let (products, clusters) = way.score_products(problem, beta)?;
+            covariance.scaled_add(sign, &inverse.dot(&products).dot(inverse));
+            count = count.min(clusters);
         }
         let found = format!("cluster='{self}' gives {}", counted(count, "cluster"));
         if count <= beta.len() {
@@ -106,6 +108,21 @@ impl Cluster {
         fit.covariance = problem.centring.covariance(covariance);
         fit.clusters = Some(Clusters { kind: self, count });
         Ok(())
+    }
+
+    fn score_products(self, problem: &Problem, beta: &[f64]) -> Result<ScoreProducts> {
+        let side = match self {
+            Self::Sender => Some(Some(Side::Sender)),
+            Self::Receiver => Some(Some(Side::Receiver)),
+            _ => (self == Self::Dyad).then_some(None),
+        };
+        if let Some(side) = side.filter(|_| !problem.statistics().part().is_of_actors())
+            && let Some(found) = problem.task.scoring.score_products(beta, side, problem.control)?
+        {
+            return Ok(found);
+        }
+        let scores = self.scores(problem, beta)?;
+        Ok((scores.t().dot(&scores), scores.nrows()))
     }
 
     /// Clusters by statistics.

@@ -1,5 +1,9 @@
 //! The *margins* of the score: its sums over the rows of each sender, dyad or other level.
 
+use super::scoring::Rule;
+use crate::data::Side;
+use crate::math::packed;
+use crate::sums::{ScoreProducts, StepScore, score_products};
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 
@@ -33,6 +37,32 @@ impl Scoring {
                 .scaled_add(1.0, &aview1(score));
         }
         Ok(scores)
+    }
+
+    /// The products of the scores of the actors on `side`, or else of the dyads, where the
+    /// background gives them without visiting each row at each change.
+    pub(crate) fn score_products(
+        &self,
+        beta: &[f64],
+        side: Option<Side>,
+        control: &Control,
+    ) -> Result<Option<ScoreProducts>> {
+        let (design, observed) = (&self.design, self.design.observed());
+        if design.blocks()?.is_none_or(|blocks| blocks.len() > 1 || blocks[0].varies_in_time()) {
+            return Ok(None);
+        }
+        let steps = map_steps(design, beta, control, |step, moments| match self.rule(step) {
+            Rule::Nothing => StepScore { scale: 0.0, shift: vec![0.0; beta.len()] },
+            Rule::Rates { waiting_time } => {
+                let shift = (&aview1(observed.reference(step)) - &aview1(self.centre())).to_vec();
+                StepScore { scale: waiting_time * packed::dot(&shift, beta).exp(), shift }
+            }
+            _ => StepScore {
+                scale: observed.rows(step).len() as f64 * (-moments.log_total).exp(),
+                shift: moments.mean.iter().map(|mean| -mean).collect(),
+            },
+        })?;
+        score_products(design, beta, &steps, side, control)
     }
 
     /// The score of each level of a group that is ever at risk, and with `outer` for each of them within each label of a step.

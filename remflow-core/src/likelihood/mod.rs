@@ -30,6 +30,8 @@ pub use scoring::{Rule, Scoring};
 /// About how many passes a fit takes.
 pub(crate) const FIT_PASSES: usize = 10;
 
+/// The same from coefficients that are near the maximum.
+pub(crate) const PASSES_FROM_GUESS: usize = 4;
 /// A plan for a longer fit suggests another way.
 const LONG_FIT_SECONDS: f64 = 600.0;
 

@@ -13,6 +13,9 @@ use crate::support::{Control, Result, limits};
 
 /// Whoever sets a likelihood up is taken to want this many passes.
 const EXPECTED_PASSES: usize = 100;
+/// With fewer, most of a pass goes to reading the cells, which the score needs too.
+const MANY_STATISTICS: usize = 20;
+const LONG_PASS_SECONDS: f64 = 0.1;
 
 /// The likelihood of some statistics, ready on a backend. On a GPU it holds its design there.
 pub struct Likelihood {
@@ -59,12 +62,25 @@ impl Likelihood {
         if self.plan.device_memory_bytes > 0 { 1 } else { usize::MAX }
     }
 
+    /// About how long a pass keeps all its threads busy, together.
+    pub(super) fn core_seconds(&self) -> f64 {
+        self.plan().seconds_per_pass * self.plan().threads as f64
+    }
+
+    /// Whether a pass takes long enough to be worth sparing.
+    pub(crate) fn is_long(&self) -> bool {
+        self.core_seconds() > LONG_PASS_SECONDS
+    }
+
     /// Whether a pass for the score alone saves most of the work.
     pub(crate) fn has_cheap_scores(&self) -> bool {
         let plan = self.plan();
         let has_running_sums =
             plan.evaluator == Evaluator::Incremental && self.statistics.part() != Part::Receiver;
-        has_running_sums && plan.backend == Cpu.name() && self.exact_ties.len() == 0
+        self.scoring.centre().len() >= MANY_STATISTICS
+            && has_running_sums
+            && plan.backend == Cpu.name()
+            && self.exact_ties.len() == 0
     }
 
     /// How it is computed.

@@ -21,7 +21,7 @@ impl Rough {
     /// For the `whole` likelihood of `task`.
     pub fn new(task: &Task, whole: &Likelihood, control: &Control) -> Result<Self> {
         let (plan, events) = (whole.plan(), task.statistics.observed().values.nrows() as f64);
-        let seconds = plan.seconds_per_pass * plan.threads as f64;
+        let seconds = whole.core_seconds();
         let is_short =
             task.passes < FIT_PASSES || seconds < SAMPLE_SECONDS[0] + SAMPLE_SECONDS[1] * events;
         if is_short || plan.evaluator == Evaluator::Dense || task.scoring.included.is_some() {

@@ -38,6 +38,9 @@ const ROUGH_ITERATIONS: usize = 24;
 /// From here, one more step is as near to the maximum as a rough likelihood can tell.
 const ROUGH_DECREMENT: f64 = 10.0;
 
+/// A step that moves no predictor by more than this changes no standard error in its sixth digit.
+pub(super) const LAST_REACH: f64 = 2e-6;
+
 /// Why the optimiser stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -99,7 +102,26 @@ pub(crate) fn maximise(
     ranges: Vec<f64>,
     max_iterations: usize,
 ) -> Result<Maximum> {
-    climb(objective, start, at_start, ranges, max_iterations, 0.0)
+    climb(objective, start, at_start, ranges, max_iterations, Goal::Maximum)
+}
+
+/// The same where passes are long: a last step within [`LAST_REACH`] is taken without one.
+pub(crate) fn maximise_sparingly(
+    objective: &mut dyn Objective,
+    start: Vec<f64>,
+    at_start: Derivatives,
+    ranges: Vec<f64>,
+    max_iterations: usize,
+) -> Result<Maximum> {
+    climb(objective, start, at_start, ranges, max_iterations, Goal::NearMaximum)
+}
+
+/// Where Newton's method stops. Short of the maximum, its last step is taken on trust.
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Maximum,
+    NearMaximum,
+    Rough,
 }
 
 /// The same within a standard error or so, and within few iterations.
@@ -109,19 +131,7 @@ pub(crate) fn maximise_roughly(
     at_start: Derivatives,
     ranges: Vec<f64>,
 ) -> Result<Maximum> {
-    let mut found = climb(objective, start, at_start, ranges, ROUGH_ITERATIONS, ROUGH_DECREMENT)?;
-    let inverse = linalg::inverse(&found.derivatives.information_matrix());
-    if let Some(inverse) = inverse.filter(|_| found.stop == Stop::Converged) {
-        let last = inverse.dot(&ArrayView1::from(&found.derivatives.gradient));
-        packed::add_scaled(&mut found.beta, 1.0, &last.to_vec());
-    }
-    Ok(found)
-}
-
-/// Whether no coefficient would move by more than a negligible share of its scale.
-pub(super) fn is_settled(change: &[f64], beta: &[f64], ranges: &[f64]) -> bool {
-    (0..beta.len())
-        .all(|k| change[k].abs() <= TOLERANCE * beta[k].abs().max(ranges[k].recip().min(1.0)))
+    climb(objective, start, at_start, ranges, ROUGH_ITERATIONS, Goal::Rough)
 }
 
 fn climb(
@@ -130,10 +140,10 @@ fn climb(
     at_start: Derivatives,
     ranges: Vec<f64>,
     max_iterations: usize,
-    enough: f64,
+    goal: Goal,
 ) -> Result<Maximum> {
     let mut solver = Newton {
-        enough,
+        goal,
         ranges,
         radius: FIRST_RADIUS,
         derivatives: at_start,
@@ -150,9 +160,16 @@ fn climb(
         .map_err(|error| {
             error.downcast().unwrap_or_else(|other| Error::Input(other.to_string()))
         })?;
-    let Newton { derivatives, diverging, stop, .. } = result.solver;
+    let Newton { mut derivatives, diverging, stop, step, .. } = result.solver;
+    let mut beta = result.state.take_param().unwrap_or_default();
+    if goal != Goal::Maximum && stop == Some(Stop::Converged) {
+        let fall = derivatives.information_matrix().dot(&ArrayView1::from(&step.change));
+        packed::add_scaled(&mut beta, 1.0, &step.change);
+        packed::add_scaled(&mut derivatives.gradient, -1.0, &fall.to_vec());
+        derivatives.value += step.decrement / 2.0;
+    }
     Ok(Maximum {
-        beta: result.state.take_param().unwrap_or_default(),
+        beta,
         derivatives,
         stop: stop.unwrap_or(Stop::IterationLimit),
         iterations: result.state.get_iter() as usize,
@@ -172,8 +189,7 @@ struct NewtonStep {
 }
 
 struct Newton {
-    /// It stops where a step promises less than this, unless the curvature is draining.
-    enough: f64,
+    goal: Goal,
     ranges: Vec<f64>,
     /// The longest reach that the next step may have.
     radius: f64,
@@ -227,12 +243,17 @@ impl Newton {
         let is_noise = !runs_on
             && previous.reach > 0.0
             && (previous.decrement / 4.0..NOISE).contains(decrement);
+        let is_settled = |k: usize| {
+            change[k].abs() <= TOLERANCE * beta[k].abs().max(self.ranges[k].recip().min(1.0))
+        };
+        let is_near = match self.goal {
+            Goal::Maximum => false,
+            Goal::NearMaximum => self.step.reach < LAST_REACH,
+            Goal::Rough => decrement.abs() < ROUGH_DECREMENT,
+        };
         if self.flat_steps >= FLAT_STEPS {
             self.stop = Some(Stop::Separation);
-        } else if is_settled(change, beta, &self.ranges)
-            || is_noise
-            || (!runs_on && decrement.abs() < self.enough)
-        {
+        } else if (0..beta.len()).all(is_settled) || is_noise || (!runs_on && is_near) {
             self.stop = Some(Stop::Converged);
         }
     }

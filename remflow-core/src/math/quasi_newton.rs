@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Axis, aview1};
 
 use super::line_search::{Backtracking, is_no_worse};
-use super::newton::{FIRST_RADIUS, is_settled};
+use super::newton::{FIRST_RADIUS, LAST_REACH};
 use super::objective::{Objective, Order};
 use crate::support::Result;
 
@@ -20,6 +20,7 @@ pub(crate) fn approach(
     most: usize,
 ) -> Result<usize> {
     let (mut here, most) = (objective.evaluate_to(Order::Score, beta)?, most.min(MOST_STEPS));
+    let mut previous = 0.0;
     for step in 0..most {
         let change = inverse.dot(&aview1(&here.gradient));
         let reach = change.abs().dot(&aview1(ranges));
@@ -33,7 +34,10 @@ pub(crate) fn approach(
         if !reach.is_finite() {
             return Ok(step);
         }
-        if is_settled(&change.to_vec(), beta, ranges) {
+        // The next step would be about as much shorter again, and Newton's method takes that.
+        if reach * (reach / std::mem::replace(&mut previous, reach)).clamp(0.02, 1.0)
+            < LAST_REACH / 2.5
+        {
             *beta = (change + aview1(beta)).to_vec();
             return Ok(step + 1);
         }

@@ -3,6 +3,7 @@
 
 mod background;
 mod dense;
+mod dyad_scores;
 mod exposure;
 mod incremental;
 mod moments;
@@ -28,6 +29,7 @@ use sequences::SequenceWorker;
 use sweep::Sweep;
 
 pub(crate) use background::keeps_digits;
+pub(crate) use dyad_scores::{ScoreProducts, StepScore, score_products};
 pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, StepWeights};
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;

@@ -216,8 +216,8 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
         (ClassChanges::suits(block), 1.0 + block.features(Role::Cell).len() as f64);
     let computing = if has_classes { 0.0 } else { 20.0 + block.program(Role::Cell).cost() };
     // The more cells there are, the more of their updates miss the cache.
-    let update = 10.0 + sums / 4.0 + computing + (cells / 40_000.0).min(30.0);
-    let visit = 0.8 + sums / 25.0;
+    let update = 25.0 + sums / 4.0 + computing + (cells / 8_000.0).min(90.0);
+    let visit = 2.0 + sums / 25.0;
     // A changed actor meets every class of the other side, and twice if it changes its own.
     let meeting = block.pairs.as_ref().map_or(0.0, |pairs| {
         let per_class =
@@ -226,7 +226,7 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
         if pairs.changes.is_empty() { once } else { 2.0 * once }
     });
     let restart = |live: f64| {
-        live * (3.0 + visit + computing) + actors * (70.0 + sums + meeting) + 2.0 * cells
+        live * (14.0 + 2.0 * visit + computing) + actors * (70.0 + sums + meeting) + 2.0 * cells
     };
     for (work, load) in work.iter_mut().zip(&block.workload.loads) {
         let [live, changed, visits, updates] =

@@ -73,7 +73,7 @@ struct Cycles(PartnerWeights);
 
 impl OnDemand for Cycles {
     fn update(&mut self, update: &TimePointUpdate) {
-        self.0.update(update);
+        update.changes.iter().for_each(|change| _ = self.0.apply(change));
     }
 
     fn value(&self, Dyad { sender: i, receiver: j }: Dyad, unit: Weight) -> f64 {

@@ -1,6 +1,7 @@
 //! Closure: the weight of the two-step connections between i and j (Butts 2008).
 
 use Direction::{Against, Along};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::data::{Dyad, Side};
@@ -89,6 +90,7 @@ impl Direction {
 }
 
 /// For each actor h, the legs between h and others whose weight is not zero.
+#[derive(Clone)]
 struct Legs {
     of: Vec<Vec<(u32, Weight)>>,
     positions: FxHashMap<Dyad, usize>,
@@ -131,6 +133,46 @@ impl Legs {
             (0..self.of.len() as u32)
                 .filter(is_absent)
                 .for_each(|end| apply(end, path(Weight::default())));
+        }
+    }
+}
+
+/// The legs on both sides of each middle actor.
+#[derive(Clone)]
+struct OpenPaths {
+    directions: [Direction; 2],
+    into: Legs,
+    out_of: Legs,
+}
+
+impl OpenPaths {
+    fn new(actors: usize, directions: [Direction; 2]) -> Self {
+        Self { directions, into: Legs::new(actors), out_of: Legs::new(actors) }
+    }
+
+    /// Hands `apply` the change in each path of which `tie` is a leg, and whose ends are both kept.
+    #[inline]
+    fn set(
+        &mut self,
+        tie: Dyad,
+        weight: WeightChange,
+        is_kept: impl Fn(u32) -> bool,
+        mut apply: impl FnMut(Dyad, WeightChange),
+    ) {
+        let mut apply = |i: u32, j: u32, path: WeightChange| {
+            if i != j {
+                apply(Dyad::new(i, j), path);
+            }
+        };
+        let Dyad { sender: i, receiver: h } = self.directions[0].leg(tie);
+        if is_kept(i) && !weight.is_idle() {
+            self.out_of.for_each_path(h, weight, |j, path| apply(i, j, path));
+            self.into.set(h, i, weight.new);
+        }
+        let Dyad { sender: h, receiver: j } = self.directions[1].leg(tie);
+        if is_kept(j) && !weight.is_idle() {
+            self.into.for_each_path(h, weight, |i, path| apply(i, j, path));
+            self.out_of.set(h, j, weight.new);
         }
     }
 }
@@ -184,6 +226,15 @@ pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
     })
 }
 
+/// What the sum of a tie's weights counts for in a path.
+fn as_leg(sum: Weight, is_unique: bool, takes_negative: bool) -> Weight {
+    match () {
+        () if is_unique => Weight::plain(f64::from(sum.value > 0.0)),
+        () if takes_negative => sum,
+        () => sum.positive_part(),
+    }
+}
+
 fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
     let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
     let takes_negative = cx.setup.takes_negative_paths;
@@ -197,45 +248,95 @@ fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built>
         ];
         let has_negative =
             takes_negative && !is_unique && cx.history().events().iter().any(|it| it.weight < 0.0);
-        let paths =
-            Paths { ties: PartnerWeights::new(cx.actor_count()), sides, is_unique, has_negative };
+        let busy = BusyPaths::new(cx, [first, second], if has_negative { 0 } else { MOST_BUSY });
+        let paths = Paths {
+            ties: PartnerWeights::new(cx.actor_count()),
+            busy,
+            sides,
+            is_unique,
+            has_negative,
+        };
         return Ok(cx.on_demand(paths, has_negative).into());
     }
     if cx.actor_count() > MANY_ACTORS && cx.history().riskset().is_full() {
         check_hubs(cx, first, second)?;
     }
-    let as_leg = move |sum: Weight| match () {
-        () if is_unique => Weight::plain(f64::from(sum.value > 0.0)),
-        () if takes_negative => sum,
-        () => sum.positive_part(),
-    };
     let mut sums = FxHashMap::<Dyad, Tally>::default();
-    let (mut into, mut out_of) = (Legs::new(cx.actor_count()), Legs::new(cx.actor_count()));
+    let mut open = OpenPaths::new(cx.actor_count(), [first, second]);
     let paths = cx.count_cells(move |change, cells| {
         let sum = sums.entry(change.dyad).or_default().apply(change.weight);
-        let weight = WeightChange { old: as_leg(sum.old), new: as_leg(sum.new) };
-        if weight.is_idle() {
-            return;
-        }
-        let mut apply = |i: u32, j: u32, path: WeightChange| {
-            if i != j {
-                cells.apply(Dyad::new(i, j), path);
-            }
-        };
-        let Dyad { sender: i, receiver: h } = first.leg(change.dyad);
-        out_of.for_each_path(h, weight, |j, path| apply(i, j, path));
-        into.set(h, i, weight.new);
-        let Dyad { sender: h, receiver: j } = second.leg(change.dyad);
-        into.for_each_path(h, weight, |i, path| apply(i, j, path));
-        out_of.set(h, j, weight.new);
+        let [old, new] = [sum.old, sum.new].map(|it| as_leg(it, is_unique, takes_negative));
+        open.set(
+            change.dyad,
+            WeightChange { old, new },
+            |_| true,
+            |dyad, path| cells.apply(dyad, path),
+        );
     })?;
     Ok(paths.into())
+}
+
+/// A sample follows the paths among this many actors, if they have this many events.
+const MOST_BUSY: usize = 512;
+const FEWEST_EVENTS: usize = 64;
+
+/// The paths among the busiest actors, which have too many partners to go through for each row.
+#[derive(Clone)]
+struct BusyPaths {
+    /// Each actor's number among them, and their count.
+    numbers: Vec<Option<u16>>,
+    count: usize,
+    open: OpenPaths,
+    sums: Vec<Tally>,
+}
+
+impl BusyPaths {
+    fn new(cx: &Context, directions: [Direction; 2], most: usize) -> Self {
+        let (mut events, mut numbers) = (vec![0; cx.actor_count()], vec![None; cx.actor_count()]);
+        cx.history()
+            .events()
+            .iter()
+            .flat_map(|it| it.actors())
+            .for_each(|it| events[it as usize] += 1);
+        let busy = (0..events.len()).filter(|&it| events[it] >= FEWEST_EVENTS);
+        let busy = Vec::from_iter(busy.k_largest_by_key(most, |&it| events[it]));
+        (0..).zip(&busy).for_each(|(number, &actor)| numbers[actor] = Some(number));
+        let (count, open) = (busy.len(), OpenPaths::new(events.len(), directions));
+        Self { numbers, count, open, sums: vec![Tally::default(); count * count] }
+    }
+
+    fn place(numbers: &[Option<u16>], count: usize, dyad: Dyad) -> Option<usize> {
+        Some(
+            usize::from(numbers[dyad.sender as usize]?) * count
+                + usize::from(numbers[dyad.receiver as usize]?),
+        )
+    }
+
+    fn set(&mut self, tie: Dyad, weight: WeightChange) {
+        self.open.set(
+            tie,
+            weight,
+            |actor| self.numbers[actor as usize].is_some(),
+            |dyad, path| {
+                if !path.is_idle()
+                    && let Some(place) = Self::place(&self.numbers, self.count, dyad)
+                {
+                    self.sums[place].apply(path);
+                }
+            },
+        );
+    }
+
+    fn get(&self, dyad: Dyad) -> Option<Weight> {
+        Some(self.sums[Self::place(&self.numbers, self.count, dyad)?].get())
+    }
 }
 
 /// The paths of one dyad, from the partners of its less busy actor.
 #[derive(Clone)]
 struct Paths {
     ties: PartnerWeights,
+    busy: BusyPaths,
     /// The side of each of the dyad's actors in its leg.
     sides: [Side; 2],
     is_unique: bool,
@@ -244,10 +345,17 @@ struct Paths {
 
 impl OnDemand for Paths {
     fn update(&mut self, update: &TimePointUpdate) {
-        self.ties.update(update);
+        for change in &update.changes {
+            let sum = self.ties.apply(change);
+            let [old, new] = [sum.old, sum.new].map(|it| as_leg(it, self.is_unique, false));
+            self.busy.set(change.dyad, WeightChange { old, new });
+        }
     }
 
     fn value(&self, dyad: Dyad, unit: Weight) -> f64 {
+        if let Some(sum) = self.busy.get(dyad) {
+            return if self.is_unique { sum.value } else { total([sum].into_iter(), unit) };
+        }
         let mut ends = [(self.sides[0], dyad.sender), (self.sides[1], dyad.receiver)];
         ends.sort_by_key(|&(side, actor)| self.ties.count(side, actor));
         let [near, far] = ends;

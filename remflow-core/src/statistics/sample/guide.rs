@@ -16,6 +16,9 @@ pub(super) const MOST_WINDOWS: usize = 8;
 /// A path leads over one of the latest partners of each actor, of whom this many are kept.
 const PARTNERS: usize = 16;
 const NOBODY: u32 = u32::MAX;
+/// A rate may grow so fast with a dyad's events that the few dyads with most hold all of it. So a
+/// draw may be among the dyads with at least one of these numbers of events, or their reverses.
+const LEVELS: [u32; 8] = [2, 3, 4, 6, 9, 15, 30, 90];
 
 /// A count of events for each side and window.
 type Counts = [[u32; MOST_WINDOWS]; 2];
@@ -36,9 +39,14 @@ pub(super) const fn sender_ways(windows: usize) -> usize {
 }
 
 /// The ways to draw a receiver: as a sender is drawn; or else the partner in one of the sender's
-/// own events in a window; or else, last, a partner's partner.
+/// own events in a window; or else by [`LEVELS`]; or else, last, a partner's partner.
 pub(super) const fn receiver_ways(windows: usize) -> usize {
-    2 + 4 * windows
+    ways_by_level(windows).end + 1
+}
+
+/// These ways draw the sender too. They go with the first of the [`sender_ways`].
+pub(super) const fn ways_by_level(windows: usize) -> Range<usize> {
+    1 + 4 * windows..1 + 4 * windows + 2 * LEVELS.len()
 }
 
 /// All events of a history, by actor and by pair. Threads share it.
@@ -76,6 +84,8 @@ pub(super) struct Guide<'a> {
     of_actors: Vec<Counts>,
     /// The side of a pair is that of its smaller id.
     of_pairs: Vec<Counts>,
+    /// The dyads that have reached each of the [`LEVELS`].
+    by_level: [Vec<Dyad>; LEVELS.len()],
     /// Each actor's partners in either direction, the latest first. It is empty if no path is drawn.
     latest: Vec<[u32; PARTNERS]>,
 }
@@ -91,6 +101,7 @@ impl<'a> Guide<'a> {
             shares: [0.0; MOST_WINDOWS],
             of_actors: vec![Counts::default(); actors],
             of_pairs: vec![Counts::default(); index.pairs.len()],
+            by_level: Default::default(),
             latest: vec![[NOBODY; PARTNERS]; if has_paths { actors } else { 0 }],
         }
     }
@@ -108,9 +119,14 @@ impl<'a> Guide<'a> {
                 self.count(event, window, 1);
                 event.checked_sub(self.lengths[window]).inspect(|&old| self.count(old, window, -1));
             }
+            let dyad = history.events()[event].dyad;
+            let counts = &self.of_pairs[self.index.of_events[event] as usize]
+                [usize::from(dyad.sender > dyad.receiver)];
+            if let Ok(level) = LEVELS.binary_search(&counts[self.lengths.len() - 1]) {
+                self.by_level[level].push(dyad);
+            }
             for side in Side::BOTH {
-                let Dyad { sender: actor, receiver: partner } =
-                    side.first(history.events()[event].dyad);
+                let Dyad { sender: actor, receiver: partner } = side.first(dyad);
                 if let Some(latest) = self.latest.get_mut(actor as usize) {
                     let place = latest.iter().position(|&it| it == partner).unwrap_or(PARTNERS - 1);
                     latest.copy_within(..place, 1);
@@ -141,6 +157,12 @@ impl<'a> Guide<'a> {
         };
         let event = draw_latest(self.past, self.lengths[way / 2], random)?;
         Some(Side::BOTH[way % 2].actor(self.index.history.events()[event].dyad))
+    }
+
+    /// Draws a dyad in one of the [`ways_by_level`], counted from the first.
+    pub fn draw_by_level(&self, way: usize, random: &mut ChaCha8Rng) -> Option<Dyad> {
+        let dyads = &self.by_level[way / 2];
+        Some(Side::BOTH[way % 2].first(dyads[draw_latest(dyads.len(), usize::MAX, random)?]))
     }
 
     /// Draws a receiver in one of the [`receiver_ways`]. It fails if the sender has no such partner.
@@ -194,6 +216,16 @@ impl<'a> Guide<'a> {
             let (counts, totals) =
                 (&self.of_pairs[pair as usize], &self.of_actors[dyad.sender as usize]);
             let side = usize::from(dyad.sender > dyad.receiver);
+            let (own, by_level) = own.split_at_mut(self.lengths.len());
+            for (out, level, dyads) in itertools::izip!(by_level, LEVELS, &self.by_level) {
+                let has_reached =
+                    [0, 1].map(|end| counts[side ^ end][self.lengths.len() - 1] >= level);
+                if has_reached == [false; 2] {
+                    break;
+                }
+                *out = has_reached
+                    .map(|it| f64::from(it) * self.modes[0].len() as f64 / dyads.len() as f64);
+            }
             for (window, out) in own.iter_mut().enumerate() {
                 *out = [0, 1].map(|end| {
                     f64::from(counts[side ^ end][window]) / f64::from(totals[end][window].max(1))

@@ -7,7 +7,7 @@
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
-use super::guide::{Guide, PastIndex, receiver_ways, sender_ways};
+use super::guide::{Guide, PastIndex, receiver_ways, sender_ways, ways_by_level};
 use super::mixture::{Mixture, Targets};
 use super::{ChosenStep, Samples};
 use crate::data::{Dyad, Row, Side};
@@ -132,6 +132,10 @@ impl<'a> GuidedSampler<'a> {
         receiver_way: usize,
         random: &mut ChaCha8Rng,
     ) -> Option<Dyad> {
+        let by_level = ways_by_level(self.mixture.windows);
+        if by_level.contains(&receiver_way) {
+            return self.guide.draw_by_level(receiver_way - by_level.start, random);
+        }
         let sender = match self.sets.kind.part() {
             Part::Receiver => self.sets.chooser(step),
             _ => self.guide.draw_actor(Side::Sender, sender_way, random)?,

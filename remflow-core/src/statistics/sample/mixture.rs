@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::guide::{MOST_WINDOWS, receiver_ways, sender_ways};
+use super::guide::{MOST_WINDOWS, receiver_ways, sender_ways, ways_by_level};
 use crate::design::Part;
 use crate::math::{Isa, packed};
 
@@ -37,14 +37,20 @@ impl Mixture {
     pub(super) fn even(windows: usize, part: Part) -> Self {
         let senders = if part == Part::Receiver { 1 } else { sender_ways(windows) };
         let receivers = if part == Part::Sender { 1 } else { receiver_ways(windows) };
+        let by_level = ways_by_level(windows);
+        let exists = |(sender, receiver): &(usize, usize)| {
+            !by_level.contains(receiver) || (*sender == 0 && part != Part::Receiver)
+        };
         // A repeat or an answer takes the sender and the receiver from the same event.
         let weight = |sender: usize, receiver: usize| match () {
-            () if sender > 0 && receiver == sender + 2 * windows => receivers as f64 / 2.0,
-            () if receiver == 4 * windows + 1 => 3.0,
+            () if sender > 0 && receiver == sender + 2 * windows => 2.0 * windows as f64,
+            () if by_level.contains(&receiver) => 4.0,
+            () if receiver == by_level.end => 3.0,
             () => 1.0,
         };
-        let components =
-            itertools::iproduct!(0..senders, 0..receivers).map(|(a, b)| (a, b, weight(a, b)));
+        let components = itertools::iproduct!(0..senders, 0..receivers)
+            .filter(exists)
+            .map(|(a, b)| (a, b, weight(a, b)));
         Self { windows, uniform: 0.15, components: components.collect() }.normalised()
     }
 

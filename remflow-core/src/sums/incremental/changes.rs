@@ -109,6 +109,10 @@ impl ChangeSource for FromClasses {
                 let dyad = sums.lists.prefetch_entries(cells.all[at + CELLS_AHEAD].owner);
                 sums.sides[0].records.prefetch(dyad.sender);
                 sums.sides[1].records.prefetch(dyad.receiver);
+                let near = cells.all[at + CELLS_AHEAD];
+                for class in [near.class, sums.lists.slots[near.owner as usize].class] {
+                    sums.classes.prefetch(if class == BACKGROUND { 0 } else { class });
+                }
             }
             let ClassChange { owner, class } = cells.all[at];
             Self::prepare(class_changes, &mut self.has_record, class, sums);

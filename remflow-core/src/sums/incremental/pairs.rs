@@ -10,7 +10,7 @@ use super::actors::ActorSums;
 use super::records::Records;
 use crate::data::Side;
 use crate::design::{BATCH, Input, Machine, Pairs, Role, RowBlock, Tape, Values};
-use crate::math::{Isa, LANES, Order};
+use crate::math::{Buffer, Isa, LANES, Order};
 use crate::sums::background::{add_plain_pairs, factors, keeps_digits};
 
 const NO_CLASS: u32 = u32::MAX;
@@ -18,7 +18,7 @@ const NO_CLASS: u32 = u32::MAX;
 const KEPT_FLOATS: f64 = (1 << 19) as f64;
 
 /// A value for each class, and zeros up to a multiple of [`LANES`].
-type Column = Vec<f64>;
+type Column = Buffer;
 
 /// The classes of one side.
 #[derive(Default)]
@@ -34,9 +34,9 @@ struct ActorClasses {
     /// A column for each sum of (1, the actors' features).
     totals: Vec<Column>,
     /// The largest total weight of each class since it was summed afresh.
-    peaks: Vec<f64>,
-    /// For each class, its factors and features with those of the other side, if they are kept.
-    kept: Vec<Vec<f64>>,
+    peaks: Column,
+    /// For each class, its factors and features with that many of the other side, if they are kept.
+    kept: Vec<(usize, Buffer)>,
 }
 
 impl ActorClasses {
@@ -49,9 +49,9 @@ impl ActorClasses {
         let class = self.free.pop().unwrap_or(self.members.len() as u32);
         let count = self.members.len().max(class as usize + 1);
         self.members.resize(count, 0);
-        self.kept.resize(count, Vec::new());
+        self.kept.resize(count, Default::default());
         for column in self.values.iter_mut().chain(&mut self.totals).chain([&mut self.peaks]) {
-            column.resize(count.next_multiple_of(LANES), 0.0);
+            column.reserve(count.next_multiple_of(LANES));
         }
         leaves.iter().for_each(|&leaf| self.values[leaf][class as usize] = values[leaf]);
         self.numbers.insert(key.as_slice().into(), class);
@@ -96,8 +96,9 @@ pub(super) struct PairSums {
     /// For each side, the [`factors`] of (1, the partner's features, pair features).
     factors: [Vec<(u32, u32)>; 2],
     /// Columns by partner class: the factor and the features, and then their sums as one row.
-    row: Vec<f64>,
-    products: Vec<f64>,
+    row: Buffer,
+    products: Buffer,
+    of_itself: Vec<f64>,
     rest: Vec<f64>,
     of_actor: Vec<f64>,
     key: Vec<u64>,
@@ -110,7 +111,7 @@ fn pairs(block: &RowBlock) -> &Pairs {
 
 impl PairSums {
     pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
-        let (sums, basis, classes, factors, row, products, rest, of_actor, key) =
+        let (sums, basis, classes, factors, row, products, of_itself, rest, of_actor, key) =
             Default::default();
         let (raw, machine) =
             (Values::new(&block.tape.actors), Machine::new(&pairs(block).program, isa));
@@ -126,6 +127,7 @@ impl PairSums {
             factors,
             row,
             products,
+            of_itself,
             rest,
             of_actor,
             key,
@@ -148,8 +150,8 @@ impl PairSums {
             [1, 0].map(|other| factors(0..features[other], features[other] + count, order));
         self.classes = features.map(|features| ActorClasses {
             of_actors: vec![NO_CLASS; block.actors()],
-            values: vec![Vec::new(); block.tape.actors.leaves],
-            totals: vec![Vec::new(); order.sums(features)],
+            values: vec![Column::default(); block.tape.actors.leaves],
+            totals: vec![Column::default(); order.sums(features)],
             ..ActorClasses::default()
         });
     }
@@ -227,7 +229,7 @@ impl PairSums {
         // The actor is no partner of its own.
         let itself = others.of_actors[actor as usize];
         if itself != NO_CLASS {
-            let (record, sums) = (partners.get(actor), &mut self.row);
+            let (record, sums) = (partners.get(actor), &mut self.of_itself);
             sums.clear();
             sums.resize(others.totals.len(), 0.0);
             order.add_row(sums, record[0], &record[1..]);
@@ -244,18 +246,16 @@ impl PairSums {
     fn write_products(&mut self, side: Side, class: usize, order: Order) {
         let (others, count) = (&self.classes[side.other() as usize], self.basis.len());
         let (length, classes) = (others.peaks.len(), others.members.len());
-        // What is kept ends with the number of classes that it is for.
-        let is_known = self.classes[side as usize].kept[class].last() == Some(&(classes as f64));
+        let is_known = self.classes[side as usize].kept[class].0 == classes;
         if !is_known {
             self.write_row(side, class);
             let pairs = pairs(&self.block);
             if pairs.changes.is_empty() && pairs.table_size() * (count + 1) as f64 <= KEPT_FLOATS {
-                self.classes[side as usize].kept[class] =
-                    [&self.row[..], &[classes as f64]].concat();
+                self.classes[side as usize].kept[class] = (classes, self.row.clone());
             }
         }
-        let row = if is_known { &self.classes[side as usize].kept[class] } else { &self.row };
-        self.products.resize(order.sums(count) * length, 0.0);
+        let row = if is_known { &self.classes[side as usize].kept[class].1 } else { &self.row };
+        self.products.reserve(order.sums(count) * length);
         self.products[..length].copy_from_slice(&row[..length]);
         self.isa.run(
             #[inline(always)]
@@ -275,8 +275,8 @@ impl PairSums {
     fn write_row(&mut self, side: Side, class: usize) {
         let (own, others) = (&self.classes[side as usize], &self.classes[side.other() as usize]);
         let (length, classes) = (others.peaks.len(), others.members.len());
-        self.row.clear();
-        self.row.resize((self.basis.len() + 1) * length, 0.0);
+        self.row.reserve((self.basis.len() + 1) * length);
+        self.row[..(self.basis.len() + 1) * length].fill(0.0);
         let (factors, features) = self.row.split_at_mut(length);
         self.isa.run(
             #[inline(always)]

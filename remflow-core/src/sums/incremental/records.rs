@@ -3,6 +3,9 @@
 use crate::design::{Role, RowBlock};
 use crate::math::{Isa, WIDTH, prefetch};
 
+/// Fewer rare features are not worth summing apart.
+const FEWEST_RARE: usize = 4;
+
 /// A *record* is a factor exp(z·β) followed by the features z, each less its anchor.
 pub(super) struct Records {
     /// It ends in a spare vector, so that a whole one can be read from any record.
@@ -11,6 +14,9 @@ pub(super) struct Records {
     /// The number of pair features, and if there are any, their own factor in each record.
     pub pairs: usize,
     pair_factors: Vec<f64>,
+    /// If many of the features are rare, the number of the others, and whether each record has any.
+    pub common: usize,
+    has_rare: Vec<bool>,
     role: Role,
     /// The coefficient and the anchor of each feature.
     basis: Vec<(f64, f64)>,
@@ -25,7 +31,24 @@ impl Records {
         let pairs = if role == Role::Cell { block.pair_features() } else { 0 };
         let (values, pair_factors) =
             (vec![0.0; count * width + WIDTH], vec![0.0; count * pairs.min(1)]);
-        Self { values, width, pairs, pair_factors, role, basis: Vec::new(), largest: 0.0, isa }
+        let has_many = role == Role::Cell && width > block.common_features + FEWEST_RARE;
+        let (common, has_rare) = if has_many {
+            (block.common_features, vec![false; count])
+        } else {
+            (width - 1, Vec::new())
+        };
+        Self {
+            values,
+            width,
+            pairs,
+            pair_factors,
+            common,
+            has_rare,
+            role,
+            basis: Vec::new(),
+            largest: 0.0,
+            isa,
+        }
     }
 
     /// From those of all features.
@@ -66,6 +89,9 @@ impl Records {
                 self.pair_factors[index as usize] = predictor.exp();
             }
         }
+        if let Some(has_rare) = self.has_rare.get_mut(index as usize) {
+            *has_rare = record[1 + self.common..].iter().any(|&it| it != 0.0);
+        }
         record[0] = predictor.exp();
         self.largest = self.largest.max(record[0]);
     }
@@ -73,6 +99,17 @@ impl Records {
     #[inline(always)]
     pub fn prefetch(&self, index: u32) {
         prefetch(&self.values, index as usize * self.width);
+    }
+
+    #[inline(always)]
+    pub fn has_rare(&self, index: u32) -> bool {
+        self.has_rare[index as usize]
+    }
+
+    /// The first `features` of a record may end in another cache line than its factor.
+    #[inline(always)]
+    pub fn prefetch_up_to(&self, index: u32, features: usize) {
+        prefetch(&self.values, index as usize * self.width + features);
     }
 
     /// Adds the leading features of the records `rows[..][part]`, times `weights`, to `sums`.
@@ -111,16 +148,17 @@ impl Records {
         sums.iter_mut().zip(this.iter().zip(next)).for_each(|(sum, (a, b))| *sum += a + b);
     }
 
-    /// Copies the features of the records `rows[..][part]` into columns that are `stride` apart.
+    /// Copies `count` features of the records `rows[..][part]` into columns that are `stride` apart.
     pub fn gather<const K: usize>(
         &self,
         rows: &[[u32; K]],
         part: usize,
+        count: usize,
         columns: &mut [f64],
         stride: usize,
     ) {
-        for (first, columns) in (1..self.width).step_by(4).zip(columns.chunks_mut(4 * stride)) {
-            match self.width - first {
+        for (first, columns) in (1..=count).step_by(4).zip(columns.chunks_mut(4 * stride)) {
+            match count + 1 - first {
                 1 => self.gather_some::<K, 1>(rows, part, first, columns, stride),
                 2 => self.gather_some::<K, 2>(rows, part, first, columns, stride),
                 3 => self.gather_some::<K, 3>(rows, part, first, columns, stride),

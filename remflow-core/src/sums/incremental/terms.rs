@@ -6,6 +6,8 @@ use crate::math::{Buffer, Isa, Order, padded};
 
 /// The length of a column. It is no power of two, so that columns share no cache set.
 const STRIDE: usize = 248;
+/// Among fewer rows, those with rare features are not worth summing apart.
+const FEWEST_TO_SORT: usize = 32;
 
 #[derive(Default, Clone)]
 pub(super) struct CellSums {
@@ -38,6 +40,7 @@ pub(super) struct Terms {
     /// Its weights are negative.
     background: Buffer,
     columns: Buffer,
+    sorted: Vec<u32>,
     has_background: bool,
     isa: Isa,
 }
@@ -46,7 +49,14 @@ impl Terms {
     pub fn new(block: &RowBlock, isa: Isa) -> Self {
         let [truth, background, columns] =
             [1, 1, block.statistics.len()].map(|it| Buffer::zeros(it * STRIDE));
-        Self { truth, background, columns, has_background: block.has_background, isa }
+        Self {
+            truth,
+            background,
+            columns,
+            sorted: Vec::new(),
+            has_background: block.has_background,
+            isa,
+        }
     }
 
     /// Adds `sign` times the terms of some cells. A row has an index into each of `records`, which
@@ -55,6 +65,35 @@ impl Terms {
         &mut self,
         rows: &[[u32; K]],
         records: [&Records; K],
+        sign: f64,
+        order: Order,
+        out: &mut CellSums,
+    ) {
+        let cells = records[K - 1];
+        if cells.common + 1 == cells.width || rows.len() < FEWEST_TO_SORT {
+            return self.add_some(rows, records, cells.width - 1, sign, order, out);
+        }
+        // Rows without rare features fill the list from its start, and the others from its end.
+        let mut list = std::mem::take(&mut self.sorted);
+        list.resize(list.len().max(rows.len() * K), 0);
+        let (sorted, mut plain, mut rare) =
+            (&mut list.as_chunks_mut::<K>().0[..rows.len()], 0, rows.len());
+        for &row in rows {
+            let has_rare = usize::from(cells.has_rare(row[K - 1]));
+            (sorted[plain], sorted[rare - 1]) = (row, row);
+            (plain, rare) = (plain + 1 - has_rare, rare - has_rare);
+        }
+        self.add_some(&sorted[..plain], records, cells.common, sign, order, out);
+        self.add_some(&sorted[plain..], records, cells.width - 1, sign, order, out);
+        self.sorted = list;
+    }
+
+    /// For rows whose cell features are 0 after the first `count`.
+    fn add_some<const K: usize>(
+        &mut self,
+        rows: &[[u32; K]],
+        records: [&Records; K],
+        count: usize,
         sign: f64,
         order: Order,
         out: &mut CellSums,
@@ -69,6 +108,7 @@ impl Terms {
             for ((row, truth), background) in rows.iter().zip(&mut *truth).zip(&mut *background) {
                 let product =
                     actors.iter().zip(row).fold(sign, |product, (it, &at)| product * it.factor(at));
+                cells.prefetch_up_to(row[K - 1], count);
                 *truth = product * cells.factor(row[K - 1]);
                 *background = -in_background * product * cells.background_factor(row[K - 1]);
                 weights = [weights[0] + *truth, weights[1] - *background];
@@ -79,8 +119,9 @@ impl Terms {
                 background[rows.len()..].fill(0.0);
                 let mut first = 0;
                 for (part, records) in records.iter().enumerate() {
-                    records.gather(rows, part, &mut self.columns[first * STRIDE..], STRIDE);
-                    first += records.width - 1;
+                    let own = if part + 1 == K { count } else { records.width - 1 };
+                    records.gather(rows, part, own, &mut self.columns[first * STRIDE..], STRIDE);
+                    first += own;
                 }
                 let column = |k: usize| &self.columns[k * STRIDE..];
                 self.isa.gram(truth, first, &column, &mut out.values);
@@ -94,7 +135,7 @@ impl Terms {
                 #[inline(always)]
                 || {
                     let (mut sums, of_cells) = out.values[1..].split_at_mut(of_actors);
-                    cells.add_weighted(rows, K - 1, truth, of_cells);
+                    cells.add_weighted(rows, K - 1, truth, &mut of_cells[..count]);
                     cells.add_weighted(rows, K - 1, background, &mut of_cells[..cells.pairs]);
                     truth.iter_mut().zip(&*background).for_each(|(truth, other)| *truth += other);
                     for (part, records) in actors.iter().enumerate() {
