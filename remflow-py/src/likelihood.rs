@@ -80,7 +80,11 @@ pub fn plan<'py>(
 
 pub fn plan_fields<'py>(py: Python<'py>, plan: &Plan) -> PyResult<Bound<'py, PyDict>> {
     let fields: Bound<PyDict> = pythonize::pythonize(py, plan)?.cast_into()?;
-    fields.set_item("advice", &plan.advice)?;
+    for (name, text) in
+        [("advice", &plan.advice), ("costliest", &plan.costliest), ("cheaper", &plan.cheaper)]
+    {
+        fields.set_item(name, text)?;
+    }
     Ok(fields)
 }
 

@@ -166,10 +166,18 @@ impl RowBlock {
         let common_features = features.common;
         let (actors_of_cells, features) =
             (features.actors_of_cells(columns), features.lists.concat());
+        let mut origins = Origins::new(columns, index, &features, features.len() - unanchored);
+        if has_background && runs.is_empty() && programs.iter().any(|it| it.reads_series()) {
+            // The sweep by classes skips the actors' features that are 0.
+            let of_actors = features.iter().take(programs[0].len() + programs[1].len());
+            of_actors
+                .enumerate()
+                .for_each(|(feature, it)| origins.unanchor_indicator(feature, it.0));
+        }
         Ok(Some(Self {
             index,
             scope: risk_sets.kind.scope(risk_sets, index),
-            origins: Origins::new(columns, index, &features, features.len() - unanchored),
+            origins,
             statistics: features.iter().map(|&(statistic, _)| statistic).collect(),
             is_mirrored: has_background && all_pairs(risk_sets, index) == Some(false),
             tape,

@@ -9,11 +9,24 @@ use super::tape_columns::TapeColumns;
 pub(super) struct Origins {
     /// Per step, the anchors and then the offsets.
     pub values: Vec<f64>,
+    width: usize,
     /// For each feature, its standard deviation over the reference rows.
     pub spreads: Vec<f64>,
 }
 
 impl Origins {
+    /// Gives a feature of `statistic` the anchor 0 if it is an indicator, which is never far from 0.
+    pub fn unanchor_indicator(&mut self, feature: usize, statistic: usize) {
+        let offset = self.spreads.len() + statistic;
+        if offset < self.width
+            && self.values.chunks(self.width).all(|own| [0.0, 1.0].contains(&own[feature]))
+        {
+            for own in self.values.chunks_mut(self.width) {
+                own[offset] -= std::mem::take(&mut own[feature]);
+            }
+        }
+    }
+
     /// The first `anchored` of the `features` of block `index` have anchors, and the rest have 0.
     pub fn new(
         columns: &TapeColumns,
@@ -55,6 +68,10 @@ impl Origins {
                 }
             }
         });
-        Self { values, spreads: moments.iter().map(|it| (it.1 / steps as f64).sqrt()).collect() }
+        Self {
+            values,
+            width,
+            spreads: moments.iter().map(|it| (it.1 / steps as f64).sqrt()).collect(),
+        }
     }
 }

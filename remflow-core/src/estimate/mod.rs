@@ -4,6 +4,7 @@ mod attribute;
 mod bayes;
 mod centring;
 mod details;
+mod first_estimate;
 mod half_lives;
 mod identify;
 mod joined;

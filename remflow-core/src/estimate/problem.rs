@@ -1,7 +1,6 @@
 //! What every estimator starts from: a likelihood in centred coefficients, and its null model.
 
-use crate::math::newton::Stop;
-use crate::math::quasi_newton;
+use super::first_estimate::first_estimate;
 use ndarray::Array1;
 use ndarray::Array2;
 
@@ -191,16 +190,30 @@ impl<'a> Problem<'a> {
             return Err(Error::Constant { names, ordinal });
         }
         self.refuse_collinear(&self.varying())?;
-        let (guess, steps) = match guess {
-            Some(guess) => (Some(self.centring.matrices()[1].dot(guess).to_vec()), 0),
-            None => self.first_estimate()?,
+        let guess = match (guess, self.rough.take()) {
+            (Some(guess), _) => {
+                let beta = self.centring.matrices()[1].dot(guess).to_vec();
+                Some((beta.clone(), self.evaluate(&beta)?, 0))
+            }
+            (None, Some((rough, at_start))) => {
+                let (start, most) =
+                    ((self.start.clone(), at_start), self.options.max_iterations / 2);
+                first_estimate(
+                    &mut self.likelihood,
+                    rough,
+                    start,
+                    &self.ranges,
+                    most,
+                    self.control,
+                )?
+            }
+            (None, None) => None,
         };
-        let there = guess.as_ref().map(|guess| self.evaluate(guess)).transpose()?;
-        let is_better = |there: &Derivatives| there.is_finite() && there.value > self.null_value;
-        let (start, at_start) = match guess.zip(there.filter(is_better)) {
-            Some(better) => better,
-            None => (self.start.clone(), self.at_start()?),
-        };
+        let (start, at_start, steps) =
+            match guess.filter(|it| it.1.is_finite() && it.1.value > self.null_value) {
+                Some(better) => better,
+                None => (self.start.clone(), self.at_start()?, 0),
+            };
         let maximise =
             if self.likelihood.is_long() { newton::maximise_sparingly } else { newton::maximise };
         let objective = &mut Running(&mut self.likelihood, self.control);
@@ -223,36 +236,6 @@ impl<'a> Problem<'a> {
                 )
             }
         }
-    }
-
-    /// The maximum of the rough likelihood, if there is one. The steps far from the maximum, which
-    /// are most, then cost a fraction of a pass each. Where scores are cheap, steps on the whole
-    /// likelihood follow, whose number it returns too.
-    fn first_estimate(&mut self) -> Result<(Option<Vec<f64>>, usize)> {
-        let Some((mut rough, at_start)) = self.rough.take() else { return Ok((None, 0)) };
-        let (whole, control, mut share) = (&mut self.likelihood, self.control, 1.0);
-        let mut objective = |beta: &[f64]| {
-            let found;
-            (found, share) = rough.evaluate(whole, beta, control)?;
-            Ok(found)
-        };
-        let Maximum { mut beta, derivatives, stop, .. } = newton::maximise_roughly(
-            &mut objective,
-            self.start.clone(),
-            at_start,
-            self.ranges.clone(),
-        )?;
-        drop(rough);
-        let steps = match linalg::inverse(&derivatives.information_matrix()) {
-            _ if stop != Stop::Converged => return Ok((None, 0)),
-            Some(inverse) if whole.has_cheap_scores() => {
-                let (objective, most) =
-                    (&mut Running(whole, control), self.options.max_iterations / 2);
-                quasi_newton::approach(objective, &mut beta, inverse * share, &self.ranges, most)?
-            }
-            _ => 0,
-        };
-        Ok((Some(beta), steps))
     }
 
     /// Adds the Monte Carlo error of a guided sample to the `fit` at `maximum`.

@@ -3,6 +3,7 @@
 pub mod backend;
 mod exact_ties;
 mod margins;
+mod planning;
 mod prepared;
 mod rough;
 mod running;
@@ -22,6 +23,7 @@ use crate::support::{Control, Result, option_enum, refuse};
 use backend::{Backend, Cpu, Plan, Task};
 use exact_ties::ExactTies;
 
+pub use planning::plan;
 pub use prepared::Likelihood;
 pub(crate) use rough::Rough;
 pub(crate) use running::Running;
@@ -32,9 +34,6 @@ pub(crate) const FIT_PASSES: usize = 10;
 
 /// The same from coefficients that are near the maximum.
 pub(crate) const PASSES_FROM_GUESS: usize = 4;
-/// A plan for a longer fit suggests another way.
-const LONG_FIT_SECONDS: f64 = 600.0;
-
 /// Up to this many rows per risk set, remverse's convention takes the exact rule.
 const MOST_ROWS_FOR_EXACT: u64 = 10_000;
 
@@ -114,32 +113,6 @@ pub fn log_likelihood(
     })
 }
 
-/// Says, before any fit, how the likelihood will be computed and what that takes.
-pub fn plan(
-    statistics: &Statistics,
-    options: &LikelihoodOptions,
-    control: &Control,
-) -> Result<Plan> {
-    // A half-life that is yet to be estimated has no nodes.
-    let is_known = statistics.check_known().is_ok();
-    let statistics = &if is_known { statistics.split(control)? } else { statistics.clone() };
-    let plan =
-        control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))?;
-    let trouble = match crate::support::limits::check_memory(
-        "",
-        plan.memory_bytes as f64 - statistics.bytes(),
-    ) {
-        Err(_) => Some("would not fit in memory"),
-        Ok(()) => (plan.seconds_per_pass * FIT_PASSES as f64 > LONG_FIT_SECONDS)
-            .then_some("would take long"),
-    };
-    let remedy = match statistics.part() {
-        _ if !statistics.is_stored() => "sampling=True takes time and memory for the events alone",
-        _ => "try a smaller risk set, or statistics without std, decay and recency",
-    };
-    Ok(Plan { advice: trouble.map(|trouble| format!("this fit {trouble} here; {remedy}")), ..plan })
-}
-
 /// About `passes` passes over the statistics, less `centre` if there is one.
 pub(crate) fn task(
     statistics: &Statistics,
@@ -163,6 +136,7 @@ pub(crate) fn task(
 fn plan_of(task: &Task, options: &LikelihoodOptions) -> Result<Plan> {
     let mut plan = options.backend.plan(task)?;
     ExactTies::new(&task.scoring).add_costs(&mut plan);
+    plan.seconds = planning::fit_seconds(task, &plan);
     Ok(plan)
 }
 

@@ -62,14 +62,9 @@ impl Likelihood {
         if self.plan.device_memory_bytes > 0 { 1 } else { usize::MAX }
     }
 
-    /// About how long a pass keeps all its threads busy, together.
-    pub(super) fn core_seconds(&self) -> f64 {
-        self.plan().seconds_per_pass * self.plan().threads as f64
-    }
-
     /// Whether a pass takes long enough to be worth sparing.
     pub(crate) fn is_long(&self) -> bool {
-        self.core_seconds() > LONG_PASS_SECONDS
+        self.plan().core_seconds() > LONG_PASS_SECONDS
     }
 
     /// Whether a pass for the score alone saves most of the work.

@@ -1,6 +1,6 @@
 //! A cheap stand-in for a likelihood. Its maximum is a good start for that of the whole.
 
-use super::backend::Task;
+use super::backend::{Plan, Task};
 use super::prepared::Likelihood;
 use super::running::Running;
 use super::scoring::Scoring;
@@ -13,6 +13,17 @@ use crate::support::{Control, Result};
 /// for each event.
 const SAMPLE_SECONDS: [f64; 2] = [0.35, 3e-6];
 
+/// Whether the fit of a task starts from a guided sample.
+pub(super) fn is_guided(task: &Task, plan: &Plan) -> bool {
+    let events = task.statistics.observed().values.nrows() as f64;
+    let is_long = plan.core_seconds() > SAMPLE_SECONDS[0] + SAMPLE_SECONDS[1] * events;
+    let is_whole = task.passes >= FIT_PASSES && task.scoring.included.is_none();
+    is_long
+        && is_whole
+        && plan.evaluator != Evaluator::Dense
+        && task.statistics.tape_columns().is_some()
+}
+
 /// The likelihood of a guided sample, with its share of the events; or else that of the few runs
 /// of steps which the engine offers.
 pub(crate) struct Rough(Option<(Likelihood, f64)>);
@@ -20,11 +31,7 @@ pub(crate) struct Rough(Option<(Likelihood, f64)>);
 impl Rough {
     /// For the `whole` likelihood of `task`.
     pub fn new(task: &Task, whole: &Likelihood, control: &Control) -> Result<Self> {
-        let (plan, events) = (whole.plan(), task.statistics.observed().values.nrows() as f64);
-        let seconds = whole.core_seconds();
-        let is_short =
-            task.passes < FIT_PASSES || seconds < SAMPLE_SECONDS[0] + SAMPLE_SECONDS[1] * events;
-        if is_short || plan.evaluator == Evaluator::Dense || task.scoring.included.is_some() {
+        if !is_guided(task, whole.plan()) {
             return Ok(Self(None));
         }
         control.begin("first estimate", 0);
@@ -41,6 +48,11 @@ impl Rough {
             Likelihood::prepare(&task, &LikelihoodOptions::default(), &control.quiet())?,
             share,
         ))))
+    }
+
+    /// The likelihood of the guided sample, if it is one.
+    pub fn sample(&mut self) -> Option<&mut Likelihood> {
+        self.0.as_mut().map(|it| &mut it.0)
     }
 
     /// One pass, which is not finite if there is no stand-in, and its share of the whole.

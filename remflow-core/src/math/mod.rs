@@ -1,5 +1,6 @@
 //! Numerical methods that know nothing of events. They may use only `support`.
 mod chi_squared;
+pub(crate) mod corrected_steps;
 mod derivatives;
 pub(crate) mod linalg;
 mod line_search;

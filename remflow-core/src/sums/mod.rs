@@ -34,7 +34,9 @@ pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, Ste
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
 pub use rates::Standing;
-pub(crate) use rates::{DesignRates, Predictor, Rates, RowKey, log_sum, pick, pick_by_weight};
+pub(crate) use rates::{
+    DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_sum, pick, pick_by_weight,
+};
 pub(crate) use schedule::Schedule;
 pub(crate) use steps::{fold_steps, fold_with, map_steps};
 

@@ -3,6 +3,8 @@
 mod rows;
 mod waits;
 
+use crate::data::Row;
+use crate::sums::{RankTables, RunningRanks};
 use ndarray::Array2;
 
 use crate::design::{Design, Part};
@@ -67,10 +69,18 @@ pub fn diagnose(
         let threads = worker_count(&chunks);
         let bytes = threads as f64 * (schedule.worker_bytes + 64.0 * schedule.cells as f64);
         limits::check_memory("the diagnostics", bytes + 32.0 * observed.values.len() as f64)?;
+        let tables = if statistics.part() == Part::Tie {
+            RankTables::new(statistics, coefficients)?
+        } else {
+            None
+        };
         let new = |_| {
             Ok((
                 worker(statistics, schedule.evaluator, isa),
-                DesignRates::new(statistics, coefficients)?,
+                (
+                    tables.as_ref().map(RunningRanks::new),
+                    DesignRates::new(statistics, coefficients)?,
+                ),
             ))
         };
         let mut workers: Vec<_> = (0..threads).map(new).collect::<Result<_>>()?;
@@ -122,7 +132,7 @@ impl Chunk {
         step: usize,
         beta: &[f64],
         moments: &Moments,
-        rates: &mut DesignRates,
+        (running, rates): &mut (Option<RunningRanks>, DesignRates),
         kinds: Option<&[u32]>,
     ) -> Result<()> {
         let (observed, reference) = (design.observed(), design.observed().reference(step));
@@ -134,16 +144,29 @@ impl Chunk {
             self.predicted.push(None);
             return Ok(());
         }
+        for _ in observed.events(step) {
+            self.expected
+                .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
+        }
+        let log_of = |event| {
+            itertools::izip!(event, reference, beta)
+                .map(|(x, origin, beta): (&f64, _, _)| (x - origin) * beta)
+                .sum()
+        };
+        if let (Some(running), Some(columns)) = (running, design.tape_columns())
+            && let Some(dyad) = running.open(step, moments.log_total)
+        {
+            self.predicted.push(Some(columns.risk_sets.position(step, Row { dyad, block: 0 })));
+            self.standings[0]
+                .extend(observed.at(step).map(|it| running.rank(log_of(it), design.rows_at(step))));
+            return Ok(());
+        }
         let (rates, likeliest) = rates.at(step, moments.log_total)?;
         self.predicted.push(likeliest);
         for (index, &row, event) in
             itertools::izip!(observed.events(step), observed.rows(step), observed.at(step))
         {
-            self.expected
-                .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
-            let log = itertools::izip!(event, reference, beta)
-                .map(|(x, origin, beta)| (x - origin) * beta)
-                .sum();
+            let log = log_of(event);
             self.standings[0].push(rates.rank(log, None, None));
             if design.part() != Part::Duration {
                 continue;

@@ -137,8 +137,17 @@ pub struct Plan {
     pub memory_bytes: u64,
     /// The same for the memory of a GPU.
     pub device_memory_bytes: u64,
-    /// A rough estimate. A fit takes about ten passes.
+    /// A rough estimate.
     pub seconds_per_pass: f64,
+    /// The same for a whole fit by maximum likelihood.
+    #[serde(default)]
+    pub seconds: f64,
+    /// From [`plan`](crate::plan), unless the fit is short: the statistic that costs most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub costliest: Option<String>,
+    /// A way to write that one which takes less time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cheaper: Option<String>,
     /// What to do instead, if the fit is out of reach here; or why it left the GPU for the CPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
@@ -160,7 +169,15 @@ impl Plan {
             memory_bytes: (design.bytes() + matrices) as u64,
             device_memory_bytes: 0,
             seconds_per_pass: 0.0,
+            seconds: 0.0,
+            costliest: None,
+            cheaper: None,
             advice: None,
         }
+    }
+
+    /// About how long a pass keeps all its threads busy, together.
+    pub(crate) fn core_seconds(&self) -> f64 {
+        self.seconds_per_pass * self.threads as f64
     }
 }

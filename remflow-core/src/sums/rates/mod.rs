@@ -1,9 +1,11 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
+mod histogram;
 mod logs;
 mod of_design;
 mod predictor;
 mod ranking;
+mod running;
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -18,6 +20,7 @@ use ranking::RowTotal;
 pub(crate) use logs::{log_sum, pick, pick_by_weight};
 pub(crate) use of_design::DesignRates;
 pub(crate) use predictor::Predictor;
+pub(crate) use running::{RankTables, RunningRanks};
 
 /// How many roundings a predictor is taken to have been through.
 const ROUNDINGS: f64 = 8.0;

@@ -9,18 +9,15 @@ use rustc_hash::FxHashMap;
 
 use super::SAFE_EXPONENT;
 use super::features::{ActorTable, Features, OWNERS, StripRaw};
-use super::lanes::{self, Lanes, ZERO, view, view_mut};
+use super::lanes::{self, Lanes, ZERO, view_mut};
+use super::members::Members;
 use super::rows::RowSums;
 use crate::data::Dyad;
-use crate::design::{Changes, RowBlock};
-use crate::math::{Buffer, Isa, LANES, packed, with_simd};
+use crate::design::{Changes, Role, RowBlock};
+use crate::math::{Isa, packed, with_simd};
 
-/// There is at most one class for this many cells.
-const CELLS_PER_CLASS: usize = 4;
-
-/// A receiver is requested from memory this many cells before it is needed.
-const LOOK_AHEAD: usize = 6;
-
+/// A smaller class is quicker to sum cell by cell.
+const FEWEST_MEMBERS: u32 = 3;
 const NONE: u32 = u32::MAX;
 
 /// Numbers each vector of raw values, and remembers a cell's number until the cell is written to.
@@ -71,16 +68,19 @@ pub(super) struct CellClasses {
     vectors: Vectors,
     /// The class that each vector has in this strip.
     of_vectors: Vec<u32>,
-    /// The first cell of each class.
+    /// For each live cell, twice its class, plus 1 if one of its actors has a rare feature.
+    keys: Vec<u32>,
+    /// The first cell of each class, and where the members with each key end.
     firsts: Vec<u32>,
-    /// The cells that have a class, with its number.
-    members: Vec<(Dyad, u32)>,
-    /// The cells that change within the strip, or for which no class was left.
+    ends: Vec<u32>,
+    members: Vec<Dyad>,
+    /// The classes that are large enough.
+    kept: Vec<u32>,
+    /// The cells that change within the strip, or whose class is too small.
     pub other_cells: Vec<u32>,
     pub other_dyads: Vec<Dyad>,
-    /// For each class, [`packed`] sums of (1, the actors' features) with the actors' weights.
-    sums: Buffer,
-    /// The features of one row.
+    actors: Members,
+    /// The features of one class.
     row: Vec<Lanes>,
 }
 
@@ -90,20 +90,44 @@ impl CellClasses {
         &mut self,
         block: &RowBlock,
         strip: Range<usize>,
-        cells: &[u32],
-        dyads: &[Dyad],
+        (cells, dyads): (&[u32], &[Dyad]),
+        tables: &[ActorTable; 2],
         raw: &StripRaw,
     ) {
         self.vectors.open(&block.tape.cells, strip);
+        self.actors.open(tables, block.actors());
+        for list in [
+            &mut self.of_vectors,
+            &mut self.keys,
+            &mut self.firsts,
+            &mut self.ends,
+            &mut self.kept,
+            &mut self.other_cells,
+        ] {
+            list.clear();
+        }
         let kinds = block.cell_kinds();
-        self.of_vectors.clear();
-        self.firsts.clear();
-        self.members.clear();
-        self.other_cells.clear();
-        self.other_dyads.clear();
         for (&cell, &dyad) in cells.iter().zip(dyads) {
-            match self.class_of(cell, kinds, raw, cells.len() / CELLS_PER_CLASS) {
-                Some(class) => self.members.push((dyad, class)),
+            let key = self
+                .class_of(cell, kinds, raw)
+                .map(|class| 2 * class + u32::from(self.actors.has_rare(dyad)));
+            key.inspect(|&key| self.ends[key as usize] += 1);
+            self.keys.push(key.unwrap_or(NONE));
+        }
+        let mut start = 0;
+        for (class, counts) in (0..).zip(self.ends.as_chunks_mut::<2>().0) {
+            if counts[0] + counts[1] < FEWEST_MEMBERS {
+                *counts = [NONE; 2];
+                continue;
+            }
+            self.kept.push(class);
+            (*counts, start) = ([start, start + counts[0]], start + counts[0] + counts[1]);
+        }
+        self.members.resize(start as usize, Dyad::new(0, 0));
+        self.other_dyads.clear();
+        for (&key, &cell, &dyad) in itertools::izip!(&self.keys, cells, dyads) {
+            match self.ends.get_mut(key as usize).filter(|end| **end != NONE) {
+                Some(end) => self.members[std::mem::replace(end, *end + 1) as usize] = dyad,
                 None => {
                     self.other_cells.push(cell);
                     self.other_dyads.push(dyad);
@@ -112,19 +136,20 @@ impl CellClasses {
         }
     }
 
-    /// Opens a class for the cell if need be, unless there are `most` already.
+    /// Opens a class for the cell if need be.
     #[inline]
-    fn class_of(&mut self, cell: u32, kinds: &[u32], raw: &StripRaw, most: usize) -> Option<u32> {
+    fn class_of(&mut self, cell: u32, kinds: &[u32], raw: &StripRaw) -> Option<u32> {
         let vector = self.vectors.of(cell, kinds, raw)?;
         if vector >= self.of_vectors.len() {
             self.of_vectors.resize(vector + 1, NONE);
         }
         let class = &mut self.of_vectors[vector];
-        if *class == NONE && self.firsts.len() < most {
+        if *class == NONE {
             *class = self.firsts.len() as u32;
             self.firsts.push(cell);
+            self.ends.extend([0, 0]);
         }
-        (*class != NONE).then_some(*class)
+        Some(*class)
     }
 
     /// Adds all members to `rows`, without a shift. False if a class's own exponent is too large.
@@ -137,22 +162,21 @@ impl CellClasses {
         rows: &mut RowSums,
         isa: Isa,
     ) -> bool {
-        let of_actors = tables.iter().map(|table| table.features.basis.len()).sum::<usize>();
-        let (entries, mut top) = (packed::len(of_actors + 1), ZERO);
-        self.row.resize(of_actors, ZERO);
-        self.sums.reserve(self.firsts.len() * entries * LANES);
-        self.sums[..self.firsts.len() * entries * LANES].fill(0.0);
+        let (of_actors, mut top, mut start) = (block.features(Role::Cell).start, ZERO, 0);
         with_simd!(isa, |simd| {
-            self.add_members(simd, tables, entries);
-            let batches = self.firsts.chunks(OWNERS).zip(view(&self.sums).chunks(OWNERS * entries));
-            for (cells, sums) in batches {
-                let mut dyads = [Dyad::new(0, 0); OWNERS];
-                dyads
-                    .iter_mut()
-                    .zip(cells)
-                    .for_each(|(dyad, &it)| *dyad = block.tape.dyads[it as usize]);
-                features.run(cells, &dyads, raw);
-                for (at, sums) in sums.chunks(entries).take(cells.len()).enumerate() {
+            for classes in self.kept.chunks(OWNERS) {
+                let (mut cells, mut dyads) = ([0; OWNERS], [Dyad::new(0, 0); OWNERS]);
+                for (at, &class) in classes.iter().enumerate() {
+                    cells[at] = self.firsts[class as usize];
+                    dyads[at] = block.tape.dyads[cells[at] as usize];
+                }
+                features.run(&cells[..classes.len()], &dyads, raw);
+                for (at, &class) in classes.iter().enumerate() {
+                    let [middle, end] =
+                        [0, 1].map(|key| self.ends[2 * class as usize + key] as usize);
+                    let sums =
+                        self.actors.sum(simd, &self.members, [start, middle, end], tables, isa);
+                    start = end;
                     self.row.clear();
                     for output in 0..features.basis.len() {
                         self.row.push(features.centred(simd, output, at));
@@ -176,36 +200,6 @@ impl CellClasses {
         });
         top.iter().all(|&top| top < SAFE_EXPONENT)
     }
-
-    #[inline(always)]
-    fn add_members(
-        &mut self,
-        simd: impl Simd,
-        [senders, receivers]: &[ActorTable; 2],
-        entries: usize,
-    ) {
-        let all = view_mut(&mut self.sums);
-        for (at, &(dyad, class)) in self.members.iter().enumerate() {
-            if let Some((later, _)) = self.members.get(at + LOOK_AHEAD) {
-                receivers.prefetch(later.receiver);
-            }
-            let ((a, sender), (b, receiver)) =
-                (senders.get(dyad.sender), receivers.get(dyad.receiver));
-            let sums = &mut all[class as usize * entries..][..entries];
-            let weight = lanes::mul(simd, a, b);
-            match (sender, receiver) {
-                (&[], &[]) => lanes::add_outer(simd, sums, weight, &[]),
-                (&[only], &[]) | (&[], &[only]) => lanes::add_outer(simd, sums, weight, &[only]),
-                (&[own], &[other]) => lanes::add_outer(simd, sums, weight, &[own, other]),
-                _ => {
-                    for (slot, &value) in self.row.iter_mut().zip(sender.iter().chain(receiver)) {
-                        *slot = value;
-                    }
-                    lanes::add_outer(simd, sums, weight, &self.row);
-                }
-            }
-        }
-    }
 }
 
 /// `sums` are those of its actors' features, and `own` are the features that give it `weight`.
@@ -222,6 +216,9 @@ fn add_class(
         *all = lanes::mul_add(simd, weight, sum, *all);
     }
     for (index, &feature) in own.iter().enumerate() {
+        if lanes::is_zero(&feature) {
+            continue;
+        }
         let row = &mut all[packed::len(1 + of_actors + index)..packed::len(2 + of_actors + index)];
         let (with_actors, with_own) = row.split_at_mut(1 + of_actors);
         let weighted = lanes::mul(simd, weight, feature);

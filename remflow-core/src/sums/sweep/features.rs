@@ -228,6 +228,15 @@ impl ActorTable {
         (record[0], &record[1..])
     }
 
+    /// Requests an actor's weight and some of its features.
+    #[inline(always)]
+    pub fn prefetch_some(&self, actor: u32, features: &[usize]) {
+        for column in features.iter().map(|k| k + 1).chain([0]) {
+            let first = (actor as usize * self.width + column) * LANES;
+            (0..LANES).step_by(WIDTH).for_each(|at| prefetch(&self.records, first + at));
+        }
+    }
+
     #[inline(always)]
     pub fn prefetch(&self, actor: u32) {
         let length = self.width * LANES;

@@ -75,3 +75,8 @@ pub(super) fn dot<S: Simd>(simd: S, a: Lanes, b: Lanes) -> f64 {
     }
     simd.reduce_sum_f64s(sum)
 }
+
+#[inline(always)]
+pub(super) fn is_zero(values: &Lanes) -> bool {
+    values.iter().fold(0, |bits, value| bits | value.to_bits() << 1) == 0
+}

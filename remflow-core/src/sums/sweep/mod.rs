@@ -9,6 +9,7 @@ mod classes;
 mod features;
 mod interpolation;
 mod lanes;
+mod members;
 mod pairs;
 mod rows;
 mod strip;
@@ -158,7 +159,13 @@ impl Sweep {
             return false;
         };
         let (tables, raw, rows) = (&self.tables, &self.raw, &mut self.rows);
-        classes.sort(&self.block, self.strip.clone(), &self.live.cells, &self.live_dyads, raw);
+        classes.sort(
+            &self.block,
+            self.strip.clone(),
+            (&self.live.cells, &self.live_dyads),
+            tables,
+            raw,
+        );
         if !classes.add(&self.block, &mut self.cells, tables, raw, rows, self.isa) {
             return false;
         }

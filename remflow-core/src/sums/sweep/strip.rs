@@ -86,38 +86,42 @@ impl StripValues {
 pub(super) struct LiveCells {
     /// In rising order, so grouped by sender.
     pub cells: Vec<u32>,
-    /// A bit for each cell that was written to since it was last found to be background.
-    candidates: Vec<u64>,
-    /// The number of steps whose writes are in `candidates`.
-    noted: usize,
+    /// A bit for each cell, and the strip that they are for.
+    is_live: Vec<u64>,
+    noted: Range<usize>,
 }
 
 impl LiveCells {
     pub fn new(block: &RowBlock) -> Self {
         let count = block.tape.dyads.len();
         let cells = if block.has_background { Vec::new() } else { (0..count as u32).collect() };
-        Self { cells, candidates: vec![0; count.div_ceil(64)], noted: 0 }
+        Self { cells, is_live: vec![0; count.div_ceil(64)], noted: 0..0 }
     }
 
     pub fn open(&mut self, block: &RowBlock, values: &StripValues, strip: Range<usize>) {
         if !block.has_background {
             return;
         }
-        let since = if strip.start < self.noted { 0 } else { self.noted };
-        for change in block.tape.cells.during(since..strip.end) {
-            self.candidates[change.owner as usize / 64] |= 1 << (change.owner % 64);
+        // Only a cell that was written to since the latest strip began can have come or gone.
+        let since = if strip.start < self.noted.start || strip.end < self.noted.end {
+            0
+        } else {
+            self.noted.start
+        };
+        if since == 0 {
+            self.is_live.fill(0);
         }
-        self.noted = strip.end;
+        for cell in block.tape.cells.during(since..strip.end).iter().map(|it| it.owner as usize) {
+            let word = &mut self.is_live[cell / 64];
+            *word = *word & !(1 << (cell % 64)) | u64::from(values.is_live(cell)) << (cell % 64);
+        }
+        self.noted = strip;
         self.cells.clear();
-        for (index, word) in self.candidates.iter_mut().enumerate() {
-            let mut left = *word;
+        for (index, &word) in (0..).zip(&self.is_live) {
+            let mut left = word;
             while left != 0 {
-                let bit = left.trailing_zeros();
+                self.cells.push(index * 64 + left.trailing_zeros());
                 left &= left - 1;
-                match values.is_live(index * 64 + bit as usize) {
-                    true => self.cells.push(index as u32 * 64 + bit),
-                    false => *word &= !(1 << bit),
-                }
             }
         }
     }

@@ -38,7 +38,9 @@ class Plan:
         cells: The most rows with values of their own at one time point. Others are summed in bulk.
         memory_bytes: An estimate for a fit, the statistics included.
         device_memory_bytes: The same for the memory of a GPU.
-        seconds_per_pass: A rough estimate. A fit takes about ten passes.
+        seconds, seconds_per_pass: Rough estimates for a fit by maximum likelihood, and for one pass.
+        costliest, cheaper: From `plan`, unless the fit is short: the statistic that costs most,
+            and a way to write it that takes less time; else None.
         threads: How many threads a pass can keep busy.
         advice: What to do instead, if the fit is out of reach here, or why the CPU has taken over
             from a GPU; else None.
@@ -54,6 +56,9 @@ class Plan:
     memory_bytes: int
     device_memory_bytes: int
     seconds_per_pass: float
+    seconds: float = 0.0
+    costliest: str | None = None
+    cheaper: str | None = None
     advice: str | None = None
 
     def __str__(self) -> str:
@@ -65,7 +70,9 @@ class Plan:
         return (
             f"{self.evaluator} evaluator on {where}\n"
             f"{self.cells:,} cells among {self.rows:,} rows\n"
-            f"about {memory}, and {self.seconds_per_pass:.2g} s a pass"
+            f"about {memory}, and {self.seconds:,.{0 if self.seconds > 9 else 2}f} s for a fit, "
+            f"at {self.seconds_per_pass:.2g} s a pass"
+            + (f"\n{self.costliest} costs most: {self.cheaper}" if self.costliest else "")
             + (f"\n{self.advice}" if self.advice else "")
         )
 
@@ -118,7 +125,9 @@ def _joined_plan(parts: Sequence[dict[str, Any]]) -> Plan:
             return " and ".join(dict.fromkeys(filter(None, values))) or values[0]
         return max(values) if name in ("threads", "rows", "cells") else sum(values)
 
-    return Plan(**{name: joined(name) for name in parts[0]})
+    slowest = max(parts, key=lambda part: part["seconds"])
+    blame = {name: slowest[name] for name in ("costliest", "cheaper")}
+    return Plan(**{name: joined(name) for name in parts[0]} | blame)
 
 
 def _vectors(coef: Any, names: list[str], cuts: list[slice]) -> list[list[float]]:

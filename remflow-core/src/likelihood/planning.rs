@@ -1,0 +1,108 @@
+//! How long a fit will take, which term is to blame, and how to write it more cheaply.
+
+use rayon::prelude::*;
+
+use super::backend::{Plan, Task};
+use super::{FIT_PASSES, LikelihoodOptions, plan_of, rough, task};
+use crate::design::{ColumnInfo, ColumnKind, Design, RowBlock};
+use crate::formula::{Memory, Scaling};
+use crate::statistics::Statistics;
+use crate::sums::{Evaluator, Schedule};
+use crate::support::{Control, Result, limits};
+
+/// A plan for a longer fit suggests another way.
+const LONG_FIT_SECONDS: f64 = 600.0;
+/// Finding the costliest term takes a design for each, which a shorter fit is not worth.
+const SHORT_FIT_SECONDS: f64 = 1.0;
+/// What a fit takes from a guided sample: the seconds for that, and the passes after it.
+const GUIDED_START: [f64; 2] = [0.7, 3.7];
+/// The passes of any other fit, with those over a share of the steps.
+const PLAIN_PASSES: f64 = 7.0;
+/// With more classes than this on a side, an attribute counts as continuous.
+const MANY_CLASSES: usize = 100;
+
+pub(super) fn fit_seconds(task: &Task, plan: &Plan) -> f64 {
+    match rough::is_guided(task, plan) {
+        true => GUIDED_START[0] + GUIDED_START[1] * plan.seconds_per_pass,
+        false => PLAIN_PASSES * plan.seconds_per_pass,
+    }
+}
+
+/// Says, before any fit, how the likelihood will be computed and what that takes.
+pub fn plan(
+    statistics: &Statistics,
+    options: &LikelihoodOptions,
+    control: &Control,
+) -> Result<Plan> {
+    // A half-life that is yet to be estimated has no nodes.
+    let is_known = statistics.check_known().is_ok();
+    let statistics = &if is_known { statistics.split(control)? } else { statistics.clone() };
+    let mut plan =
+        control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))?;
+    let trouble = match limits::check_memory("", plan.memory_bytes as f64 - statistics.bytes()) {
+        Err(_) => Some("would not fit in memory"),
+        Ok(()) => (plan.seconds > LONG_FIT_SECONDS).then_some("would take long"),
+    };
+    let remedy = match statistics.is_stored() {
+        true => "try fewer rows",
+        false => "sampling=True takes time and memory for the events alone",
+    };
+    plan.advice = trouble.map(|trouble| format!("this fit {trouble} here; {remedy}"));
+    if is_known && !statistics.is_stored() && plan.seconds > SHORT_FIT_SECONDS {
+        let costliest = control.install(|| costliest(statistics, control))?;
+        plan.costliest = costliest.as_ref().map(|it| it.columns()[0].name.clone());
+        plan.cheaper = costliest.map(|alone| cheaper(&alone).to_owned());
+    }
+    Ok(plan)
+}
+
+/// The statistic that would take longest if it were the only one, as a model of its own.
+fn costliest(statistics: &Statistics, control: &Control) -> Result<Option<Statistics>> {
+    let alone =
+        |k: usize| Statistics::pick(std::slice::from_ref(statistics), &[(0, k)], &control.quiet());
+    let columns =
+        statistics.columns().par_iter().enumerate().filter(|it| it.1.kind == ColumnKind::Statistic);
+    let cost = |(k, _): (usize, &ColumnInfo)| {
+        Ok((Schedule::of(&*alone(k)?, Evaluator::Auto)?.nanoseconds, k))
+    };
+    let costs = columns.map(cost).collect::<Result<Vec<_>>>()?;
+    costs.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|it| alone(it.1)).transpose()
+}
+
+/// Another way to write the only statistic of a design.
+fn cheaper(alone: &Design) -> &'static str {
+    let (column, first) = (&alone.columns()[0], alone.runs()[0].0);
+    let blocks = first.blocks().ok().flatten().unwrap_or_default();
+    let any = |holds: &dyn Fn(&RowBlock) -> bool| blocks.iter().any(|block| holds(block));
+    let factors = || column.factors.iter().flatten();
+    let has_many_classes =
+        any(&|it| it.pairs.as_ref().is_some_and(|it| it.classes[0] > MANY_CLASSES));
+    let has_many_cells =
+        any(&|it| it.has_background && it.tape.dyads.len() > 2 * first.history().events().len());
+    match () {
+        () if any(&RowBlock::varies_in_time)
+            && factors().any(|it| it.scaling == Scaling::Standardised) =>
+        {
+            "use transform='log1p' in place of scaling='std', which moves every row at every event"
+        }
+        () if has_many_classes && !column.reads_the_past() => {
+            "round its attribute to a few dozen values"
+        }
+        () if has_many_cells && factors().all(|it| !matches!(it.memory, Memory::Window(_))) => {
+            "give it memory='window', so that old paths are forgotten"
+        }
+        () if column.drifts && !alone.is_ordinal() => {
+            "use ordinal=True, which reads it once for each time point"
+        }
+        () if column.drifts || factors().any(|it| matches!(it.memory, Memory::Decay(_))) => {
+            "use a window in place of decay, or rrankSend() in place of recency"
+        }
+        () if !alone.is_ordinal()
+            && factors()
+                .any(|it| matches!(it.memory, Memory::Window(_) | Memory::Interval(..))) =>
+        {
+            "give its memory in events, such as '500 events', which cuts no waiting time"
+        }
+        () => "use sampling=True",
+    }
+}

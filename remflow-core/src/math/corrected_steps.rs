@@ -1,0 +1,58 @@
+//! Newton steps that take the terms beyond the second from a cheap approximation of the objective.
+
+use ndarray::{Array1, aview1};
+
+use super::derivatives::Derivatives;
+use super::linalg;
+use super::objective::Objective;
+use crate::support::Result;
+
+/// A step that moves no predictor by more than this leaves nothing to correct.
+const SHORT_REACH: f64 = 2e-3;
+const MOST_STEPS: usize = 4;
+const CORRECTIONS: usize = 3;
+
+/// Moves `beta`, where `objective` has the derivatives `here`, towards the maximum. `rough` is about
+/// a `share` of the objective. It returns the number of steps, which is at most `most`.
+pub(crate) fn approach(
+    objective: &mut dyn Objective,
+    (rough, share): (&mut dyn Objective, f64),
+    beta: &mut Vec<f64>,
+    here: &mut Derivatives,
+    ranges: &[f64],
+    most: usize,
+) -> Result<usize> {
+    let most = most.min(MOST_STEPS);
+    for step in 0..most {
+        let Some(inverse) = linalg::inverse(&here.information_matrix()) else { return Ok(step) };
+        let plain = inverse.dot(&aview1(&here.gradient));
+        if std::env::var("RFDEBUG").is_ok() {
+            eprintln!(
+                "newton corr {:.2e} {:?}",
+                plain.abs().dot(&aview1(ranges)),
+                std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 1000.0
+            );
+        }
+        if plain.abs().dot(&aview1(ranges)) < SHORT_REACH {
+            return Ok(step);
+        }
+        let (start, mut change) = (rough.evaluate(beta)?, plain.clone());
+        let moved = |change: &Array1<f64>| (change + &aview1(beta)).to_vec();
+        for _ in 0..CORRECTIONS {
+            let linear = &aview1(&start.gradient) - &start.information_matrix().dot(&change);
+            let beyond = &aview1(&rough.evaluate(&moved(&change))?.gradient) - &linear;
+            change = inverse.dot(&beyond) / share + &plain;
+        }
+        // A correction as long as the step itself, in standard errors, cannot be trusted.
+        let size = |change: &Array1<f64>| change.dot(&here.information_matrix().dot(change));
+        let is_trusted = 4.0 * size(&(&change - &plain)) < size(&plain);
+        let trial = moved(&change);
+        match is_trusted.then(|| objective.evaluate(&trial)).transpose()? {
+            Some(there) if there.is_finite() && there.value > here.value => {
+                (*beta, *here) = (trial, there)
+            }
+            _ => return Ok(step),
+        }
+    }
+    Ok(most)
+}

@@ -1,0 +1,323 @@
+//! Ranks at each step of a design, at about the cost of what each event changes.
+//!
+//! It serves one block with a background whose values move only with the tape. The rows above a
+//! bound are the pairs of actors above it, less those that are cells, plus the cells above it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Standing;
+use super::histogram::Histogram;
+use super::ranking::RowTotal;
+use crate::data::{Dyad, Side};
+use crate::design::{
+    ABSENT, BACKGROUND, BATCH, ClassChanges, Design, FeatureCursor, NOT_AT_RISK, Role, RowBlock,
+    Scope,
+};
+use crate::math::{Isa, packed};
+use crate::sums::background::keeps_digits;
+use crate::support::Result;
+
+/// Beyond this range of the predictor, some rates would underflow.
+const WIDEST: f64 = 500.0;
+const MOST_PAIRS_OF_CLASSES: f64 = 4e6;
+
+/// A part of the predictor, and its `exp` relative to the largest such part.
+type Part = (f64, f64);
+
+/// What all threads share. Features are measured from the anchors of the first step.
+pub(crate) struct RankTables {
+    block: Arc<RowBlock>,
+    beta: Vec<f64>,
+    changes: Arc<ClassChanges>,
+    /// By role, for each class of the changes.
+    parts: [Vec<Part>; 3],
+    /// Each actor's class on each side, and the part of each pair of classes.
+    classes: [Vec<usize>; 2],
+    pairs: Vec<Vec<Part>>,
+    cells_by_receiver: Vec<Vec<u32>>,
+    range: Range<f64>,
+    /// The sum of the largest sizes of the predictor's terms.
+    size: f64,
+}
+
+impl RankTables {
+    /// `None` if this way does not apply.
+    pub fn new(design: &Design, beta: &[f64]) -> Result<Option<Self>> {
+        let Some([block]) = design.blocks()? else { return Ok(None) };
+        let has_few_classes = block
+            .pairs
+            .as_ref()
+            .is_none_or(|it| it.changes.is_empty() && it.table_size() <= MOST_PAIRS_OF_CLASSES);
+        let applies = block.has_background
+            && block.scope == Scope::All
+            && !block.varies_in_time()
+            && has_few_classes;
+        let Some(changes) = applies.then(|| block.class_changes()).flatten() else {
+            return Ok(None);
+        };
+        let mut sizes = vec![0f64; block.statistics.len()];
+        let mut part = |role: Role, values: &mut dyn Iterator<Item = f64>| {
+            let term = |(value, feature): (f64, usize)| {
+                let (anchor, coefficient) =
+                    (block.anchors(0)[feature], block.coefficient(feature, beta));
+                let size = f64::from(block.is_of_statistic(feature))
+                    * (value.abs() + anchor.abs())
+                    * coefficient.abs();
+                sizes[feature] = sizes[feature].max(size);
+                (value - anchor) * coefficient
+            };
+            (values.zip(block.features(role)).map(term).sum::<f64>(), 0.0)
+        };
+        let mut parts = Role::ALL.map(|role| {
+            let log = &changes.0[role as usize];
+            Vec::from_iter(
+                (0..log.classes).map(|class| part(role, &mut log.features(class).iter().copied())),
+            )
+        });
+        let mut cursor = FeatureCursor::new(block, Isa::best());
+        cursor.seek(0);
+        let [(of_senders, senders), (of_receivers, receivers)] =
+            Side::BOTH.map(|side| classes(&cursor, side));
+        let mut pairs = vec![Vec::new(); senders.len()];
+        for (row, &sender) in pairs.iter_mut().zip(&senders) {
+            for receivers in receivers.chunks(BATCH) {
+                let (machine, features) =
+                    (cursor.pair_features(sender, receivers), 0..block.pair_features());
+                row.extend((0..receivers.len()).map(|at| {
+                    part(Role::Cell, &mut features.clone().map(|k| machine.output(k)[at]))
+                }));
+            }
+        }
+        let [a, b, cells] = &mut parts;
+        let ranges = [
+            weigh(a.iter_mut()),
+            weigh(b.iter_mut()),
+            weigh(cells.iter_mut().chain(pairs.iter_mut().flatten())),
+        ];
+        let range = ranges.iter().map(|it| it.start).sum()..ranges.iter().map(|it| it.end).sum();
+        let mut cells_by_receiver = vec![Vec::new(); block.actors()];
+        (0..)
+            .zip(&block.tape.dyads)
+            .for_each(|(cell, dyad)| cells_by_receiver[dyad.receiver as usize].push(cell));
+        let (block, beta, classes, size) =
+            (block.clone(), beta.to_vec(), [of_senders, of_receivers], sizes.iter().sum());
+        let tables =
+            Self { block, beta, changes, parts, classes, pairs, cells_by_receiver, range, size };
+        Ok(Some(tables).filter(|it| it.range.end - it.range.start < WIDEST))
+    }
+}
+
+/// The class of each actor on a side, and one actor of each class.
+fn classes(cursor: &FeatureCursor, side: Side) -> (Vec<usize>, Vec<u32>) {
+    let (mut numbers, mut firsts) = (BTreeMap::new(), Vec::new());
+    let number = |actor: u32| {
+        *numbers.entry(cursor.class(side, actor)).or_insert_with(|| {
+            firsts.push(actor);
+            firsts.len() - 1
+        })
+    };
+    ((0..cursor.block.actors() as u32).map(number).collect(), firsts)
+}
+
+/// Fills in the weights, and returns the range of the parts that are at risk.
+fn weigh<'a>(parts: impl Iterator<Item = &'a mut Part>) -> Range<f64> {
+    let parts = Vec::from_iter(parts);
+    let at_risk = parts.iter().map(|it| it.0).filter(|&it| it > NOT_AT_RISK);
+    let range =
+        at_risk.fold(0.0..0.0, |range: Range<f64>, it| range.start.min(it)..range.end.max(it));
+    parts.into_iter().for_each(|part| part.1 = (part.0 - range.end).exp());
+    range
+}
+
+/// One thread's ranks. It must be given rising steps.
+pub(crate) struct RunningRanks<'a> {
+    tables: &'a RankTables,
+    /// The number of steps played so far.
+    played: usize,
+    /// The class that each sender, receiver and cell has in the changes.
+    classes: [Vec<u32>; 3],
+    /// For each side and class of actors, its distinct parts in rising order, with their actors.
+    sorted: [Vec<Vec<(Part, f64)>>; 2],
+    /// The live cells; and what the pairs have for those and for the diagonal.
+    cells: Histogram,
+    excess: Histogram,
+    /// What a row's value lacks of its log rate, as the step's moments measure that.
+    offset: f64,
+    log_total: f64,
+    tolerance: f64,
+}
+
+impl<'a> RunningRanks<'a> {
+    pub fn new(tables: &'a RankTables) -> Self {
+        let (actors, cells) = (tables.block.actors(), tables.block.tape.dyads.len());
+        Self {
+            tables,
+            played: 0,
+            classes: [actors, actors, cells].map(|count| vec![BACKGROUND; count]),
+            sorted: [tables.pairs.len(), tables.pairs[0].len()]
+                .map(|count| vec![Vec::new(); count]),
+            cells: Histogram::new(cells, &tables.range),
+            excess: Histogram::new(cells + actors, &tables.range),
+            offset: 0.0,
+            log_total: 0.0,
+            tolerance: 0.0,
+        }
+    }
+
+    /// Moves to a step whose moments have this `log_total`. Returns the first of its likeliest
+    /// dyads, or `None` if that is no cell or the step's sums would lose digits.
+    pub fn open(&mut self, step: usize, log_total: f64) -> Option<Dyad> {
+        let RankTables { block, beta, size, .. } = self.tables;
+        self.play(step + 1);
+        let moved =
+            |k: usize| block.coefficient(k, beta) * (block.anchors(0)[k] - block.anchors(step)[k]);
+        self.offset = packed::dot(block.offsets(step), beta)
+            + (0..block.statistics.len()).map(moved).sum::<f64>();
+        self.log_total = log_total;
+        self.tolerance = (beta.len() + 4) as f64
+            * f64::EPSILON
+            * (2.0 * size + self.offset.abs() + log_total.abs());
+        let (bound, cells) = self.cells.top(self.tolerance)?;
+        let is_of_cells =
+            self.pairs_above(bound.next_down()).rows == self.excess.above(bound.next_down()).rows;
+        let is_sound = keeps_digits(1.0, self.excess.above(NOT_AT_RISK).mass * self.per_mass());
+        let dyads = cells.map(|cell| block.tape.dyads[cell as usize]);
+        dyads
+            .map(|it| if block.is_mirrored { it.sorted() } else { it })
+            .min()
+            .filter(|_| is_of_cells && is_sound)
+    }
+
+    /// Where a row with the rate exp(`log`) stands among all `rows`.
+    pub fn rank(&self, log: f64, rows: u64) -> Standing {
+        let above = |bound: f64| {
+            let [pairs, excess, cells] =
+                [self.pairs_above(bound), self.excess.above(bound), self.cells.above(bound)];
+            (
+                self.share() * (pairs.rows - excess.rows + cells.rows),
+                pairs.mass - excess.mass + cells.mass,
+            )
+        };
+        let value = log - self.offset;
+        let [greater, as_great] =
+            [value + self.tolerance, (value - self.tolerance).next_down()].map(above);
+        Standing {
+            log_probability: log - self.log_total,
+            rank: (greater.0 + as_great.0 + 1.0) / 2.0,
+            cumulative: ((log - self.log_total).exp() + greater.1 * self.per_mass()).min(1.0),
+            rows,
+        }
+    }
+
+    fn share(&self) -> f64 {
+        if self.tables.block.is_mirrored { 0.5 } else { 1.0 }
+    }
+
+    /// What turns a mass into a probability.
+    fn per_mass(&self) -> f64 {
+        self.share() * (self.tables.range.end + self.offset - self.log_total).exp()
+    }
+
+    fn pairs_above(&self, bound: f64) -> RowTotal {
+        let mut total = RowTotal::default();
+        for (senders, pairs) in self.sorted[0].iter().zip(&self.tables.pairs) {
+            for (receivers, pair) in self.sorted[1].iter().zip(pairs) {
+                let is_above = |own: Part, other: &(Part, f64)| own.0 + other.0.0 + pair.0 > bound;
+                let (mut left, mut reached) = (&receivers[..], RowTotal::default());
+                for &(own, count) in senders {
+                    while let Some((&(other, count), rest)) =
+                        left.split_last().filter(|it| is_above(own, it.0))
+                    {
+                        (left, reached) = (
+                            rest,
+                            RowTotal {
+                                rows: reached.rows + count,
+                                mass: reached.mass + count * other.1,
+                            },
+                        );
+                    }
+                    total.rows += count * reached.rows;
+                    total.mass += count * own.1 * pair.1 * reached.mass;
+                }
+            }
+        }
+        total
+    }
+
+    /// Plays the changes of the steps before `end`.
+    fn play(&mut self, end: usize) {
+        let (tables, steps) = (self.tables, std::mem::replace(&mut self.played, end)..end);
+        let (tape, mut changed) = (&tables.block.tape, [const { Vec::new() }; 3]);
+        for (role, log) in tables.changes.0.iter().enumerate() {
+            for change in &log.all[log.during(steps.clone())] {
+                let old =
+                    std::mem::replace(&mut self.classes[role][change.owner as usize], change.class);
+                if role < 2 {
+                    self.count(role, change.owner, old, -1.0);
+                    self.count(role, change.owner, change.class, 1.0);
+                }
+                changed[role].push(change.owner);
+            }
+            changed[role].sort_unstable();
+            changed[role].dedup();
+        }
+        let [senders, receivers, cells] = changed;
+        for &actor in senders.iter().chain(&receivers) {
+            let (value, mass) = self.value(Dyad::new(actor, actor), None);
+            self.excess.set(tape.dyads.len() as u32 + actor, value, mass);
+        }
+        let sent = senders.iter().flat_map(|&it| {
+            tape.row_starts[it as usize] as u32..tape.row_starts[it as usize + 1] as u32
+        });
+        for cell in sent
+            .chain(receivers.iter().flat_map(|&it| &tables.cells_by_receiver[it as usize]).copied())
+        {
+            if self.classes[2][cell as usize] != BACKGROUND {
+                self.set_cell(cell);
+            }
+        }
+        cells.into_iter().for_each(|cell| self.set_cell(cell));
+    }
+
+    /// Counts an actor in or out of those of its side that have the part of `class`.
+    fn count(&mut self, side: usize, actor: u32, class: u32, change: f64) {
+        let Some(&part) =
+            self.tables.parts[side].get(class as usize).filter(|it| it.0 > NOT_AT_RISK)
+        else {
+            return;
+        };
+        let sorted = &mut self.sorted[side][self.tables.classes[side][actor as usize]];
+        match sorted.binary_search_by(|it| it.0.0.total_cmp(&part.0)) {
+            Ok(at) if sorted[at].1 + change == 0.0 => _ = sorted.remove(at),
+            Ok(at) => sorted[at].1 += change,
+            Err(at) => sorted.insert(at, (part, change)),
+        }
+    }
+
+    /// The value and the mass of a dyad with the part of a cell, or else with that of its pair.
+    #[inline]
+    fn value(&self, dyad: Dyad, cell: Option<Part>) -> Part {
+        let [sender, receiver] = [dyad.sender as usize, dyad.receiver as usize];
+        let RankTables { parts, classes, pairs, .. } = self.tables;
+        let [a, b] = [
+            parts[0][self.classes[0][sender] as usize],
+            parts[1][self.classes[1][receiver] as usize],
+        ];
+        let own = cell.unwrap_or_else(|| pairs[classes[0][sender]][classes[1][receiver]]);
+        (a.0 + b.0 + own.0, a.1 * b.1 * own.1)
+    }
+
+    #[inline]
+    fn set_cell(&mut self, cell: u32) {
+        let (dyad, class) =
+            (self.tables.block.tape.dyads[cell as usize], self.classes[2][cell as usize]);
+        let [truth, background] = match self.tables.parts[2].get(class as usize) {
+            Some(&own) => [self.value(dyad, Some(own)), self.value(dyad, None)],
+            None => [(ABSENT, 0.0); 2],
+        };
+        self.cells.set(cell, truth.0, truth.1);
+        self.excess.set(cell, background.0, background.1);
+    }
+}
