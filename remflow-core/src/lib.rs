@@ -76,7 +76,7 @@ pub mod support;
 pub use ndarray;
 
 pub use analysis::diagnose;
-pub use data::{Events, History, HistoryOptions, Model};
+pub use data::{Covariates, Events, History, HistoryOptions, Model, Table};
 pub use effects::EFFECTS;
 pub use estimate::{Fit, FitOptions, fit};
 pub use formula::Memory;

@@ -142,16 +142,16 @@ fn plan_of(task: &Task, options: &LikelihoodOptions) -> Result<Plan> {
 
 /// The rule that applies; none in exact time.
 fn ties(statistics: &Statistics, asked: Ties) -> Result<Option<Ties>> {
+    let mut drawn = statistics.guided().into_iter().flatten().enumerate();
+    let is_partial = drawn.any(|(step, it)| statistics.rows_at(step) < it.rows);
     Ok(match (statistics.is_ordinal(), asked) {
         // The exact-time likelihood treats simultaneous events as Breslow's rule does.
         (false, Ties::Auto | Ties::Breslow) => None,
         (false, _) => refuse!("ties='{asked}' applies to ordinal histories only"),
-        (true, Ties::Auto)
-            if statistics.history().is_continuous() || statistics.guided().is_some() =>
-        {
+        (true, Ties::Auto) if statistics.history().is_continuous() || is_partial => {
             Some(Ties::Breslow)
         }
-        (true, Ties::Exact) if statistics.guided().is_some() => {
+        (true, Ties::Exact) if is_partial => {
             refuse!(
                 "ties='exact' needs every row, and so no guided sample; use 'breslow' or 'efron'"
             )

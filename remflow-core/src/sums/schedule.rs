@@ -305,7 +305,9 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
     let (rates, loads) = (sweep_rates(block), &block.workload.loads);
     let mut own = Vec::from_iter(loads.iter().map(|load| swept(block, rates, load)));
-    let (mut restart, runs) = (0.0f64, worth_interpolating(block));
+    // Sorting all cells into classes is counted several times over, so that chunks stay few.
+    let (mut restart, runs) =
+        (f64::from(worth_classes(block)) * 200.0 * cells, worth_interpolating(block));
     for steps in runs.iter().map(|run| run.steps.clone()) {
         own[steps.start] *= 1.5 * LANES as f64;
         restart = restart.max(own[steps.start]);
@@ -318,7 +320,7 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
         |run: &SmoothRun| loads[run.steps.clone()][1..].iter().map(|it| f64::from(it.actors)).sum();
     let most_changed = runs.iter().map(changed).fold(0.0, f64::max);
     let lists = match runs.is_empty() {
-        true if worth_classes(block) => 16.0 * cells,
+        true if worth_classes(block) => 48.0 * cells,
         true => 0.0,
         // An actor that changes in a run keeps sums in a few nested intervals.
         false => 60.0 * cells + lanes * sums * (3.0 * actors).min(most_changed),

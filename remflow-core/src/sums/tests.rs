@@ -115,7 +115,7 @@ fn all_shapes_on_sparse_and_crowded_networks() {
         ("~ osp(transform='log1p', memory='decay', memory_value=9) + indegreeReceiver(scaling='prop')".into(), full.clone()),
         ("~ degreeMin + degreeDiff(transform='log1p') + inertia".into(), HistoryOptions { directed: false, ..full.clone() }),
         ("~ degreeMax(scaling='std') + inertia:degreeDiff".into(), HistoryOptions { directed: false, ..full.clone() }),
-        ("~ totaldegreeDyad(transform='sqrt') + psABAY:indegreeReceiver + inertia(scaling='prop', transform='log1p')".into(), full.clone()),
+        ("~ totaldegreeDyad(transform='sqrt') + psABAY:indegreeReceiver  + inertia(scaling='prop'):indegreeReceiver".into(), full.clone()),
         ("~ inertia + sp + psABAY + totaldegreeDyad".into(), HistoryOptions { directed: false, ..full.clone() }),
         (COUNTS.into(), HistoryOptions { riskset: RiskSetKind::Active, ..full.clone() }),
         ("~ FEtype:inertia + indegreeSender(consider_type='interact')".into(), HistoryOptions { extend_riskset_by_type: true, ..full }),
@@ -173,11 +173,11 @@ fn with_attributes(events: &Events, formula: &str, options: &HistoryOptions) -> 
         .unwrap()
 }
 
-/// Actor 0 sends a third of the events, and actor 1 receives a third.
+/// Actor 0 sends two in five events, and actor 1 receives as many.
 fn uneven_events(count: usize) -> Events {
-    events(count, |random, _| match (any_pair(random, 50), random.random_range(0..3)) {
-        ((_, receiver @ 1..), 0) => (0, receiver),
-        ((sender @ 2.., _), 1) => (sender, 1),
+    events(count, |random, _| match (any_pair(random, 50), random.random_range(0..5)) {
+        ((_, receiver @ 1..), 0 | 1) => (0, receiver),
+        ((sender @ 2.., _), 2 | 3) => (sender, 1),
         (pair, _) => pair,
     })
 }
@@ -198,7 +198,7 @@ fn classes_and_hubs_keep_the_sums() {
         ("difference('age', scaling='std') + reciprocity(scaling='std'):send('group')", 1),
     ] {
         let statistics =
-            with_attributes(&uneven_events(400), &format!("{base} + {more}"), &ordinal);
+            with_attributes(&uneven_events(600), &format!("{base} + {more}"), &ordinal);
         let block = &statistics.blocks().unwrap().unwrap()[0];
         assert_eq!(block.pair_features(), pair_features, "{more}");
         assert!(block.workload.hubs.counts.iter().all(|&count| count > 0), "{more}");

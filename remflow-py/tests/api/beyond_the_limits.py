@@ -18,10 +18,11 @@ import remflow  # noqa: E402
 folder, leaves = Path(sys.argv[2]), np.arange(1, 20_001)
 star = {"time": leaves, "sender": leaves * (leaves % 2), "receiver": leaves * (1 - leaves % 2)}
 history = remflow.remify(star, ncores=2)
+pairs = remflow.remify(star, directed=False, ncores=2)
 few = remflow.remify(
     {"time": leaves, "sender": leaves % 150, "receiver": (leaves + 1) % 150}, ncores=2
 )
-ages = {"name": range(20_001), "age": np.arange(20_001) % 50}
+ages = {"name": range(20_001), "age": np.arange(20_001)}
 endless = np.broadcast_to(1, 2**32)
 with (folder / "large.csv").open("wb") as file:
     file.truncate(1 << 30)
@@ -43,7 +44,9 @@ REQUESTS = {
     "sample": lambda: remflow.remstats(few, "inertia", sampling=True, samp_num=20_000),
     "triads of a hub": lambda: remflow.remstats(history, "otp"),
     "fit": lambda: remflow.remstimate(
-        history, remflow.remstats(history, "difference('age')", attr_actors=ages), ncores=2
+        pairs,
+        remflow.remstats(pairs, "difference('age', absolute=FALSE)", attr_actors=ages),
+        ncores=2,
     ),
     "dense fit": lambda: remflow.remstimate(
         history, remflow.remstats(history, "inertia"), evaluator="dense", ncores=2

@@ -81,7 +81,7 @@ def test_the_fit_joins_its_parts(history, stats):
         ({"receiver_effects": "outdegreeSender"}, "outdegreeSender"),
         ({"receiver_effects": "psABA"}, "psABA"),
         ({"receiver_effects": "activeTie"}, "activeTie"),
-        ({"receiver_effects": "inertia", "sampling": True}, "sampling"),
+        ({"receiver_effects": "inertia", "sampling": "uniform"}, "sampling"),
         ({"receiver_effects": "inertia", "psi_end": 2}, "psi_end"),
     ],
 )

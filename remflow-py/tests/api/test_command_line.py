@@ -88,6 +88,7 @@ def test_a_line_break_in_a_label_breaks_no_table(run, events, file, form):
         ("--first 1 --last 50 --origin -1", {"first": 1, "last": 50, "origin": -1}),
         ("--riskset active --last 30", {"riskset": "active", "last": 30}),
         ("--sampling --samp-num 5 --seed 3", {"sampling": True, "samp_num": 5, "seed": 3}),
+        ("--uniform-sampling --seed 3", {"sampling": "uniform", "seed": 3}),
         ("--backend ndarray --ncores 1", {"backend": "ndarray"}),
         ("--event-weight time", {"event_weight": "time"}),
     ],

@@ -91,7 +91,7 @@ def test_exports_of_too_many_rows(crowd, export):
 
 
 def test_a_fit_that_cannot_fit_in_memory_suggests_sampling(crowd):
-    ages = {"name": np.arange(CROWD), "age": np.arange(CROWD) % 7}
+    ages = {"name": np.arange(CROWD), "age": np.arange(CROWD)}
     with refused("limit", "sampling=True"):
         remflow.remstimate(crowd, remflow.remstats(crowd, "difference('age')", attr_actors=ages))
     sampled = remflow.remstats(crowd, "difference('age')", attr_actors=ages, sampling=True, seed=1)

@@ -7,7 +7,7 @@ from helpers.messages import refused, warned
 
 import remflow
 
-SAMPLE = {"sampling": True, "samp_num": 6, "seed": 1}
+SAMPLE = {"sampling": "uniform", "samp_num": 6, "seed": 1}
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,8 @@ def test_tomstats_takes_the_history_first_or_by_name(history):
         ({"first": 81}, ["time point"]),
         ({"samp_num": 5}, ["samp_num", "sampling"]),
         ({"sampling": True, "samp_num": 0}, ["samp_num"]),
+        ({"sampling": True, "samp_num": 1}, ["samp_num", "2 or more"]),
+        ({"sampling": "yes"}, ["guided", "uniform"]),
         ({"sender_effects": "inertia"}, ["sender_effects"]),
         ({"end_effects": "inertia"}, ["end_effects"]),
         ({"psi_start": 2}, ["psi_start"]),
@@ -82,7 +84,7 @@ def test_bad_options(history, options, words):
         remflow.remstats(history, "inertia", **options)
 
 
-@pytest.mark.parametrize("options", [{"first": "2"}, {"sampling": "yes"}, {"memory": 3}])
+@pytest.mark.parametrize("options", [{"first": "2"}, {"sampling": 1.5}, {"memory": 3}])
 def test_options_of_the_wrong_type(history, options):
     with refused(*options, kind=TypeError):
         remflow.remstats(history, "inertia", **options)

@@ -146,7 +146,7 @@ def test_columns_that_differ_get_names_that_differ():
 
 
 @pytest.mark.parametrize("options", [{}, {"sequence": "room"}])
-@pytest.mark.parametrize("sample", [{}, {"sampling": True, "seed": 1}])
+@pytest.mark.parametrize("sample", [{}, {"sampling": "uniform", "seed": 1}])
 def test_binding_keeps_each_distinct_column_once(options, sample):
     history = remflow.remify(EVENTS.assign(room=EVENTS.index // 100), **options)
     plain = remflow.remstats(history, "inertia + psABBA", **sample)
@@ -186,7 +186,7 @@ TIED = EVENTS.assign(time=np.ceil(EVENTS.time / 2)).drop_duplicates()
         ({}, {"ordinal": True}, "ordinal"),
         ({}, {"first": 5}, "time points"),
         ({}, {"actors": range(7)}, "risk set"),
-        ({"sampling": True, "seed": 1}, {"sampling": True, "seed": 2}, "sample"),
+        ({"sampling": "uniform", "seed": 1}, {"sampling": "uniform", "seed": 2}, "sample"),
         ({"ordinal": True, "ties": "efron"}, {"ordinal": True, "ties": "breslow"}, "ties"),
         ({}, {"effects": None, "model": "actor", "receiver_effects": "inertia"}, "kind of model"),
     ],

@@ -37,7 +37,7 @@ def residuals(stack, beta, weights=1):
 @pytest.mark.parametrize("ordinal", [False, True])
 def test_the_sandwich(ordinal, sampling, cluster):
     history = remflow.remify(TIED, ordinal=ordinal)
-    sample = {"sampling": True, "samp_num": 12, "seed": 1} if sampling else {}
+    sample = {"sampling": "uniform", "samp_num": 12, "seed": 1} if sampling else {}
     stats = remflow.remstats(
         history, "inertia(transform='log1p') + outdegreeSender(scaling='std')", **sample
     )

@@ -31,7 +31,8 @@ class Combination:
 
     def statistics(self):
         options = {"convention": self.convention, "sequences": self.sequences, **self.of_history}
-        sample = {"sampling": True, "samp_num": 7, "seed": 1} if self.is_sampled else {}
+        kind = "uniform" if self.ties == "exact" else True
+        sample = {"sampling": kind, "samp_num": 7, "seed": 1} if self.is_sampled else {}
         return statistics_of(self.study, self.form, of_history=options, **sample)
 
     @property

@@ -35,3 +35,15 @@ def hub_events():
             pair[rng.integers(2)] = 0
     events[["sender", "receiver"]] = pairs
     return events
+
+
+def conversation_events(actors, events, seed=0):
+    """Actors differ in activity, and half of the events repeat or answer a recent one."""
+    rng, share = np.random.default_rng(seed), 1 / np.sqrt(np.arange(1, actors + 1))
+    dyads = []
+    for _ in range(events):
+        if dyads and rng.random() < 0.5:
+            dyads.append(dyads[-min(rng.geometric(0.2), len(dyads))][:: rng.choice([1, -1])])
+        else:
+            dyads.append(rng.choice(actors, 2, replace=False, p=share / share.sum()))
+    return pd.DataFrame(dyads, columns=["sender", "receiver"]).assign(time=np.arange(1, events + 1))

@@ -41,7 +41,7 @@ def test_a_share_without_a_maximum_does_not_spoil_the_whole():
 
 
 @pytest.mark.parametrize("ties", ["breslow", "efron", "exact"])
-@pytest.mark.parametrize("sample", [{}, {"sampling": True, "samp_num": 9, "seed": 1}])
+@pytest.mark.parametrize("sample", [{}, {"sampling": "uniform", "samp_num": 9, "seed": 1}])
 def test_the_null_deviance_is_that_of_a_pass(ties, sample):
     events = uniform_events(12, 2 * EVENTS).assign(time=np.arange(2 * EVENTS) * 2 // 3)
     events = events.drop_duplicates(["time", "sender", "receiver"])

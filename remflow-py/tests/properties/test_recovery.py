@@ -51,7 +51,7 @@ def test_exact_time(simulated, sampling):
     assert np.abs((fit.coef - TRUTH) / fit.se).max() < 3.5
 
 
-@pytest.mark.parametrize("sampling", [{}, {"sampling": True, "samp_num": 5, "seed": 1}])
+@pytest.mark.parametrize("sampling", [{}, {"sampling": "uniform", "samp_num": 5, "seed": 1}])
 def test_ordinal_time(simulated, sampling):
     """Ranks would change what the half-life means, so the statistics keep the exact clock."""
     timed = remflow.remstats(remflow.remify(simulated), FORMULA, attr_actors=ATTRIBUTES, **sampling)

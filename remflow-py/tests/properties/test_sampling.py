@@ -1,4 +1,4 @@
-"""Case-control sampling keeps rows as they are, and weights them only in exact time."""
+"""Uniform sampling keeps rows as they are, and weights them only in exact time."""
 
 import random
 
@@ -26,7 +26,9 @@ def test_sampled_rows_keep_their_values_and_give_the_sampled_likelihood(kind, me
     terms.append(term("inertia", scaling="std", name="standardised"))
     options = {"memory": memory, "memory_value": length}
     _, x = dense_design(history, terms, products, **options)
-    stats = statistics(history, terms, products, sampling=True, samp_num=SIZE, seed=1, **options)
+    stats = statistics(
+        history, terms, products, sampling="uniform", samp_num=SIZE, seed=1, **options
+    )
     matrices, observed, exposures = [], [], []
     for m, cases in enumerate(history.observed):
         kept, count = list(stats.sample_map[m] - 1), len(set(cases))
@@ -52,7 +54,7 @@ def test_sampled_rows_keep_their_values_and_give_the_sampled_likelihood(kind, me
 def test_a_sample_of_every_row_is_the_full_fit(size, ordinal):
     events = uniform_events(5, 80)
     full = remflow.fit_rem(events, ordinal=ordinal)
-    sampled = remflow.fit_rem(events, ordinal=ordinal, sampling=True, samp_num=size)
+    sampled = remflow.fit_rem(events, ordinal=ordinal, sampling="uniform", samp_num=size)
     np.testing.assert_allclose(sampled.coef, full.coef, atol=1e-8)
     assert sampled.log_likelihood == pytest.approx(full.log_likelihood, rel=1e-11)
     assert sampled.null_deviance == pytest.approx(full.null_deviance, rel=1e-11)
@@ -60,7 +62,7 @@ def test_a_sample_of_every_row_is_the_full_fit(size, ordinal):
 
 def drawn_rows(seed):
     history = remflow.remify(table_of("AB " * 2001), actors=list("ABCD"))
-    stats = remflow.remstats(history, "inertia", sampling=True, samp_num=4, seed=seed)
+    stats = remflow.remstats(history, "inertia", sampling="uniform", samp_num=4, seed=seed)
     return np.array(list(stats.sample_map))
 
 
@@ -80,13 +82,13 @@ def test_the_seed_fixes_the_draw():
 def test_a_sample_must_hold_the_observed_rows():
     history = remflow.remify(table_of("AB AC BC CA", times=[1, 2, 2, 2]))
     with refused("samp_num"):
-        remflow.remstats(history, "inertia", sampling=True, samp_num=2)
+        remflow.remstats(history, "inertia", sampling="uniform", samp_num=2)
 
 
 def test_a_sample_with_room_for_the_observed_rows_alone():
     history = remflow.remify(table_of("AB BC CA AC", times=[1, 2, 2, 3]))
     with warned("samp_num", "time point 2", "no other row"):
-        stats = remflow.remstats(history, "inertia", sampling=True, samp_num=2, seed=1)
+        stats = remflow.remstats(history, "inertia", sampling="uniform", samp_num=2, seed=1)
     assert [weights.sum() for weights in stats.sampling_weights] == [2, 6]
 
 
@@ -119,7 +121,7 @@ def test_the_triads_of_a_hub_can_be_sampled_where_they_cannot_be_followed():
     history = remflow.remify(star)
     with refused("sampling=True"):
         remflow.remstats(history, "otp")
-    stats = remflow.remstats(history, "otp", sampling=True, samp_num=50, seed=1, first=199_990)
+    stats = remflow.remstats(history, "otp", sampling="uniform", samp_num=50, seed=1, first=199_990)
     rows = remflow.stack_stats(stats, add_actors=True).remstats_stack
     sender, receiver = (
         history.actors.actor[rows[it] - 1].to_numpy() for it in ("actor1", "actor2")
@@ -132,4 +134,6 @@ def test_the_triads_of_a_hub_can_be_sampled_where_they_cannot_be_followed():
 def test_a_plan_points_to_sampling_only_where_the_fit_is_out_of_reach():
     history = remflow.remify(uniform_events(20_000, 400_000))
     assert remflow.plan(remflow.remstats(history, "inertia")).advice is None
-    assert "sampling=True" in str(remflow.plan(remflow.remstats(history, "recencyContinue")))
+    effects = "inertia(scaling='std') + outdegreeSender(scaling='std') + indegreeReceiver"
+    larger = remflow.remstats(history, effects + " + reciprocity(scaling='std')")
+    assert "sampling=True" in remflow.plan(larger, ncores=1).advice

@@ -77,15 +77,14 @@ pub fn diagnose(
         let new = |_| {
             Ok((
                 worker(statistics, schedule.evaluator, isa),
-                (
-                    tables.as_ref().map(RunningRanks::new),
-                    DesignRates::new(statistics, coefficients)?,
-                ),
+                DesignRates::new(statistics, coefficients)?,
             ))
         };
         let mut workers: Vec<_> = (0..threads).map(new).collect::<Result<_>>()?;
         map_chunks(&chunks, &mut workers, |(worker, rates), chunk| {
-            let mut part = Chunk::default();
+            // Running sums of their own make a chunk's results the same on any thread.
+            let (mut part, rates) =
+                (Chunk::default(), &mut (tables.as_ref().map(RunningRanks::new), rates));
             worker.begin(coefficients, chunk.clone());
             for step in chunk {
                 control.check()?;
@@ -132,7 +131,7 @@ impl Chunk {
         step: usize,
         beta: &[f64],
         moments: &Moments,
-        (running, rates): &mut (Option<RunningRanks>, DesignRates),
+        (running, rates): &mut (Option<RunningRanks>, &mut DesignRates),
         kinds: Option<&[u32]>,
     ) -> Result<()> {
         let (observed, reference) = (design.observed(), design.observed().reference(step));

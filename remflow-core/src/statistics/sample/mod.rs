@@ -116,11 +116,9 @@ impl ChosenStep {
     const FEWEST_DRAWS: usize = 10;
 
     fn whole(sets: &RiskSets, step: usize, sampling: Sampling) -> Self {
-        let nodes = if sampling.is_guided && !sets.is_choice() {
-            sets.steps_at(sets.point(step))
-        } else {
-            1
-        };
+        let is_drawn =
+            sampling.is_guided && sets.kind.rows_before_ends(sets, step) > sampling.rows as u64;
+        let nodes = if is_drawn && !sets.is_choice() { sets.steps_at(sets.point(step)) } else { 1 };
         let draws = sampling.rows.div_ceil(nodes).max(sampling.rows.min(Self::FEWEST_DRAWS));
         Self { step, draws, waiting_time: sets.waiting_time(step), is_scored: true }
     }

@@ -251,19 +251,27 @@ impl<'a> RunningRanks<'a> {
         let (tables, steps) = (self.tables, std::mem::replace(&mut self.played, end)..end);
         let (tape, mut changed) = (&tables.block.tape, [const { Vec::new() }; 3]);
         for (role, log) in tables.changes.0.iter().enumerate() {
-            for change in &log.all[log.during(steps.clone())] {
-                let old =
-                    std::mem::replace(&mut self.classes[role][change.owner as usize], change.class);
-                if role < 2 {
-                    self.count(role, change.owner, old, -1.0);
-                    self.count(role, change.owner, change.class, 1.0);
-                }
-                changed[role].push(change.owner);
+            let mut changes = log.all[log.during(steps.clone())].iter();
+            let classes = &mut self.classes[role];
+            // A first step may lie far on, so only the last change of each owner counts.
+            if steps.start == 0 {
+                changes.by_ref().for_each(|change| classes[change.owner as usize] = change.class);
+                changed[role].extend((0..classes.len() as u32).map(|owner| (owner, BACKGROUND)));
             }
-            changed[role].sort_unstable();
-            changed[role].dedup();
+            changed[role].extend(changes.map(|it| {
+                (it.owner, std::mem::replace(&mut classes[it.owner as usize], it.class))
+            }));
+            changed[role].sort_by_key(|it| it.0);
+            changed[role].dedup_by_key(|it| it.0);
         }
-        let [senders, receivers, cells] = changed;
+        for (side, changed) in changed[..2].iter().enumerate() {
+            for &(actor, old) in changed {
+                self.count(side, actor, old, -1.0);
+                self.count(side, actor, self.classes[side][actor as usize], 1.0);
+            }
+        }
+        let [senders, receivers, cells] =
+            changed.map(|owners| Vec::from_iter(owners.into_iter().map(|it| it.0)));
         for &actor in senders.iter().chain(&receivers) {
             let (value, mass) = self.value(Dyad::new(actor, actor), None);
             self.excess.set(tape.dyads.len() as u32 + actor, value, mass);
@@ -271,9 +279,9 @@ impl<'a> RunningRanks<'a> {
         let sent = senders.iter().flat_map(|&it| {
             tape.row_starts[it as usize] as u32..tape.row_starts[it as usize + 1] as u32
         });
-        for cell in sent
-            .chain(receivers.iter().flat_map(|&it| &tables.cells_by_receiver[it as usize]).copied())
-        {
+        let received =
+            receivers.iter().flat_map(|&it| &tables.cells_by_receiver[it as usize]).copied();
+        for cell in sent.chain(received).take_while(|_| steps.start > 0) {
             if self.classes[2][cell as usize] != BACKGROUND {
                 self.set_cell(cell);
             }

@@ -40,10 +40,10 @@ impl Background {
         }
     }
 
-    /// Completes `rows`, which hold the live cells. `cells` are their dyads, sorted.
-    pub fn add(
+    /// Completes `rows`, which hold the live cells. It seldom needs their sorted dyads from `cells`.
+    pub fn add<'a>(
         &mut self,
-        cells: &[Dyad],
+        cells: impl FnOnce() -> &'a [Dyad],
         tables: &[ActorTable; 2],
         raw: &StripRaw,
         pairs: &mut PairFeatures,
@@ -75,7 +75,7 @@ impl Background {
                 .all(|sums| is_above(sums[0], LARGEST_FACTOR.recip(), rows.idle));
         with_simd!(self.isa, |simd| {
             if !(is_in_range && self.add_in_bulk(simd, tables, rows)) {
-                self.add_by_sender(simd, cells, tables, raw, pairs, rows, is_in_range);
+                self.add_by_sender(simd, cells(), tables, raw, pairs, rows, is_in_range);
             }
         });
     }

@@ -13,67 +13,32 @@ use super::lanes::{self, Lanes, ZERO, view_mut};
 use super::members::Members;
 use super::rows::RowSums;
 use crate::data::Dyad;
-use crate::design::{Changes, Role, RowBlock};
+use crate::design::{DirtySet, Role, RowBlock};
 use crate::math::{Isa, packed, with_simd};
 
 /// A smaller class is quicker to sum cell by cell.
-const FEWEST_MEMBERS: u32 = 3;
+const FEWEST_MEMBERS: usize = 3;
 const NONE: u32 = u32::MAX;
 
-/// Numbers each vector of raw values, and remembers a cell's number until the cell is written to.
 #[derive(Default)]
-struct Vectors {
-    numbers: FxHashMap<Box<[u64]>, u32>,
-    of_cells: Vec<u32>,
-    key: Vec<u64>,
-    /// The number of steps whose writes have been heeded.
-    noted: usize,
+struct CellClass {
+    /// The bits of its raw values, and then its kind.
+    key: Box<[u64]>,
+    cells: Vec<u32>,
+    dyads: Vec<Dyad>,
 }
 
-impl Vectors {
-    fn open(&mut self, changes: &Changes, strip: Range<usize>) {
-        // Each cell may need a vector of its own. A lower limit would start afresh at every strip.
-        let is_crowded = 2 * self.numbers.len() > 3 * changes.owners;
-        if self.noted == 0 || strip.start < self.noted || is_crowded {
-            self.numbers.clear();
-            self.of_cells = vec![NONE; changes.owners];
-        } else {
-            for change in changes.during(self.noted..strip.end) {
-                self.of_cells[change.owner as usize] = NONE;
-            }
-        }
-        self.noted = strip.end;
-    }
-
-    /// `None` for a cell that changes within the strip.
-    #[inline]
-    fn of(&mut self, cell: u32, kinds: &[u32], raw: &StripRaw) -> Option<usize> {
-        let number = &mut self.of_cells[cell as usize];
-        if *number == NONE {
-            self.key.clear();
-            self.key.extend(raw.cells.still_bits(cell)?);
-            self.key.extend(kinds.get(cell as usize).map(|&kind| u64::from(kind)));
-            let (bits, next) = (self.key.as_slice(), self.numbers.len() as u32);
-            *number = match self.numbers.get(bits) {
-                Some(&known) => known,
-                None => *self.numbers.entry(bits.into()).or_insert(next),
-            };
-        }
-        Some(*number as usize)
-    }
-}
-
-#[derive(Default)]
+/// The live cells that stand still during a strip, by class.
 pub(super) struct CellClasses {
-    vectors: Vectors,
-    /// The class that each vector has in this strip.
-    of_vectors: Vec<u32>,
-    /// For each live cell, twice its class, plus 1 if one of its actors has a rare feature.
-    keys: Vec<u32>,
-    /// The first cell of each class, and where the members with each key end.
-    firsts: Vec<u32>,
-    ends: Vec<u32>,
-    members: Vec<Dyad>,
+    numbers: FxHashMap<Box<[u64]>, u32>,
+    classes: Vec<CellClass>,
+    /// The numbers of the empty classes.
+    free: Vec<u32>,
+    /// The class of each cell, and its place there.
+    places: Vec<[u32; 2]>,
+    /// The strip that all this is for. The order of the members depends on the strips before it.
+    pub strip: Option<Range<usize>>,
+    written: DirtySet,
     /// The classes that are large enough.
     kept: Vec<u32>,
     /// The cells that change within the strip, or whose class is too small.
@@ -85,71 +50,95 @@ pub(super) struct CellClasses {
 }
 
 impl CellClasses {
-    /// Classes are numbered by their first cells, so no sum depends on an earlier strip.
-    pub fn sort(
-        &mut self,
-        block: &RowBlock,
-        strip: Range<usize>,
-        (cells, dyads): (&[u32], &[Dyad]),
-        tables: &[ActorTable; 2],
-        raw: &StripRaw,
-    ) {
-        self.vectors.open(&block.tape.cells, strip);
-        self.actors.open(tables, block.actors());
-        for list in [
-            &mut self.of_vectors,
-            &mut self.keys,
-            &mut self.firsts,
-            &mut self.ends,
-            &mut self.kept,
-            &mut self.other_cells,
-        ] {
-            list.clear();
-        }
-        let kinds = block.cell_kinds();
-        for (&cell, &dyad) in cells.iter().zip(dyads) {
-            let key = self
-                .class_of(cell, kinds, raw)
-                .map(|class| 2 * class + u32::from(self.actors.has_rare(dyad)));
-            key.inspect(|&key| self.ends[key as usize] += 1);
-            self.keys.push(key.unwrap_or(NONE));
-        }
-        let mut start = 0;
-        for (class, counts) in (0..).zip(self.ends.as_chunks_mut::<2>().0) {
-            if counts[0] + counts[1] < FEWEST_MEMBERS {
-                *counts = [NONE; 2];
-                continue;
-            }
-            self.kept.push(class);
-            (*counts, start) = ([start, start + counts[0]], start + counts[0] + counts[1]);
-        }
-        self.members.resize(start as usize, Dyad::new(0, 0));
-        self.other_dyads.clear();
-        for (&key, &cell, &dyad) in itertools::izip!(&self.keys, cells, dyads) {
-            match self.ends.get_mut(key as usize).filter(|end| **end != NONE) {
-                Some(end) => self.members[std::mem::replace(end, *end + 1) as usize] = dyad,
-                None => {
-                    self.other_cells.push(cell);
-                    self.other_dyads.push(dyad);
-                }
-            }
+    pub fn new(block: &RowBlock) -> Self {
+        let (numbers, classes, free, kept, other_cells, other_dyads, actors, row) =
+            Default::default();
+        let (places, written) =
+            (vec![[NONE; 2]; block.tape.dyads.len()], DirtySet::new(block.tape.dyads.len()));
+        Self {
+            numbers,
+            classes,
+            free,
+            places,
+            strip: None,
+            written,
+            kept,
+            other_cells,
+            other_dyads,
+            actors,
+            row,
         }
     }
 
-    /// Opens a class for the cell if need be.
-    #[inline]
-    fn class_of(&mut self, cell: u32, kinds: &[u32], raw: &StripRaw) -> Option<u32> {
-        let vector = self.vectors.of(cell, kinds, raw)?;
-        if vector >= self.of_vectors.len() {
-            self.of_vectors.resize(vector + 1, NONE);
+    /// Moves on to `strip`, whose values `raw` has.
+    pub fn sort(&mut self, block: &RowBlock, strip: Range<usize>, raw: &StripRaw) {
+        match self.strip.replace(strip.clone()).filter(|latest| latest.end <= strip.start) {
+            Some(latest) => {
+                let changes = block.tape.cells.during(latest.start + 1..strip.end);
+                changes.iter().for_each(|change| self.written.insert(change.owner));
+            }
+            None => {
+                (self.numbers, self.classes, self.free) = Default::default();
+                self.places.fill([NONE; 2]);
+                (0..self.places.len() as u32).for_each(|cell| self.written.insert(cell));
+            }
         }
-        let class = &mut self.of_vectors[vector];
-        if *class == NONE {
-            *class = self.firsts.len() as u32;
-            self.firsts.push(cell);
-            self.ends.extend([0, 0]);
+        self.other_cells.clear();
+        let (kinds, mut key) = (block.cell_kinds(), Vec::new());
+        for at in 0..self.written.owners().len() {
+            let cell = self.written.owners()[at];
+            self.remove(cell);
+            match raw.cells.still_bits(cell) {
+                None => self.other_cells.push(cell),
+                Some(bits) if raw.cells.is_live(cell as usize) => {
+                    bits.clone_into(&mut key);
+                    key.extend(kinds.get(cell as usize).map(|&kind| u64::from(kind)));
+                    self.insert(cell, block.tape.dyads[cell as usize], &key);
+                }
+                Some(_) => {}
+            }
         }
-        Some(*class)
+        self.written.clear();
+        self.kept.clear();
+        for (number, class) in (0..).zip(&self.classes) {
+            match class.cells.len() {
+                FEWEST_MEMBERS.. => self.kept.push(number),
+                _ => self.other_cells.extend(&class.cells),
+            }
+        }
+        // In the order of the tape, their values are quicker to read.
+        self.other_cells.sort_unstable();
+        self.other_dyads.clear();
+        self.other_dyads
+            .extend(self.other_cells.iter().map(|&cell| block.tape.dyads[cell as usize]));
+    }
+
+    fn insert(&mut self, cell: u32, dyad: Dyad, key: &[u64]) {
+        let number = self.numbers.get(key).copied().unwrap_or_else(|| {
+            let number = self.free.pop().unwrap_or(self.classes.len() as u32);
+            self.classes
+                .resize_with(self.classes.len().max(number as usize + 1), CellClass::default);
+            self.classes[number as usize].key = key.into();
+            self.numbers.insert(key.into(), number);
+            number
+        });
+        let class = &mut self.classes[number as usize];
+        self.places[cell as usize] = [number, class.cells.len() as u32];
+        class.cells.push(cell);
+        class.dyads.push(dyad);
+    }
+
+    fn remove(&mut self, cell: u32) {
+        let [number, place] = self.places[cell as usize];
+        let Some(class) = self.classes.get_mut(number as usize) else { return };
+        self.places[class.cells[class.cells.len() - 1] as usize][1] = place;
+        self.places[cell as usize][0] = NONE;
+        class.cells.swap_remove(place as usize);
+        class.dyads.swap_remove(place as usize);
+        if class.cells.is_empty() {
+            self.numbers.remove(&class.key);
+            self.free.push(number);
+        }
     }
 
     /// Adds all members to `rows`, without a shift. False if a class's own exponent is too large.
@@ -162,21 +151,19 @@ impl CellClasses {
         rows: &mut RowSums,
         isa: Isa,
     ) -> bool {
-        let (of_actors, mut top, mut start) = (block.features(Role::Cell).start, ZERO, 0);
+        let (of_actors, mut top) = (block.features(Role::Cell).start, ZERO);
+        self.actors.open(tables, block.actors());
         with_simd!(isa, |simd| {
-            for classes in self.kept.chunks(OWNERS) {
+            for numbers in self.kept.chunks(OWNERS) {
                 let (mut cells, mut dyads) = ([0; OWNERS], [Dyad::new(0, 0); OWNERS]);
-                for (at, &class) in classes.iter().enumerate() {
-                    cells[at] = self.firsts[class as usize];
-                    dyads[at] = block.tape.dyads[cells[at] as usize];
+                for (at, class) in numbers.iter().map(|&it| &self.classes[it as usize]).enumerate()
+                {
+                    (cells[at], dyads[at]) = (class.cells[0], class.dyads[0]);
                 }
-                features.run(&cells[..classes.len()], &dyads, raw);
-                for (at, &class) in classes.iter().enumerate() {
-                    let [middle, end] =
-                        [0, 1].map(|key| self.ends[2 * class as usize + key] as usize);
+                features.run(&cells[..numbers.len()], &dyads, raw);
+                for (at, &number) in numbers.iter().enumerate() {
                     let sums =
-                        self.actors.sum(simd, &self.members, [start, middle, end], tables, isa);
-                    start = end;
+                        self.actors.sum(simd, &self.classes[number as usize].dyads, tables, isa);
                     self.row.clear();
                     for output in 0..features.basis.len() {
                         self.row.push(features.centred(simd, output, at));

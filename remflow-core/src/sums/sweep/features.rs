@@ -228,12 +228,13 @@ impl ActorTable {
         (record[0], &record[1..])
     }
 
-    /// Requests an actor's weight and some of its features.
+    /// Requests an actor's weight and one of its features.
     #[inline(always)]
-    pub fn prefetch_some(&self, actor: u32, features: &[usize]) {
-        for column in features.iter().map(|k| k + 1).chain([0]) {
+    pub fn prefetch_feature(&self, actor: u32, feature: usize) {
+        for column in [0, feature + 1] {
             let first = (actor as usize * self.width + column) * LANES;
-            (0..LANES).step_by(WIDTH).for_each(|at| prefetch(&self.records, first + at));
+            prefetch(&self.records, first);
+            prefetch(&self.records, first + WIDTH);
         }
     }
 

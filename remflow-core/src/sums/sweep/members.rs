@@ -1,118 +1,162 @@
 //! Sums of the actors' features over the members of a class of cells.
 //!
 //! A feature such as a participation shift is *rare*: it is 0 for most actors throughout a strip.
-//! Most members are therefore summed without it.
+//! Members are summed in four groups, by which of their ends have such a feature.
 
 use pulp::Simd;
 
 use super::features::{ActorTable, OWNERS};
-use super::lanes::{self, Lanes, view, view_mut};
-use crate::data::{Dyad, Side};
+use super::lanes::{self, Lanes, ZERO, view_mut};
+use crate::data::Dyad;
 use crate::design::BATCH;
 use crate::math::{Buffer, Isa, LANES, packed};
 
 /// A feature is rare if at most one actor in this many has it.
 const RARE: usize = 8;
 /// A member's actors are requested from memory this many members before they are needed.
-const LOOK_AHEAD: usize = 6;
+const LOOK_AHEAD: usize = 4;
+
+/// The members of a class whose ends have the same features.
+#[derive(Default)]
+struct MemberGroup {
+    dyads: Vec<Dyad>,
+    /// Those features, for each side.
+    features: [Vec<usize>; 2],
+    /// Where each of their sums is among all sums.
+    places: Vec<usize>,
+}
 
 #[derive(Default)]
 pub(super) struct Members {
-    /// For each side, the features that are not rare, and all features.
-    features: [[Vec<usize>; 2]; 2],
-    /// For each side and actor, whether it has a rare feature.
-    has_rare: [Vec<bool>; 2],
-    /// Where each sum of the features that are not rare is among all sums.
-    places: Vec<usize>,
+    /// The group of a member is the sum of what its two ends have here: 1 for a sender with a rare
+    /// feature, and 2 for such a receiver.
+    marks: [Vec<u8>; 2],
+    groups: [MemberGroup; 4],
     columns: Buffer,
-    sums: [Buffer; 2],
+    of_group: Buffer,
+    sums: Buffer,
 }
 
 impl Members {
     pub fn open(&mut self, tables: &[ActorTable; 2], actors: usize) {
-        let (mut common, mut before) = (vec![0], 1);
-        for (side, table) in tables.iter().enumerate() {
-            let all = Vec::from_iter(0..table.features.basis.len());
-            self.has_rare[side] = vec![false; actors];
-            self.features[0][side].clear();
-            for &k in &all {
-                let has = |&actor: &usize| !lanes::is_zero(&table.get(actor as u32).1[k]);
+        let counts = tables.each_ref().map(|table| table.features.basis.len());
+        let common = [0, 1].map(|side| {
+            self.marks[side] = vec![0; actors];
+            let is_common = |&k: &usize| {
+                let has = |&actor: &usize| !lanes::is_zero(&tables[side].get(actor as u32).1[k]);
                 let some = Vec::from_iter((0..actors).filter(has).take(actors / RARE + 1));
-                if some.len() > actors / RARE {
-                    self.features[0][side].push(k);
-                    common.push(before + k);
-                } else {
-                    some.iter().for_each(|&actor| self.has_rare[side][actor] = true);
-                }
-            }
-            before += all.len();
-            self.features[1][side] = all;
+                let is_common = some.len() > actors / RARE;
+                some.iter().filter(|_| !is_common).for_each(|&it| self.marks[side][it] = 1 << side);
+                is_common
+            };
+            Vec::from_iter((0..counts[side]).filter(is_common))
+        });
+        for (number, group) in self.groups.iter_mut().enumerate() {
+            group.features = [0, 1].map(|side| match number >> side & 1 {
+                0 => common[side].clone(),
+                _ => (0..counts[side]).collect(),
+            });
+            let [own, other] = &group.features;
+            let own = own.iter().map(|k| 1 + k).chain(other.iter().map(|k| 1 + counts[0] + k));
+            let all = Vec::from_iter([0].into_iter().chain(own));
+            group.places =
+                packed::entries(all.len()).map(|(k, l)| packed::at(all[k], all[l])).collect();
         }
-        self.places =
-            packed::entries(common.len()).map(|(k, l)| packed::at(common[k], common[l])).collect();
-        self.columns.reserve(before * BATCH);
+        self.columns.reserve((1 + counts[0] + counts[1]) * BATCH);
     }
 
-    #[inline(always)]
-    pub fn has_rare(&self, dyad: Dyad) -> bool {
-        self.has_rare[0][dyad.sender as usize] | self.has_rare[1][dyad.receiver as usize]
-    }
-
-    /// The [`packed`] sums of (1, the actors' features) over the members between the outer `bounds`.
-    /// Those before the middle one have no rare feature.
+    /// The [`packed`] sums of (1, the actors' features) over some dyads.
     #[inline(always)]
     pub fn sum(
         &mut self,
         simd: impl Simd,
-        members: &[Dyad],
-        bounds: [usize; 3],
+        dyads: &[Dyad],
         tables: &[ActorTable; 2],
         isa: Isa,
     ) -> &[Lanes] {
-        let mut length = 0;
-        for (part, ([of_senders, of_receivers], sums)) in
-            self.features.iter().zip(&mut self.sums).enumerate()
-        {
-            let count = of_senders.len() + of_receivers.len();
-            length = packed::len(count + 1);
-            let sums = lanes::zeros(sums, length).as_flattened_mut();
-            for first in (bounds[part]..bounds[part + 1]).step_by(OWNERS) {
-                let (own, columns) =
-                    (first..bounds[part + 1].min(first + OWNERS), view_mut(&mut self.columns));
-                for (at, member) in own.clone().enumerate() {
-                    if let Some(&later) = members.get(member + LOOK_AHEAD) {
-                        for side in Side::BOTH {
-                            tables[side as usize].prefetch_some(
-                                side.actor(later),
-                                &self.features[part][side as usize],
-                            );
-                        }
-                    }
-                    let ((a, sender), (b, receiver)) = (
-                        tables[0].get(members[member].sender),
-                        tables[1].get(members[member].receiver),
-                    );
-                    columns[at] = lanes::mul(simd, a, b);
-                    for (column, &k) in (1..).zip(of_senders) {
-                        columns[column * OWNERS + at] = sender[k];
-                    }
-                    for (column, &k) in (1 + of_senders.len()..).zip(of_receivers) {
-                        columns[column * OWNERS + at] = receiver[k];
-                    }
-                }
-                isa.gram_by_lane(
-                    &self.columns[..own.len() * LANES],
-                    count,
-                    &|k| &self.columns[(k + 1) * BATCH..],
-                    sums,
-                );
-            }
+        for &dyad in dyads {
+            let group = self.marks[0][dyad.sender as usize] | self.marks[1][dyad.receiver as usize];
+            self.groups[usize::from(group) % 4].dyads.push(dyad);
         }
-        let [common, all] = &mut self.sums;
-        let all = &mut view_mut(all)[..length];
-        for (&place, &sum) in self.places.iter().zip(view(common)) {
-            all[place] = lanes::add(simd, all[place], sum);
+        let all = lanes::zeros(&mut self.sums, self.groups[3].places.len());
+        for group in self.groups.iter_mut().filter(|group| !group.dyads.is_empty()) {
+            let sums = lanes::zeros(&mut self.of_group, group.places.len());
+            match [&group.features[0][..], &group.features[1][..]] {
+                [&[own], &[other]] => group.add_two_features(simd, [own, other], tables, sums),
+                _ => group.add(simd, tables, &mut self.columns, sums, isa),
+            }
+            for (&place, &sum) in group.places.iter().zip(&*sums) {
+                all[place] = lanes::add(simd, all[place], sum);
+            }
+            group.dyads.clear();
         }
         all
+    }
+}
+
+impl MemberGroup {
+    /// The usual case, whose sums fit in registers.
+    #[inline(always)]
+    fn add_two_features(
+        &self,
+        simd: impl Simd,
+        [own, other]: [usize; 2],
+        tables: &[ActorTable; 2],
+        out: &mut [Lanes],
+    ) {
+        let mut sums = [ZERO; 6];
+        for (at, dyad) in self.dyads.iter().enumerate() {
+            if let Some(later) = self.dyads.get(at + LOOK_AHEAD) {
+                tables[0].prefetch_feature(later.sender, own);
+                tables[1].prefetch_feature(later.receiver, other);
+            }
+            let ((a, sender), (b, receiver)) =
+                (tables[0].get(dyad.sender), tables[1].get(dyad.receiver));
+            let (weight, x, y) = (lanes::mul(simd, a, b), sender[own], receiver[other]);
+            let (of_x, of_y) = (lanes::mul(simd, weight, x), lanes::mul(simd, weight, y));
+            sums = [
+                lanes::add(simd, sums[0], weight),
+                lanes::add(simd, sums[1], of_x),
+                lanes::mul_add(simd, of_x, x, sums[2]),
+                lanes::add(simd, sums[3], of_y),
+                lanes::mul_add(simd, of_y, x, sums[4]),
+                lanes::mul_add(simd, of_y, y, sums[5]),
+            ];
+        }
+        out.copy_from_slice(&sums);
+    }
+
+    #[inline(always)]
+    fn add(
+        &self,
+        simd: impl Simd,
+        tables: &[ActorTable; 2],
+        columns: &mut Buffer,
+        sums: &mut [Lanes],
+        isa: Isa,
+    ) {
+        let [of_senders, of_receivers] = &self.features;
+        for dyads in self.dyads.chunks(OWNERS) {
+            let slots = view_mut(columns);
+            for (at, dyad) in dyads.iter().enumerate() {
+                let ((a, sender), (b, receiver)) =
+                    (tables[0].get(dyad.sender), tables[1].get(dyad.receiver));
+                slots[at] = lanes::mul(simd, a, b);
+                for (column, &k) in (1..).zip(of_senders) {
+                    slots[column * OWNERS + at] = sender[k];
+                }
+                for (column, &k) in (1 + of_senders.len()..).zip(of_receivers) {
+                    slots[column * OWNERS + at] = receiver[k];
+                }
+            }
+            let (weights, count) =
+                (&columns[..dyads.len() * LANES], of_senders.len() + of_receivers.len());
+            isa.gram_by_lane(
+                weights,
+                count,
+                &|k| &columns[(k + 1) * BATCH..],
+                sums.as_flattened_mut(),
+            );
+        }
     }
 }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use super::moments::Moments;
 use super::schedule;
-use crate::data::{Dyad, Side};
+use crate::data::Side;
 use crate::design::{Role, RowBlock, SmoothRun};
 use crate::math::{Isa, LANES};
 use background::Background;
@@ -41,7 +41,7 @@ pub(super) struct Sweep {
     strip: Range<usize>,
     raw: StripRaw,
     live: LiveCells,
-    live_dyads: Vec<Dyad>,
+
     tables: [ActorTable; 2],
     cells: Features,
     pairs: PairFeatures,
@@ -67,20 +67,21 @@ impl Sweep {
                 cells: StripValues::new(&block.tape.cells),
             },
             live: LiveCells::new(block),
-            live_dyads: Vec::new(),
+
             tables: Side::BOTH.map(|side| ActorTable::new(block, side, isa)),
             cells: Features::new(block, Role::Cell, isa),
             pairs: PairFeatures::new(block, isa),
             background: block.has_background.then(|| Background::new(block, isa)),
-            classes: schedule::worth_classes(block).then(CellClasses::default),
+            classes: schedule::worth_classes(block).then(|| CellClasses::new(block)),
             rows,
             one_lane: Vec::new(),
             isa,
         }
     }
 
-    /// To be called when the coefficients change.
+    /// To be called at the start of a chunk, so that no sum depends on an earlier one.
     pub fn forget_strip(&mut self) {
+        self.classes.iter_mut().for_each(|classes| classes.strip = None);
         self.strip = 0..0;
     }
 
@@ -138,12 +139,6 @@ impl Sweep {
     fn open(&mut self, beta: &[f64], strip: Range<usize>) {
         self.open_lanes(beta, strip.clone(), lanes_of(&strip), lanes_of(&strip));
         let block = &self.block;
-        self.live.open(block, &self.raw.cells, strip.clone());
-        if block.has_background {
-            self.live_dyads.clear();
-            self.live_dyads
-                .extend(self.live.cells.iter().map(|&cell| block.tape.dyads[cell as usize]));
-        }
         self.tables.iter_mut().for_each(|table| table.fill(&self.raw));
         self.rows.idle = lanes_of(&strip).map(|step| block.is_idle(step));
         self.strip = strip;
@@ -159,18 +154,19 @@ impl Sweep {
             return false;
         };
         let (tables, raw, rows) = (&self.tables, &self.raw, &mut self.rows);
-        classes.sort(
-            &self.block,
-            self.strip.clone(),
-            (&self.live.cells, &self.live_dyads),
-            tables,
-            raw,
-        );
+        classes.sort(&self.block, self.strip.clone(), raw);
         if !classes.add(&self.block, &mut self.cells, tables, raw, rows, self.isa) {
             return false;
         }
         rows.add_all(&classes.other_cells, &classes.other_dyads, &mut self.cells, tables, raw);
-        background.add(&self.live_dyads, tables, raw, &mut self.pairs, rows);
+        let (live, block, strip) = (&mut self.live, &*self.block, self.strip.clone());
+        background.add(
+            move || { live }.open(block, &raw.cells, strip).1,
+            tables,
+            raw,
+            &mut self.pairs,
+            rows,
+        );
         let is_safe = |lane: usize| {
             tables[0].top[lane] + tables[1].top[lane] < SAFE_EXPONENT
                 && rows.sums[lane].ln().abs() < SAFE_EXPONENT
@@ -200,11 +196,10 @@ impl Sweep {
 
     fn sum(&mut self, shift: Lanes) {
         self.begin_sums(shift);
-        let dyads =
-            if self.block.has_background { &self.live_dyads } else { &self.block.tape.dyads };
-        self.rows.add_all(&self.live.cells, dyads, &mut self.cells, &self.tables, &self.raw);
+        let (cells, dyads) = self.live.open(&self.block, &self.raw.cells, self.strip.clone());
+        self.rows.add_all(cells, dyads, &mut self.cells, &self.tables, &self.raw);
         if let Some(background) = &mut self.background {
-            background.add(dyads, &self.tables, &self.raw, &mut self.pairs, &mut self.rows);
+            background.add(|| dyads, &self.tables, &self.raw, &mut self.pairs, &mut self.rows);
         }
     }
 }

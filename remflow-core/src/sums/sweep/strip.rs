@@ -1,5 +1,6 @@
 //! Raw values across a strip of consecutive time points.
 
+use crate::data::Dyad;
 use std::ops::Range;
 
 use super::lanes::Lanes;
@@ -85,7 +86,9 @@ impl StripValues {
 /// The cells that are not background at some time point of the strip.
 pub(super) struct LiveCells {
     /// In rising order, so grouped by sender.
-    pub cells: Vec<u32>,
+    cells: Vec<u32>,
+    /// Their dyads, if the block has a background.
+    dyads: Vec<Dyad>,
     /// A bit for each cell, and the strip that they are for.
     is_live: Vec<u64>,
     noted: Range<usize>,
@@ -95,12 +98,18 @@ impl LiveCells {
     pub fn new(block: &RowBlock) -> Self {
         let count = block.tape.dyads.len();
         let cells = if block.has_background { Vec::new() } else { (0..count as u32).collect() };
-        Self { cells, is_live: vec![0; count.div_ceil(64)], noted: 0..0 }
+        Self { cells, dyads: Vec::new(), is_live: vec![0; count.div_ceil(64)], noted: 0..0 }
     }
 
-    pub fn open(&mut self, block: &RowBlock, values: &StripValues, strip: Range<usize>) {
+    /// The cells of `strip`, whose `values` these are, and their dyads.
+    pub fn open<'a>(
+        &'a mut self,
+        block: &'a RowBlock,
+        values: &StripValues,
+        strip: Range<usize>,
+    ) -> (&'a [u32], &'a [Dyad]) {
         if !block.has_background {
-            return;
+            return (&self.cells, &block.tape.dyads);
         }
         // Only a cell that was written to since the latest strip began can have come or gone.
         let since = if strip.start < self.noted.start || strip.end < self.noted.end {
@@ -124,5 +133,8 @@ impl LiveCells {
                 left &= left - 1;
             }
         }
+        self.dyads.clear();
+        self.dyads.extend(self.cells.iter().map(|&cell| block.tape.dyads[cell as usize]));
+        (&self.cells, &self.dyads)
     }
 }

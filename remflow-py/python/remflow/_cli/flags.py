@@ -156,7 +156,13 @@ def _add_statistics_flags(add: Any) -> None:
     _add_table(add, "--attr-dyads", "attributes of dyads")
     _add_table(add, "--attr-clock", "a table of times and values, for the effect clock()")
     add("--sampling", action="store_true", help="keep only a sample of each risk set")
-    add("--uniform-sampling", dest="sampling", action="store_const", const="uniform", help="the same with uniform draws")
+    add(
+        "--uniform-sampling",
+        dest="sampling",
+        action="store_const",
+        const="uniform",
+        help="the same with uniform draws",
+    )
     add("--samp-num", type=int, metavar="DRAWS", help="by default 100, or 10 if uniform")
     add("--seed", type=int, help="fixes the sample and all else that is drawn")
     add("--display-progress", action="store_true", help="show progress at once")

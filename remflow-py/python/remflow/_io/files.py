@@ -125,7 +125,7 @@ def _sheet(content: IO[bytes], path: Path, roles: _native.Roles, chosen: str | i
     book = CalamineWorkbook.from_filelike(content)
     if not (names := [it for at, it in enumerate(book.sheet_names) if chosen in (None, it, at)]):
         raise InputError(f"{path.name} has no sheet={chosen!r}, only {listed(book.sheet_names)}")
-    sheets = {name: book.get_sheet_by_name(name) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     tops = {name: top for name, sheet in sheets.items() if (top := sheet.to_python(nrows=50))}
     named = [it for it in tops if any(roles.is_header(list(map(str, row))) for row in tops[it])]
     if len(found := named if roles.numbered(0) is None else list(tops)) > 1:

@@ -132,7 +132,10 @@ def _blank_model(
     of_history = history_options(bound(remify, None, **options))
     call, convert = bound(remstats, None, **options), Converter(None)
     terms = [native_terms(it, convert) for it in formulas_of(of_history["model"], call).values()]
-    types, of_statistics = _native.canonical_labels(types), statistics_options(call, convert, "continuous")
+    types, of_statistics = (
+        _native.canonical_labels(types),
+        statistics_options(call, convert, "continuous"),
+    )
     return _native.Forecast.of_formulas(terms, of_history, types, of_statistics), labels_in(
         of_history
     )
