@@ -35,7 +35,9 @@ impl Rough {
             return Ok(Self(None));
         }
         control.begin("first estimate", 0);
-        let Some((statistics, share)) = task.statistics.rough_sample(control)? else {
+        let Some((statistics, share)) =
+            task.statistics.rough_sample(whole.plan().core_seconds(), control)?
+        else {
             return Ok(Self(None));
         };
         let scoring = Scoring::new(

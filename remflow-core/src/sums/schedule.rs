@@ -262,7 +262,7 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
     let [senders, receivers, cells] = Role::ALL.map(|role| block.program(role).cost());
     let background = if block.has_background { 3.0 } else { 0.5 };
     let cell = match worth_classes(block) {
-        true => 0.6 + packed::len(block.features(Role::Cell).start + 1) as f64 / 22.0,
+        true => 1.2 + packed::len(block.features(Role::Cell).start + 1) as f64 / 16.0,
         false => 1.3 + sums(block) / 22.0 + cells,
     };
     let of_pairs = block.pairs.as_ref().map_or(0.0, |pairs| {

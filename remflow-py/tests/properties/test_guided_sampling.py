@@ -1,6 +1,7 @@
 """A guided sample keeps rows as they are, and estimates the full likelihood with a known error."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers.events import conversation_events
 from helpers.messages import refused
@@ -139,6 +140,23 @@ def test_paths_among_busy_actors(unique, memory, length):
     )
     for whole, kept, rows in zip(full.stats, part.stats, part.sample_map, strict=True):
         np.testing.assert_allclose(kept, whole[rows - 1], rtol=1e-11, atol=1e-12)
+
+
+def test_a_rare_tie_is_in_every_sample():
+    history, friends = remflow.remify(DYADS), {"actor1": [20, 21], "actor2": [22, 23], "friend": 1}
+    stats = remflow.remstats(history, f"{PAST} + dyad('friend')", attr_dyads=pd.DataFrame(friends), sampling=True, samp_num=8, seed=1)
+    for rows, weights in zip(stats.stats, stats.sampling_weights, strict=True):
+        assert list(weights[rows[:, -1] == 1]) == [1, 1]
+
+
+def test_the_first_paths_under_std_are_not_missed():
+    history = remflow.remify(conversation_events(600, 1200), actors=range(600))
+    effects = "inertia(scaling='std') + otp(scaling='std')"
+    full, part = (
+        remflow.remstimate(history, remflow.remstats(history, effects, **sample))
+        for sample in ({}, {"sampling": True, "seed": 1})
+    )
+    assert (np.abs(part.coef - full.coef) < 1.5 * full.se).all()
 
 
 def test_the_exact_rule_for_ties_needs_every_row():

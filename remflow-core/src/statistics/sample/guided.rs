@@ -1,9 +1,10 @@
 //! Importance sampling of a risk set, so that a sum over the sample estimates that over all rows.
 //!
 //! The rows that are known to be heavy are kept: the observed ones, those of the latest events in
-//! both directions, and all ends of a duration model. Others are drawn independently from the guide.
-//! Each stands for the reciprocal of its chance to be drawn at all (Horvitz and Thompson 1952).
+//! both directions, rare cells, and all ends of a duration model. Others are drawn independently from
+//! the guide. Each stands for the reciprocal of its chance to be drawn at all (Horvitz and Thompson 1952).
 
+use super::rare_cells::RareCells;
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
@@ -11,15 +12,20 @@ use super::guide::{Guide, PastIndex, receiver_ways, sender_ways, ways_by_level};
 use super::mixture::{Mixture, Targets};
 use super::{ChosenStep, Samples};
 use crate::data::{Dyad, Row, Side};
-use crate::design::{Candidates, GuidedStep, Part, RiskSets};
+use crate::design::{Candidates, GuidedStep, Part, RiskSets, TapeColumns};
 use crate::support::random_stream;
 
 /// The rows of the events of the previous time point are kept, and of at least this many.
 const FEWEST_LATEST: usize = 2;
+/// As many rare cells are kept as half the draws. Among the first events few dyads have any past,
+/// which standardising makes extreme, so up to this many are kept there.
+const EARLY_CELLS: usize = 400;
+const EARLY_EVENTS: usize = 1000;
 
 pub(super) struct GuidedSampler<'a> {
     sets: &'a RiskSets,
     guide: Guide<'a>,
+    rare: RareCells<'a>,
     mixture: &'a Mixture,
     /// The sum of the weights up to each component.
     bounds: Vec<f64>,
@@ -32,7 +38,12 @@ pub(super) struct GuidedSampler<'a> {
 }
 
 impl<'a> GuidedSampler<'a> {
-    pub fn new(sets: &'a RiskSets, past: &'a PastIndex, mixture: &'a Mixture, seed: u64) -> Self {
+    pub fn new(
+        columns: &'a TapeColumns,
+        past: &'a PastIndex,
+        mixture: &'a Mixture,
+        seed: u64,
+    ) -> Self {
         let bounds = mixture.components.iter().scan(0.0, |sum, component| {
             *sum += component.2;
             Some(*sum)
@@ -40,7 +51,8 @@ impl<'a> GuidedSampler<'a> {
         let guide = Guide::new(past, mixture.windows, mixture.has_paths());
         let term = vec![0.0; sender_ways(mixture.windows) + receiver_ways(mixture.windows)];
         Self {
-            sets,
+            sets: &columns.risk_sets,
+            rare: RareCells::new(&columns.tape),
             guide,
             mixture,
             bounds: bounds.collect(),
@@ -95,7 +107,17 @@ impl<'a> GuidedSampler<'a> {
         let latest = latest
             .map(|event| history.row_of(event))
             .flat_map(|row| [row, Row { dyad: row.dyad.reversed(), ..row }]);
-        let kept = sets.observed(step).filter(|row| row.block < blocks).chain(latest);
+        // With few rows at risk, no standard score is extreme.
+        let early = if self.guide.past < EARLY_EVENTS {
+            EARLY_CELLS.min(candidates.len() as usize / 100)
+        } else {
+            0
+        };
+        let rare = self
+            .rare
+            .at(step, early.max(chosen.draws / 2))
+            .flat_map(|dyad| (0..blocks).map(move |block| Row { dyad, block }));
+        let kept = sets.observed(step).filter(|row| row.block < blocks).chain(latest).chain(rare);
         let known =
             |row: Row, is_drawn| candidates.find(row).map(|row| (sets.id(row), is_drawn, row.dyad));
         self.found.clear();

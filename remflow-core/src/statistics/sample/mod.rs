@@ -4,6 +4,7 @@ mod guide;
 mod guided;
 mod mixture;
 mod pilot;
+mod rare_cells;
 mod uniform;
 
 use std::ops::Range;
@@ -94,7 +95,7 @@ impl Sampling {
         store(
             columns,
             &steps,
-            || GuidedSampler::new(sets, &past, mixture, self.seed),
+            || GuidedSampler::new(columns, &past, mixture, self.seed),
             GuidedSampler::draw,
             control,
         )

@@ -20,10 +20,12 @@ const PILOT_STEPS: usize = 1000;
 const PILOT_DRAWS: usize = 24;
 /// A pilot's penalty on each coefficient, in units of its statistic's variance over the events.
 const RIDGE: f64 = 0.3;
-/// The size of the sample from which a long fit starts: its draws, and the most floats and steps.
-const START_DRAWS: usize = 18;
-const START_FLOATS: usize = 8_000_000;
-const START_STEPS: usize = 40_000;
+/// The sample from which a long fit starts: its draws, its most steps, and its floats for each
+/// core-second of a pass, within bounds.
+const START_DRAWS: usize = 14;
+const START_STEPS: usize = 60_000;
+const START_FLOATS: f64 = 7e6;
+const START_SECONDS: [f64; 2] = [1.0, 3.0];
 
 /// The mixture whose draws come nearest to the rates of the model, as `rounds` pilot samples show them.
 pub(super) fn fit_guide(
@@ -49,7 +51,7 @@ pub(super) fn fit_guide(
         let unnamed =
             vec![ColumnInfo::new(String::new(), ColumnKind::Statistic, None); columns.len()];
         let pilot = draw(columns, unnamed, past, &mixture, seed, &steps, quiet)?;
-        let sampler = GuidedSampler::new(sets, past, &mixture, seed);
+        let sampler = GuidedSampler::new(columns, past, &mixture, seed);
         mixture = mixture.fitted(&targets(&pilot, sets, &steps, sampler, quiet)?);
     }
     Ok(mixture)
@@ -68,7 +70,7 @@ fn draw(
     let (rows, observed) = store(
         columns,
         steps,
-        || GuidedSampler::new(sets, past, mixture, seed),
+        || GuidedSampler::new(columns, past, mixture, seed),
         GuidedSampler::draw,
         control,
     )?;
@@ -158,12 +160,17 @@ fn fit(pilot: &Design, control: &Control) -> Result<(Vec<f64>, Array2<f64>)> {
 
 impl Statistics {
     /// A small sample whose likelihood is about a share of theirs, and that share. `None` unless
-    /// they come from one tape.
-    pub(crate) fn rough_sample(&self, control: &Control) -> Result<Option<(Self, f64)>> {
+    /// they come from one tape. The longer a pass takes in `core_seconds`, the larger it is.
+    pub(crate) fn rough_sample(
+        &self,
+        core_seconds: f64,
+        control: &Control,
+    ) -> Result<Option<(Self, f64)>> {
         let Some(columns) = self.tape_columns() else { return Ok(None) };
         let (sets, sampling, quiet) =
             (&columns.risk_sets, Sampling::guided(START_DRAWS, 0), &control.quiet());
-        let most = START_STEPS.min(START_FLOATS / (START_DRAWS + 6) / (columns.len() + 2));
+        let floats = START_FLOATS * core_seconds.clamp(START_SECONDS[0], START_SECONDS[1]);
+        let most = START_STEPS.min(floats as usize / (START_DRAWS + 10) / (columns.len() + 2));
         // All rows of the ends are kept, however many they are.
         let ends = |step: usize| sets.row_count(step) - sets.kind.rows_before_ends(sets, step);
         let ends = if self.part() == Part::Duration {
@@ -177,7 +184,13 @@ impl Statistics {
             steps = with_exposure(sets, steps, share, most.max(1));
         }
         let past = PastIndex::new(self.history());
-        let mixture = fit_guide(columns, &past, sampling, 1, quiet)?;
+        let mixture = fit_guide(
+            columns,
+            &past,
+            sampling,
+            if core_seconds > 2.0 * START_SECONDS[1] { 2 } else { 1 },
+            quiet,
+        )?;
         let design = draw(columns, self.columns().to_vec(), &past, &mixture, 0, &steps, quiet)?;
         Ok(Some((Self::assemble(design, Provenance::default()), share)))
     }
@@ -195,7 +208,7 @@ fn with_exposure(
     let total: f64 = all.clone().map(|step| sets.waiting_time(step)).sum();
     let waits = all.filter_map(|step| {
         let size = (sets.waiting_time(step) / total).midpoint(1.0 / sets.steps() as f64);
-        let chance = (count as f64 * size).min(1.0);
+        let chance = if count >= sets.steps() { 1.0 } else { (count as f64 * size).min(1.0) };
         reached += chance;
         (reached >= 1.0).then(|| {
             reached -= 1.0;

@@ -228,16 +228,6 @@ impl ActorTable {
         (record[0], &record[1..])
     }
 
-    /// Requests an actor's weight and one of its features.
-    #[inline(always)]
-    pub fn prefetch_feature(&self, actor: u32, feature: usize) {
-        for column in [0, feature + 1] {
-            let first = (actor as usize * self.width + column) * LANES;
-            prefetch(&self.records, first);
-            prefetch(&self.records, first + WIDTH);
-        }
-    }
-
     #[inline(always)]
     pub fn prefetch(&self, actor: u32) {
         let length = self.width * LANES;

@@ -6,15 +6,13 @@
 use pulp::Simd;
 
 use super::features::{ActorTable, OWNERS};
-use super::lanes::{self, Lanes, ZERO, view_mut};
+use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::data::Dyad;
 use crate::design::BATCH;
 use crate::math::{Buffer, Isa, LANES, packed};
 
 /// A feature is rare if at most one actor in this many has it.
 const RARE: usize = 8;
-/// A member's actors are requested from memory this many members before they are needed.
-const LOOK_AHEAD: usize = 4;
 
 /// The members of a class whose ends have the same features.
 #[derive(Default)]
@@ -32,6 +30,9 @@ pub(super) struct Members {
     /// feature, and 2 for such a receiver.
     marks: [Vec<u8>; 2],
     groups: [MemberGroup; 4],
+    /// If each side has one feature that is not rare: each actor's weight and that feature. Without
+    /// the others between them, they fit in the cache.
+    compact: [Buffer; 2],
     columns: Buffer,
     of_group: Buffer,
     sums: Buffer,
@@ -51,6 +52,14 @@ impl Members {
             };
             Vec::from_iter((0..counts[side]).filter(is_common))
         });
+        for ((compact, table), common) in self.compact.iter_mut().zip(tables).zip(&common) {
+            if let [only] = common[..] {
+                compact.reserve(2 * actors * LANES);
+                for (actor, out) in (0..actors as u32).zip(view_mut(compact).as_chunks_mut().0) {
+                    *out = [table.get(actor).0, table.get(actor).1[only]];
+                }
+            }
+        }
         for (number, group) in self.groups.iter_mut().enumerate() {
             group.features = [0, 1].map(|side| match number >> side & 1 {
                 0 => common[side].clone(),
@@ -79,10 +88,12 @@ impl Members {
             self.groups[usize::from(group) % 4].dyads.push(dyad);
         }
         let all = lanes::zeros(&mut self.sums, self.groups[3].places.len());
-        for group in self.groups.iter_mut().filter(|group| !group.dyads.is_empty()) {
+        for (number, group) in
+            self.groups.iter_mut().enumerate().filter(|it| !it.1.dyads.is_empty())
+        {
             let sums = lanes::zeros(&mut self.of_group, group.places.len());
-            match [&group.features[0][..], &group.features[1][..]] {
-                [&[own], &[other]] => group.add_two_features(simd, [own, other], tables, sums),
+            match (number, group.features.each_ref().map(Vec::len)) {
+                (0, [1, 1]) => group.add_two_features(simd, &self.compact, sums),
                 _ => group.add(simd, tables, &mut self.columns, sums, isa),
             }
             for (&place, &sum) in group.places.iter().zip(&*sums) {
@@ -97,22 +108,13 @@ impl Members {
 impl MemberGroup {
     /// The usual case, whose sums fit in registers.
     #[inline(always)]
-    fn add_two_features(
-        &self,
-        simd: impl Simd,
-        [own, other]: [usize; 2],
-        tables: &[ActorTable; 2],
-        out: &mut [Lanes],
-    ) {
+    fn add_two_features(&self, simd: impl Simd, compact: &[Buffer; 2], out: &mut [Lanes]) {
         let mut sums = [ZERO; 6];
-        for (at, dyad) in self.dyads.iter().enumerate() {
-            if let Some(later) = self.dyads.get(at + LOOK_AHEAD) {
-                tables[0].prefetch_feature(later.sender, own);
-                tables[1].prefetch_feature(later.receiver, other);
-            }
-            let ((a, sender), (b, receiver)) =
-                (tables[0].get(dyad.sender), tables[1].get(dyad.receiver));
-            let (weight, x, y) = (lanes::mul(simd, a, b), sender[own], receiver[other]);
+        let [senders, receivers] = compact.each_ref().map(|it| view(it).as_chunks::<2>().0);
+        for dyad in &self.dyads {
+            let ([a, x], [b, y]) =
+                (senders[dyad.sender as usize], receivers[dyad.receiver as usize]);
+            let weight = lanes::mul(simd, a, b);
             let (of_x, of_y) = (lanes::mul(simd, weight, x), lanes::mul(simd, weight, y));
             sums = [
                 lanes::add(simd, sums[0], weight),
