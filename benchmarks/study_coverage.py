@@ -20,7 +20,9 @@ SLOPES = [ACTIVITY, INERTIA, RECIPROCITY]
 FITS: dict[str, dict[str, Any]] = {
     "exact time": {"tie_effects": TIES, "ordinal": False},
     "ordinal": {"tie_effects": TIES},
-    "ordinal, 10 sampled rows": {"tie_effects": TIES, "sampling": True},
+    "exact time, 100 guided draws": {"tie_effects": TIES, "ordinal": False, "sampling": True},
+    "ordinal, 100 guided draws": {"tie_effects": TIES, "sampling": True},
+    "ordinal, 10 uniform rows": {"tie_effects": TIES, "sampling": "uniform"},
     "actor-oriented": {
         **{"model": "actor", "ordinal": False},
         **{"sender_effects": SENDERS, "receiver_effects": RECEIVERS},
@@ -84,6 +86,7 @@ def main() -> None:
             "term": own.term.iloc[0],
             "truth": own.truth.iloc[0],
             "mean": own.estimate.mean(),
+            "se": own.std_error.mean(),
             "se over sd": own.std_error.mean() / own.estimate.std(),
             "coverage": own.truth.between(own.conf_low, own.conf_high).mean(),
             "histories": len(own),

@@ -17,6 +17,46 @@ def formula(effects: list[str], arguments: str = "") -> str:
     return "~ " + " + ".join(f"{effect}({arguments})" for effect in effects)
 
 
+def _terms(effects: list[str], arguments: str = LOG1P) -> str:
+    return formula(effects, arguments).removeprefix("~ ")
+
+
+def _memories(effects: list[str], kind: str, lengths: list[int]) -> str:
+    own = (f"{LOG1P}, memory='{kind}', memory_value={length}" for length in lengths)
+    return " + ".join(_terms(effects, arguments) for arguments in own)
+
+
+_BASE, _TRIADS = _terms(FOUR), ["otp", "itp", "osp", "isp"]
+_SHIFTS = "psABBA + psABBY + psABXA + psABAY + psABXB"
+_RECENCY = "recencyContinue + recencySendSender + recencyReceiveSender + recencySendReceiver"
+_ALIKE = "same('sex') + same('dorm') + difference('age') + send('sex') + receive('sex')"
+_STANDARDISED = _terms([*FOUR, "otp", "itp"], "scaling='std'")
+_DECAYED = _memories([*FOUR, "indegreeSender", "outdegreeReceiver", *_TRIADS], "decay", [43_200])
+
+# Each model's effects, and its options for the history and for the fit. Lengths are in minutes.
+PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
+    "four effects": (_BASE, {}, {}),
+    "clustered": (_BASE, {}, {"cluster": "dyad"}),
+    "homophily": (f"{_BASE} + {_ALIKE}", {}, {}),
+    "distance": (f"{_BASE} + difference('score')", {}, {}),
+    "assortativity": (f"{_BASE} + outdegreeSender({LOG1P}):indegreeReceiver({LOG1P})", {}, {}),
+    "triads": (_terms(FOUR + _TRIADS), {}, {}),
+    "conversation": (f"{_terms(FOUR + _TRIADS)} + rrankSend + rrankReceive + {_SHIFTS}", {}, {}),
+    "windows": (f"{_BASE} + {_memories(FOUR, 'window', [2, 10, 60, 360, 1440, 10_080, 43_200])}", {}, {}),
+    "recency": (f"{_BASE} + {_RECENCY}", {}, {}),
+    "half-lives": (_memories(FOUR, "decay", [10, 1440, 43_200]), {}, {}),
+    "decayed triads": (f"{_DECAYED} + same('sex')", {"ordinal": True}, {}),
+    "standardised": (f"{_STANDARDISED} + {_SHIFTS} + same('sex') + difference('age', scaling='std')", {}, {}),
+}
+
+
+def attributes(actors: Any, seed: int = 1) -> pd.DataFrame:
+    """Two sexes, twelve dorms, twelve ages and a continuous score, all at random."""
+    random, levels = np.random.default_rng([seed, 4]), {"sex": 2, "dorm": 12, "age": 12}
+    table = {name: random.integers(count, size=len(actors)) for name, count in levels.items()}
+    return pd.DataFrame({"name": list(actors), **table, "score": random.normal(size=len(actors))})
+
+
 def uniform_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
     """Every dyad is equally likely, and waiting times are exponential."""
     random = np.random.default_rng(seed)

@@ -26,13 +26,6 @@ pub(crate) fn approach(
     for step in 0..most {
         let Some(inverse) = linalg::inverse(&here.information_matrix()) else { return Ok(step) };
         let plain = inverse.dot(&aview1(&here.gradient));
-        if std::env::var("RFDEBUG").is_ok() {
-            eprintln!(
-                "newton corr {:.2e} {:?}",
-                plain.abs().dot(&aview1(ranges)),
-                std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 1000.0
-            );
-        }
         if plain.abs().dot(&aview1(ranges)) < SHORT_REACH {
             return Ok(step);
         }

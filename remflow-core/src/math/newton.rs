@@ -224,14 +224,6 @@ impl Newton {
             reach,
             variances: inverse.diag().to_vec(),
         };
-        if std::env::var("RFDEBUG").is_ok() {
-            eprintln!(
-                "newton reach {:.2e} dec {:.2e} {:?}",
-                step.reach,
-                step.decrement,
-                std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 1000.0
-            );
-        }
         let previous = std::mem::replace(&mut self.step, step);
 
         let NewtonStep { change, decrement, variances, .. } = &self.step;

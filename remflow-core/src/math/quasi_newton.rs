@@ -24,13 +24,6 @@ pub(crate) fn approach(
     for step in 0..most {
         let change = inverse.dot(&aview1(&here.gradient));
         let reach = change.abs().dot(&aview1(ranges));
-        if std::env::var("RFDEBUG").is_ok() {
-            eprintln!(
-                "bfgs reach {:.2e} {:?}",
-                reach,
-                std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 1000.0
-            );
-        }
         if !reach.is_finite() {
             return Ok(step);
         }

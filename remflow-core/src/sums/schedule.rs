@@ -30,7 +30,7 @@ const CELLS_PER_ROW: u64 = 16;
 const ROWS_PER_UPDATE: u64 = 100;
 
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
-const RESTART_SHARE: f64 = 0.15;
+const RESTART_SHARE: f64 = 0.08;
 
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;

@@ -22,7 +22,7 @@ const PILOT_DRAWS: usize = 24;
 const RIDGE: f64 = 0.3;
 /// The sample from which a long fit starts: its draws, its most steps, and its floats for each
 /// core-second of a pass, within bounds.
-const START_DRAWS: usize = 14;
+const START_DRAWS: usize = 12;
 const START_STEPS: usize = 60_000;
 const START_FLOATS: f64 = 7e6;
 const START_SECONDS: [f64; 2] = [1.0, 3.0];
@@ -170,7 +170,7 @@ impl Statistics {
         let (sets, sampling, quiet) =
             (&columns.risk_sets, Sampling::guided(START_DRAWS, 0), &control.quiet());
         let floats = START_FLOATS * core_seconds.clamp(START_SECONDS[0], START_SECONDS[1]);
-        let most = START_STEPS.min(floats as usize / (START_DRAWS + 10) / (columns.len() + 2));
+        let most = START_STEPS.min(floats as usize / (2 * START_DRAWS) / (columns.len() + 2));
         // All rows of the ends are kept, however many they are.
         let ends = |step: usize| sets.row_count(step) - sets.kind.rows_before_ends(sets, step);
         let ends = if self.part() == Part::Duration {

@@ -30,6 +30,7 @@ pub(super) struct Members {
     /// feature, and 2 for such a receiver.
     marks: [Vec<u8>; 2],
     groups: [MemberGroup; 4],
+    marked: Vec<Dyad>,
     /// If each side has one feature that is not rare: each actor's weight and that feature. Without
     /// the others between them, they fit in the cache.
     compact: [Buffer; 2],
@@ -83,10 +84,21 @@ impl Members {
         tables: &[ActorTable; 2],
         isa: Isa,
     ) -> &[Lanes] {
+        // Most members are of the first group, which is therefore filled without a branch.
+        let [plain, others @ ..] = &mut self.groups;
+        plain.dyads.extend(dyads);
+        let (mut kept, mut marked) = (0, 0);
+        self.marked.resize(self.marked.len().max(dyads.len()), Dyad::new(0, 0));
+        let group = |dyad: Dyad| {
+            usize::from(self.marks[0][dyad.sender as usize] | self.marks[1][dyad.receiver as usize])
+        };
         for &dyad in dyads {
-            let group = self.marks[0][dyad.sender as usize] | self.marks[1][dyad.receiver as usize];
-            self.groups[usize::from(group) % 4].dyads.push(dyad);
+            (plain.dyads[kept], self.marked[marked]) = (dyad, dyad);
+            let is_plain = usize::from(group(dyad) == 0);
+            (kept, marked) = (kept + is_plain, marked + 1 - is_plain);
         }
+        plain.dyads.truncate(kept);
+        self.marked[..marked].iter().for_each(|&dyad| others[group(dyad) - 1].dyads.push(dyad));
         let all = lanes::zeros(&mut self.sums, self.groups[3].places.len());
         for (number, group) in
             self.groups.iter_mut().enumerate().filter(|it| !it.1.dyads.is_empty())

@@ -25,6 +25,7 @@ pub(super) struct RowSums {
     columns: Buffer,
     actor_features: usize,
     pair_features: usize,
+    common_features: usize,
     has_background: bool,
     isa: Isa,
 }
@@ -43,6 +44,7 @@ impl RowSums {
             columns: Buffer::zeros(features * BATCH),
             actor_features,
             pair_features: block.pair_features(),
+            common_features: actor_features + block.common_features,
             has_background: block.has_background,
             isa,
         }
@@ -219,8 +221,14 @@ impl RowSums {
             }
             _ => &self.columns[k * BATCH..],
         };
-        let features =
+        let mut features =
             self.actor_features + cells.map_or(self.pair_features, |cells| cells.basis.len());
+        // Rare features come last, and add nothing where they are 0.
+        while features > self.common_features
+            && view(column(features - 1))[..count].iter().all(lanes::is_zero)
+        {
+            features -= 1;
+        }
         self.isa.gram_by_lane(weights, features, &column, &mut self.sums);
     }
 

@@ -1,0 +1,48 @@
+"""Times whole fits of models as papers write them, and compares each with its plan."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from measuring import Row, isolated, peak_host_mib, timed
+from reporting import parser_with_output, positive, report, run
+from workloads import PUBLISHED, attributes, zipf_events
+
+import remflow
+
+
+def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
+    """From the history to the standard errors."""
+    warnings.simplefilter("ignore", remflow.RemflowWarning)
+    effects, of_history, of_fit = PUBLISHED[work]
+    units: dict[str, Any] = {"time_units": "mins"} if isinstance(source, Path) else {}
+    history = remflow.remify(source, **units, **of_history)
+    people = attributes(history.actors.actor)
+
+    def statistics() -> Any:
+        return remflow.remstats(history, effects, attr_actors=people)
+
+    stats, before = timed(statistics)
+    fit, seconds = timed(lambda: remflow.remstimate(history, stats, backend="cpu", **of_fit))
+    if not fit.converged:
+        raise RuntimeError(f"the fit of {work} did not converge")
+    found = {"work": work, "seconds": before + seconds, "MiB": peak_host_mib()}
+    return found | {"planned": before + remflow.plan(stats, backend="cpu").seconds}
+
+
+def main() -> None:
+    parser = parser_with_output(__doc__)
+    parser.add_argument("--actors", type=positive, default=2000)
+    parser.add_argument("--events", type=positive, default=30_000)
+    parser.add_argument("--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events")
+    parser.add_argument("--only", nargs="+", choices=PUBLISHED, default=list(PUBLISHED), metavar="MODEL")
+    args = parser.parse_args()
+    events = zipf_events(args.actors, args.events)
+    source = args.collegemsg or events.assign(time=np.ceil(5 * events.time))
+    report(args.output, models=[isolated(whole_fit, work, source) for work in args.only])
+
+
+if __name__ == "__main__":
+    run(main)
