@@ -30,7 +30,7 @@ const CELLS_PER_ROW: u64 = 16;
 const ROWS_PER_UPDATE: u64 = 100;
 
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
-const RESTART_SHARE: f64 = 0.08;
+const RESTART_SHARE: f64 = 0.15;
 
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;
@@ -175,7 +175,8 @@ impl Schedule {
 /// It is empty if it would be too short to say much about the rest, or would not be cheap.
 fn sample(work: &[f64], restart: f64) -> Vec<Range<usize>> {
     let (steps, total) = (work.len(), work.iter().sum::<f64>());
-    let affordable = (total / SAMPLE_STRIDE as f64 / restart) as usize;
+    // Starting the runs may take twice as long as their steps.
+    let affordable = (2.0 * total / SAMPLE_STRIDE as f64 / restart) as usize;
     if steps < FEWEST_STEPS_TO_SAMPLE || affordable < FEWEST_SAMPLE_RUNS {
         return Vec::new();
     }

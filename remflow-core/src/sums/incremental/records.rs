@@ -106,10 +106,14 @@ impl Records {
         self.has_rare[index as usize]
     }
 
-    /// The first `features` of a record may end in another cache line than its factor.
-    #[inline(always)]
-    pub fn prefetch_up_to(&self, index: u32, features: usize) {
-        prefetch(&self.values, index as usize * self.width + features);
+    /// All records, and how far apart their factors are.
+    pub fn factors(&self) -> (&[f64], usize) {
+        (&self.values, self.width)
+    }
+
+    /// The [`background_factor`](Self::background_factor) of each class, or none if all are 1.
+    pub fn background_factors(&self) -> &[f64] {
+        &self.pair_factors
     }
 
     /// Adds the leading features of the records `rows[..][part]`, times `weights`, to `sums`.

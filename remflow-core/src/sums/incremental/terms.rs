@@ -2,7 +2,7 @@
 
 use super::records::Records;
 use crate::design::RowBlock;
-use crate::math::{Buffer, Isa, Order, padded};
+use crate::math::{Buffer, Isa, Order, padded, prefetch};
 
 /// The length of a column. It is no power of two, so that columns share no cache set.
 const STRIDE: usize = 248;
@@ -104,15 +104,14 @@ impl Terms {
         for rows in rows.chunks(STRIDE) {
             let length = padded(rows.len());
             let (truth, background) = (&mut self.truth[..length], &mut self.background[..length]);
-            let mut weights = [0.0; 2];
-            for ((row, truth), background) in rows.iter().zip(&mut *truth).zip(&mut *background) {
-                let product =
-                    actors.iter().zip(row).fold(sign, |product, (it, &at)| product * it.factor(at));
-                cells.prefetch_up_to(row[K - 1], count);
-                *truth = product * cells.factor(row[K - 1]);
-                *background = -in_background * product * cells.background_factor(row[K - 1]);
-                weights = [weights[0] + *truth, weights[1] - *background];
-            }
+            let factors = records.map(|records| records.factors());
+            let weights = match cells.background_factors() {
+                [] => weigh(rows, factors, sign, |_| in_background, count, truth, background),
+                own => {
+                    let of_class = |class: u32| in_background * own[class as usize];
+                    weigh(rows, factors, sign, of_class, count, truth, background)
+                }
+            };
             out.add_weights(1.0, weights);
             if order == Order::Information {
                 truth[rows.len()..].fill(0.0);
@@ -147,4 +146,29 @@ impl Terms {
             );
         }
     }
+}
+
+/// Writes each row's true weight and the negative of its background's, and returns both totals.
+/// It asks for the memory of the first `count` cell features, which may lie in the next cache line.
+#[inline(never)]
+fn weigh<const K: usize>(
+    rows: &[[u32; K]],
+    factors: [(&[f64], usize); K],
+    sign: f64,
+    background_factor: impl Fn(u32) -> f64,
+    count: usize,
+    truth: &mut [f64],
+    background: &mut [f64],
+) -> [f64; 2] {
+    let ((cells, width), mut true_total, mut background_total) = (factors[K - 1], 0.0, 0.0);
+    for ((row, truth), background) in rows.iter().zip(truth).zip(background) {
+        let factor = |part: usize| factors[part].0[row[part] as usize * factors[part].1];
+        let product = (0..K - 1).fold(sign, |product, part| product * factor(part));
+        prefetch(cells, row[K - 1] as usize * width + count);
+        let weights = (product * factor(K - 1), product * background_factor(row[K - 1]));
+        (*truth, *background) = (weights.0, -weights.1);
+        true_total += weights.0;
+        background_total += weights.1;
+    }
+    [true_total, background_total]
 }
