@@ -43,6 +43,16 @@ VERDICT: list[Column] = [
 ]
 TABLES: dict[str, tuple[str, str, list[Column]]] = {
     "targets": ("targets", "targets", AGAINST_LIMITS),
+    "models": (
+        "models",
+        "models",
+        [
+            ("Model", "work", str),
+            ("Time", "seconds", duration),
+            ("Planned", "planned", duration),
+            ("Peak memory", "MiB", MIB),
+        ],
+    ),
     "estimators": ("estimators", "targets", AGAINST_LIMITS),
     "forecasts": ("forecasts", "targets", AGAINST_LIMITS),
     "large": ("large", "targets", AGAINST_LIMITS),
@@ -91,6 +101,7 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Term", "term", CODE),
             ("Truth", "truth", RATIO),
             ("Mean estimate", "mean", "{:.3f}".format),
+            ("Mean se", "se", "{:.4f}".format),
             ("Mean se over sd", "se over sd", "{:.2f}".format),
             ("Coverage", "coverage", "{:.1%}".format),
         ],

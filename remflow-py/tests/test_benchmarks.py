@@ -87,9 +87,15 @@ def test_the_other_estimators(record):
     assert rows[0]["converged"]
 
 
+def test_published_models(record):
+    rows = record("benchmark_models", "--actors", 30, "--events", 1500)["models"]
+    assert len(rows) == 12
+    assert all(row["planned"] > 0 for row in rows)
+
+
 def test_coverage(record):
     rows = record("study_coverage", "--histories", 4)["coverage"]
-    assert len({row["fit"] for row in rows}) == 10
+    assert len({row["fit"] for row in rows}) == 12
     assert all(abs(row["mean"] - row["truth"]) < 0.5 for row in rows)
 
 
@@ -109,6 +115,14 @@ def test_the_published_intervals_cover():
     for found in stored("coverage"):
         assert all(row["histories"] >= 1000 for row in found["coverage"])
         assert all(0.93 <= row["coverage"] <= 0.97 for row in found["coverage"])
+
+
+def test_the_published_guided_errors_are_near_those_of_the_full_fit():
+    for found in stored("coverage"):
+        errors = {(row["fit"], row["term"]): row["se"] for row in found["coverage"]}
+        guided = [(fit, term) for fit, term in errors if fit.endswith("guided draws")]
+        assert len(guided) == 7
+        assert all(errors[fit, term] < 1.1 * errors[fit.split(",")[0], term] for fit, term in guided)
 
 
 def test_the_published_null_study_passes():

@@ -10,6 +10,8 @@ use crate::data::{Dyad, Side};
 pub(crate) const VISITS_PER_UPDATE: f32 = 6.0;
 /// Visiting fewer cells than this takes no longer than starting to.
 const FEWEST_CELLS: u32 = 32;
+/// Hubs slow every change a little, so they must spare this share of all visits.
+const LEAST_SPARED: f64 = 0.5;
 const NO_HUB: u32 = u32::MAX;
 
 #[derive(Debug, Default)]
@@ -40,7 +42,16 @@ impl Hubs {
                 *count += usize::from(held >= FEWEST_CELLS);
             }
         }
-        if hubs.counts == [0; 2] { Self::default() } else { hubs }
+        let (mut plain, mut spared) = (0.0, 0.0);
+        for &dyad in &tape.dyads {
+            let visits = |side: Side| f64::from(changes[side as usize][side.actor(dyad) as usize]);
+            plain += visits(Side::Sender) + visits(Side::Receiver);
+            spared += hubs.holder(dyad).map_or(0.0, |side| {
+                let updates = visits(side.other()) + f64::from(hubs.own_updates);
+                visits(side) - f64::from(VISITS_PER_UPDATE) * updates
+            });
+        }
+        if spared > LEAST_SPARED * plain { hubs } else { Self::default() }
     }
 
     /// An actor's number among the hubs of its side, if it is one.

@@ -10,6 +10,8 @@ use crate::math::{Isa, WIDTH, prefetch};
 /// Memory is asked for this many changes ahead, and the memory that says where twice as many.
 const CELLS_AHEAD: usize = 8;
 const ACTORS_AHEAD: usize = 3;
+/// The lists of fewer cells than this stay in the cache, and asking ahead would only cost time.
+const CACHED_CELLS: usize = 30_000;
 
 pub(super) trait ChangeSource: Send {
     fn classes(&self) -> u32;
@@ -103,8 +105,9 @@ impl ChangeSource for FromClasses {
 
     fn advance(&mut self, step: usize, sums: &mut RunningSums) {
         let (class_changes, cells) = (&*self.class_changes, &self.class_changes.0[2]);
+        let asks_ahead = sums.lists.slots.len() >= CACHED_CELLS;
         for at in cells.during(step..step + 1) {
-            if let Some(far) = cells.all.get(at + 2 * CELLS_AHEAD) {
+            if asks_ahead && let Some(far) = cells.all.get(at + 2 * CELLS_AHEAD) {
                 prefetch(&sums.lists.slots, far.owner as usize);
                 let dyad = sums.lists.prefetch_entries(cells.all[at + CELLS_AHEAD].owner);
                 sums.sides[0].records.prefetch(dyad.sender);
@@ -123,7 +126,7 @@ impl ChangeSource for FromClasses {
             Side::BOTH.into_iter().zip(&class_changes.0).zip(&mut self.of_actors)
         {
             for at in changes.during(step..step + 1) {
-                if let Some(far) = changes.all.get(at + 2 * ACTORS_AHEAD) {
+                if asks_ahead && let Some(far) = changes.all.get(at + 2 * ACTORS_AHEAD) {
                     sums.lists.prefetch_bounds(side, far.owner);
                     sums.sides[side as usize].records.prefetch(far.owner);
                     let entries = sums.lists.of(side, changes.all[at + ACTORS_AHEAD].owner);
