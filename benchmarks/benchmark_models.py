@@ -36,8 +36,12 @@ def main() -> None:
     parser = parser_with_output(__doc__)
     parser.add_argument("--actors", type=positive, default=2000)
     parser.add_argument("--events", type=positive, default=30_000)
-    parser.add_argument("--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events")
-    parser.add_argument("--only", nargs="+", choices=PUBLISHED, default=list(PUBLISHED), metavar="MODEL")
+    parser.add_argument(
+        "--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events"
+    )
+    parser.add_argument(
+        "--only", nargs="+", choices=PUBLISHED, default=list(PUBLISHED), metavar="MODEL"
+    )
     args = parser.parse_args()
     events = zipf_events(args.actors, args.events)
     source = args.collegemsg or events.assign(time=np.ceil(5 * events.time))

@@ -42,11 +42,19 @@ PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "assortativity": (f"{_BASE} + outdegreeSender({LOG1P}):indegreeReceiver({LOG1P})", {}, {}),
     "triads": (_terms(FOUR + _TRIADS), {}, {}),
     "conversation": (f"{_terms(FOUR + _TRIADS)} + rrankSend + rrankReceive + {_SHIFTS}", {}, {}),
-    "windows": (f"{_BASE} + {_memories(FOUR, 'window', [2, 10, 60, 360, 1440, 10_080, 43_200])}", {}, {}),
+    "windows": (
+        f"{_BASE} + {_memories(FOUR, 'window', [2, 10, 60, 360, 1440, 10_080, 43_200])}",
+        {},
+        {},
+    ),
     "recency": (f"{_BASE} + {_RECENCY}", {}, {}),
     "half-lives": (_memories(FOUR, "decay", [10, 1440, 43_200]), {}, {}),
     "decayed triads": (f"{_DECAYED} + same('sex')", {"ordinal": True}, {}),
-    "standardised": (f"{_STANDARDISED} + {_SHIFTS} + same('sex') + difference('age', scaling='std')", {}, {}),
+    "standardised": (
+        f"{_STANDARDISED} + {_SHIFTS} + same('sex') + difference('age', scaling='std')",
+        {},
+        {},
+    ),
 }
 
 

@@ -45,19 +45,19 @@ fn map(bytes: usize) -> *mut u8 {
 // goes back to where it came from.
 unsafe impl GlobalAlloc for HugePages {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller meets the same contract.
         if is_mapped(layout.size(), layout) {
             map(layout.size())
         } else {
+            // SAFETY: the caller's promises for `layout` are those that the system needs.
             unsafe { System.alloc(layout) }
         }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller meets the same contract.
         if is_mapped(layout.size(), layout) {
             map(layout.size())
         } else {
+            // SAFETY: the caller's promises for `layout` are those that the system needs.
             unsafe { System.alloc_zeroed(layout) }
         }
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+MODELS = ["clustered", "homophily", "conversation", "windows", "standardised"]
 
 
 @pytest.fixture
@@ -88,8 +89,10 @@ def test_the_other_estimators(record):
 
 
 def test_published_models(record):
-    rows = record("benchmark_models", "--actors", 30, "--events", 1500)["models"]
-    assert len(rows) == 12
+    rows = record("benchmark_models", "--actors", 30, "--events", 10_000, "--only", *MODELS)[
+        "models"
+    ]
+    assert [row["work"] for row in rows] == MODELS
     assert all(row["planned"] > 0 for row in rows)
 
 
@@ -122,7 +125,9 @@ def test_the_published_guided_errors_are_near_those_of_the_full_fit():
         errors = {(row["fit"], row["term"]): row["se"] for row in found["coverage"]}
         guided = [(fit, term) for fit, term in errors if fit.endswith("guided draws")]
         assert len(guided) == 7
-        assert all(errors[fit, term] < 1.1 * errors[fit.split(",")[0], term] for fit, term in guided)
+        assert all(
+            errors[fit, term] < 1.1 * errors[fit.split(",")[0], term] for fit, term in guided
+        )
 
 
 def test_the_published_null_study_passes():

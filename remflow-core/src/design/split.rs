@@ -20,7 +20,7 @@ impl Split {
         let (reads, whole) = (expr.reads(), expr.clone());
         let is_sum = matches!(expr.node(), Node::Binary(Binary::Add | Binary::Sub, ..));
         // A one-sided product stays whole: expanding (x − mean) · scale would cost digits.
-        if !reads.cell && !(reads.sender && reads.receiver) && !is_sum {
+        if !(reads.cell || is_sum || (reads.sender && reads.receiver)) {
             return Some(Self::background(whole));
         }
         match expr.node() {

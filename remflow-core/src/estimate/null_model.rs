@@ -14,12 +14,22 @@ pub(super) fn has_two_rates(statistics: &Statistics) -> bool {
     !statistics.is_ordinal() && statistics.baselines().len() > 1
 }
 
-/// What those gain in log-likelihood over the one rate of the pass `at_start`.
-pub(super) fn gain_of_two_rates(statistics: &Statistics, at_start: &Derivatives) -> f64 {
-    let gain = |&k: &usize| {
-        let events = statistics.observed().values.column(k).sum();
-        let expected = at_start.information[packed::at(k, k)];
+/// What those gain in log-likelihood over the one rate of the pass `at_start`. `overcount` is the
+/// ratio of that pass's time at risk to the true one, which a guided sample only estimates.
+pub(super) fn gain_of_two_rates(
+    statistics: &Statistics,
+    at_start: &Derivatives,
+    overcount: f64,
+) -> f64 {
+    let (values, baselines) = (&statistics.observed().values, statistics.baselines());
+    let mut expected =
+        Vec::from_iter(baselines.iter().map(|&k| at_start.information[packed::at(k, k)]));
+    // Such a sample has all ends, so its whole error lies with the starts.
+    let moved = expected[1] * (overcount - 1.0);
+    (expected[0], expected[1]) = (expected[0] - moved, expected[1] + moved);
+    let gain = |(&k, expected): (&usize, f64)| {
+        let events = values.column(k).sum();
         expected - events + if events > 0.0 { events * (events / expected).ln() } else { 0.0 }
     };
-    statistics.baselines().iter().map(gain).sum()
+    baselines.iter().zip(expected).map(gain).sum()
 }

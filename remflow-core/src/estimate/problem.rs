@@ -85,6 +85,10 @@ impl<'a> Problem<'a> {
             .filter(Derivatives::is_finite);
         let null_value = match statistics.is_ordinal() {
             true if statistics.baselines().is_empty() => likelihood.scoring.value_of_equal_rates(),
+            // The weights of a guided sample suit the fitted rates, and are too noisy for equal ones.
+            true if statistics.guided().is_some() => {
+                super::process_ratio::value(statistics, &likelihood.scoring, null_log_rate)
+            }
             true => None,
             false => Some(events * ((events / true_exposure).ln() - 1.0)),
         };
@@ -101,10 +105,13 @@ impl<'a> Problem<'a> {
         };
         let baseline_gain = match (null_model::has_two_rates(statistics), &whole_start) {
             (false, _) => 0.0,
-            (true, Some(whole)) => null_model::gain_of_two_rates(statistics, whole),
+            (true, Some(whole)) => {
+                null_model::gain_of_two_rates(statistics, whole, exposure / true_exposure)
+            }
             (true, None) => null_model::gain_of_two_rates(
                 statistics,
                 &pass_at_start(&mut likelihood, &start, control)?,
+                exposure / true_exposure,
             ),
         };
         // R's null deviance gives starts and ends one rate.

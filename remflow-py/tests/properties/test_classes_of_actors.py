@@ -1,4 +1,4 @@
-"""Effects of both actors' attributes keep the background, and every fast path equals the plain one."""
+"""Effects of both actors' attributes keep the background, and give the plain path's sums."""
 
 import numpy as np
 import pandas as pd

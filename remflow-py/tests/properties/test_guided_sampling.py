@@ -88,9 +88,7 @@ def test_the_fit_is_near_the_full_one(name, ordinal):
     part = remflow.remstimate(history, sample)
     assert (np.abs(part.coef - full.coef) < 0.7 * full.se).all()
     np.testing.assert_allclose(part.se, full.se, rtol=0.1)
-    assert part.null_deviance == pytest.approx(
-        full.null_deviance, rel=1e-3 if name == "durations" else 1e-10
-    )
+    assert part.null_deviance == pytest.approx(full.null_deviance, rel=1e-10)
     assert "Monte Carlo error" in str(part)
     assert full.sampling_se is None
 
@@ -144,7 +142,14 @@ def test_paths_among_busy_actors(unique, memory, length):
 
 def test_a_rare_tie_is_in_every_sample():
     history, friends = remflow.remify(DYADS), {"actor1": [20, 21], "actor2": [22, 23], "friend": 1}
-    stats = remflow.remstats(history, f"{PAST} + dyad('friend')", attr_dyads=pd.DataFrame(friends), sampling=True, samp_num=8, seed=1)
+    stats = remflow.remstats(
+        history,
+        f"{PAST} + dyad('friend')",
+        attr_dyads=pd.DataFrame(friends),
+        sampling=True,
+        samp_num=8,
+        seed=1,
+    )
     for rows, weights in zip(stats.stats, stats.sampling_weights, strict=True):
         assert list(weights[rows[:, -1] == 1]) == [1, 1]
 
@@ -169,3 +174,17 @@ def test_the_convention_of_remstats_samples_uniformly():
     history = remflow.remify(DYADS, convention="remstats")
     stats = remflow.remstats(history, PAST, sampling=True, seed=1)
     assert {len(rows) for rows in stats.sample_map} == {10}
+
+
+def test_the_null_model_of_tied_starts_and_ends_is_exact():
+    events = EVENTS.drop(columns="kind").assign(time=EVENTS.time // 3, end=EVENTS.end // 3 + 1)
+    history = remflow.remify(events, duration=True, ordinal=True)
+    full, part = (
+        remflow.remstimate(
+            history,
+            remflow.remstats(history, start_effects=PAST, end_effects="~ 1", **own),
+            ties="efron",
+        )
+        for own in ({}, {"sampling": True, "samp_num": 20, "seed": 1})
+    )
+    assert part.null_deviance == pytest.approx(full.null_deviance, rel=1e-10)

@@ -54,7 +54,7 @@ def test_fits_with_their_waic(ties):
     assert bits(one.coef, one.covariance, one.WAIC) == bits(two.coef, two.covariance, two.WAIC)
 
 
-@pytest.mark.parametrize("sampling", [{}, {"sampling": True, "seed": 1}])
+@pytest.mark.parametrize("sampling", [{}, {"sampling": "uniform", "seed": 1}])
 def test_statistics(sampling):
     one, two = (
         remflow.remstats(

@@ -47,7 +47,7 @@ def test_the_estimate_is_the_maximum(effects, ordinal):
     ],
 )
 def test_the_plan_names_the_costliest_term(term, name, advice):
-    history = remflow.remify(EVENTS, actors=range(2500))
+    history = remflow.remify(conversation_events(2500, 60_000), actors=range(2500))
     stats = remflow.remstats(history, f"{terms()} + {term}", attr_actors=PEOPLE)
     plan = remflow.plan(stats, backend="cpu", ncores=1)
     assert (plan.costliest, advice in plan.cheaper) == (name, True)

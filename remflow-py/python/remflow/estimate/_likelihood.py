@@ -38,7 +38,7 @@ class Plan:
         cells: The most rows with values of their own at one time point. Others are summed in bulk.
         memory_bytes: An estimate for a fit, the statistics included.
         device_memory_bytes: The same for the memory of a GPU.
-        seconds, seconds_per_pass: Rough estimates for a fit by maximum likelihood, and for one pass.
+        seconds, seconds_per_pass: Rough estimates for a maximum likelihood fit and for one pass.
         costliest, cheaper: From `plan`, unless the fit is short: the statistic that costs most,
             and a way to write it that takes less time; else None.
         threads: How many threads a pass can keep busy.
