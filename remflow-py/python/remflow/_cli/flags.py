@@ -100,7 +100,7 @@ def _add_reading_flags(add: Any) -> None:
         help="such as sender=caller; time= says that there is no such column",
     )
     add("--dayfirst", action=Switch, help="read 03/04/2021 as 3 April")
-    add("--time-format", metavar="FORMAT", help="strftime codes, epoch_s, epoch_ms, ... or excel")
+    add("--time-format", metavar="FORMAT", help="strftime codes, epoch_s, ..., excel or number")
     add("--na-values", nargs="*", metavar="TEXT", help="ids that mean 'missing'")
 
 
