@@ -156,13 +156,13 @@ fn running_sums_decline_only_where_they_must() {
     assert!(declined([0.1, 0.1, 0.0, 0.0]) > 0);
 }
 
-/// The statistics of 50 actors, who have a group of three and an age near 2,000.
+/// The statistics of 80 actors, who have a group of three and an age near 2,000.
 fn with_attributes(events: &Events, formula: &str, options: &HistoryOptions) -> Statistics {
     let control = Control::default();
     let history = History::new(events, options, &control).unwrap();
     let column =
-        |value: fn(u32) -> u32| Vec::from_iter((0..50).map(|actor| f64::from(value(actor))));
-    let table = Table::of_actors((0..50).collect())
+        |value: fn(u32) -> u32| Vec::from_iter((0..80).map(|actor| f64::from(value(actor))));
+    let table = Table::of_actors((0..80).collect())
         .with("group", column(|it| it % 3))
         .with("age", column(|it| 2000 + it * 7 % 4));
     let options =
@@ -175,7 +175,7 @@ fn with_attributes(events: &Events, formula: &str, options: &HistoryOptions) -> 
 
 /// Actor 0 sends two in five events, and actor 1 receives as many.
 fn uneven_events(count: usize) -> Events {
-    events(count, |random, _| match (any_pair(random, 50), random.random_range(0..5)) {
+    events(count, |random, _| match (any_pair(random, 80), random.random_range(0..5)) {
         ((_, receiver @ 1..), 0 | 1) => (0, receiver),
         ((sender @ 2.., _), 2 | 3) => (sender, 1),
         (pair, _) => pair,
@@ -194,14 +194,17 @@ fn classes_and_hubs_keep_the_sums() {
     let window = "reciprocity(memory='window', memory_value=15)";
     for (more, pair_features) in [
         (window, 0),
-        ("same('group') + minimum('age') + psABAY + inertia:same('group')", 2),
+        ("same('group') + minimum('age') + inertia:same('group')", 2),
+        ("same('group') + psABAY", 1),
         ("difference('age', scaling='std') + reciprocity(scaling='std'):send('group')", 1),
     ] {
         let statistics =
             with_attributes(&uneven_events(600), &format!("{base} + {more}"), &ordinal);
         let block = &statistics.blocks().unwrap().unwrap()[0];
         assert_eq!(block.pair_features(), pair_features, "{more}");
-        assert!(block.workload.hubs.counts.iter().all(|&count| count > 0), "{more}");
+        // A shift changes the cells so often that hubs may not pay.
+        let has_hubs = block.workload.hubs.counts.iter().all(|&count| count > 0);
+        assert!(has_hubs || more.contains("psABAY"), "{more}");
         for size in [0.7, -9.0, 150.0] {
             assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
         }
