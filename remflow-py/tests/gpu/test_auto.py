@@ -9,6 +9,8 @@ from helpers.messages import warned
 import remflow
 
 THREE = "~ outdegreeSender() + indegreeReceiver() + inertia()"
+# Standardising keeps the CPU from interpolating, which would beat a GPU.
+SWEPT = THREE.replace("inertia()", "inertia(scaling='std')")
 DECAY = {"memory": "decay", "memory_value": 10}
 
 
@@ -19,7 +21,7 @@ def long_history():
 
 @pytest.fixture(scope="module")
 def long_work(long_history):
-    return remflow.remstats(long_history, THREE, **DECAY)
+    return remflow.remstats(long_history, SWEPT, **DECAY)
 
 
 @pytest.fixture
@@ -68,8 +70,8 @@ def test_the_cpu_takes_over_a_likelihood(pretend, step, at_first):
 
 @pytest.mark.usefixtures("allowed")
 def test_the_cpu_takes_over_a_fit_and_says_so(pretend):
-    history = remflow.remify(uniform_events(1000, 40_000))
-    stats = remflow.remstats(history, THREE, **DECAY)
+    history = remflow.remify(uniform_events(1000, 20_000))
+    stats = remflow.remstats(history, SWEPT, **DECAY)
     pretend("FAIL", "launch")
     with warned("used the CPU", "cuda:0", "CUDA_ERROR_LAUNCH_FAILED"):
         fit = remflow.remstimate(history, stats, ncores=1)

@@ -30,7 +30,7 @@ def history():
 
 @pytest.fixture(params=["sweep", "dense"])
 def stats(request, history):
-    sampled = {"sampling": True, "seed": 1} if request.param == "dense" else {}
+    sampled = {"sampling": "uniform", "seed": 1} if request.param == "dense" else {}
     return remflow.remstats(history, THREE, **sampled)
 
 
