@@ -15,6 +15,7 @@ import remflow
 DENSE = {"degreeMin", "degreeMax", "degreeDiff", "minimum", "maximum"}
 DENSE |= {"activeDegreeMin", "activeDegreeMax"}
 ALIASES = {"spUnique", "tie"}
+AGES = {"since", "sinceStart"}
 UNDIRECTED = {"sp", "activeDegreeDyad", "activeSharedPartners"}
 OF_SENDERS = {"psABA", "psABB", "psABX"}
 BY_TYPE = {"FEtype"}
@@ -29,7 +30,7 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
     names = np.arange(actors)
     people = pd.DataFrame(
         {"name": names, "x": random.normal(size=actors), "group": names // GROUP_SIZE}
-    )
+    ).assign(half=names % 2)
     ties = uniform_events(actors, TIES_PER_ACTOR * actors, seed=3).drop(columns="time")
     per_event = random.normal(size=events)
     changes = np.arange(0, 2 * events, EVENTS_PER_NIGHT)
@@ -42,8 +43,13 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
         remflow.event("z", per_event),
         remflow.clock("night", nights),
         remflow.userStat(per_event),
+        *(effect("x", people) for effect in (remflow.partnersSender, remflow.partnersReceiver)),
+        remflow.mixing("half", people),
+        remflow.I("inertia / (1 + outdegreeSender)"),
+        remflow.offset("log1p(indegreeReceiver)"),
+        remflow.bins("since(reciprocity)", breaks=[0, events / 100, events / 10]),
     ]
-    taken = DENSE | ALIASES | {term.name for term in with_data}
+    taken = DENSE | ALIASES | AGES | {term.name for term in with_data}
     plain = [remflow.Effect(name) for name in remflow.effects.__all__ if name not in taken]
     options = [
         *(
@@ -54,6 +60,8 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
         remflow.reciprocity(memory="window", memory_value=events / 20),
         remflow.reciprocity(memory="decay", memory_value=events / 20),
         remflow.otp(unique=True),
+        remflow.otp(combine="product"),
+        remflow.indegreeReceiver(unique=True),
     ]
     return [*plain, *with_data, *options]
 
@@ -66,7 +74,7 @@ def measure(history: remflow.EventHistory, term: remflow.Effect) -> dict[str, An
     stats = remflow.remstats(history, **effects)
     plan = remflow.plan(stats, backend="cpu")
     design = time.perf_counter() - start
-    count = len(stats.sender_names if part == "sender" else stats.names)
+    count = len(remflow.Likelihood(stats).names)
     coef = [-np.log(history.D), *[0.05] * (count - 1)]
     return {
         "effect": str(term),

@@ -1,6 +1,7 @@
 """The cells of the null study: each effect of the past, wherever it can be fitted to noise."""
 
 import itertools
+import re
 import warnings
 import zlib
 from dataclasses import dataclass, replace
@@ -31,6 +32,24 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "undirected starts": ("start", {"duration": True, "directed": False}),
     "directed ends": ("end", {"duration": True, "dur_directed_end": True}),
     "undirected ends": ("end", {"duration": True}),
+    "coordination": ("tie", {"model": "coordination", "directed": False}),
+    "one-time ties": ("tie", {"repeats": False}),
+}
+
+# Ties that happen once need many actors, among whom only these are often positive.
+OF_ONE_TIME_TIES = {"reciprocity", "outdegreeSender", "indegreeReceiver", "otp"}
+
+# The terms that stand for effects that need arguments, and for options. `calls` is a second noise.
+TERMS = {
+    "I": "I(inertia / (1 + totaldegreeDyad))",
+    "since": "I(exp(-since(inertia) / 10))",
+    "bins": "bins(since(inertia), c(0, 5))",
+    "sinceStart": "I(log1p(sinceStart()))",
+    "partnersSender": "partnersSender('x')",
+    "partnersReceiver": "partnersReceiver('x', direction='in')",
+    "network": "inertia(network='calls')",
+    "two networks": "otp(network=c('calls', NULL), combine='product')",
+    "unique": "indegreeReceiver(unique=TRUE)",
 }
 
 
@@ -45,16 +64,24 @@ class Cell:
     @property
     def actors(self) -> int:
         is_growing = self.memory == "full" and has_own_memory(self.effect)
-        return MANY_ACTORS if is_growing else FEW_ACTORS
+        return MANY_ACTORS if is_growing or self.model == "one-time ties" else FEW_ACTORS
 
 
 def effects_of_the_past() -> list[str]:
-    """All but the covariates, so that a new family is studied too."""
-    return [name for name, entry in REGISTRY.items() if entry["family"] != "Covariate"]
+    """All but the covariates, so that a new family is studied too. An offset has no z."""
+    names = [name for name, entry in REGISTRY.items() if entry["family"] != "Covariate"]
+    return [name for name in dict.fromkeys([*names, *TERMS]) if name != "offset"]
+
+
+def term(effect: str) -> str:
+    return TERMS.get(effect, f"{effect}()")
 
 
 def has_own_memory(effect: str) -> bool:
-    return any(name == "memory" for name, *_ in REGISTRY[effect]["parameters"])
+    """The effect of an age has none, whatever it counts."""
+    named = [] if "since" in term(effect) else re.findall(r"\w+", term(effect))
+    parameters = (it for name in named for it in REGISTRY.get(name, {}).get("parameters", []))
+    return any(name == "memory" for name, *_ in parameters)
 
 
 def noise(cell: Cell, seed: int) -> pd.DataFrame:
@@ -64,23 +91,46 @@ def noise(cell: Cell, seed: int) -> pd.DataFrame:
     senders = random.integers(cell.actors, size=count)
     shifts = random.integers(0 if options.get("two_mode") else 1, cell.actors, size=count)
     times = {"time": np.sort(random.uniform(0, EVENTS, count))}
+    if not options.get("repeats", True):
+        # The first events of Poisson processes have a constant hazard.
+        is_first = ~pd.Series(senders * cell.actors + shifts).duplicated().to_numpy()
+        senders, shifts, times["time"] = (it[is_first] for it in (senders, shifts, times["time"]))
     if options.get("duration"):
         # Starts and ends are observed equally long, or starts would seem to dry up at the close.
         ends = times["time"] + random.exponential(MEAN_LENGTH, count)
         times["end"] = np.where(ends <= EVENTS, ends, np.nan)
     if cell.times == "rounded":
         times = {name: STEP * np.ceil(own / STEP) for name, own in times.items()}
-    return pd.DataFrame({**times, "sender": senders, "receiver": (senders + shifts) % cell.actors})
+    receivers = (senders + shifts) % cell.actors
+    events = pd.DataFrame({**times, "sender": senders, "receiver": receivers})
+    return _without_overlaps(events) if cell.effect == "sinceStart" and "end" in events else events
 
 
-def _statistics(cell: Cell, events: pd.DataFrame, **options: Any) -> Any:
+def _without_overlaps(events: pd.DataFrame) -> pd.DataFrame:
+    """No event starts while its two actors have one."""
+    busy: dict[frozenset[int], float] = {}
+    kept = []
+    for row, start, end, *actors in events.itertuples():
+        if start > busy.get(frozenset(actors), -np.inf):
+            busy[frozenset(actors)] = np.nan_to_num(end, nan=np.inf)
+            kept.append(row)
+    return events.loc[kept]
+
+
+def _statistics(cell: Cell, events: pd.DataFrame, seed: int, **options: Any) -> Any:
     part, of_model = MODELS[cell.model]
     roles = ["senders", "receivers"] if of_model.get("two_mode") else ["actors"]
     options |= of_model | dict.fromkeys(roles, range(cell.actors))
     history = remflow.remify(events, ordinal=cell.likelihood == "ordinal", ncores=1, **options)
-    formulas: dict[str, Any] = {f"{part}_effects": f"~ {cell.effect}()"}
+    formulas: dict[str, Any] = {f"{part}_effects": term(cell.effect)}
     if history.duration:
         formulas = {"start_effects": "~ 1", "end_effects": "~ 1"} | formulas
+    if "calls" in term(cell.effect):
+        calls = noise(cell, seed + 2**32).drop(columns="end", errors="ignore")
+        formulas["networks"] = {"calls": calls}
+    if "'x'" in term(cell.effect):
+        people = np.arange(cell.actors)
+        formulas["attr_actors"] = pd.DataFrame({"name": people, "x": people / cell.actors})
     return remflow.remstats(
         history, memory=cell.memory, memory_value=MEMORIES[cell.memory], **formulas
     )
@@ -97,7 +147,7 @@ def z_on_noise(cell: Cell, seed: int, **options: Any) -> float:
     # Rounding makes duplicate events, and some effects are deprecated.
     with warnings.catch_warnings(action="ignore"):
         try:
-            return _z(_statistics(cell, noise(cell, seed), **options))
+            return _z(_statistics(cell, noise(cell, seed), seed, **options))
         except remflow.RemflowError:
             return np.nan
 
@@ -105,9 +155,11 @@ def z_on_noise(cell: Cell, seed: int, **options: Any) -> float:
 def _memories(effect: str, model: str) -> list[str]:
     """Those that the effect takes in this model; none if the model cannot have the effect."""
     cell = Cell(effect, model, "interval")
+    if model == "one-time ties":
+        return ["full"] if effect in OF_ONE_TIME_TIES else []
     events = noise(cell, 0)
     try:
-        stats = _statistics(cell, events)
+        stats = _statistics(cell, events, 0)
     except (remflow.InputError, remflow.UnsupportedError):
         return []
     try:
@@ -120,7 +172,7 @@ def _memories(effect: str, model: str) -> list[str]:
     if has_own_memory(effect):
         return list(MEMORIES)
     # In an actor model, a shift is forgotten with its event.
-    is_forgotten = z != _z(_statistics(replace(cell, memory="full"), events))
+    is_forgotten = z != _z(_statistics(replace(cell, memory="full"), events, 0))
     return ["full", "window", "interval"] if is_forgotten else ["full"]
 
 
@@ -132,7 +184,7 @@ def all_cells(effects: list[str] | None = None) -> list[Cell]:
             Cell(effect, model, memory, likelihood, times)
             for effect, model in itertools.product(effects, MODELS)
             for memory in _memories(effect, model)
-            for likelihood in ("exact", "ordinal")
+            for likelihood in ("exact", "ordinal")[model == "coordination" :]
             for times in ("exact", "rounded")
         ]
     if missed := set(effects) - {cell.effect for cell in cells}:

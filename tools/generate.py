@@ -18,6 +18,10 @@ TYPES = {
     "flag": "bool",
     "choice": "str | bool",
     "text": "str | None",
+    "name": "str",
+    "networks": "str | Sequence[str | None] | None",
+    "level": "Any",
+    "expression": "str | Effect | None",
     "length": "Any",
     "data": "Any",
 }
@@ -27,6 +31,7 @@ def stub() -> str:
     lines = [
         "# Made from the registry of effects by tools/generate.py.",
         "",
+        "from collections.abc import Sequence",
         "from typing import Any",
     ]
     lines += ["", "from remflow._formula import Effect", "", "__all__ = ["]

@@ -77,7 +77,7 @@ pub use ndarray;
 
 pub use analysis::diagnose;
 pub use data::{Covariates, Events, History, HistoryOptions, Model, Table};
-pub use effects::EFFECTS;
+pub use effects::{EFFECTS, Network};
 pub use estimate::{Fit, FitOptions, fit};
 pub use formula::Memory;
 pub use formula::{Formula, Term};

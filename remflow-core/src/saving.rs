@@ -148,7 +148,7 @@ impl Saved {
             Self { history, statistics, fits: document.fits, notes: document.notes.to_string() };
         saved.check()?;
         for (fit, statistics) in saved.fits.iter_mut().zip(&saved.statistics) {
-            fit.names = statistics.names().to_vec();
+            fit.names = statistics.coefficient_names().to_vec();
         }
         if saved.schema() != schema {
             refuse!(

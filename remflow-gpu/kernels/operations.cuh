@@ -3,6 +3,8 @@
 DEVICE double Abs(double a) { return fabs(a); }
 DEVICE double Log1p(double a) { return log1p(a); }
 DEVICE double Sqrt(double a) { return sqrt(a); }
+DEVICE double Exp(double a) { return exp(a); }
+DEVICE double Log(double a) { return a > 0 ? log(a) : 0; }
 DEVICE double Positive(double a) { return a > 0; }
 DEVICE double Opaque(double a) { return a; }
 
@@ -15,3 +17,6 @@ DEVICE double Min(double a, double b) { return fmin(a, b); }
 DEVICE double Max(double a, double b) { return fmax(a, b); }
 DEVICE double Equal(double a, double b) { return a == b; }
 DEVICE double Recency(double then, double now) { return then == 0 ? 0 : 1 / (now - then + 1); }
+DEVICE double Age(double then, double now) { return then == 0 ? 0 : now - then; }
+DEVICE double Less(double a, double b) { return a < b; }
+DEVICE double Power(double a, double b) { return a == 0 && b < 0 ? 0 : pow(a, b); }

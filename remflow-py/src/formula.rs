@@ -105,7 +105,11 @@ fn describe<'py>(py: Python<'py>, effect: &Effect) -> PyResult<Bound<'py, PyDict
         let (kind, default) = match parameter.kind {
             ParameterKind::Flag(default) => ("flag", Value::Bool(default)),
             ParameterKind::Choice(default) => ("choice", default.into()),
+            ParameterKind::OneOf(all) => ("name", all[0].into()),
             ParameterKind::Text => ("text", Value::Null),
+            ParameterKind::Networks => ("networks", Value::Null),
+            ParameterKind::Level => ("level", Value::Null),
+            ParameterKind::Expression => ("expression", Value::Null),
             ParameterKind::Data => ("data", Value::Null),
             _ => ("length", Value::Null),
         };

@@ -12,6 +12,7 @@ use remflow_core::{Events, History, HistoryOptions};
 
 use crate::calls::{InputError, OrRaise, QUIET, interruptible, warnings};
 use crate::columns::{LabelColumn, TableSource, TimeColumn};
+use crate::statistics::{StatisticsArguments, Terms};
 
 pub type Integers<'py> = Bound<'py, PyArray1<i64>>;
 pub type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -37,7 +38,9 @@ pub struct HistoryArguments<'py> {
     ordinal: bool,
     actors: Option<LabelColumn<'py>>,
     riskset: String,
-    manual_riskset: Option<DyadColumns<'py>>,
+    /// With the entries and the exits.
+    manual_riskset: Option<(DyadColumns<'py>, [Option<TimeColumn<'py>>; 2])>,
+    repeats: bool,
     extend_riskset_by_type: bool,
     origin: Option<OneTime>,
     time_units: String,
@@ -108,10 +111,14 @@ impl HistoryArguments<'_> {
         (options.directed, options.ordinal) = (self.directed, self.ordinal);
         options.actors = self.actors.as_ref().map(LabelColumn::convert).transpose()?;
         options.riskset = self.riskset.parse().or_raise()?;
-        if let Some(DyadColumns(senders, receivers, types, source)) = &self.manual_riskset {
+        options.repeats = self.repeats;
+        if let Some((DyadColumns(senders, receivers, types, source), stays)) = &self.manual_riskset
+        {
             let manual = options
                 .manual_riskset
                 .insert(ManualRiskSet::new(senders.convert()?, receivers.convert()?));
+            [manual.enter, manual.exit] =
+                stays.each_ref().map(|it| it.as_ref().map(TimeColumn::convert));
             (manual.types, manual.source) =
                 (types.as_ref().map(LabelColumn::convert).transpose()?, source.convert());
         }
@@ -239,7 +246,12 @@ impl PyHistory {
         settings.set_item("has_end", options.end.is_some())?;
         settings.set_item("pauses", options.pauses.as_ref().map_or(0, |it| it.starts.len()))?;
         settings.set_item("directed", options.directed)?;
-        settings.set_item("ordinal", options.ordinal)?;
+        settings.set_item("ordinal", self.0.is_ordinal())?;
+        let has_stays = options
+            .manual_riskset
+            .as_ref()
+            .is_some_and(|it| it.enter.is_some() || it.exit.is_some());
+        settings.set_item("has_closures", has_stays || !options.repeats)?;
         settings.set_item("riskset", options.riskset.to_string())?;
         settings.set_item("dur_directed_end", options.directed_end)?;
         settings.set_item("dur_type_exclusive", options.type_exclusive)?;
@@ -253,7 +265,8 @@ impl PyHistory {
         let rule = |presence: &Presence| {
             if matches!(presence, Presence::FirstEvent) { "first_event" } else { "table" }
         };
-        settings.set_item("presence", options.presence.as_ref().map(rule))?;
+        let of_missing = self.0.has_absences().then_some("missing");
+        settings.set_item("presence", options.presence.as_ref().map(rule).or(of_missing))?;
         settings.set_item("weighted", self.0.table().weights.is_some())?;
         settings.set_item("input_length", self.0.table().times.len())?;
         settings.set_item("end_rows", self.0.end_riskset().map_or(0, |ends| ends.size()))?;
@@ -362,6 +375,28 @@ impl PyHistory {
             let whole = History::new(history.table(), &options, control)?;
             let is_own = |own: &&History| own.sequence_label() == history.sequence_label();
             Ok(whole.sequences().iter().find(is_own).unwrap_or(&whole).clone())
+        })
+        .map(Self)
+    }
+
+    /// Whether it is `other`, but for actors who are left out for missing attributes.
+    fn comes_from(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
+        let (own, other) = (self.0.clone(), other.0.clone());
+        Ok(own == other
+            || interruptible(py, None, QUIET, move |control| own.comes_from(&other, control))?)
+    }
+
+    /// The history on which a model with these formulas is fitted.
+    fn modelled(
+        &self,
+        py: Python<'_>,
+        formulas: [Option<Terms>; 2],
+        options: StatisticsArguments,
+    ) -> PyResult<Self> {
+        let formulas = formulas.map(|terms| terms.as_ref().map(Terms::convert));
+        let (history, options) = (self.0.clone(), options.convert(Some(&self.0))?);
+        interruptible(py, None, QUIET, move |control| {
+            options.modelled_history(&history, formulas.each_ref().map(Option::as_ref), control)
         })
         .map(Self)
     }

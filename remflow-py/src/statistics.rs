@@ -1,13 +1,18 @@
 //! Statistics and their views.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use remflow_core::data::Process;
 use remflow_core::design::{ColumnInfo, ColumnKind, Part, Step};
+use remflow_core::effects::NetworkWeight;
+use remflow_core::formula::Value;
 use remflow_core::statistics::{Arrays, Sampling};
-use remflow_core::{Control, Formula, History, Memory, Statistics, StatisticsOptions};
+use remflow_core::{
+    Control, Covariates, Formula, History, Memory, Network, Statistics, StatisticsOptions,
+};
 
 use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
 use crate::columns::PyCovariates;
@@ -29,7 +34,42 @@ pub struct StatisticsArguments<'py> {
     attr_dyads: Option<Bound<'py, PyCovariates>>,
     attr_events: Option<Bound<'py, PyCovariates>>,
     attr_clock: Option<Bound<'py, PyCovariates>>,
+    networks: BTreeMap<String, NetworkArguments<'py>>,
+    missing: String,
     display_progress: bool,
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct NetworkArguments<'py> {
+    table: Option<Bound<'py, PyCovariates>>,
+    with_events: bool,
+    event_types: Vec<String>,
+    weight: Option<Argument<'py>>,
+    directed: Option<bool>,
+    memory: Option<String>,
+    memory_value: Option<Argument<'py>>,
+}
+
+impl NetworkArguments<'_> {
+    fn convert(&self, history: Option<&History>) -> PyResult<Network> {
+        let mut network = Network::default();
+        if let Some(Covariates::Table(table)) = self.table.as_ref().map(|it| &*it.get().0) {
+            network.table = Some(table.clone());
+        }
+        (network.with_events, network.directed) = (self.with_events, self.directed);
+        network.event_types.clone_from(&self.event_types);
+        network.weight = match value(&self.weight) {
+            Value::Number(weight) => Some(NetworkWeight::Constant(weight)),
+            Value::Text(column) => Some(NetworkWeight::Column(column)),
+            _ => None,
+        };
+        if let Some(memory) = &self.memory {
+            network.memories =
+                Memory::all_from_options(memory, &value(&self.memory_value), history).or_raise()?;
+        }
+        Ok(network)
+    }
 }
 
 impl StatisticsArguments<'_> {
@@ -37,7 +77,13 @@ impl StatisticsArguments<'_> {
         let table =
             |given: &Option<Bound<PyCovariates>>| given.as_ref().map(|it| (*it.get().0).clone());
         let (mut options, length) = (StatisticsOptions::default(), value(&self.memory_value));
-        options.memory = Memory::from_options(&self.memory, &length, history).or_raise()?;
+        options.later_intervals =
+            Memory::all_from_options(&self.memory, &length, history).or_raise()?;
+        options.memory = options.later_intervals.remove(0);
+        options.missing = self.missing.parse().or_raise()?;
+        for (name, network) in &self.networks {
+            options.networks.insert(name.clone(), network.convert(history)?);
+        }
         (options.first, options.last) = (self.first, self.last);
         options.sampling = self.sampling.map(|(is_guided, rows, seed)| {
             if is_guided { Sampling::guided(rows, seed) } else { Sampling::new(rows, seed) }
@@ -232,6 +278,10 @@ impl PyStatistics {
 
     fn names(&self) -> &[String] {
         self.0.names()
+    }
+
+    fn coefficient_names(&self) -> &[String] {
+        self.0.coefficient_names()
     }
 
     fn warnings(&self) -> Vec<(&'static str, String)> {

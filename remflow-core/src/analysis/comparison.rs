@@ -69,6 +69,12 @@ pub(crate) fn check_nested(
         };
         refuse!("the models are not nested: the second lacks {}{hint}", listed(lacking));
     }
+    let is_fixed_in_both =
+        |l: usize| (small.own_columns()..places.len()).any(|k| places[k] == Some(l));
+    let frees = places[..small.own_columns()].iter().flatten().any(|&l| l >= large.own_columns());
+    if frees || !(large.own_columns()..large.names().len()).all(is_fixed_in_both) {
+        refuse!("the models are not nested: the second has an offset that the first lacks");
+    }
     if constraints.iter().tuple_combinations().any(|(a, b)| a.0 == b.0 && a != b) {
         refuse!(
             "the models are not nested: effects that share a half-life in the second do not in the first"

@@ -86,7 +86,7 @@ pub fn effects_over_time(
     control: &Control,
 ) -> Result<EffectsOverTime> {
     statistics.check_coefficients(coefficients)?;
-    let (bins, residuals) = binned(statistics, coefficients, control)?;
+    let (bins, residuals) = binned(statistics, &statistics.padded(coefficients), control)?;
     let (count, events) = (statistics.own_columns(), residuals.len());
     let spans = Vec::from_iter((0..count).map(|k| {
         let varies = |own: &LocalSums| own.information[[k, k]] > 0.0;

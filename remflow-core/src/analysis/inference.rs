@@ -91,6 +91,7 @@ pub fn test_constant_effects(
         );
     }
     let (statistics, beta) = &fit.predictor(statistics, control)?;
+    let beta = &statistics.padded(beta);
     let (observed, count) = (statistics.observed(), beta.len());
     // The score and the information of the coefficients, and then of their slopes in time.
     let empty = || (Array1::<f64>::zeros(2 * count), Array2::<f64>::zeros((2 * count, 2 * count)));
@@ -120,7 +121,7 @@ pub fn test_constant_effects(
         parts.into_iter().fold(empty(), |sum, own| (sum.0 + own.0, sum.1 + own.1));
     let varies =
         |&k: &usize| information[[k, k]] > 0.0 && statistics.cancelling_baseline() != Some(k);
-    let kept = Vec::from_iter((0..count).filter(varies));
+    let kept = Vec::from_iter((0..statistics.own_columns()).filter(varies));
     let slopes = Vec::from_iter(kept.iter().map(|k| k + count));
     let block = |rows: &[usize], columns: &[usize]| {
         information.select(Axis(0), rows).select(Axis(1), columns)

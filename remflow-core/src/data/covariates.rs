@@ -112,6 +112,20 @@ impl Table {
         known == name || (simplified(known).eq(simplified(name)) && !is_exact())
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.variables.iter().any(|(known, _)| self.is_meant(known, name))
+    }
+
+    /// `length`, if the columns of ids and of times have it.
+    pub(crate) fn checked_length(&self, length: usize) -> Result<usize> {
+        let mut lengths =
+            self.ids.iter().map(Labels::len).chain(self.times.as_ref().map(Times::len));
+        if lengths.any(|other| other != length) {
+            refuse!("the columns of {} differ in length", self.source.name());
+        }
+        Ok(length)
+    }
+
     /// The column `name` and its length, which is that of the other columns.
     pub(crate) fn variable(&self, name: &str) -> Result<(&Variable, usize)> {
         let source = self.source.name();
@@ -128,11 +142,7 @@ impl Table {
             Variable::Text(labels) => labels.len(),
             Variable::Unreadable(reason) => refuse!("{reason}"),
         };
-        let lengths = self.ids.iter().map(Labels::len).chain(self.times.as_ref().map(Times::len));
-        if lengths.into_iter().any(|other| other != length) {
-            refuse!("the columns of {source} differ in length");
-        }
-        Ok((variable, length))
+        Ok((variable, self.checked_length(length)?))
     }
 
     /// Of its `length` rows, those for a sequence: all, unless it has the column of the sequences.
@@ -147,6 +157,20 @@ impl Table {
             _ => true,
         };
         (0..length).filter(is_its).collect()
+    }
+
+    /// Without the variables other than these and the column of the sequences of `history`.
+    pub(crate) fn only(&self, variables: &[&str], history: &History) -> Self {
+        let sequences = history.table().sequences.as_ref().map(|it| it.0.as_str());
+        let is_read = |(known, _): &&(String, Variable)| {
+            variables.iter().chain(&sequences).any(|name| self.is_meant(known, name))
+        };
+        Self {
+            ids: self.ids.clone(),
+            times: self.times.clone(),
+            source: self.source.clone(),
+            variables: self.variables.iter().filter(is_read).cloned().collect(),
+        }
     }
 
     pub(crate) fn require_numbers(&self, name: &str) -> Result<()> {
@@ -195,18 +219,9 @@ pub enum Covariates {
 }
 
 impl Covariates {
-    /// Without the variables other than these and the column of the sequences of `history`.
+    /// The same, with [`Table::only`] some variables.
     pub(crate) fn only(&self, variables: &[&str], history: &History) -> Self {
         let Self::Table(table) = self else { return self.clone() };
-        let sequences = history.table().sequences.as_ref().map(|it| it.0.as_str());
-        let is_read = |(known, _): &&(String, Variable)| {
-            variables.iter().chain(&sequences).any(|name| table.is_meant(known, name))
-        };
-        Self::Table(Table {
-            ids: table.ids.clone(),
-            times: table.times.clone(),
-            source: table.source.clone(),
-            variables: table.variables.iter().filter(is_read).cloned().collect(),
-        })
+        Self::Table(table.only(variables, history))
     }
 }

@@ -6,9 +6,11 @@ pub mod input;
 mod polars;
 
 pub use covariates::{Covariates, Table, Variable};
+pub(crate) use history::{
+    Absence, Closures, Moment, PastEvents, Rounding, Side, When, gathered, lookalikes,
+};
 pub use history::{
     Audit, Convention, Dyad, Ends, Epoch, Event, Events, History, HistoryOptions, Labels,
     ManualRiskSet, Model, Origin, Pauses, Presence, Process, Resolution, RiskSet, RiskSetKind, Row,
     Source, Stays, Time, TimeUnit, Times,
 };
-pub(crate) use history::{Moment, PastEvents, Rounding, Side, When, gathered, lookalikes};

@@ -161,7 +161,7 @@ impl RowBlock {
         let unanchored = if has_background { features.lists[2].len() - features.pairs } else { 0 };
 
         let idle = (0..risk_sets.steps())
-            .filter(|_| risk_sets.has_absences())
+            .filter(|_| risk_sets.has_absences() || risk_sets.history.closures().is_some())
             .map(|step| risk_sets.rows(step, Some(index)).next().is_none());
         let common_features = features.common;
         let (actors_of_cells, features) =

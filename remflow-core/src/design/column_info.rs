@@ -1,7 +1,7 @@
 //! What a column is, whatever it is called. Nothing reads the meaning of a column from its name.
 
 use crate::data::Process;
-use crate::formula::{Family, Memory, Scaling, Transform, Value};
+use crate::formula::{Expression, Family, Memory, Scaling, Transform, Value};
 
 /// The description of one column.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,7 +27,7 @@ pub enum ColumnKind {
     Baseline,
     /// A statistic with a coefficient to estimate.
     Statistic,
-    /// A part of the predictor whose coefficient is 1. It is the last column.
+    /// A part of the predictor whose coefficient is 1. Such columns come last.
     Offset,
 }
 
@@ -54,6 +54,9 @@ pub struct ColumnFactor {
     /// The name of its half-life, if that is estimated.
     pub(crate) half_life: Option<String>,
     pub(crate) psi: f64,
+    /// The arithmetic that it takes, and the effects in that.
+    pub(crate) expression: Option<Expression>,
+    pub(crate) operands: Vec<Self>,
 }
 
 impl ColumnInfo {
@@ -69,6 +72,14 @@ impl ColumnInfo {
 
     /// Whether it changes with the events, unlike a baseline or a covariate.
     pub fn reads_the_past(&self) -> bool {
-        self.factors.iter().flatten().any(|factor| factor.family != Family::Covariate)
+        let mut factors = self.factors.iter().flatten().flat_map(ColumnFactor::with_operands);
+        factors.any(|factor| !matches!(factor.family, Family::Covariate | Family::Algebra))
+    }
+}
+
+impl ColumnFactor {
+    /// Itself, and all effects in its expression.
+    pub(crate) fn with_operands(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.operands.iter().flat_map(Self::with_operands)).collect()
     }
 }

@@ -25,13 +25,15 @@ pub(crate) enum Node {
     Binary(Binary, Expr, Expr),
 }
 
-/// Each of these maps 0 to 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[doc(hidden)]
 pub enum Unary {
     Abs,
     Log1p,
     Sqrt,
+    Exp,
+    /// 0 unless x > 0.
+    Log,
     /// 1 if x > 0, else 0.
     Positive,
     /// x, marked as differing between the two orders of an undirected pair.
@@ -52,6 +54,48 @@ pub enum Binary {
     Equal,
     /// 1 / (b − a + 1) for the time a of an event and the present time b; 0 if a is 0.
     Recency,
+    /// b − a for the same; 0 if a is 0.
+    Age,
+    /// 1 if a < b, else 0.
+    Less,
+    /// 0 if a is 0 and b is negative, as in a division.
+    Power,
+}
+
+impl Unary {
+    #[inline(always)]
+    pub(super) fn of(self, a: f64) -> f64 {
+        match self {
+            Self::Abs => a.abs(),
+            Self::Log1p => a.ln_1p(),
+            Self::Sqrt => a.sqrt(),
+            Self::Exp => a.exp(),
+            Self::Log if a > 0.0 => a.ln(),
+            Self::Log => 0.0,
+            Self::Positive => f64::from(a > 0.0),
+            Self::Opaque => a,
+        }
+    }
+}
+
+impl Binary {
+    #[inline(always)]
+    pub(super) fn of(self, a: f64, b: f64) -> f64 {
+        let unless = |is_zero: bool, value: f64| if is_zero { 0.0 } else { value };
+        match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div => unless(b == 0.0, a / b),
+            Self::Min => a.min(b),
+            Self::Max => a.max(b),
+            Self::Equal => f64::from(a == b),
+            Self::Recency => unless(a == 0.0, 1.0 / (b - a + 1.0)),
+            Self::Age => unless(a == 0.0, b - a),
+            Self::Less => f64::from(a < b),
+            Self::Power => unless(a == 0.0 && b < 0.0, a.powf(b)),
+        }
+    }
 }
 
 /// What an expression depends on.
@@ -121,12 +165,19 @@ impl Expr {
         Arc::as_ptr(&self.0).addr()
     }
 
+    pub fn as_constant(&self) -> Option<f64> {
+        if let Node::Constant(value) = self.node() { Some(*value) } else { None }
+    }
+
     pub fn is(&self, value: f64) -> bool {
-        matches!(self.node(), Node::Constant(constant) if *constant == value)
+        self.as_constant() == Some(value)
     }
 
     pub fn map(self, operation: Unary) -> Self {
-        Self::new(Node::Unary(operation, self))
+        match self.as_constant() {
+            Some(value) => Self::constant(operation.of(value)),
+            None => Self::new(Node::Unary(operation, self)),
+        }
     }
 
     pub fn combine(self, operation: Binary, other: Self) -> Self {
@@ -135,6 +186,10 @@ impl Expr {
             Binary::Add if self.is(0.0) => other,
             Binary::Mul if self.is(0.0) || other.is(1.0) => self,
             Binary::Mul if self.is(1.0) || other.is(0.0) => other,
+            Binary::Div | Binary::Recency | Binary::Age if self.is(0.0) => self,
+            _ if let Some((a, b)) = self.as_constant().zip(other.as_constant()) => {
+                Self::constant(operation.of(a, b))
+            }
             _ => Self::new(Node::Binary(operation, self, other)),
         }
     }
@@ -163,7 +218,9 @@ impl Expr {
                 .on_demand
                 .as_ref()
                 .map_or_else(|| cells.track.has_negative(), |it| it.may_be_negative),
-            Node::Unary(Unary::Abs, _) => false,
+            Node::Unary(Unary::Abs | Unary::Positive | Unary::Exp, _)
+            | Node::Binary(Binary::Equal | Binary::Less | Binary::Age, ..) => false,
+            Node::Unary(Unary::Log, _) => true,
             Node::Unary(_, a) => a.may_be_negative(),
             Node::Binary(operation, a, b) => {
                 *operation == Binary::Sub || a.may_be_negative() || b.may_be_negative()

@@ -4,10 +4,10 @@
 use itertools::Itertools;
 
 use super::expr::{Expr, PerActor, Unary};
-use super::rows::RiskSets;
-use super::track::{ActorKeys, Recorder};
+use super::rows::{Part, RiskSets};
+use super::track::{ActorKeys, DyadKeys, Keys, Recorder};
 use crate::data::{Process, Side};
-use crate::support::{Control, Result};
+use crate::support::{Control, Interval, Result};
 
 /// The log of the weight of a row that is not at risk. Unlike −∞, 0 times its square is 0.
 pub(crate) const ABSENT: f64 = -1e100;
@@ -20,14 +20,24 @@ pub(crate) type LogCount = [Expr; 3];
 
 impl RiskSets {
     /// The mask of a block, for a fit and for a forecast alike. `absent` is 1 for an actor who cannot
-    /// be on a side, and `active` counts the active events that bear on a dyad.
-    pub fn log_count(&self, block: usize, absent: &[Expr; 2], active: Option<Expr>) -> LogCount {
+    /// be on a side, `active` counts the active events that bear on a dyad, and `closed` is 1 for a
+    /// closed row.
+    pub fn log_count(
+        &self,
+        block: usize,
+        absent: &[Expr; 2],
+        active: Option<Expr>,
+        closed: Option<Expr>,
+    ) -> LogCount {
         let (zero, out) = (Expr::constant(0.0), Expr::constant(ABSENT));
         let [sender, receiver] =
             Side::BOTH.map(|side| match self.kind.sides(block).contains(&side) {
                 true => absent[side as usize].clone() * out.clone(),
                 false => zero.clone(),
             });
+        let closed = closed
+            .filter(|_| self.kind.leaves_out_closed(block))
+            .map_or(zero.clone(), |it| it * out.clone());
         let cell = active.map_or(zero, |count| match self.kind.process(block).0 {
             Process::Start => count * out,
             Process::End => {
@@ -35,7 +45,10 @@ impl RiskSets {
                 (count - any.clone()).map(Unary::Log1p) + (Expr::constant(1.0) - any) * out
             }
         });
-        [sender, receiver, cell]
+        match self.kind.part() {
+            Part::Sender => [sender + closed, receiver, cell],
+            _ => [sender, receiver, cell + closed],
+        }
     }
 
     /// Whether some actor cannot be on some side at some time.
@@ -48,10 +61,50 @@ impl RiskSets {
         let active = self.kind.active_counts(self, control)?;
         let absent = Side::BOTH
             .map(|side| if self.has_absences() { self.absence(side) } else { Expr::constant(0.0) });
-        let blocks = if self.has_absences() { self.blocks() } else { active.len() };
-        Ok((0..blocks)
-            .map(|block| self.log_count(block, &absent, active.get(block).cloned()))
-            .collect())
+        let blocks = if self.has_absences() || self.history.closures().is_some() {
+            self.blocks()
+        } else {
+            active.len()
+        };
+        let of_block = |block| {
+            self.log_count(block, &absent, active.get(block).cloned(), self.closed_rows(block))
+        };
+        Ok((0..blocks).map(of_block).collect())
+    }
+
+    /// 1 for the closed rows of a block; in a model of senders, for those who have no other.
+    fn closed_rows(&self, block: usize) -> Option<Expr> {
+        let (closures, full) = (self.history.closures()?, self.history.riskset().unrestricted());
+        if self.kind.part() == Part::Sender {
+            let senders = closures.idle_senders.all.iter().copied();
+            return Some(self.during_eras(Recorder::with(ActorKeys), senders));
+        }
+        let rows = closures.rows.all.iter().filter(|it| full.row(it.key).block as usize == block);
+        let dyads = rows.flat_map(|&Interval { key, from, to }| {
+            let dyad = full.row(key).dyad;
+            let orders =
+                [dyad, dyad.reversed()].into_iter().take(1 + usize::from(!full.is_directed()));
+            orders.map(move |key| Interval { key, from, to })
+        });
+        Some(self.during_eras(Recorder::with(DyadKeys::open(&self.history)), dyads))
+    }
+
+    /// 1 for each key during its eras of the closures.
+    fn during_eras<K: Keys>(
+        &self,
+        mut recorder: Recorder<K>,
+        intervals: impl Iterator<Item = Interval<K::Key>>,
+    ) -> Expr {
+        let changes = intervals.flat_map(|it| [(it.from, it.key, 1.0), (it.to, it.key, 0.0)]);
+        let mut changes = changes.sorted_by_key(|change| change.0).peekable();
+        for piece in self.pieces() {
+            let era = self.history.closures().map_or(0, |it| it.era(piece.when.state.date));
+            while let Some((_, key, value)) = changes.next_if(|change| change.0 as usize <= era) {
+                recorder.set(key, value);
+            }
+            recorder.end_time_point(piece.steps.len());
+        }
+        recorder.into_leaf().on(Side::Sender)
     }
 
     fn absence(&self, side: Side) -> Expr {

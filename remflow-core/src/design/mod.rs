@@ -5,6 +5,7 @@
 //! the expressions into sender, receiver and cell *features* for the fast evaluators.
 
 mod block;
+mod both_sides;
 mod changed_features;
 mod class_changes;
 mod column_info;
@@ -39,6 +40,7 @@ mod units;
 mod workload;
 
 pub use block::{Role, RowBlock};
+pub(crate) use both_sides::BothSides;
 pub(crate) use changed_features::ChangedFeatures;
 pub(crate) use class_changes::{BACKGROUND, ClassChange, ClassChanges};
 pub use column_info::{ColumnFactor, ColumnInfo, ColumnKind};

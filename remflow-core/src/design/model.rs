@@ -12,12 +12,12 @@ use super::rows::{Part, StoredRows};
 use super::sequences::Sequences;
 use super::tape_columns::TapeColumns;
 use crate::data::{History, Process};
-use crate::support::Result;
+use crate::support::{Error, Result};
 
 /// All that a likelihood needs of a model, and that does not depend on the coefficients. Evaluators
 /// take this, and so know no formula and no effect. Cloning is cheap.
 #[derive(Debug, Clone)]
-pub struct Design(Arc<DesignContent>);
+pub struct Design(Arc<DesignContent>, Option<Box<Design>>);
 
 #[derive(Debug)]
 struct DesignContent {
@@ -51,16 +51,19 @@ impl Design {
         let names = columns.iter().map(|it| it.name.clone()).collect();
         let baselines = columns.iter().positions(|it| it.kind == ColumnKind::Baseline).collect();
         let (history, blocks) = (history.clone(), OnceLock::new());
-        Self(Arc::new(DesignContent {
-            history,
-            part,
-            columns,
-            names,
-            baselines,
-            source,
-            observed,
-            blocks,
-        }))
+        Self(
+            Arc::new(DesignContent {
+                history,
+                part,
+                columns,
+                names,
+                baselines,
+                source,
+                observed,
+                blocks,
+            }),
+            None,
+        )
     }
 
     pub(crate) fn of_tape(columns: Vec<ColumnInfo>, values: TapeColumns) -> Result<Self> {
@@ -118,9 +121,53 @@ impl Design {
         &self.0.columns
     }
 
-    /// The number of columns without an offset.
-    pub(crate) fn own_columns(&self) -> usize {
+    /// The number of columns that have a coefficient to estimate. The offsets follow them.
+    pub fn own_columns(&self) -> usize {
         self.columns().iter().filter(|it| it.kind != ColumnKind::Offset).count()
+    }
+
+    /// Their names.
+    pub fn coefficient_names(&self) -> &[String] {
+        &self.names()[..self.own_columns()]
+    }
+
+    /// These columns as an estimator sees them, if they are those of `whole` but for its offsets.
+    /// Sums over rows then take the offsets from there.
+    pub(crate) fn within(&self, whole: Option<&Self>) -> Self {
+        Self(self.0.clone(), whole.cloned().map(Box::new))
+    }
+
+    /// The design that also has the offsets, if they are not among these columns.
+    pub(crate) fn with_offsets(&self) -> Option<&Self> {
+        self.1.as_deref()
+    }
+
+    /// `beta`, and then a 1 for each column that it has no coefficient for.
+    pub(crate) fn padded(&self, beta: &[f64]) -> Vec<f64> {
+        beta.iter().copied().pad_using(self.columns().len(), |_| 1.0).collect()
+    }
+
+    /// The sum of the offsets that these columns lack, over all events.
+    pub(crate) fn observed_offsets(&self) -> f64 {
+        let of_whole = |whole: &Self| {
+            whole.observed().values.slice(ndarray::s![.., self.columns().len()..]).sum()
+        };
+        self.with_offsets().map_or(0.0, of_whole)
+    }
+
+    /// Whether its likelihood is that of a coordination model.
+    pub(crate) fn is_of_mutual_choices(&self) -> bool {
+        self.history().is_of_mutual_choices()
+    }
+
+    /// For `what`, which takes the log rate of a row to be linear in its statistics.
+    pub(crate) fn refuse_coordination(&self, what: &str) -> Result<()> {
+        match self.is_of_mutual_choices() {
+            true => {
+                Err(Error::Unsupported(format!("{what} does not apply to model='coordination'")))
+            }
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn process_of(&self, k: usize) -> Option<Process> {
@@ -176,7 +223,9 @@ impl Design {
 
     /// The blocks of rows, unless only the dense evaluator applies.
     pub(crate) fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
-        let Some(columns) = self.tape_columns() else { return Ok(None) };
+        let Some(columns) = self.tape_columns().filter(|_| !self.is_of_mutual_choices()) else {
+            return Ok(None);
+        };
         // Two threads may both build it. Holding a lock across rayon's work could deadlock.
         if self.0.blocks.get().is_none() {
             let _ = self.0.blocks.set(RowBlock::all(columns)?);

@@ -11,6 +11,9 @@ pub(crate) struct Motion {
     /// The rising readings at which a table changes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<f64>,
+    /// The rising readings from which the rows of networks that drift count. Ages begin anew at each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<f64>,
     /// The ages at which events enter or leave memory.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ages: Vec<f64>,
@@ -28,7 +31,11 @@ impl Motion {
     }
 
     pub fn append(&mut self, other: &Self) {
-        for (own, more) in [(&mut self.cuts, &other.cuts), (&mut self.ages, &other.ages)] {
+        for (own, more) in [
+            (&mut self.cuts, &other.cuts),
+            (&mut self.restarts, &other.restarts),
+            (&mut self.ages, &other.ages),
+        ] {
             own.extend(more);
             own.sort_by(f64::total_cmp);
             own.dedup();
@@ -37,10 +44,25 @@ impl Motion {
         self.terms = self.terms.iter().chain(&other.terms).unique().cloned().collect();
     }
 
+    /// The reading from which ages are counted at `due`: that of the `latest` time point, or of a
+    /// later row of a network.
+    pub fn latest_restart(&self, latest: Option<f64>, due: f64) -> Option<f64> {
+        let before = self.restarts[..self.restarts.partition_point(|&it| it <= due)].last();
+        latest.into_iter().chain(before.copied()).reduce(f64::max)
+    }
+
     /// Whether its numbers, which may come from a file, can be used.
     pub fn is_sound(&self) -> bool {
-        let Drift { half_lives, under_logs, .. } = &self.drift;
+        let Drift { half_lives, under_logs, scale_of_ages, .. } = &self.drift;
         let logs = under_logs.iter().flat_map(|it| [&it.0, &it.1]);
-        self.cuts.is_sorted() && self.ages.iter().chain(half_lives).chain(logs).all(|&it| it > 0.0)
+        self.cuts.is_sorted()
+            && self.restarts.is_sorted()
+            && self
+                .ages
+                .iter()
+                .chain(half_lives)
+                .chain(scale_of_ages)
+                .chain(logs)
+                .all(|&it| it > 0.0)
     }
 }

@@ -149,6 +149,8 @@ impl Program {
             Instruction::Constant(_) => 0.0,
             Instruction::Unary(Unary::Log1p | Unary::Sqrt, _) => 0.7,
             Instruction::Binary(Binary::Div | Binary::Recency, ..) => 0.4,
+            Instruction::Unary(Unary::Exp | Unary::Log, _) => 5.0,
+            Instruction::Binary(Binary::Power, ..) => 15.0,
             _ => 0.1,
         };
         self.instructions.iter().map(cost).sum()
@@ -217,14 +219,15 @@ impl Machine {
     }
 }
 
+/// Each arm is a loop of its own, which the compiler vectorises.
 #[inline(always)]
 fn unary(isa: Isa, operation: Unary, a: &[f64], out: &mut [f64]) {
     match operation {
-        Unary::Abs => each(a, a, out, |a, _| a.abs()),
         Unary::Log1p => log1p_of_nonzero(isa, a, out),
-        Unary::Sqrt => each(a, a, out, |a, _| a.sqrt()),
-        Unary::Positive => each(a, a, out, |a, _| f64::from(a > 0.0)),
-        Unary::Opaque => out.copy_from_slice(a),
+        Unary::Abs => each(a, a, out, |a, _| Unary::Abs.of(a)),
+        Unary::Sqrt => each(a, a, out, |a, _| Unary::Sqrt.of(a)),
+        Unary::Positive => each(a, a, out, |a, _| Unary::Positive.of(a)),
+        Unary::Exp | Unary::Log | Unary::Opaque => each(a, a, out, |a, _| operation.of(a)),
     }
 }
 
@@ -250,18 +253,14 @@ fn log1p_of_nonzero(isa: Isa, a: &[f64], out: &mut [f64]) {
 
 #[inline(always)]
 fn binary(operation: Binary, a: &[f64], b: &[f64], out: &mut [f64]) {
-    match operation {
-        Binary::Add => each(a, b, out, |a, b| a + b),
-        Binary::Sub => each(a, b, out, |a, b| a - b),
-        Binary::Mul => each(a, b, out, |a, b| a * b),
-        Binary::Div => each(a, b, out, |a, b| if b == 0.0 { 0.0 } else { a / b }),
-        Binary::Min => each(a, b, out, f64::min),
-        Binary::Max => each(a, b, out, f64::max),
-        Binary::Equal => each(a, b, out, |a, b| f64::from(a == b)),
-        Binary::Recency => {
-            each(a, b, out, |then, now| if then == 0.0 { 0.0 } else { 1.0 / (now - then + 1.0) })
-        }
+    macro_rules! loops {
+        ($($name:ident),+) => {
+            match operation {
+                $(Binary::$name => each(a, b, out, |a, b| Binary::$name.of(a, b)),)+
+            }
+        };
     }
+    loops!(Add, Sub, Mul, Div, Min, Max, Equal, Recency, Age, Less, Power)
 }
 
 #[inline(always)]

@@ -33,15 +33,20 @@ pub(crate) struct Drift {
     pub half_lives: Vec<f64>,
     /// Those of counts under `log1p`, each with a bound on the counts.
     pub under_logs: Vec<(f64, f64)>,
+    /// For functions of an age, the shortest time in which they are taken to change much.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale_of_ages: Option<f64>,
 }
 
 impl Drift {
     pub fn is_none(&self) -> bool {
-        !self.has_recency && self.half_lives.is_empty()
+        !self.has_recency && self.half_lives.is_empty() && self.scale_of_ages.is_none()
     }
 
     pub fn append(&mut self, other: &Self) {
         self.has_recency |= other.has_recency;
+        self.scale_of_ages =
+            self.scale_of_ages.into_iter().chain(other.scale_of_ages).reduce(f64::min);
         for half_life in &other.half_lives {
             if !self.half_lives.contains(half_life) {
                 self.half_lives.push(*half_life);
@@ -87,7 +92,12 @@ impl Smoothness {
                 () => f64::INFINITY,
             }
         });
-        self.range * of_decay.chain(of_log).fold(of_recency, f64::max)
+        // A function of an age is taken to move no faster than a quarter of the range times its log.
+        let of_age = drift.scale_of_ages.map(|scale| match nearest > -scale {
+            true => 0.25 * ((scale + age) / (scale + nearest)).ln(),
+            false => f64::INFINITY,
+        });
+        self.range * of_decay.chain(of_log).chain(of_age).fold(of_recency, f64::max)
     }
 
     /// For each ellipse around some ages, its size and the variation on it.

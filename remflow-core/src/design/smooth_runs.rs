@@ -113,16 +113,18 @@ fn is_smooth<'a>(
                 (Some(own), true)
             }
             Instruction::Constant(_) | Instruction::Input => (None, true),
-            Instruction::Unary(operation, a) => {
-                (moves[a], matches!(operation, Unary::Log1p | Unary::Sqrt | Unary::Opaque))
-            }
-            Instruction::Binary(Binary::Recency, _, now) => {
+            Instruction::Unary(operation, a) => (
+                moves[a],
+                matches!(operation, Unary::Log1p | Unary::Sqrt | Unary::Exp | Unary::Opaque),
+            ),
+            Instruction::Binary(Binary::Recency | Binary::Age, _, now) => {
                 *present = present.or(moves[now]);
                 (moves[now], true)
             }
             Instruction::Binary(operation, a, b) => (
                 moves[a].or(moves[b]),
-                matches!(operation, Binary::Add | Binary::Sub | Binary::Mul),
+                matches!(operation, Binary::Add | Binary::Sub | Binary::Mul)
+                    || (operation == Binary::Div && moves[b].is_none()),
             ),
         };
         if with.is_some() && !is_smooth {

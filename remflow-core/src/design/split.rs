@@ -36,6 +36,12 @@ impl Split {
                 })
             }
             Node::Binary(Binary::Mul, a, b) if let Some(split) = Self::product(a, b) => Some(split),
+            Node::Binary(Binary::Div, a, b) if b.as_constant().is_some() => {
+                let Self { global, sender, receiver, pair, cell } = Self::of(a)?;
+                let [global, sender, receiver, pair, cell] =
+                    [global, sender, receiver, pair, cell].map(|it| it / b.clone());
+                Some(Self { global, sender, receiver, pair, cell })
+            }
             _ => {
                 let rest = without_cells(expr)?;
                 let cell = if reads.cell { whole - rest.clone() } else { Expr::constant(0.0) };
@@ -95,14 +101,8 @@ fn without_cells(expr: &Expr) -> Option<Expr> {
     let rest = match expr.node() {
         Node::Cell(_) => Expr::constant(0.0),
         Node::Unary(Unary::Opaque, _) => return None,
-        Node::Unary(operation, a) => match without_cells(a)? {
-            zero if zero.is(0.0) => zero,
-            a => a.map(*operation),
-        },
-        Node::Binary(operation, a, b) => match (without_cells(a)?, without_cells(b)?) {
-            (zero, _) if zero.is(0.0) && matches!(operation, Binary::Div | Binary::Recency) => zero,
-            (a, b) => a.combine(*operation, b),
-        },
+        Node::Unary(operation, a) => without_cells(a)?.map(*operation),
+        Node::Binary(operation, a, b) => without_cells(a)?.combine(*operation, without_cells(b)?),
         _ => expr.clone(),
     };
     // What reads no cell stays shared, so that a program computes it once.

@@ -77,11 +77,15 @@ impl Steps {
                 let mut add = |now: f64, weight: f64| {
                     steps.list.push((point, Share::Node { due, now, weight, has_events: false }));
                 };
-                match point == 0 || motion.drift.is_none() {
+                let latest = motion.latest_restart((point > 0).then_some(from), due);
+                match latest.filter(|_| !motion.drift.is_none()) {
                     _ if period.is_paused(due) => {}
-                    true => add(due, piece.to - piece.from),
-                    false => {
-                        quadrature.nodes(piece, is_closed, |age, weight| add(from + age, weight))
+                    None => add(due, piece.to - piece.from),
+                    Some(latest) => {
+                        let shift = latest - from;
+                        let piece =
+                            Panel { from: piece.from - shift, to: piece.to - shift, ..piece };
+                        quadrature.nodes(piece, is_closed, |age, weight| add(latest + age, weight))
                     }
                 }
                 if is_closed

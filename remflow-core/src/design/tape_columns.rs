@@ -55,6 +55,11 @@ impl TapeColumns {
         Program::new(self.exprs[block].iter().chain(&log_count), &mut self.leaves.clone())
     }
 
+    /// Reads other expressions over the same tracks.
+    pub fn reader_of(&self, outputs: &[Expr]) -> Reader {
+        Reader::new(&self.tape, &Program::new(outputs, &mut self.leaves.clone()))
+    }
+
     pub fn reader(&self) -> Reader {
         Reader::new(&self.tape, &self.program)
     }

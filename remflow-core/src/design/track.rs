@@ -9,7 +9,7 @@ use super::lookup::LookupSource;
 use crate::data::{Dyad, History, Model, Side};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Track {
     /// Where each step's changes end.
     ends: Vec<usize>,

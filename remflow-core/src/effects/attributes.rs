@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::context::Context;
 use super::memory::TimePointUpdate;
+use super::missing::{Missing, Unknown};
 use crate::data::{Covariates, History, Labels, Side, Source, Table, Variable, lookalikes};
 use crate::design::PerActor;
 use crate::formula::Value;
@@ -24,7 +25,7 @@ pub(super) struct Setting<K> {
 pub(super) struct Timeline<K> {
     pub settings: Vec<Setting<K>>,
     /// Whether their times are dates, and not times on the history's clock.
-    has_dates: bool,
+    pub has_dates: bool,
     next: usize,
 }
 
@@ -69,10 +70,14 @@ impl Context<'_> {
         }
     }
 
+    /// The table that stands in for an `argument` of all effects.
+    pub(super) fn shared_table(&self, argument: &str) -> Option<&Covariates> {
+        self.setup.tables.iter().find(|it| it.0 == argument).and_then(|it| it.1)
+    }
+
     /// The effect's own data, or else those given for all effects.
     pub(super) fn data(&self, argument: &str) -> Result<&Covariates> {
-        let shared = self.setup.tables.iter().find(|it| it.0 == argument).and_then(|it| it.1);
-        match (self.call.argument(argument), shared) {
+        match (self.call.argument(argument), self.shared_table(argument)) {
             (Some(Value::Covariates(own)), _) => Ok(own),
             (None, Some(shared)) => Ok(shared),
             _ => refuse!("needs its data in {argument}="),
@@ -99,7 +104,8 @@ impl Context<'_> {
         labels.ids_on(known, side)
     }
 
-    /// The effect's variable in `table`, for the rows that `owner_of` gives an owner. Text is coded.
+    /// The effect's variable in `table`, for the rows that `owner_of` gives an owner. Text is coded,
+    /// and a missing value of an actor is NaN.
     pub(super) fn timeline<K: Copy + Ord>(
         &self,
         table: &Table,
@@ -136,7 +142,7 @@ impl Context<'_> {
                 Variable::Numbers(values) => values[row],
                 Variable::Unreadable(_) => f64::NAN,
             };
-            if time.is_nan() || !value.is_finite() {
+            if time.is_nan() || value.is_infinite() || (value.is_nan() && table.ids.len() != 1) {
                 let column = quoted(if time.is_nan() { "time" } else { name });
                 refuse!(
                     "{}: the value of {} in column {column} is missing or infinite",
@@ -148,7 +154,11 @@ impl Context<'_> {
         }
         rows.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.2.owner.cmp(&b.2.owner)));
         for ((time, _, one), (same_time, row, other)) in rows.iter().tuple_windows() {
-            if time == same_time && one.owner == other.owner && one.value != other.value {
+            if time == same_time
+                && one.owner == other.owner
+                && one.value != other.value
+                && !(one.value.is_nan() && other.value.is_nan())
+            {
                 refuse!(
                     "{}: a duplicate row gives {} a second value of {} for the same time",
                     table.source.row(*row),
@@ -175,8 +185,13 @@ impl Context<'_> {
         }
     }
 
-    /// The effect's variable, which every actor on `side`, or on either, has once it is at risk.
-    pub(super) fn actor_timeline(&self, side: Option<Side>) -> Result<Timeline<u32>> {
+    /// The effect's variable for the actors on `side`, or on either. `unknown` says what stands in
+    /// for a missing value, unless that is an error.
+    pub(super) fn actor_timeline(
+        &self,
+        side: Option<Side>,
+        unknown: Unknown,
+    ) -> Result<Timeline<u32>> {
         let (table, history) = (self.actor_table()?, self.history());
         let (names, mut ids) = (&table.ids[0], Vec::new());
         for (row, id) in
@@ -188,47 +203,42 @@ impl Context<'_> {
             });
         }
         let mut timeline = self.timeline(table, |row| ids[row])?;
-        let (first, mut lacks_value) = (self.risk_sets.points.start, self.actors_read());
+        // What stands in for a value must not depend on which time points are selected.
+        let is_error = self.setup.missing == Missing::Error;
+        let points =
+            if is_error { self.risk_sets.points.clone() } else { 0..history.time_points() };
+        let (first, mut lacks_value) = (points.start, self.actors_read());
         let entry = |actor: u32| {
             let is_read = side.is_none_or(|side| history.riskset().mode(side).contains(&actor));
             let entry =
                 history.first_presence(actor, first, history.is_continuous() && !self.is_ordinal());
-            let (end, all) = (self.risk_sets.points.end, history.time_points());
+            let (end, all) = (points.end, history.time_points());
             entry.filter(|&point| is_read && point.min(all - 1) < end)
         };
         (0..).zip(&mut lacks_value).for_each(|(actor, lacks)| *lacks &= entry(actor).is_some());
-        let mut is_seen = vec![false; lacks_value.len()];
+        let (mut is_seen, given) = (vec![false; lacks_value.len()], timeline.clone());
         for setting in &mut timeline.settings {
             if !std::mem::replace(&mut is_seen[setting.owner as usize], true) {
                 lacks_value[setting.owner as usize] &= entry(setting.owner) < Some(setting.point);
-                // It is needed during the waiting time before, too.
-                setting.time = f64::NEG_INFINITY;
+                if !lacks_value[setting.owner as usize] {
+                    // It is needed during the waiting time before, too.
+                    setting.time = f64::NEG_INFINITY;
+                }
             }
         }
+        let lacking = Vec::from_iter(lacks_value.iter().positions(|&it| it).map(|it| it as u32));
+        let unset =
+            |&owner: &u32| Setting { time: f64::NEG_INFINITY, point: 0, owner, value: f64::NAN };
+        timeline.settings.splice(0..0, lacking.iter().map(unset));
         timeline.settings.sort_by(|a, b| a.time.total_cmp(&b.time));
-        let lacking =
-            lacks_value.iter().positions(|&lacks| lacks).filter_map(|actor| entry(actor as u32));
-        let point = lacking.min().unwrap_or(first);
-        if lacks_value.contains(&true) {
-            let when = history.shown_moment(point.min(history.time_points() - 1));
-            let need = match table.times.as_ref().is_some_and(|times| !times.is_all_zero()) {
-                true => {
-                    format!(" at time {when}; each actor at risk needs a row dated then or earlier")
-                }
-                false => "; each actor at risk needs a row".to_owned(),
-            };
-            let lacking = history.actors().iter().zip(lacks_value).filter(|it| it.1);
-            let lacking = Vec::from_iter(lacking.map(|it| it.0.as_str()));
-            let near = lacking.iter().copied().chain(names.used(0..names.len()));
-            refuse!(
-                "{}: {} is missing for {}{need}{}",
-                table.source.name(),
-                quoted(self.variable()?),
-                listed(&lacking),
-                lookalikes("Ids", near, |_| None).map_or_else(String::new, |it| format!(". {it}"))
-            );
+        match timeline.settings.iter().any(|it| it.value.is_nan()) {
+            false => Ok(timeline),
+            true if is_error => {
+                let point = lacking.iter().filter_map(|&it| entry(it)).min();
+                Err(self.lacking(table, &ids, &timeline, &lacking, point)?)
+            }
+            true => self.filled(timeline, &given, unknown),
         }
-        Ok(timeline)
     }
 
     pub(super) fn record_attribute(&self, mut timeline: Timeline<u32>) -> Result<PerActor> {

@@ -2,11 +2,14 @@
 
 use std::str::FromStr;
 
-use super::library::find;
+use itertools::Itertools;
+
+use super::library::{find, takes_expression};
+use super::networks::{Network, Networks};
 use super::{Effect, ParameterKind};
 use crate::data::Process;
 use crate::design::{ColumnFactor, Unary};
-use crate::formula::{Family, Memory, Scaling, Term, Transform, TypeSplit, Value};
+use crate::formula::{Expression, Family, Memory, Scaling, Term, Transform, TypeSplit, Value};
 use crate::support::{Error, Result, Warning, WarningKind, refuse, unknown};
 
 impl Transform {
@@ -26,9 +29,24 @@ pub(crate) struct Call {
     pub scaling: Scaling,
     pub split: TypeSplit,
     pub transform: Option<Transform>,
-    pub memory: Option<Memory>,
+    /// Its own memory, if any. Several intervals stand for a call with each.
+    pub memories: Vec<Memory>,
+    /// The arithmetic that it takes, and the effects in that.
+    pub expression: Option<Expression>,
+    pub operands: Vec<Call>,
+    /// Whether each event weighs 1.
+    pub(super) ignores_weights: bool,
+    /// What an expression asks of an age: the age itself, or whether it is at most a length.
+    pub(super) age: Option<AgeQuery>,
     /// The remaining arguments, in the order of the effect's parameters.
-    arguments: Vec<(&'static str, Value)>,
+    pub(super) arguments: Vec<(&'static str, Value)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum AgeQuery {
+    Value,
+    AtMost(f64),
+    Below(f64),
 }
 
 impl Term {
@@ -44,10 +62,15 @@ impl Call {
     pub fn new(term: &Term, unit: Option<f64>, warnings: &mut Vec<Warning>) -> Result<Self> {
         let term = modernised(term, warnings)?;
         let effect = find(&term.effect)?;
-        Self::bind(effect, &term, unit).map_err(|error| error.within(effect.name))
+        Self::bind(effect, &term, unit, warnings).map_err(|error| error.within(effect.name))
     }
 
-    fn bind(effect: &'static Effect, term: &Term, unit: Option<f64>) -> Result<Self> {
+    fn bind(
+        effect: &'static Effect,
+        term: &Term,
+        unit: Option<f64>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Self> {
         let mut arguments = arguments(effect, term)?;
         let mut take = |name: &str| {
             arguments.extract_if(.., |(known, _)| *known == name).next().map(|(_, value)| value)
@@ -59,13 +82,31 @@ impl Call {
             value => chosen("consider_type", value)?.unwrap_or_default(),
         };
         let transform = chosen("transform", take("transform"))?;
-        let memory = match (take("memory"), take("memory_value")) {
+        let memories = match (take("memory"), take("memory_value")) {
             (Some(Value::Text(memory)), value) => {
-                Some(Memory::read(&memory, &value.unwrap_or(Value::Null), unit)?)
+                Memory::read_all(&memory, &value.unwrap_or(Value::Null), unit)?
             }
             (_, Some(_)) => refuse!("memory_value needs the effect's own memory="),
-            _ => None,
+            _ => Vec::new(),
         };
+        let (expression, operands) = match take("expression") {
+            Some(Value::Text(text)) => {
+                Expression::parse(&text, takes_expression).map(|it| (Some(it.0), it.1))?
+            }
+            _ if effect.family == Family::Algebra => {
+                refuse!("needs an expression, such as inertia * otp")
+            }
+            _ => (None, Vec::new()),
+        };
+        let operands: Vec<_> =
+            operands.iter().map(|it| Self::new(it, unit, warnings)).try_collect()?;
+        let is_several = |it: &&Self| it.memories.len() > 1 || it.split != TypeSplit::Ignore;
+        if let Some(operand) = operands.iter().find(is_several) {
+            refuse!(
+                "{}() has a column for each interval or type, but an expression takes one",
+                operand.effect.name
+            );
+        }
         match scaling {
             Scaling::Standardised if effect.standardises => {}
             Scaling::Proportion if transform.is_some() => {
@@ -75,7 +116,67 @@ impl Call {
             Scaling::None => {}
             _ => refuse!("scaling='{scaling}' does not apply to this effect"),
         }
-        Ok(Self { effect, scaling, split, transform, memory, arguments })
+        Ok(Self {
+            effect,
+            scaling,
+            split,
+            transform,
+            memories,
+            expression,
+            operands,
+            ignores_weights: false,
+            age: None,
+            arguments,
+        })
+    }
+
+    /// Itself, and all calls in its expression.
+    pub fn with_operands(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.operands.iter().flat_map(Self::with_operands)).collect()
+    }
+
+    /// Whether it reads events, and not only tables.
+    pub fn reads_the_past(&self) -> bool {
+        self.with_operands()
+            .iter()
+            .any(|it| !matches!(it.effect.family, Family::Covariate | Family::Algebra))
+    }
+
+    /// The names in `network=`, with `None` for the modelled events.
+    pub fn networks(&self) -> Vec<Option<&str>> {
+        let values = match self.argument("network") {
+            Some(Value::List(values)) => values.as_slice(),
+            value => value.map_or(&[][..], std::slice::from_ref),
+        };
+        values
+            .iter()
+            .map(|it| if let Value::Text(name) = it { Some(name.as_str()) } else { None })
+            .collect()
+    }
+
+    /// Whether it sees only which ties are positive.
+    pub(super) fn is_of_ties(&self) -> bool {
+        self.effect.is_of_ties || self.flag("unique")
+    }
+
+    /// Whether the weight of a path is the product of those of its legs.
+    pub(super) fn multiplies(&self) -> bool {
+        self.text("combine") == Some("product")
+    }
+
+    /// Its memories of the network `name`: its own, or else the network's, or else the `shared` ones.
+    pub fn memories_of<'a>(
+        &'a self,
+        name: Option<&str>,
+        networks: &'a Networks,
+        shared: &'a [Memory],
+    ) -> &'a [Memory] {
+        match name.and_then(|name| networks.get(name)) {
+            _ if !self.memories.is_empty() => &self.memories,
+            Some(Network { memories, .. }) if !memories.is_empty() => memories,
+            Some(network) if !network.can_forget() => &[Memory::Full],
+            _ => shared,
+        }
     }
 
     pub fn argument(&self, name: &str) -> Option<&Value> {
@@ -109,11 +210,14 @@ impl Call {
         &self,
         variant: &str,
         shared: Memory,
+        networks: &Networks,
         psi: f64,
         process: Option<Process>,
     ) -> ColumnFactor {
         let counts = self.effect.family == Family::Counts;
-        let memory = if counts { self.memory.unwrap_or(shared) } else { Memory::Full };
+        let names = self.networks().into_iter().pad_using(1, |_| None).filter(|_| counts);
+        let mut memories = names.map(|name| (self.memories_of(name, networks, &[shared])[0], name));
+        let (memory, network) = memories.find(|it| it.0 != Memory::Full).unwrap_or_default();
         let is_name = |name: &str| matches!(name, "name" | "variableName");
         ColumnFactor {
             effect: self.effect.name,
@@ -124,15 +228,30 @@ impl Call {
             arguments: self.arguments.iter().filter(|it| !is_name(it.0)).cloned().collect(),
             variant: variant.to_owned(),
             shared_data: self.shared_data(),
-            half_life: (memory == Memory::Estimated).then(|| self.half_life_term(process)),
+            half_life: (memory == Memory::Estimated)
+                .then(|| self.half_life_term(network, networks, process)),
+            expression: self.expression.clone(),
+            operands: self
+                .operands
+                .iter()
+                .map(|it| it.factor("", shared, networks, psi, process))
+                .collect(),
             psi: if counts { psi } else { 1.0 },
         }
     }
 
     /// The name of its half-life, if that is estimated. Calls with equal names share theirs.
-    pub fn half_life_term(&self, process: Option<Process>) -> String {
-        let suffix = process.map_or("", Process::suffix);
-        self.memory.map_or("(shared)".to_owned(), |_| self.label() + suffix)
+    pub fn half_life_term(
+        &self,
+        network: Option<&str>,
+        networks: &Networks,
+        process: Option<Process>,
+    ) -> String {
+        match network.filter(|name| networks.get(*name).is_some_and(|it| !it.memories.is_empty())) {
+            _ if !self.memories.is_empty() => self.label() + process.map_or("", Process::suffix),
+            Some(network) => format!("({network})"),
+            None => "(shared)".to_owned(),
+        }
     }
 
     /// The column's name, without the suffixes of types.
@@ -141,14 +260,23 @@ impl Call {
             return name.to_owned();
         }
         let mut label = self.effect.name.to_owned();
+        if let Some(expression) = &self.expression {
+            label += &format!(
+                "({})",
+                expression.written(&Vec::from_iter(self.operands.iter().map(Self::label)))
+            );
+        }
         label.extend(
             self.text("variable")
                 .or(self.text("variableName"))
                 .map(|variable| format!("_{variable}")),
         );
+        label.extend(self.networks().into_iter().map(|it| format!(".{}", it.unwrap_or("events"))));
         label.extend(self.flag("unique").then_some(".unique"));
+        let choices = ["combine", "direction", "unit"].into_iter().filter_map(|it| self.text(it));
+        label.extend(choices.map(|choice| format!(".{choice}")));
         label.extend(self.transform.map(|transform| format!(".{transform}")));
-        label.extend(self.memory.map(Memory::suffix));
+        label.extend(self.memories.first().map(|memory| memory.suffix()));
         label
     }
 }
@@ -211,20 +339,44 @@ fn arguments(effect: &Effect, term: &Term) -> Result<Vec<(&'static str, Value)>>
         let value = match (parameter.kind, value) {
             (ParameterKind::Flag(default), None | Some(Value::Null)) => &Value::Bool(default),
             (_, None | Some(Value::Null)) => continue,
-            (ParameterKind::Choice(_) | ParameterKind::Text, Some(Value::List(values))) => {
-                match values.as_slice() {
-                    [only] => only,
-                    _ => refuse!("{name} takes one value, not a list of {}", values.len()),
-                }
+            (ParameterKind::OneOf([default, ..]), Some(Value::Text(text))) if text == default => {
+                continue;
             }
+            (
+                ParameterKind::Choice(_) | ParameterKind::OneOf(_) | ParameterKind::Text,
+                Some(Value::List(values)),
+            ) => match values.as_slice() {
+                [only] => only,
+                _ => refuse!("{name} takes one value, not a list of {}", values.len()),
+            },
             (_, Some(value)) => value,
         };
         match (parameter.kind, value) {
             (ParameterKind::Flag(_), Value::Bool(_))
             | (ParameterKind::Choice(_) | ParameterKind::Length, _) => {}
             (ParameterKind::Flag(_), _) => refuse!("{name} must be TRUE or FALSE"),
-            (ParameterKind::Text, Value::Text(text)) if !text.is_empty() => {}
-            (ParameterKind::Text, _) => refuse!("{name} must be text that is not empty"),
+            (ParameterKind::OneOf(all), Value::Text(text)) if all.contains(&text.as_str()) => {}
+            (ParameterKind::OneOf(all), Value::Text(text)) => return Err(unknown(name, text, all)),
+            (ParameterKind::Networks, Value::List(names))
+                if matches!(
+                    names[..],
+                    [Value::Text(_) | Value::Null, Value::Text(_) | Value::Null]
+                ) => {}
+            (ParameterKind::Networks, Value::List(_)) => {
+                refuse!("{name} takes one name, or two such as c('friends', NULL)")
+            }
+            (ParameterKind::Level, _) => {}
+            (
+                ParameterKind::Text | ParameterKind::Networks | ParameterKind::Expression,
+                Value::Text(text),
+            ) if !text.is_empty() => {}
+            (
+                ParameterKind::Text
+                | ParameterKind::Networks
+                | ParameterKind::Expression
+                | ParameterKind::OneOf(_),
+                _,
+            ) => refuse!("{name} must be text that is not empty"),
             (ParameterKind::Data, Value::Covariates(_) | Value::List(_)) => {}
             (ParameterKind::Data, _) => refuse!(
                 "{name} must be a table or matrix, which the text of a formula cannot hold; \

@@ -4,16 +4,20 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::Built;
 use super::call::Call;
-use super::memory::{CountState, Counts, DyadChange, Past, Tally, TimePointUpdate, Weight};
+use super::memory::{CountState, Counts, DyadChange, Tally, TimePointUpdate, Walk, Weight};
+use super::missing::Missing;
+use super::networks::{Feed, Network, Networks};
 use super::notes::{EventFilter, LiveEffect, Notes};
 use crate::data::{Covariates, History, Model, Process, Side};
 use crate::design::{
     ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
 };
 use crate::formula::{Family, Memory, Scaling, Transform};
-use crate::support::{Control, Result, Warning, limits, refuse};
+use crate::support::{Control, Result, Warning, limits, quoted, refuse};
 
 /// Standardising cancels a common factor, so one that would underflow is raised to this. At
 /// this size `log1p` is still linear.
@@ -30,6 +34,8 @@ pub(crate) struct Setup<'a> {
     pub memory: Memory,
     /// The tables of the effects without their own, each with the argument that it stands in for.
     pub tables: [(&'static str, Option<&'a Covariates>); 4],
+    pub networks: &'a Networks,
+    pub missing: Missing,
     pub is_sampled: bool,
     /// The half-lives that have been estimated, by term.
     pub half_lives: &'a BTreeMap<String, f64>,
@@ -38,6 +44,20 @@ pub(crate) struct Setup<'a> {
     /// Whether triads take negative sums of weights, as those in files of version 2 do.
     pub takes_negative_paths: bool,
     pub control: &'a Control,
+}
+
+/// What an expression needs of the model that it is part of.
+pub(crate) trait Operands: Sync {
+    /// The values of an effect, with its scaling.
+    fn build(&self, call: &Call, setup: Setup) -> Result<(Built, Notes)>;
+
+    /// The first step at which `indicator` is 1 on some row.
+    fn first_step_with(
+        &self,
+        risk_sets: &RiskSets,
+        indicator: Expr,
+        control: &Control,
+    ) -> Result<Option<usize>>;
 }
 
 /// What a rule must be, since a forecast keeps it.
@@ -49,9 +69,13 @@ pub(crate) struct Context<'a> {
     pub call: &'a Call,
 
     pub(super) setup: Setup<'a>,
-    filter: EventFilter,
-    pub(super) memory: Memory,
-    kind: Option<u32>,
+    pub(super) operands: &'a dyn Operands,
+    pub(super) filter: EventFilter,
+    /// The networks that it reads. It is empty for the modelled events as they are.
+    pub(super) feeds: Vec<Arc<Feed>>,
+    /// The memory of each, or of the modelled events.
+    pub(super) memories: Vec<Memory>,
+    pub(super) kind: Option<u32>,
     pub(super) notes: RefCell<Notes>,
 }
 
@@ -59,89 +83,139 @@ impl<'a> Context<'a> {
     /// With a `kind`, only events of that type count.
     pub fn new(
         setup: Setup<'a>,
-        risk_sets: &'a RiskSets,
-        filter: EventFilter,
+        operands: &'a dyn Operands,
+        (risk_sets, filter): (&'a RiskSets, EventFilter),
         call: &'a Call,
         kind: Option<u32>,
     ) -> Self {
-        let notes = RefCell::default();
-        Self { risk_sets, call, setup, filter, memory: Memory::Full, kind, notes }
+        let (feeds, memories, notes) = Default::default();
+        Self { risk_sets, call, setup, operands, filter, feeds, memories, kind, notes }
     }
 
     /// The effect's values after its transform and before standardisation.
     pub fn build(mut self) -> Result<(Built, Notes)> {
-        let built = self.settle_memory().and_then(|()| self.transformed());
+        let built = self.settle_past().and_then(|()| self.transformed());
         Ok((built.map_err(|error| error.within(self.call.effect.name))?, self.notes.into_inner()))
     }
 
-    fn settle_memory(&mut self) -> Result<()> {
-        let (call, readings) = (self.call, self.history().readings());
-        self.memory = match (call.effect.family, call.memory.unwrap_or(self.setup.memory)) {
+    /// What `build` makes of the past that another `call` reads.
+    pub(super) fn nested<T>(
+        &self,
+        call: &Call,
+        build: impl FnOnce(&Context) -> Result<T>,
+    ) -> Result<T> {
+        let mut inner =
+            Context::new(self.setup, self.operands, (self.risk_sets, self.filter), call, self.kind);
+        let built =
+            inner.settle_past().and_then(|()| inner.check_history()).and_then(|()| build(&inner));
+        self.notes.borrow_mut().append(inner.notes.into_inner());
+        built.map_err(|error| error.within(call.effect.name))
+    }
+
+    /// Finds the networks that the effect reads, and its memory of each.
+    fn settle_past(&mut self) -> Result<()> {
+        let (call, modelled) = (self.call, Network::default());
+        let names = Vec::from_iter(call.networks().into_iter().dedup().pad_using(1, |_| None));
+        let feed = |name: &Option<&str>| {
+            let Some(name) = name else { return Feed::new(&modelled, self) };
+            let network = Network::find(self.setup.networks, name)?;
+            if !network.can_forget()
+                && !call.ignores_weights
+                && call.memories.iter().any(|it| *it != Memory::Full)
+            {
+                refuse!(
+                    "the network {} has no memory, since its rows have no times or set values",
+                    quoted(name)
+                );
+            }
+            let feed = Feed::new(network, self)
+                .map_err(|error| error.about(&format!("network {}", quoted(name))))?;
+            let last = feed.rows.last().map(|row| (name.to_string(), row.from));
+            self.notes.borrow_mut().last_rows.extend(last);
+            Ok(feed)
+        };
+        if names != [None] || call.ignores_weights {
+            let mut feeds: Vec<_> = names.iter().map(feed).try_collect()?;
+            Feed::date_the_start(&mut feeds, self);
+            self.feeds = feeds.into_iter().map(Arc::new).collect();
+        }
+        self.memories = names.iter().map(|&name| self.memory_of(name)).try_collect()?;
+        let decays = self.memories.iter().any(|it| matches!(it.in_own_unit().0, Memory::Decay(_)));
+        if decays && !(self.memories.iter().all_equal() || call.is_of_ties() || call.multiplies()) {
+            refuse!(
+                "the smaller of two legs needs them to fade alike; give both networks one half-life, or \
+                 use combine='product' or unique=TRUE"
+            );
+        }
+        if call.effect.family == Family::Counts || call.ignores_weights {
+            self.moves_with_memory();
+        }
+        self.moves_with_rows();
+        Ok(())
+    }
+
+    fn memory_of(&self, network: Option<&str>) -> Result<Memory> {
+        let (call, readings, shared) = (self.call, self.history().readings(), [self.setup.memory]);
+        let memories = call.memories_of(network, self.setup.networks, &shared);
+        Ok(match (call.effect.family, memories[0]) {
+            (Family::Counts, _) if memories.len() > 1 => {
+                refuse!("has a column for each interval, but here it must have one memory")
+            }
             (Family::Counts, Memory::Estimated) => {
-                if call.flag("unique") || call.transform == Some(Transform::Binary) {
+                if call.is_of_ties() || call.transform == Some(Transform::Binary) {
                     refuse!(
                         "memory_value='estimate' does not apply to unique or 'binary', which do not decay"
                     );
                 }
-                let term = call.half_life_term(self.filter.map(|(process, _)| process));
+                let term =
+                    call.half_life_term(network, self.setup.networks, self.filter.map(|it| it.0));
                 Memory::Decay(self.setup.half_lives.get(&term).copied().unwrap_or_else(|| {
-                    self.notes.get_mut().estimated.push(term);
+                    self.notes.borrow_mut().estimated.push(term);
                     1.0 + readings[readings.len() - 1] - readings[0]
                 }))
             }
-            (Family::Active | Family::Covariate, _) | (_, Memory::Estimated) => Memory::Full,
+            (Family::Counts, memory) => memory,
+            (_, memory) if call.ignores_weights => memory,
+            (_, Memory::Estimated) => Memory::Full,
             // Memory limits only the shifts of an actor model.
-            (Family::Order, _) if self.history().model() != Model::Actor => Memory::Full,
-            (_, memory) => memory,
-        };
-        if call.effect.family == Family::Counts {
-            self.moves_with_memory();
-        }
-        Ok(())
+            (Family::Order, memory) if self.history().model() == Model::Actor => memory,
+            _ => Memory::Full,
+        })
     }
 
-    fn transformed(&self) -> Result<Built> {
+    fn check_history(&self) -> Result<()> {
         let effect = self.call.effect;
         let hint = match self.filter {
             Some((Process::End, _)) => "; dur_directed_end= sets whether ends are directed",
             _ => "",
         };
-        match self.history().is_directed() {
-            true if !effect.directed => refuse!("applies to undirected histories only{hint}"),
+        match self.history().riskset().is_directed() {
+            true if !effect.directed && self.history().is_directed() => {
+                refuse!("applies to undirected histories only{hint}")
+            }
             false if !effect.undirected => refuse!("applies to directed histories only{hint}"),
             _ => {}
         }
         if effect.one_mode_only && self.history().riskset().is_two_mode() {
             refuse!("needs actors who both send and receive, which a two-mode history lacks");
         }
-        (effect.build)(self)?.try_map(|expr| {
-            self.check_part(&expr)?;
-            match self.call.transform {
-                Some(transform) if expr.may_be_negative() => refuse!(
-                    "transform='{transform}' does not apply to negative values, which negative weights give here"
-                ),
-                Some(transform) => Ok(expr.map(transform.operation())),
-                None => Ok(expr),
-            }
+        Ok(())
+    }
+
+    fn transformed(&self) -> Result<Built> {
+        self.check_history()?;
+        (self.call.effect.build)(self)?.try_map(|expr| match self.call.transform {
+            Some(transform) if transform != Transform::Binary && expr.may_be_negative() => refuse!(
+                "transform='{transform}' does not apply to negative values, which negative weights give here"
+            ),
+            Some(transform) => Ok(expr.map(transform.operation())),
+            None => Ok(expr),
         })
     }
 
-    /// Each step of an actor model takes the effects that differ between its rows.
-    fn check_part(&self, expr: &Expr) -> Result<()> {
-        let reads = expr.reads();
-        match (self.risk_sets.kind.part(), reads.receiver || reads.cell) {
-            (Part::Sender, true) => {
-                refuse!(
-                    "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
-                )
-            }
-            (Part::Receiver, false) if reads.sender => {
-                refuse!(
-                    "describes only the sender, so it belongs in sender_effects, not in receiver_effects"
-                )
-            }
-            _ => Ok(()),
-        }
+    /// Keeps forecasts from going beyond the fitted events, for a `reason`.
+    pub(super) fn limit_to_history(&self, reason: String) {
+        self.notes.borrow_mut().limits.push(reason);
     }
 
     /// For each actor, whether its covariates are read.
@@ -168,6 +242,11 @@ impl<'a> Context<'a> {
         self.notes.borrow_mut().warnings.push(Warning::input(message));
     }
 
+    /// Whether rows are compared only with others of the same sender.
+    pub(super) fn is_given_sender(&self) -> bool {
+        self.risk_sets.is_given_sender()
+    }
+
     pub(super) fn is_ordinal(&self) -> bool {
         self.history().is_ordinal() || self.risk_sets.is_choice()
     }
@@ -177,8 +256,27 @@ impl<'a> Context<'a> {
     }
 
     /// The walk through the events that the effect counts, at its start.
-    pub(super) fn past(&self) -> Past {
-        Past::new(self.history(), self.memory, self.kind)
+    pub(super) fn past(&self) -> Walk {
+        let walk = Walk::new(self.history(), &self.feeds, &self.memories, self.kind);
+        if self.call.is_of_ties() { walk.of_ties() } else { walk.multiplying(self.factors()) }
+    }
+
+    /// Whether each event is undirected, and arrives once in each direction.
+    pub(super) fn counts_both_ways(&self) -> bool {
+        !self.history().is_directed() && self.feeds.iter().all(|feed| feed.is_mirrored)
+    }
+
+    /// The network of each weight that the effect multiplies.
+    pub(super) fn factors(&self) -> Vec<usize> {
+        let count = if self.call.multiplies() { self.call.effect.legs } else { 1 };
+        (0..count).map(|leg| leg.min(self.memories.len() - 1)).collect()
+    }
+
+    /// Each weight that the effect may be told of.
+    pub(super) fn weights(&self) -> impl Iterator<Item = f64> {
+        let events = self.history().events();
+        let own = events.iter().take_while(|_| self.feeds.is_empty()).map(|it| it.weight);
+        own.chain(self.feeds.iter().flat_map(|feed| feed.weights(events)))
     }
 
     /// For an effect that has values only at the time points of the history.
@@ -207,7 +305,11 @@ impl<'a> Context<'a> {
 
     /// The reading up to which ages are counted.
     pub(super) fn now(&self) -> Result<Expr> {
-        Ok(self.record::<ActorKeys>(true, |update, _| update.when.now)?.1)
+        // Rows without a time count even before the reading from which they age.
+        let now = |it: &TimePointUpdate| {
+            if it.point > 0 { it.when.now.max(it.then) } else { it.when.now }
+        };
+        Ok(self.record::<ActorKeys>(true, move |update, _| now(update))?.1)
     }
 
     /// A value for all rows that changes at some rising readings. Waiting times are split there.
@@ -281,7 +383,11 @@ impl<'a> Context<'a> {
     pub(super) fn walk(&self, mut visit: impl FnMut(&TimePointUpdate) -> Result<()>) -> Result<()> {
         let (log, mut past) = (self.history().log(), self.past());
         self.risk_sets.pieces().try_for_each(|piece| {
-            visit(past.advance(log, piece.point, piece.when))?;
+            let mut result = Ok(());
+            past.advance(log, piece.point, piece.when, |update| {
+                result = result.clone().and_then(|()| visit(update))
+            });
+            result?;
             self.setup.control.check()
         })
     }
@@ -333,7 +439,7 @@ impl<'a> Context<'a> {
         for piece in self.risk_sets.pieces() {
             self.setup.control.check()?;
             let mut value =
-                rule(past.advance(history.log(), piece.point, piece.when), &mut recorder);
+                past.advance(history.log(), piece.point, piece.when, |it| rule(it, &mut recorder));
             for step in piece.steps.clone() {
                 if drifts && step > piece.steps.start {
                     value = rule(past.drift(self.risk_sets.when(step).now), &mut recorder);
@@ -359,9 +465,10 @@ impl<'a> Context<'a> {
     ) -> Result<(Leaf, Expr)> {
         let (is_binary, is_proportion) =
             (self.call.transform == Some(Transform::Binary), self.is_proportion());
-        let decays = matches!(self.memory.in_own_unit().0, Memory::Decay(_));
+        let decays = !self.call.is_of_ties()
+            && self.memories.iter().any(|it| matches!(it.in_own_unit().0, Memory::Decay(_)));
         let (mut state, mut total) = (CountState::new(decays, is_binary), Tally::default());
-        let directions = if self.history().is_directed() { 1.0 } else { 2.0 };
+        let directions = if self.counts_both_ways() { 2.0 } else { 1.0 };
         let is_standardised = self.call.scaling == Scaling::Standardised;
         let least = if is_standardised { SMALLEST_STANDARDISED_FACTOR } else { f64::NEG_INFINITY };
         let (leaf, factor) =
@@ -382,7 +489,7 @@ impl<'a> Context<'a> {
                     recorded_unit.in_units(unit.exponent) / unit.value
                 })
             })?;
-        let is_one = is_binary || self.call.flag("unique") || !(decays || is_proportion);
+        let is_one = is_binary || !(decays || is_proportion);
         Ok((leaf, if is_one { Expr::constant(1.0) } else { factor }))
     }
 }

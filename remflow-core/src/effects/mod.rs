@@ -4,23 +4,31 @@
 //! expression over the recorded values. Memory, types, transforms, standardisation, interactions
 //! and every evaluator then work without knowing it.
 
+mod algebra;
 mod attributes;
 mod call;
 mod context;
 mod levels;
 mod library;
 mod memory;
+mod missing;
 mod motion;
+mod networks;
 mod notes;
 mod on_demand;
+
+use itertools::Itertools;
 
 use crate::design::Expr;
 use crate::formula::Family;
 use crate::support::Result;
 
 pub(crate) use call::Call;
-pub(crate) use context::{Context, Setup};
+pub(crate) use context::{Context, Operands, Setup};
 pub use library::EFFECTS;
+pub use missing::Missing;
+
+pub use networks::{Network, NetworkWeight};
 pub(crate) use notes::{EventFilter, LiveEffect, Notes, Standard};
 
 /// An entry of the registry, [`EFFECTS`].
@@ -51,6 +59,14 @@ pub struct Effect {
     pub proportion: Option<&'static str>,
     /// What to write instead, if the name is deprecated.
     pub replacement: Option<&'static str>,
+    /// Whether its coefficient is 1, and not estimated.
+    pub is_offset: bool,
+    /// Whether it sees only which ties are positive, as others do under `unique=TRUE`.
+    is_of_ties: bool,
+    /// Whether it is the age of an event, which an expression treats apart.
+    is_age: bool,
+    /// How many ties a path of it has.
+    legs: usize,
     /// Its arguments before those of its family.
     own: &'static [Parameter],
     build: fn(&Context) -> Result<Built>,
@@ -78,16 +94,26 @@ pub enum ParameterKind {
     Text,
     /// One of some names, with its default.
     Choice(&'static str),
+    /// One of these names, by default the first.
+    OneOf(&'static [&'static str]),
     /// A number, a length of time or a pair of those.
     Length,
     /// A table, a matrix or a list.
     Data,
+    /// The name of a network, or one for each leg of a path.
+    Networks,
+    /// A level of a variable, which is text or a number.
+    Level,
+    /// Arithmetic on effects, as text.
+    Expression,
 }
 
 impl Parameter {
     const VARIABLE: Self = Self::new("variable", ParameterKind::Text);
     const SCALING: Self = Self::new("scaling", ParameterKind::Choice("none"));
     const CONSIDER_TYPE: Self = Self::new("consider_type", ParameterKind::Choice("ignore"));
+    const NETWORK: Self = Self::named("network", ParameterKind::Text);
+    const EXPRESSION: Self = Self::new("expression", ParameterKind::Expression);
 
     const fn new(name: &'static str, kind: ParameterKind) -> Self {
         Self { name, kind, positional: true }
@@ -122,6 +148,10 @@ impl Effect {
             standardises,
             proportion,
             replacement,
+            is_offset: false,
+            is_of_ties: false,
+            is_age: false,
+            legs: 1,
             own: &[],
             build,
         }
@@ -145,6 +175,18 @@ impl Effect {
 
     const fn cancelling_in_ordinal_time(self) -> Self {
         Self { cancels: true, ..self }
+    }
+
+    const fn of_ties(self) -> Self {
+        Self { is_of_ties: true, ..self }
+    }
+
+    const fn giving_an_age(self) -> Self {
+        Self { is_age: true, ..self }
+    }
+
+    const fn with_legs(self, legs: usize) -> Self {
+        Self { legs, ..self }
     }
 
     const fn with_std(self) -> Self {
@@ -172,6 +214,7 @@ impl Effect {
                 Parameter::named("transform", ParameterKind::Text),
                 Parameter::named("memory", ParameterKind::Text),
                 Parameter::named("memory_value", ParameterKind::Length),
+                Parameter::NETWORK,
             ],
             Family::Active => &[
                 Parameter::SCALING,
@@ -179,9 +222,10 @@ impl Effect {
                 Parameter::named("transform", ParameterKind::Text),
             ],
             Family::Order => &[Parameter::CONSIDER_TYPE],
-            Family::Covariate => &[],
+            Family::Covariate | Family::Algebra => &[],
         };
-        [self.own, shared, &[Parameter::named("name", ParameterKind::Text)]].concat()
+        let all = [self.own, shared, &[Parameter::named("name", ParameterKind::Text)]].concat();
+        all.into_iter().unique_by(|it| it.name).sorted_by_key(|it| !it.positional).collect()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::memory::{Past, TimePointUpdate};
-use crate::data::{Dyad, Process};
+use super::memory::{TimePointUpdate, Walk};
+use crate::data::{Absence, Dyad, Process};
 use crate::design::{Expr, Keys, Leaf, Motion, Recorder, RiskSets};
 use crate::support::Warning;
 
@@ -14,12 +14,20 @@ pub(crate) type EventFilter = Option<(Process, bool)>;
 #[derive(Default)]
 pub(crate) struct Notes {
     pub warnings: Vec<Warning>,
+    /// What a reader of the fit must know.
+    pub remarks: Vec<String>,
     pub motion: Motion,
     /// The terms whose half-life is still to be estimated.
     pub estimated: Vec<String>,
     /// The statistics that, under remverse's convention, read the time of the event that they help
     /// to explain.
     pub read_the_present: Vec<String>,
+    /// Each network with a table, and the date from which its last row counts.
+    pub last_rows: Vec<(String, f64)>,
+    /// Why a forecast can take no events beyond the fitted ones.
+    pub limits: Vec<String>,
+    /// When actors lack an attribute, under `missing="absent"`.
+    pub absences: Vec<Absence>,
     /// In a forecast, what stands behind the empty tracks and series of the expressions.
     pub live_effects: Vec<LiveEffect>,
     pub standards: Vec<Standard>,
@@ -30,6 +38,10 @@ impl Notes {
         self.warnings.extend(other.warnings);
         self.motion.append(&other.motion);
         self.estimated.extend(other.estimated);
+        self.remarks.extend(other.remarks);
+        self.last_rows.extend(other.last_rows);
+        self.limits.extend(other.limits);
+        self.absences.extend(other.absences);
         self.read_the_present.extend(other.read_the_present);
         self.live_effects.extend(other.live_effects);
         self.standards.extend(other.standards);
@@ -39,7 +51,7 @@ impl Notes {
 /// An effect's rule, kept to be told one time point after another.
 pub(crate) struct LiveEffect {
     pub filter: EventFilter,
-    pub past: Past,
+    pub past: Walk,
     pub leaf: Leaf,
     pub series: Arc<[f64]>,
     pub rule: Box<dyn UpdateRule>,

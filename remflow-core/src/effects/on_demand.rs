@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::context::Context;
-use super::memory::{Past, Tally, TimePointUpdate, Weight};
+use super::memory::{Tally, TimePointUpdate, Walk, Weight};
 use crate::data::{Dyad, Side, When};
 use crate::design::{DyadKeys, Expr, Lookup, LookupSource, Node, Recorder, RiskSets};
 use crate::formula::Scaling;
@@ -49,8 +49,8 @@ impl Context<'_> {
 }
 
 struct PastCursor<R> {
-    start: Arc<(R, Past)>,
-    state: (R, Past),
+    start: Arc<(R, Walk)>,
+    state: (R, Walk),
     risk_sets: RiskSets,
     /// The time points that have been followed.
     points: usize,
@@ -68,9 +68,10 @@ impl<R: OnDemand> Lookup for PastCursor<R> {
         }
         let earlier = (self.points..own).map(|point| (point, When::at(history.moment(point))));
         for (point, when) in earlier.chain([(own, self.risk_sets.when(step))]) {
-            let update = self.state.1.advance(history.log(), point, when);
-            self.state.0.update(update);
-            self.unit = update.unit;
+            self.unit = self.state.1.advance(history.log(), point, when, |update| {
+                self.state.0.update(update);
+                update.unit
+            });
         }
         self.points = own + 1;
     }

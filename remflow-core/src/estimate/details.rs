@@ -45,8 +45,8 @@ impl Fit {
     /// Statistics and coefficients whose product is each row's fitted log rate, for
     /// [`diagnose`](crate::diagnose).
     ///
-    /// With random effects, or with each level in its likeliest class, the statistics gain a last
-    /// column with coefficient 1 that holds what differs by level.
+    /// With random effects, or with each level in its likeliest class, the statistics gain an
+    /// offset that holds what differs by level.
     pub fn predictor(
         &self,
         statistics: &Statistics,
@@ -54,17 +54,17 @@ impl Fit {
     ) -> Result<(Statistics, Vec<f64>)> {
         self.check(statistics)?;
         let (statistics, shifts) = (self.statistics(statistics, control)?, self.shifts());
-        let mut coefficients = self.coefficients.to_vec();
+        let coefficients = self.coefficients.to_vec();
         if shifts.is_empty() {
             return Ok((statistics, coefficients));
         }
-        coefficients.push(1.0);
+
         Ok((control.install(|| statistics.with_offset(&shifts, control))?, coefficients))
     }
 
     pub(crate) fn check(&self, statistics: &Statistics) -> Result<()> {
         let count = self.names.len();
-        let belongs = are_alike(&self.names, statistics.names())
+        let belongs = are_alike(&self.names, statistics.coefficient_names())
             && self.details.as_ref().is_none_or(|details| details.is_whole(count))
             && self.half_lives.iter().map(|it| &it.term).eq(&statistics.provenance().estimated)
             && self.half_lives.iter().all(|it| it.estimate > 0.0 && it.estimate.is_finite())

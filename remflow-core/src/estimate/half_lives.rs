@@ -131,7 +131,8 @@ impl Profile<'_> {
 
     fn trial(&mut self, logs: Array1<f64>, start: Option<&Array1<f64>>) -> Result<Trial> {
         let passes = if start.is_some() { PASSES_FROM_GUESS } else { FIT_PASSES };
-        let mut problem = Problem::new(&self.at(&logs)?, self.options, passes, &self.quiet)?;
+        let statistics = self.at(&logs)?.for_estimators(&self.quiet)?;
+        let mut problem = Problem::new(&statistics, self.options, passes, &self.quiet)?;
 
         let maximum: Maximum = problem.maximise_from(start)?;
         self.passes += problem.likelihood.passes;

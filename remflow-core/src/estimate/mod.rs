@@ -15,7 +15,7 @@ mod penalised;
 #[cfg(feature = "polars")]
 mod polars;
 mod problem;
-mod process_ratio;
+
 mod random;
 mod sandwich;
 mod summary;
@@ -152,6 +152,10 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     if options.cluster.is_some() && !is_plain {
         refuse!("cluster applies to maximum likelihood only");
     }
+    if !is_plain || options.cluster.is_some() {
+        let what = if is_plain { "cluster" } else { "an estimator other than maximum likelihood" };
+        statistics.refuse_coordination(what)?;
+    }
     if let Estimator::Mixture(Mixture { concomitant: Some(concomitant), .. }) = &options.estimator {
         statistics.check_same_rows(concomitant)?;
         concomitant.check_known()?;
@@ -178,6 +182,7 @@ fn run(
     coarse: Option<&Fit>,
     control: &Control,
 ) -> Result<Fit> {
+    let statistics = &statistics.for_estimators(control)?;
     control.install(|| match &options.estimator {
         Estimator::MaximumLikelihood => maximise(statistics, options, coarse, control),
         Estimator::Bayes(bayes) => bayes.fit(statistics, options, control),

@@ -4,11 +4,12 @@ use super::first_estimate::first_estimate;
 use ndarray::Array1;
 use ndarray::Array2;
 
+use super::FitOptions;
 use super::centring::Centring;
 use super::identify::{self, Identification};
+use super::null_model::{self, NullModel};
 use super::summary::Fit;
-use super::{FitOptions, null_model};
-use crate::data::Convention;
+
 use crate::design::Part;
 use crate::likelihood::backend::Task;
 use crate::likelihood::{Likelihood, LogLikelihood, Rough, Running, task};
@@ -68,57 +69,25 @@ impl<'a> Problem<'a> {
         let (statistics, centre) = &centring.apply(statistics, control)?;
         let task = task(statistics, Some(centre.clone()), &options.likelihood, passes)?;
         let mut likelihood = Likelihood::prepare(&task, &options.likelihood, control)?;
-        let [exposure, true_exposure] = likelihood.scoring.exposure();
-        let null_log_rate = match (statistics.is_ordinal(), statistics.baselines()) {
-            (false, _) if exposure == 0.0 => refuse!(
-                "nothing to score: no time passes while a row is at risk; set origin= or end="
-            ),
-            (true, [_]) => super::process_ratio::log_ratio(statistics),
-            _ => (events / exposure).ln(),
-        };
-        let mut start = vec![0.0; count];
-        statistics.baselines().iter().for_each(|&baseline| start[baseline] = null_log_rate);
+        let mut null = NullModel::new(&mut likelihood, statistics, control)?;
+        let (start, exposure) = (null.coefficients.clone(), null.exposure);
         let survey =
             |at: &Derivatives| identify::survey(statistics, &centring, centre, at, exposure);
         let mut rough = Rough::new(&task, &likelihood, control)?;
         let rough_start = Some(rough.evaluate(&mut likelihood, &start, control)?.0)
             .filter(Derivatives::is_finite);
-        let null_value = match statistics.is_ordinal() {
-            true if statistics.baselines().is_empty() => likelihood.scoring.value_of_equal_rates(),
-            // The weights of a guided sample suit the fitted rates, and are too noisy for equal ones.
-            true if statistics.guided().is_some() => {
-                super::process_ratio::value(statistics, &likelihood.scoring, null_log_rate)
-            }
-            true => None,
-            false => Some(events * ((events / true_exposure).ln() - 1.0)),
-        };
-        let shown = rough_start.as_ref().zip(null_value).and_then(|(rough, null_value)| {
-            let found = survey(rough);
-            found.holds_for_whole(statistics, &centring, rough).then_some((found, null_value, None))
+        let shown = rough_start.as_ref().filter(|_| null.value.is_some()).and_then(|rough| {
+            Some(survey(rough)).filter(|found| found.holds_for_whole(statistics, &centring, rough))
         });
-        let (Identification { constant, ranges }, null_value, whole_start) = match shown {
-            Some(shown) => shown,
+        let (Identification { constant, ranges }, whole_start) = match shown {
+            Some(shown) => (shown, None),
             None => {
                 let whole = pass_at_start(&mut likelihood, &start, control)?;
-                (survey(&whole), null_value.unwrap_or(whole.value), Some(whole))
+                null.value.get_or_insert(whole.value);
+                (survey(&whole), Some(whole))
             }
         };
-        let baseline_gain = match (null_model::has_two_rates(statistics), &whole_start) {
-            (false, _) => 0.0,
-            (true, Some(whole)) => {
-                null_model::gain_of_two_rates(statistics, whole, exposure / true_exposure)
-            }
-            (true, None) => null_model::gain_of_two_rates(
-                statistics,
-                &pass_at_start(&mut likelihood, &start, control)?,
-                exposure / true_exposure,
-            ),
-        };
-        // R's null deviance gives starts and ends one rate.
-        let (null_value, baseline_gain) = match statistics.history().convention() {
-            Convention::Remstats => (null_value, baseline_gain),
-            _ => (null_value + baseline_gain, 0.0),
-        };
+        let (null_value, baseline_gain) = (null.value.unwrap_or(f64::NAN), null.baseline_gain);
         Ok(Self {
             baseline_gain,
             options,

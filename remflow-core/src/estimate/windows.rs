@@ -246,7 +246,7 @@ impl WindowFits {
     ) -> Result<(Statistics, Vec<f64>)> {
         statistics.check_known()?;
         let (table, history) = (self.table(part, 0.95, factor)?, statistics.history());
-        if table.ncols() != statistics.names().len() {
+        if table.ncols() != statistics.own_columns() {
             refuse!("the windows do not belong to these statistics");
         }
         let (mut coefficients, mut shifts) = (Vec::new(), Vec::new());
@@ -267,7 +267,7 @@ impl WindowFits {
             coefficients.push(first);
             shifts.push(Shift { column: Some(k), levels: None, values: values.collect() });
         }
-        coefficients.push(1.0);
+
         Ok((control.install(|| statistics.with_offset(&shifts, control))?, coefficients))
     }
 }

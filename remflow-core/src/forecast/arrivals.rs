@@ -153,7 +153,8 @@ impl Arrivals {
         most: usize,
         control: &Control,
     ) -> Result<Arrival> {
-        let (due, latest) = (self.grid.after(piece.start), sampler.state.latest());
+        let due = self.grid.after(piece.start);
+        let latest = sampler.state.motion.latest_restart(sampler.state.latest(), due);
         let seen = |time: f64| self.grid.after(time).min(piece.end);
         let rates_at = |state: &mut LiveModel, now: f64| {
             state.open(When { now, ..self.when(due, due) }, false);

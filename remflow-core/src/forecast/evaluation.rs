@@ -94,7 +94,9 @@ pub fn evaluate(
         };
         let fitted: Vec<_> = parts.iter().map(fitted).collect::<Result<_>>()?;
         warnings.extend(fitted.iter().flat_map(|(_, fit)| fit.warnings.iter().cloned()));
-        forecasts.push(Forecast::of_fits(&fitted, control)?);
+        let forecast = Forecast::of_fits(&fitted, control)?;
+        warnings.extend(forecast.known_rows(history.moment(block.start - 1).date));
+        forecasts.push(forecast);
     }
     control.begin("scoring", models.len() * (history.time_points() - blocks[0].start));
     let of_job = |job: usize| {
@@ -196,7 +198,8 @@ impl Forecast {
         control: &Control,
     ) -> Result<Found> {
         let (mut found, mut baselines) = (Found::default(), Baselines::default());
-        let has_blocked_rows = self.history.model() == Model::Duration;
+        let has_blocked_rows =
+            self.history.model() == Model::Duration || self.history.closures().is_some();
         // The time points that the baselines know.
         let mut known = 0;
         self.visit_records(stream, block, control, |point, rates, _, key| {

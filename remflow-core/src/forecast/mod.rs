@@ -6,6 +6,7 @@
 mod active;
 mod arrivals;
 mod baselines;
+mod closures;
 mod evaluation;
 mod expression;
 mod goodness;
@@ -27,8 +28,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::data::{History, HistoryOptions, Model, Process, RiskSetKind, Time, Times};
-use crate::design::{Expr, Part, RiskSets, Units};
-use crate::effects::Notes;
+use crate::design::{ColumnKind, Expr, Part, RiskSets, Units};
+use crate::effects::{Missing, Notes};
 use crate::estimate::{Details, Fit};
 use crate::formula::Formula;
 use crate::statistics::{
@@ -52,6 +53,10 @@ pub struct Forecast {
     coefficients: Vec<f64>,
     /// The statistics that read the time of the event that they help to explain.
     read_the_present: Vec<String>,
+    /// Each network with a table, and the date from which its last row counts.
+    last_rows: Vec<(String, f64)>,
+    /// Why it can take no events beyond the fitted ones.
+    limits: Vec<String>,
     warnings: Vec<Warning>,
 }
 
@@ -137,9 +142,16 @@ impl Forecast {
             refuse!("no dyad is at risk; there must be at least two actors");
         }
         let of_statistics = &StatisticsOptions { first: 1, ..of_statistics.clone() };
-        let spec = |part, first, second| ModelSpec::new(part, [Some(first), second], of_statistics);
+        if of_statistics.missing == Missing::Absent {
+            refuse!(
+                "missing='absent' does not apply without observed events; leave those actors out"
+            );
+        }
+        let spec = |part, first, second| {
+            ModelSpec::new(part, [Some(first), second], &history, of_statistics)
+        };
         let specs = match (options.model, formulas) {
-            (Model::Tie, [ties]) => vec![spec(Part::Tie, ties, None)],
+            (Model::Tie | Model::Coordination, [ties]) => vec![spec(Part::Tie, ties, None)],
             (Model::Actor, [senders, receivers]) => {
                 vec![spec(Part::Sender, senders, None), spec(Part::Receiver, receivers, None)]
             }
@@ -148,7 +160,8 @@ impl Forecast {
                 "a tie model is simulated from one formula, and an actor or a duration model from both of its two"
             ),
         };
-        let piece = |spec: Arc<ModelSpec>| {
+        let piece = |spec: Result<Arc<ModelSpec>>| {
+            let spec = spec?;
             let count = spec.build(&history, true, control)?.columns.len();
             let provenance = Provenance::whole(spec, count);
             Ok(ModelPart { provenance, fitted: None })
@@ -166,7 +179,12 @@ impl Forecast {
             } else {
                 String::new()
             };
-            for (at, &(spec, k)) in part.provenance.columns.iter().enumerate() {
+            let has_coefficient = |&(_, &(spec, k)): &(usize, &(usize, usize))| {
+                built[spec].columns[k].kind != ColumnKind::Offset
+            };
+            for (at, &(spec, k)) in
+                part.provenance.columns.iter().enumerate().filter(has_coefficient)
+            {
                 let name = part.provenance.names.get(at).unwrap_or(&built[spec].columns[k].name);
                 names.push(prefix.clone() + name);
                 is_of_the_past.push(built[spec].columns[k].reads_the_past());
@@ -188,6 +206,8 @@ impl Forecast {
             is_of_the_past,
             coefficients,
             read_the_present,
+            last_rows: notes.last_rows,
+            limits: notes.limits,
             warnings: notes.warnings,
         })
     }
@@ -217,6 +237,25 @@ impl Forecast {
     /// What the caller should know before relying on it.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// Says so if a network has rows that begin to count after `date`.
+    fn known_rows(&self, date: f64) -> Option<Warning> {
+        let later = self.last_rows.iter().filter(|it| it.1 > self.history.rounding().after(date));
+        let names = Vec::from_iter(later.map(|it| &it.0).unique());
+        (!names.is_empty()).then(|| {
+            Warning::input(format!(
+                "this forecast takes the later rows of the network {} as known",
+                listed(names)
+            ))
+        })
+    }
+
+    /// For a forecast that takes in events beyond the fitted ones.
+    fn check_further_events(&self) -> Result<()> {
+        self.limits.first().map_or(Ok(()), |reason| {
+            refuse!("this model can neither score later events nor simulate, since {reason}")
+        })
     }
 
     fn has_part(&self, part: Part) -> bool {
@@ -287,13 +326,14 @@ impl ModelPart {
         Ok(built)
     }
 
-    /// For each block, the expression of each statistic. Their rules are added to `notes`.
+    /// For each block, the expression of each statistic, and then the number of those that are no
+    /// offsets. Their rules are added to `notes`.
     fn build(
         &self,
         history: &History,
         notes: &mut Notes,
         control: &Control,
-    ) -> Result<(RiskSets, Vec<Vec<Expr>>)> {
+    ) -> Result<(RiskSets, Vec<Vec<Expr>>, usize)> {
         let built = self.built(history, control)?;
         let block = |block: usize| {
             self.provenance
@@ -304,7 +344,9 @@ impl ModelPart {
         };
         let (risk_sets, exprs) =
             (built[0].risk_sets.clone(), (0..built[0].exprs.len()).map(block).collect());
+        let columns = self.provenance.columns.iter().map(|&(spec, k)| &built[spec].columns[k]);
+        let own = columns.filter(|it| it.kind != ColumnKind::Offset).count();
         built.into_iter().for_each(|own| notes.append(own.notes));
-        Ok((risk_sets, exprs))
+        Ok((risk_sets, exprs, own))
     }
 }

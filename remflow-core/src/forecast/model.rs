@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Forecast;
 use super::active::Active;
+use super::closures::LiveClosures;
 use super::expression::{Extent, LiveExpression};
 use super::presence::LivePresence;
 use super::standardiser::Standardiser;
@@ -59,6 +60,7 @@ pub(super) struct LiveModel {
     /// For each block, the rows that were last written.
     predictors: Vec<Predictor>,
     pub presence: LivePresence,
+    closures: LiveClosures,
     pub active: Option<Active>,
     pub motion: Motion,
     /// The readings of the time points so far.
@@ -79,27 +81,33 @@ impl LiveModel {
     ) -> Result<Self> {
         let (history, mut leaves, mut notes) =
             (&model.history, Leaves::default(), Notes::default());
-        let presence = LivePresence::new(history, blocked);
+        let (presence, closures) =
+            (LivePresence::new(history, blocked), LiveClosures::new(history));
         let active = (history.model() == Model::Duration).then(|| Active::new(history));
         let (mut blocks, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
         model.instant_ends().into_iter().for_each(|it| coefficients[it.column] -= it.gain);
         for part in &model.parts {
-            let (risk_sets, exprs) = part.build(history, &mut notes, control)?;
+            let (risk_sets, exprs, own_columns) = part.build(history, &mut notes, control)?;
             let (shifts, units) = (part.shifts(), part.units()?);
             for (block, exprs) in exprs.iter().enumerate() {
                 let (process, kind) = risk_sets.kind.process(block);
                 let weighted = exprs
                     .iter()
-                    .zip(&coefficients[first..])
+                    .zip(coefficients[first..][..own_columns].iter().chain(std::iter::repeat(&1.0)))
                     .map(|(x, &beta)| x.clone() * Expr::constant(beta));
                 let weighted = Vec::from_iter(weighted);
                 let extent = match risk_sets.kind.listed_dyads(block) {
                     _ if process == Process::End => Extent::Cells,
                     Some(dyads) => Extent::Listed(dyads),
+                    None if history.is_of_mutual_choices() => {
+                        Extent::Rows(history.riskset().in_both_orders(), Some(kind))
+                    }
                     None => Extent::Rows(history.riskset().clone(), Some(kind)),
                 };
                 let counts = active.as_ref().and_then(|active| active.count(process, kind));
-                let mask = risk_sets.log_count(block, &presence.absent(), counts);
+                // A sender without an open row finds nobody to choose.
+                let closed = closures.of(kind).filter(|_| part.part() != Part::Sender);
+                let mask = risk_sets.log_count(block, &presence.absent(), counts, closed);
                 let offsets = shifts
                     .chunks(1)
                     .map(|it| Shift::offset(it, &risk_sets, block, exprs, units.as_ref()));
@@ -109,8 +117,10 @@ impl LiveModel {
                     extent,
                     &mut leaves,
                 );
-                let terms =
-                    (Machine::new(&Program::new(&weighted, &mut leaves), Isa::best()), first);
+                let terms = (
+                    Machine::new(&Program::new(&weighted[..own_columns], &mut leaves), Isa::best()),
+                    first,
+                );
                 blocks.push(LiveBlock {
                     expression,
                     part: part.part(),
@@ -119,10 +129,10 @@ impl LiveModel {
                     terms,
                 });
             }
-            first += exprs[0].len();
+            first += own_columns;
         }
         let mut standardisers = Vec::from_iter(
-            notes.standards.into_iter().map(|it| Standardiser::new(it, &mut leaves)),
+            notes.standards.into_iter().map(|it| Standardiser::new(it, &closures, &mut leaves)),
         );
         let mut values = LiveValues::new(leaves, history.actors().len());
         let expressions = blocks
@@ -157,6 +167,7 @@ impl LiveModel {
             predictors: blocks.iter().map(predictor).collect(),
             blocks,
             presence,
+            closures,
             active,
             motion,
             readings,
@@ -184,7 +195,7 @@ impl LiveModel {
                 starts: &event_log.starts,
                 events: &event_log.events,
             };
-            *series = live_effect.rule.update(live_effect.past.advance(log, point, when));
+            *series = live_effect.past.advance(log, point, when, |it| live_effect.rule.update(it));
         }
     }
 
@@ -197,6 +208,9 @@ impl LiveModel {
             let active = self.active.as_ref().filter(|_| block.is_end);
             let rows_of = |dyad| active.map_or(1, |it| it.rows_of(block.kind, dyad));
             block.expression.write(&mut self.values, senders.clone(), None, rows_of, out);
+            if self.history.is_of_mutual_choices() {
+                out.coordinate();
+            }
         }
         if let [of_senders, choices] = &mut self.predictors[blocks.clone()]
             && choices.part == Part::Receiver
@@ -217,13 +231,18 @@ impl LiveModel {
         self.readings.last().copied()
     }
 
+    /// The date of the next change in the rows at risk that a table foresees.
+    pub fn next_change_of_rows(&self) -> f64 {
+        self.presence.next_change().min(self.closures.next_change())
+    }
+
     /// The first reading after `due`, at which it is open, from which something has changed.
     pub fn next_change(&self, due: f64) -> f64 {
         let cuts = &self.motion.cuts;
         let of_tables = cuts.get(cuts.partition_point(|&cut| cut <= due)).copied();
         let of_windows = self.live_effects.iter().filter(|_| self.history.is_continuous());
         let of_windows = of_windows.map(|it| it.0.past.next_change(&self.readings));
-        let of_rows = self.presence.next_change().min(self.history.period().next_change(due));
+        let of_rows = self.next_change_of_rows().min(self.history.period().next_change(due));
         of_windows.chain(of_tables).fold(of_rows, f64::min)
     }
 
@@ -238,8 +257,9 @@ impl LiveModel {
             });
             values.set_series(&live_effect.series, *series);
         }
-        self.presence
-            .update(if self.history.reads_ranks() { when.state.date } else { when.due }, values);
+        let date = if self.history.reads_ranks() { when.state.date } else { when.due };
+        self.presence.update(date, values);
+        self.closures.update(date, values);
         for it in self.standardisers.iter_mut().filter(|it| with_choices || !it.is_choice()) {
             it.expression.update(values);
             it.apply(values, &self.presence.present, 0..values.actors() as u32);
@@ -267,6 +287,7 @@ impl LiveModel {
             self.event_logs.iter_mut().for_each(|event_log| event_log.add(record, reading));
             self.active.iter_mut().for_each(|active| active.record(record, &mut self.values));
             record.event.actors().into_iter().for_each(|actor| self.presence.see(actor));
+            self.closures.see(record.event.dyad, &mut self.values);
         }
         self.event_logs
             .iter_mut()

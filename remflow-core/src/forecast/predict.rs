@@ -76,7 +76,11 @@ impl Forecast {
             refuse!("a model without a history can only simulate");
         }
         let mut stream = EventStream::of(&self.history);
-        later.map(|later| stream.extend(&self.history, later, control)).transpose()?;
+        stream.warnings.extend(self.known_rows(stream.moments[stream.moments.len() - 1].date));
+        if let Some(later) = later {
+            self.check_further_events()?;
+            stream.extend(&self.history, later, control)?;
+        }
         Ok(stream)
     }
 

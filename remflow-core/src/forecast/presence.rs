@@ -6,6 +6,8 @@ use super::values::LiveValues;
 use crate::data::{Dyad, History, Side};
 use crate::design::{ActorKeys, Expr, Leaf};
 
+const ABSENCE: i64 = 1 << 32;
+
 pub(super) struct LivePresence {
     history: History,
     /// For each side, 1 for an actor who cannot be on it.
@@ -14,9 +16,11 @@ pub(super) struct LivePresence {
     pub present: [Vec<bool>; 2],
     is_blocked: Vec<bool>,
     /// For each actor, its stays that go on.
-    stays: Vec<i32>,
+    stays: Vec<i64>,
+    /// For each actor, whether it has been in an event.
+    is_seen: Vec<bool>,
     /// The dates at which a stay begins or ends, the next last.
-    changes: Vec<(f64, u32, i32)>,
+    changes: Vec<(f64, u32, i64)>,
     /// The actors whose leaves are out of date.
     stale: Vec<u32>,
 }
@@ -31,6 +35,11 @@ impl LivePresence {
             .flat_map(|it| &it.stays);
         let changes =
             stays.flat_map(|stay| [(stay.from, stay.actor, 1), (stay.to, stay.actor, -1)]);
+        // A missing attribute outweighs any number of stays.
+        let absences = history.presence().into_iter().flat_map(|it| &it.absences);
+        let changes = changes.chain(
+            absences.flat_map(|it| [(it.from, it.actor, -ABSENCE), (it.to, it.actor, ABSENCE)]),
+        );
         let mut is_blocked = vec![false; actors];
         blocked.iter().for_each(|&actor| is_blocked[actor as usize] = true);
         Self {
@@ -38,6 +47,7 @@ impl LivePresence {
             leaves: [(); 2].map(|()| Leaf::empty::<ActorKeys>(history)),
             present: [vec![false; actors], vec![false; actors]],
             is_blocked,
+            is_seen: vec![false; actors],
             stays: vec![history.presence().is_none().into(); actors],
             changes: changes.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect(),
             stale: (0..actors as u32).collect(),
@@ -49,18 +59,16 @@ impl LivePresence {
         Side::BOTH.map(|side| self.leaves[side as usize].on(side))
     }
 
-    pub fn has_entered(&self, actor: u32) -> bool {
-        self.stays[actor as usize] > 0
-    }
-
     pub fn is_blocked(&self, actor: u32) -> bool {
         self.is_blocked[actor as usize]
     }
 
     /// To be told of the actors of each event, after its time point.
     pub fn see(&mut self, actor: u32) {
-        if self.history.enters_by_event() && !self.has_entered(actor) {
-            self.stays[actor as usize] = 1;
+        if self.history.enters_by_event()
+            && !std::mem::replace(&mut self.is_seen[actor as usize], true)
+        {
+            self.stays[actor as usize] += 1;
             self.stale.push(actor);
         }
     }

@@ -1,6 +1,7 @@
 //! One run of a simulation: the clock, the entries of actors, and why it stops early.
 
 use rand::RngExt;
+use rustc_hash::FxHashSet;
 
 use super::Forecast;
 use super::arrivals::{Arrival, Arrivals};
@@ -161,7 +162,7 @@ impl<'a> Runner<'a> {
                 Draw::Record { record, .. } => records.push(record),
                 Draw::Nothing
                     if observed.is_some()
-                        || self.sampler.state.presence.next_change() < f64::INFINITY
+                        || self.sampler.state.next_change_of_rows() < f64::INFINITY
                             && (!self.model.history.reads_ranks()
                                 || self.plan.stream.moments.is_empty()) =>
                 {
@@ -185,6 +186,11 @@ impl<'a> Runner<'a> {
     }
 
     fn happen(&mut self, reading: f64, mut records: Vec<Record>) {
+        if !self.model.history.options().repeats {
+            // The events of one time point do not see each other, but a dyad has only one.
+            let mut seen = FxHashSet::default();
+            records.retain(|record| record.is_end || seen.insert(record.event.dyad));
+        }
         let mut room = self.plan.events.saturating_sub(self.run.events.len());
         records.retain(|record| {
             record.is_end || room.checked_sub(1).map(|left| room = left).is_some()

@@ -71,7 +71,10 @@ impl Sampler {
         let is_in_range = weights.iter().all(|&log| log < f64::INFINITY);
         let (log_bound, mut wait) = (log_sum(&mut weights), 0.0);
         let total: f64 = weights.iter().sum();
-        let tries = if is_in_range && total > 0.0 { MOST_REJECTIONS } else { 0 };
+        // Proposals know nothing of how a coordination model joins two choices.
+        let has_proposals =
+            is_in_range && total > 0.0 && !self.state.history.is_of_mutual_choices();
+        let tries = if has_proposals { MOST_REJECTIONS } else { 0 };
         for attempt in 0..tries + MOST_IDLE_SENDERS {
             let (state, random) = (&mut self.state, &mut self.random);
             let (log_rate, key) = if attempt < tries {

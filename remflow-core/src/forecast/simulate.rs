@@ -151,13 +151,14 @@ impl Forecast {
         let is_whole = match self.history.model() {
             Model::Actor => self.has_part(Part::Sender) && self.has_part(Part::Receiver),
             Model::Duration => self.parts[0].provenance.specs[0].processes() == [true; 2],
-            Model::Tie => true,
+            Model::Tie | Model::Coordination => true,
         };
         if !is_whole {
             refuse!(
                 "a simulation needs both formulas of an actor or a duration model; '~ 1' will do for one"
             );
         }
+        self.check_further_events()?;
         limits::check("nsim", options.runs, limits::RUNS)?;
         let has_count = plan.events < usize::MAX;
         control.begin(
@@ -183,6 +184,9 @@ impl Forecast {
         let (troubles, kept): (Vec<_>, _) =
             control.install(|| map_jobs(options.runs, usize::MAX, of_run))?.into_iter().unzip();
         let (mut troubles, mut warnings) = (troubles.into_iter().flatten(), Vec::new());
+        warnings.extend(
+            self.known_rows(self.start_of(plan).date).filter(|_| !self.history.events().is_empty()),
+        );
         if !(self.history.is_ordinal()
             || self.history.is_continuous()
             || self.read_the_present.is_empty())

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::closures::LiveClosures;
 use super::expression::{Extent, LiveExpression};
 use super::values::LiveValues;
 use crate::data::Dyad;
-use crate::design::{Leaf, Leaves, NO_CELL, Node};
+use crate::design::{Expr, Leaf, Leaves, NO_CELL, Node};
 use crate::effects::Standard;
 use crate::statistics::scale;
 use crate::sums::Predictor;
@@ -18,10 +19,13 @@ pub(super) struct Standardiser {
 }
 
 impl Standardiser {
-    pub fn new(standard: Standard, leaves: &mut Leaves) -> Self {
+    pub fn new(standard: Standard, closures: &LiveClosures, leaves: &mut Leaves) -> Self {
         let listed = standard.risk_sets.kind.listed_dyads(0).map(Extent::Listed);
         let extent = listed.unwrap_or_else(|| Extent::Rows(standard.risk_sets.riskset(), None));
-        let expression = LiveExpression::new([standard.raw.clone()], None, extent, leaves);
+        let (sets, present) = (&standard.risk_sets, [(); 2].map(|()| Expr::constant(0.0)));
+        let closed = closures.of(0).filter(|_| sets.history.closures().is_some());
+        let mask = sets.log_count(0, &present, None, closed);
+        let expression = LiveExpression::new([standard.raw.clone()], Some(mask), extent, leaves);
         Self { expression, standard, values: Predictor::default() }
     }
 

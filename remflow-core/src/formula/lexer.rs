@@ -20,7 +20,7 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(usize, Token)>> {
         let syntax = |problem| Error::Syntax { position: at + 1, problem };
         let (token, length) = match rest[0] {
             space if space.is_whitespace() => (None, 1),
-            symbol if "~+-*:()[],=".contains(symbol) => (Some(Token::Symbol(symbol)), 1),
+            symbol if "~+-*/^<>!:()[],=".contains(symbol) => (Some(Token::Symbol(symbol)), 1),
             '\'' | '"' => {
                 text_literal(rest).ok_or_else(|| syntax("this quote is never closed".into()))?
             }

@@ -2,7 +2,7 @@
 
 use super::Value;
 use crate::data::History;
-use crate::support::{Result, listed, quoted, refuse, unknown};
+use crate::support::{Result, floats, limits, listed, quoted, refuse, unknown};
 
 /// How long past events count. Lengths are in units of the history's clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -13,8 +13,8 @@ pub enum Memory {
     Full,
     /// Up to and including this age.
     Window(f64),
-    /// Above the first age, up to and including the second.
-    Interval(f64, f64),
+    /// Above the first age, up to and including the second, which may be infinite.
+    Interval(f64, #[serde(with = "floats")] f64),
     /// With a weight that halves at this interval. Under remverse's convention, ages are counted
     /// only up to the previous time point.
     Decay(f64),
@@ -23,7 +23,7 @@ pub enum Memory {
     /// A window whose length is a number of time points.
     EventWindow(f64),
     /// The same for an interval.
-    EventInterval(f64, f64),
+    EventInterval(f64, #[serde(with = "floats")] f64),
     /// The same for a half-life.
     EventDecay(f64),
 }
@@ -34,11 +34,44 @@ impl Memory {
     /// Reads the pair `memory=`, `memory_value=`. For a history of date-times a length may be a
     /// [`Value::Duration`] or text such as `"36h"`. Text such as `"50 events"` counts time points.
     pub fn from_options(memory: &str, value: &Value, history: Option<&History>) -> Result<Self> {
-        Self::read(memory, value, history.and_then(History::unit_seconds))
+        match Self::all_from_options(memory, value, history)?.as_slice() {
+            &[only] => Ok(only),
+            _ => refuse!("memory_value has more than two ages, and so gives several memories"),
+        }
+    }
+
+    /// The same, with a memory for each interval if there are more than two ages.
+    pub fn all_from_options(
+        memory: &str,
+        value: &Value,
+        history: Option<&History>,
+    ) -> Result<Vec<Self>> {
+        Self::read_all(memory, value, history.and_then(History::unit_seconds))
     }
 
     /// `unit` is the clock's unit in seconds, if it has one.
-    pub(crate) fn read(memory: &str, value: &Value, unit: Option<f64>) -> Result<Self> {
+    pub(crate) fn read_all(memory: &str, value: &Value, unit: Option<f64>) -> Result<Vec<Self>> {
+        match value {
+            Value::List(ages) if memory == "interval" && ages.len() > 2 => {
+                limits::check("the number of statistics", ages.len(), limits::STATISTICS)?;
+                let read = |pair: &[Value]| Self::read(memory, &Value::List(pair.to_vec()), unit);
+                ages.windows(2).map(read).collect()
+            }
+            _ => Ok(vec![Self::read(memory, value, unit)?]),
+        }
+    }
+
+    /// The `memory_value` that gives this interval.
+    pub(crate) fn ages(self) -> Value {
+        let (memory, counts_events) = self.in_own_unit();
+        let age = |age: f64| match counts_events {
+            true => Value::Text(format!("{age} events")),
+            false => Value::Number(age),
+        };
+        Value::List(memory.bounds().map(age).to_vec())
+    }
+
+    fn read(memory: &str, value: &Value, unit: Option<f64>) -> Result<Self> {
         if !Self::NAMES.contains(&memory) {
             return Err(unknown("memory", memory, &Self::NAMES));
         }
@@ -53,11 +86,11 @@ impl Memory {
         let by_events = values.iter().any(|value| events(value).is_some());
         let read = |value: &Value| match (events(value), value) {
             (Some(count), _) => Ok(count),
-            (None, Value::Number(0.0)) => Ok(0.0),
+            (None, &Value::Number(age @ (0.0 | f64::INFINITY))) => Ok(age),
             (None, _) if by_events => {
                 refuse!("memory_value must count events in both ages, or in neither")
             }
-            (None, _) => length(value, unit),
+            (None, _) => value.length("memory_value", unit),
         };
         let lengths: Vec<f64> = values.iter().map(read).collect::<Result<_>>()?;
         match (memory, lengths.as_slice()) {
@@ -73,7 +106,7 @@ impl Memory {
             ("decay", &[half_life]) => Self::Decay(half_life),
             ("interval", &[from, to]) => Self::Interval(from, to),
             ("interval", _) => {
-                refuse!("memory='interval' needs two ages in memory_value, such as (7, 30)")
+                refuse!("memory='interval' needs two or more ages in memory_value, such as (7, 30)")
             }
             _ => refuse!("memory='{memory}' needs one number in memory_value"),
         }
@@ -104,10 +137,8 @@ impl Memory {
             Self::Window(length) | Self::Decay(length) if !(length > 0.0 && length.is_finite()) => {
                 refuse!("memory_value is {length}; it must be positive and finite")
             }
-            Self::Interval(from, to) if !(0.0 <= from && from < to && to.is_finite()) => {
-                refuse!(
-                    "memory_value is ({from}, {to}); it must be (a, b) with 0 <= a < b, both finite"
-                )
+            Self::Interval(from, to) if !(0.0 <= from && from < to) => {
+                refuse!("memory_value is ({from}, {to}); it must be (a, b) with 0 <= a < b")
             }
             _ => Ok(self),
         }
@@ -118,6 +149,7 @@ impl Memory {
         match self {
             Self::Full => ".full".to_owned(),
             Self::Window(length) => format!(".window_{length}"),
+            Self::Interval(from, f64::INFINITY) => format!(".interval_{from}_Inf"),
             Self::Interval(from, to) => format!(".interval_{from}_{to}"),
             Self::Decay(half_life) => format!(".decay_{half_life}"),
             Self::Estimated => ".decay".to_owned(),
@@ -133,27 +165,30 @@ fn events(value: &Value) -> Option<f64> {
     text.strip_suffix("events").or(text.strip_suffix("event"))?.trim().parse().ok()
 }
 
-fn length(value: &Value, unit: Option<f64>) -> Result<f64> {
-    let duration = match value {
-        Value::Number(length) => return Ok(*length),
-        Value::Duration(duration) => *duration,
-        Value::Text(text) if text == "estimate" => {
-            refuse!("memory_value='estimate' applies to memory='decay' only")
-        }
-        Value::Text(text) => match humantime::parse_duration(text) {
-            Ok(duration) => duration,
-            Err(_) => refuse!(
-                "memory_value {} is neither a number nor a length of time such as '36h', '7 days' or '50 events'",
-                quoted(text)
+impl Value {
+    /// The value of the argument `name` as a length on a clock whose `unit` is so many seconds.
+    pub(crate) fn length(&self, name: &str, unit: Option<f64>) -> Result<f64> {
+        let duration = match self {
+            Self::Number(length) => return Ok(*length),
+            Self::Duration(duration) => *duration,
+            Self::Text(text) if text == "estimate" => {
+                refuse!("{name}='estimate' applies to memory='decay' only")
+            }
+            Self::Text(text) => match humantime::parse_duration(text) {
+                Ok(duration) => duration,
+                Err(_) => refuse!(
+                    "{name} {} is neither a number nor a length of time such as '36h', '7 days' or '50 events'",
+                    quoted(text)
+                ),
+            },
+            _ => refuse!("{name} must be a number or a length of time"),
+        };
+        match unit {
+            Some(unit) => Ok(duration.as_secs_f64() / unit),
+            None => refuse!(
+                "{name} can be a length of time only in a history of date-times, and under \
+                 convention='remstats' only in exact time; give a number"
             ),
-        },
-        _ => refuse!("memory_value must be a number or a length of time"),
-    };
-    match unit {
-        Some(unit) => Ok(duration.as_secs_f64() / unit),
-        None => refuse!(
-            "memory_value can be a length of time only in a history of date-times, and under \
-             convention='remstats' only in exact time; give a number"
-        ),
+        }
     }
 }

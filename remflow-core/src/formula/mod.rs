@@ -1,5 +1,6 @@
 //! Model formulas: which effects, with which arguments, and their interactions.
 
+mod expression;
 mod lexer;
 mod memory;
 mod options;
@@ -8,10 +9,13 @@ mod parser;
 use std::sync::Arc;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Covariates;
+use crate::support::{Result, limits};
 
+pub(crate) use expression::{Expression, Function};
 pub use memory::Memory;
 pub(crate) use options::TypeSplit;
 pub use options::{Family, Scaling, Transform};
@@ -141,6 +145,33 @@ impl Formula {
 
     pub(crate) fn terms_mut(&mut self) -> &mut [Term] {
         &mut self.terms
+    }
+
+    /// The same with each term replaced by several. A product becomes one for each choice of factors.
+    pub(crate) fn expanded(&self, mut expand: impl FnMut(&Term) -> Vec<Term>) -> Result<Self> {
+        let (mut terms, mut places, mut interactions) = (Vec::new(), Vec::new(), Vec::new());
+        for term in &self.terms {
+            let first = terms.len();
+            terms.extend(expand(term));
+            places.push(first..terms.len());
+            limits::check(
+                "the number of statistics",
+                terms.len().saturating_sub(self.terms.len()),
+                limits::STATISTICS,
+            )?;
+        }
+        for factors in &self.interactions {
+            let choices = factors
+                .iter()
+                .map(|&it| places.get(it).cloned().unwrap_or(usize::MAX - 1..usize::MAX));
+            interactions.extend(choices.multi_cartesian_product().take(limits::STATISTICS + 1));
+            limits::check(
+                "the number of statistics",
+                interactions.len().saturating_sub(self.interactions.len()),
+                limits::STATISTICS,
+            )?;
+        }
+        Ok(Self { terms, interactions, intercept: self.intercept })
     }
 
     /// Drops the other terms and their products. Returns the new position of each that is kept.

@@ -47,4 +47,6 @@ pub enum Family {
     Covariate,
     /// The events of a duration model that have started and not ended.
     Active,
+    /// Other effects.
+    Algebra,
 }

@@ -6,6 +6,8 @@
 //! factor  := call | "(" crossed {"+" crossed} ")"
 //! call    := effect ["(" [[name "="] value {"," [name "="] value}] ")"]
 //! ```
+//!
+//! The first argument of `I` and its kin is arithmetic, which stays text until the call is checked.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -20,11 +22,12 @@ type Products = Vec<Vec<usize>>;
 /// Repeats count once, so the limit on statistics alone does not bound the work of expanding.
 const EXPANSION_BUDGET: usize = 100 * limits::STATISTICS;
 
-/// `check_effect` refuses a word that names no effect, before any later error in the text.
-pub(crate) fn parse(text: &str, check_effect: fn(&str) -> Result<()>) -> Result<Formula> {
-    limits::check("the length of the formula", text.chars().count(), limits::FORMULA_CHARACTERS)?;
-    let mut parser =
-        Parser { tokens: tokens(text)?, check_effect: Some(check_effect), ..Parser::default() };
+/// Refuses a word that names no effect, before any later error in the text, and tells whether the
+/// effect takes arithmetic.
+pub(crate) type CheckEffect = fn(&str) -> Result<bool>;
+
+pub(crate) fn parse(text: &str, check_effect: CheckEffect) -> Result<Formula> {
+    let mut parser = Parser::new(text, check_effect)?;
     let (mut interactions, mut intercept) = (Vec::new(), None);
     parser.eat('~');
     loop {
@@ -56,11 +59,11 @@ fn distinct(products: Products) -> Result<Products> {
     Ok(products)
 }
 
-#[derive(Default)]
-struct Parser {
-    check_effect: Option<fn(&str) -> Result<()>>,
-    tokens: Vec<(usize, Token)>,
-    next: usize,
+pub(super) struct Parser {
+    check_effect: CheckEffect,
+    characters: Vec<char>,
+    pub tokens: Vec<(usize, Token)>,
+    pub next: usize,
     depth: usize,
     expanded: usize,
     terms: Vec<Term>,
@@ -68,17 +71,28 @@ struct Parser {
 }
 
 impl Parser {
-    fn peek(&self) -> &Token {
+    pub fn new(text: &str, check_effect: CheckEffect) -> Result<Self> {
+        limits::check(
+            "the length of the formula",
+            text.chars().count(),
+            limits::FORMULA_CHARACTERS,
+        )?;
+        let (next, depth, expanded, terms, positions) = Default::default();
+        let (characters, tokens) = (text.chars().collect(), tokens(text)?);
+        Ok(Self { check_effect, characters, tokens, next, depth, expanded, terms, positions })
+    }
+
+    pub fn peek(&self) -> &Token {
         &self.tokens[self.next].1
     }
 
-    fn eat(&mut self, symbol: char) -> bool {
+    pub fn eat(&mut self, symbol: char) -> bool {
         let found = self.peek() == &Token::Symbol(symbol);
         self.next += usize::from(found);
         found
     }
 
-    fn expected(&self, what: &str) -> Error {
+    pub fn expected(&self, what: &str) -> Error {
         let (position, token) = &self.tokens[self.next];
         let found = match token {
             Token::Word(text) | Token::Text(text) => quoted(text),
@@ -90,11 +104,11 @@ impl Parser {
     }
 
     /// Items up to the bracket `close`, whose opening bracket has been read.
-    fn bracketed<T>(
+    pub fn bracketed<T>(
         &mut self,
         separator: char,
         close: char,
-        item: fn(&mut Self) -> Result<T>,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.depth += 1;
         limits::check("the depth of brackets in the formula", self.depth, limits::BRACKET_DEPTH)?;
@@ -159,13 +173,14 @@ impl Parser {
         Ok(vec![vec![position]])
     }
 
-    fn call(&mut self) -> Result<Term> {
+    pub fn call(&mut self) -> Result<Term> {
         let Token::Word(effect) = self.peek() else { return Err(self.expected("an effect")) };
-        self.check_effect.map(|check| check(effect)).transpose()?;
+        let mut is_arithmetic = (self.check_effect)(effect)?;
         let mut term = Term::new(effect);
         self.next += 1;
         if self.eat('(') {
-            for (position, name, value) in self.bracketed(',', ')', Self::argument)? {
+            let argument = |parser: &mut Self| parser.argument(std::mem::take(&mut is_arithmetic));
+            for (position, name, value) in self.bracketed(',', ')', argument)? {
                 match name {
                     Some(name) => term.named.push((name, value)),
                     None if term.named.is_empty() => term.positional.push(value),
@@ -179,14 +194,36 @@ impl Parser {
         Ok(term)
     }
 
-    fn argument(&mut self) -> Result<(usize, Option<String>, Value)> {
+    fn argument(&mut self, is_arithmetic: bool) -> Result<(usize, Option<String>, Value)> {
         let position = self.tokens[self.next].0;
         let name = match &self.tokens[self.next..] {
+            [_, _, (_, Token::Symbol('=')), ..] if is_arithmetic => None,
             [(_, Token::Word(name)), (_, Token::Symbol('=')), ..] => Some(name.clone()),
             _ => None,
         };
         self.next += if name.is_some() { 2 } else { 0 };
-        Ok((position, name, self.value()?))
+        let is_bare = is_arithmetic
+            && !matches!(self.peek(), Token::Text(_))
+            && name.as_ref().is_none_or(|it| it == "expression");
+        Ok((position, name, if is_bare { self.text_of_argument()? } else { self.value()? }))
+    }
+
+    /// The text up to the end of this argument.
+    fn text_of_argument(&mut self) -> Result<Value> {
+        let (start, mut depth) = (self.tokens[self.next].0, self.depth);
+        loop {
+            match self.peek() {
+                Token::End => break,
+                Token::Symbol(',' | ')' | ']') if depth == self.depth => break,
+                Token::Symbol('(' | '[') => depth += 1,
+                Token::Symbol(')' | ']') => depth -= 1,
+                _ => {}
+            }
+            limits::check("the depth of brackets in the formula", depth, limits::BRACKET_DEPTH)?;
+            self.next += 1;
+        }
+        let text = String::from_iter(&self.characters[start - 1..self.tokens[self.next].0 - 1]);
+        Ok(Value::Text(text.trim_end().to_owned()))
     }
 
     fn value(&mut self) -> Result<Value> {
@@ -208,7 +245,7 @@ impl Parser {
                 "TRUE" | "True" => Value::Bool(true),
                 "FALSE" | "False" => Value::Bool(false),
                 "NULL" | "None" => Value::Null,
-                "Inf" => Value::Number(f64::INFINITY),
+                "Inf" | "inf" => Value::Number(f64::INFINITY),
                 _ => Value::Text(word.clone()),
             },
             _ => return Err(self.expected("a value")),

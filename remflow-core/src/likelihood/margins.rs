@@ -48,6 +48,12 @@ impl Scoring {
         control: &Control,
     ) -> Result<Option<ScoreProducts>> {
         let (design, observed) = (&self.design, self.design.observed());
+        if let Some(whole) = design.with_offsets() {
+            let found = self.with_offsets().score_products(&whole.padded(beta), side, control)?;
+            return Ok(found.map(|(products, clusters)| {
+                (products.slice_move(ndarray::s![..beta.len(), ..beta.len()]), clusters)
+            }));
+        }
         if design.blocks()?.is_none_or(|blocks| blocks.len() > 1 || blocks[0].varies_in_time()) {
             return Ok(None);
         }

@@ -106,7 +106,7 @@ pub fn log_likelihood(
     control: &Control,
 ) -> Result<LogLikelihood> {
     statistics.check_coefficients(coefficients)?;
-    let statistics = &statistics.split_for(coefficients, control)?;
+    let statistics = &statistics.split_for(coefficients, control)?.for_estimators(control)?;
     control.install(|| {
         Likelihood::prepare(&task(statistics, None, options, 1)?, options, control)?
             .at(coefficients, control)
@@ -133,8 +133,20 @@ pub(crate) fn task(
     })
 }
 
+/// Only the CPU's own evaluator knows the coordination model.
+fn backend_for<'a>(task: &Task, options: &'a LikelihoodOptions) -> Result<&'a dyn Backend> {
+    match options.backend.name() {
+        _ if !task.statistics.is_of_mutual_choices() => Ok(&*options.backend),
+        "auto" => Ok(&Cpu),
+        "cpu" | "remote" => Ok(&*options.backend),
+        other => {
+            task.statistics.refuse_coordination(&format!("backend='{other}'")).map(|()| &Cpu as _)
+        }
+    }
+}
+
 fn plan_of(task: &Task, options: &LikelihoodOptions) -> Result<Plan> {
-    let mut plan = options.backend.plan(task)?;
+    let mut plan = backend_for(task, options)?.plan(task)?;
     ExactTies::new(&task.scoring).add_costs(&mut plan);
     plan.seconds = planning::fit_seconds(task, &plan);
     Ok(plan)
@@ -148,7 +160,16 @@ fn ties(statistics: &Statistics, asked: Ties) -> Result<Option<Ties>> {
         // The exact-time likelihood treats simultaneous events as Breslow's rule does.
         (false, Ties::Auto | Ties::Breslow) => None,
         (false, _) => refuse!("ties='{asked}' applies to ordinal histories only"),
-        (true, Ties::Auto) if statistics.history().is_continuous() || is_partial => {
+        (true, Ties::Exact | Ties::Efron) if statistics.is_of_mutual_choices() => {
+            refuse!(
+                "ties='{asked}' does not apply to model='coordination', whose simultaneous events share one past"
+            )
+        }
+        (true, Ties::Auto)
+            if statistics.history().is_continuous()
+                || is_partial
+                || statistics.is_of_mutual_choices() =>
+        {
             Some(Ties::Breslow)
         }
         (true, Ties::Exact) if is_partial => {

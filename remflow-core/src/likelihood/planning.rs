@@ -45,10 +45,15 @@ pub fn plan(
     };
     let remedy = match statistics.is_stored() {
         true => "try fewer rows",
+        false if statistics.is_of_mutual_choices() => "try a smaller risk set",
         false => "sampling=True takes time and memory for the events alone",
     };
     plan.advice = trouble.map(|trouble| format!("this fit {trouble} here; {remedy}"));
-    if is_known && !statistics.is_stored() && plan.seconds > SHORT_FIT_SECONDS {
+    if is_known
+        && !statistics.is_stored()
+        && !statistics.is_of_mutual_choices()
+        && plan.seconds > SHORT_FIT_SECONDS
+    {
         let costliest = control.install(|| costliest(statistics, control))?;
         plan.costliest = costliest.as_ref().map(|it| it.columns()[0].name.clone());
         plan.cheaper = costliest.map(|alone| cheaper(&alone).to_owned());

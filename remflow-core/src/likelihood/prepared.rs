@@ -4,7 +4,7 @@ use super::backend::{Backend, Cpu};
 use super::backend::{Engine, Plan, Task, Usage, Wanted};
 use super::exact_ties::ExactTies;
 use super::scoring::Scoring;
-use super::{LikelihoodOptions, LogLikelihood, plan_of, task};
+use super::{LikelihoodOptions, LogLikelihood, backend_for, plan_of, task};
 use crate::design::Part;
 use crate::math::Derivatives;
 use crate::statistics::Statistics;
@@ -34,7 +34,12 @@ impl Likelihood {
         options: &LikelihoodOptions,
         control: &Control,
     ) -> Result<Self> {
-        let task = task(&statistics.split(control)?, None, options, EXPECTED_PASSES)?;
+        let task = task(
+            &statistics.split(control)?.for_estimators(control)?,
+            None,
+            options,
+            EXPECTED_PASSES,
+        )?;
         control.install(|| Self::prepare(&task, options, control))
     }
 
@@ -44,13 +49,14 @@ impl Likelihood {
         control: &Control,
     ) -> Result<Self> {
         control.begin("design", 0);
-        let (plan, scoring) = (plan_of(task, options)?, task.scoring.clone());
-        limits::check_memory("this fit", plan.memory_bytes as f64 - scoring.design.bytes())?;
-        let engine = options.backend.engine(task, &plan, control)?;
+        let whole = &task.with_offsets();
+        let plan = plan_of(whole, options)?;
+        limits::check_memory("this fit", plan.memory_bytes as f64 - whole.scoring.design.bytes())?;
+        let engine = backend_for(whole, options)?.engine(whole, &plan, control)?;
         Ok(Self {
-            exact_ties: ExactTies::new(&scoring),
+            exact_ties: ExactTies::new(&whole.scoring),
             statistics: task.statistics.clone(),
-            scoring,
+            scoring: task.scoring.clone(),
             plan,
             passes: 0,
             engine,
@@ -129,8 +135,13 @@ impl Likelihood {
         let steps = self.scoring.design.steps() + self.exact_ties.len();
         control.begin(format!("pass {}", self.passes + 1), steps * betas.len());
         self.passes += betas.len();
-        let mut sums = self.engine.passes(betas, wanted, control)?;
-        for (sum, beta) in sums.iter_mut().zip(betas) {
+        let padded = Vec::from_iter(betas.iter().map(|beta| self.padded(beta)));
+        let mut sums = self.engine.passes(
+            &Vec::from_iter(padded.iter().map(Vec::as_slice)),
+            wanted,
+            control,
+        )?;
+        for (sum, beta) in sums.iter_mut().zip(&padded) {
             if sum.value.is_finite() {
                 self.exact_ties.add(beta, sum, control)?;
             }
@@ -139,8 +150,25 @@ impl Likelihood {
                 sum.gradient.fill(f64::NAN);
                 sum.information.fill(f64::NAN);
             }
+            sum.truncate(self.scoring.centre().len());
         }
         Ok(sums)
+    }
+
+    /// One pass over a small share of the time points, if the engine offers that.
+    pub(crate) fn rough_pass(
+        &mut self,
+        beta: &[f64],
+        control: &Control,
+    ) -> Result<Option<Derivatives>> {
+        let mut found = self.engine.rough_pass(&self.padded(beta), control).transpose()?;
+        found.iter_mut().for_each(|it| it.truncate(beta.len()));
+        Ok(found)
+    }
+
+    /// `beta` with a 1 for each offset.
+    fn padded(&self, beta: &[f64]) -> Vec<f64> {
+        self.statistics.whole().unwrap_or(&self.statistics).padded(beta)
     }
 }
 

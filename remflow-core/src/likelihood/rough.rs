@@ -22,6 +22,8 @@ pub(super) fn is_guided(task: &Task, plan: &Plan) -> bool {
         && is_whole
         && plan.evaluator != Evaluator::Dense
         && task.statistics.tape_columns().is_some()
+        && task.statistics.whole().is_none()
+        && !task.statistics.is_of_mutual_choices()
 }
 
 /// The likelihood of a guided sample, with its share of the events; or else that of the few runs
@@ -69,7 +71,7 @@ impl Rough {
             return Ok((Running(own, &control.quiet()).evaluate(beta)?, *share));
         }
         let unavailable = Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(0) };
-        let found = whole.engine.rough_pass(beta, control).unwrap_or(Ok(unavailable))?;
+        let found = whole.rough_pass(beta, control)?.unwrap_or(unavailable);
         let share = found.terms.len() as f64 / whole.scoring.steps() as f64;
         Ok((found, share))
     }

@@ -23,6 +23,10 @@ impl Scoring {
         beta: &[f64],
         control: &Control,
     ) -> Result<Option<Array2<f64>>> {
+        if let Some(whole) = self.design.with_offsets() {
+            let variance = self.with_offsets().sampling_variance(&whole.padded(beta), control)?;
+            return Ok(variance.map(|it| it.slice_move(ndarray::s![..beta.len(), ..beta.len()])));
+        }
         let (Some(guided), count) = (self.design.guided(), beta.len()) else { return Ok(None) };
         let empty = || Noise {
             sums: vec![0.0; packed::len(count + 1)],

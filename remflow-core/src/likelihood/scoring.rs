@@ -45,6 +45,13 @@ impl Scoring {
         Self { design: design.clone(), ties, centre, included: None }
     }
 
+    /// The same on all columns, if its design leaves out some offsets.
+    pub(crate) fn with_offsets(&self) -> Self {
+        let design = self.design.with_offsets().unwrap_or(&self.design).clone();
+        let centre = self.centre.iter().copied().pad_using(design.names().len(), |_| 0.0).collect();
+        Self { design, centre, ..self.clone() }
+    }
+
     /// The number of steps.
     pub fn steps(&self) -> usize {
         self.design.steps()
@@ -205,34 +212,13 @@ impl Scoring {
         (0..events).map(draw).sum()
     }
 
-    /// The ordinal log-likelihood at β = 0, unless the exact rule for ties needs the rows for it.
-    pub(crate) fn value_of_equal_rates(&self) -> Option<f64> {
-        let at = |step: usize| {
-            let events = self.design.observed().rows(step).len();
-            let rows =
-                self.design.guided().map_or(self.design.rows_at(step), |it| it[step].rows) as f64;
-            match self.rule(step) {
-                Rule::Multinomial => Some(-(events as f64) * rows.ln()),
-                Rule::Efron => Some((0..events).map(|drawn| -(rows - drawn as f64).ln()).sum()),
-                Rule::Nothing => Some(0.0),
-                Rule::Subsets | Rule::Rates { .. } => None,
-            }
-        };
-        (0..self.steps()).map(at).sum()
-    }
-
-    /// Σ Δ · rows over the time points in exact time: as the likelihood has it, and in truth. The
-    /// two differ in a guided sample.
-    pub(crate) fn exposure(&self) -> [f64; 2] {
+    /// Σ Δ · rows over the time points in exact time.
+    pub(crate) fn exposure(&self) -> f64 {
         let at = |step: usize| match self.rule(step) {
-            Rule::Rates { waiting_time } => {
-                let rows = self.design.represented_rows(step);
-                [rows, self.design.guided().map_or(rows, |it| it[step].rows as f64)]
-                    .map(|it| waiting_time * it)
-            }
-            _ => [0.0; 2],
+            Rule::Rates { waiting_time } => waiting_time * self.design.represented_rows(step),
+            _ => 0.0,
         };
-        (0..self.design.steps()).map(at).fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]])
+        (0..self.design.steps()).map(at).sum()
     }
 }
 

@@ -45,6 +45,12 @@ impl Derivatives {
         self.terms.extend(&later.terms);
     }
 
+    /// As a function of the first `count` coefficients alone.
+    pub(crate) fn truncate(&mut self, count: usize) {
+        self.gradient.truncate(count);
+        self.information.truncate(packed::len(count));
+    }
+
     /// As a function of the coefficients `kept` alone.
     pub(crate) fn among(&self, kept: &[usize]) -> Self {
         let entry = |(k, l): (usize, usize)| self.information[packed::at(kept[k], kept[l])];

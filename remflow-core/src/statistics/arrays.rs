@@ -71,7 +71,10 @@ impl<'a> Arrays<'a> {
     fn check(&self, history: &History) -> Result<()> {
         let may_be_idle = self.part == Part::Duration
             || self.waiting_times.is_some()
-            || history.runs().iter().any(|own| own.presence().is_some());
+            || history
+                .runs()
+                .iter()
+                .any(|own| own.presence().is_some() || own.closures().is_some());
         let steps = self.matrices.len();
         if steps == 0 {
             refuse!("nothing to score: stats has no time point");

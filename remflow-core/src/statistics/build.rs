@@ -5,12 +5,12 @@ use rayon::prelude::*;
 
 use super::meaning::ColumnTerms;
 use super::names::Names;
-use super::standardise::{standard, standardised};
+use super::standardise::{first_step_with, standard, standardised};
 use crate::data::{History, Process};
 use crate::design::{Expr, Part, RiskSets};
-use crate::effects::{Built, Call, Context, EventFilter, Notes, Setup};
+use crate::effects::{Built, Call, Context, EventFilter, Notes, Operands, Setup};
 use crate::formula::{Family, Formula, Memory, Scaling, TypeSplit};
-use crate::support::{Result, Warning, limits, refuse};
+use crate::support::{Control, Result, Warning, limits, refuse};
 
 /// The name of the column of ones.
 pub(super) const BASELINE: &str = "baseline";
@@ -54,6 +54,67 @@ impl EffectRiskSets<'_> {
             (_, active) => Ok((self.risk_sets, active.map(|(process, _)| (process, false)))),
         }
     }
+
+    /// The values of a call, with its scaling. With a `kind`, only events of that type count.
+    fn scaled(&self, call: &Call, kind: Option<u32>, setup: Setup) -> Result<(Built, Notes)> {
+        let (risk_sets, filter) = self.of(call)?;
+        let (built, mut notes) =
+            Context::new(setup, self, (risk_sets, filter), call, kind).build()?;
+        let scale = |expr: Expr| match call.scaling {
+            _ if self.part == Part::Sender && (expr.reads().receiver || expr.reads().cell) => {
+                refuse!(
+                    "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
+                )
+            }
+            Scaling::Standardised if risk_sets.is_choice() && is_of_sender(&expr) => {
+                refuse!(
+                    "describes only the sender, so it belongs in sender_effects; in a product it takes no scaling='std'"
+                )
+            }
+            Scaling::Standardised if setup.is_forecast => Ok(standard(risk_sets, expr, &mut notes)),
+            Scaling::Standardised => standardised(risk_sets, expr, setup.control),
+            _ => Ok(expr),
+        };
+        let built = built.try_map(scale).map_err(|error| error.within(call.effect.name))?;
+        Ok((built, notes))
+    }
+
+    /// Why the likelihood has no coefficient for a main effect, which can then only enter products.
+    fn cancels(&self, call: &Call, main: &[Column]) -> Option<&'static str> {
+        let mut exprs = main.iter().flat_map(|column| &column.blocks);
+        match self.risk_sets.is_given_sender() && exprs.all(is_of_sender) {
+            true if self.part == Part::Receiver => Some(
+                "describes only the sender, so it belongs in sender_effects, or here in an interaction",
+            ),
+            true => {
+                Some("describes only the actor who chooses, so it can only enter an interaction")
+            }
+            false => (call.effect.cancels && self.part.is_ordinal(&self.risk_sets.history))
+                .then_some(
+                    "is the same on all rows, so in ordinal time it can only enter an interaction",
+                ),
+        }
+    }
+}
+
+fn is_of_sender(expr: &Expr) -> bool {
+    let reads = expr.reads();
+    reads.sender && !reads.receiver && !reads.cell
+}
+
+impl Operands for EffectRiskSets<'_> {
+    fn build(&self, call: &Call, setup: Setup) -> Result<(Built, Notes)> {
+        self.scaled(call, None, setup)
+    }
+
+    fn first_step_with(
+        &self,
+        risk_sets: &RiskSets,
+        indicator: Expr,
+        control: &Control,
+    ) -> Result<Option<usize>> {
+        first_step_with(risk_sets, indicator, control)
+    }
 }
 
 /// The columns of one formula.
@@ -88,8 +149,9 @@ pub(super) fn build(
         .collect();
     control.begin("statistics", tasks.len());
     let walk = |&(call, kind): &(&Call, Option<u32>)| {
-        let (risk_sets, filter) = sets.of(call)?;
-        let result = scaled_columns(Context::new(setup, risk_sets, filter, call, kind), setup);
+        let result = sets
+            .scaled(call, kind, setup)
+            .map(|(built, notes)| (named(call, built, blocks), notes));
         control.advance(1);
         result
     };
@@ -114,13 +176,13 @@ pub(super) fn build(
         if call.split == TypeSplit::Ignore {
             factor.clone_from(&main);
         }
-        match call.effect.cancels && sets.part.is_ordinal(history) {
-            true if !is_factor(index) => refuse!(
-                "{}() is the same on all rows, so in ordinal time it can only enter an interaction",
-                call.effect.name
-            ),
-            true => {}
-            false => columns.extend(main),
+        match sets.cancels(call, &main) {
+            _ if call.effect.is_offset && is_factor(index) => {
+                refuse!("offset() cannot enter an interaction; multiply inside it")
+            }
+            Some(reason) if !is_factor(index) => refuse!("{}() {reason}", call.effect.name),
+            Some(_) => {}
+            None => columns.extend(main),
         }
         as_factor.push(factor);
     }
@@ -141,7 +203,7 @@ pub(super) fn build(
 
 /// Estimated half-lives are known by the names of their effects.
 fn shared_half_life(calls: &[Call]) -> Option<Warning> {
-    let estimated = calls.iter().filter(|call| call.memory == Some(Memory::Estimated));
+    let estimated = calls.iter().filter(|call| call.memories == [Memory::Estimated]);
     let label = estimated.map(Call::label).duplicates().next()?;
     Some(Warning::input(format!(
         "the effects named {label} share one half-life; for one each, tell them apart with name="
@@ -201,29 +263,20 @@ fn distinct_calls(
     Ok((calls, terms, products.unique().collect()))
 }
 
-fn scaled_columns(context: Context, setup: Setup) -> Result<(Vec<Column>, Notes)> {
-    let (risk_sets, call) = (context.risk_sets, context.call);
-    let (built, mut notes) = context.build()?;
-    let built = built.try_map(|expr| match call.scaling {
-        Scaling::Standardised if setup.is_forecast => Ok(standard(risk_sets, expr, &mut notes)),
-        Scaling::Standardised => standardised(risk_sets, expr, setup.control)
-            .map_err(|error| error.within(call.effect.name)),
-        _ => Ok(expr),
-    })?;
-    let blocks = risk_sets.history.riskset().blocks();
+fn named(call: &Call, built: Built, blocks: usize) -> Vec<Column> {
     let named = match built {
         Built::Shared(named) => {
             named.into_iter().map(|(suffix, expr)| (suffix, vec![expr; blocks])).collect()
         }
         Built::ByBlock(named) => named,
     };
-    let reads_the_past = call.effect.family != Family::Covariate;
+    let reads_the_past = call.reads_the_past();
     let column = |(suffix, blocks): (String, _)| Column {
         name: call.label() + &suffix,
         blocks,
         terms: ColumnTerms { is_end: false, factors: vec![(0, suffix)], reads_the_past },
     };
-    Ok((named.into_iter().map(column).collect(), notes))
+    named.into_iter().map(column).collect()
 }
 
 /// The columns of a main effect, and those with which it enters a product. `walked` has a column

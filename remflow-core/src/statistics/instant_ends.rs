@@ -42,9 +42,9 @@ impl Statistics {
         })
     }
 
-    /// The caller's coefficients as the likelihood has them.
+    /// The caller's coefficients as the likelihood has them, with a 1 for each offset.
     pub(crate) fn in_likelihood(&self, coefficients: &[f64]) -> Vec<f64> {
-        let mut own = coefficients.to_vec();
+        let mut own = self.padded(coefficients);
         self.instant_ends().into_iter().for_each(|it| own[it.column] -= it.gain);
         own
     }

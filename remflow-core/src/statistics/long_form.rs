@@ -35,6 +35,7 @@ pub struct LongForm {
 impl Statistics {
     /// It has the limit of [`to_array`](Self::to_array).
     pub fn long_form(&self, max_bytes: Option<u64>, control: &Control) -> Result<LongForm> {
+        self.refuse_coordination("the long form")?;
         let split = self.split(control)?;
         let rows: f64 = (0..split.steps()).map(|step| split.rows_at(step) as f64).sum();
         let bytes = 8.0 * rows * (self.names().len() + OTHER_COLUMNS) as f64;

@@ -6,7 +6,7 @@ use super::Statistics;
 use super::specification::ModelSpec;
 use crate::data::{Covariates, History, Process, Source};
 use crate::design::{ColumnFactor, ColumnInfo, ColumnKind, Part};
-use crate::effects::Call;
+use crate::effects::{Call, Network};
 use crate::formula::{Memory, Term, Value};
 use crate::math::packed;
 use crate::sums::map_steps;
@@ -26,8 +26,8 @@ pub(crate) struct ColumnTerms {
     pub reads_the_past: bool,
 }
 
-/// A factor with the part of a table that it reads, wherever that table was given.
-type Defined = (ColumnFactor, Option<Covariates>);
+/// A factor with the parts of tables that it reads, wherever those were given, and its networks.
+type Defined = (ColumnFactor, (Vec<Covariates>, Vec<Network>));
 
 /// Whether two factors are equal but for their memories.
 fn counts_like((own, own_data): &Defined, (other, other_data): &Defined) -> bool {
@@ -60,12 +60,15 @@ impl ModelSpec {
         let process = (self.part == Part::Duration).then_some(Process::BOTH[side]);
         let (formula, psi) =
             [(&self.formula, options.psi_start), (&self.end_formula, options.psi_end)][side];
+        let call = |term: usize| self.call(formula.as_ref()?.terms().get(term)?, history);
         let factor = |(term, variant): &(usize, String)| {
-            let call = self.call(formula.as_ref()?.terms().get(*term)?, history)?;
-            Some(call.factor(variant, options.memory, psi, process))
+            Some(call(*term)?.factor(variant, options.memory, &options.networks, psi, process))
         };
-        let kind =
-            if terms.factors.is_empty() { ColumnKind::Baseline } else { ColumnKind::Statistic };
+        let kind = match terms.factors[..] {
+            [] => ColumnKind::Baseline,
+            [(term, _)] if call(term).is_some_and(|it| it.effect.is_offset) => ColumnKind::Offset,
+            _ => ColumnKind::Statistic,
+        };
         ColumnInfo {
             factors: terms.factors.iter().map(factor).collect(),
             ..ColumnInfo::new(name, kind, process)
@@ -95,21 +98,33 @@ impl Statistics {
     fn factors(&self, k: usize) -> Option<Vec<Defined>> {
         let define = |factor: &ColumnFactor| {
             let spec = self.provenance().specs.get(self.provenance().columns.get(k)?.0)?;
-            let mut variables = Vec::new();
-            let shared =
-                spec.options.tables().into_iter().find(|it| Some(it.0) == factor.shared_data);
-            let mut data = shared.and_then(|it| it.1);
-            for argument in &factor.arguments {
-                match argument {
-                    (_, Value::Covariates(own)) => data = Some(own),
-                    ("variable", Value::Text(name)) => variables.push(name.as_str()),
-                    _ => {}
+            let (mut tables, mut networks) = (Vec::new(), Vec::new());
+            for own in factor.with_operands() {
+                let shared =
+                    spec.options.tables().into_iter().find(|it| Some(it.0) == own.shared_data);
+                let (mut data, mut variables, mut names) =
+                    (shared.and_then(|it| it.1), Vec::new(), &[][..]);
+                for argument in &own.arguments {
+                    match argument {
+                        (_, Value::Covariates(own)) => data = Some(own),
+                        ("variable", Value::Text(name)) => variables.push(name.as_str()),
+                        ("network", Value::List(legs)) => names = legs,
+                        ("network", name) => names = std::slice::from_ref(name),
+                        _ => {}
+                    }
                 }
+                tables.extend(data.map(|data| match data.only(&variables, self.history()) {
+                    Covariates::Table(table) => {
+                        Covariates::Table(table.with_source(Source::new("")))
+                    }
+                    matrix => matrix,
+                }));
+                let is_read = |name: &&String| names.contains(&Value::Text(name.to_string()));
+                networks.extend(
+                    spec.options.networks.iter().filter(|it| is_read(&it.0)).map(|it| it.1.clone()),
+                );
             }
-            let data = data.map(|data| match data.only(&variables, self.history()) {
-                Covariates::Table(table) => Covariates::Table(table.with_source(Source::new(""))),
-                matrix => matrix,
-            });
+            let data = (tables, networks);
             let arguments =
                 factor.arguments.iter().filter(|it| !matches!(it.1, Value::Covariates(_)));
             Some((

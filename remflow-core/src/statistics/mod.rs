@@ -4,8 +4,10 @@ mod arrays;
 mod build;
 mod during;
 mod instant_ends;
+mod intervals;
 mod long_form;
 mod meaning;
+mod missing;
 mod names;
 mod nodes;
 mod offset;
@@ -19,14 +21,16 @@ mod standardise;
 mod trim;
 mod view;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::data::Covariates;
 use crate::design::{Design, Reader, TapeColumns};
+use crate::effects::{Missing, Network, Setup};
 use crate::formula::Memory;
-use crate::support::{Result, Warning};
+use crate::support::{Control, Result, Warning};
 
 pub use arrays::Arrays;
 pub use instant_ends::InstantEnds;
@@ -44,6 +48,15 @@ pub(crate) use standardise::scale;
 pub struct StatisticsOptions {
     /// How long events count, for the effects without a memory of their own.
     pub memory: Memory,
+    /// Further intervals after that of `memory`. An effect then has a column for each.
+    #[serde(skip)]
+    pub later_intervals: Vec<Memory>,
+    /// The networks that effects can name in `network=`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub networks: BTreeMap<String, Network>,
+    /// What becomes of an actor whose attribute is missing. By default that is an error.
+    #[serde(default)]
+    pub missing: Missing,
     /// The first time point to score, counted from 1. By default 2; earlier ones are only past.
     pub first: usize,
     /// The last time point to score. By default the last of all.
@@ -69,6 +82,9 @@ impl Default for StatisticsOptions {
     fn default() -> Self {
         Self {
             memory: Memory::Full,
+            later_intervals: Vec::new(),
+            networks: BTreeMap::new(),
+            missing: Missing::Error,
             first: 2,
             last: None,
             sampling: None,
@@ -83,6 +99,24 @@ impl Default for StatisticsOptions {
 }
 
 impl StatisticsOptions {
+    fn setup<'a>(
+        &'a self,
+        half_lives: &'a BTreeMap<String, f64>,
+        control: &'a Control,
+    ) -> Setup<'a> {
+        Setup {
+            memory: self.memory,
+            tables: self.tables(),
+            networks: &self.networks,
+            missing: self.missing,
+            is_sampled: self.sampling.is_some(),
+            half_lives,
+            is_forecast: false,
+            takes_negative_paths: false,
+            control,
+        }
+    }
+
     /// The shared tables, each with the argument of the effects that it stands in for.
     fn tables(&self) -> [(&'static str, Option<&Covariates>); 4] {
         [
@@ -107,6 +141,8 @@ struct StatisticsContent {
     /// The statistics of each sequence, if the design is made of theirs.
     members: Vec<Statistics>,
     warnings: Vec<Warning>,
+    /// The statistics that also have the offsets, if an estimator sees these without them.
+    whole: Option<Statistics>,
     /// The same at the nodes of the waiting times, once that is needed, unless they are the same.
     split: OnceLock<Option<Statistics>>,
     instant_ends: OnceLock<Option<InstantEnds>>,
@@ -130,6 +166,7 @@ impl Statistics {
             provenance,
             members,
             warnings,
+            whole: None,
             split,
             instant_ends,
             view,

@@ -34,6 +34,7 @@ impl Statistics {
         if !drifts.contains(&true) || self.is_ordinal() || !self.history().is_continuous() {
             return Ok(None);
         }
+        let coefficients = &self.padded(coefficients);
         let range_of = |row: &[f64]| {
             let terms = itertools::izip!(row, coefficients, &drifts).filter(|term| *term.2);
             terms.map(|(value, beta, _)| (value * beta).abs()).sum::<f64>()

@@ -1,4 +1,5 @@
-//! Coefficients that differ by level or by step, as one more column with coefficient 1.
+//! Offsets: columns with the coefficient 1. They come from `offset()`, or hold coefficients that
+//! differ by level or by step.
 
 use ndarray::{Array1, Array2};
 
@@ -28,6 +29,23 @@ impl Shift<'_> {
 }
 
 impl Statistics {
+    /// The columns that have coefficients. Likelihoods and sums over their rows still take the
+    /// offsets in, so that an estimator need not know of them.
+    pub(crate) fn for_estimators(&self, control: &Control) -> Result<Self> {
+        if self.own_columns() == self.names().len() {
+            return Ok(self.clone());
+        }
+        let own = Vec::from_iter((0..self.own_columns()).map(|k| (0, k)));
+        Ok(Self::pick(std::slice::from_ref(self), &own, &control.quiet())?.with(|it| {
+            (it.design, it.whole) = (it.design.within(Some(self)), Some(self.clone()));
+        }))
+    }
+
+    /// The statistics that those [for estimators](Self::for_estimators) came from, if they have offsets.
+    pub(crate) fn whole(&self) -> Option<&Self> {
+        self.0.whole.as_ref()
+    }
+
     pub(crate) fn with_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
         let shifted = self.with_own_offset(shifts, control)?;
         if self.moves() {

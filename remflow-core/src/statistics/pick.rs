@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use ndarray::{ArrayView1, Axis};
 
 use super::Statistics;
@@ -57,6 +58,8 @@ impl Statistics {
             refuse!("a column is picked that the statistics do not have");
         }
         sources[1..].iter().try_for_each(|other| first.check_same_rows(other))?;
+        let is_offset = |&(source, k): &(usize, usize)| k >= sources[source].own_columns();
+        let picks = &Vec::from_iter(picks.iter().copied().sorted_by_key(is_offset));
         let names = match names.len() == picks.len() {
             true => Names::distinct(names),
             false => Names::distinct(picks.iter().map(|&(source, k)| &sources[source].names()[k])),
@@ -210,6 +213,11 @@ impl Statistics {
 
     /// A duration design less `centre` on the rows of each statistic's own process.
     pub(crate) fn shifted(&self, centre: &[f64], control: &Control) -> Result<Self> {
+        if let Some(whole) = self.whole() {
+            let centre =
+                Vec::from_iter(centre.iter().copied().pad_using(whole.names().len(), |_| 0.0));
+            return whole.shifted(&centre, control)?.for_estimators(control);
+        }
         let Some(columns) = self.tape_columns() else {
             return self.map_members(|_, own| own.shifted(centre, control), control);
         };
@@ -245,5 +253,7 @@ fn joined_provenance(sources: &[Statistics], picks: &[(usize, usize)]) -> Proven
         provenance.columns.push((specs_before[source] + spec, column));
     }
     sources.iter().for_each(|source| provenance.motion.append(&source.provenance().motion));
+    provenance.remarks =
+        sources.iter().flat_map(|it| it.provenance().remarks.clone()).unique().collect();
     provenance
 }

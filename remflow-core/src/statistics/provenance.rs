@@ -30,6 +30,9 @@ pub(crate) struct Provenance {
     /// The terms whose half-life is still to be estimated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub estimated: Vec<String>,
+    /// What stands in for missing attributes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
     /// What a fit has taken off each statistic of a duration model, if anything.
     #[serde(skip)]
     pub shift: Vec<f64>,

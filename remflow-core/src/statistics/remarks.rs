@@ -1,5 +1,7 @@
 //! What a reader of a fit must know about its likelihood.
 
+use itertools::Itertools;
+
 use super::Statistics;
 use crate::data::Process;
 use crate::design::Part;
@@ -11,6 +13,23 @@ impl Statistics {
     pub fn remarks(&self) -> Vec<String> {
         let history = self.history();
         let mut remarks = vec![format!("Lengths of time are in {}.", history.unit())];
+        remarks.extend(
+            self.names()[self.own_columns()..]
+                .iter()
+                .map(|it| format!("{it} has the coefficient 1.")),
+        );
+        remarks.extend_from_slice(&self.provenance().remarks);
+        if history.has_absences() {
+            let actors = history.options().absences.iter().unique_by(|it| (&it.sequence, it.actor));
+            remarks.push(format!(
+                "A missing attribute takes {} out of the risk set for as long as it is missing.",
+                counted(actors.count(), "actor")
+            ));
+        }
+        remarks.extend(
+            (!history.options().repeats)
+                .then(|| "A dyad is not at risk after its event.".to_owned()),
+        );
         if !history.is_continuous() {
             remarks.push("The convention is 'remstats', which replicates R's remverse.".to_owned());
             remarks.extend(

@@ -97,10 +97,18 @@ impl Statistics {
             members.iter().map(|own| (own.observed(), own.history().member().first_point)),
         );
         let mut provenance = first.provenance().clone();
+        let remarks = members.iter().flat_map(|own| {
+            own.provenance()
+                .remarks
+                .iter()
+                .map(|it| format!("{}: {it}", own.history().member().name()))
+        });
+        provenance.remarks = remarks.collect();
         // Each member splits its own waiting times. The whole need only know whether any does.
         for own in members.iter().map(|own| &own.provenance().motion) {
             provenance.motion.append(&Motion {
                 cuts: Vec::new(),
+                restarts: Vec::new(),
                 drift: Default::default(),
                 ages: own.ages.clone(),
                 terms: own.terms.clone(),

@@ -1,5 +1,6 @@
 //! From formulas to the statistics of each kind of model.
 
+use super::intervals::with_single_intervals;
 use super::sample::{Mixture, Sampling};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,11 +14,11 @@ use super::provenance::Provenance;
 use super::{Statistics, StatisticsOptions};
 use crate::data::{History, Model, Process};
 use crate::design::{
-    ColumnInfo, Design, DurationRows, DyadRows, Expr, Part, ReceiverRows, RiskSets, RowKind,
-    RowSource, SenderRows, Steps, TapeColumns,
+    BothSides, ColumnInfo, ColumnKind, Design, DurationRows, DyadRows, Expr, Part, ReceiverRows,
+    RiskSets, RowKind, RowSource, SenderRows, Steps, TapeColumns,
 };
-use crate::effects::{Notes, Setup};
-use crate::formula::{Formula, Memory};
+use crate::effects::{Call, Notes, Setup};
+use crate::formula::{Family, Formula, Memory};
 use crate::support::{Control, Result, Warning, counted, limits, refuse};
 
 /// All that some statistics are made from, but for the history.
@@ -67,7 +68,7 @@ impl Statistics {
         options: &StatisticsOptions,
         control: &Control,
     ) -> Result<Self> {
-        ModelSpec::new(Part::Tie, [Some(formula), None], options).compute(history, control)
+        ModelSpec::statistics(Part::Tie, [Some(formula), None], history, options, control)
     }
 
     /// The first step of an actor model: who sends next.
@@ -77,7 +78,7 @@ impl Statistics {
         options: &StatisticsOptions,
         control: &Control,
     ) -> Result<Self> {
-        ModelSpec::new(Part::Sender, [Some(formula), None], options).compute(history, control)
+        ModelSpec::statistics(Part::Sender, [Some(formula), None], history, options, control)
     }
 
     /// Its second step: whom the sender of each event chooses. The two are fitted apart.
@@ -87,7 +88,7 @@ impl Statistics {
         options: &StatisticsOptions,
         control: &Control,
     ) -> Result<Self> {
-        ModelSpec::new(Part::Receiver, [Some(formula), None], options).compute(history, control)
+        ModelSpec::statistics(Part::Receiver, [Some(formula), None], history, options, control)
     }
 
     /// A duration model. A process without a formula has no rows.
@@ -98,7 +99,7 @@ impl Statistics {
         options: &StatisticsOptions,
         control: &Control,
     ) -> Result<Self> {
-        ModelSpec::new(Part::Duration, [start, end], options).compute(history, control)
+        ModelSpec::statistics(Part::Duration, [start, end], history, options, control)
     }
 }
 
@@ -109,7 +110,8 @@ impl Part {
             Self::Sender | Self::Receiver => Model::Actor,
             Self::Duration => Model::Duration,
         };
-        if needed != history.model() {
+        if needed != history.model() && (self, history.model()) != (Self::Tie, Model::Coordination)
+        {
             refuse!(
                 "{self} statistics need a history of the {needed} model, not of the {} model",
                 history.model()
@@ -123,20 +125,52 @@ impl ModelSpec {
     pub fn new(
         part: Part,
         formulas: [Option<&Formula>; 2],
+        history: &History,
         options: &StatisticsOptions,
-    ) -> Arc<Self> {
-        let [formula, end_formula] = formulas.map(Option::<&_>::cloned);
-        Arc::new(Self {
+    ) -> Result<Arc<Self>> {
+        let [formula, end_formula] =
+            formulas.map(|it| it.map(|it| with_single_intervals(it, options, history)).transpose());
+        let spec = Self {
             part,
-            formula,
-            end_formula,
+            formula: formula?,
+            end_formula: end_formula?,
             options: options.clone(),
             half_lives: BTreeMap::new(),
             takes_negative_paths: false,
             guide: None,
             nodes: None,
             range: None,
-        })
+        };
+        let takes_shared = |call: &Call| {
+            let is_shared = |name| call.memories_of(name, &options.networks, &[]).is_empty();
+            call.effect.family == Family::Counts
+                && call.networks().into_iter().pad_using(1, |_| None).any(is_shared)
+        };
+        let terms =
+            [&spec.formula, &spec.end_formula].into_iter().flatten().flat_map(Formula::terms);
+        for call in terms
+            .filter(|_| !options.later_intervals.is_empty())
+            .filter_map(|it| spec.call(it, history))
+        {
+            if call.with_operands().into_iter().any(takes_shared) {
+                refuse!(
+                    "{}: memory_value has several intervals, but here an effect takes one; give it its own memory=",
+                    call.label()
+                );
+            }
+        }
+        Ok(Arc::new(spec))
+    }
+
+    fn statistics(
+        part: Part,
+        formulas: [Option<&Formula>; 2],
+        history: &History,
+        options: &StatisticsOptions,
+        control: &Control,
+    ) -> Result<Statistics> {
+        let history = &options.modelled_history(history, formulas, control)?;
+        Self::new(part, formulas, history, options)?.compute(history, control)
     }
 
     /// Whether each process of a duration model has a formula.
@@ -194,6 +228,7 @@ impl ModelSpec {
             let provenance = Provenance {
                 motion: notes.motion,
                 estimated: notes.estimated,
+                remarks: notes.remarks.into_iter().unique().collect(),
                 column_terms: vec![terms],
                 ..Provenance::whole(spec, count)
             };
@@ -210,7 +245,9 @@ impl ModelSpec {
         self.check(history)?;
         let kind: Arc<dyn RowKind> = match self.part {
             Part::Tie => Arc::new(DyadRows),
-            Part::Sender => Arc::new(SenderRows(history.riskset().senders())),
+            Part::Sender => {
+                Arc::new(SenderRows { senders: history.riskset().senders(), is_restricted: true })
+            }
             Part::Receiver => Arc::new(ReceiverRows { is_restricted: true }),
             Part::Duration => Arc::new(DurationRows::new(history, self.processes())?),
         };
@@ -225,21 +262,20 @@ impl ModelSpec {
             );
         }
         let setup = Setup {
-            memory: self.options.memory,
-            tables: self.options.tables(),
-            is_sampled: self.options.sampling.is_some(),
-            half_lives: &self.half_lives,
             is_forecast,
             takes_negative_paths: self.takes_negative_paths,
-            control,
+            ..self.options.setup(&self.half_lives, control)
         };
         let mut notes = Notes::default();
         notes.warnings.extend(distant_origin(&risk_sets).filter(|_| self.part != Part::Receiver));
-        let built = match (self.part, &self.formula) {
+        let mut built = match (self.part, &self.formula) {
             (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
+                let sides = history
+                    .is_of_mutual_choices()
+                    .then(|| risk_sets.of_dyads(history.seen_from_each_side()));
                 let sets = EffectRiskSets {
                     part: self.part,
-                    risk_sets: &risk_sets,
+                    risk_sets: sides.as_ref().unwrap_or(&risk_sets),
                     active: None,
                     has_baseline: !self.part.is_ordinal(history),
                 };
@@ -256,11 +292,16 @@ impl ModelSpec {
         {
             refuse!("memory_value='estimate' needs an effect that counts events");
         }
-        let of_block = |block: usize| built.iter().map(|it| it.blocks[block].clone()).collect();
         let describe = |column: &Column| ColumnInfo {
             drifts: column.blocks.iter().any(|expr| expr.reads().drift),
             ..self.describe(column.name.clone(), &column.terms, history)
         };
+        built.sort_by_cached_key(|column| describe(column).kind == ColumnKind::Offset);
+        if history.is_of_mutual_choices() && !is_forecast {
+            let mut sides = BothSides::default();
+            built.iter_mut().for_each(|column| column.blocks[0] = sides.sum(&column.blocks[0]));
+        }
+        let of_block = |block: usize| built.iter().map(|it| it.blocks[block].clone()).collect();
         Ok(BuiltColumns {
             exprs: (0..risk_sets.blocks()).map(of_block).collect(),
             columns: built.iter().map(describe).collect(),
@@ -282,6 +323,21 @@ impl ModelSpec {
                 "uniform sampling applies to tie-oriented models without durations only; use sampling='guided'"
             );
         }
+        if options.sampling.is_some() && history.is_of_mutual_choices() {
+            refuse!("sampling does not apply to model='coordination'");
+        }
+        if options.sampling.is_some_and(|it| !it.is_guided)
+            && history.runs()[0].closures().is_some()
+        {
+            refuse!(
+                "uniform sampling does not apply to dyads that leave the risk set; use sampling='guided'"
+            );
+        }
+        options
+            .networks
+            .values()
+            .flat_map(|it| &it.memories)
+            .try_for_each(|it| it.checked().map(drop))?;
         if self.guide.as_ref().is_some_and(|guide| !guide.is_sound()) {
             refuse!("the weights of the sample's guide are damaged");
         }

@@ -6,7 +6,7 @@ use crate::design::{
     ActorKeys, ColumnInfo, ColumnKind, Design, Expr, Leaf, Node, RiskSets, TapeColumns,
 };
 use crate::effects::{Notes, Standard};
-use crate::sums::{Moments, Worker, fold_with};
+use crate::sums::{Moments, Worker, fold_with, map_steps};
 use crate::support::{Control, Result, refuse};
 
 /// Values whose spread is below this share of their mean differ only by rounding.
@@ -29,18 +29,30 @@ pub(super) fn standard(risk_sets: &RiskSets, raw: Expr, notes: &mut Notes) -> Ex
     standardised
 }
 
+/// The design whose only column is `expr`.
+fn alone(risk_sets: &RiskSets, expr: &Expr, control: &Control) -> Result<Design> {
+    let exprs = vec![vec![expr.clone()]; risk_sets.blocks()];
+    let columns = TapeColumns::new(risk_sets, exprs, risk_sets.log_counts(control)?)?;
+    Design::of_tape(vec![ColumnInfo::new(String::new(), ColumnKind::Statistic, None)], columns)
+}
+
+/// The first step at which a 0/1 `indicator` is 1 on some row.
+pub(super) fn first_step_with(
+    risk_sets: &RiskSets,
+    indicator: Expr,
+    control: &Control,
+) -> Result<Option<usize>> {
+    let alone = alone(risk_sets, &indicator, control)?;
+    let has_any = |step: usize, moments: &Moments| {
+        (alone.observed().reference(step)[0] + moments.mean[0]) * alone.rows_at(step) as f64 > 0.5
+    };
+    Ok(map_steps(&alone, &[0.0], control, has_any)?.iter().position(|&it| it))
+}
+
 pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) -> Result<Expr> {
     let risk_sets = risk_sets.unrestricted();
-    let columns = TapeColumns::new(
-        &risk_sets,
-        vec![vec![expr.clone()]; risk_sets.blocks()],
-        risk_sets.log_counts(control)?,
-    )?;
-    let tape = columns.tape.clone();
-    let alone = Design::of_tape(
-        vec![ColumnInfo::new(String::new(), ColumnKind::Statistic, None)],
-        columns,
-    )?;
+    let alone = alone(&risk_sets, &expr, control)?;
+    let tape = &alone.tape_columns().expect("it has a tape").tape;
     let add = |found: &mut Vec<_>, step: usize, moments: &Moments| {
         found.push((alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]));
     };

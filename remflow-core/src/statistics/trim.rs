@@ -53,7 +53,7 @@ impl Provenance {
             let used =
                 Vec::from_iter(picked.flat_map(|it| &it.factors).filter_map(|it| calls.get(it.0)));
             let is_needed = |call: &Option<Call>| {
-                call.as_ref().is_none_or(|it| it.effect.family != Family::Covariate)
+                call.as_ref().is_none_or(|it| !it.with_operands().into_iter().any(reads_data))
                     || used.contains(&call)
             };
             let is_kept = Vec::from_iter(calls.iter().map(is_needed));
@@ -72,9 +72,15 @@ impl Provenance {
     }
 }
 
+fn reads_data(call: &Call) -> bool {
+    call.effect.family == Family::Covariate
+        || call.text("variable").is_some()
+        || !call.networks().is_empty()
+}
+
 impl ModelSpec {
     fn drop_unread_variables(&mut self, history: &History) {
-        let (old, mut shared) = (self.clone(), Vec::new());
+        let (old, mut shared, mut networks) = (self.clone(), Vec::new(), Vec::new());
         let trim = |term: &mut Term| {
             let Some(call) = old.call(term, history) else { return };
             let variables = Vec::from_iter(call.text("variable"));
@@ -85,13 +91,23 @@ impl ModelSpec {
                     *own = own.only(&variables, history).into();
                 }
             }
-            shared.extend(
-                call.shared_data().map(|table| (table, call.text("variable").map(String::from))),
-            );
+            for call in call.with_operands() {
+                shared.extend(
+                    call.shared_data()
+                        .map(|table| (table, call.text("variable").map(String::from))),
+                );
+                networks.extend(call.networks().into_iter().flatten().map(String::from));
+            }
         };
         let formulas = [&mut self.formula, &mut self.end_formula].into_iter().flatten();
         formulas.flat_map(|formula| formula.terms_mut()).for_each(trim);
         let options = &mut self.options;
+        options.networks.retain(|name, _| networks.contains(name));
+        for network in options.networks.values_mut() {
+            shared
+                .extend(network.event_variable().map(|name| ("event_attr", Some(name.to_owned()))));
+            network.drop_unread_columns(history);
+        }
         let tables = [
             ("attr_actors", &mut options.attr_actors),
             ("attr_dyads", &mut options.attr_dyads),

@@ -5,6 +5,8 @@ use rayon::prelude::*;
 
 use super::Statistics;
 use crate::design::{Part, RowCursor};
+use crate::math::Isa;
+use crate::sums::MutualChoices;
 use crate::support::{Control, Result, limits, lock, refuse};
 
 impl Statistics {
@@ -55,10 +57,17 @@ impl Statistics {
         Ok(values)
     }
 
-    /// Each row's x·β at one step.
+    /// Each row's x·β at one step; in a coordination model, the log of its probability.
     pub fn predictors(&self, step: usize, coefficients: &[f64]) -> Result<Array1<f64>> {
         self.check_coefficients(coefficients)?;
-        Ok(self.matrix(step)?.dot(&ArrayView1::from(&self.in_likelihood(coefficients))))
+        let (matrix, beta) = (self.matrix(step)?, self.in_likelihood(coefficients));
+        if self.is_of_mutual_choices() {
+            let (own, step) = self.pool().map_or((&**self, step), |pool| pool.at(step));
+            return Ok(MutualChoices::new(own, false, Isa::best())
+                .log_probabilities(step, &beta)
+                .into());
+        }
+        Ok(matrix.dot(&ArrayView1::from(&beta)))
     }
 
     /// Each row's share of the total rate at one step.
@@ -128,12 +137,12 @@ impl Statistics {
 
     pub(crate) fn check_coefficients(&self, coefficients: &[f64]) -> Result<()> {
         self.check_known()?;
-        if coefficients.len() != self.names().len() {
-            let names = crate::support::listed(self.names());
+        if coefficients.len() != self.own_columns() {
+            let names = crate::support::listed(self.coefficient_names());
             refuse!(
                 "{} coefficients are given for {} statistics: {names}",
                 coefficients.len(),
-                self.names().len()
+                self.own_columns()
             );
         }
         if coefficients.iter().any(|coefficient| !coefficient.is_finite()) {

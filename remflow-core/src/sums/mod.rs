@@ -2,6 +2,7 @@
 //! no likelihood and no effect.
 
 mod background;
+mod coordination;
 mod dense;
 mod dyad_scores;
 mod exposure;
@@ -29,6 +30,7 @@ use sequences::SequenceWorker;
 use sweep::Sweep;
 
 pub(crate) use background::keeps_digits;
+pub(crate) use coordination::MutualChoices;
 pub(crate) use dyad_scores::{ScoreProducts, StepScore, score_products};
 pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, StepWeights};
 pub(crate) use moments::Moments;
@@ -103,11 +105,14 @@ impl Worker for Box<dyn Worker> {
 
 /// A worker for the evaluator of a [`Schedule`] of these statistics.
 pub(crate) fn worker(design: &Design, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
-    if evaluator == Evaluator::Dense {
+    if evaluator == Evaluator::Dense && !design.is_of_mutual_choices() {
         return Box::new(Dense::new(design, None, isa));
     }
     if design.pool().is_some() {
         return Box::new(SequenceWorker::new(design, evaluator, isa));
+    }
+    if design.is_of_mutual_choices() {
+        return Box::new(MutualChoices::new(design, evaluator == Evaluator::Dense, isa));
     }
     let blocks = design.blocks().ok().flatten().expect("the schedule has built the blocks");
     let of_block = |block: &Arc<RowBlock>| -> Box<dyn Worker> {

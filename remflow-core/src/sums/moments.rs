@@ -40,6 +40,15 @@ impl Moments {
         self.covariance.copy_from_slice(&other.covariance);
     }
 
+    /// Takes the first statistics of `whole`, whose others are offsets with these `reference` values.
+    pub fn lead(&mut self, whole: &Self, reference: &[f64]) {
+        self.log_total = whole.log_total + reference.iter().sum::<f64>();
+        for (own, all) in [(&mut self.mean, &whole.mean), (&mut self.covariance, &whole.covariance)]
+        {
+            own.iter_mut().zip(all).for_each(|(own, all)| *own = *all);
+        }
+    }
+
     /// Those of no rows at all.
     pub fn clear(&mut self) {
         self.log_total = crate::design::ABSENT;

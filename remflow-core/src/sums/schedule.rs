@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Evaluator;
+use super::MutualChoices;
 use crate::design::{ClassChanges, Design, Load, Role, RowBlock, Scope, SmoothRun};
 use crate::math::{LANES, packed};
 use crate::support::{Result, cut_evenly, refuse};
@@ -57,6 +58,9 @@ impl Schedule {
     pub fn of(design: &Design, asked: Evaluator) -> Result<Self> {
         if let Some(pool) = design.pool() {
             return Self::pooled(&pool.members, asked);
+        }
+        if design.is_of_mutual_choices() {
+            return MutualChoices::schedule(design, asked);
         }
         match if asked == Evaluator::Dense { None } else { design.blocks()? } {
             Some(blocks) => Self::sparse(blocks, asked),

@@ -27,6 +27,8 @@ pub(crate) fn fold_with<T: Send>(
     empty: impl Fn() -> T + Sync,
     add: impl Fn(&mut T, usize, &Moments) + Sync,
 ) -> Result<Vec<T>> {
+    let (coefficients, design) = (beta.len(), design.with_offsets().unwrap_or(design));
+    let beta = &design.padded(beta);
     let schedule = Schedule::of(design, Evaluator::Auto)?;
     let count = worker_count(&schedule.chunks);
     limits::check_memory("a pass over the risk sets", schedule.worker_bytes * count as f64)?;
@@ -34,11 +36,16 @@ pub(crate) fn fold_with<T: Send>(
         Vec::from_iter((0..count).map(|_| worker(design, schedule.evaluator, Isa::best())));
     workers.iter_mut().for_each(prepare);
     map_chunks(&schedule.chunks, &mut workers, |worker, chunk| {
-        let mut own = empty();
+        let (mut own, mut leading) = (empty(), Moments::new(coefficients));
         worker.begin(beta, chunk.clone());
         for step in chunk {
             control.check()?;
-            add(&mut own, step, worker.moments(step));
+            let mut moments = worker.moments(step);
+            if coefficients < beta.len() {
+                leading.lead(moments, &design.observed().reference(step)[coefficients..]);
+                moments = &leading;
+            }
+            add(&mut own, step, moments);
         }
         Ok(own)
     })

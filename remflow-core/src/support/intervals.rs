@@ -84,6 +84,68 @@ impl<K: Ord + Copy> Intervals<K> {
     }
 }
 
+/// Counts the keys below a bound at any time point, without listing them.
+#[derive(Debug, PartialEq)]
+pub(crate) struct KeyRanks {
+    /// Each interval's key and bounds, sorted.
+    by_key: Vec<(u64, u32, u32)>,
+    begun: Prefixes,
+    ended: Prefixes,
+}
+
+impl KeyRanks {
+    pub fn new(intervals: &Intervals<u64>) -> Self {
+        let mut by_key = Vec::from_iter(intervals.all.iter().map(|it| (it.key, it.from, it.to)));
+        by_key.sort_unstable();
+        let begun = Prefixes::new(by_key.iter().map(|it| (it.1, it.0)).collect());
+        Self { begun, ended: Prefixes::new(by_key.iter().map(|it| (it.2, it.0)).collect()), by_key }
+    }
+
+    pub fn contains(&self, point: usize, key: u64) -> bool {
+        let at = self.by_key.partition_point(|it| (it.0, it.2 as usize) <= (key, point));
+        self.by_key.get(at).is_some_and(|it| it.0 == key && it.1 as usize <= point)
+    }
+
+    pub fn below(&self, point: usize, bound: u64) -> u64 {
+        (self.begun.below(point, bound) - self.ended.below(point, bound)) as u64
+    }
+}
+
+/// Keys in the order of their time points. Level k has them sorted within runs of `RUN`^k, so that
+/// any prefix is a few runs of each level.
+#[derive(Debug, PartialEq)]
+struct Prefixes {
+    points: Vec<u32>,
+    levels: Vec<Vec<u64>>,
+}
+
+impl Prefixes {
+    const RUN: usize = 16;
+
+    fn new(mut dated: Vec<(u32, u64)>) -> Self {
+        dated.sort_unstable();
+        let (points, mut keys): (Vec<_>, Vec<_>) = dated.into_iter().unzip();
+        let lengths = std::iter::successors(Some(1), |it| Some(it * Self::RUN))
+            .take_while(|&it| it <= points.len());
+        let level = |length: usize| {
+            keys.chunks_mut(length).for_each(<[u64]>::sort);
+            keys.clone()
+        };
+        Self { levels: lengths.map(level).collect(), points }
+    }
+
+    /// How many keys up to a time point are below `bound`.
+    fn below(&self, point: usize, bound: u64) -> usize {
+        let end = self.points.partition_point(|&it| it as usize <= point);
+        let of_level = |(level, keys): (u32, &Vec<u64>)| {
+            let length = Self::RUN.pow(level);
+            let own = &keys[end - end % (length * Self::RUN)..end - end % length];
+            own.chunks(length).map(|run| run.partition_point(|&key| key < bound)).sum::<usize>()
+        };
+        (0..).zip(&self.levels).map(of_level).sum()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use rand::rngs::ChaCha8Rng;
@@ -106,8 +168,9 @@ mod tests {
         let (within, except) = (ranges(150), ranges(3));
         let intervals = Intervals::new(points, within.iter().cloned(), except.iter().cloned());
         assert!(intervals.blocks.len() > 10);
+        let ranks = KeyRanks::new(&intervals);
         for point in 0..points {
-            let covers = |all: &[(u32, Range<usize>)], key| {
+            let covers = |all: &[(u64, Range<usize>)], key| {
                 all.iter().any(|it| it.0 == key && it.1.contains(&point))
             };
             let keys = Vec::from_iter(
@@ -115,6 +178,13 @@ mod tests {
             );
             assert_eq!(Vec::from_iter(intervals.at(point)), keys);
             assert_eq!(intervals.counts[point] as usize, keys.len());
+            for bound in [0, 1, 77, 150, 200] {
+                assert_eq!(
+                    ranks.below(point, bound) as usize,
+                    keys.partition_point(|&key| key < bound)
+                );
+                assert_eq!(ranks.contains(point, bound), keys.contains(&bound));
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ const MEMORY_VARIABLE: &str = "REMFLOW_MEMORY_LIMIT";
 pub(crate) const FORMULA_CHARACTERS: usize = 1_000_000;
 pub(crate) const BRACKET_DEPTH: usize = 64;
 pub(crate) const FACTORS: usize = 64;
+pub(crate) const OPERATIONS: usize = 200;
 pub(crate) const STATISTICS: usize = 10_000;
 pub(crate) const CHAINS: usize = 1000;
 pub(crate) const FOLDS: usize = 10_000;

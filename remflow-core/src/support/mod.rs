@@ -10,5 +10,5 @@ pub use control::{Control, Progress};
 pub(crate) use control::{cut_evenly, lock, map_chunks, map_jobs, random_stream, worker_count};
 pub use error::{Error, Result, Warning, WarningKind};
 pub(crate) use error::{counted, listed, quoted, refuse, unknown};
-pub(crate) use intervals::{Interval, Intervals};
+pub(crate) use intervals::{Interval, Intervals, KeyRanks};
 pub(crate) use option_enum::option_enum;

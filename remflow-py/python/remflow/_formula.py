@@ -166,6 +166,18 @@ def _data_parameters(effect: Effect) -> list[bool]:
     return [name in data for name in _parameter_names(effect)]
 
 
+def as_text(value: object) -> object:
+    """An effect that stands for an expression, as the text of one."""
+    if not isinstance(value, Effect):
+        return value
+    if value.components or any(_data_parameters(value)):
+        raise InputError(
+            "an expression takes text, or one effect without a table of its own; pass the table "
+            "to remstats"
+        )
+    return str(value)
+
+
 def native_call(effect: Effect, convert_data: Callable[[str, Any, Any], Any]) -> Call:
     """The effect for the core. `convert_data` gets a parameter, its value and the variable."""
     names = _parameter_names(effect)

@@ -4,13 +4,15 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from remflow._formula import REGISTRY, Effect
+from remflow._formula import REGISTRY, Effect, as_text
 
 __all__ = list(REGISTRY)
 
 
 def _builder(entry: dict[str, Any]) -> Callable[..., Effect]:
     def build(*args: Any, **kwargs: Any) -> Effect:
+        if entry["family"] == "Algebra":
+            args, kwargs = tuple(map(as_text, args)), {k: as_text(it) for k, it in kwargs.items()}
         effect = Effect(entry["name"], args, tuple(kwargs.items()))
         # Naming the column checks the arguments, so a mistake shows on the line that makes it.
         _ = effect.statistic_name

@@ -1,11 +1,13 @@
 # Made from the registry of effects by tools/generate.py.
 
+from collections.abc import Sequence
 from typing import Any
 
 from remflow._formula import Effect
 
 __all__ = [
     "FEtype",
+    "I",
     "activeDegreeDyad",
     "activeDegreeMax",
     "activeDegreeMin",
@@ -22,6 +24,7 @@ __all__ = [
     "activeTotaldegreeReceiver",
     "activeTotaldegreeSender",
     "average",
+    "bins",
     "clock",
     "degreeDiff",
     "degreeMax",
@@ -37,10 +40,14 @@ __all__ = [
     "itp",
     "maximum",
     "minimum",
+    "mixing",
+    "offset",
     "osp",
     "otp",
     "outdegreeReceiver",
     "outdegreeSender",
+    "partnersReceiver",
+    "partnersSender",
     "psABA",
     "psABAB",
     "psABAY",
@@ -62,6 +69,8 @@ __all__ = [
     "rrankSend",
     "same",
     "send",
+    "since",
+    "sinceStart",
     "sp",
     "spUnique",
     "tie",
@@ -78,6 +87,7 @@ def inertia(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def reciprocity(
@@ -87,96 +97,117 @@ def reciprocity(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def indegreeSender(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def indegreeReceiver(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def outdegreeSender(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def outdegreeReceiver(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def totaldegreeSender(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def totaldegreeReceiver(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def totaldegreeDyad(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def degreeMin(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def degreeMax(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def degreeDiff(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    unique: bool = False,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def otp(
@@ -184,6 +215,8 @@ def otp(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    combine: str = "min",
+    network: str | Sequence[str | None] | None = None,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
@@ -194,6 +227,8 @@ def itp(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    combine: str = "min",
+    network: str | Sequence[str | None] | None = None,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
@@ -204,6 +239,8 @@ def osp(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    combine: str = "min",
+    network: str | Sequence[str | None] | None = None,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
@@ -214,6 +251,8 @@ def isp(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    combine: str = "min",
+    network: str | Sequence[str | None] | None = None,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
@@ -224,6 +263,8 @@ def sp(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    combine: str = "min",
+    network: str | Sequence[str | None] | None = None,
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
@@ -236,15 +277,44 @@ def spUnique(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def fourCycle(
     scaling: str | bool = "none",
     consider_type: str | bool = "ignore",
     *,
+    combine: str = "min",
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    network: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def partnersSender(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    direction: str = "out",
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    network: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def partnersReceiver(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    direction: str = "out",
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def psABAB(
@@ -300,36 +370,43 @@ def psABX(
 def recencyContinue(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def recencySendSender(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def recencySendReceiver(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def recencyReceiveSender(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def recencyReceiveReceiver(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def rrankSend(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def rrankReceive(
     consider_type: str | bool = "ignore",
     *,
+    network: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
 def send(
@@ -338,6 +415,7 @@ def send(
     scaling: str | bool = "none",
     *,
     categorical: bool = False,
+    reference: Any = None,
     name: str | None = None,
 ) -> Effect: ...
 def receive(
@@ -346,6 +424,7 @@ def receive(
     scaling: str | bool = "none",
     *,
     categorical: bool = False,
+    reference: Any = None,
     name: str | None = None,
 ) -> Effect: ...
 def same(
@@ -353,6 +432,13 @@ def same(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    name: str | None = None,
+) -> Effect: ...
+def mixing(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    *,
+    reference: Any = None,
     name: str | None = None,
 ) -> Effect: ...
 def difference(
@@ -405,6 +491,7 @@ def event(
     event_attr: Any = None,
     *,
     categorical: bool = False,
+    reference: Any = None,
     name: str | None = None,
 ) -> Effect: ...
 def clock(
@@ -412,6 +499,7 @@ def clock(
     table: Any = None,
     *,
     categorical: bool = False,
+    reference: Any = None,
     name: str | None = None,
 ) -> Effect: ...
 def userStat(
@@ -527,5 +615,35 @@ def activeSharedPartners(
     consider_type: str | bool = "ignore",
     *,
     transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def sinceStart(
+    scaling: str | bool = "none",
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def I(
+    expression: str | Effect | None = None,
+    scaling: str | bool = "none",
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def offset(
+    expression: str | Effect | None = None,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def bins(
+    expression: str | Effect | None = None,
+    breaks: Any = None,
+    *,
+    name: str | None = None,
+) -> Effect: ...
+def since(
+    expression: str | Effect | None = None,
+    *,
+    unit: str = "time",
     name: str | None = None,
 ) -> Effect: ...

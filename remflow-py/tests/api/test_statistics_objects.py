@@ -63,7 +63,7 @@ def test_tomstats_takes_the_history_first_or_by_name(history):
         ),
         *(
             ({"memory": "interval", "memory_value": ages}, ["memory_value"])
-            for ages in (3, (2, 2), (3, 1), (-1, 2), (1, 2, 3), (np.nan, 2))
+            for ages in (3, (2, 2), (3, 1), (-1, 2), (1, 3, 2), (np.nan, 2))
         ),
         ({"first": 0}, ["first"]),
         ({"first": 2.5}, ["first"]),

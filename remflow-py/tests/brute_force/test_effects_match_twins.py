@@ -1,11 +1,13 @@
 """Every statistic equals its twin on random histories."""
 
 import random
+import re
 
 import numpy as np
 import pytest
 from brute_force.design import dense_design, term
 from brute_force.histories import KINDS, history_of_kind, random_history
+from brute_force.network_twins import OF_ACTIVE_EVENTS, OFFSET, twins_for
 from brute_force.twins import TIE_TWINS, TWINS
 from helpers.compare import checked_statistics
 from helpers.models import statistics
@@ -28,7 +30,9 @@ TYPED = [kind for kind in SMALL if KINDS[kind].get("types", 1) > 1]
 
 
 def test_every_registered_effect_has_a_twin():
-    assert sorted(TWINS) == sorted(remflow.effects.__all__)
+    terms = [*twins_for("tie"), OFFSET, *OF_ACTIVE_EVENTS]
+    named = set(re.findall(r"(\w+)\(", " ".join(terms)))
+    assert set(TWINS) <= set(remflow.effects.__all__) <= set(TWINS) | named
 
 
 @pytest.mark.parametrize("effect", TIE_TWINS)

@@ -1,5 +1,6 @@
 //! How well a fit explains each event: its probability, its rank and its residuals.
 
+mod coordination;
 mod rows;
 mod waits;
 
@@ -60,6 +61,9 @@ pub fn diagnose(
     let kinds = statistics.is_by_type().then(|| statistics.kinds_of(&statistics.observed_ids()));
     let parts = control.install(|| {
         control.begin("diagnostics", statistics.steps());
+        if statistics.is_of_mutual_choices() {
+            return coordination::chunks(statistics, coefficients, control);
+        }
         let schedule = Schedule::of(statistics, Evaluator::Auto)?;
         // Ranking takes most of the time, so a fit's few chunks would leave threads idle.
         let work = Vec::from_iter(

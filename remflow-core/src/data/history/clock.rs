@@ -188,6 +188,11 @@ impl Rounding {
         (bound - self.allowance(bound)).next_down()
     }
 
+    /// The longest window that leaves out an age of `length`.
+    pub fn short_of(self, length: f64) -> f64 {
+        length - if self.share > 0.0 { 4.0 * self.allowance(length) } else { 0.5 }
+    }
+
     /// The first reading that counts as after `bound`.
     pub fn after(self, bound: f64) -> f64 {
         (bound + self.allowance(bound)).next_up()

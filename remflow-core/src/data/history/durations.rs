@@ -191,6 +191,7 @@ impl History {
                 directed: riskset.is_directed(),
                 model: Model::Tie,
                 ending: None,
+                closures: None,
                 ..content.clone()
             },
             input_rows: records.iter().map(|&(_, index, _)| self.input_rows()[index]).collect(),

@@ -6,7 +6,7 @@ use super::Event;
 use super::clock::{Epoch, Origin, Time, TimeUnit, Times, select};
 use super::labels::Labels;
 use super::period::Pauses;
-use super::presence::Presence;
+use super::presence::{Absence, Presence};
 use super::resolution::Resolution;
 use super::riskset::RiskSetKind;
 use crate::support::{floats, option_enum};
@@ -20,7 +20,8 @@ option_enum! {
         Actor = "actor",
         /// Which dyad starts an event next, and which event ends.
         Duration = "duration",
-    }
+/// Which two actors choose each other next (Stadtfeld, Hollway and Block 2017). It is ordinal.
+Coordination = "coordination", }
 }
 
 option_enum! {
@@ -198,6 +199,12 @@ pub struct ManualRiskSet {
     pub receivers: Labels,
     /// The type at risk, in a risk set extended by type. Left out, all types are.
     pub types: Option<Labels>,
+    /// From when the dyad is at risk, as the times of the events are given. A missing time is open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enter: Option<Times>,
+    /// Until when. Both bounds belong to its stay, and a dyad may have several rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit: Option<Times>,
     /// How messages refer to the table.
     pub source: Source,
 }
@@ -205,7 +212,14 @@ pub struct ManualRiskSet {
 impl ManualRiskSet {
     /// Dyads that are at risk for every type.
     pub fn new(senders: Labels, receivers: Labels) -> Self {
-        Self { senders, receivers, types: None, source: Source::new("manual_riskset") }
+        Self {
+            senders,
+            receivers,
+            types: None,
+            enter: None,
+            exit: None,
+            source: Source::new("manual_riskset"),
+        }
     }
 }
 
@@ -261,6 +275,16 @@ pub struct HistoryOptions {
     /// By default [`Convention::Continuous`].
     #[serde(default = "Convention::of_version_2")]
     pub convention: Convention,
+    /// Whether a dyad stays at risk after its event. True by default.
+    #[serde(default = "yes")]
+    pub repeats: bool,
+    /// When actors are not at risk, since a model reads an attribute that they lack.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) absences: Vec<Absence>,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Default for HistoryOptions {
@@ -288,6 +312,8 @@ impl Default for HistoryOptions {
             receivers: None,
             presence: None,
             convention: Convention::Continuous,
+            repeats: true,
+            absences: Vec::new(),
         }
     }
 }

@@ -3,6 +3,8 @@
 mod actors;
 mod audit;
 mod clock;
+mod closures;
+mod coordination;
 mod durations;
 mod events;
 mod labels;
@@ -27,12 +29,14 @@ use labels::Dictionary;
 pub use audit::Audit;
 pub use clock::{Epoch, Origin, Time, TimeUnit, Times};
 pub(crate) use clock::{Moment, Rounding, When};
+pub(crate) use closures::Closures;
 pub use durations::Process;
 pub(crate) use events::PastEvents;
 pub use events::{Convention, Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
 pub use labels::Labels;
 pub(crate) use labels::lookalikes;
 pub use period::Pauses;
+pub(crate) use presence::Absence;
 pub use presence::{Presence, Stays};
 pub use resolution::Resolution;
 pub(crate) use riskset::Side;
@@ -99,6 +103,7 @@ struct HistoryContent {
     model: Model,
     ending: Option<durations::Ending>,
     presence: Option<Arc<presence::PresenceIntervals>>,
+    closures: Option<Arc<Closures>>,
     sequences: Vec<History>,
 }
 
@@ -122,7 +127,9 @@ impl History {
     }
 
     fn refuse_events_not_at_risk(&self) -> Result<()> {
-        self.refuse_absent_actors().and_then(|()| self.refuse_events_in_pauses())
+        self.refuse_absent_actors()?;
+        self.refuse_closed_rows()?;
+        self.refuse_events_in_pauses()
     }
 
     /// The actors and the risk set of `options`, before any event. Its clock counts numbers.

@@ -129,11 +129,21 @@ impl History {
         pauses.fold(wait, |left, pause| left - (pause[1] - pause[0].max(from))).max(0.0)
     }
 
-    /// The rising readings at which the rows at risk may change between time points.
+    /// The readings at which the rows at risk may change between time points.
     pub(crate) fn changes_of_rows(&self) -> impl Iterator<Item = f64> {
-        let stays = self.presence().filter(|_| self.is_continuous() && !self.enters_by_event());
-        let stays = stays.into_iter().flat_map(|it| &it.changes);
-        stays.merge(&self.period().pauses).copied()
+        let stays = self
+            .presence()
+            .filter(|_| !self.enters_by_event())
+            .into_iter()
+            .flat_map(|it| &it.stays);
+        let stays = stays.chain(self.presence().into_iter().flat_map(|it| &it.absences));
+        let listed = self.closures().into_iter().flat_map(|it| &it.listed);
+        let bounds = stays
+            .flat_map(|it| [it.from, it.to])
+            .chain(listed.flat_map(|it| [it.1.start, it.1.end]));
+        bounds
+            .filter(|it| it.is_finite() && self.is_continuous())
+            .chain(self.period().pauses.iter().copied())
     }
 
     pub(super) fn refuse_events_in_pauses(&self) -> Result<()> {

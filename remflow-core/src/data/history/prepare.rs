@@ -10,7 +10,7 @@ use super::labels::{Dictionary, Labels, lookalikes};
 use super::period::{Period, check_convention};
 use super::presence::PresenceIntervals;
 use super::riskset::{Dyad, RiskSet, Side};
-use super::{Event, HistoryContent, Prepared, durations, resolution, selection};
+use super::{Closures, Event, HistoryContent, Prepared, durations, resolution, selection};
 use crate::support::{Error, Result, Warning, counted, limits, quoted, refuse};
 
 /// With `blank_types`, a table without events gives one empty time point at the origin.
@@ -20,6 +20,7 @@ pub(super) fn prepare(
     blank_types: Option<&[String]>,
 ) -> Result<Prepared> {
     check_cells(table)?;
+    let ordinal = options.ordinal || options.model == Model::Coordination;
     if options.aggregate_time == 0 {
         refuse!("aggregate_time must be at least 1");
     }
@@ -79,10 +80,10 @@ pub(super) fn prepare(
     let first_event = |&rank: &usize| start_ranks.partition_point(|&start| start < rank);
     let starts = ranks.iter().map(first_event).chain([rows.len()]).collect();
     let unranked: Vec<f64> = ranks.iter().map(|&rank| kept[rank]).collect();
-    let ordinals = ranks.iter().filter(|_| options.ordinal).map(|&rank| rank as f64 + 1.0);
+    let ordinals = ranks.iter().filter(|_| ordinal).map(|&rank| rank as f64 + 1.0);
     let ordinals = Vec::from_iter(ordinals);
     let is_continuous = options.convention == Convention::Continuous;
-    let (readings, offset) = match (is_continuous, options.ordinal) {
+    let (readings, offset) = match (is_continuous, ordinal) {
         (false, true) => (ordinals.clone(), 0.0),
         (true, _) if clock.calendar.is_some() && options.origin.is_none() => {
             (unranked.clone(), 0.0 - unranked[0])
@@ -122,8 +123,8 @@ pub(super) fn prepare(
         let (points, type_exclusive) = (rows.iter().map(point).collect(), options.type_exclusive);
         Ok(durations::Ending { events, points, riskset, type_exclusive, overlap: false })
     });
-    let types = if is_typed { types } else { Dictionary::default() };
-    let (directed, ordinal) = (options.directed, options.ordinal);
+
+    let directed = options.directed;
     let (model, ending) = (options.model, ending.transpose()?);
     let rounding = Rounding::of(&readings);
     let mut content = HistoryContent {
@@ -136,20 +137,22 @@ pub(super) fn prepare(
         period: Period::new(options, &unranked, &clock, rounding)?,
         convention: options.convention,
         actors,
-        types,
+        types: if is_typed { types.clone() } else { Dictionary::default() },
         riskset,
         directed,
         ordinal,
         model,
         ending,
         presence: None,
+        closures: None,
         sequences: Vec::new(),
     };
-    if let Some(presence) = &options.presence {
+    if options.presence.is_some() || !options.absences.is_empty() {
         content.presence = Some(
-            PresenceIntervals::new(presence, &content, &unranked, &clock, &mut warnings)?.into(),
+            PresenceIntervals::new(options, &content, &unranked, &clock, &mut warnings)?.into(),
         );
     }
+    content.closures = Closures::new(options, &content, &types, &unranked, &clock)?.map(Into::into);
     Ok(Prepared {
         content,
         given: std::sync::Arc::new((table.clone(), options.clone())),
@@ -188,20 +191,25 @@ fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
         Model::Actor if !options.directed => {
             refuse!("model='actor' needs directed events: an undirected one has no sender")
         }
-        Model::Actor if options.extend_riskset_by_type => {
-            refuse!("extend_riskset_by_type does not apply to model='actor'")
+        Model::Coordination if options.directed => {
+            refuse!("model='coordination' is for ties that both sides choose; pass directed=False")
+        }
+        Model::Actor | Model::Coordination if options.extend_riskset_by_type => {
+            refuse!("extend_riskset_by_type does not apply to model='{}'", options.model)
         }
         Model::Duration if table.ends.is_none() => refuse!(
             "a duration model needs a column 'end', 'end_time' or 'duration' in {}",
             table.source.name()
         ),
-        Model::Tie | Model::Actor if table.ends.is_some() => {
+        Model::Tie | Model::Actor | Model::Coordination if table.ends.is_some() => {
             refuse!("the events have ends, which only a duration model uses")
         }
-        Model::Tie | Model::Actor if options.directed_end || options.type_exclusive => {
+        Model::Tie | Model::Actor | Model::Coordination
+            if options.directed_end || options.type_exclusive =>
+        {
             refuse!("dur_directed_end and dur_type_exclusive apply only with duration=True")
         }
-        Model::Tie | Model::Actor if options.overlap.is_some() => {
+        Model::Tie | Model::Actor | Model::Coordination if options.overlap.is_some() => {
             refuse!("overlap applies only with duration=True")
         }
         Model::Duration if options.type_exclusive && options.overlap == Some(true) => refuse!(

@@ -8,11 +8,13 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::clock::{Clock, Times};
-use super::events::{Convention, Source};
+use super::events::{Convention, HistoryOptions, Source};
 use super::labels::Labels;
 use super::riskset::RiskSet;
 use super::{Event, History, HistoryContent};
-use crate::support::{Intervals, Result, Warning, counted, listed, lock, quoted, refuse};
+use crate::support::{
+    Control, Intervals, Result, Warning, counted, floats, listed, lock, quoted, refuse,
+};
 
 /// When actors enter and leave. A row is at risk while both of its actors are present.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,37 +63,23 @@ impl Stays {
         warnings: &mut Vec<Warning>,
     ) -> Result<Vec<Stay>> {
         let (source, actors) = (&self.source, &content.actors);
-        let is_continuous = content.convention == Convention::Continuous;
-        let bounds = |given: Option<&Times>| match given {
-            None => Ok(vec![f64::NAN; self.names.len()]),
-            Some(times) if times.len() == self.names.len() => {
-                clock.read_table(times, source.name())
-            }
-            Some(_) => refuse!("the columns of {} differ in length", source.name()),
-        };
-        let entries = self.enter.as_ref().filter(|it| !(is_continuous && it.is_all_zero()));
+        let spans =
+            read_spans([&self.enter, &self.exit], self.names.len(), source, content, clock)?;
         let (mut stays, mut strangers) = (Vec::new(), Vec::new());
         let mut is_listed = vec![false; actors.names().len()];
-        for (row, (enter, exit)) in
-            bounds(entries)?.into_iter().zip(bounds(self.exit.as_ref())?).enumerate()
-        {
+        for (row, span) in spans.into_iter().enumerate() {
             let Some(name) = self.names.get(row).filter(|name| !name.is_empty()) else {
                 refuse!("{}: the actor's id is missing or empty", source.row(row));
             };
-            if exit < enter {
-                refuse!("{}: {} exits before it enters", source.row(row), quoted(name));
-            }
+            let Some(span) = span else {
+                refuse!("{}: {} exits before it enters", source.row(row), quoted(name))
+            };
             let Some(actor) = actors.only_id(name, || source.row(row))? else {
                 strangers.push(name);
                 continue;
             };
             is_listed[actor as usize] = true;
-            let (enter, exit) = (enter.max(f64::NEG_INFINITY), exit.min(f64::INFINITY));
-            let (from, to) = match is_continuous {
-                true => (content.rounding.from(enter), content.rounding.after(exit)),
-                false => (enter, exit.next_up()),
-            };
-            stays.push(Stay { actor, from, to });
+            stays.push(Stay { actor, from: span.start, to: span.end });
         }
         if !strangers.is_empty() {
             let strangers = Vec::from_iter(strangers.into_iter().unique());
@@ -102,11 +90,46 @@ impl Stays {
                 listed(strangers)
             )));
         }
-        let always =
-            |actor| Stay { actor: actor as u32, from: f64::NEG_INFINITY, to: f64::INFINITY };
-        stays.extend(is_listed.iter().positions(|is| !is).map(always));
+        stays.extend(is_listed.iter().positions(|is| !is).map(Stay::always));
         Ok(stays)
     }
+}
+
+/// For each of `length` rows, the dates from its entry to its exit, unless it exits first.
+pub(super) fn read_spans(
+    [enter, exit]: [&Option<Times>; 2],
+    length: usize,
+    source: &Source,
+    content: &HistoryContent,
+    clock: &Clock,
+) -> Result<Vec<Option<Range<f64>>>> {
+    let is_continuous = content.convention == Convention::Continuous;
+    let bounds = |given: Option<&Times>| match given {
+        None => Ok(vec![f64::NAN; length]),
+        Some(times) if times.len() == length => clock.read_table(times, source.name()),
+        Some(_) => refuse!("the columns of {} differ in length", source.name()),
+    };
+    let span = |(enter, exit): (f64, f64)| {
+        let (enter, exit) = (enter.max(f64::NEG_INFINITY), exit.min(f64::INFINITY));
+        (enter <= exit).then(|| match is_continuous {
+            true => content.rounding.from(enter)..content.rounding.after(exit),
+            false => enter..exit.next_up(),
+        })
+    };
+    let entries = enter.as_ref().filter(|it| !(is_continuous && it.is_all_zero()));
+    Ok(bounds(entries)?.into_iter().zip(bounds(exit.as_ref())?).map(span).collect())
+}
+
+/// An actor lacks an attribute at the dates from `from` and below `to`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Absence {
+    /// The label of its sequence, if there are several.
+    pub sequence: Option<String>,
+    pub actor: u32,
+    #[serde(with = "floats")]
+    pub from: f64,
+    #[serde(with = "floats")]
+    pub to: f64,
 }
 
 /// An actor is present at the dates from `from` and below `to`.
@@ -117,10 +140,18 @@ pub(crate) struct Stay {
     pub to: f64,
 }
 
+impl Stay {
+    fn always(actor: usize) -> Self {
+        Self { actor: actor as u32, from: f64::NEG_INFINITY, to: f64::INFINITY }
+    }
+}
+
 /// An *era* is the time between two changes of who is present. They count from 0.
 #[derive(Debug)]
 pub(crate) struct PresenceIntervals {
     pub stays: Vec<Stay>,
+    /// When actors are not at risk whatever their stays, and their events are not scored.
+    pub absences: Vec<Stay>,
     /// The eras in which each actor is present.
     pub intervals: Intervals<u32>,
     /// The actor, the first era and that after the last of each interval, sorted.
@@ -140,15 +171,30 @@ impl PartialEq for PresenceIntervals {
 impl PresenceIntervals {
     /// `dates` are those of the time points.
     pub(super) fn new(
-        presence: &Presence,
+        options: &HistoryOptions,
         content: &HistoryContent,
         dates: &[f64],
         clock: &Clock,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
-        let stays = match presence {
-            Presence::Stays(table) => table.read(content, clock, warnings)?,
-            Presence::FirstEvent => {
+        let actors = content.actors.names().len();
+        if options
+            .absences
+            .iter()
+            .any(|it| it.actor as usize >= actors || it.from.is_nan() || it.to.is_nan())
+        {
+            refuse!("the absences are not of these actors");
+        }
+        let absences =
+            Vec::from_iter(options.absences.iter().map(|&Absence { actor, from, to, .. }| Stay {
+                actor,
+                from,
+                to,
+            }));
+        let stays: Vec<_> = match &options.presence {
+            None => (0..actors).map(Stay::always).collect(),
+            Some(Presence::Stays(table)) => table.read(content, clock, warnings)?,
+            Some(Presence::FirstEvent) => {
                 let events = content.starts.windows(2).zip(dates).flat_map(|(own, &date)| {
                     let actors = content.events[own[0]..own[1]].iter().flat_map(Event::actors);
                     actors.map(move |actor| Stay { actor, from: date.next_up(), to: f64::INFINITY })
@@ -156,16 +202,21 @@ impl PresenceIntervals {
                 events.unique_by(|stay| stay.actor).collect()
             }
         };
-        let bounds = stays.iter().flat_map(|stay| [stay.from, stay.to]).filter(|it| it.is_finite());
+        let bounds = stays
+            .iter()
+            .chain(&absences)
+            .flat_map(|stay| [stay.from, stay.to])
+            .filter(|it| it.is_finite());
         let changes = Vec::from_iter(bounds.sorted_unstable_by(f64::total_cmp).dedup());
         let era = |date: f64| {
             changes.partition_point(|&change| change <= date) + usize::from(date == f64::INFINITY)
         };
-        let within = stays.iter().map(|stay| (stay.actor, era(stay.from)..era(stay.to)));
-        let intervals = Intervals::new(changes.len() + 1, within, std::iter::empty());
+        let eras = |stay: &Stay| (stay.actor, era(stay.from)..era(stay.to));
+        let intervals =
+            Intervals::new(changes.len() + 1, stays.iter().map(eras), absences.iter().map(eras));
         let by_actor =
             intervals.all.iter().map(|it| (it.key, it.from, it.to)).sorted_unstable().collect();
-        Ok(Self { stays, intervals, by_actor, changes, recent: Mutex::default() })
+        Ok(Self { stays, absences, intervals, by_actor, changes, recent: Mutex::default() })
     }
 
     pub fn era(&self, date: f64) -> usize {
@@ -181,6 +232,23 @@ impl PresenceIntervals {
         let at = self.by_actor.partition_point(|it| (it.0, it.2 as usize) <= (actor, era));
         let own = self.by_actor[at..].iter().take_while(move |it| it.0 == actor);
         own.map(move |it| era.max(it.1 as usize)..it.2 as usize)
+    }
+
+    /// The runs of dates at which the actor is not present.
+    pub(super) fn gaps(&self, actor: u32) -> impl Iterator<Item = Range<f64>> {
+        let date = |era: usize| {
+            era.checked_sub(1).map_or(f64::NEG_INFINITY, |it| {
+                self.changes.get(it).map_or(f64::INFINITY, |&it| it)
+            })
+        };
+        let bounds =
+            self.eras_from(actor, 0).flat_map(move |eras| [date(eras.start), date(eras.end)]);
+        [f64::NEG_INFINITY]
+            .into_iter()
+            .chain(bounds)
+            .chain([f64::INFINITY])
+            .tuples()
+            .map(|(from, to)| from..to)
     }
 
     /// The rows of `whole` whose actors are present.
@@ -199,6 +267,32 @@ impl PresenceIntervals {
 impl History {
     pub(crate) fn presence(&self) -> Option<&PresenceIntervals> {
         self.0.content.presence.as_deref()
+    }
+
+    /// The same with further absences.
+    pub(crate) fn with_absences(&self, absences: Vec<Absence>, control: &Control) -> Result<Self> {
+        let mut options = self.options().clone();
+        let key =
+            |it: &Absence| (it.sequence.clone(), it.actor, it.from.to_bits(), it.to.to_bits());
+        options.absences = options.absences.into_iter().chain(absences).unique_by(key).collect();
+        if options.absences.len() == self.options().absences.len() {
+            return Ok(self.clone());
+        }
+        let whole = Self::new(self.table(), &options, control)?;
+        Ok(self.membership().map_or(&whole, |it| &whole.sequences()[it.index]).clone())
+    }
+
+    /// Whether some actors are at times not at risk, since a model reads an attribute that they lack.
+    pub fn has_absences(&self) -> bool {
+        !self.options().absences.is_empty()
+    }
+
+    /// Whether it is `other`, or that with actors left out for their missing attributes.
+    pub fn comes_from(&self, other: &Self, control: &Control) -> Result<bool> {
+        let is_derived = self.has_absences() && self.actors() == other.actors();
+        Ok(self == other
+            || (is_derived
+                && *self == other.with_absences(self.options().absences.clone(), control)?))
     }
 
     pub(crate) fn enters_by_event(&self) -> bool {
@@ -252,8 +346,17 @@ impl History {
         for point in 0..self.time_points() {
             let era = self.era_of(point);
             for event in self.event_range(point) {
-                let mut actors = self.events()[event].actors().into_iter();
-                if let Some(absent) = actors.find(|&actor| !presence.is_present(actor, era)) {
+                let (mut actors, date) =
+                    (self.events()[event].actors().into_iter(), self.0.unranked[point]);
+                let lacks = |actor: u32| {
+                    presence
+                        .absences
+                        .iter()
+                        .any(|it| it.actor == actor && (it.from..it.to).contains(&date))
+                };
+                if let Some(absent) =
+                    actors.find(|&actor| !presence.is_present(actor, era) && !lacks(actor))
+                {
                     refuse!(
                         "{}: {} is absent at the time of this event; change its enter or exit in presence",
                         self.table().source.row(self.input_rows()[event]),

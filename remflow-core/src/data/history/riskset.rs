@@ -172,6 +172,17 @@ impl RiskSet {
         Self { listed: Some(ids.into()), ..self.clone() }
     }
 
+    /// The directed risk set with both orders of each of its undirected rows.
+    pub(crate) fn in_both_orders(&self) -> Self {
+        let full = Self::full(self.actors as usize, self.blocks(), true);
+        let both = |row: Row| [row, Row { dyad: row.dyad.reversed(), ..row }];
+        if self.is_full() {
+            full
+        } else {
+            full.restricted_to(Vec::from_iter(self.rows().flat_map(both)).into_par_iter())
+        }
+    }
+
     /// The number of rows.
     pub fn size(&self) -> u64 {
         let pairs = self.members.as_ref().map_or(self, |members| &members.1).pairs();

@@ -60,7 +60,7 @@ pub(super) fn select(
 }
 
 /// The listed dyads, each with its type if the table has types.
-fn manual_rows(
+pub(super) fn manual_rows(
     manual: &ManualRiskSet,
     actors: &Dictionary,
     types: &Dictionary,

@@ -105,8 +105,9 @@ impl History {
         let prepare = |rows: &Vec<usize>| {
             control.check()?;
             let own = table.select(rows);
-            let prepared =
-                prepare::prepare(&own, &without_others(options, &own, &all_actors), Some(&types));
+            let mut options = without_others(options, &own, &all_actors);
+            options.absences.retain(|it| it.sequence == Some(label(rows)));
+            let prepared = prepare::prepare(&own, &options, Some(&types));
             prepared.map_err(|error| error.about(&format!("{column} {}", quoted(&label(rows)))))
         };
         let prepared: Vec<_> = groups.par_iter().map(prepare).collect();
@@ -265,6 +266,7 @@ fn joined(sequences: Vec<History>) -> Prepared {
             types: first.0.content.types.clone(),
             ending,
             presence: None,
+            closures: None,
             sequences,
             ..first.0.content
         },

@@ -158,6 +158,24 @@ impl History {
         }
     }
 
+    /// For a row of a network: the first date at which it counts, its reading, and whether that
+    /// lies between time points. Like an event, it counts only after its `date`.
+    pub(crate) fn place_of_row(&self, date: f64) -> (f64, f64, bool) {
+        let (dates, rounding) = (&self.0.unranked, self.rounding());
+        let next = dates.partition_point(|&it| it < rounding.from(date));
+        // `aggregate_time` moves events up to the next time point, and a row must not precede them.
+        let is_there = |&it: &f64| it < rounding.after(date) || self.options().aggregate_time > 1;
+        match dates.get(next) {
+            _ if date == f64::NEG_INFINITY => (date, date, false),
+            Some(own) if is_there(own) => (own.next_up(), self.readings()[next], false),
+            _ if self.reads_ranks() => {
+                let rank = next.checked_sub(1).map_or(0.0, |before| self.readings()[before]);
+                (date.next_up(), rank, true)
+            }
+            _ => (rounding.after(date), date, true),
+        }
+    }
+
     /// Whether [`locate`](Self::locate) gives dates for these times, and not times on the clock.
     pub(crate) fn locates_by_date(&self, times: &Times) -> bool {
         self.is_continuous() || self.clock().epoch.is_some() || matches!(times, Times::Instants(_))

@@ -17,6 +17,8 @@ const NAME: ColumnRole = ("name", "name actor id actor_id");
 const TIME: ColumnRole = ("time", "time start_time event_time timestamp datetime date");
 const START: ColumnRole = ("time", "time start_time start event_time timestamp datetime date");
 const END: ColumnRole = ("end", "end end_time");
+const ENTER: ColumnRole = ("enter", "enter");
+const EXIT: ColumnRole = ("exit", "exit");
 const DATE: ColumnRole = ("date", "");
 const DURATION: ColumnRole = ("duration", "duration");
 const WHO_ENDED: ColumnRole = ("who_ended", "who_ended");
@@ -70,15 +72,16 @@ pub struct Roles {
 }
 
 impl Roles {
-    /// `kind` is `events`, `spells` (events with ends), `dyads`, `actors`, `stays`, `pauses`,
+    /// `kind` is `events`, `spells` (events with ends), `dyads`, `riskset`, `actors`, `stays`, `pauses`,
     /// `clock` or `plain`.
     pub fn new(kind: &str, chosen: BTreeMap<String, ColumnChoice>) -> Result<Self> {
         let (roles, needed): (&[ColumnRole], _) = match kind {
             "events" => (&[SENDER, RECEIVER, TYPE, TIME, DATE, WEIGHT], 2),
             "spells" => (&SPELLS, 2),
             "dyads" => (&[SENDER, RECEIVER, TYPE, ("time", "time"), DATE], 2),
+            "riskset" => (&[SENDER, RECEIVER, TYPE, ENTER, EXIT], 2),
             "actors" => (&[NAME, ("time", "time"), DATE], 1),
-            "stays" => (&[NAME, ("enter", "enter"), ("exit", "exit")], 1),
+            "stays" => (&[NAME, ENTER, EXIT], 1),
             "pauses" => (&[("start", "start start_time"), END], 2),
             "clock" => (&[TIME, DATE], 1),
             "plain" => (&[], 0),

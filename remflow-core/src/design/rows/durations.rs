@@ -96,12 +96,17 @@ impl DurationRows {
         })
     }
 
-    /// The positions of the blocked rows among those whose actors are present at a step.
-    fn blocked_at(&self, sets: &RiskSets, step: usize) -> impl Iterator<Item = u64> + use<'_> {
+    /// The positions of the blocked and the closed rows among those whose actors are present at a step.
+    fn blocked_at<'a>(&'a self, sets: &'a RiskSets, step: usize) -> impl Iterator<Item = u64> + 'a {
         let (all, present) =
             (self.history.riskset(), self.history.presence().map(|_| sets.riskset_at(step)));
         let among = move |at| present.as_ref().map_or(Some(at), |it| it.position(all.row(at)));
-        self.blocked.at(sets.point(step)).filter_map(among)
+        let closed = sets
+            .closed(step)
+            .into_iter()
+            .flat_map(|it| it.rows())
+            .filter_map(|row| all.position(row));
+        self.blocked.at(sets.point(step)).merge(closed).dedup().filter_map(among)
     }
 
     fn ends_at(&self, point: usize) -> impl Iterator<Item = Row> {
@@ -126,10 +131,10 @@ impl RowKind for DurationRows {
     fn rows_before_ends(&self, sets: &RiskSets, step: usize) -> u64 {
         match self.history.presence() {
             _ if self.blocks[0] == 0 => 0,
-            None => {
+            None if self.history.closures().is_none() => {
                 self.history.riskset().size() - u64::from(self.blocked.counts[sets.point(step)])
             }
-            Some(_) => sets.riskset_at(step).size() - self.blocked_at(sets, step).count() as u64,
+            _ => sets.riskset_at(step).size() - self.blocked_at(sets, step).count() as u64,
         }
     }
 
@@ -182,9 +187,9 @@ impl RowKind for DurationRows {
         (if self.blocks[0] > 0 { history.riskset().size() } else { 0 }, ends.collect())
     }
 
-    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+    fn candidates<'a>(&'a self, sets: &'a RiskSets, step: usize) -> Candidates<'a> {
         let (riskset, blocked) = (sets.riskset_at(step), self.blocked_at(sets, step).collect());
-        Candidates::Dyads { positions: 0..riskset.size(), riskset, blocked }
+        Candidates::Dyads { positions: 0..riskset.size(), riskset, blocked, closed: None }
     }
 
     fn ends(&self, sets: &RiskSets, step: usize) -> RowList<'_> {

@@ -54,24 +54,36 @@ pub(crate) trait RowKind: Debug + Send + Sync {
     fn part(&self) -> Part;
 
     fn count(&self, sets: &RiskSets, step: usize) -> u64 {
-        match sets.history.presence() {
+        let present = match sets.history.presence() {
             None => sets.history.riskset().size(),
             Some(_) => sets.riskset_at(step).size(),
-        }
+        };
+        present - sets.closed(step).map_or(0, |it| it.count())
     }
 
     /// The rows at risk in order: all, or those of one block.
     fn rows<'a>(&'a self, sets: &'a RiskSets, step: usize, block: Option<usize>) -> RowList<'a> {
         let riskset = sets.riskset_at(step);
-        Box::new(riskset.rows_in(block.map_or(0..riskset.size(), |it| riskset.block_positions(it))))
+        let rows =
+            riskset.rows_in(block.map_or(0..riskset.size(), |it| riskset.block_positions(it)));
+        match sets.closed(step) {
+            None => Box::new(rows),
+            Some(closed) => Box::new(rows.filter(move |&row| !closed.contains(row))),
+        }
     }
 
     /// Where a row comes among those of its step, if it is at risk.
     fn position(&self, sets: &RiskSets, step: usize, row: Row) -> Option<u64> {
-        match sets.history.presence() {
+        let among_present = match sets.history.presence() {
             None => sets.history.riskset().position(row),
             Some(_) => sets.riskset_at(step).position(row),
-        }
+        };
+        Some(among_present? - sets.closed(step).map_or(Some(0), |it| it.before(row))?)
+    }
+
+    /// Whether the history's closed rows are missing from a block.
+    fn leaves_out_closed(&self, block: usize) -> bool {
+        self.process(block).0 == Process::Start
     }
 
     /// The rows of the events of a step that has some.
@@ -128,9 +140,14 @@ pub(crate) trait RowKind: Debug + Send + Sync {
     }
 
     /// What a sample draws from: the rows before those of the end process.
-    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+    fn candidates<'a>(&'a self, sets: &'a RiskSets, step: usize) -> Candidates<'a> {
         let riskset = sets.riskset_at(step);
-        Candidates::Dyads { positions: 0..riskset.size(), riskset, blocked: Vec::new() }
+        Candidates::Dyads {
+            positions: 0..riskset.size(),
+            riskset,
+            blocked: Vec::new(),
+            closed: sets.closed(step),
+        }
     }
 
     /// The rows of the end process.

@@ -1,6 +1,7 @@
 //! Which time points are scored, and which rows are at risk at each.
 
 mod candidates;
+mod closed;
 mod cursor;
 mod durations;
 mod kind;
@@ -12,7 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::steps::{Share, Steps};
-use crate::data::{Dyad, History, Process, RiskSet, Row, When};
+use crate::data::{Dyad, History, Model, Process, RiskSet, Row, When};
 use kind::RowList;
 
 pub(crate) use candidates::Candidates;
@@ -70,6 +71,11 @@ impl RiskSets {
 
     pub fn is_choice(&self) -> bool {
         self.kind.part() == Part::Receiver
+    }
+
+    /// Whether what describes the sender alone cancels from the likelihood.
+    pub fn is_given_sender(&self) -> bool {
+        self.is_choice() || self.history.model() == Model::Coordination
     }
 
     /// The rows over which `std` is taken: those of all who are present, whatever the risk set.

@@ -1,6 +1,7 @@
 //! The rows of an actor model's receiver part: for each event, the dyads of its sender.
 
 use super::candidates::Candidates;
+use super::closed::ClosedRows;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -15,6 +16,12 @@ pub(crate) struct ReceiverRows {
     pub is_restricted: bool,
 }
 
+impl ReceiverRows {
+    fn closed<'a>(&self, sets: &'a RiskSets, step: usize) -> Option<ClosedRows<'a>> {
+        sets.closed(step).filter(|_| self.is_restricted)
+    }
+}
+
 impl RowKind for ReceiverRows {
     fn part(&self) -> Part {
         Part::Receiver
@@ -22,17 +29,30 @@ impl RowKind for ReceiverRows {
 
     fn count(&self, sets: &RiskSets, step: usize) -> u64 {
         let positions = sets.riskset_at(step).sender_positions(sets.chooser(step));
-        positions.end - positions.start
+        let [before, to_its_end] =
+            self.closed(sets, step).map_or([0; 2], |it| it.around(sets.chooser(step)));
+        positions.end - positions.start - (to_its_end - before)
     }
 
     fn rows<'a>(&'a self, sets: &'a RiskSets, step: usize, _: Option<usize>) -> RowList<'a> {
         let riskset = sets.riskset_at(step);
-        Box::new(riskset.rows_in(riskset.sender_positions(sets.chooser(step))))
+        let rows = riskset.rows_in(riskset.sender_positions(sets.chooser(step)));
+        match self.closed(sets, step) {
+            None => Box::new(rows),
+            Some(closed) => Box::new(rows.filter(move |&row| !closed.contains(row))),
+        }
     }
 
     fn position(&self, sets: &RiskSets, step: usize, row: Row) -> Option<u64> {
         let riskset = sets.riskset_at(step);
-        Some(riskset.position(row)? - riskset.sender_positions(row.dyad.sender).start)
+        let closed = self
+            .closed(sets, step)
+            .map_or(Some(0), |it| Some(it.before(row)? - it.around(row.dyad.sender)[0]));
+        Some(riskset.position(row)? - riskset.sender_positions(row.dyad.sender).start - closed?)
+    }
+
+    fn leaves_out_closed(&self, _: usize) -> bool {
+        self.is_restricted
     }
 
     fn observed<'a>(&'a self, sets: &'a RiskSets, step: usize) -> RowList<'a> {
@@ -51,12 +71,13 @@ impl RowKind for ReceiverRows {
         (0, riskset.rows().map(|row| self.id(history, row)).sorted_unstable().dedup().collect())
     }
 
-    fn candidates(&self, sets: &RiskSets, step: usize) -> Candidates<'_> {
+    fn candidates<'a>(&'a self, sets: &'a RiskSets, step: usize) -> Candidates<'a> {
         let riskset = sets.riskset_at(step);
         Candidates::Dyads {
             positions: riskset.sender_positions(sets.chooser(step)),
             riskset,
             blocked: Vec::new(),
+            closed: self.closed(sets, step),
         }
     }
 

@@ -99,32 +99,37 @@ pub(super) const OTP: Effect = of_active(
     "activeSharedPartners_otp",
     "Outgoing two-paths of active events.",
     "sum over h of B(i,h) B(h,j)",
-);
+)
+.of_ties();
 
 pub(super) const ITP: Effect = of_active(
     triads::ITP,
     "activeSharedPartners_itp",
     "Incoming two-paths of active events.",
     "sum over h of B(j,h) B(h,i)",
-);
+)
+.of_ties();
 
 pub(super) const OSP: Effect = of_active(
     triads::OSP,
     "activeSharedPartners_osp",
     "Others to whom both have an active event.",
     "sum over h of B(i,h) B(j,h)",
-);
+)
+.of_ties();
 
 pub(super) const ISP: Effect = of_active(
     triads::ISP,
     "activeSharedPartners_isp",
     "Others from whom both have an active event.",
     "sum over h of B(h,i) B(h,j)",
-);
+)
+.of_ties();
 
 pub(super) const SP: Effect = of_active(
     triads::SP,
     "activeSharedPartners",
     "Others with whom both have an active event.",
     "sum over h of B(i,h) B(j,h)",
-);
+)
+.of_ties();

@@ -3,12 +3,13 @@
 use crate::data::Side;
 use crate::design::{Binary, Expr, PerActor, Unary};
 use crate::effects::context::Context;
-use crate::effects::levels::{self, CATEGORICAL};
+use crate::effects::levels::{self, CATEGORICAL, REFERENCE};
+use crate::effects::missing::Unknown;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
 use crate::support::Result;
 
-const TABLE: Parameter = Parameter::new("attr_actors", ParameterKind::Data);
+pub(super) const TABLE: Parameter = Parameter::new("attr_actors", ParameterKind::Data);
 pub(super) const PARAMETERS: &[Parameter] = &[Parameter::VARIABLE, TABLE, Parameter::SCALING];
 
 pub(super) const SEND: Effect =
@@ -16,7 +17,7 @@ pub(super) const SEND: Effect =
         of_side(cx, Side::Sender)
     })
     .directed_only()
-    .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL])
+    .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL, REFERENCE])
     .with_std();
 
 pub(super) const RECEIVE: Effect =
@@ -24,7 +25,7 @@ pub(super) const RECEIVE: Effect =
         of_side(cx, Side::Receiver)
     })
     .directed_only()
-    .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL])
+    .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL, REFERENCE])
     .with_std();
 
 pub(super) const DIFFERENCE: Effect = Effect::new(
@@ -34,7 +35,7 @@ pub(super) const DIFFERENCE: Effect = Effect::new(
     "abs(x(i) - x(j)), or x(i) - x(j) with absolute=FALSE",
     |cx| {
         let difference = attribute(cx)?.combine(Binary::Sub);
-        Ok(match (cx.call.flag("absolute"), cx.history().is_directed()) {
+        Ok(match (cx.call.flag("absolute"), cx.history().riskset().is_directed()) {
             (true, _) => difference.map(Unary::Abs).into(),
             (false, true) => difference.into(),
             // Undirected rows share a background only if both orders of a pair have one value.
@@ -82,11 +83,15 @@ pub(super) const MAXIMUM: Effect = Effect::new(
 
 fn attribute(cx: &Context) -> Result<PerActor> {
     cx.actor_table()?.require_numbers(cx.variable()?)?;
-    cx.record_attribute(cx.actor_timeline(None)?)
+    cx.record_attribute(cx.actor_timeline(None, Unknown::Mean)?)
 }
 
 fn of_side(cx: &Context, side: Side) -> Result<Built> {
-    let timeline = cx.actor_timeline(Some(side))?;
+    let unknown = match cx.call.flag("categorical") {
+        true => Unknown::Level,
+        false => cx.actor_table()?.require_numbers(cx.variable()?).map(|()| Unknown::Mean)?,
+    };
+    let timeline = cx.actor_timeline(Some(side), unknown)?;
     let values = Vec::from_iter(timeline.settings.iter().map(|setting| setting.value));
     levels::columns(cx, cx.actor_table()?, &values, |value| {
         Ok(cx.record_attribute(timeline.mapped(value))?.on(side))

@@ -2,7 +2,7 @@
 
 use crate::data::Covariates;
 use crate::effects::context::Context;
-use crate::effects::levels::{self, CATEGORICAL};
+use crate::effects::levels::{self, CATEGORICAL, REFERENCE};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
 use crate::support::{Result, quoted, refuse};
@@ -14,7 +14,12 @@ pub(super) const CLOCK: Effect = Effect::new(
     "x(t), on every row",
     clock,
 )
-.taking(&[Parameter::VARIABLE, Parameter::new("table", ParameterKind::Data), CATEGORICAL])
+.taking(&[
+    Parameter::VARIABLE,
+    Parameter::new("table", ParameterKind::Data),
+    CATEGORICAL,
+    REFERENCE,
+])
 .cancelling_in_ordinal_time();
 
 fn clock(cx: &Context) -> Result<Built> {

@@ -3,9 +3,11 @@
 use crate::data::Side;
 use crate::design::{Binary, Expr, PerActor, Unary};
 use crate::effects::context::Context;
-use crate::effects::{Built, Effect};
+use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Counts;
 use crate::support::Result;
+
+const UNIQUE: &[Parameter] = &[Parameter::named("unique", ParameterKind::Flag(false))];
 
 pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     Counts,
@@ -14,6 +16,7 @@ pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     "in(i)",
     |cx| degree(cx, RECEIVED, 1.0, |of| of.sender),
 )
+.taking(UNIQUE)
 .one_mode_only()
 .with_proportion("in(i) / W");
 
@@ -24,6 +27,7 @@ pub(super) const INDEGREE_RECEIVER: Effect = Effect::new(
     "in(j)",
     |cx| degree(cx, RECEIVED, 1.0, |of| of.receiver),
 )
+.taking(UNIQUE)
 .directed_only()
 .with_proportion("in(j) / W");
 
@@ -34,6 +38,7 @@ pub(super) const OUTDEGREE_SENDER: Effect = Effect::new(
     "out(i)",
     |cx| degree(cx, SENT, 1.0, |of| of.sender),
 )
+.taking(UNIQUE)
 .directed_only()
 .with_proportion("out(i) / W");
 
@@ -44,6 +49,7 @@ pub(super) const OUTDEGREE_RECEIVER: Effect = Effect::new(
     "out(j)",
     |cx| degree(cx, SENT, 1.0, |of| of.receiver),
 )
+.taking(UNIQUE)
 .one_mode_only()
 .with_proportion("out(j) / W");
 
@@ -54,6 +60,7 @@ pub(super) const TOTALDEGREE_SENDER: Effect = Effect::new(
     "deg(i)",
     |cx| degree(cx, TOTAL, 2.0, |of| of.sender),
 )
+.taking(UNIQUE)
 .directed_only()
 .with_proportion("deg(i) / 2W");
 
@@ -64,6 +71,7 @@ pub(super) const TOTALDEGREE_RECEIVER: Effect = Effect::new(
     "deg(j)",
     |cx| degree(cx, TOTAL, 2.0, |of| of.receiver),
 )
+.taking(UNIQUE)
 .directed_only()
 .with_proportion("deg(j) / 2W");
 
@@ -74,6 +82,7 @@ pub(super) const TOTALDEGREE_DYAD: Effect = Effect::new(
     "deg(i) + deg(j)",
     |cx| degree(cx, TOTAL, 2.0, |of| of.combine(Binary::Add)),
 )
+.taking(UNIQUE)
 .with_proportion("(deg(i) + deg(j)) / 2W");
 
 pub(super) const DEGREE_MIN: Effect = Effect::new(
@@ -83,6 +92,7 @@ pub(super) const DEGREE_MIN: Effect = Effect::new(
     "min(deg(i), deg(j))",
     |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Min)),
 )
+.taking(UNIQUE)
 .undirected_only()
 .with_proportion("min(deg(i), deg(j)) / W");
 
@@ -93,6 +103,7 @@ pub(super) const DEGREE_MAX: Effect = Effect::new(
     "max(deg(i), deg(j))",
     |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Max)),
 )
+.taking(UNIQUE)
 .undirected_only()
 .with_proportion("max(deg(i), deg(j)) / W");
 
@@ -103,12 +114,18 @@ pub(super) const DEGREE_DIFF: Effect = Effect::new(
     "abs(deg(i) - deg(j))",
     |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Sub).map(Unary::Abs)),
 )
+.taking(UNIQUE)
 .undirected_only();
 
 /// The sides on which an actor's events count.
-const SENT: &[Side] = &[Side::Sender];
-const RECEIVED: &[Side] = &[Side::Receiver];
-const TOTAL: &[Side] = &Side::BOTH;
+pub(super) const SENT: &[Side] = &[Side::Sender];
+pub(super) const RECEIVED: &[Side] = &[Side::Receiver];
+pub(super) const TOTAL: &[Side] = &Side::BOTH;
+
+/// An undirected event arrives once in each direction, and so counts on one side.
+pub(super) fn roles(cx: &Context, sides: &'static [Side]) -> &'static [Side] {
+    if sides == TOTAL && cx.counts_both_ways() { SENT } else { sides }
+}
 
 /// `combine` makes the statistic from the two actors' degrees. A proportion is of `totals` times
 /// the weight in memory, and 1 / N before any event.
@@ -118,8 +135,7 @@ fn degree(
     totals: f64,
     combine: fn(PerActor) -> Expr,
 ) -> Result<Built> {
-    // An undirected event arrives once in each direction.
-    let sides = if cx.history().is_directed() { sides } else { SENT };
+    let sides = roles(cx, sides);
     let (degrees, factor) = cx.count_actors(move |change, actors| {
         sides.iter().for_each(|side| actors.apply(side.actor(change.dyad), change.weight));
     })?;

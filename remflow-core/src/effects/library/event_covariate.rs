@@ -2,7 +2,7 @@
 
 use crate::data::{Covariates, Table, Variable};
 use crate::effects::context::Context;
-use crate::effects::levels::{self, CATEGORICAL};
+use crate::effects::levels::{self, CATEGORICAL, REFERENCE};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
 use crate::formula::Value;
@@ -15,7 +15,12 @@ pub(super) const EVENT: Effect = Effect::new(
     "the mean of x over the events of the time point, on every row",
     event,
 )
-.taking(&[Parameter::VARIABLE, Parameter::new("event_attr", ParameterKind::Data), CATEGORICAL]);
+.taking(&[
+    Parameter::VARIABLE,
+    Parameter::new("event_attr", ParameterKind::Data),
+    CATEGORICAL,
+    REFERENCE,
+]);
 
 fn event(cx: &Context) -> Result<Built> {
     cx.refuse_later_times()?;
@@ -52,7 +57,7 @@ fn event(cx: &Context) -> Result<Built> {
             history.time_points()
         );
     }
-    let is_categorical = cx.call.flag("categorical");
+    let is_categorical = levels::is_categorical(cx)?;
     let values: &Vec<f64> = match variable {
         Variable::Text(labels) if is_categorical => {
             &(0..length).map(|row| labels.code(row).map_or(f64::NAN, |code| code as f64)).collect()

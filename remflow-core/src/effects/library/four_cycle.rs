@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::triads::{COMBINE, as_leg, joined, refuse_negative_ties};
 use crate::data::{Dyad, Side};
 use crate::effects::context::Context;
 use crate::effects::memory::{Tally, TimePointUpdate, Weight, WeightChange};
@@ -19,7 +20,9 @@ pub(super) const FOUR_CYCLE: Effect = Effect::new(
     "sum over h and k of min(A(i,k), A(h,k), A(h,j))",
     four_cycles,
 )
-.directed_only();
+.directed_only()
+.with_legs(3)
+.taking(&[COMBINE]);
 
 fn four_cycles(cx: &Context) -> Result<Built> {
     if !cx.history().riskset().is_two_mode() {
@@ -27,8 +30,10 @@ fn four_cycles(cx: &Context) -> Result<Built> {
             "applies to two-mode histories only; set two_mode=True, or use a triad such as otp()"
         );
     }
-    super::triads::refuse_negative_ties(cx)?;
-    if cx.is_sampled() {
+    refuse_negative_ties(cx)?;
+    let multiplies = cx.call.multiplies();
+    let join = move |one, other| joined(multiplies, one, other);
+    if cx.is_sampled() && !multiplies {
         return Ok(cx.on_demand(Cycles(PartnerWeights::new(cx.actor_count())), false).into());
     }
     let mut sums = FxHashMap::<Dyad, Tally>::default();
@@ -36,7 +41,7 @@ fn four_cycles(cx: &Context) -> Result<Built> {
     let mut partners = vec![BTreeMap::<u32, Weight>::new(); cx.actor_count()];
     let cycles = cx.count_cells(move |change, cells| {
         let sum = sums.entry(change.dyad).or_default().apply(change.weight);
-        let weight = WeightChange { old: sum.old.positive_part(), new: sum.new.positive_part() };
+        let weight = as_leg(sum, multiplies);
         let Dyad { sender, receiver } = change.dyad;
         partners[sender as usize].remove(&receiver);
         partners[receiver as usize].remove(&sender);
@@ -45,20 +50,20 @@ fn four_cycles(cx: &Context) -> Result<Built> {
         let mut apply = |i: u32, j: u32, others: Weight| {
             cells.apply(
                 Dyad::new(i, j),
-                WeightChange { old: weight.old.min(others), new: weight.new.min(others) },
+                WeightChange { old: join(weight.old, others), new: join(weight.new, others) },
             )
         };
         // The tie is the first, the middle or the last leg of i - k - h - j.
         for (other, shared) in of(receiver) {
             of(other)
                 .filter(|it| it.0 != receiver)
-                .for_each(|(j, last)| apply(sender, j, shared.min(last)));
-            of(sender).for_each(|(j, last)| apply(other, j, shared.min(last)));
+                .for_each(|(j, last)| apply(sender, j, join(shared, last)));
+            of(sender).for_each(|(j, last)| apply(other, j, join(shared, last)));
         }
         for (k, middle) in of(sender) {
             of(k)
                 .filter(|it| it.0 != sender)
-                .for_each(|(i, first)| apply(i, receiver, first.min(middle)));
+                .for_each(|(i, first)| apply(i, receiver, join(first, middle)));
         }
         if weight.new.value != 0.0 {
             partners[sender as usize].insert(receiver, weight.new);

@@ -42,7 +42,7 @@ fn weight(cx: &Context, owner: Side) -> Result<Built> {
 /// Each sender's weights are kept in units of their own total's exponent, so the shares of a
 /// sender who has long been silent survive any decay.
 fn share(cx: &Context, owner: Side) -> Result<Expr> {
-    if !cx.history().is_directed() {
+    if !cx.history().riskset().is_directed() {
         refuse!("scaling='prop' applies to directed histories only");
     }
     let mut senders =

@@ -2,12 +2,16 @@
 
 mod active;
 mod actor_covariates;
+mod ages;
+mod arithmetic;
 mod clock;
 mod degrees;
 mod dyad_covariate;
 mod event_covariate;
 mod four_cycle;
 mod inertia;
+mod mixing;
+mod partners;
 mod ranks;
 mod recency;
 mod same;
@@ -18,7 +22,7 @@ mod user_statistic;
 
 use std::str::FromStr;
 
-use super::Effect;
+use super::{Effect, Parameter};
 use crate::formula::{Formula, parse};
 use crate::support::{Error, Result, unknown};
 
@@ -43,6 +47,8 @@ pub static EFFECTS: &[Effect] = &[
     triads::SP,
     triads::SP_UNIQUE,
     four_cycle::FOUR_CYCLE,
+    partners::OF_SENDER,
+    partners::OF_RECEIVER,
     shifts::AB_AB,
     shifts::AB_BA,
     shifts::AB_AY,
@@ -63,6 +69,7 @@ pub static EFFECTS: &[Effect] = &[
     actor_covariates::SEND,
     actor_covariates::RECEIVE,
     same::SAME,
+    mixing::MIXING,
     actor_covariates::DIFFERENCE,
     actor_covariates::AVERAGE,
     actor_covariates::MINIMUM,
@@ -88,6 +95,11 @@ pub static EFFECTS: &[Effect] = &[
     active::OSP,
     active::ISP,
     active::SP,
+    ages::SINCE_START,
+    arithmetic::IDENTITY,
+    arithmetic::OFFSET,
+    arithmetic::BINS,
+    ages::SINCE,
 ];
 
 pub(crate) fn find(name: &str) -> Result<&'static Effect> {
@@ -97,10 +109,14 @@ pub(crate) fn find(name: &str) -> Result<&'static Effect> {
     })
 }
 
+pub(super) fn takes_expression(name: &str) -> Result<bool> {
+    Ok(find(name)?.own.contains(&Parameter::EXPRESSION))
+}
+
 impl FromStr for Formula {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        parse(text, |effect| find(effect).map(drop))
+        parse(text, takes_expression)
     }
 }

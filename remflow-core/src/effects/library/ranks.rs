@@ -6,7 +6,7 @@ use crate::data::{Dyad, Side};
 use crate::effects::context::Context;
 use crate::effects::memory::{TimePointUpdate, Weight};
 use crate::effects::on_demand::OnDemand;
-use crate::effects::{Built, Effect};
+use crate::effects::{Built, Effect, Parameter};
 use crate::formula::Family::Order;
 use crate::support::Result;
 
@@ -17,7 +17,8 @@ pub(super) const SEND: Effect = Effect::new(
     "1 / r if j is the r-th most recent distinct receiver of i, else 0",
     |cx| ranks(cx, Side::Sender),
 )
-.directed_only();
+.directed_only()
+.taking(&[Parameter::NETWORK]);
 
 pub(super) const RECEIVE: Effect = Effect::new(
     Order,
@@ -26,7 +27,8 @@ pub(super) const RECEIVE: Effect = Effect::new(
     "1 / r if j is the r-th most recent distinct sender to i, else 0",
     |cx| ranks(cx, Side::Receiver),
 )
-.one_mode_only();
+.one_mode_only()
+.taking(&[Parameter::NETWORK]);
 
 /// An event changes the ranking of the actor on its side `owner`.
 fn ranks(cx: &Context, owner: Side) -> Result<Built> {

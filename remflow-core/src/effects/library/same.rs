@@ -8,6 +8,7 @@ use crate::data::Dyad;
 use crate::design::{Binary, Expr};
 use crate::effects::attributes::{Setting, Timeline};
 use crate::effects::context::Context;
+use crate::effects::missing::Unknown;
 use crate::effects::{Built, Effect};
 use crate::formula::Family::Covariate;
 use crate::support::Result;
@@ -25,7 +26,7 @@ pub(super) const SAME: Effect = Effect::new(
 const MOST_PAIRS: u64 = 20_000_000;
 
 fn same(cx: &Context) -> Result<Built> {
-    let timeline = cx.actor_timeline(None)?;
+    let timeline = cx.actor_timeline(None, Unknown::Unmatched)?;
     let riskset = cx.history().riskset();
     // Listed pairs cost a changed actor a visit to its own group, and classes one to every group.
     // Forecasts and choices have no classes, and would visit every dyad.

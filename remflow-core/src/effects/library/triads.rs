@@ -9,10 +9,16 @@ use crate::effects::context::Context;
 use crate::effects::memory::{DyadChange, Tally, TimePointUpdate, Weight, WeightChange};
 use crate::effects::on_demand::{OnDemand, PartnerWeights, total};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
-use crate::formula::Family::{self, Counts};
+use crate::formula::Family::Counts;
 use crate::support::{Result, quoted, refuse};
 
-const UNIQUE: &[Parameter] = &[Parameter::new("unique", ParameterKind::Flag(false))];
+pub(super) const COMBINE: Parameter =
+    Parameter::named("combine", ParameterKind::OneOf(&["min", "product"]));
+const PARAMETERS: &[Parameter] = &[
+    Parameter::new("unique", ParameterKind::Flag(false)),
+    COMBINE,
+    Parameter::named("network", ParameterKind::Networks),
+];
 
 pub(super) const OTP: Effect = Effect::new(
     Counts,
@@ -22,7 +28,8 @@ pub(super) const OTP: Effect = Effect::new(
     |cx| two_paths(cx, Along, Along),
 )
 .one_mode_only()
-.taking(UNIQUE);
+.with_legs(2)
+.taking(PARAMETERS);
 
 pub(super) const ITP: Effect = Effect::new(
     Counts,
@@ -32,7 +39,8 @@ pub(super) const ITP: Effect = Effect::new(
     |cx| two_paths(cx, Against, Against),
 )
 .one_mode_only()
-.taking(UNIQUE);
+.with_legs(2)
+.taking(PARAMETERS);
 
 pub(super) const OSP: Effect = Effect::new(
     Counts,
@@ -42,7 +50,8 @@ pub(super) const OSP: Effect = Effect::new(
     |cx| two_paths(cx, Along, Against),
 )
 .one_mode_only()
-.taking(UNIQUE);
+.with_legs(2)
+.taking(PARAMETERS);
 
 pub(super) const ISP: Effect = Effect::new(
     Counts,
@@ -52,7 +61,8 @@ pub(super) const ISP: Effect = Effect::new(
     |cx| two_paths(cx, Against, Along),
 )
 .one_mode_only()
-.taking(UNIQUE);
+.with_legs(2)
+.taking(PARAMETERS);
 
 pub(super) const SP: Effect = Effect::new(
     Counts,
@@ -62,7 +72,8 @@ pub(super) const SP: Effect = Effect::new(
     |cx| two_paths(cx, Along, Along),
 )
 .undirected_only()
-.taking(UNIQUE);
+.with_legs(2)
+.taking(PARAMETERS);
 
 pub(super) const SP_UNIQUE: Effect = Effect {
     name: "spUnique",
@@ -87,6 +98,12 @@ impl Direction {
             Against => event.reversed(),
         }
     }
+}
+
+/// The weight of a path from those of two of its parts.
+#[inline]
+pub(super) fn joined(multiplies: bool, one: Weight, other: Weight) -> Weight {
+    if multiplies { one.times(other) } else { one.min(other) }
 }
 
 /// For each actor h, the legs between h and others whose weight is not zero.
@@ -120,14 +137,17 @@ impl Legs {
         &self,
         middle: u32,
         weight: WeightChange,
+        multiplies: bool,
         mut apply: impl FnMut(u32, WeightChange),
     ) {
         let legs = &self.of[middle as usize];
-        let path =
-            |leg: Weight| WeightChange { old: weight.old.min(leg), new: weight.new.min(leg) };
+        let path = |leg: Weight| WeightChange {
+            old: joined(multiplies, weight.old, leg),
+            new: joined(multiplies, weight.new, leg),
+        };
         legs.iter().for_each(|&(end, leg)| apply(end, path(leg)));
         // A negative leg is the minimum even where the other leg is absent.
-        if weight.old.value < 0.0 || weight.new.value < 0.0 {
+        if !multiplies && (weight.old.value < 0.0 || weight.new.value < 0.0) {
             let is_absent =
                 |&end: &u32| end != middle && !self.positions.contains_key(&Dyad::new(middle, end));
             (0..self.of.len() as u32)
@@ -141,21 +161,24 @@ impl Legs {
 #[derive(Clone)]
 struct OpenPaths {
     directions: [Direction; 2],
+    multiplies: bool,
     into: Legs,
     out_of: Legs,
 }
 
 impl OpenPaths {
-    fn new(actors: usize, directions: [Direction; 2]) -> Self {
-        Self { directions, into: Legs::new(actors), out_of: Legs::new(actors) }
+    fn new(actors: usize, directions: [Direction; 2], multiplies: bool) -> Self {
+        Self { directions, multiplies, into: Legs::new(actors), out_of: Legs::new(actors) }
     }
 
-    /// Hands `apply` the change in each path of which `tie` is a leg, and whose ends are both kept.
+    /// Hands `apply` the change in each path of which `tie` is one of the marked `legs`, and whose
+    /// ends are both kept.
     #[inline]
     fn set(
         &mut self,
         tie: Dyad,
         weight: WeightChange,
+        legs: [bool; 2],
         is_kept: impl Fn(u32) -> bool,
         mut apply: impl FnMut(Dyad, WeightChange),
     ) {
@@ -165,13 +188,13 @@ impl OpenPaths {
             }
         };
         let Dyad { sender: i, receiver: h } = self.directions[0].leg(tie);
-        if is_kept(i) && !weight.is_idle() {
-            self.out_of.for_each_path(h, weight, |j, path| apply(i, j, path));
+        if legs[0] && is_kept(i) && !weight.is_idle() {
+            self.out_of.for_each_path(h, weight, self.multiplies, |j, path| apply(i, j, path));
             self.into.set(h, i, weight.new);
         }
         let Dyad { sender: h, receiver: j } = self.directions[1].leg(tie);
-        if is_kept(j) && !weight.is_idle() {
-            self.into.for_each_path(h, weight, |i, path| apply(i, j, path));
+        if legs[1] && is_kept(j) && !weight.is_idle() {
+            self.into.for_each_path(h, weight, self.multiplies, |i, path| apply(i, j, path));
             self.out_of.set(h, j, weight.new);
         }
     }
@@ -183,9 +206,10 @@ const MANY_ACTORS: usize = 2000;
 /// One hub joins all who lead to it with all whom it leads to, which may be too many dyads.
 fn check_hubs(cx: &Context, first: Direction, second: Direction) -> Result<()> {
     let (mut sums, mut legs) =
-        (FxHashMap::<Dyad, Tally>::default(), vec![[0i64; 2]; cx.actor_count()]);
+        (FxHashMap::<(usize, Dyad), Tally>::default(), vec![[0i64; 2]; cx.actor_count()]);
     cx.check_keys(|change| {
-        let sum = sums.entry(change.dyad).or_default().apply(change.weight);
+        let sum = sums.entry((change.network, change.dyad)).or_default().apply(change.weight);
+        let is_leg = legs_of(change, cx.memories.len());
         let gained = i64::from(sum.new.value > 0.0) - i64::from(sum.old.value > 0.0);
         let middles = [first.leg(change.dyad).receiver, second.leg(change.dyad).sender];
         let paths = |(side, middle): (usize, u32)| {
@@ -193,24 +217,23 @@ fn check_hubs(cx: &Context, first: Direction, second: Direction) -> Result<()> {
             legs[side] += gained;
             (legs[0] * legs[1] - legs[0].min(legs[1])) as u64
         };
-        middles.into_iter().enumerate().map(paths).max().unwrap_or(0)
+        middles.into_iter().enumerate().filter(|it| is_leg[it.0]).map(paths).max().unwrap_or(0)
     })
 }
 
 /// The minimum of two legs is no weight of a path if one is negative: it is negative even where
 /// the other leg is absent.
 pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
-    let (history, mut sums) = (cx.history(), FxHashMap::<Dyad, Tally>::default());
-    if cx.call.effect.family == Family::Active || history.events().iter().all(|it| it.weight >= 0.0)
-    {
+    let (history, mut sums) = (cx.history(), FxHashMap::<(usize, Dyad), Tally>::default());
+    if cx.call.is_of_ties() || cx.call.multiplies() || cx.weights().all(|weight| weight >= 0.0) {
         return Ok(());
     }
     cx.walk(|update| {
         for change in &update.changes {
-            sums.entry(change.dyad).or_default().apply(change.weight);
+            sums.entry((change.network, change.dyad)).or_default().apply(change.weight);
         }
-        for DyadChange { dyad, weight } in &update.changes {
-            let sum = sums[dyad].get();
+        for DyadChange { dyad, weight, network } in &update.changes {
+            let sum = sums[&(*network, *dyad)].get();
             let size = weight.old.in_units(sum.exponent).abs() + weight.new.in_units(sum.exponent).abs();
             // 0.3 − 0.1 − 0.2 is below 0 only by rounding.
             if sum.value < -1e-12 * size {
@@ -218,7 +241,7 @@ pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
                     [dyad.sender, dyad.receiver].map(|id| quoted(&history.actors()[id as usize]));
                 refuse!(
                     "the weights from {sender} to {receiver} add up to a negative number, of which no path \
-                     can be made; give the sign as a type and use consider_type='separate'"
+                     can be made; use combine='product', unique=TRUE, or a network for each sign"
                 );
             }
         }
@@ -227,53 +250,61 @@ pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
 }
 
 /// What the sum of a tie's weights counts for in a path.
-fn as_leg(sum: Weight, is_unique: bool, takes_negative: bool) -> Weight {
-    match () {
-        () if is_unique => Weight::plain(f64::from(sum.value > 0.0)),
-        () if takes_negative => sum,
-        () => sum.positive_part(),
+pub(super) fn as_leg(sum: WeightChange, takes_negative: bool) -> WeightChange {
+    if takes_negative {
+        sum
+    } else {
+        WeightChange { old: sum.old.positive_part(), new: sum.new.positive_part() }
     }
 }
 
 fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built> {
-    let is_unique = cx.call.flag("unique") || cx.call.effect.family == Family::Active;
-    let takes_negative = cx.setup.takes_negative_paths;
+    let (multiplies, networks) = (cx.call.multiplies(), cx.memories.len());
+    let takes_negative = cx.setup.takes_negative_paths || multiplies;
     if !takes_negative {
         refuse_negative_ties(cx)?;
     }
-    if cx.is_sampled() {
+    if cx.is_sampled() && networks == 1 && !multiplies {
         let sides = [
             if matches!(first, Along) { Side::Sender } else { Side::Receiver },
             if matches!(second, Along) { Side::Receiver } else { Side::Sender },
         ];
         let has_negative =
-            takes_negative && !is_unique && cx.history().events().iter().any(|it| it.weight < 0.0);
+            takes_negative && !cx.call.is_of_ties() && cx.weights().any(|weight| weight < 0.0);
         let busy = BusyPaths::new(cx, [first, second], if has_negative { 0 } else { MOST_BUSY });
-        let paths = Paths {
-            ties: PartnerWeights::new(cx.actor_count()),
-            busy,
-            sides,
-            is_unique,
-            has_negative,
-        };
+        let paths =
+            Paths { ties: PartnerWeights::new(cx.actor_count()), busy, sides, has_negative };
         return Ok(cx.on_demand(paths, has_negative).into());
     }
     if cx.actor_count() > MANY_ACTORS && cx.history().riskset().is_full() {
         check_hubs(cx, first, second)?;
     }
-    let mut sums = FxHashMap::<Dyad, Tally>::default();
-    let mut open = OpenPaths::new(cx.actor_count(), [first, second]);
+    let mut sums = vec![FxHashMap::<Dyad, Tally>::default(); networks];
+    let mut open = OpenPaths::new(cx.actor_count(), [first, second], multiplies);
+    // An undirected row has no sender, so its paths through two networks count from both ends.
+    let is_both_ways = networks > 1 && !cx.history().riskset().is_directed();
     let paths = cx.count_cells(move |change, cells| {
-        let sum = sums.entry(change.dyad).or_default().apply(change.weight);
-        let [old, new] = [sum.old, sum.new].map(|it| as_leg(it, is_unique, takes_negative));
+        let sum = sums[change.network].entry(change.dyad).or_default().apply(change.weight);
+        let apply = |dyad: Dyad, path| {
+            cells.apply(dyad, path);
+            if is_both_ways {
+                cells.apply(dyad.reversed(), path);
+            }
+        };
         open.set(
             change.dyad,
-            WeightChange { old, new },
+            as_leg(sum, takes_negative),
+            legs_of(change, networks),
             |_| true,
-            |dyad, path| cells.apply(dyad, path),
+            apply,
         );
     })?;
     Ok(paths.into())
+}
+
+/// Which legs a change in one of so many `networks` is of.
+fn legs_of(change: &DyadChange, networks: usize) -> [bool; 2] {
+    [change.network == 0, change.network == networks - 1]
 }
 
 /// A sample follows the paths among this many actors, if they have this many events.
@@ -301,7 +332,7 @@ impl BusyPaths {
         let busy = (0..events.len()).filter(|&it| events[it] >= FEWEST_EVENTS);
         let busy = Vec::from_iter(busy.k_largest_by_key(most, |&it| events[it]));
         (0..).zip(&busy).for_each(|(number, &actor)| numbers[actor] = Some(number));
-        let (count, open) = (busy.len(), OpenPaths::new(events.len(), directions));
+        let (count, open) = (busy.len(), OpenPaths::new(events.len(), directions, false));
         Self { numbers, count, open, sums: vec![Tally::default(); count * count] }
     }
 
@@ -316,6 +347,7 @@ impl BusyPaths {
         self.open.set(
             tie,
             weight,
+            [true; 2],
             |actor| self.numbers[actor as usize].is_some(),
             |dyad, path| {
                 if !path.is_idle()
@@ -339,22 +371,19 @@ struct Paths {
     busy: BusyPaths,
     /// The side of each of the dyad's actors in its leg.
     sides: [Side; 2],
-    is_unique: bool,
     has_negative: bool,
 }
 
 impl OnDemand for Paths {
     fn update(&mut self, update: &TimePointUpdate) {
         for change in &update.changes {
-            let sum = self.ties.apply(change);
-            let [old, new] = [sum.old, sum.new].map(|it| as_leg(it, self.is_unique, false));
-            self.busy.set(change.dyad, WeightChange { old, new });
+            self.busy.set(change.dyad, as_leg(self.ties.apply(change), false));
         }
     }
 
     fn value(&self, dyad: Dyad, unit: Weight) -> f64 {
         if let Some(sum) = self.busy.get(dyad) {
-            return if self.is_unique { sum.value } else { total([sum].into_iter(), unit) };
+            return total([sum].into_iter(), unit);
         }
         let mut ends = [(self.sides[0], dyad.sender), (self.sides[1], dyad.receiver)];
         ends.sort_by_key(|&(side, actor)| self.ties.count(side, actor));
@@ -364,9 +393,7 @@ impl OnDemand for Paths {
             .of(near.0, near.1)
             .filter_map(|(middle, leg)| Some(self.ties.between(far.0, far.1, middle)?.min(leg())));
         let paths = paths.map(|path| if self.has_negative { path } else { path.positive_part() });
-        if self.is_unique {
-            return paths.filter(|path| path.value > 0.0).count() as f64;
-        }
+
         // A negative leg is the minimum even where the other leg is absent.
         let both_ways = [(near, far), (far, near)].into_iter().filter(|_| self.has_negative);
         let halves = both_ways.flat_map(|(own, other)| {

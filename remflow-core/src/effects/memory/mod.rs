@@ -1,12 +1,15 @@
 //! The walk through a history that tells effects what enters and leaves memory.
 
 mod counts;
+mod merged;
+mod walk;
 mod weight;
 
 use crate::data::{Dyad, History, Model, PastEvents, Rounding, When};
 use crate::formula::Memory;
 
 pub(crate) use counts::{CountState, Counts};
+pub(crate) use walk::Walk;
 pub(crate) use weight::{Tally, Weight, WeightChange};
 
 /// Under decay, the doublings after which weights move to a larger power of two.
@@ -20,6 +23,8 @@ const ENDLESS_GAP: f64 = 1e6;
 pub(crate) struct DyadChange {
     pub dyad: Dyad,
     pub weight: WeightChange,
+    /// Which of the networks it is of, if a triad reads two.
+    pub network: usize,
 }
 
 /// What is new at a time point, or during the wait before it. An undirected event appears once in
@@ -48,7 +53,7 @@ impl TimePointUpdate {
 
 /// The events that one statistic counts.
 #[derive(Debug, Clone)]
-pub(crate) struct Past {
+struct Past {
     memory: Memory,
     /// Whether the lengths of the memory are numbers of time points.
     counts_points: bool,
@@ -68,13 +73,13 @@ pub(crate) struct Past {
 }
 
 impl Past {
-    pub fn new(history: &History, memory: Memory, kind: Option<u32>) -> Self {
+    fn new(history: &History, memory: Memory, kind: Option<u32>, is_mirrored: bool) -> Self {
         let (memory, counts_points) = memory.in_own_unit();
         Self {
             memory,
             counts_points,
             kind,
-            directions: if history.is_directed() { 1 } else { 2 },
+            directions: 1 + usize::from(is_mirrored),
             forgets_latest: history.model() == Model::Actor,
             is_continuous: history.is_continuous(),
             rounding: history.rounding(),
@@ -86,7 +91,7 @@ impl Past {
     }
 
     /// The next reading at which one of the time points so far enters or leaves memory.
-    pub fn next_change(&self, readings: &[f64]) -> f64 {
+    fn next_change(&self, readings: &[f64]) -> f64 {
         let next =
             [self.remembered.end, self.remembered.start].into_iter().zip(self.memory.bounds());
         let change =
@@ -95,17 +100,17 @@ impl Past {
     }
 
     /// Counts ages up to another reading of the same piece of a wait. Nothing else changes.
-    pub fn drift(&mut self, now: f64) -> &TimePointUpdate {
+    fn drift(&mut self, now: f64) {
         self.update.changes.clear();
-        self.age(now)
+        self.age(now);
     }
 
-    fn age(&mut self, now: f64) -> &TimePointUpdate {
+    fn age(&mut self, now: f64) {
         let (update, unit) = (&mut self.update, self.latest_unit);
         update.when.now = now;
         update.unit = match self.memory {
             Memory::Decay(half_life) if self.is_continuous && update.point > 0 => {
-                let age = if self.counts_points { 1.0 } else { now - update.then };
+                let age = if self.counts_points { 1.0 } else { (now - update.then).max(0.0) };
                 let doublings = (age / half_life).min(ENDLESS_GAP);
                 let whole =
                     if doublings < DOUBLINGS_PER_EXPONENT { 0.0 } else { doublings.floor() };
@@ -116,11 +121,10 @@ impl Past {
             }
             _ => unit,
         };
-        update
     }
 
     /// Moves on to `point`, which is this time point or the next. `log` has all before it.
-    pub fn advance(&mut self, log: PastEvents, point: usize, when: When) -> &TimePointUpdate {
+    fn advance(&mut self, log: PastEvents, point: usize, when: When) {
         let [enters_after, leaves_after] = self.memory.bounds();
         let first_not_older = |from: usize, age: f64| {
             let is_young = |&then: &usize| match self.counts_points {
@@ -162,18 +166,22 @@ impl Past {
         };
         update.changes.clear();
         for (dyad, old) in (old.start..new.start.min(old.end)).flat_map(weights) {
-            update
-                .changes
-                .push(DyadChange { dyad, weight: WeightChange { old, ..WeightChange::default() } });
+            update.changes.push(DyadChange {
+                dyad,
+                weight: WeightChange { old, ..WeightChange::default() },
+                network: 0,
+            });
         }
         for (dyad, new) in (old.end.max(new.start)..new.end).flat_map(weights) {
-            update
-                .changes
-                .push(DyadChange { dyad, weight: WeightChange { new, ..WeightChange::default() } });
+            update.changes.push(DyadChange {
+                dyad,
+                weight: WeightChange { new, ..WeightChange::default() },
+                network: 0,
+            });
         }
         update.hides_latest = self.forgets_latest && !(point > 0 && new.contains(&(point - 1)));
         (update.point, update.when, self.remembered) = (point, when, new);
-        self.age(when.now)
+        self.age(when.now);
     }
 }
 

@@ -30,6 +30,11 @@ impl Weight {
     }
 
     #[inline]
+    pub fn times(self, other: Self) -> Self {
+        Self { value: self.value * other.value, exponent: self.exponent + other.exponent }
+    }
+
+    #[inline]
     pub fn min(self, other: Self) -> Self {
         let is_less = if self.exponent == other.exponent || self.value == 0.0 || other.value == 0.0
         {

@@ -178,7 +178,7 @@ impl Mixture {
             posterior: best.posterior,
         };
         Ok(Fit {
-            log_likelihood: best.value,
+            log_likelihood: best.value + statistics.observed_offsets(),
             covariance: problem.unknown(),
             information: problem.unknown(),
             gradient: Array1::from_elem(names.len(), f64::NAN),
@@ -206,6 +206,11 @@ impl Mixture {
         limits::check("the number of coefficients", coefficients, limits::STATISTICS)?;
         if !(self.tolerance > 0.0 && self.tolerance < 1.0) {
             refuse!("tol is {}; it must be between 0 and 1, such as 1e-7", self.tolerance);
+        }
+        if statistics.is_ordinal() && statistics.whole().is_some() {
+            refuse!(
+                "offset() does not apply to a mixture in ordinal time, whose likelihood is not one of rates"
+            );
         }
         if statistics.names().is_empty() {
             refuse!("the model has no statistic in which classes could differ");

@@ -77,7 +77,7 @@ impl Spread {
         let (observed, count) = (design.observed(), design.names().len());
         let counted = design.steps_of_events();
         let parts = fold_steps(
-            design,
+            &design.within(None),
             &vec![0.0; count],
             control,
             || empty.clone(),

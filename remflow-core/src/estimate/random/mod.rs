@@ -115,7 +115,7 @@ pub(super) fn fit(
     let information =
         linalg::inverse(&of_beta.dot(&of_beta.t())).unwrap_or_else(|| problem.unknown());
     let derivatives = Derivatives {
-        value: ascent.value,
+        value: ascent.value + statistics.observed_offsets(),
         gradient: ascent.gradient.slice(s![..count]).to_vec(),
         information: packed::pack(&information),
         terms: Vec::new(),

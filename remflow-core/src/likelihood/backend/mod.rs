@@ -56,6 +56,14 @@ pub struct Task {
     pub chunk_rows: Option<usize>,
 }
 
+impl Task {
+    /// The same on all columns, if an estimator sees the statistics without their offsets.
+    pub(crate) fn with_offsets(&self) -> Self {
+        let statistics = self.statistics.whole().unwrap_or(&self.statistics).clone();
+        Self { scoring: self.scoring.with_offsets(), statistics, ..self.clone() }
+    }
+}
+
 /// What a pass must return.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]

@@ -75,6 +75,16 @@ impl ExposureBatch {
         sums
     }
 
+    /// The same with each weight times the `exp` of the columns `offsets`.
+    pub(super) fn weighted_by(&self, offsets: Range<usize>) -> Self {
+        let beta = Vec::from_iter((0..offsets.end).map(|k| f64::from(offsets.contains(&k))));
+        let (mut weighted, mut weights) =
+            (self.clone(), self.predictors(&vec![0.0; offsets.end], &beta, 0.0));
+        self.exponentiate(&mut weights);
+        weighted.slots(None).copy_from_slice(&weights);
+        weighted
+    }
+
     /// Turns predictors into weighted rates.
     pub fn exponentiate(&self, lane: &mut Lane) {
         Isa::best().exp(&mut lane[..padded(self.len)]);

@@ -66,6 +66,8 @@ impl StepWeights {
 
 pub(crate) struct ExposureIntervals {
     design: Design,
+    /// The columns after this many are offsets, which the weights take in.
+    own_columns: usize,
     labelling: Option<Arc<Labelling>>,
     /// None if each row of each step is a interval.
     walks: Option<Vec<BlockIntervals>>,
@@ -88,6 +90,7 @@ impl ExposureIntervals {
         is_by_step: bool,
         control: &Control,
     ) -> Result<Self> {
+        let (own_columns, design) = (design.names().len(), design.with_offsets().unwrap_or(design));
         let can_walk = !is_by_step && design.part() != Part::Receiver;
         let labelling = labelling.map(Arc::new);
         let walks =
@@ -96,6 +99,7 @@ impl ExposureIntervals {
         let waiting_times = StepWeights::new(design.observed().waiting_times.iter().copied());
         let mut intervals = Self {
             design: design.clone(),
+            own_columns,
             labelling,
             walks,
             slabs: Vec::new(),
@@ -154,6 +158,7 @@ impl ExposureIntervals {
     pub fn of_batches(design: &Design, slabs: Vec<Vec<ExposureBatch>>) -> Self {
         let (design, waiting_times) = (design.clone(), StepWeights::new([1.0]));
         Self {
+            own_columns: design.names().len(),
             design,
             labelling: None,
             walks: None,
@@ -224,7 +229,12 @@ impl ExposureIntervals {
         control: &Control,
         sink: &mut dyn FnMut(&ExposureBatch),
     ) -> Result<()> {
-        let slab = self.slabs[index].clone();
+        let (slab, offsets) =
+            (self.slabs[index].clone(), self.own_columns..self.design.names().len());
+        let sink = &mut |batch: &ExposureBatch| match offsets.is_empty() || self.kept.is_some() {
+            true => sink(batch),
+            false => sink(&batch.weighted_by(offsets.clone())),
+        };
         match (&self.kept, &self.walks) {
             (Some(kept), _) => {
                 kept[index].iter().try_for_each(|batch| control.check().map(|()| sink(batch)))
@@ -248,6 +258,7 @@ impl ExposureIntervals {
         // All steps of such a design have the same rows.
         let is_steady = self.design.tape_columns().is_some()
             && self.design.history().presence().is_none()
+            && self.design.history().closures().is_none()
             && matches!(self.design.part(), Part::Tie | Part::Sender);
         for step in slab {
             control.check()?;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::logs::log_sum;
 use super::ranking::Ranking;
 use crate::data::Dyad;
@@ -126,6 +128,27 @@ impl Predictor {
         for (log, dyad) in self.listed.iter_mut().zip(&self.dyads) {
             *log += shifts[dyad.sender as usize];
         }
+    }
+
+    /// Turns the choices of a coordination model into the weights p(i, j) p(j, i) of pairs.
+    pub fn coordinate(&mut self) {
+        let totals = self.margins();
+        let choice =
+            |dyad: Dyad| self.at(dyad).map_or(ABSENT, |log| log - totals[dyad.sender as usize]);
+        let both = self
+            .dyads
+            .iter()
+            .flat_map(|&it| [it, it.reversed()])
+            .filter(|it| self.has_background || it.sender < it.receiver);
+        let dyads = Vec::from_iter(both.sorted_unstable().dedup());
+        self.listed = dyads.iter().map(|&it| choice(it) + choice(it.reversed())).collect();
+        for (sender, receiver, total) in
+            itertools::izip!(&mut self.senders, &mut self.receivers, totals)
+        {
+            *sender = if total > NOT_AT_RISK { *sender - total + *receiver } else { ABSENT };
+            *receiver = *sender;
+        }
+        (self.dyads, self.is_mirrored) = (dyads, self.has_background);
     }
 
     /// The number of rows at risk, and the unweighted mean and variance of their values: for each

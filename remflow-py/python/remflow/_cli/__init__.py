@@ -1,9 +1,11 @@
 """The command line."""
 
+import codecs
 import json
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import pandas as pd
 
 from remflow._cli.flag_checks import Source, check_outputs, settings_of
 from remflow._cli.flag_messages import Wording
-from remflow._cli.flags import SETTINGS, parsers
+from remflow._cli.flags import SETTINGS, network_of, parsers
 from remflow._cli.streams import show, tell, use_utf8
 from remflow._io import TableSource, advising_on, read_table
 from remflow._io.writing import write_whole
@@ -57,10 +59,16 @@ def _fitted(options: Options) -> ModelFit:
     return fit
 
 
+def _is_json(path: str) -> bool:
+    with suppress(OSError), open(os.path.expanduser(path), "rb") as file:
+        return file.read(64).lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"{")
+    return False
+
+
 def _fitted_or_loaded(options: Options) -> ModelFit:
     if _has_formula(options):
         return _fitted(options)
-    if Path(path := options.pop("edgelist")).suffix.lower() in (".csv", ".gz", ".xlsx", ".parquet"):
+    if Path(path := options.pop("edgelist")).suffix.lower() != ".json" and not _is_json(path):
         _check_formula(options)
     if options:
         raise InputError(f"{next(iter(options))}= does not apply to a saved fit")
@@ -164,6 +172,8 @@ def _as_arguments(options: Options) -> Options:
     options |= {name: str(value) for name, value in options.items() if isinstance(value, Source)}
     for name in options.keys() & {"columns", "coef", *SETTINGS}:
         options[name] = settings_of(options[name], name)
+    if "networks" in options:
+        options["networks"] = settings_of(list(map(network_of, options["networks"])), "network")
     if isinstance(options.get("mixture", {}).get("k"), list):
         raise InputError("the command takes one fit, so k must be one number")
     if len(options.get("memory_value", [])) == 1:

@@ -58,7 +58,8 @@ def settings_of(pairs: Sequence[tuple[str, Any]], name: str) -> dict[str, Any]:
 
 def check_outputs(options: Mapping[str, Any]) -> None:
     """Links and other spellings of a path count as the same file."""
-    sources = [value for value in options.values() if isinstance(value, Source)]
+    of_networks = [word for words in options.get("networks", []) for word in words[1:]]
+    sources = [it for it in (*options.values(), *of_networks) if isinstance(it, Source)]
     for name in options.keys() & _OUTPUTS:
         for source in sources:
             if _is_same_file(options[name], source):

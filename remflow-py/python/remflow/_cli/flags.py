@@ -1,16 +1,20 @@
 """The commands and the flags of the command line."""
 
 import argparse
+import inspect
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from remflow import _native
-from remflow._cli.flag_checks import Once, Switch, source_of
+from remflow._cli.flag_checks import Once, Switch, settings_of, source_of
 from remflow._cli.streams import show
+from remflow._io import TableSource
 from remflow._render.layouts import LAYOUTS
 from remflow.errors import InputError
 from remflow.estimate._printing import FORMATS
+from remflow.stats import Network, network
 
 _ON_EVENTS = "FILE --effects FORMULA"
 _ON_A_FIT = "(FIT.json | FILE --effects FORMULA)"
@@ -75,6 +79,24 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
+def network_of(words: Sequence[str]) -> tuple[str, Network]:
+    """From the words after --network. Options that are not a network's say how to read its file."""
+    (name, *words), own, reading = words, [], []
+    path = words.pop(0) if words and not re.match(r"[a-z_-]+=", words[0]) else None
+    for word in words:
+        if "=" not in word:
+            raise InputError(f"--network {name}: {word!r} is not of the form directed=false")
+        key, value = _setting(word)
+        if (key := key.replace("-", "_")) in inspect.signature(network).parameters:
+            own.append((key, value))
+        else:
+            reading.append(_reading_option(word))
+    source = TableSource(path and str(path), **settings_of(reading, "network"))
+    if path is None and reading:
+        raise InputError(f"--network {name}: {reading[0][0]} needs a file")
+    return str(name), network(path and source, **settings_of(own, "network"))
+
+
 def _add_table(add: Any, flag: str, about: str) -> None:
     add(flag, type=source_of, metavar="FILE", help=about)
     add(
@@ -108,7 +130,7 @@ def _add_history_flags(add: Any) -> None:
     add("--ordinal", action="store_true", help="use only the order of the times")
     add("--directed", action=Switch, help="true by default")
     add("--undirected", dest="directed", action=Once, nargs=0, const=False, help="as --no-directed")
-    add("--model", help="tie or actor")
+    add("--model", help="tie, actor or coordination")
     add("--duration", action="store_true", help="model the ends too: column end or duration")
     add("--dur-directed-end", action="store_true", help="tell i -> j from j -> i among the ends")
     add("--dur-type-exclusive", action="store_true", help="let an active event block all types")
@@ -120,7 +142,10 @@ def _add_history_flags(add: Any) -> None:
     _add_table(add, "--presence", "a table of name, enter and exit; or first_event")
     add("--sequence", metavar="COLUMN", help="splits the events into independent histories")
     add("--riskset", help="full, active, active_saturated or manual")
-    _add_table(add, "--manual-riskset", "a table of actor1, actor2 and optionally type")
+    _add_table(
+        add, "--manual-riskset", "a table of actor1, actor2 and optionally type, enter, exit"
+    )
+    add("--repeats", action=Switch, help="whether a dyad stays at risk after its event")
     add("--extend-riskset-by-type", action="store_true", help="give each type rows of its own")
     add("--event-type", metavar="COLUMN")
     add("--event-weight", metavar="COLUMN")
@@ -155,6 +180,16 @@ def _add_statistics_flags(add: Any) -> None:
     _add_table(add, "--attr-actors", "attributes of actors")
     _add_table(add, "--attr-dyads", "attributes of dyads")
     _add_table(add, "--attr-clock", "a table of times and values, for the effect clock()")
+    add(
+        "--network",
+        dest="networks",
+        action="append",
+        nargs="+",
+        type=source_of,
+        metavar=("NAME", "FILE|OPTION=VALUE"),
+        help="a further past for network= in effects, such as: friends friends.csv directed=false",
+    )
+    add("--missing", help="for a missing attribute: error, mean or absent")
     add("--sampling", action="store_true", help="keep only a sample of each risk set")
     add(
         "--uniform-sampling",

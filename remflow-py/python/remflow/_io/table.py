@@ -17,12 +17,15 @@ from remflow._io.times import joined, lacks_dates, times_of
 from remflow._util.warnings import warn
 from remflow.errors import InputError
 
-Kind = Literal["events", "spells", "dyads", "actors", "stays", "pauses", "clock", "plain"]
+Kind = Literal[
+    "events", "spells", "dyads", "riskset", "actors", "stays", "pauses", "clock", "plain"
+]
 
 _TUPLE_FIELDS = {
     "events": ["time", "sender", "receiver", "type"],
     "spells": ["time", "sender", "receiver", "end", "type"],
     "dyads": ["actor1", "actor2", "type"],
+    "riskset": ["actor1", "actor2", "type"],
 }
 
 

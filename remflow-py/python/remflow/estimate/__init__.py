@@ -36,6 +36,7 @@ from remflow.estimate._random_effects import RemEstimateGLMM
 from remflow.estimate._windows import RemEstimateWindow
 from remflow.history import remify
 from remflow.stats import Effects, remstats
+from remflow.stats._networks import networks_of
 
 __all__ = [
     "AIC",
@@ -94,11 +95,18 @@ def fit_rem(
     options = {"ordinal": True, **options}
     refuse_unknown("fit_rem", options, remify, remstats, remstimate)
     taken = [split_options(options, function) for function in (remify, remstats, remstimate)]
+    # A network may weigh the events by a column, which the history must then carry.
+    networks = networks_of(options.get("networks")).values()
+    weights = [it.weight for it in networks if it.with_events or it.table is None]
+    if columns := [it for it in weights if isinstance(it, str) and it != "weight"]:
+        carried = taken[0].get("event_attributes") or []
+        carried = [carried] if isinstance(carried, str) else carried
+        taken[0]["event_attributes"] = list(dict.fromkeys([*carried, *columns]))
     history = remify(edgelist, **taken[0])
     if effects is not None or not any(name.endswith("_effects") for name in options):
         if "tie_effects" in options:
             raise InputError("effects and tie_effects mean the same; give one of them")
-        is_of_ties = history.model == "tie" and not history.duration
+        is_of_ties = history.model != "actor" and not history.duration
         taken[1]["tie_effects"] = _DEFAULT_EFFECTS if effects is None and is_of_ties else effects
     stats: Any = remstats(history, **taken[1])
     return cast(

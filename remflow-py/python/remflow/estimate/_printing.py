@@ -89,7 +89,8 @@ def html(fit: "ModelFit") -> str:
 def _above(fit: "RemEstimate") -> list[str]:
     about, history = fit.metadata, fit._stats.history
     title, counts = _HEADINGS[fit._kind]
-    varies = history.presence or history._members
+    title = "Coordination model" if history.model == "coordination" else title
+    varies = history.presence or history._members or history._settings.get("has_closures")
     most = "up to " if varies and fit._kind in ("tie", "sender") else ""
     rows = f"{most}{about['rows']:,} {'sampled rows' if fit.sampled else 'rows at risk'}"
     lines = [

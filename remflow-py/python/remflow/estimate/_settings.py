@@ -152,7 +152,7 @@ class Request:
         return "maximum_likelihood" if formula is None else {"random": formula}
 
     def _posterior(self, kind: str, seed: int) -> Any:
-        bayes, count = self._bayes, len(self._stats._parts[kind].names())
+        bayes, count = self._bayes, len(self._stats._parts[kind].coefficient_names())
         _only(bayes, "bayes", [*_SAMPLER, "L", "epsilon", "init", "prior"], self._title)
         fields: dict[str, Any] = {"seed": seed, **_counts(bayes, _SAMPLER)}
         if "L" in bayes or "epsilon" in bayes:
@@ -177,8 +177,10 @@ class Request:
 
     def _selection(self, kind: str, seed: int) -> dict[str, Any]:
         penalty, parts = self._penalty, self._stats._parts
-        own = parts[kind].names()
-        elsewhere = {name for part in parts.values() for name in part.names()} - set(own)
+        own = parts[kind].coefficient_names()
+        elsewhere = {name for part in parts.values() for name in part.coefficient_names()} - set(
+            own
+        )
         spared, added = (
             [name for name in arguments.names(penalty.get(key, []), key) if name not in elsewhere]
             for key in ("unpenalized", "penalized")
@@ -231,7 +233,7 @@ class Request:
         if value is None or not (wanted := arguments.names(value, "concomitant")):
             return None
         part = self._stats._parts[kind]
-        names = part.names()
+        names = part.coefficient_names()
         picks = [
             (0, names.index(arguments.choice(it, "concomitant", names or [""]))) for it in wanted
         ]

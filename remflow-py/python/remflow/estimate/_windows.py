@@ -83,10 +83,14 @@ class RemEstimateWindow(Keyed):
         tables, missing = {}, [np.nan] * len(COLUMNS)
         for at, (kind, part) in enumerate(self._stats._parts.items()):
             cells = self._native.table(at, arguments.number(ci, "ci"), arguments.number(k, "k"))
-            names = part.names() * self.n_windows
+            names = part.coefficient_names() * self.n_windows
             pairs = zip(names, cells, strict=True)
             table = tidied([it[0] if it else (name, missing) for name, it in pairs], exponentiate)
-            table.insert(0, "window", np.repeat(self.windows.window.to_numpy(), len(part.names())))
+            table.insert(
+                0,
+                "window",
+                np.repeat(self.windows.window.to_numpy(), len(part.coefficient_names())),
+            )
             tables[kind] = table.assign(separated=[bool(it and it[1]) for it in cells])
         return tables
 
@@ -111,7 +115,7 @@ class RemEstimateWindow(Keyed):
         """
         blocks: dict[str, Any] = {"sender": None, "receiver": None}
         for kind, table in self._tables(ci, k).items():
-            names = self._stats._parts[kind].names()
+            names = self._stats._parts[kind].coefficient_names()
             blocks[kind] = {"windows": self.windows} | {
                 key: pd.DataFrame(
                     table[column].to_numpy().reshape(self.n_windows, len(names)), columns=names

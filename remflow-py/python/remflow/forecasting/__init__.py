@@ -30,10 +30,12 @@ _OF_HISTORIES = (
     *("directed", "ordinal", "model", "riskset", "manual_riskset", "extend_riskset_by_type"),
     *("duration", "dur_directed_end", "dur_type_exclusive", "two_mode", "presence"),
     *("actors", "senders", "receivers", "pauses", "resolution", "overlap", "convention"),
+    "repeats",
 )
 _OF_STATISTICS = (
     *("sender_effects", "receiver_effects", "start_effects", "end_effects", "memory"),
     *("memory_value", "psi_start", "psi_end", "attr_actors", "attr_dyads", "attr_clock"),
+    *("networks", "missing"),
 )
 _BASELINES = ["uniform", "frequency", "recency"]
 
@@ -168,7 +170,7 @@ def evaluate(
         raise InputError(
             f"{min(taken)} does not apply to evaluate, which takes effects and holdout"
         )
-    is_tie = history._settings["model"] == "tie"
+    is_tie = FORMULAS[history._settings["model"]] == ["tie"]
     is_several = isinstance(effects, Mapping) and (is_tie or not _is_of_parts(effects))
     formulas = dict(effects) if is_several else {"fit": effects}
     if not formulas or any(label in _BASELINES for label in formulas):

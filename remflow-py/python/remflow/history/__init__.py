@@ -69,6 +69,7 @@ def remify(
     pauses: Any = None,
     resolution: float | str | timedelta | None = None,
     overlap: bool | None = None,
+    repeats: bool = True,
     convention: str = "continuous",
     encoding: str | None = None,
     sep: str | None = None,
@@ -88,11 +89,13 @@ def remify(
         directed: Whether i -> j differs from j -> i.
         ordinal: Model only which event is next, as in Cox's model, and not when it comes.
             Windows, decay and dated tables still run on the real times.
-        model: "tie" (which dyad is next) or "actor" (who sends next, and to whom).
+        model: "tie" (which dyad is next), "actor" (who sends next, and to whom) or "coordination"
+            (which two actors choose each other next; undirected, and always ordinal).
         actors: Actors to put at risk even if they are in no event. Their order fixes the ids.
         riskset: "full", "active" (the observed dyads), "active_saturated" (those and their
             reverses) or "manual".
-        manual_riskset: A table of `actor1`, `actor2` and optionally `type`.
+        manual_riskset: A table of `actor1`, `actor2` and optionally `type`. With `enter` and
+            `exit`, a dyad is at risk only between them.
         extend_riskset_by_type: Make each type of each dyad a row of its own.
         event_type, event_weight: A column's name, or one value per event.
         origin: When observation began: by default at 0, or at the first date-time.
@@ -120,6 +123,7 @@ def remify(
             times. By default it is found from the gaps between them.
         overlap: In a duration model, whether a dyad with an active event is at risk of starting
             another. By default it is if any dyad does so.
+        repeats: If false, a dyad leaves the risk set after its event, as for a first contact.
         convention: "continuous", or "remstats" to replicate results of R's remverse, which holds
             each statistic at one value for a whole waiting time.
         encoding, sep, quote, decimal, sheet, columns, dayfirst, time_format, na_values: How to

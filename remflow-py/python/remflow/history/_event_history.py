@@ -55,7 +55,8 @@ class EventHistory(Keyed, Storable):
             of the risk set. With sequences, all but C are sums over them.
         activeD: D for an active or manual risk set, else 0.
         activeN: In an actor model, the number of actors who may send; else 0.
-        two_mode, presence: As in `remify`; `presence` is None, "table" or "first_event".
+        two_mode, presence: As in `remify`; `presence` is None, "table" or "first_event"; or
+            "missing" if only missing attributes keep actors from being at risk.
         convention, resolution, overlap: As in `remify`, with what was found from the data. The
             resolution is in the units of the clock, and `overlap` is None without durations.
     """
@@ -84,7 +85,7 @@ class EventHistory(Keyed, Storable):
         self.riskset_decode = preparation.decode
         self.extend_riskset_by_type = layers > 1
         self.weighted: bool = settings["weighted"]
-        self.model = "actor" if settings["model"] == "actor" else "tie"
+        self.model = "tie" if settings["model"] == "duration" else str(settings["model"])
         self.duration: bool = settings["model"] == "duration"
         self.two_mode: bool = settings["two_mode"]
         self.presence: str | None = settings["presence"]
@@ -236,7 +237,7 @@ class EventHistory(Keyed, Storable):
         """E if it differs from M; M; N; C if typed; D; and any `activeD` of a tie model."""
         events = [self.E] if self.E != self.M else []
         types = [self.C] if self.C > 1 else []
-        active = [self.activeD] if self.activeD and self.model == "tie" else []
+        active = [self.activeD] if self.activeD and self.model != "actor" else []
         return (*events, self.M, self.N, *types, self.D, *active)
 
     def summary(self) -> dict[str, Any]:

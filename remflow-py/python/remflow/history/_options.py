@@ -24,7 +24,7 @@ from remflow._util.warnings import warn
 from remflow.errors import InputError, UnsupportedError
 
 _FLAGS = (
-    *("directed", "ordinal", "extend_riskset_by_type", "two_mode"),
+    *("directed", "ordinal", "extend_riskset_by_type", "two_mode", "repeats"),
     *("dur_directed_end", "dur_type_exclusive"),
 )
 _LISTS = ("actors", "senders", "receivers")
@@ -36,9 +36,9 @@ _ROW_NUMBERS = re.compile(
 
 def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
     """From all arguments of `remify`. `times_of` follows when the events have been read."""
-    model = arguments.choice(call["model"], "model", ["tie", "actor"])
-    if arguments.flag(call["duration"], "duration") and model == "actor":
-        raise UnsupportedError("duration models are tie-oriented; leave out model='actor'")
+    model = arguments.choice(call["model"], "model", ["tie", "actor", "coordination"])
+    if arguments.flag(call["duration"], "duration") and model != "tie":
+        raise UnsupportedError(f"duration models are tie-oriented; leave out model={model!r}")
     step, manual, presence = call["aggregate_time"], call["manual_riskset"], call["presence"]
     if not 1 <= arguments.number(step, "aggregate_time") < 2**63:
         raise InputError(f"aggregate_time is {step}; it must be at least 1 and finite")
@@ -68,7 +68,7 @@ def times_of(reading: ReadOptions, **given: object) -> dict[str, Any]:
 def labels_in(options: Mapping[str, Any], *observed: Labels) -> list[Any]:
     """All actors' labels with their Python types. Of two spellings, the first counts."""
     columns = [*(options[name] for name in _LISTS), *observed]
-    columns += (options["manual_riskset"] or [])[:2]
+    columns += options["manual_riskset"][0][:2] if options["manual_riskset"] else []
     return [label for labels in columns if labels for label in labels.values]
 
 
@@ -96,18 +96,20 @@ def _pauses(source: object) -> tuple[Any, Any, Table]:
         return table.times(str(table.role("start"))), table.times(str(table.role("end"))), table
 
 
-def _manual_dyads(source: object) -> tuple[Labels, Labels, Labels | None, Table]:
+def _manual_dyads(source: object) -> tuple[tuple[Labels, Labels, Labels | None, Table], list[Any]]:
+    """The dyads, and their entries and exits."""
     with advising_on("manual_riskset"):
-        table = read_table(source, argument="manual_riskset", kind="dyads")
-    read = [table.role(role) for role in ("sender", "receiver", "type")]
+        table = read_table(source, argument="manual_riskset", kind="riskset")
+        stays = [it and table.times(it) for it in map(table.role, ("enter", "exit"))]
+    read = table.roles()
     if others := [it for it in table.names if it not in read and not _ROW_NUMBERS.fullmatch(it)]:
         raise InputError(
-            f"manual_riskset lists dyads that are at risk throughout, so the columns {others[:10]} "
-            f"of {table.source} would be ignored; drop them. presence= says who is at risk when"
+            f"the columns {others[:10]} of {table.source} would be ignored; drop them. A dyad is "
+            "at risk throughout, or between its times in the columns enter and exit"
         )
     kind = table.role("type")
     senders, receivers = (table.labels(str(table.role(role))) for role in ("sender", "receiver"))
-    return senders, receivers, None if kind is None else table.labels(kind), table
+    return (senders, receivers, None if kind is None else table.labels(kind), table), stays
 
 
 def _stays(source: object) -> tuple[Labels, Any, Any, Table]:

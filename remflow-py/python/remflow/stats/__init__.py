@@ -10,13 +10,15 @@ from remflow._util.calls import with_defaults
 from remflow._util.warnings import relay
 from remflow.effects import *  # noqa: F403
 from remflow.errors import InputError, InputTypeError
-from remflow.history._event_history import EventHistory, check_history
+from remflow.history._event_history import EventHistory, check_history, history_of
 from remflow.stats._actor import AomStats
 from remflow.stats._base import ModelStats
 from remflow.stats._classes import stack_stats, stats_of
 from remflow.stats._covariates import Converter
 from remflow.stats._duration import RemStatsDuration
+from remflow.stats._networks import Network, network
 from remflow.stats._options import (
+    FORMULAS,
     StatisticsOptions,
     formulas_of,
     native_terms,
@@ -31,6 +33,7 @@ __all__ = [
     "AomStatsStacked",
     "Effect",
     "Formula",
+    "Network",
     "RemStats",
     "RemStatsDuration",
     "RemStatsStacked",
@@ -42,6 +45,7 @@ __all__ = [
     "bind_remstats",
     "formula",
     "is_remstats_durem",
+    "network",
     "observed_risk_index",
     "remstats",
     "select_stats",
@@ -103,7 +107,7 @@ def remstats(
         memory: "full", "window", "decay" or "interval", for the effects without their own.
         memory_value: The window's length, the half-life or the interval's two ages, in units of
             the history's clock. With date-times it may also be "36h" or a `timedelta`. A half-life
-            may be "estimate".
+            may be "estimate". More than two ages give a column for each interval.
         first, last: The time points to score, from 1 and inclusive. Earlier ones are only past.
         display_progress: Show progress at once, not after a second, and report the end.
         sampling, samp_num, seed: Keep the observed rows and a random draw of the others, fixed by
@@ -111,6 +115,9 @@ def remstats(
             estimates that of the full risk set. "uniform" keeps `samp_num` rows, 10 by default, and
             is what True means under convention="remstats".
         attr_actors, attr_dyads, attr_clock: Covariates, for effects without their own table.
+        networks: Further pasts by name, each a `network` or its table, for `network=` in effects.
+        missing: A missing attribute of an actor is an "error"; or it is the "mean" of the others,
+            and a level of its own among categories; or the actor is "absent", and so not at risk.
     """
     given = {
         "tie_effects": tie_effects,
@@ -122,6 +129,10 @@ def remstats(
     convert = Converter(history)
     settings = statistics_options(options, convert, history.convention)
     terms = {name: native_terms(model, convert) for name, model in formulas.items()}
+    if settings["missing"] == "absent":
+        both = [terms.get(name) for name in FORMULAS[history._settings["model"]]]
+        modelled = history._native.modelled([*both, None][:2], settings)
+        history = history_of(modelled, history._preparation)
     pairs = {name: [own, None] for name, own in terms.items()}
     notes = {}
     if history.duration:

@@ -57,7 +57,7 @@ class AomStats(ModelStats):
         return np.searchsorted(self.receiver_choice_event_indices, self.event_indices)
 
     def _of_first_choices(self, items: Sequence[T]) -> Sequence[T]:
-        if self.history.presence == "first_event":
+        if self.history.presence in ("first_event", "missing"):
             raise InputError("a time point may have no scored event here; use receiver_choice_*")
         return LazyList(len(self.event_indices), lambda step: items[self._first_choices[step]])
 

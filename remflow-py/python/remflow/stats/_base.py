@@ -68,7 +68,7 @@ class ModelStats(Keyed, Storable):
     def _coefficient_names(self) -> tuple[list[str], list[slice]]:
         """Those of all parts, and where each part has its own."""
         names = [
-            [f"{kind}::{name}" if kind in ("sender", "receiver") else name for name in part.names()]
+            [f"{kind}::" * (kind in ("sender", "receiver")) + it for it in part.coefficient_names()]
             for kind, part in self._parts.items()
         ]
         cuts = [slice(*bounds) for bounds in pairwise(accumulate(map(len, names), initial=0))]
@@ -82,7 +82,7 @@ class ModelStats(Keyed, Storable):
         return markup.table([["Statistics", "steps", "most rows", "names"], *rows])
 
     def _check_history(self, history: object) -> None:
-        if check_history(history)._native != self.history._native:
+        if not self.history._native.comes_from(check_history(history)._native):
             raise InputError(
                 "these statistics come from another history: the events, times, actors or risk set "
                 "differ. Call remstats on this history"

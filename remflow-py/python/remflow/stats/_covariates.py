@@ -28,7 +28,7 @@ class Converter:
     """Converts each table once, however many effects use it."""
 
     def __init__(self, history: EventHistory | None) -> None:
-        self._history = history
+        self.history = history
         self._converted: dict[tuple[str, int, str], _native.Covariates] = {}
 
     def __call__(self, parameter: str, data: Any, variable: object = None) -> _native.Covariates:
@@ -39,9 +39,9 @@ class Converter:
 
     def carried_attributes(self) -> _native.Covariates | None:
         """The columns that `remify` was asked to carry along."""
-        if not (self._history and (attributes := self._history._preparation.attributes)):
+        if not (self.history and (attributes := self.history._preparation.attributes)):
             return None
-        return _table(_with_declared_levels(attributes, self._history), "event_attributes", "plain")
+        return _table(_with_declared_levels(attributes, self.history), "event_attributes", "plain")
 
     def _convert(self, parameter: str, data: Any, variable: str) -> _native.Covariates:
         if parameter == "attr_actors":
@@ -64,7 +64,7 @@ class Converter:
         return _native.Covariates.matrix(values[:, None] if values.ndim == 1 else values, None)
 
     def _has_actors_on_both_axes(self, frame: pd.DataFrame) -> bool:
-        history = self._history
+        history = self.history
         actors = np.array(history._native.actors() if history else [], dtype=object)
         if not (history and history.two_mode) and frame.shape[0] != frame.shape[1]:
             return False
@@ -78,11 +78,11 @@ class Converter:
         return rows == columns and (not is_numbered or rows == set(actors))
 
     def _event_attribute(self, data: Any, variable: str) -> _native.Covariates:
-        if self._history and "events" in vars(self._history) and data is self._history.events:
+        if self.history and "events" in vars(self.history) and data is self.history.events:
             # These rows are already sorted; the core expects those that `remify` was given.
-            rows = range(self._history._settings["input_length"])
-            data = data.set_axis(self._history._native.input_rows()).reindex(rows)
-            data = _with_declared_levels(data, self._history)
+            rows = range(self.history._settings["input_length"])
+            data = data.set_axis(self.history._native.input_rows()).reindex(rows)
+            data = _with_declared_levels(data, self.history)
         is_records = isinstance(data, list) and data and isinstance(data[0], Mapping)
         if (
             is_records

@@ -8,9 +8,15 @@ from remflow._formula import Formula, factors_of, formula, literal, native_call
 from remflow._util import arguments
 from remflow.errors import InputError
 from remflow.stats._covariates import Converter
+from remflow.stats._networks import native_networks
 
 SAMPLE_SIZES = {"guided": 100, "uniform": 10}
-FORMULAS = {"tie": ["tie"], "actor": ["sender", "receiver"], "duration": ["start", "end"]}
+FORMULAS = {
+    "tie": ["tie"],
+    "actor": ["sender", "receiver"],
+    "duration": ["start", "end"],
+    "coordination": ["tie"],
+}
 _TABLES = ("attr_actors", "attr_dyads", "attr_clock")
 
 
@@ -30,6 +36,8 @@ class StatisticsOptions(TypedDict, total=False):
     attr_actors: Any
     attr_dyads: Any
     attr_clock: Any
+    networks: Mapping[str, Any] | None
+    missing: Annotated[Literal["error", "mean", "absent"], "error"]
 
 
 def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
@@ -73,6 +81,8 @@ def statistics_options(
         "last": arguments.whole_or_all(call["last"], "last"),
         "sampling": _sampling(call, convention),
         **{it: None if call.get(it) is None else convert(it, call.get(it)) for it in _TABLES},
+        "networks": native_networks(call["networks"], convert.history),
+        "missing": arguments.choice(call["missing"], "missing"),
         "attr_events": convert.carried_attributes(),
         "display_progress": arguments.flag(call["display_progress"], "display_progress"),
     }

@@ -28,7 +28,8 @@ def select_stats(stats: RemStats, names: str | Sequence[str]) -> RemStats:
     own = stats._native.names()
     picks = [(0, own.index(name)) for name in kept if name in own]
     native = _native.Statistics.pick([stats._native], picks, stats.history._preparation.threads)
-    return _picked(stats.history, native, kept)
+    offsets = own[len(stats._native.coefficient_names()) :]
+    return _picked(stats.history, native, sorted(kept, key=offsets.__contains__))
 
 
 def bind_remstats(*stats: RemStats) -> RemStats:

@@ -1,0 +1,87 @@
+//! The mean of an attribute over an actor's distinct partners.
+
+use std::collections::BTreeSet;
+
+use super::actor_covariates::TABLE;
+use crate::data::{Dyad, Side};
+use crate::effects::context::Context;
+use crate::effects::memory::{Tally, Weight, WeightChange};
+use crate::effects::missing::Unknown;
+use crate::effects::{Built, Effect, Parameter, ParameterKind};
+use crate::formula::Family::Counts;
+use crate::support::{Result, refuse};
+
+const PARAMETERS: &[Parameter] = &[
+    Parameter::VARIABLE,
+    TABLE,
+    Parameter::named("direction", ParameterKind::OneOf(&["out", "in"])),
+];
+
+pub(super) const OF_SENDER: Effect = Effect::new(
+    Counts,
+    "partnersSender",
+    "The mean of an attribute over those to whom the sender has sent, or with `direction=\"in\"` from whom it has received.",
+    "mean of x(h) over h with A(i,h) > 0, or 0",
+    |cx| mean(cx, Side::Sender),
+)
+.directed_only()
+.of_ties()
+.taking(PARAMETERS);
+
+pub(super) const OF_RECEIVER: Effect = Effect::new(
+    Counts,
+    "partnersReceiver",
+    "The same for the receiver.",
+    "mean of x(h) over h with A(j,h) > 0, or 0",
+    |cx| mean(cx, Side::Receiver),
+)
+.directed_only()
+.of_ties()
+.taking(PARAMETERS);
+
+/// The known values of one actor's partners.
+#[derive(Clone, Copy, Default)]
+struct Mean {
+    sum: Tally,
+    count: i64,
+}
+
+impl Mean {
+    /// NaN stands for no value. Returns the new mean.
+    fn replace(&mut self, old: f64, new: f64) -> f64 {
+        self.count += i64::from(old.is_nan()) - i64::from(new.is_nan());
+        let [old, new] = [old, new].map(|it| Weight::plain(if it.is_nan() { 0.0 } else { it }));
+        self.sum.apply(WeightChange { old, new }).new.value / self.count.max(1) as f64
+    }
+}
+
+fn mean(cx: &Context, side: Side) -> Result<Built> {
+    let role = if cx.call.text("direction") == Some("in") { Side::Receiver } else { Side::Sender };
+    if cx.history().riskset().is_two_mode() && role != side {
+        let direction = ["out", "in"][side as usize];
+        refuse!("in a two-mode history, this actor has partners only in direction='{direction}'");
+    }
+    cx.actor_table()?.require_numbers(cx.variable()?)?;
+    let mut timeline = cx.actor_timeline(Some(role.other()), Unknown::MeanOrSkipped)?;
+    let (mut values, mut means) =
+        (vec![f64::NAN; cx.actor_count()], vec![Mean::default(); cx.actor_count()]);
+    // For each actor, those who have it as a partner.
+    let mut holders = vec![BTreeSet::new(); cx.actor_count()];
+    let means = cx.record_actors(move |update, actors| {
+        for setting in timeline.due(update) {
+            let old = std::mem::replace(&mut values[setting.owner as usize], setting.value);
+            for &holder in &holders[setting.owner as usize] {
+                actors.set(holder, means[holder as usize].replace(old, setting.value));
+            }
+        }
+        for change in &update.changes {
+            let Dyad { sender: holder, receiver: partner } = role.first(change.dyad);
+            let (value, holders) = (values[partner as usize], &mut holders[partner as usize]);
+            let (old, new) =
+                if holders.remove(&holder) { (value, f64::NAN) } else { (f64::NAN, value) };
+            holders.extend((change.weight.new.value > 0.0).then_some(holder));
+            actors.set(holder, means[holder as usize].replace(old, new));
+        }
+    })?;
+    Ok(means.on(side).into())
+}
