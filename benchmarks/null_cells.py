@@ -94,7 +94,8 @@ def noise(cell: Cell, seed: int) -> pd.DataFrame:
     if not options.get("repeats", True):
         # The first events of Poisson processes have a constant hazard.
         is_first = ~pd.Series(senders * cell.actors + shifts).duplicated().to_numpy()
-        senders, shifts, times["time"] = (it[is_first] for it in (senders, shifts, times["time"]))
+        senders, shifts = senders[is_first], shifts[is_first]
+        times["time"] = times["time"][is_first]
     if options.get("duration"):
         # Starts and ends are observed equally long, or starts would seem to dry up at the close.
         ends = times["time"] + random.exponential(MEAN_LENGTH, count)

@@ -53,6 +53,28 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Peak memory", "MiB", MIB),
         ],
     ),
+    "network_costs": (
+        "networks",
+        "costs",
+        [
+            ("Effect", "effect", CODE),
+            ("Likelihood", "likelihood", str),
+            ("On the events", "events", duration),
+            ("On the network", "network", duration),
+            ("Ratio", "ratio", "{:.2f}".format),
+        ],
+    ),
+    "network_studies": (
+        "networks",
+        "studies",
+        [
+            ("Study", "work", str),
+            ("Events", "events", COUNT),
+            ("Terms", "terms", COUNT),
+            ("Time", "seconds", duration),
+            ("Peak memory", "MiB", MIB),
+        ],
+    ),
     "estimators": ("estimators", "targets", AGAINST_LIMITS),
     "forecasts": ("forecasts", "targets", AGAINST_LIMITS),
     "large": ("large", "targets", AGAINST_LIMITS),

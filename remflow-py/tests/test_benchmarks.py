@@ -96,6 +96,12 @@ def test_published_models(record):
     assert all(row["planned"] > 0 for row in rows)
 
 
+def test_networks(record):
+    rows = record("benchmark_networks", "--actors", 20, "--events", 300)["costs"]
+    assert {row["likelihood"] for row in rows} == {"exact", "ordinal"}
+    assert all(row["ratio"] == row["network"] / row["events"] for row in rows)
+
+
 def test_coverage(record):
     rows = record("study_coverage", "--histories", 4)["coverage"]
     assert len({row["fit"] for row in rows}) == 12

@@ -114,6 +114,9 @@ impl Context<'_> {
             timeline.settings.iter().filter(|it| it.value.is_nan()).map(|it| it.owner).unique();
         let (count, name) = (counted(lacking.count(), "actor"), quoted(self.variable()?));
         if self.setup.missing == Missing::Absent {
+            if timeline.settings.iter().all(|it| it.value.is_nan()) {
+                refuse!("no actor has a value of {name}");
+            }
             self.notes.borrow_mut().absences.extend(self.absences(&timeline));
             timeline.settings.retain(|it| !it.value.is_nan() || unknown == Unknown::MeanOrSkipped);
             return Ok(timeline);

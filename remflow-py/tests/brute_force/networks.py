@@ -31,7 +31,10 @@ def rows(random, count, *, on_grid, first=0.0, **columns):
 
 
 def pairs_of(table, directed):
-    pairs = [(ACTORS.index(a), ACTORS.index(b)) for a, b in zip(table.sender, table.receiver)]
+    pairs = [
+        (ACTORS.index(a), ACTORS.index(b))
+        for a, b in zip(table.sender, table.receiver, strict=True)
+    ]
     return pairs if directed else [tuple(sorted(it)) for it in pairs]
 
 
@@ -154,7 +157,9 @@ class Instant:
             study.plain = {
                 name: sorted(
                     (time, *pair[::order], weight)
-                    for time, pair, weight in zip(it.time, pairs_of(it, True), it.weight)
+                    for time, pair, weight in zip(
+                        it.time, pairs_of(it, True), it.weight, strict=True
+                    )
                     for order in ((1,) if study.directed and name != "kin" else (1, -1))
                 )
                 for name, it in tables.items()
@@ -200,7 +205,7 @@ class Instant:
 
     def attribute(self, name):
         people = self.study.people
-        known = sorted(zip(people.time, people.name, people[name]))
+        known = sorted(zip(people.time, people.name, people[name], strict=True))
         values = {actor: value for time, actor, value in known if time <= self.now}
         return np.array([values[actor] for actor in ACTORS])
 
@@ -212,7 +217,9 @@ class Instant:
         if study.stays is not None:
             found = np.zeros_like(found)
             stays = study.stays.fillna(math.inf)
-            for (i, j), enter, leave in zip(pairs_of(stays, True), stays.enter, stays.exit):
+            for (i, j), enter, leave in zip(
+                pairs_of(stays, True), stays.enter, stays.exit, strict=True
+            ):
                 found[i, j] |= enter <= self.now <= leave
             found = found if study.directed else found | found.T
         return found if study.repeats else found & np.isinf(self.age())
@@ -245,7 +252,7 @@ def likelihood(study, twins, beta, *, part="tie", ordinal=True, memory=None, off
         return x, x @ beta + (instant.design([offset])[..., 0] if offset else 0), at_risk
 
     value, score = 0.0, np.zeros(len(beta))
-    for time, (i, j) in zip(study.events.time, pairs_of(study.events, study.directed)):
+    for time, (i, j) in zip(study.events.time, pairs_of(study.events, study.directed), strict=True):
         x, eta, at_risk = at(time)
         j = i if part == "sender" else j
         value, score = value + eta[i, j], score + x[i, j]

@@ -20,6 +20,15 @@ MODELS = {
     "undirected": ({"directed": False}, {"tie_effects": INERTIA}, "dyad"),
     "active, std": ({"riskset": "active"}, {"tie_effects": "~ inertia(scaling='std')"}, "dyad"),
     "sampled": ({}, {"tie_effects": EFFECTS, "sampling": True, "seed": 1}, "actor1"),
+    "networks, offset": (
+        {},
+        {
+            "tie_effects": "~ inertia(network='back', transform='log1p') + I(since(inertia) < 2) + "
+            "offset(0.2 * log1p(inertia))",
+            "networks": {"back": EVENTS.assign(sender=EVENTS.receiver, receiver=EVENTS.sender)},
+        },
+        "actor1",
+    ),
     "typed": (
         {"event_type": EVENTS.index % 2, "extend_riskset_by_type": True},
         {"tie_effects": INERTIA + " + FEtype()"},

@@ -1,5 +1,6 @@
 """Simulation draws from the process that the likelihood has, so a refit finds the coefficients."""
 
+import itertools
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import pytest
 import remflow
 
 # Rounding makes duplicate events.
-pytestmark = pytest.mark.filterwarnings("ignore:kept .* duplicate event")
+pytestmark = pytest.mark.filterwarnings("ignore:(kept .* duplicate event|.*rows of the network)")
 
 # There is about one event in a unit of time, so all that follows moves between events.
 ACTORS, UNTIL, RUNS = range(1, 9), 1000, 4
@@ -45,6 +46,21 @@ SHIFTS = pd.DataFrame(
     columns=["name", "enter", "exit"],
 )
 PART_TIME = {"attr_actors": pd.DataFrame({"name": ACTORS, "part_time": [1] * 3 + [0] * 5})}
+VISITS = pd.DataFrame(
+    [(time, time % 8 + 1, (time % 8 + time % 7 + 1) % 8 + 1) for time in range(UNTIL)],
+    columns=["time", "sender", "receiver"],
+).eval("time = time + 0.4")
+NETWORKS = {"networks": {"visits": VISITS, "both": remflow.network(VISITS, with_events=True)}}
+ON_NETWORKS = "inertia(network='visits') + itp(network=c('both', NULL), transform='log1p')"
+AGES = "bins(since(inertia), c(0, 2)) + I(exp(-since(reciprocity) / 3)) + offset(send('part_time'))"
+STAYS = pd.DataFrame(
+    [
+        (i, j, time, time + 30 if i < j else None)
+        for i, j in itertools.permutations(ACTORS, 2)
+        for time in (range(3 * i, UNTIL, 50) if i < j else [0])
+    ],
+    columns=["actor1", "actor2", "enter", "exit"],
+)
 NIGHTS = pd.DataFrame({"start": np.arange(4, UNTIL, 7), "end": np.arange(7, UNTIL + 3, 7)})
 
 
@@ -80,15 +96,26 @@ MODELS = {
         f"send('part_time') + {RECENCY}", [-4, 0.5, 2, 1], {"presence": SHIFTS}, PART_TIME
     ),
     "pauses": Model(COUNTS, [-3.8, 1.5, 1], {"pauses": NIGHTS}, DECAY),
+    "networks": Model(ON_NETWORKS, [-4.2, 1, 0.7], {}, NETWORKS | WINDOW),
+    "ages": Model(AGES, [-4.6, 1, 1.5], {}, PART_TIME),
+    "stays": Model(COUNTS, [-4, 1.5, 1], {"riskset": "manual", "manual_riskset": STAYS}, DECAY),
     "senders' recency": actors("recencySendSender", CHOOSING, [-2.4, 1.5, 0.3]),
     "receivers' recency": actors(SENDING, "recencyContinue", [-2.2, 0.5, 3], {}, DECAY),
     "actors' window": actors(SENDING, f"{CHOOSING} + psABBA", [-2.2, 0.7, 1.5, 1], {}, WINDOW),
     "overlap": calls(overlap=True),
     "no overlap": calls(overlap=False),
+    "age of a call": Model(
+        {"start": "inertia(network='visits')", "end": "I(log1p(sinceStart()))"},
+        [-4, 1, -1.5, 0.8],
+        {"duration": True, "overlap": False, "dur_directed_end": True},
+        NETWORKS | WINDOW,
+    ),
 }
 MODELS |= {
     f"{name}, on a grid": model._replace(of_history=model.of_history | GRID)
     for name, model in MODELS.items()
+    # On a grid, a dyad can start twice at one time.
+    if name != "age of a call"
 }
 MODELS |= {
     "ordinal window": Model(COUNTS, [1.5, 1], ORDINAL, WINDOW),
@@ -100,6 +127,7 @@ MODELS |= {
     "ordinal presence": Model(
         "send('part_time')", [0.5], ORDINAL | {"presence": SHIFTS}, PART_TIME
     ),
+    "ordinal networks": Model(ON_NETWORKS, [1, 0.7], ORDINAL, NETWORKS | WINDOW),
     "ordinal actors": actors(SENDING, "recencyContinue", [0.7, 3], ORDINAL, WINDOW),
     "ordinal overlap": calls([0.7, -0.3, 2.5, 1], overlap=True, **ORDINAL),
     "ordinal, no overlap": calls([0.7, -0.3, 2.5, 1], overlap=False, **ORDINAL),
@@ -143,6 +171,18 @@ def test_a_refit_finds_the_given_coefficients(model):
 def test_a_refit_finds_the_coefficients_of_a_fit(model):
     fit = fitted(model, drawn(model, 0))
     assert_recovered(fit.coef, [fitted(model, events) for events in runs_of(fit)])
+
+
+@pytest.mark.parametrize("options", [{}, GRID, ORDINAL, {"directed": False}], ids=str)
+def test_ties_that_happen_once(options):
+    effects = f"totaldegreeDyad{LOG} + {'sp' if 'directed' in options else 'otp'}{LOG}"
+    truth = [-8, 0.4, 0.5]["ordinal" in options :]
+    options = {"actors": range(40), "repeats": False} | options
+    runs = [remflow.simulate(effects, truth, n_events=500, seed=it, **options) for it in range(6)]
+    fits = [remflow.fit_rem(it, effects, **{"ordinal": False} | options) for it in runs]
+    assert_recovered(truth, fits)
+    later = fits[0].simulate(200, seed=1)
+    assert not pd.concat([runs[0], later]).duplicated(["sender", "receiver"]).any()
 
 
 @pytest.mark.parametrize("name", ["window", "decay", "recency", "recency, on a grid"])

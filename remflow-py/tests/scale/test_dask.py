@@ -32,6 +32,16 @@ MODELS = {
     "presence": {"presence": "first_event", **TIES},
     "actor": {"model": "actor", "sender_effects": "~ outdegreeSender", "receiver_effects": EFFECTS},
     "duration": {"duration": True, "start_effects": EFFECTS, "end_effects": INERTIA},
+    "networks": {
+        "tie_effects": "~ inertia(network='back') + offset(log1p(inertia)) + I(since(inertia) < 4)",
+        "networks": {"back": ONE.rename(columns={"sender": "receiver", "receiver": "sender"})},
+    },
+    "coordination": {
+        "model": "coordination",
+        "directed": False,
+        "ordinal": True,
+        "tie_effects": INERTIA,
+    },
     "criteria": {"WAIC": True, "seed": 1, **TIES},
 }
 

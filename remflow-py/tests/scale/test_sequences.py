@@ -14,6 +14,8 @@ from helpers.simulated import EFFECTS, ESTIMATORS, classrooms, options_of
 import remflow
 from remflow._cli import main
 
+pytestmark = pytest.mark.filterwarnings("ignore:attr_actors.*not in the history")
+
 STORED = Path(__file__).parents[1] / "stored"
 EVENTS = classrooms()
 PEOPLE = pd.DataFrame({"name": range(7), "age": [3, 1, 4, 1, 5, 9, 2]})
@@ -36,6 +38,21 @@ MODELS = {
     "actor": (
         {"model": "actor", "riskset": "active"},
         {"sender_effects": "~ outdegreeSender", "receiver_effects": EFFECTS},
+    ),
+    "algebra": (
+        {},
+        {
+            "tie_effects": "~ bins(since(inertia), c(0, 5)) + offset(log(send('age'))) + "
+            "partnersReceiver('age', direction='in')",
+            "attr_actors": PEOPLE,
+        },
+    ),
+    "own network": (
+        {"event_type": "kind"},
+        {
+            "tie_effects": "~ otp(network=c('odd', NULL), transform='log1p')",
+            "networks": {"odd": remflow.network(event_type=1)},
+        },
     ),
     "duration": ({"duration": True}, {"start_effects": EFFECTS, "end_effects": INERTIA}),
 }

@@ -3,11 +3,12 @@
 //! An expression may ask whether an age is at most some length. That is a count within a window, so
 //! it changes at known times and needs no integral.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::degrees::{RECEIVED, SENT, TOTAL, roles};
 use super::recency::{Stamp, latest_of_actors, latest_of_dyads, time_of_latest};
-use crate::data::{Process, Side};
+use crate::data::{History, Process, Side};
 use crate::design::{Binary, Expr, Unary};
 use crate::effects::call::{AgeQuery, Call};
 use crate::effects::context::Context;
@@ -139,21 +140,37 @@ fn within(
     cx.nested(&call, count)?.try_map(|count| Ok(count.map(Unary::Positive)))
 }
 
+/// The ends of one dyad share a row, so only one of its events may be active at a time.
+fn refuse_overlaps(records: &History) -> Result<()> {
+    let mut active = FxHashMap::default();
+    let all = records.events().iter().zip(records.input_rows()).enumerate();
+    for (_, together) in &all.chunk_by(|&(at, _)| records.point_of_event(at)) {
+        let (starts, ends): (Vec<_>, Vec<_>) =
+            together.map(|(_, it)| it).partition(|(event, _)| event.weight > 0.0);
+        // An event may start just as another ends, and may end just as it starts.
+        for (event, row) in ends.iter().chain(&starts).chain(&ends) {
+            if event.weight <= 0.0 {
+                if active.get(&event.dyad) == Some(row) {
+                    active.remove(&event.dyad);
+                }
+            } else if active.insert(event.dyad, *row).is_some() {
+                refuse!(
+                    "{}: this event starts while its two actors have an active one, and their ends share \
+                     their statistics; merge the two, or tell the directions apart with dur_directed_end=True",
+                    records.table().source.row(**row)
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 fn since_start(cx: &Context) -> Result<Built> {
     if !matches!(cx.filter, Some((Process::End, _))) {
         refuse!("applies to the end_effects of a duration model only");
     }
-    let (mut active, options) = (FxHashMap::default(), cx.history().options());
-    for event in cx.history().events() {
-        let count = active.entry(event.dyad).or_insert(0.0);
-        *count += event.weight;
-        if *count > 1.0 {
-            refuse!(
-                "two events of one pair of actors are active at once, and their ends share their statistics; \
-                 merge overlapping events, and tell the two directions apart with dur_directed_end=True"
-            );
-        }
-    }
+    refuse_overlaps(cx.history())?;
+    let options = cx.history().options();
     let may_overlap = options.overlap == Some(true)
         || (options.directed && !cx.history().is_directed())
         || (cx.history().riskset().blocks() > 1 && !options.type_exclusive);
@@ -168,11 +185,10 @@ fn since_start(cx: &Context) -> Result<Built> {
         });
     }
     let starts = cx.record_cells(|update, cells| {
-        for change in &update.changes {
-            cells.set(
-                change.dyad,
-                if change.weight.new.value > 0.0 { time_of_latest(update) } else { 0.0 },
-            );
+        // Ends first, since an event may start just as another ends.
+        for change in update.changes.iter().sorted_by_key(|it| it.weight.new.value > 0.0) {
+            let is_start = change.weight.new.value > 0.0;
+            cells.set(change.dyad, if is_start { time_of_latest(update) } else { 0.0 });
         }
     })?;
     Ok(starts.combine(Binary::Age, present(cx)?).into())

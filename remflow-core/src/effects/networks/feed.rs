@@ -180,10 +180,10 @@ impl Feed {
             }
         }
         if !is_joined && history.membership().is_none() {
-            refuse!(
-                "no row of {} is between two actors of the history; check the ids",
-                source.name()
-            );
+            if dropped.len() == length && length > 0 {
+                refuse!("each row has a missing actor, weight or type, or is a self-loop");
+            }
+            refuse!("no row is between two actors of the history; check the ids");
         }
         if let Some(&first) = dropped.first() {
             let (count, place) = (counted(dropped.len(), "row"), source.row(first));
