@@ -36,15 +36,19 @@ def converged(events: pd.DataFrame, **options: Any) -> Any:
 
 
 def against_the_events(effect: str, events: pd.DataFrame, *, ordinal: bool) -> Row:
-    """The network has the same dyads, each halfway to the next event, where it cuts a wait."""
+    """The network has the events' dyads, at their times or halfway to the next event."""
     later = events.assign(time=events.time - events.time.diff(-1).fillna(0) / 2)
-    on_network = effect.replace("(", "(network='later', ", 1).replace(", )", ")")
-    own, other = (
-        best_of(5, lambda it=it: converged(events, ordinal=ordinal, **it))  # type: ignore[misc]
-        for it in ({"effects": effect}, {"effects": on_network, "networks": {"later": later}})
-    )
-    row = {"effect": effect, "likelihood": "ordinal" if ordinal else "exact"}
-    return row | {"events": own, "network": other, "ratio": other / own}
+
+    def seconds(table: pd.DataFrame | None) -> float:
+        options: dict[str, Any] = {"effects": effect}
+        if table is not None:
+            on_network = effect.replace("(", "(network='other', ", 1).replace(", )", ")")
+            options = {"effects": on_network, "networks": {"other": table}}
+        return best_of(7, lambda: converged(events, ordinal=ordinal, **options))
+
+    own = seconds(None)
+    row = {"effect": effect, "likelihood": "ordinal" if ordinal else "exact", "seconds": own}
+    return row | {"at events": seconds(events) / own, "between events": seconds(later) / own}
 
 
 def enron(folder: Path) -> Row:

@@ -59,9 +59,9 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
         [
             ("Effect", "effect", CODE),
             ("Likelihood", "likelihood", str),
-            ("On the events", "events", duration),
-            ("On the network", "network", duration),
-            ("Ratio", "ratio", "{:.2f}".format),
+            ("On the events", "seconds", duration),
+            ("Ratio, rows at the events", "at events", "{:.2f}".format),
+            ("Ratio, rows between them", "between events", "{:.2f}".format),
         ],
     ),
     "network_studies": (

@@ -99,7 +99,7 @@ def test_published_models(record):
 def test_networks(record):
     rows = record("benchmark_networks", "--actors", 20, "--events", 300)["costs"]
     assert {row["likelihood"] for row in rows} == {"exact", "ordinal"}
-    assert all(row["ratio"] == row["network"] / row["events"] for row in rows)
+    assert all(row["at events"] > 0 and row["between events"] > 0 for row in rows)
 
 
 def test_coverage(record):

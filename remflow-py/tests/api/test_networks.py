@@ -207,7 +207,7 @@ def test_held_out_scores_and_the_fit_of_simulations():
         copy = remflow.evaluate(history, "inertia(network='visits')", folds=2, **options)
     pd.testing.assert_frame_equal(copy, own, rtol=1e-8)
     once = fit("otp(transform='log1p')", ONCE, repeats=False)
-    assert len(remflow.gof(once, nsim=19, seed=1).tidy())
+    assert len(remflow.gof(once, nsim=19, seed=1).table)
 
 
 @pytest.mark.parametrize(
