@@ -95,6 +95,12 @@ def test_a_network_that_cannot_serve_is_explained(network, words):
         statistics(MODEL, networks={"visits": network})
 
 
+def test_a_table_of_set_values_is_a_statistic_of_ones_own():
+    counts = EVENTS.assign(value=EVENTS.groupby(["sender", "receiver"]).cumcount() + 1)
+    found = fit("inertia(network='visits', transform='log1p')", visits=counts)
+    np.testing.assert_allclose(found.coef, fit("inertia(transform='log1p')").coef, rtol=1e-9)
+
+
 def test_a_file_and_dates_give_the_result_of_the_table(tmp_path):
     def dated(table):
         return table.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(table.time, "h"))
