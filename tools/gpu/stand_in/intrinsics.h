@@ -19,6 +19,7 @@
 #define isfinite __builtin_isfinite
 #define log __builtin_log
 #define log1p __builtin_log1p
+#define pow __builtin_pow
 #define sqrt __builtin_sqrt
 #define fmin __builtin_fmin
 inline double exp(double x) { return ++stand_in::exp_calls, __builtin_exp(x); }
