@@ -81,7 +81,9 @@ impl EventStream {
         if !has_times && history.is_ordinal() {
             later.times = Times::Integers((1..=later.senders.len() as i64).collect());
         }
-        let (model, two_mode) = (known.model, known.two_mode);
+        // Only the rows are cleaned here, in their own directions.
+        let model = if known.model == Model::Duration { Model::Duration } else { Model::Tie };
+        let two_mode = known.two_mode;
         let options =
             HistoryOptions { ordinal: true, model, two_mode, ..HistoryOptions::default() };
         let cleaned = History::new(&later, &options, control)?;

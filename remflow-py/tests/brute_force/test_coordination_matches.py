@@ -72,6 +72,17 @@ def test_diagnostics_and_prediction(model, options):
     np.testing.assert_allclose(found, probabilities(study.times[-1] + 1), atol=1e-9)
 
 
+def test_later_events_are_scored_as_the_likelihood_scores_them():
+    effects, options = "~ inertia + otp", {"model": "coordination", "directed": False}
+    events = remflow.simulate(effects, [0.1, -0.1], actors=8, n_events=100, seed=1, **options)
+    fit = remflow.fit_rem(events[:80], effects, **options)
+    history = remflow.remify(events, **options)
+    expected = remflow.loglik(remflow.remstats(history, effects, first=81), fit.coef).value
+    assert fit.score(events[80:]).log_prob.sum() == pytest.approx(expected)
+    held_out = remflow.evaluate(history, effects, holdout=0.2)
+    assert held_out.log_score[0] == pytest.approx(expected / 20)
+
+
 def test_a_refit_recovers_what_was_simulated():
     people = pd.DataFrame({"name": range(1, 26), "age": np.linspace(-1, 1, 25)})
     effects = "~ inertia(transform='binary') + indegreeReceiver(transform='log1p') + receive('age')"
