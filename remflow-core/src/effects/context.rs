@@ -4,20 +4,18 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::Built;
 use super::call::Call;
 use super::memory::{CountState, Counts, DyadChange, Tally, TimePointUpdate, Walk, Weight};
 use super::missing::Missing;
-use super::networks::{Feed, Network, Networks};
+use super::networks::{Feed, Networks};
 use super::notes::{EventFilter, LiveEffect, Notes};
-use crate::data::{Covariates, History, Model, Process, Side};
+use crate::data::{Covariates, History, Process, Side};
 use crate::design::{
     ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
 };
-use crate::formula::{Family, Memory, Scaling, Transform};
-use crate::support::{Control, Result, Warning, limits, quoted, refuse};
+use crate::formula::{Memory, Scaling, Transform};
+use crate::support::{Control, Result, Warning, limits, refuse};
 
 /// Standardising cancels a common factor, so one that would underflow is raised to this. At
 /// this size `log1p` is still linear.
@@ -110,77 +108,6 @@ impl<'a> Context<'a> {
             inner.settle_past().and_then(|()| inner.check_history()).and_then(|()| build(&inner));
         self.notes.borrow_mut().append(inner.notes.into_inner());
         built.map_err(|error| error.within(call.effect.name))
-    }
-
-    /// Finds the networks that the effect reads, and its memory of each.
-    fn settle_past(&mut self) -> Result<()> {
-        let (call, modelled) = (self.call, Network::default());
-        let names = Vec::from_iter(call.networks().into_iter().dedup().pad_using(1, |_| None));
-        let feed = |name: &Option<&str>| {
-            let Some(name) = name else { return Feed::new(&modelled, self) };
-            let network = Network::find(self.setup.networks, name)?;
-            if !network.can_forget()
-                && !call.ignores_weights
-                && call.memories.iter().any(|it| *it != Memory::Full)
-            {
-                refuse!(
-                    "the network {} has no memory, since its rows have no times or set values",
-                    quoted(name)
-                );
-            }
-            let feed = Feed::new(network, self)
-                .map_err(|error| error.about(&format!("network {}", quoted(name))))?;
-            let last = feed.rows.last().map(|row| (name.to_string(), row.from));
-            self.notes.borrow_mut().last_rows.extend(last);
-            Ok(feed)
-        };
-        if names != [None] || call.ignores_weights {
-            let mut feeds: Vec<_> = names.iter().map(feed).try_collect()?;
-            Feed::date_the_start(&mut feeds, self);
-            self.feeds = feeds.into_iter().map(Arc::new).collect();
-        }
-        self.memories = names.iter().map(|&name| self.memory_of(name)).try_collect()?;
-        let decays = self.memories.iter().any(|it| matches!(it.in_own_unit().0, Memory::Decay(_)));
-        if decays && !(self.memories.iter().all_equal() || call.is_of_ties() || call.multiplies()) {
-            refuse!(
-                "the smaller of two legs needs them to fade alike; give both networks one half-life, or \
-                 use combine='product' or unique=TRUE"
-            );
-        }
-        if call.effect.family == Family::Counts || call.ignores_weights {
-            self.moves_with_memory();
-        }
-        self.moves_with_rows();
-        Ok(())
-    }
-
-    fn memory_of(&self, network: Option<&str>) -> Result<Memory> {
-        let (call, readings, shared) = (self.call, self.history().readings(), [self.setup.memory]);
-        let memories = call.memories_of(network, self.setup.networks, &shared);
-        Ok(match (call.effect.family, memories[0]) {
-            (Family::Counts, _) if memories.len() > 1 => {
-                refuse!("has a column for each interval, but here it must have one memory")
-            }
-            (Family::Counts, Memory::Estimated) => {
-                if call.is_of_ties() || call.transform == Some(Transform::Binary) {
-                    refuse!(
-                        "memory_value='estimate' does not apply to unique or 'binary', which do not decay"
-                    );
-                }
-                let term =
-                    call.half_life_term(network, self.setup.networks, self.filter.map(|it| it.0));
-                Memory::Decay(self.setup.half_lives.get(&term).copied().unwrap_or_else(|| {
-                    self.notes.borrow_mut().estimated.push(term);
-                    1.0 + readings[readings.len() - 1] - readings[0]
-                }))
-            }
-            (Family::Counts, memory) => memory,
-            (_, memory) if call.ignores_weights => memory,
-            (_, Memory::Estimated) => Memory::Full,
-            // Memory limits only the shifts of an actor model.
-            (Family::Order, memory) if self.history().model() == Model::Actor => memory,
-            _ => Memory::Full,
-        })
     }
 
     fn check_history(&self) -> Result<()> {

@@ -16,6 +16,7 @@ mod motion;
 mod networks;
 mod notes;
 mod on_demand;
+mod past;
 
 use itertools::Itertools;
 

@@ -127,6 +127,10 @@ impl Expression {
 }
 
 impl Function {
+    pub fn is_name(word: &str) -> bool {
+        NAMED.iter().any(|it| it.0 == word)
+    }
+
     /// Its precedence and its symbol.
     fn operator(self) -> Option<(usize, &'static str)> {
         let symbol = |level: usize| OPERATORS[level].iter().find(|it| it.1 == self);

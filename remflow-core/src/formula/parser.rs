@@ -47,6 +47,9 @@ pub(crate) fn parse(text: &str, check_effect: CheckEffect) -> Result<Formula> {
             Token::End => break,
             Token::Symbol('+') => parser.next += 1,
             Token::Symbol('-') => {}
+            Token::Symbol('/' | '^') => {
+                return Err(parser.expected("'+', since arithmetic on effects belongs inside I()"));
+            }
             _ => return Err(parser.expected("'+' or the end of the formula")),
         }
     }

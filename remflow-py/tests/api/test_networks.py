@@ -61,6 +61,8 @@ def test_builders_and_text_give_the_same_columns():
         ("sinceStart()", ["sinceStart", "duration"]),
         ("I(inertai / 2)", ["inertai", "inertia"]),
         ("I(sin(inertia))", ["sin"]),
+        ("log1p(inertia)", ["log1p", "inside I()"]),
+        ("inertia / outdegreeSender", ["position 9", "inside I()"]),
         ("I(inertia +)", ["position"]),
         ("I(log(inertia))", ["log"]),
         ("I(sqrt(inertia - 1))", ["sqrt"]),

@@ -23,8 +23,8 @@ mod user_statistic;
 use std::str::FromStr;
 
 use super::{Effect, Parameter};
-use crate::formula::{Formula, parse};
-use crate::support::{Error, Result, unknown};
+use crate::formula::{Formula, Function, parse};
+use crate::support::{Error, Result, refuse, unknown};
 
 /// Every effect that a formula can name.
 pub static EFFECTS: &[Effect] = &[
@@ -103,6 +103,9 @@ pub static EFFECTS: &[Effect] = &[
 ];
 
 pub(crate) fn find(name: &str) -> Result<&'static Effect> {
+    if Function::is_name(name) {
+        refuse!("{name}() is no effect; write it inside I(), as in I(log1p(inertia))");
+    }
     EFFECTS.iter().find(|effect| effect.name == name).ok_or_else(|| {
         let names: Vec<&str> = EFFECTS.iter().map(|effect| effect.name).collect();
         unknown("effect", name, &names)
