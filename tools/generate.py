@@ -42,7 +42,7 @@ def stub() -> str:
         ]
         parameters.insert(sum(is_positional for *_, is_positional in entry["parameters"]), "*")
         lines += [
-            f"def {name}(",
+            f"def {name}(" + "  # noqa: E743" * (name == "I"),
             *(f"    {text},".replace("'", '"') for text in parameters),
             ") -> Effect: ...",
         ]

@@ -624,7 +624,7 @@ def sinceStart(
     transform: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
-def I(
+def I(  # noqa: E743
     expression: str | Effect | None = None,
     scaling: str | bool = "none",
     *,

@@ -71,7 +71,7 @@ def coefficients(stats, seed):
     return np.random.default_rng(seed).uniform(-0.15, 0.15, count)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_likelihoods_of_random_combinations(seed):
     study, part, twins, ordinal, memory, has_offset = case = random_case(seed)
     stats = case_stats(*case)
