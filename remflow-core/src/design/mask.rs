@@ -81,10 +81,11 @@ impl RiskSets {
         }
         let rows = closures.rows.all.iter().filter(|it| full.row(it.key).block as usize == block);
         let dyads = rows.flat_map(|&Interval { key, from, to }| {
-            let dyad = full.row(key).dyad;
-            let orders =
-                [dyad, dyad.reversed()].into_iter().take(1 + usize::from(!full.is_directed()));
-            orders.map(move |key| Interval { key, from, to })
+            full.row(key).dyad.orders(!full.is_directed()).map(move |key| Interval {
+                key,
+                from,
+                to,
+            })
         });
         Some(self.during_eras(Recorder::with(DyadKeys::open(&self.history)), dyads))
     }

@@ -216,7 +216,8 @@ impl Context<'_> {
             entry.filter(|&point| is_read && point.min(all - 1) < end)
         };
         (0..).zip(&mut lacks_value).for_each(|(actor, lacks)| *lacks &= entry(actor).is_some());
-        let (mut is_seen, given) = (vec![false; lacks_value.len()], timeline.clone());
+        let given = (!is_error).then(|| timeline.clone());
+        let mut is_seen = vec![false; lacks_value.len()];
         for setting in &mut timeline.settings {
             if !std::mem::replace(&mut is_seen[setting.owner as usize], true) {
                 lacks_value[setting.owner as usize] &= entry(setting.owner) < Some(setting.point);
@@ -231,13 +232,13 @@ impl Context<'_> {
             |&owner: &u32| Setting { time: f64::NEG_INFINITY, point: 0, owner, value: f64::NAN };
         timeline.settings.splice(0..0, lacking.iter().map(unset));
         timeline.settings.sort_by(|a, b| a.time.total_cmp(&b.time));
-        match timeline.settings.iter().any(|it| it.value.is_nan()) {
-            false => Ok(timeline),
-            true if is_error => {
+        match given {
+            _ if !timeline.settings.iter().any(|it| it.value.is_nan()) => Ok(timeline),
+            None => {
                 let point = lacking.iter().filter_map(|&it| entry(it)).min();
                 Err(self.lacking(table, &ids, &timeline, &lacking, point)?)
             }
-            true => self.filled(timeline, &given, unknown),
+            Some(given) => self.filled(timeline, &given, unknown),
         }
     }
 

@@ -154,6 +154,11 @@ impl Call {
             .collect()
     }
 
+    /// The same, which is the modelled events if it names none.
+    pub fn pasts(&self) -> impl Iterator<Item = Option<&str>> {
+        self.networks().into_iter().pad_using(1, |_| None)
+    }
+
     /// Whether it sees only which ties are positive.
     pub(super) fn is_of_ties(&self) -> bool {
         self.effect.is_of_ties || self.flag("unique")
@@ -215,7 +220,7 @@ impl Call {
         process: Option<Process>,
     ) -> ColumnFactor {
         let counts = self.effect.family == Family::Counts;
-        let names = self.networks().into_iter().pad_using(1, |_| None).filter(|_| counts);
+        let names = self.pasts().filter(|_| counts);
         let mut memories = names.map(|name| (self.memories_of(name, networks, &[shared])[0], name));
         let (memory, network) = memories.find(|it| it.0 != Memory::Full).unwrap_or_default();
         let is_name = |name: &str| matches!(name, "name" | "variableName");

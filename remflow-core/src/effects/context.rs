@@ -392,8 +392,7 @@ impl<'a> Context<'a> {
     ) -> Result<(Leaf, Expr)> {
         let (is_binary, is_proportion) =
             (self.call.transform == Some(Transform::Binary), self.is_proportion());
-        let decays = !self.call.is_of_ties()
-            && self.memories.iter().any(|it| matches!(it.in_own_unit().0, Memory::Decay(_)));
+        let decays = !self.call.is_of_ties() && self.has_decay();
         let (mut state, mut total) = (CountState::new(decays, is_binary), Tally::default());
         let directions = if self.counts_both_ways() { 2.0 } else { 1.0 };
         let is_standardised = self.call.scaling == Scaling::Standardised;

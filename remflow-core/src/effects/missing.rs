@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::attributes::{Setting, Timeline};
 use super::context::Context;
-use super::memory::{Tally, Weight, WeightChange};
+use super::memory::RunningMean;
 use crate::data::{Absence, Table, Variable, lookalikes};
 use crate::support::{Error, Result, counted, listed, option_enum, quoted, refuse};
 
@@ -162,24 +162,16 @@ impl Context<'_> {
         timeline: &Timeline<u32>,
         given: &Timeline<u32>,
     ) -> Result<Vec<Setting<u32>>> {
-        let (mut values, mut sum, mut count) =
-            (vec![f64::NAN; self.actor_count()], Tally::default(), 0i64);
+        let (mut values, mut known) = (vec![f64::NAN; self.actor_count()], RunningMean::default());
         // The mean after each time of the table. Its owner means nothing.
         let mut means = Vec::new();
         for together in given.settings.chunk_by(|a, b| a.time == b.time) {
+            let mut value = 0.0;
             for setting in together {
-                let both = [
-                    std::mem::replace(&mut values[setting.owner as usize], setting.value),
-                    setting.value,
-                ];
-                count += i64::from(both[0].is_nan()) - i64::from(both[1].is_nan());
-                let [old, new] = both.map(|it| Weight::plain(if it.is_nan() { 0.0 } else { it }));
-                sum.apply(WeightChange { old, new });
+                let old = std::mem::replace(&mut values[setting.owner as usize], setting.value);
+                value = known.replace(old, setting.value);
             }
-            means.extend(
-                (count > 0)
-                    .then(|| Setting { value: sum.get().value / count as f64, ..together[0] }),
-            );
+            means.extend((!known.is_empty()).then(|| Setting { value, ..together[0] }));
         }
         let Some(first) = means.first().filter(|it| it.point <= self.risk_sets.points.start) else {
             refuse!(

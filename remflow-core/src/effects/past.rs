@@ -14,7 +14,7 @@ impl Context<'_> {
     /// Finds the networks that the effect reads, and its memory of each.
     pub(super) fn settle_past(&mut self) -> Result<()> {
         let (call, modelled) = (self.call, Network::default());
-        let names = Vec::from_iter(call.networks().into_iter().dedup().pad_using(1, |_| None));
+        let names = Vec::from_iter(call.pasts().dedup());
         let feed = |name: &Option<&str>| {
             let Some(name) = name else { return Feed::new(&modelled, self) };
             let network = Network::find(self.setup.networks, name)?;
@@ -39,8 +39,9 @@ impl Context<'_> {
             self.feeds = feeds.into_iter().map(Arc::new).collect();
         }
         self.memories = names.iter().map(|&name| self.memory_of(name)).try_collect()?;
-        let decays = self.memories.iter().any(|it| matches!(it.in_own_unit().0, Memory::Decay(_)));
-        if decays && !(self.memories.iter().all_equal() || call.is_of_ties() || call.multiplies()) {
+        if self.has_decay()
+            && !(self.memories.iter().all_equal() || call.is_of_ties() || call.multiplies())
+        {
             refuse!(
                 "the smaller of two legs needs them to fade alike; give both networks one half-life, or \
                  use combine='product' or unique=TRUE"
@@ -51,6 +52,10 @@ impl Context<'_> {
         }
         self.moves_with_rows();
         Ok(())
+    }
+
+    pub(super) fn has_decay(&self) -> bool {
+        self.memories.iter().any(|it| matches!(it.in_own_unit().0, Memory::Decay(_)))
     }
 
     fn memory_of(&self, network: Option<&str>) -> Result<Memory> {

@@ -70,8 +70,7 @@ impl Active {
         } else {
             block..block + 1
         };
-        let mirrored =
-            [dyad, dyad.reversed()].into_iter().take(if history.is_directed() { 1 } else { 2 });
+        let mirrored = dyad.orders(!history.is_directed());
         let starts = blocked.flat_map(|block| mirrored.clone().map(move |dyad| (0, block, dyad)));
         for key @ (process, block, dyad) in starts.chain([(1, block, record.ending)]) {
             let count = self.counts.entry(key).or_default();

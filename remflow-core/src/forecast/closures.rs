@@ -55,8 +55,7 @@ impl LiveClosures {
     fn add(&mut self, Row { dyad, block }: Row, change: i32, values: &mut LiveValues) {
         let count = self.counts.entry((block, dyad)).or_default();
         *count += change;
-        let dyads =
-            [dyad, dyad.reversed()].into_iter().take(1 + usize::from(!self.history.is_directed()));
+        let dyads = dyad.orders(!self.history.is_directed());
         for (slot, dyad) in
             values.slot(&self.leaves[block as usize]).into_iter().cartesian_product(dyads)
         {

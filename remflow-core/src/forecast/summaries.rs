@@ -75,9 +75,7 @@ fn shares(history: &History, past: &[Event], events: &[Event]) -> [Vec<(f64, f64
             );
             totals.push(std::array::from_fn(|kind| before[kind] + f64::from(kinds[kind])));
         }
-        for tie in
-            [dyad, dyad.reversed()].into_iter().take(if history.is_directed() { 1 } else { 2 })
-        {
+        for tie in dyad.orders(!history.is_directed()) {
             if ties.insert(tie) {
                 partners[0][tie.sender as usize].push(tie.receiver);
                 partners[1][tie.receiver as usize].push(tie.sender);

@@ -20,8 +20,8 @@ pub(super) fn with_single_intervals(
         let Some(call) = call.ok().filter(|it| it.effect.family == Family::Counts) else {
             return vec![term.clone()];
         };
-        let networks = call.networks().into_iter().pad_using(1, |_| None);
-        let memories = match networks
+        let memories = match call
+            .pasts()
             .map(|name| call.memories_of(name, &options.networks, &shared))
             .all_equal_value()
         {

@@ -143,8 +143,7 @@ impl ModelSpec {
         };
         let takes_shared = |call: &Call| {
             let is_shared = |name| call.memories_of(name, &options.networks, &[]).is_empty();
-            call.effect.family == Family::Counts
-                && call.networks().into_iter().pad_using(1, |_| None).any(is_shared)
+            call.effect.family == Family::Counts && call.pasts().any(is_shared)
         };
         let terms =
             [&spec.formula, &spec.end_formula].into_iter().flatten().flat_map(Formula::terms);

@@ -49,6 +49,11 @@ impl Dyad {
         Self::new(self.receiver, self.sender)
     }
 
+    /// Itself, and then its reverse if it `is_mirrored`.
+    pub(crate) fn orders(self, is_mirrored: bool) -> impl Iterator<Item = Self> + Clone {
+        [self, self.reversed()].into_iter().take(1 + usize::from(is_mirrored))
+    }
+
     /// The smaller id first.
     pub(crate) fn sorted(self) -> Self {
         self.min(self.reversed())

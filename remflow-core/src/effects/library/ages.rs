@@ -143,10 +143,10 @@ fn within(
 /// The ends of one dyad share a row, so only one of its events may be active at a time.
 fn refuse_overlaps(records: &History) -> Result<()> {
     let mut active = FxHashMap::default();
-    let all = records.events().iter().zip(records.input_rows()).enumerate();
-    for (_, together) in &all.chunk_by(|&(at, _)| records.point_of_event(at)) {
+    for point in 0..records.time_points() {
+        let rows = &records.input_rows()[records.event_range(point)];
         let (starts, ends): (Vec<_>, Vec<_>) =
-            together.map(|(_, it)| it).partition(|(event, _)| event.weight > 0.0);
+            records.events_at(point).iter().zip(rows).partition(|(event, _)| event.weight > 0.0);
         // An event may start just as another ends, and may end just as it starts.
         for (event, row) in ends.iter().chain(&starts).chain(&ends) {
             if event.weight <= 0.0 {

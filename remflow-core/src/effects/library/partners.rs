@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::actor_covariates::TABLE;
 use crate::data::{Dyad, Side};
 use crate::effects::context::Context;
-use crate::effects::memory::{Tally, Weight, WeightChange};
+use crate::effects::memory::RunningMean;
 use crate::effects::missing::Unknown;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Counts;
@@ -39,22 +39,6 @@ pub(super) const OF_RECEIVER: Effect = Effect::new(
 .of_ties()
 .taking(PARAMETERS);
 
-/// The known values of one actor's partners.
-#[derive(Clone, Copy, Default)]
-struct Mean {
-    sum: Tally,
-    count: i64,
-}
-
-impl Mean {
-    /// NaN stands for no value. Returns the new mean.
-    fn replace(&mut self, old: f64, new: f64) -> f64 {
-        self.count += i64::from(old.is_nan()) - i64::from(new.is_nan());
-        let [old, new] = [old, new].map(|it| Weight::plain(if it.is_nan() { 0.0 } else { it }));
-        self.sum.apply(WeightChange { old, new }).new.value / self.count.max(1) as f64
-    }
-}
-
 fn mean(cx: &Context, side: Side) -> Result<Built> {
     let role = if cx.call.text("direction") == Some("in") { Side::Receiver } else { Side::Sender };
     if cx.history().riskset().is_two_mode() && role != side {
@@ -64,7 +48,7 @@ fn mean(cx: &Context, side: Side) -> Result<Built> {
     cx.actor_table()?.require_numbers(cx.variable()?)?;
     let mut timeline = cx.actor_timeline(Some(role.other()), Unknown::MeanOrSkipped)?;
     let (mut values, mut means) =
-        (vec![f64::NAN; cx.actor_count()], vec![Mean::default(); cx.actor_count()]);
+        (vec![f64::NAN; cx.actor_count()], vec![RunningMean::default(); cx.actor_count()]);
     // For each actor, those who have it as a partner.
     let mut holders = vec![BTreeSet::new(); cx.actor_count()];
     let means = cx.record_actors(move |update, actors| {

@@ -92,9 +92,7 @@ impl MergedLog {
             log.untold.drain(..).filter(|it| kind.is_none_or(|kind| kind == it.0.kind))
         {
             let weight = WeightChange { old: Weight::plain(old), new: Weight::plain(event.weight) };
-            let dyads = [event.dyad, event.dyad.reversed()]
-                .into_iter()
-                .take(1 + usize::from(log.feed.is_mirrored));
+            let dyads = event.dyad.orders(log.feed.is_mirrored);
             changes.extend(dyads.map(|dyad| DyadChange { dyad, weight, network }));
         }
     }

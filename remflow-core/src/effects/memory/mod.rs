@@ -10,7 +10,7 @@ use crate::formula::Memory;
 
 pub(crate) use counts::{CountState, Counts};
 pub(crate) use walk::Walk;
-pub(crate) use weight::{Tally, Weight, WeightChange};
+pub(crate) use weight::{RunningMean, Tally, Weight, WeightChange};
 
 /// Under decay, the doublings after which weights move to a larger power of two.
 const DOUBLINGS_PER_EXPONENT: f64 = 128.0;

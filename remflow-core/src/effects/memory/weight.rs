@@ -111,6 +111,26 @@ fn two_sum(a: f64, b: f64) -> (f64, f64) {
     (sum, (a - (sum - from_b)) + (b - from_b))
 }
 
+/// The mean of some values that come, change and go. NaN stands for no value.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RunningMean {
+    sum: Tally,
+    count: i64,
+}
+
+impl RunningMean {
+    /// Returns the new mean, which is 0 without any value.
+    pub fn replace(&mut self, old: f64, new: f64) -> f64 {
+        self.count += i64::from(old.is_nan()) - i64::from(new.is_nan());
+        let [old, new] = [old, new].map(|it| Weight::plain(if it.is_nan() { 0.0 } else { it }));
+        self.sum.apply(WeightChange { old, new }).new.value / self.count.max(1) as f64
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

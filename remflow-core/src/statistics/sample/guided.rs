@@ -174,9 +174,7 @@ impl<'a> GuidedSampler<'a> {
     fn terms(&mut self, dyad: Dyad, mut sink: impl FnMut(&[f64], &[f64])) {
         let (history, part) = (&self.sets.history, self.sets.kind.part());
         let (senders, receivers) = self.term.split_at_mut(sender_ways(self.mixture.windows));
-        for dyad in
-            [dyad, dyad.reversed()].into_iter().take(if history.is_directed() { 1 } else { 2 })
-        {
+        for dyad in dyad.orders(!history.is_directed()) {
             match part {
                 Part::Receiver => senders.fill(1.0),
                 _ => self.guide.of_actor(Side::Sender, dyad.sender, senders),
