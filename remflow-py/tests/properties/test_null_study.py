@@ -58,3 +58,20 @@ def test_the_verdict_sees_a_shift_a_wrong_spread_and_a_failed_fit(study, mean, s
     z[:missing] = np.nan
     (row,) = study.verdicts(pd.DataFrame({"effect": "any", "z": z}), ["effect"])
     assert row["passes"] == passes
+
+
+@pytest.mark.filterwarnings("ignore::remflow.RemflowWarning")
+@pytest.mark.parametrize("missing", ["mean", "absent"])
+def test_missing_attributes_and_a_true_offset_find_nothing_in_noise(study, missing):
+    people = pd.DataFrame({"name": range(12), "x": [np.nan, np.nan, *range(10)]})
+    people["pace"] = 1 + people.name % 3
+    true = "offset(log(send('pace')))"
+    options = {"actors": people.name, "attr_actors": people}
+    rows = []
+    for seed in range(100):
+        events = remflow.simulate(true, [-5], n_events=400, seed=seed, **options)
+        effects = f"receive('x') + partnersReceiver('x') + recencySendSender + {true}"
+        fit = remflow.fit_rem(events, effects, ordinal=False, missing=missing, **options)
+        rows += zip(fit.names[1:], fit.coef[1:] / fit.se[1:], strict=True)
+    verdicts = study.verdicts(pd.DataFrame(rows, columns=["effect", "z"]), ["effect"])
+    assert [row["passes"] for row in verdicts] == [True] * 3
