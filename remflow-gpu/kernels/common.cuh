@@ -55,3 +55,11 @@ DEVICE double warp_max(double value) {
     }
     return value;
 }
+
+// A difference that leaves less than this share of a sum has lost too many digits.
+[[maybe_unused]] constexpr double SMALLEST_REMAINDER = 1e-3;
+
+// Marks are a bit for each step of each vector, in whole blocks. This is the word that has one.
+DEVICE u64 mark_word(u64 vector, u64 steps, u64 step) {
+    return (vector * ((steps + BLOCK - 1) / BLOCK) * BLOCK + step) / WARP;
+}

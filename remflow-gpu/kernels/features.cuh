@@ -10,6 +10,8 @@ struct TimePoint {
     double beta[SIDE], anchors[SIDE];
     double series[SERIES + 1];
 
+    TimePoint() = default;
+
     // `record` holds an anchor for each feature, and then the series over time.
     DEVICE TimePoint(const double* record, const u32* statistics, const double* coefficients,
                      u64 count) {

@@ -1,7 +1,8 @@
 // The operations of the core's expressions, under the names that it gives them.
 
 DEVICE double Abs(double a) { return fabs(a); }
-DEVICE double Log1p(double a) { return log1p(a); }
+// Most values of a cell are 0, at all steps of a warp.
+DEVICE double Log1p(double a) { return a == 0 ? 0 : log1p(a); }
 DEVICE double Sqrt(double a) { return sqrt(a); }
 DEVICE double Exp(double a) { return exp(a); }
 DEVICE double Log(double a) { return a > 0 ? log(a) : 0; }

@@ -18,12 +18,13 @@ struct Place {
 
 // Brings the parts of each step to one scale and adds them in order. Step s has the slots from
 // part_starts[s] to part_starts[s + 1], counted from part_starts[0]. `earlier` is null, or the
-// merged sums of other parts of the same steps.
+// merged sums of other parts of the same steps. If there are `marks`, other steps are left alone.
 KERNEL merge_parts(const double* __restrict__ tables, const u64* __restrict__ part_starts,
                    u64 steps, u64 lines, u64 vectors, const double* __restrict__ earlier,
-                   double* __restrict__ merged) {
+                   const u32* __restrict__ marks, double* __restrict__ merged) {
     const Place place(steps, lines);
     if (place.vector >= vectors) return;
+    if (marks && !(marks[mark_word(place.vector, steps, place.step)] >> place.step % WARP & 1)) return;
     const u64 slots = part_starts[steps] - part_starts[0];
     const u64 parts = part_starts[place.step + 1] - part_starts[place.step];
     const double* shifts =

@@ -1,5 +1,6 @@
-// The sweep evaluator. Each thread of a block owns one of BLOCK consecutive time points, and all
-// of them walk through the same part of the dyads. Nothing is summed across threads.
+// The general sweep, which is right for any coefficients. Each thread of a block owns one of BLOCK
+// consecutive time points, and all of them walk through the same part of the dyads. Nothing is
+// summed across threads. If there are `marks`, only blocks with a marked step do any work.
 //
 // The dyads are the cells, sorted. With a background, each sender's cells end with the dyad from
 // it to itself, at which its background rows are added: all receivers, less those just seen.
@@ -7,9 +8,6 @@
 // With pair features, a sender's background rows are visited one by one.
 //
 // In a choice each thread has a sender of its own instead, and walks through that one's dyads.
-
-// A difference that leaves less than this share of a sum has lost too many digits.
-constexpr double SMALLEST_REMAINDER = 1e-3;
 
 // A shift that the first weight replaces.
 constexpr double UNSET = -1e308;
@@ -46,6 +44,14 @@ struct Share {
                          : versions.window(owner, first_step, last_step);
     }
 
+    DEVICE bool is_wanted(const u32* marks, u64 steps) const {
+        if (!marks) return true;
+        const u32* own = marks + mark_word(vector, steps, offset / BLOCK * BLOCK);
+        u32 any = 0;
+        for (int warp = 0; warp < BLOCK / WARP; ++warp) any |= own[warp];
+        return any != 0;
+    }
+
     DEVICE void store(const Sums& sums, int side, double* tables, u64 steps, u64 parts) const {
         if (is_spare) return;
         const u64 slots = steps * parts;
@@ -57,8 +63,9 @@ struct Share {
 KERNEL receiver_sums(const u32* actor_starts, const u32* actor_since, const double* actor_values,
                      const double* records, const u32* statistics, const double* betas,
                      u64 coefficients, u64 vectors, u64 first_step, u64 steps, u64 parts,
-                     double* tables, u64 actor_count) {
+                     double* tables, const u32* marks, u64 actor_count) {
     const Share share(first_step, steps, parts, vectors);
+    if (!share.is_wanted(marks, steps)) return;
     const Actors actors{actor_starts, actor_since, actor_values};
     const TimePoint point(records + u64(share.step) * RECORD, statistics,
                           betas + share.vector * coefficients, coefficients);
@@ -124,13 +131,14 @@ struct Staged {
 KERNEL sweep_sums(const u32* actor_starts, const u32* actor_since, const double* actor_values,
                   const double* records, const u32* statistics, const double* betas,
                   u64 coefficients, u64 vectors, u64 first_step, u64 steps, u64 parts,
-                  double* tables, u64 actor_count, const u32* cell_starts, const u32* cell_since,
-                  const double* cell_values, const u32* __restrict__ dyads, const u32* part_starts,
-                  const double* __restrict__ receivers) {
+                  double* tables, const u32* marks, u64 actor_count, const u32* cell_starts,
+                  const u32* cell_since, const double* cell_values, const u32* __restrict__ dyads,
+                  const u32* part_starts, const double* __restrict__ receivers) {
     __shared__ Staged staged[BLOCK];
     __shared__ u32 live_lanes[BLOCK / WARP];
 
     const Share share(first_step, steps, parts, vectors);
+    if (!share.is_wanted(marks, steps)) return;
     const Actors actors{actor_starts, actor_since, actor_values};
     const Cells cells{cell_starts, cell_since, cell_values};
     const TimePoint point(records + u64(share.step) * RECORD, statistics,

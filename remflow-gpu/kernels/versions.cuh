@@ -6,6 +6,8 @@
 // An owner's versions during some steps: the one at the first, and those that follow.
 struct Window {
     u32 first, later, end;
+
+    DEVICE bool is_still() const { return later == end; }
 };
 
 template <int LEAVES>
@@ -16,10 +18,13 @@ struct Versions {
     const double* __restrict__ values;
 
     DEVICE Window window(u32 owner, u32 first_step, u32 last_step) const {
+        if (LEAVES == 0) return {};
         const u32 start = starts[owner], end = starts[owner + 1];
         const u32 later = first_after(first_step, start, end);
         return {later > start ? later - 1 : 0, later, first_after(last_step, later, end)};
     }
+
+    DEVICE const double* first(Window window) const { return values + u64(window.first) * LEAVES; }
 
     DEVICE const double* at(Window window, u32 step) const {
         const u32 next = first_after(step, window.later, window.end);
@@ -27,15 +32,13 @@ struct Versions {
     }
 
     DEVICE const double* at(u32 owner, u32 step) const {
-        return at(Window{0, starts[owner], starts[owner + 1]}, step);
+        return LEAVES == 0 ? values : at(Window{0, starts[owner], starts[owner + 1]}, step);
     }
 
     // False only if all values are zero throughout.
     DEVICE bool is_live(Window window) const {
-        bool is_live = window.later < window.end;
-        for (int leaf = 0; leaf < LEAVES; ++leaf) {
-            is_live |= values[u64(window.first) * LEAVES + leaf] != 0;
-        }
+        bool is_live = !window.is_still();
+        for (int leaf = 0; leaf < LEAVES; ++leaf) is_live |= first(window)[leaf] != 0;
         return is_live;
     }
 

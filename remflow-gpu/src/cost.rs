@@ -2,14 +2,15 @@
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
-use remflow_core::design::RowBlock;
+use remflow_core::design::{Role, RowBlock};
 use remflow_core::likelihood::backend::{Backend, Plan, Task};
+use remflow_core::math::packed;
 use remflow_core::sums::Evaluator;
 
 use crate::device::{Device, attribute};
 use crate::layout::{DeviceLayout, RowLayout};
-use crate::source::{BLOCK, ROLES, SumTiles};
-use crate::sweep;
+use crate::source::{BLOCK, ListKernel, ROLES, SumTiles};
+use crate::sweep::{self, SweepLayout};
 
 /// Making a context and compiling the kernels.
 pub(crate) const START_SECONDS: f64 = 2.0;
@@ -44,6 +45,7 @@ pub(crate) struct Speed {
     operations: f64,
     bytes: f64,
     multiprocessors: f64,
+    pub memory_bytes: usize,
 }
 
 impl Speed {
@@ -61,6 +63,7 @@ impl Speed {
             operations: EFFICIENCY * lanes * cycles,
             bytes: EFFICIENCY * bus_bytes * transfers,
             multiprocessors,
+            memory_bytes: device.memory_bytes,
         })
     }
 
@@ -69,18 +72,40 @@ impl Speed {
         (row_operations(sums, EXP_OPERATIONS) / self.operations).max(row_bytes as f64 / self.bytes)
     }
 
-    /// The same for a row of the sweep at one step.
+    /// The same for a row of the general sweep at one step.
     pub fn sweep_row(&self, row_block: &RowBlock) -> f64 {
         let programs: f64 = ROLES.iter().map(|&role| row_block.program(role).cost()).sum();
         let before = 2.0 * EXP_OPERATIONS + PROGRAM_OPERATIONS * programs;
         row_operations(sweep::sums(row_block), before) / self.operations
     }
 
-    /// The seconds that one block of the sweep takes for a row, on its one multiprocessor.
-    pub fn block_row(&self, row_block: &RowBlock) -> f64 {
-        let of_tile = self.sweep_row(row_block) / sweep::sums(row_block).tiles() as f64;
-        ROW_WAIT_SECONDS + BLOCK as f64 * of_tile * self.multiprocessors
+    pub fn seconds(&self, operations: f64) -> f64 {
+        operations / self.operations
     }
+
+    /// The same for tabulating one actor, as a sender and as a receiver.
+    pub fn tabulated_actor(&self, row_block: &RowBlock) -> f64 {
+        let of_side = |role| {
+            let side = 1 + row_block.features(role).len();
+            let program = PROGRAM_OPERATIONS * row_block.program(role).cost();
+            self.seconds(EXP_OPERATIONS + program + packed::len(side) as f64)
+                + 16.0 * side as f64 / self.bytes
+        };
+        of_side(Role::Sender) + of_side(Role::Receiver)
+    }
+
+    /// What one block takes, on its one multiprocessor, for a row that takes a busy GPU `seconds`.
+    pub fn in_one_block(&self, seconds: f64) -> f64 {
+        ROW_WAIT_SECONDS + BLOCK as f64 * seconds * self.multiprocessors
+    }
+}
+
+/// The operations for a cell of the tabulated sweep at one step, or for a pair of classes.
+pub(crate) fn tabulated_row(row_block: &RowBlock, kernel: &ListKernel, is_pair: bool) -> f64 {
+    let [still, moving] = kernel.excerpt.costs();
+    let exps = if row_block.pair_features() > 0 && !is_pair { 2.0 } else { 1.0 };
+    let program = PROGRAM_OPERATIONS * if is_pair { still + moving } else { moving };
+    exps * EXP_OPERATIONS + program + (packed::len(kernel.side) + 2 * kernel.side) as f64
 }
 
 /// The time within which a GPU must do the passes to be chosen over this plan.
@@ -118,19 +143,18 @@ pub(crate) fn plan(
         }
         RowLayout::Sweep(row_blocks) => {
             plan = Plan::new(backend, scoring, Evaluator::Sweep);
-            plan.cells = row_blocks.iter().map(|row_block| row_block.most_cells()).sum();
-            let seconds = row_blocks
-                .iter()
-                .map(|row_block| usual_rows(row_block) * speed.sweep_row(row_block));
-            let bytes = row_blocks.iter().map(|row_block| sweep::bytes(row_block));
+            plan.cells = row_blocks.iter().map(|it| it.row_block.most_cells()).sum();
+            let seconds = row_blocks.iter().map(|it| it.usual_seconds(speed));
+            let bytes = row_blocks.iter().map(SweepLayout::bytes);
             (seconds.sum(), bytes.clone().fold(0.0, f64::max), bytes.sum())
         }
     };
     let floats = layout.scratch.total()
         + scoring.events().0.len()
         + (3 + scoring.centre().len()) * steps.len();
-    let rounds: usize = layout.parts.iter().map(|parts| parts.rounds).sum();
-    plan.seconds_per_pass = seconds + LAUNCH_SECONDS * (layout.spans.len() * rounds.max(1)) as f64;
+
+    plan.seconds_per_pass =
+        seconds + LAUNCH_SECONDS * (layout.spans.len() * layout.parts.len().max(1)) as f64;
     plan.memory_bytes = plan.memory_bytes.saturating_add(host_bytes as u64);
     plan.device_memory_bytes = (device_bytes + 8.0 * floats as f64) as u64;
     plan
@@ -139,11 +163,4 @@ pub(crate) fn plan(
 /// Each tile repeats the work `before` the sums.
 fn row_operations(sums: SumTiles, before: f64) -> f64 {
     sums.tiles() as f64 * (before + 3.0 * sums.features as f64) + sums.lines() as f64
-}
-
-/// The rows of a pass in which every background is summed in bulk.
-fn usual_rows(row_block: &RowBlock) -> f64 {
-    let actors = row_block.actors() as f64;
-    let others = actors * if row_block.pair_features() > 0 { actors } else { 2.0 };
-    (0..row_block.tape.steps).map(|step| row_block.cells_at(step) + others).sum()
 }

@@ -253,6 +253,6 @@ impl<T: Real> Summer for DenseKernel<T> {
         }
         let slots_before = self.pieces_before.at(launch.steps.start);
         // SAFETY: all pieces of these steps have their slot in the tables.
-        unsafe { launch.merge(queue, sums, slots_before, None, launch.merged) }
+        unsafe { launch.merge(queue, sums, slots_before, None, None, launch.merged) }
     }
 }

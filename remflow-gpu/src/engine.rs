@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use remflow_core::likelihood::backend::{Engine, Task, Usage, Wanted};
-use remflow_core::math::Derivatives;
+use remflow_core::math::{Derivatives, Order, packed};
 use remflow_core::{Control, Result};
 
 use crate::dense::DenseKernel;
@@ -13,7 +13,7 @@ use crate::device::{Gpu, check_process};
 use crate::layout::{DeviceLayout, RowLayout, Scratch};
 use crate::queue::{DeviceBuffer, Queue};
 use crate::scorer::{Launch, Scorer, Summer};
-use crate::sweep::SweepKernel;
+use crate::sweep::Sweep;
 
 pub(crate) struct CudaEngine {
     scorer: Scorer,
@@ -46,9 +46,8 @@ impl CudaEngine {
             RowLayout::Sweep(designs) => {
                 for (row_block, &parts) in designs.iter().zip(&layout.parts) {
                     control.check()?;
-                    let steps = layout.spans[0].len();
-                    row_blocks
-                        .push(Box::new(SweepKernel::new(&mut queue, row_block, steps, parts)?));
+                    let steps = layout.spans.iter().map(Range::len).max().unwrap_or(0);
+                    row_blocks.push(Box::new(Sweep::new(&mut queue, row_block, steps, parts)?));
                 }
             }
         }
@@ -105,7 +104,7 @@ impl Engine for CudaEngine {
                 let vectors = self.most_vectors.min(betas.len() - first);
                 let (group, space) =
                     ((self.betas.at(first * count), vectors), (&self.scratch, self.sizes));
-                let launch = Launch::new(scorer, span.clone(), group, space, control);
+                let launch = Launch::new(scorer, span.clone(), group, wanted.order, space, control);
                 launch.run(queue, &mut self.row_blocks, &self.totals, first)?;
                 for vector in (0..vectors).filter(|_| wanted.with_terms) {
                     let terms = &mut terms[first + vector];
@@ -118,6 +117,9 @@ impl Engine for CudaEngine {
         }
         let mut totals = vec![0.0; betas.len() * entries];
         queue.read(&self.totals, 0, &mut totals)?;
+        for total in totals.chunks_mut(entries).filter(|_| wanted.order < Order::Information) {
+            (1..=count).for_each(|row| total[packed::len(row) + 1..packed::len(row + 1)].fill(0.0));
+        }
         let unpack = |(total, terms)| Derivatives::from_packed(total, count, terms);
         Ok(totals.chunks(entries).zip(terms).map(unpack).collect())
     }

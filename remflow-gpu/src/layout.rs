@@ -2,9 +2,7 @@
 //! clock, so a run repeats exactly.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use remflow_core::design::RowBlock;
 use remflow_core::likelihood::backend::Task;
 use remflow_core::math::packed;
 use remflow_core::sums::Evaluator;
@@ -12,26 +10,30 @@ use remflow_core::{Error, Result};
 
 use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::dense::DenseLayout;
-use crate::parts::{self, Parts};
 use crate::source::{BLOCK, SumTiles};
-use crate::sweep;
+use crate::sweep::{self, Parts, SweepLayout};
 
 /// The floats that one launch may use for each kind of intermediate result.
 pub(crate) const LAUNCH_FLOATS: usize = 1 << 24;
+
+/// The same for the tables of a tabulated sweep, and the most of the GPU's memory that they take
+/// unless one block of steps needs more.
+const TABLE_FLOATS: usize = 1 << 26;
+const TABLE_SHARE: f64 = 1.0 / 16.0;
 
 const MOST_STEPS: usize = 1 << 16;
 const MOST_VECTORS: usize = 64;
 
 pub(crate) enum RowLayout {
     Dense(DenseLayout),
-    Sweep(Vec<Arc<RowBlock>>),
+    Sweep(Vec<SweepLayout>),
 }
 
 pub(crate) struct DeviceLayout {
     pub rows: RowLayout,
     /// The steps of each launch.
     pub spans: Vec<Range<usize>>,
-    /// For each row block of a sweep, how its dyads are cut.
+    /// For each row block of a sweep, how the general sweep cuts its dyads.
     pub parts: Vec<Parts>,
     /// The most that a span needs for one vector of coefficients.
     pub scratch: Scratch,
@@ -46,7 +48,7 @@ pub(crate) struct Scratch {
     pub tables: usize,
     /// For those of whole steps.
     pub merged: usize,
-    /// For each of two more of those, which a sweep in several rounds needs.
+    /// For each of two more of those, which the general sweep needs.
     pub spare: usize,
     /// For the moments of all row blocks, and for the steps' shares of the results.
     pub moments: usize,
@@ -70,7 +72,9 @@ impl DeviceLayout {
                     "evaluator='incremental' does not apply to backend='cuda'; use 'auto'".into(),
                 ));
             }
-            (Some(row_blocks), _) => RowLayout::Sweep(row_blocks.to_vec()),
+            (Some(row_blocks), _) => {
+                RowLayout::Sweep(row_blocks.iter().map(|it| SweepLayout::new(it, speed)).collect())
+            }
             (None, _) => {
                 task.evaluator.check_dense()?;
                 RowLayout::Dense(DenseLayout::new(task, speed, free_bytes, value_bytes)?)
@@ -80,15 +84,19 @@ impl DeviceLayout {
         let (sums, entries) = (rows.sums(), packed::len(scoring.centre().len() + 1));
         let lines = sums.iter().map(|sums| sums.lines()).max().unwrap_or(0);
         let most_steps = (LAUNCH_FLOATS / lines.max(sums.len() * entries)).clamp(1, MOST_STEPS);
-        let spans = rows.cut(scoring.steps(), most_steps, speed);
+        let (piece, for_tables) =
+            (rows.piece(), (TABLE_SHARE * speed.memory_bytes as f64) as usize / 8);
+        let pieces = (TABLE_FLOATS.min(for_tables) / piece.max(1)).max(1);
+        let spans = rows.cut(scoring.steps(), most_steps.min(pieces * BLOCK), speed);
         let longest = spans.iter().map(Range::len).max().unwrap_or(0);
         let (parts, tables) = match &rows {
             RowLayout::Dense(dense) => {
                 (Vec::new(), spans.iter().map(|span| dense.tables(span.clone())).max())
             }
             RowLayout::Sweep(row_blocks) => {
-                let parts =
-                    Vec::from_iter(row_blocks.iter().map(|it| Parts::new(it, longest, speed)));
+                let parts = Vec::from_iter(
+                    row_blocks.iter().map(|it| Parts::new(&it.row_block, longest, speed)),
+                );
                 let floats =
                     |(parts, sums): (&Parts, &SumTiles)| longest * parts.count * sums.lines();
                 let tables = parts.iter().zip(&sums).map(floats).max();
@@ -96,9 +104,9 @@ impl DeviceLayout {
             }
         };
         let scratch = Scratch {
-            tables: tables.unwrap_or(0),
+            tables: tables.unwrap_or(0).max(longest.div_ceil(BLOCK) * piece),
             merged: longest * lines,
-            spare: if parts.iter().any(|parts| parts.rounds > 1) { longest * lines } else { 0 },
+            spare: if parts.is_empty() { 0 } else { longest * lines },
             moments: longest * entries * sums.len(),
             shares: longest * entries,
         };
@@ -116,19 +124,24 @@ impl RowLayout {
         match self {
             Self::Dense(dense) => vec![dense.sums],
             Self::Sweep(row_blocks) => {
-                row_blocks.iter().map(|row_block| sweep::sums(row_block)).collect()
+                row_blocks.iter().map(|it| sweep::sums(&it.row_block)).collect()
             }
         }
+    }
+
+    /// The most floats that the tables of a tabulated sweep take for a block of steps.
+    fn piece(&self) -> usize {
+        let Self::Sweep(row_blocks) = self else { return 0 };
+        row_blocks.iter().flat_map(|it| &it.shape).map(|shape| shape.piece).max().unwrap_or(0)
     }
 
     /// What these steps take at the most, for one vector of coefficients.
     fn seconds(&self, steps: Range<usize>, speed: &Speed) -> f64 {
         match self {
             Self::Dense(dense) => dense.rows_of(steps) as f64 * dense.row_seconds,
-            Self::Sweep(row_blocks) => row_blocks
-                .iter()
-                .map(|row_block| parts::most_seconds(row_block, steps.len(), speed))
-                .sum(),
+            Self::Sweep(row_blocks) => {
+                row_blocks.iter().map(|it| it.most_seconds(steps.len(), speed)).sum()
+            }
         }
     }
 

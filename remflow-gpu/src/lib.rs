@@ -23,12 +23,10 @@ mod device;
 mod engine;
 mod layout;
 mod nvrtc;
-mod parts;
 mod queue;
 mod scorer;
 mod source;
 mod sweep;
-mod versions;
 
 pub use backends::{Auto, Cuda, select_backend};
 pub use device::{Device, devices};

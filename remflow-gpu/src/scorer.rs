@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use cudarc::driver::CudaFunction;
 use remflow_core::likelihood::{Rule, Scoring};
-use remflow_core::math::packed;
+use remflow_core::math::{Order, packed};
 use remflow_core::{Control, Result};
 
 use crate::layout::Scratch;
@@ -38,7 +38,7 @@ pub(crate) struct Scorer {
     pub references: DeviceBuffer<f64>,
     events: DeviceBuffer<f64>,
     event_starts: DeviceBuffer<usize>,
-    rules: DeviceBuffer<u32>,
+    pub rules: DeviceBuffer<u32>,
     waiting_times: DeviceBuffer<f64>,
     centre: DeviceBuffer<f64>,
     merge_parts: CudaFunction,
@@ -82,14 +82,16 @@ impl Scorer {
 }
 
 /// Some steps and some vectors of coefficients, with the scratch space that the layout gives them.
+#[derive(Clone)]
 pub(crate) struct Launch<'a> {
     pub scorer: &'a Scorer,
     pub steps: Range<usize>,
     pub betas: Word,
     pub vectors: usize,
+    pub order: Order,
     pub tables: &'a DeviceBuffer<f64>,
     pub merged: Word,
-    /// Two more places like `merged`, if a row block takes several rounds.
+    /// Two more places like `merged`, for the general sweep.
     pub spares: [Word; 2],
     pub control: &'a Control,
     /// Where in `tables` each step's share of each entry of each vector's result ends up.
@@ -102,6 +104,7 @@ impl<'a> Launch<'a> {
         scorer: &'a Scorer,
         steps: Range<usize>,
         (betas, vectors): (Word, usize),
+        order: Order,
         (space, sizes): (&'a DeviceBuffer<f64>, Scratch),
         control: &'a Control,
     ) -> Self {
@@ -111,10 +114,34 @@ impl<'a> Launch<'a> {
         let moments = spares[1] + vectors * sizes.spare;
         let shares = moments + vectors * sizes.moments;
         let (tables, merged, spares) = (space, space.at(merged), spares.map(|at| space.at(at)));
-        Self { scorer, steps, betas, vectors, tables, merged, spares, control, shares, moments }
+        Self {
+            scorer,
+            steps,
+            betas,
+            vectors,
+            order,
+            tables,
+            merged,
+            spares,
+            control,
+            shares,
+            moments,
+        }
     }
 
-    /// Adds up the parts of each step, and the sums in `earlier`, into `out`.
+    /// The same for one of its vectors, whose `sums` go where they would have gone.
+    pub fn of_vector(&self, vector: usize, sums: SumTiles) -> Self {
+        let skip = |floats: usize| (vector * floats * size_of::<f64>()) as Word;
+        Self {
+            betas: self.betas + skip(self.scorer.statistics),
+            merged: self.merged + skip(sums.lines() * self.steps.len()),
+            vectors: 1,
+            ..self.clone()
+        }
+    }
+
+    /// Adds up the parts of each step, and the sums in `earlier`, into `out`. With `marks`, it
+    /// leaves the other steps alone.
     ///
     /// # Safety
     /// `slots_before` must point to the slots of the tables before each step and after the last.
@@ -125,11 +152,20 @@ impl<'a> Launch<'a> {
         sums: SumTiles,
         slots_before: Word,
         earlier: Option<Word>,
+        marks: Option<Word>,
         out: Word,
     ) -> Result<()> {
         let (steps, lines, earlier) = (self.steps.len(), sums.lines(), earlier.unwrap_or(0));
-        let arguments =
-            words![self.tables.at(0), slots_before, steps, lines, self.vectors, earlier, out];
+        let arguments = words![
+            self.tables.at(0),
+            slots_before,
+            steps,
+            lines,
+            self.vectors,
+            earlier,
+            marks.unwrap_or(0),
+            out
+        ];
         // SAFETY: the caller vouches for the slots, and `out` has room for the widest row block.
         unsafe { queue.launch(&self.scorer.merge_parts, self.vectors * lines * steps, &arguments) }
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::class_changes::ClassChanges;
 use super::features::FeatureExprs;
 use super::origins::Origins;
-use super::pairs::Pairs;
+use super::pairs::{self, Pairs};
 use super::program::Program;
 use super::reader::Reader;
 use super::rows::{RiskSets, Scope};
@@ -81,7 +81,7 @@ pub struct RowBlock {
     pub(crate) workload: Workload,
     pub(crate) pairs: Option<Pairs>,
     /// The features of a cell after this many are mostly 0.
-    pub(crate) common_features: usize,
+    pub common_features: usize,
     pub(crate) smooth_runs: Vec<SmoothRun>,
     actors_of_cells: Arc<Program>,
     cell_kinds: OnceLock<Vec<u32>>,
@@ -236,6 +236,13 @@ impl RowBlock {
     /// The number of pair features.
     pub fn pair_features(&self) -> usize {
         self.pairs.as_ref().map_or(0, |pairs| pairs.program.len())
+    }
+
+    /// For senders and for receivers, consecutive numbers that two actors share only if they are
+    /// in one class at every step.
+    pub fn lasting_classes(&self) -> [Vec<u32>; 2] {
+        let leaves = self.pairs.as_ref().map(|pairs| pairs.leaves.clone()).unwrap_or_default();
+        leaves.map(|leaves| pairs::lasting_classes(&self.tape, &leaves))
     }
 
     /// The number of leading features that a row of the background has.

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::program::Program;
 use super::raw_values::Values;
@@ -47,4 +48,24 @@ impl Pairs {
     pub fn table_size(&self) -> f64 {
         self.classes[0] as f64 * self.classes[1] as f64
     }
+}
+
+/// Numbers the actors so that two share a number only if these leaves of theirs change alike.
+pub(super) fn lasting_classes(tape: &Tape, leaves: &[usize]) -> Vec<u32> {
+    let (mut classes, mut successors) = (vec![0; tape.actors.owners], FxHashMap::default());
+    for step in (0..tape.steps).take_while(|_| !leaves.is_empty()) {
+        for change in tape.actors.at(step).iter().filter(|it| leaves.contains(&(it.leaf as usize)))
+        {
+            let (class, next) = (&mut classes[change.owner as usize], successors.len() + 1);
+            *class = *successors
+                .entry((*class, step, change.leaf, change.value.to_bits()))
+                .or_insert(next);
+        }
+    }
+    let mut numbers = FxHashMap::default();
+    let number = |class| {
+        let next = numbers.len() as u32;
+        *numbers.entry(class).or_insert(next)
+    };
+    classes.into_iter().map(number).collect()
 }

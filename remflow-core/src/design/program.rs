@@ -46,6 +46,20 @@ pub enum Instruction {
     Binary(Binary, usize, usize),
 }
 
+impl Instruction {
+    /// About how many nanoseconds it takes for one row.
+    pub fn cost(&self) -> f64 {
+        match self {
+            Self::Constant(_) => 0.0,
+            Self::Unary(Unary::Log1p | Unary::Sqrt, _) => 0.7,
+            Self::Binary(Binary::Div | Binary::Recency, ..) => 0.4,
+            Self::Unary(Unary::Exp | Unary::Log, _) => 5.0,
+            Self::Binary(Binary::Power, ..) => 15.0,
+            _ => 0.1,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 #[doc(hidden)]
 pub struct Program {
@@ -145,15 +159,7 @@ impl Program {
 
     /// About how many nanoseconds one row takes.
     pub fn cost(&self) -> f64 {
-        let cost = |instruction: &Instruction| match instruction {
-            Instruction::Constant(_) => 0.0,
-            Instruction::Unary(Unary::Log1p | Unary::Sqrt, _) => 0.7,
-            Instruction::Binary(Binary::Div | Binary::Recency, ..) => 0.4,
-            Instruction::Unary(Unary::Exp | Unary::Log, _) => 5.0,
-            Instruction::Binary(Binary::Power, ..) => 15.0,
-            _ => 0.1,
-        };
-        self.instructions.iter().map(cost).sum()
+        self.instructions.iter().map(Instruction::cost).sum()
     }
 }
 

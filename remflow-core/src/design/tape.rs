@@ -78,6 +78,10 @@ impl Changes {
         sums
     }
 
+    pub fn steps(&self) -> usize {
+        self.starts.len() - 1
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

@@ -2,10 +2,11 @@
 //! driver is needed.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use remflow_core::data::RiskSetKind;
 use remflow_core::likelihood::backend::{Backend, Cpu, Engine, Plan, Task};
+use remflow_core::math::Order;
 use remflow_core::{
     Control, Events, History, HistoryOptions, LikelihoodOptions, Result, Statistics,
 };
@@ -18,11 +19,11 @@ const ARCHITECTURES: [i32; 3] = [75, 80, 90];
 const FIVE: [&str; 5] = ["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity", "otp"];
 const MORE: [&str; 3] = ["indegreeSender", "outdegreeReceiver", "recencyContinue"];
 
-/// Writes down the kernels that a plan would need.
+/// Keeps the row blocks that it is asked to plan for.
 #[derive(Debug, Default)]
-struct SourceRecorder(Mutex<Vec<String>>);
+struct BlockRecorder(Mutex<Vec<Arc<RowBlock>>>);
 
-impl Backend for SourceRecorder {
+impl Backend for BlockRecorder {
     fn name(&self) -> &'static str {
         "recorder"
     }
@@ -33,7 +34,7 @@ impl Backend for SourceRecorder {
 
     fn plan(&self, task: &Task) -> Result<Plan> {
         let row_blocks = task.scoring.blocks()?.unwrap();
-        self.0.lock().unwrap().extend(row_blocks.iter().map(|row_block| sweep(row_block)));
+        self.0.lock().unwrap().extend(row_blocks.iter().cloned());
         Cpu.plan(task)
     }
 
@@ -43,12 +44,16 @@ impl Backend for SourceRecorder {
 }
 
 fn sweep_of(effects: &[&str], arguments: &str, riskset: RiskSetKind) -> String {
+    general_sweep(&row_block_of(effects, arguments, riskset))
+}
+
+fn row_block_of(effects: &[&str], arguments: &str, riskset: RiskSetKind) -> Arc<RowBlock> {
     let times: Vec<f64> = (1..=60).map(f64::from).collect();
     let events = Events::new(times, (0..60).map(|e| e * e % 23), (0..60).map(|e| 23 + e % 7));
     let (mut options, control) = (HistoryOptions::default(), Control::default());
     options.riskset = riskset;
     let history = History::new(&events, &options, &control).unwrap();
-    let term = |effect: &&str| match effect.starts_with("recency") {
+    let term = |effect: &&str| match effect.starts_with("recency") || effect.contains(':') {
         true => effect.to_string(),
         false => format!("{effect}({arguments})"),
     };
@@ -56,7 +61,7 @@ fn sweep_of(effects: &[&str], arguments: &str, riskset: RiskSetKind) -> String {
     let statistics =
         Statistics::new(&history, &formula.parse().unwrap(), &Default::default(), &control);
     let (recorder, mut options) =
-        (Arc::new(SourceRecorder::default()), LikelihoodOptions::default());
+        (Arc::new(BlockRecorder::default()), LikelihoodOptions::default());
     options.backend = recorder.clone();
     remflow_core::likelihood::plan(&statistics.unwrap(), &options, &control).unwrap();
     recorder.0.lock().unwrap().remove(0)
@@ -114,18 +119,23 @@ fn sweeps_of_up_to_eight_features_stay_in_registers() {
         (&eight[..], decay, RiskSetKind::Full),
         (&eight[..], "scaling='std'", RiskSetKind::Active),
     ] {
-        assert_stays_in_registers(&sweep_of(effects, arguments, riskset));
+        let row_block = row_block_of(effects, arguments, riskset);
+        assert_stays_in_registers(&general_sweep(&row_block));
+        assert_stays_in_registers(&tabulated_sweep(&row_block, Order::Information));
     }
 }
 
-/// Its arrays are in the stack frame on purpose, since the tile picks from them at run time.
+/// The arrays of the general one are in the stack frame on purpose, since the tile picks from them at run time.
 #[test]
 #[ignore = "needs NVRTC on the loader's path"]
-fn a_tiled_sweep_spills_nothing() {
+fn wide_sweeps_spill_nothing() {
     let effects = [&FIVE[..], &MORE, &["itp", "osp", "isp", "totaldegreeDyad"]].concat();
-    let spills =
-        reported(&sweep_of(&effects, "transform='sqrt'", RiskSetKind::Full), "spill stores");
+    let row_block = row_block_of(&effects, "transform='sqrt'", RiskSetKind::Full);
+    let spills = reported(&general_sweep(&row_block), "spill stores");
     assert!(spills.iter().all(|&bytes| bytes == 0), "spills of {spills:?} bytes");
+    for order in [Order::Score, Order::Information] {
+        assert_stays_in_registers(&tabulated_sweep(&row_block, order));
+    }
 }
 
 /// The copy of NVRTC in one folder of a wheel.
@@ -151,7 +161,12 @@ fn old_compilers_take_every_kind_of_kernel() {
     let fused = sweep_of(&FIVE, "memory='decay', memory_value=9", RiskSetKind::Full);
     let choice = fused.replace("IS_CHOICE = 0", "IS_CHOICE = 1");
     assert_ne!(choice, fused);
+    let with_classes =
+        [&eight[..], &["itp", "osp", "isp", "outdegreeSender:indegreeReceiver"]].concat();
+    let wide = row_block_of(&with_classes, "transform='log1p'", RiskSetKind::Full);
     let sources = [
+        tabulated_sweep(&wide, Order::Score),
+        tabulated_sweep(&wide, Order::Information),
         scoring(),
         dense(SumTiles { features: 4 }, false, false),
         dense(SumTiles { features: 40 }, true, true),

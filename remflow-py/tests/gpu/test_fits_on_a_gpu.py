@@ -59,7 +59,9 @@ def test_a_pass_moves_only_the_coefficients_and_the_results(stats):
     on_gpu = remflow.Likelihood(stats, backend="cuda")
     before, _, after = on_gpu.usage, on_gpu(BETA), on_gpu.usage
     assert after["uploaded_bytes"] - before["uploaded_bytes"] == 3 * 8
-    assert after["downloaded_bytes"] - before["downloaded_bytes"] == (1 + 3 + 6) * 8
+    # A sweep also reports, in a bit for each step, which sums it must do again.
+    marks = 256 // 8 if on_gpu.plan.evaluator == "sweep" else 0
+    assert after["downloaded_bytes"] - before["downloaded_bytes"] == (1 + 3 + 6) * 8 + marks
 
 
 def test_many_vectors_share_a_launch_and_change_no_bit(stats):

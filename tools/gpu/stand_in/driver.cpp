@@ -120,7 +120,8 @@ fs::path compiled_for_cpu(fs::path entry) {
     }
     const fs::path draft = fs::path(library) += std::to_string(getpid());
     std::stringstream command;
-    command << "g++ -std=c++17 -O2 -march=native -shared -fPIC -include "
+    // As unique symbols, a template's shared arrays would be those of the first module loaded.
+    command << "g++ -std=c++17 -O2 -march=native -shared -fPIC -fno-gnu-unique -include "
             << fs::path(__FILE__).replace_filename("intrinsics.h") << " -o " << draft
             << " -x c++ - -x none " << fs::path(self.dli_fname);
     FILE* compiler = popen(command.str().c_str(), "w");

@@ -11,6 +11,7 @@
 #define blockIdx stand_in::block_index
 #define __syncthreads stand_in::barrier
 #define __ffs __builtin_ffs
+#define __popc __builtin_popcount
 #define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
 #define __shfl_xor_sync(mask, value, gap) stand_in::shuffle_xor<mask>(value, gap, __LINE__)
 #define __ballot_sync(mask, vote) stand_in::ballot<mask>(vote, __LINE__)

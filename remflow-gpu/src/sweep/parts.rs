@@ -1,11 +1,10 @@
-//! How the dyads of a sweep are cut, so that no launch takes long whatever the coefficients are.
+//! How the dyads of the general sweep are cut, so that no launch takes long whatever the coefficients are.
 
 use remflow_core::design::{RowBlock, Scope};
 
 use crate::cost::{LONGEST_LAUNCH_SECONDS, Speed};
 use crate::layout::LAUNCH_FLOATS;
 use crate::source::BLOCK;
-use crate::sweep;
 
 /// Blocks in a launch: some ten times what the largest GPUs run at once, so that all stay busy.
 const BLOCKS: usize = 4096;
@@ -28,10 +27,13 @@ impl Parts {
         let cuts_for = |seconds: f64| {
             ((seconds / LONGEST_LAUNCH_SECONDS).ceil() as usize).min(most_parts).max(1)
         };
-        let sums = sweep::sums(row_block);
+        let sums = super::sums(row_block);
         let to_fit_tables = (LAUNCH_FLOATS / (steps * sums.lines())).max(1);
         let to_fill_device = BLOCKS.div_ceil(steps.div_ceil(BLOCK) * sums.tiles());
-        let to_end_blocks = cuts_for(most_rows(row_block) * speed.block_row(row_block));
+        let to_end_blocks = cuts_for(
+            most_rows(row_block)
+                * speed.in_one_block(speed.sweep_row(row_block) / sums.tiles() as f64),
+        );
         let to_end_launches = cuts_for(most_seconds(row_block, steps, speed));
 
         let rounds = to_end_launches.max(to_end_blocks.div_ceil(to_fit_tables));
@@ -71,12 +73,12 @@ impl Parts {
 }
 
 /// The cells, and with a background the diagonal.
-pub(crate) fn dyad_count(row_block: &RowBlock) -> usize {
+pub(super) fn dyad_count(row_block: &RowBlock) -> usize {
     row_block.tape.dyads.len() + if row_block.has_background { row_block.actors() } else { 0 }
 }
 
 /// What one vector of coefficients can take for this many steps. Spare threads work too.
-pub(crate) fn most_seconds(row_block: &RowBlock, steps: usize, speed: &Speed) -> f64 {
+pub(super) fn most_seconds(row_block: &RowBlock, steps: usize, speed: &Speed) -> f64 {
     steps.next_multiple_of(BLOCK) as f64 * most_rows(row_block) * speed.sweep_row(row_block)
 }
 

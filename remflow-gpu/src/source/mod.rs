@@ -1,12 +1,15 @@
 //! The text of the kernels for one model: the `.cu` files, behind its constants and features.
 
-use std::fmt::Write;
-use std::sync::Arc;
+mod program;
+mod tabulated;
 
-use remflow_core::design::{Input, Instruction, Program, Role, RowBlock, Scope};
+use remflow_core::design::{Role, RowBlock, Scope};
 use remflow_core::likelihood::Rule;
 use remflow_core::math::packed;
 use remflow_core::sums::ROUNDING;
+
+pub(crate) use program::{Excerpt, series};
+pub(crate) use tabulated::{ListKernel, slices, tabulated_sweep};
 
 /// The threads of a block and of a warp.
 pub(crate) const BLOCK: usize = 128;
@@ -22,8 +25,8 @@ const MOST_FUSED: usize = 8;
 /// Above it, the side of the square that a thread sums.
 const TILE: usize = 6;
 
-const COMMON: &str = include_str!("../kernels/common.cuh");
-const SUMS: &str = include_str!("../kernels/sums.cuh");
+const COMMON: &str = include_str!("../../kernels/common.cuh");
+const SUMS: &str = include_str!("../../kernels/sums.cuh");
 
 /// The matrix of the sums of (1, features).
 #[derive(Debug, Clone, Copy)]
@@ -78,7 +81,7 @@ pub(crate) fn scoring() -> String {
         &constants(&rules.map(|(name, rule)| (name, rule_number(rule) as usize))),
         &constants(&[("ROLES", FEATURES_PER_STATISTIC)]),
         &format!("constexpr double ROUNDING = {ROUNDING:e};"),
-        include_str!("../kernels/scoring.cu"),
+        include_str!("../../kernels/scoring.cu"),
     ])
 }
 
@@ -87,80 +90,43 @@ pub(crate) fn dense(sums: SumTiles, is_weighted: bool, is_float32: bool) -> Stri
         &format!("typedef {} Real;", if is_float32 { "float" } else { "double" }),
         &constants(&[("IS_WEIGHTED", is_weighted.into())]),
         &sums.source(),
-        include_str!("../kernels/dense.cu"),
+        include_str!("../../kernels/dense.cu"),
     ])
 }
 
-/// The distinct series over time that a row block's features read.
-pub(crate) fn series(row_block: &RowBlock) -> Vec<&Arc<[f64]>> {
-    let mut all = Vec::new();
-    for input in ROLES.iter().flat_map(|&role| row_block.program(role).inputs()) {
-        if let Input::Global(series) = input
-            && position(&all, series).is_none()
-        {
-            all.push(series);
-        }
-    }
-    all
-}
-
-fn position(all: &[&Arc<[f64]>], series: &Arc<[f64]>) -> Option<usize> {
-    all.iter().position(|known| Arc::ptr_eq(known, series))
-}
-
-pub(crate) fn sweep(row_block: &RowBlock) -> String {
-    let series = series(row_block);
-    let functions = ROLES.map(|role| function(role, row_block.program(role), &series));
-    module(&[
+/// The constants and functions that both sweeps begin with.
+fn features(row_block: &RowBlock) -> String {
+    let function = |role| {
+        let excerpt = Excerpt::new(row_block, role, 0..row_block.features(role).len());
+        excerpt.function(&format!("{role:?}_features").to_lowercase())
+    };
+    [
         &constants(&[
             ("FIRST_RECEIVER", 1 + row_block.features(Role::Receiver).start),
             ("FIRST_CELL", 1 + row_block.features(Role::Cell).start),
             ("PAIR_FEATURES", row_block.pair_features()),
-            ("SERIES", series.len()),
+            ("SERIES", series(row_block).len()),
             ("ACTOR_LEAVES", row_block.tape.actors.leaves),
-            ("CELL_LEAVES", row_block.tape.cells.leaves),
-            ("IS_CHOICE", matches!(row_block.scope, Scope::OfSender(_)).into()),
             ("HAS_BACKGROUND", row_block.has_background.into()),
         ]),
-        &SumTiles { features: row_block.statistics.len() }.source(),
-        include_str!("../kernels/versions.cuh"),
-        include_str!("../kernels/operations.cuh"),
-        &functions.join("\n"),
-        include_str!("../kernels/features.cuh"),
-        include_str!("../kernels/sweep.cu"),
-    ])
+        include_str!("../../kernels/versions.cuh"),
+        include_str!("../../kernels/operations.cuh"),
+        &ROLES.map(function).join("\n"),
+        include_str!("../../kernels/features.cuh"),
+    ]
+    .join("\n")
 }
 
-/// A program as straight-line code. No text of the user's gets into it.
-fn function(role: Role, program: &Program, series: &[&Arc<[f64]>]) -> String {
-    let mut text = format!(
-        "DEVICE void {}_features(const double* series, const double* sender, \
-         const double* receiver, const double* cell, double* out) {{\n",
-        format!("{role:?}").to_lowercase()
-    );
-    let mut inputs = program.inputs();
-    for (register, instruction) in program.instructions().iter().enumerate() {
-        let value = match instruction {
-            Instruction::Constant(value) => {
-                format!("__longlong_as_double({:#x}ull) /* {value:e} */", value.to_bits())
-            }
-            Instruction::Unary(operation, a) => format!("{operation:?}(r{a})"),
-            Instruction::Binary(operation, a, b) => format!("{operation:?}(r{a}, r{b})"),
-            Instruction::Input => match inputs.next().expect("inputs are listed in order") {
-                Input::Global(own) => {
-                    format!("series[{}]", position(series, own).expect("all series are listed"))
-                }
-                Input::Sender(leaf) => format!("sender[{leaf}]"),
-                Input::Receiver(leaf) => format!("receiver[{leaf}]"),
-                Input::Cell(leaf) => format!("cell[{leaf}]"),
-            },
-        };
-        let _ = writeln!(text, "    const double r{register} = {value};");
-    }
-    for (output, register) in program.outputs().iter().enumerate() {
-        let _ = writeln!(text, "    out[{output}] = r{register};");
-    }
-    text + "}\n"
+pub(crate) fn general_sweep(row_block: &RowBlock) -> String {
+    module(&[
+        &constants(&[
+            ("CELL_LEAVES", row_block.tape.cells.leaves),
+            ("IS_CHOICE", matches!(row_block.scope, Scope::OfSender(_)).into()),
+        ]),
+        &SumTiles { features: row_block.statistics.len() }.source(),
+        &features(row_block),
+        include_str!("../../kernels/sweep.cu"),
+    ])
 }
 
 #[cfg(test)]

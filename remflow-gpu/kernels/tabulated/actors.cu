@@ -1,0 +1,109 @@
+// The actors' weights and features, once for each step, and their sums by class.
+//
+// An actor's table has its weight and then its features. A group is some actors of one class.
+
+typedef Versions<ACTOR_LEAVES> Actors;
+
+constexpr int SENDER_LINES = FIRST_RECEIVER, RECEIVER_LINES = 1 + FIRST_CELL - FIRST_RECEIVER;
+
+template <bool IS_SENDER>
+DEVICE void tabulate(const Share<BLOCK>& share, const Actors& actors, const u32* members,
+                     const u32* group_starts, double* of_actors, double* of_groups) {
+    constexpr int LINES = IS_SENDER ? SENDER_LINES : RECEIVER_LINES;
+    constexpr int FIRST = IS_SENDER ? FIRST_SENDER : FIRST_RECEIVER;
+    __shared__ Window windows[BLOCK];
+
+    const u32* group = members + group_starts[share.part];
+    const u32 size = group_starts[share.part + 1] - group_starts[share.part];
+    if (threadIdx.x < size) {
+        windows[threadIdx.x] = actors.window(group[threadIdx.x], share.first_step, share.last_step);
+    }
+    __syncthreads();
+
+    Slice<LINES, IS_SENDER ? SENDER_SLICES : RECEIVER_SLICES> sums(share.copy);
+    for (u32 member = 0; member < size; ++member) {
+        const double* raw = actors.at(windows[member], share.step);
+        double z[SIDE];
+        const double weight =
+            bounded_exp(IS_SENDER ? share.point.sender(raw, z) : share.point.receiver(raw, z));
+        const auto own = [&](int line) { return line == 0 ? 1.0 : z[FIRST + line - 1]; };
+        if (HAS_BACKGROUND) sums.add([&](int) { return weight; }, own);
+        if (share.copy > 0) continue;
+        double* table = of_actors + share.offset + u64(group[member]) * LINES * BLOCK;
+#pragma unroll
+        for (int line = 0; line < LINES; ++line) table[line * BLOCK] = line == 0 ? weight : own(line);
+    }
+    sums.store(of_groups + share.offset + share.part * entries(LINES) * BLOCK);
+}
+
+// A part is a group.
+KERNEL tabulate_senders(LAUNCH_PARAMETERS, const u32* starts, const u32* since, const double* values,
+                        const u32* members, const u32* group_starts, double* of_actors,
+                        double* of_groups) {
+    tabulate<true>({LAUNCH_ARGUMENTS, SENDER_SLICES}, {starts, since, values}, members,
+                   group_starts, of_actors, of_groups);
+}
+
+KERNEL tabulate_receivers(LAUNCH_PARAMETERS, const u32* starts, const u32* since,
+                          const double* values, const u32* members, const u32* group_starts,
+                          double* of_actors, double* of_groups) {
+    tabulate<false>({LAUNCH_ARGUMENTS, RECEIVER_SLICES}, {starts, since, values}, members,
+                    group_starts, of_actors, of_groups);
+}
+
+// A part is one of the `width` entries of a class. Class c has the groups from class_starts[c] on.
+KERNEL add_groups(LAUNCH_PARAMETERS, u64 width, const u32* __restrict__ class_starts,
+                  const double* __restrict__ of_groups, double* __restrict__ of_classes) {
+    const Share<BLOCK> share(LAUNCH_ARGUMENTS);
+    const u64 entry = share.part % width, own = share.part / width;
+    double sum = 0;
+#pragma unroll 8
+    for (u64 group = class_starts[own]; group < class_starts[own + 1]; ++group) {
+        sum += of_groups[share.offset + (group * width + entry) * BLOCK];
+    }
+    of_classes[share.offset + share.part * BLOCK] = sum;
+}
+
+// All pairs of actors as background rows, class by class. A part is some classes of senders.
+// `senders` and `receivers` name an actor of each class.
+KERNEL background_sums(LAUNCH_PARAMETERS, const u32* __restrict__ part_starts, const u32* starts,
+                       const u32* since, const double* values, const u32* __restrict__ senders,
+                       const u32* __restrict__ receivers, u64 receiver_classes,
+                       const double* __restrict__ of_senders,
+                       const double* __restrict__ of_receivers, double* __restrict__ of_parts) {
+    // An index of z among (1, the sender's features), and among (1, all others).
+    const auto near = [](int index) { return index < FIRST_RECEIVER ? index : 0; };
+    const auto far = [](int index) { return index < FIRST_RECEIVER ? 0 : 1 + index - FIRST_RECEIVER; };
+    constexpr int FAR = RECEIVER_LINES + PAIR_FEATURES;
+
+    const Share<BLOCK> share(LAUNCH_ARGUMENTS);
+    const ActorsOfCells actors{starts, since, values};
+    double* out = of_parts + share.offset + share.part * entries(BACKGROUND) * BLOCK;
+    for (u64 from = part_starts[share.part]; from < part_starts[share.part + 1]; ++from) {
+        const double* sender = actors.at(senders[from], share.step);
+        double partners[entries(FAR)] = {};
+#pragma unroll 2
+        for (u64 to = 0; to < receiver_classes; ++to) {
+            double z[SIDE], fixed[Pairs::FIXED + 1];
+            Pairs::fix(sender, actors.at(receivers[to], share.step), nullptr, fixed);
+            Pairs::features(share.point.series, fixed, z + FIRST_CELL);
+            const double weight = bounded_exp(share.point.centre<FIRST_CELL, BACKGROUND>(z));
+            const auto of_pair = [&](int k) {
+                return k < RECEIVER_LINES ? 1.0 : z[FIRST_CELL + k - RECEIVER_LINES];
+            };
+            const auto of_class = [](int k) { return k < RECEIVER_LINES ? k : 0; };
+            const double* sums = of_receivers + share.offset + to * entries(RECEIVER_LINES) * BLOCK;
+            each_entry<FAR>([&](int row, int column) {
+                partners[entry_at(row, column)] += weight * of_pair(row) * of_pair(column) *
+                                                   sums[entry_at(of_class(row), of_class(column)) * BLOCK];
+            });
+        }
+        const double* sums = of_senders + share.offset + from * entries(SENDER_LINES) * BLOCK;
+        const bool is_first = from == part_starts[share.part];
+        each_entry<BACKGROUND>([&](int row, int column) {
+            double& sum = out[entry_at(row, column) * BLOCK];
+            sum = (is_first ? 0 : sum) + sums[entry_at(near(row), near(column)) * BLOCK] *
+                                             partners[entry_at(far(row), far(column))];
+        });
+    }
+}

@@ -1,0 +1,109 @@
+// What the kernels of the tabulated sweep share.
+//
+// They add up weights without a shift and subtract without a check. The last of them marks the
+// steps at which that has failed, and the general sweep does those again.
+//
+// Each run of BLOCK steps has a piece of scratch memory for each vector of coefficients. It is made
+// of lines with one float for each step, and a table is some consecutive lines of it.
+
+// A product of three weights below this exponent leaves room for the squares of the features.
+constexpr double LARGEST_EXPONENT = 100;
+
+// The entries of z that a background row has.
+constexpr int BACKGROUND = FIRST_CELL + PAIR_FEATURES;
+
+typedef Versions<CELLS_ACTOR_LEAVES> ActorsOfCells;
+
+// NaN reaches the step's total, and so marks the step.
+DEVICE double bounded_exp(double exponent) {
+    return exponent > LARGEST_EXPONENT ? __longlong_as_double(~0ull) : exp(exponent);
+}
+
+// The sums of products of z are a packed matrix, or for the score its first column.
+
+DEVICE constexpr int entries(int side) { return IS_SCORE ? side : packed_length(side); }
+
+DEVICE constexpr int entry_at(int row, int column) {
+    return IS_SCORE ? row + column : packed_at(row, column);
+}
+
+template <int LENGTH, class Visit>
+DEVICE void each_entry(Visit visit) {
+#pragma unroll
+    for (int row = 0; row < LENGTH; ++row) {
+#pragma unroll
+        for (int column = 0; column < (IS_SCORE ? 1 : LENGTH); ++column) {
+            if (column <= row) visit(row, column);
+        }
+    }
+}
+
+// One of SLICES equal runs of the entries. Each slice has code of its own, so that the sums stay
+// in registers.
+template <int LENGTH, int SLICES>
+struct Slice {
+    static constexpr int SIZE = (entries(LENGTH) + SLICES - 1) / SLICES;
+
+    int number;
+    double sums[SIZE];
+
+    DEVICE Slice(int number) : number(number), sums{} {}
+
+    // weight(r) is what the products of z(r) with the earlier entries of z count for.
+    template <class Weight, class Row>
+    DEVICE void add(Weight weight, Row z) {
+#pragma unroll
+        for (int slice = 0; slice < SLICES; ++slice) {
+            if (SLICES > 1 && slice != number) continue;
+            each_entry<LENGTH>([&](int row, int column) {
+                const int entry = entry_at(row, column);
+                if (entry / SIZE == slice) sums[entry % SIZE] += weight(row) * z(row) * z(column);
+            });
+        }
+    }
+
+    DEVICE void store(double* table) const {
+#pragma unroll
+        for (int at = 0; at < SIZE; ++at) {
+            const int entry = number * SIZE + at;
+            if (entry < entries(LENGTH)) table[entry * BLOCK] = sums[at];
+        }
+    }
+};
+
+// The first parameters of every kernel. `piece` is the floats of one piece of scratch memory.
+#define LAUNCH_PARAMETERS                                                                     \
+    const double *records, const u32 *statistics, const double *betas, u64 coefficients,      \
+        u64 first_step, u64 steps, u64 piece, u64 first_part, u64 parts
+#define LAUNCH_ARGUMENTS \
+    records, statistics, betas, coefficients, first_step, steps, piece, first_part, parts
+
+// Which share of a launch a thread has. A block has STEPS steps and one part. Blocks that read the
+// same piece run side by side, so that it stays in the cache.
+template <int STEPS>
+struct Share {
+    u64 copy, part, vector, run;
+    // The block's steps and the thread's own. Threads past the end repeat the last one.
+    u32 first_step, last_step, step;
+    // From a table in the first piece to the thread's float of its first line.
+    u64 offset;
+    TimePoint point;
+
+    // `copies` blocks have the same steps and part.
+    DEVICE Share(LAUNCH_PARAMETERS, u64 copies = 1) {
+        const u64 runs = (steps + BLOCK - 1) / BLOCK, last = first_step + steps - 1;
+        Digits number{blockIdx.x};
+        copy = number.take(copies);
+        part = first_part + number.take(parts);
+        const u64 within = number.take(BLOCK / STEPS) * STEPS, lane = threadIdx.x % STEPS;
+        run = number.take(runs);
+        vector = number.rest;
+        const u64 first = first_step + run * BLOCK + within;
+        this->first_step = min(first, last);
+        last_step = min(first + STEPS - 1, last);
+        step = min(first + lane, last);
+        offset = (vector * runs + run) * piece + within + lane;
+        point = TimePoint(records + u64(step) * RECORD, statistics, betas + vector * coefficients,
+                          coefficients);
+    }
+};

@@ -1,0 +1,90 @@
+//! The text of the tabulated sweep, and how its sums are shared out among threads.
+
+use remflow_core::design::{Role, RowBlock};
+use remflow_core::likelihood::Rule;
+use remflow_core::math::{Order, packed};
+
+use super::{BLOCK, Excerpt, WARP, constants, features, module, rule_number};
+
+/// Up to this many sums fit in a thread's registers beside all else, and this many in a slice.
+const MOST_WHOLE: usize = 78;
+const MOST_IN_SLICE: usize = 64;
+
+/// The shared memory that any GPU gives a block without being asked for more.
+const SHARED_BYTES: usize = 48 << 10;
+
+/// Into how many slices the sums for a z of this length are cut.
+pub(crate) fn slices(side: usize, order: Order) -> usize {
+    match packed::len(side) {
+        sums if order < Order::Information || sums <= MOST_WHOLE => 1,
+        sums => sums.div_ceil(MOST_IN_SLICE).next_multiple_of(BLOCK / WARP),
+    }
+}
+
+/// The kernel for cells that have only some first features.
+pub(crate) struct ListKernel<'a> {
+    pub excerpt: Excerpt<'a>,
+    /// The length of their z.
+    pub side: usize,
+}
+
+impl<'a> ListKernel<'a> {
+    /// The sides of the rows with the pair features alone, with the common ones, and with all.
+    pub fn sides(row_block: &RowBlock) -> [usize; 3] {
+        let cells = row_block.features(Role::Cell);
+        let common = if row_block.has_background { row_block.common_features } else { cells.len() };
+        [row_block.pair_features(), common, cells.len()].map(|count| 1 + cells.start + count)
+    }
+
+    /// One for each of those.
+    pub fn all(row_block: &'a RowBlock) -> [Self; 3] {
+        let first = 1 + row_block.features(Role::Cell).start;
+        let excerpt = |side| Excerpt::new(row_block, Role::Cell, 0..side - first);
+        Self::sides(row_block).map(|side| Self { excerpt: excerpt(side), side })
+    }
+
+    /// How many dyads a block looks up at a time. `None` if shared memory is too small.
+    pub fn staged(&self, order: Order) -> Option<usize> {
+        let rows = if slices(self.side, order) > 1 { 8 * BLOCK * (self.side + 1) } else { 0 };
+        let dyad = 8 * (self.excerpt.fixed().len() + 4);
+        [BLOCK, WARP].into_iter().find(|count| rows + count * dyad + BLOCK < SHARED_BYTES)
+    }
+
+    fn source(&self, name: &str, is_used: bool, actor_leaves: &[usize], order: Order) -> String {
+        let values = [
+            ("IS_USED", is_used.into()),
+            ("SIDE", self.side),
+            ("LEAVES", self.excerpt.leaves(true).len()),
+            ("FIXED", self.excerpt.fixed().len()),
+            ("SLICES", slices(self.side, order)),
+            ("STAGED", self.staged(order).unwrap_or(0)),
+        ];
+        let values = constants(&values).replace("constexpr", "static constexpr");
+        format!("struct {name} {{\n{values}{}}};\n", self.excerpt.two_functions(actor_leaves))
+    }
+}
+
+pub(crate) fn tabulated_sweep(row_block: &RowBlock, order: Order) -> String {
+    let [pairs, common, rare] = ListKernel::all(row_block);
+    let actor_leaves = rare.excerpt.leaves(false);
+    let of_actors = |role| slices(1 + row_block.features(role).len(), order);
+    module(&[
+        &constants(&[
+            ("SIDE", rare.side),
+            ("UNROLLED", rare.side),
+            ("IS_SCORE", (order < Order::Information).into()),
+            ("CELLS_ACTOR_LEAVES", actor_leaves.len()),
+            ("SENDER_SLICES", of_actors(Role::Sender)),
+            ("RECEIVER_SLICES", of_actors(Role::Receiver)),
+            ("SKIPPED", rule_number(Rule::Nothing) as usize),
+        ]),
+        &features(row_block),
+        &pairs.source("Pairs", true, &actor_leaves, order),
+        &common.source("Common", true, &actor_leaves, order),
+        &rare.source("Rare", rare.side > common.side, &actor_leaves, order),
+        include_str!("../../kernels/tabulated/tables.cuh"),
+        include_str!("../../kernels/tabulated/actors.cu"),
+        include_str!("../../kernels/tabulated/cells.cu"),
+        include_str!("../../kernels/tabulated/totals.cu"),
+    ])
+}
