@@ -4,11 +4,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from measuring import Row, isolated, peak_host_mib, timed
 from reporting import parser_with_output, positive, report, run
-from workloads import PUBLISHED, attributes, zipf_events
+from workloads import PUBLISHED, attributes, published_events, published_history
 
 import remflow
 
@@ -16,9 +15,8 @@ import remflow
 def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
     """From the history to the standard errors."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
-    effects, of_history, of_fit = PUBLISHED[work]
-    units: dict[str, Any] = {"time_units": "mins"} if isinstance(source, Path) else {}
-    history = remflow.remify(source, **units, **of_history)
+    effects, _, of_fit = PUBLISHED[work]
+    history = published_history(work, source)
     people = attributes(history.actors.actor)
 
     def statistics() -> Any:
@@ -43,8 +41,7 @@ def main() -> None:
         "--only", nargs="+", choices=PUBLISHED, default=list(PUBLISHED), metavar="MODEL"
     )
     args = parser.parse_args()
-    events = zipf_events(args.actors, args.events)
-    source = args.collegemsg or events.assign(time=np.ceil(5 * events.time))
+    source = args.collegemsg or published_events(args.actors, args.events)
     report(args.output, models=[isolated(whole_fit, work, source) for work in args.only])
 
 

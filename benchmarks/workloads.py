@@ -1,10 +1,13 @@
 """Simulated histories, formulas and arrays, and the pass that other libraries are timed on."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+import remflow
 
 FOUR = ["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity"]
 FIVE = [*FOUR, "otp"]
@@ -96,6 +99,18 @@ def zipf_events(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
     pairs = random.choice(actors, (2 * events, 2), p=shares / shares.sum())
     pairs = pairs[pairs[:, 0] != pairs[:, 1]][:events]
     return _sticky(table.assign(sender=pairs[:, 0], receiver=pairs[:, 1]), seed)
+
+
+def published_events(actors: int, events: int) -> pd.DataFrame:
+    """Events with hubs, about five minutes apart and rounded to whole minutes."""
+    table = zipf_events(actors, events)
+    return table.assign(time=np.ceil(5 * table.time))
+
+
+def published_history(work: str, source: Path | pd.DataFrame) -> remflow.EventHistory:
+    """For a model in `PUBLISHED`, from such events or from a file of CollegeMsg."""
+    units: dict[str, Any] = {"time_units": "mins"} if isinstance(source, Path) else {}
+    return remflow.remify(source, **units, **PUBLISHED[work][1])
 
 
 def spells(actors: int, events: int, seed: int = 1) -> pd.DataFrame:
