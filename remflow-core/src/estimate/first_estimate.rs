@@ -34,7 +34,9 @@ pub(super) fn first_estimate(
     let (has_cheap_scores, whole, mut steps) =
         (whole.has_cheap_scores(), &mut Running(whole, control), 0);
     if has_cheap_scores {
-        steps = quasi_newton::approach(whole, &mut beta, inverse * share, ranges, most)?;
+        let reach =
+            if rough.sample().is_some() { corrected_steps::LAST_REACH } else { newton::LAST_REACH };
+        steps = quasi_newton::approach(whole, &mut beta, inverse * share, ranges, reach, most)?;
     }
     let mut here = whole.evaluate(&beta)?;
     if let Some(sample) = rough.sample().filter(|_| here.is_finite()) {

@@ -3,12 +3,15 @@
 use ndarray::{Array1, aview1};
 
 use super::derivatives::Derivatives;
-use super::linalg;
 use super::objective::Objective;
+use super::{linalg, newton, packed};
 use crate::support::Result;
 
 /// A step that moves no predictor by more than this leaves nothing to correct.
 const SHORT_REACH: f64 = 2e-3;
+/// A step within this reach is the last, and takes no pass. It changes the information by less than
+/// this share, and the approximation supplies most of that.
+pub(crate) const LAST_REACH: f64 = 2e-4;
 const MOST_STEPS: usize = 4;
 const CORRECTIONS: usize = 3;
 
@@ -26,7 +29,12 @@ pub(crate) fn approach(
     for step in 0..most {
         let Some(inverse) = linalg::inverse(&here.information_matrix()) else { return Ok(step) };
         let plain = inverse.dot(&aview1(&here.gradient));
-        if plain.abs().dot(&aview1(ranges)) < SHORT_REACH {
+        let reach = plain.abs().dot(&aview1(ranges));
+        if (newton::LAST_REACH..LAST_REACH).contains(&reach) {
+            take_last_step((rough, share), beta, here, &plain)?;
+            return Ok(step + 1);
+        }
+        if reach < SHORT_REACH {
             return Ok(step);
         }
         let (start, mut change) = (rough.evaluate(beta)?, plain.clone());
@@ -48,4 +56,22 @@ pub(crate) fn approach(
         }
     }
     Ok(most)
+}
+
+/// Takes Newton's step `change` on trust.
+fn take_last_step(
+    (rough, share): (&mut dyn Objective, f64),
+    beta: &mut [f64],
+    here: &mut Derivatives,
+    change: &Array1<f64>,
+) -> Result<()> {
+    let before = rough.evaluate(beta)?.information;
+    packed::add_scaled(beta, 1.0, &change.to_vec());
+    let after = rough.evaluate(beta)?.information;
+    here.value += change.dot(&aview1(&here.gradient)) / 2.0;
+    here.gradient.fill(0.0);
+    for (own, (after, before)) in here.information.iter_mut().zip(after.iter().zip(before)) {
+        *own += (after - before) / share;
+    }
+    Ok(())
 }

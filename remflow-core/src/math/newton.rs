@@ -39,7 +39,7 @@ const ROUGH_ITERATIONS: usize = 24;
 const ROUGH_DECREMENT: f64 = 10.0;
 
 /// A step that moves no predictor by more than this changes no standard error in its sixth digit.
-pub(super) const LAST_REACH: f64 = 2e-6;
+pub(crate) const LAST_REACH: f64 = 2e-6;
 
 /// Why the optimiser stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

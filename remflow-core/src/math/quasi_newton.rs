@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Axis, aview1};
 
 use super::line_search::{Backtracking, is_no_worse};
-use super::newton::{FIRST_RADIUS, LAST_REACH};
+use super::newton::FIRST_RADIUS;
 use super::objective::{Objective, Order};
 use crate::support::Result;
 
@@ -11,12 +11,14 @@ use crate::support::Result;
 const MOST_STEPS: usize = 30;
 
 /// Moves `beta` towards the maximum, and returns the number of steps, which is at most `most`.
-/// `inverse` is about that of the information. `ranges` are those of the statistics.
+/// `inverse` is about that of the information. `ranges` are those of the statistics. It stops
+/// where Newton's next step should move no predictor by more than `last_reach`.
 pub(crate) fn approach(
     objective: &mut dyn Objective,
     beta: &mut Vec<f64>,
     mut inverse: Array2<f64>,
     ranges: &[f64],
+    last_reach: f64,
     most: usize,
 ) -> Result<usize> {
     let (mut here, most) = (objective.evaluate_to(Order::Score, beta)?, most.min(MOST_STEPS));
@@ -29,7 +31,7 @@ pub(crate) fn approach(
         }
         // The next step would be about as much shorter again, and Newton's method takes that.
         if reach * (reach / std::mem::replace(&mut previous, reach)).clamp(0.02, 1.0)
-            < LAST_REACH / 2.5
+            < last_reach / 2.5
         {
             *beta = (change + aview1(beta)).to_vec();
             return Ok(step + 1);

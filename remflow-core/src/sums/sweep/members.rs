@@ -1,9 +1,11 @@
 //! Sums of the actors' features over the members of a class of cells.
 //!
 //! A feature such as a participation shift is *rare*: it is 0 for most actors throughout a strip.
-//! Members are summed in four groups, by which of their ends have such a feature.
+//! All members are summed with the other features. Those with a rare one are summed again, in three
+//! groups by which of their ends have it, for the products that the first sum lacks.
 
 use pulp::Simd;
+use rustc_hash::FxHashSet;
 
 use super::features::{ActorTable, OWNERS};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
@@ -14,14 +16,13 @@ use crate::math::{Buffer, Isa, LANES, packed};
 /// A feature is rare if at most one actor in this many has it.
 const RARE: usize = 8;
 
-/// The members of a class whose ends have the same features.
+/// The features that are summed for some members of a class.
 #[derive(Default)]
 struct MemberGroup {
-    dyads: Vec<Dyad>,
-    /// Those features, for each side.
+    /// For each side.
     features: [Vec<usize>; 2],
-    /// Where each of their sums is among all sums.
-    places: Vec<usize>,
+    /// For each sum that it supplies, its place among its own and among all sums.
+    places: Vec<(usize, usize)>,
 }
 
 #[derive(Default)]
@@ -31,6 +32,7 @@ pub(super) struct Members {
     marks: [Vec<u8>; 2],
     groups: [MemberGroup; 4],
     marked: Vec<Dyad>,
+    of_groups: [Vec<Dyad>; 3],
     /// If each side has one feature that is not rare: each actor's weight and that feature. Without
     /// the others between them, they fit in the cache.
     compact: [Buffer; 2],
@@ -61,6 +63,7 @@ impl Members {
                 }
             }
         }
+        let mut of_all_members = FxHashSet::default();
         for (number, group) in self.groups.iter_mut().enumerate() {
             group.features = [0, 1].map(|side| match number >> side & 1 {
                 0 => common[side].clone(),
@@ -69,8 +72,12 @@ impl Members {
             let [own, other] = &group.features;
             let own = own.iter().map(|k| 1 + k).chain(other.iter().map(|k| 1 + counts[0] + k));
             let all = Vec::from_iter([0].into_iter().chain(own));
+            let places = packed::entries(all.len()).map(|(k, l)| packed::at(all[k], all[l]));
             group.places =
-                packed::entries(all.len()).map(|(k, l)| packed::at(all[k], all[l])).collect();
+                places.enumerate().filter(|it| !of_all_members.contains(&it.1)).collect();
+            if number == 0 {
+                of_all_members.extend(group.places.iter().map(|it| it.1));
+            }
         }
         self.columns.reserve((1 + counts[0] + counts[1]) * BATCH);
     }
@@ -84,73 +91,59 @@ impl Members {
         tables: &[ActorTable; 2],
         isa: Isa,
     ) -> &[Lanes] {
-        // Most members are of the first group, which is therefore filled without a branch.
-        let [plain, others @ ..] = &mut self.groups;
-        plain.dyads.extend(dyads);
-        let (mut kept, mut marked) = (0, 0);
         self.marked.resize(self.marked.len().max(dyads.len()), Dyad::new(0, 0));
-        let group = |dyad: Dyad| {
-            usize::from(self.marks[0][dyad.sender as usize] | self.marks[1][dyad.receiver as usize])
+        let ([senders, receivers], marked) =
+            (self.marks.each_ref().map(|it| &it[..]), &mut self.marked[..]);
+        let group_of = |dyad: Dyad| {
+            usize::from(senders[dyad.sender as usize] | receivers[dyad.receiver as usize])
         };
-        for &dyad in dyads {
-            (plain.dyads[kept], self.marked[marked]) = (dyad, dyad);
-            let is_plain = usize::from(group(dyad) == 0);
-            (kept, marked) = (kept + is_plain, marked + 1 - is_plain);
+        let mut count = 0;
+        // Without a branch, since no pattern tells which members are marked.
+        let mut note = |dyad: Dyad| {
+            marked[count] = dyad;
+            count += usize::from(group_of(dyad) != 0);
+        };
+        let all = lanes::zeros(&mut self.sums, self.groups[3].sums());
+        let [plain, others @ ..] = &self.groups;
+        let sums = lanes::zeros(&mut self.of_group, plain.sums());
+        if plain.features.iter().all(|own| own.len() == 1) {
+            add_two_features(simd, dyads, &self.compact, sums, note);
+        } else {
+            dyads.iter().for_each(|&dyad| note(dyad));
+            plain.add(simd, dyads, tables, &mut self.columns, sums, isa);
         }
-        plain.dyads.truncate(kept);
-        self.marked[..marked].iter().for_each(|&dyad| others[group(dyad) - 1].dyads.push(dyad));
-        let all = lanes::zeros(&mut self.sums, self.groups[3].places.len());
-        for (number, group) in
-            self.groups.iter_mut().enumerate().filter(|it| !it.1.dyads.is_empty())
-        {
-            let sums = lanes::zeros(&mut self.of_group, group.places.len());
-            match (number, group.features.each_ref().map(Vec::len)) {
-                (0, [1, 1]) => group.add_two_features(simd, &self.compact, sums),
-                _ => group.add(simd, tables, &mut self.columns, sums, isa),
+        plain.places.iter().for_each(|&(own, place)| all[place] = sums[own]);
+
+        marked[..count].iter().for_each(|&dyad| self.of_groups[group_of(dyad) - 1].push(dyad));
+        for (group, dyads) in others.iter().zip(&mut self.of_groups).filter(|it| !it.1.is_empty()) {
+            let sums = lanes::zeros(&mut self.of_group, group.sums());
+            group.add(simd, dyads, tables, &mut self.columns, sums, isa);
+            for &(own, place) in &group.places {
+                all[place] = lanes::add(simd, all[place], sums[own]);
             }
-            for (&place, &sum) in group.places.iter().zip(&*sums) {
-                all[place] = lanes::add(simd, all[place], sum);
-            }
-            group.dyads.clear();
+            dyads.clear();
         }
         all
     }
 }
 
 impl MemberGroup {
-    /// The usual case, whose sums fit in registers.
-    #[inline(always)]
-    fn add_two_features(&self, simd: impl Simd, compact: &[Buffer; 2], out: &mut [Lanes]) {
-        let mut sums = [ZERO; 6];
-        let [senders, receivers] = compact.each_ref().map(|it| view(it).as_chunks::<2>().0);
-        for dyad in &self.dyads {
-            let ([a, x], [b, y]) =
-                (senders[dyad.sender as usize], receivers[dyad.receiver as usize]);
-            let weight = lanes::mul(simd, a, b);
-            let (of_x, of_y) = (lanes::mul(simd, weight, x), lanes::mul(simd, weight, y));
-            sums = [
-                lanes::add(simd, sums[0], weight),
-                lanes::add(simd, sums[1], of_x),
-                lanes::mul_add(simd, of_x, x, sums[2]),
-                lanes::add(simd, sums[3], of_y),
-                lanes::mul_add(simd, of_y, x, sums[4]),
-                lanes::mul_add(simd, of_y, y, sums[5]),
-            ];
-        }
-        out.copy_from_slice(&sums);
+    fn sums(&self) -> usize {
+        packed::len(1 + self.features[0].len() + self.features[1].len())
     }
 
     #[inline(always)]
     fn add(
         &self,
         simd: impl Simd,
+        dyads: &[Dyad],
         tables: &[ActorTable; 2],
         columns: &mut Buffer,
         sums: &mut [Lanes],
         isa: Isa,
     ) {
         let [of_senders, of_receivers] = &self.features;
-        for dyads in self.dyads.chunks(OWNERS) {
+        for dyads in dyads.chunks(OWNERS) {
             let slots = view_mut(columns);
             for (at, dyad) in dyads.iter().enumerate() {
                 let ((a, sender), (b, receiver)) =
@@ -173,4 +166,32 @@ impl MemberGroup {
             );
         }
     }
+}
+
+/// The usual case, whose sums fit in registers. `note` sees each dyad while its arithmetic is under way.
+#[inline(always)]
+fn add_two_features(
+    simd: impl Simd,
+    dyads: &[Dyad],
+    compact: &[Buffer; 2],
+    out: &mut [Lanes],
+    mut note: impl FnMut(Dyad),
+) {
+    let mut sums = [ZERO; 6];
+    let [senders, receivers] = compact.each_ref().map(|it| view(it).as_chunks::<2>().0);
+    for &dyad in dyads {
+        note(dyad);
+        let ([a, x], [b, y]) = (senders[dyad.sender as usize], receivers[dyad.receiver as usize]);
+        let weight = lanes::mul(simd, a, b);
+        let (of_x, of_y) = (lanes::mul(simd, weight, x), lanes::mul(simd, weight, y));
+        sums = [
+            lanes::add(simd, sums[0], weight),
+            lanes::add(simd, sums[1], of_x),
+            lanes::mul_add(simd, of_x, x, sums[2]),
+            lanes::add(simd, sums[3], of_y),
+            lanes::mul_add(simd, of_y, x, sums[4]),
+            lanes::mul_add(simd, of_y, y, sums[5]),
+        ];
+    }
+    out.copy_from_slice(&sums);
 }
