@@ -34,6 +34,14 @@ impl Track {
         recorder.track
     }
 
+    /// Gives back the room for more changes, which can be as large as the track.
+    fn finished(mut self) -> Self {
+        self.ends.shrink_to_fit();
+        self.keys.shrink_to_fit();
+        self.values.shrink_to_fit();
+        self
+    }
+
     pub fn len(&self) -> usize {
         self.keys.len()
     }
@@ -277,7 +285,7 @@ impl<K: Keys> Recorder<K> {
     }
 
     pub fn into_leaf(self) -> Leaf {
-        self.keys.leaf(self.track)
+        self.keys.leaf(self.track.finished())
     }
 
     /// The number of changes and of keys so far.

@@ -381,8 +381,9 @@ impl<'a> Context<'a> {
                 checked_bytes = bytes;
             }
         }
-        let series = Expr::global(series);
-        Ok((recorder.into_leaf(), if drifts { series.drifting() } else { series }))
+        let series =
+            if drifts { self.risk_sets.drifting_series(series) } else { Expr::global(series) };
+        Ok((recorder.into_leaf(), series))
     }
 
     /// The recorded sums, and the factor that turns them into the statistic at each time point.

@@ -144,7 +144,7 @@ struct StatisticsContent {
     /// The statistics that also have the offsets, if an estimator sees these without them.
     whole: Option<Statistics>,
     /// The same at the nodes of the waiting times, once that is needed, unless they are the same.
-    split: OnceLock<Option<Statistics>>,
+    split: Mutex<Option<Option<Statistics>>>,
     instant_ends: OnceLock<Option<InstantEnds>>,
     /// Where the latest view stopped, so that reading in order plays the tape once.
     view: Mutex<Option<Reader>>,

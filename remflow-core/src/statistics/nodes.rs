@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Statistics;
 use crate::data::History;
 use crate::design::Steps;
-use crate::support::{Control, Result, listed, refuse};
+use crate::support::{Control, Result, listed, lock, refuse};
 
 /// What the drifting terms are first taken to add to a predictor, at most. That is a ratio of
 /// rates of 3e10.
@@ -20,10 +20,16 @@ impl Statistics {
     /// rule. A step is then a node, and its waiting time the node's weight.
     pub fn split(&self, control: &Control) -> Result<Self> {
         self.check_known()?;
-        if self.0.split.get().is_none() {
-            let _ = self.0.split.set(self.split_within(self.range(), control)?);
-        }
-        Ok(self.0.split.get().and_then(Option::as_ref).unwrap_or(self).clone())
+        // Two threads may both build it. Holding a lock across rayon's work could deadlock.
+        let known = lock(&self.0.split).clone();
+        let split = match known {
+            Some(split) => split,
+            None => {
+                let split = self.split_within(self.range(), control)?;
+                lock(&self.0.split).get_or_insert(split).clone()
+            }
+        };
+        Ok(split.unwrap_or_else(|| self.clone()))
     }
 
     /// Statistics with more nodes than [`split`](Self::split) has, if `coefficients` need them.
@@ -42,9 +48,11 @@ impl Statistics {
         let rows =
             (0..split.steps()).flat_map(|step| observed.at(step).chain([observed.reference(step)]));
         let needed = rows.map(range_of).fold(0.0, f64::max).min(WIDEST_RANGE);
-        if needed <= self.range() {
+        if needed <= self.range() || !self.moves() {
             return Ok(None);
         }
+        // The two are among the largest things in a fit, and need not be held at once.
+        drop((split, lock(&self.0.split).take()));
         self.split_within(USUAL_RANGE * (needed / USUAL_RANGE).log2().ceil().exp2(), control)
     }
 
@@ -104,7 +112,7 @@ impl Statistics {
             };
             return Ok(Some(split.with(|it| {
                 it.provenance = it.provenance.changed(|spec| spec.range = Some(range));
-                it.split = None.into();
+                it.split = Some(None).into();
             })));
         }
         let motion = &provenance.motion;

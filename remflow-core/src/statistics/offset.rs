@@ -10,6 +10,7 @@ use crate::design::{
     ActorKeys, ColumnInfo, ColumnKind, Design, DyadKeys, Expr, Group, Node, PerActor, Recorder,
     RiskSets, RowIdentity, TapeColumns, Units,
 };
+use crate::support::lock;
 use crate::support::{Control, Result};
 
 /// What is added to one coefficient.
@@ -59,10 +60,8 @@ impl Statistics {
                 };
                 Shift { values, ..*shift }
             });
-            let _ = shifted
-                .0
-                .split
-                .set(Some(split.with_own_offset(&Vec::from_iter(at_nodes), control)?));
+            let split = split.with_own_offset(&Vec::from_iter(at_nodes), control)?;
+            *lock(&shifted.0.split) = Some(Some(split));
         }
         Ok(shifted)
     }

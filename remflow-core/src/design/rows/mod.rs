@@ -10,10 +10,12 @@ mod senders;
 mod stored;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use super::expr::{Expr, Node};
 use super::steps::{Share, Steps};
 use crate::data::{Dyad, History, Model, Process, RiskSet, Row, When};
+use crate::support::lock;
 use kind::RowList;
 
 pub(crate) use candidates::Candidates;
@@ -34,6 +36,7 @@ pub(crate) struct RiskSets {
     pub kind: Arc<dyn RowKind>,
     /// The steps, unless each time point is one.
     steps: Option<Arc<Steps>>,
+    drifting: Arc<Mutex<Vec<Arc<[f64]>>>>,
 }
 
 /// Steps during which no table, window or row at risk changes.
@@ -55,7 +58,20 @@ impl RiskSets {
         let is_choice = kind.part() == Part::Receiver;
         let steps =
             if is_choice { Some(Steps::of_choices(history, points.clone()).into()) } else { nodes };
-        Self { history: history.clone(), points, kind, steps }
+        Self { history: history.clone(), points, kind, steps, drifting: Arc::default() }
+    }
+
+    /// A series that moves between time points. Equal ones are held once, since each node has a
+    /// value and all effects with one half-life have the same.
+    pub fn drifting_series(&self, values: Vec<f64>) -> Expr {
+        let series = Expr::global(values);
+        let Node::Global(values) = series.node() else { return series.drifting() };
+        let mut known = lock(&self.drifting);
+        let shared = known.iter().find(|it| *it == values).cloned().unwrap_or_else(|| {
+            known.push(values.clone());
+            values.clone()
+        });
+        Expr::new(Node::Global(shared)).drifting()
     }
 
     /// Whether `other`, which is of the same history and part, has the same steps and rows.

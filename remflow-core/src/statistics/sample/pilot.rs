@@ -24,8 +24,10 @@ const RIDGE: f64 = 0.3;
 /// core-second of a pass, within bounds.
 const START_DRAWS: usize = 12;
 const START_STEPS: usize = 60_000;
-const START_FLOATS: f64 = 7e6;
-const START_SECONDS: [f64; 2] = [1.0, 3.0];
+const FLOATS_PER_SECOND: f64 = 2.5e6;
+const START_FLOATS: [f64; 2] = [7e6, 21e6];
+/// Where a pass takes more core-seconds than this, its guide is worth a second round.
+const SECOND_ROUND_SECONDS: f64 = 6.0;
 
 /// The mixture whose draws come nearest to the rates of the model, as `rounds` pilot samples show them.
 pub(super) fn fit_guide(
@@ -169,7 +171,7 @@ impl Statistics {
         let Some(columns) = self.tape_columns() else { return Ok(None) };
         let (sets, sampling, quiet) =
             (&columns.risk_sets, Sampling::guided(START_DRAWS, 0), &control.quiet());
-        let floats = START_FLOATS * core_seconds.clamp(START_SECONDS[0], START_SECONDS[1]);
+        let floats = (FLOATS_PER_SECOND * core_seconds).clamp(START_FLOATS[0], START_FLOATS[1]);
         let most = START_STEPS.min(floats as usize / (2 * START_DRAWS) / (columns.len() + 2));
         // All rows of the ends are kept, however many they are.
         let ends = |step: usize| sets.row_count(step) - sets.kind.rows_before_ends(sets, step);
@@ -188,7 +190,7 @@ impl Statistics {
             columns,
             &past,
             sampling,
-            if core_seconds > 2.0 * START_SECONDS[1] { 2 } else { 1 },
+            if core_seconds > SECOND_ROUND_SECONDS { 2 } else { 1 },
             quiet,
         )?;
         let design = draw(columns, self.columns().to_vec(), &past, &mixture, 0, &steps, quiet)?;
