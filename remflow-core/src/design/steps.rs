@@ -67,11 +67,15 @@ impl Steps {
             Smoothness { drift: motion.drift.clone(), range, youngest: period.resolution };
         let mut quadrature = Quadrature::new(smoothness);
         let (mut steps, mut checked) = (Self { list: Vec::new(), counts: Vec::new() }, 0);
+        let mut passed = 0;
         let waits = points.map(|point| (point, readings[point]));
         for (point, to) in waits.chain(end.map(|end| (readings.len(), end))) {
             control.check()?;
             let (from, before) = (history.start_of_wait(point), steps.list.len());
-            let [first, last] = [from, to].map(|bound| cuts.partition_point(|&cut| cut <= bound));
+            let [first, last] = [from, to].map(|bound| {
+                passed += cuts[passed..].iter().take_while(|&&cut| cut <= bound).count();
+                passed
+            });
             for (piece, due) in pieces(from, to, &cuts[first..last], period.resolution) {
                 let is_closed = due == to && point < readings.len();
                 let mut add = |now: f64, weight: f64| {

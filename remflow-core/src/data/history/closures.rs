@@ -11,7 +11,7 @@ use super::clock::Clock;
 use super::events::{HistoryOptions, ManualRiskSet, Model};
 use super::labels::Dictionary;
 use super::presence::read_spans;
-use super::riskset::Row;
+use super::riskset::{Row, Side};
 use super::selection::manual_rows;
 use super::{History, HistoryContent};
 use crate::support::{Intervals, KeyRanks, Result, quoted, refuse};
@@ -26,12 +26,12 @@ pub(crate) struct Closures {
     /// The eras in which a row is closed and its actors are present, by its id in the full risk set.
     pub rows: Intervals<u64>,
     pub ranks: KeyRanks,
-    /// In an actor model, the eras in which all of a sender's rows are closed.
+    /// In an actor model, the eras in which a sender has no open row to a receiver who is present.
     pub idle_senders: Intervals<u32>,
 }
 
 impl Closures {
-    /// `None` if no row is ever closed. `dates` are those of the time points.
+    /// `None` if no row is ever closed and no sender idle. `dates` are those of the time points.
     pub(super) fn new(
         options: &HistoryOptions,
         content: &HistoryContent,
@@ -41,10 +41,11 @@ impl Closures {
     ) -> Result<Option<Self>> {
         let manual =
             options.manual_riskset.as_ref().filter(|it| it.enter.is_some() || it.exit.is_some());
-        if options.repeats && manual.is_none() {
+        let (riskset, presence) = (&content.riskset, content.presence.as_deref());
+        let of_choices = presence.filter(|_| content.model == Model::Actor);
+        if options.repeats && manual.is_none() && of_choices.is_none() {
             return Ok(None);
         }
-        let (riskset, presence) = (&content.riskset, content.presence.as_deref());
         let listed = manual
             .map(|it| outside_stays(it, types, content, clock))
             .transpose()?
@@ -77,9 +78,52 @@ impl Closures {
         });
         let (count, closed) = (changes.len() + 1, || spans.iter().cloned().map(eras));
         let rows = Intervals::new(count, closed(), gaps.map(eras));
-        let all =
-            Intervals::new(count, closed().filter(|_| content.model == Model::Actor), empty());
-        let idle_senders = Intervals::new(count, idle_senders(&all, content).into_iter(), empty());
+        let idle = match of_choices {
+            _ if content.model != Model::Actor => Vec::new(),
+            // Its rows to absent receivers are too many to list, so those to the others are counted.
+            Some(presence) if riskset.is_full() => {
+                let receivers = riskset.mode(Side::Receiver);
+                let stays = receivers.clone().map(|actor| (actor, 0..count));
+                let gaps = receivers.flat_map(|actor| {
+                    presence.gaps(actor).map(move |it| (actor, era(it.start)..era(it.end)))
+                });
+                let present = Intervals::new(count, stays, gaps).counts;
+                let others =
+                    |era: &usize| i64::from(present[*era]) - i64::from(!riskset.is_two_mode());
+                let eras_with = (0..count).into_group_map_by(others);
+                let idle = closed_counts(&rows, content).flat_map(|(sender, eras, closed)| {
+                    let all = eras_with.get(&closed).map_or(&[][..], Vec::as_slice);
+                    let own = all[all.partition_point(|&it| it < eras.start)..].iter();
+                    own.take_while(move |&&it| it < eras.end).map(move |&it| (sender, it..it + 1))
+                });
+                let lonely = eras_with.get(&0).into_iter().flatten().flat_map(|&era| {
+                    let present = presence
+                        .intervals
+                        .at(era.checked_sub(1).map_or(0, |it| presence.era(changes[it])));
+                    present.map(move |sender| (sender, era..era + 1))
+                });
+                idle.chain(lonely).collect()
+            }
+            _ => {
+                let absent = of_choices.into_iter().flat_map(|presence| {
+                    riskset
+                        .rows()
+                        .flat_map(|row| presence.gaps(row.dyad.receiver).map(move |it| (row, it)))
+                });
+                let all = Intervals::new(count, closed().chain(absent.map(eras)), empty());
+                let idle = closed_counts(&all, content).filter(|(sender, _, closed)| {
+                    riskset
+                        .sender_positions(*sender)
+                        .try_len()
+                        .is_ok_and(|rows| rows as i64 == *closed)
+                });
+                idle.map(|(sender, eras, _)| (sender, eras)).collect()
+            }
+        };
+        let idle_senders = Intervals::new(count, idle.into_iter(), empty());
+        if options.repeats && manual.is_none() && idle_senders.all.is_empty() {
+            return Ok(None);
+        }
         Ok(Some(Self { listed, ranks: KeyRanks::new(&rows), changes, rows, idle_senders }))
     }
 
@@ -124,20 +168,24 @@ fn outside_stays(
     Ok(closed)
 }
 
-/// The eras in which `closed` has all rows of a sender.
-fn idle_senders(closed: &Intervals<u64>, content: &HistoryContent) -> Vec<(u32, Range<usize>)> {
-    let (riskset, full) = (&content.riskset, content.riskset.unrestricted());
+/// Each sender with runs of eras, and the number of its rows that are `closed` during each.
+fn closed_counts(
+    closed: &Intervals<u64>,
+    content: &HistoryContent,
+) -> impl Iterator<Item = (u32, Range<usize>, i64)> {
+    let full = content.riskset.unrestricted();
     let changes = closed.all.iter().flat_map(|it| {
         let sender = full.row(it.key).dyad.sender;
         [(sender, it.from as usize, 1), (sender, it.to as usize, -1)]
     });
-    let (mut idle, mut count) = (Vec::new(), 0i64);
-    for ((sender, era, change), next) in changes.sorted_unstable().tuple_windows() {
-        count += change;
-        let rows = riskset.sender_positions(sender);
-        idle.extend((count as u64 == rows.end - rows.start).then_some((sender, era..next.1)));
-    }
-    idle
+    let runs = changes.sorted_unstable().tuple_windows().scan(
+        0,
+        |count, ((sender, era, change), next)| {
+            *count += change;
+            Some((sender, era..next.1, *count))
+        },
+    );
+    runs.filter(|it| it.2 > 0)
 }
 
 impl History {
