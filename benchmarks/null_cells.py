@@ -50,7 +50,13 @@ TERMS = {
     "network": "inertia(network='calls')",
     "two networks": "otp(network=c('calls', NULL), combine='product')",
     "unique": "indegreeReceiver(unique=TRUE)",
+    "offset": "inertia() + offset(log(maximum('pace')))",
+    "missing mean": "partnersReceiver('x')",
+    "missing absent": "partnersReceiver('x')",
 }
+
+# The models whose rates are those of the offset once events are thinned by it.
+WITH_OFFSET = {"directed ties", "undirected ties", "receivers", "directed starts"}
 
 
 @dataclass(frozen=True)
@@ -68,9 +74,9 @@ class Cell:
 
 
 def effects_of_the_past() -> list[str]:
-    """All but the covariates, so that a new family is studied too. An offset has no z."""
+    """All but the covariates, so that a new family is studied too."""
     names = [name for name, entry in REGISTRY.items() if entry["family"] != "Covariate"]
-    return [name for name in dict.fromkeys([*names, *TERMS]) if name != "offset"]
+    return list(dict.fromkeys([*names, *TERMS]))
 
 
 def term(effect: str) -> str:
@@ -104,7 +110,13 @@ def noise(cell: Cell, seed: int) -> pd.DataFrame:
         times = {name: STEP * np.ceil(own / STEP) for name, own in times.items()}
     receivers = (senders + shifts) % cell.actors
     events = pd.DataFrame({**times, "sender": senders, "receiver": receivers})
+    if cell.effect == "offset":
+        events = events[random.random(count) < np.maximum(_pace(senders), _pace(receivers))]
     return _without_overlaps(events) if cell.effect == "sinceStart" and "end" in events else events
+
+
+def _pace(actors: Any) -> Any:
+    return (1 + actors % 3) / 3
 
 
 def _without_overlaps(events: pd.DataFrame) -> pd.DataFrame:
@@ -129,9 +141,13 @@ def _statistics(cell: Cell, events: pd.DataFrame, seed: int, **options: Any) -> 
     if "calls" in term(cell.effect):
         calls = noise(cell, seed + 2**32).drop(columns="end", errors="ignore")
         formulas["networks"] = {"calls": calls}
-    if "'x'" in term(cell.effect):
-        people = np.arange(cell.actors)
-        formulas["attr_actors"] = pd.DataFrame({"name": people, "x": people / cell.actors})
+    people = pd.DataFrame({"name": range(cell.actors)})
+    people = people.assign(x=people.name / cell.actors, pace=_pace(people.name))
+    if cell.effect.startswith("missing"):
+        people.loc[1, "x"] = np.nan
+        formulas["missing"] = cell.effect.removeprefix("missing ")
+    if re.search("'x'|'pace'", term(cell.effect)):
+        formulas["attr_actors"] = people
     return remflow.remstats(
         history, memory=cell.memory, memory_value=MEMORIES[cell.memory], **formulas
     )
@@ -158,6 +174,8 @@ def _memories(effect: str, model: str) -> list[str]:
     cell = Cell(effect, model, "interval")
     if model == "one-time ties":
         return ["full"] if effect in OF_ONE_TIME_TIES else []
+    if effect == "offset" and model not in WITH_OFFSET:
+        return []
     events = noise(cell, 0)
     try:
         stats = _statistics(cell, events, 0)

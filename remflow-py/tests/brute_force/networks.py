@@ -47,6 +47,7 @@ class Study:
     on_grid: bool = False
     repeats: bool = True
     has_stays: bool = False
+    missing: str = "error"
     options: dict = field(default_factory=dict)
 
     def __post_init__(self):
@@ -68,6 +69,9 @@ class Study:
         )
         self.people["age"] = random.integers(1, 9, len(self.people))
         self.people["team"] = [*"xxyyzz", *random.choice([*"xyz"], len(later))]
+        if self.missing != "error":
+            # One age is unknown until its next row, and one from its row on.
+            self.people.loc[[random.integers(SIZE), SIZE], "age"] = np.nan
         self.stays = self.random_stays(random) if self.has_stays else None
         self.times = np.unique(self.events.time)
 
@@ -103,7 +107,7 @@ class Study:
 
     def stats(self, history, first=1, **options):
         shared = {"attr_actors": self.people, "networks": self.networks(), "first": first}
-        return remflow.remstats(history, **shared | options)
+        return remflow.remstats(history, missing=self.missing, **shared | options)
 
     def cuts(self):
         tables = (self.events, self.visits, self.treaties, self.friends, self.people)
@@ -203,14 +207,22 @@ class Instant:
         ages = self.age(network)
         return np.isfinite(ages) / np.maximum((ages[:, None, :] <= ages[:, :, None]).sum(2), 1)
 
-    def attribute(self, name):
+    def recorded(self, name):
         people = self.study.people
         known = sorted(zip(people.time, people.name, people[name], strict=True))
         values = {actor: value for time, actor, value in known if time <= self.now}
         return np.array([values[actor] for actor in ACTORS])
 
+    def attribute(self, name):
+        values = self.recorded(name)
+        return np.nan_to_num(values, nan=np.nanmean(values)) if name == "age" else values
+
+    def is_present(self):
+        return (self.study.missing != "absent") | np.isfinite(self.recorded("age"))
+
     def partners(self, a):
-        return (a > 0) @ self.attribute("age") / np.maximum((a > 0).sum(axis=1), 1)
+        counted = (a > 0) & self.is_present()
+        return counted @ self.attribute("age") / np.maximum(counted.sum(axis=1), 1)
 
     def is_open(self):
         study, found = self.study, OFF_DIAGONAL > 0
@@ -222,6 +234,7 @@ class Instant:
             ):
                 found[i, j] |= enter <= self.now <= leave
             found = found if study.directed else found | found.T
+        found = found & np.outer(*[self.is_present()] * 2)
         return found if study.repeats else found & np.isinf(self.age())
 
     def rows_at_risk(self):
@@ -253,6 +266,8 @@ def likelihood(study, twins, beta, *, part="tie", ordinal=True, memory=None, off
 
     value, score = 0.0, np.zeros(len(beta))
     for time, (i, j) in zip(study.events.time, pairs_of(study.events, study.directed), strict=True):
+        if not Instant(study, time).is_present()[[i, j]].all():
+            continue
         x, eta, at_risk = at(time)
         j = i if part == "sender" else j
         value, score = value + eta[i, j], score + x[i, j]

@@ -48,12 +48,15 @@ def test_every_twin_varies(directed):
         assert (np.ptp(values, axis=(0, 1)) > 0).all(), text
 
 
-def random_case(seed):
+def random_case(seed, missing="error"):
     rng = random.Random(seed)
     part = rng.choice(["tie", "tie", "sender", "receiver"])
     shape = {"directed": part != "tie" or rng.random() < 0.6, "on_grid": rng.random() < 0.5}
-    study = Study(seed, **shape, repeats=rng.random() < 0.7, has_stays=rng.random() < 0.3)
-    twins = dict(rng.sample(sorted(twins_for(part, **shape).items()), 3))
+    rows = {"repeats": rng.random() < 0.7, "has_stays": rng.random() < 0.3}
+    study, choices = Study(seed, **shape, **rows, missing=missing), twins_for(part, **shape)
+    twins = dict(rng.sample(sorted(choices.items()), 3))
+    if missing != "error":
+        twins |= [rng.choice([(text, it) for text, it in choices.items() if "'age'" in text])]
     # A product's factors come before other terms' columns only if it stands last.
     twins = dict(sorted(twins.items(), key=lambda it: ":" in it[0]))
     ordinal = part == "receiver" or rng.random() < 0.3
@@ -71,9 +74,11 @@ def coefficients(stats, seed):
     return np.random.default_rng(seed).uniform(-0.15, 0.15, count)
 
 
-@pytest.mark.parametrize("seed", range(80))
-def test_likelihoods_of_random_combinations(seed):
-    study, part, twins, ordinal, memory, has_offset = case = random_case(seed)
+@pytest.mark.parametrize(
+    ("seed", "missing"), list(enumerate(["error"] * 80 + ["mean", "absent"] * 20))
+)
+def test_likelihoods_of_random_combinations(seed, missing):
+    study, part, twins, ordinal, memory, has_offset = case = random_case(seed, missing)
     stats = case_stats(*case)
     beta = coefficients(stats, seed)
     value, score = likelihood(
@@ -171,3 +176,22 @@ def test_a_table_of_the_events_is_the_events(convention, options, memory):
     np.testing.assert_allclose(both[1].to_numpy(), both[0].to_numpy(), rtol=1e-12)
     plain, copied = (remflow.loglik(it, np.full(len(it.names), 0.1)).value for it in both)
     assert copied == pytest.approx(plain, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {},
+        {"repeats": False},
+        {"riskset": "manual", "manual_riskset": [("a", "c"), ("b", "a"), ("c", "a"), ("a", "b")]},
+    ],
+    ids=["alone", "used up", "listed"],
+)
+def test_a_sender_whose_receivers_are_all_absent_is_not_at_risk(rows):
+    events = [(1, "a", "b"), (4, "a", "c"), (6, "c", "a")]
+    stays = pd.DataFrame({"name": [*"bbcc"], "enter": [0, 5, 0, 3.5], "exit": [2, 9, 1.5, 9]})
+    history = remflow.remify(events, model="actor", presence=stays, resolution=0, **rows)
+    stats = remflow.remstats(history, sender_effects="~ 1", first=1)
+    # Alone from 2 to 3.5, `a` has nobody. Without repeats, nor from 1.5 to 2 and from 4 on.
+    of_a = 6 - 1.5 - (0.5 + 2 if "repeats" in rows else 0)
+    assert remflow.loglik(stats, [0]).value == pytest.approx(-(of_a + 3 + 4))
