@@ -74,8 +74,9 @@ class Cell:
 
 
 def effects_of_the_past() -> list[str]:
-    """All but the covariates, so that a new family is studied too."""
+    """All but the covariates, so that a new family is studied too. Smooths have their own study."""
     names = [name for name, entry in REGISTRY.items() if entry["family"] != "Covariate"]
+    names = [name for name in names if name not in ("s", "tv")]
     return list(dict.fromkeys([*names, *TERMS]))
 
 

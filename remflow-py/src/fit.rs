@@ -113,6 +113,7 @@ impl PyFit {
             Some(Details::Posterior(_)) => "posterior",
             Some(Details::ElasticNet(_)) => "elastic_net",
             Some(Details::Shrinkage(_)) => "shrinkage",
+            Some(Details::Fixed(_)) => "fixed",
             Some(Details::Random(_)) => "random",
             Some(_) => "mixture",
         };
@@ -131,6 +132,11 @@ impl PyFit {
             .iter()
             .map(|it| (&it.term, it.estimate, it.interval().0, it.interval().1));
         fields.set_item("half_lives", Vec::from_iter(half_lives))?;
+        let smooths = fit
+            .smooths
+            .iter()
+            .map(|it| (&it.term, it.df, it.weight, it.statistic, it.test_df, it.test().p_value));
+        fields.set_item("smooths", Vec::from_iter(smooths))?;
         fields.set_item("ties", fit.ties.map(|ties| ties.to_string()))?;
         fields.set_item("converged", fit.converged())?;
         fields.set_item("stop", format!("{:?}", fit.stop))?;
@@ -141,6 +147,14 @@ impl PyFit {
 
     fn table(&self, conf_level: f64) -> PyResult<Vec<CoefficientRow>> {
         Ok(self.0.table(conf_level).or_raise()?.into_iter().map(row).collect())
+    }
+
+    fn coefficient_table(&self, conf_level: f64) -> PyResult<Vec<CoefficientRow>> {
+        Ok(self.0.coefficient_table(conf_level).or_raise()?.into_iter().map(row).collect())
+    }
+
+    fn remarks(&self) -> &[String] {
+        &self.0.remarks
     }
 
     /// As JSON.

@@ -4,10 +4,11 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use remflow_core::data::Row;
-use remflow_core::forecast::{Accuracy, Forecast, Holdout, Prediction, Simulation};
+use remflow_core::forecast::{Accuracy, Forecast, Holdout, Prediction, Rivals, Simulation};
 use remflow_core::{Fit, Statistics};
 
 use crate::calls::{OrRaise, QUIET, Warnings, interruptible, warnings};
+use crate::columns::LabelColumn;
 use crate::fit::{PyFit, Settings};
 use crate::history::{self, OneTime, PyEvents, PyHistory, integers};
 use crate::likelihood::LikelihoodArguments;
@@ -123,9 +124,22 @@ impl PyForecast {
         Ok((columns, warnings(&found)))
     }
 
-    fn score<'py>(&self, py: Python<'py>, later: &PyEvents) -> PyResult<EventColumns<'py>> {
+    fn score<'py>(
+        &self,
+        py: Python<'py>,
+        later: &PyEvents,
+        is_given_sender: bool,
+        candidates: Option<(LabelColumn, Vec<usize>)>,
+    ) -> PyResult<EventColumns<'py>> {
         let (model, later) = (self.0.clone(), later.0.clone());
-        let scores = interruptible(py, None, QUIET, move |control| model.score(&later, control))?;
+        let rivals = match candidates {
+            Some((receivers, counts)) => Rivals::Listed { receivers: receivers.convert()?, counts },
+            None if is_given_sender => Rivals::OfSender,
+            None => Rivals::All,
+        };
+        let scores = interruptible(py, None, QUIET, move |control| {
+            model.score_among(&later, &rivals, control)
+        })?;
         let (events, columns) =
             (scores.events.iter(), columns_of_rows(py, scores.events.iter().map(|it| it.row))?);
         columns
@@ -203,7 +217,7 @@ type Accurate = (usize, f64, f64, Vec<f64>);
 pub fn evaluate(
     py: Python<'_>,
     models: Vec<Vec<(Bound<PyStatistics>, Settings)>>,
-    holdout: (f64, usize, Vec<usize>),
+    holdout: (f64, usize, Vec<usize>, bool),
     options: LikelihoodArguments,
 ) -> PyResult<(Vec<Accurate>, Warnings)> {
     let part = |(statistics, settings): (Bound<PyStatistics>, Settings)| {
@@ -214,7 +228,7 @@ pub fn evaluate(
         .map(|parts| parts.into_iter().map(part).collect())
         .collect::<PyResult<_>>()?;
     let mut held_out = Holdout::default();
-    (held_out.share, held_out.folds, held_out.recall_at) = holdout;
+    (held_out.share, held_out.folds, held_out.recall_at, held_out.is_given_sender) = holdout;
     let found = options.run(py, move |likelihood, control| {
         models.iter_mut().flatten().for_each(|(_, own)| own.likelihood = likelihood.clone());
         remflow_core::forecast::evaluate(&models, &held_out, control)

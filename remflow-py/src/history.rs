@@ -58,6 +58,7 @@ pub struct HistoryArguments<'py> {
     pauses: Option<(TimeColumn<'py>, TimeColumn<'py>, TableSource<'py>)>,
     resolution: Option<Length>,
     epoch: Option<String>,
+    zone: Option<String>,
     overlap: Option<bool>,
 }
 
@@ -134,6 +135,7 @@ impl HistoryArguments<'_> {
             Some(Length::Units(step)) => Some(Resolution::Units(*step)),
             Some(Length::Text(text)) => Some(text.parse().or_raise()?),
         };
+        options.zone.clone_from(&self.zone);
         options.epoch = self.epoch.as_deref().map(str::parse).transpose().or_raise()?;
         options.two_mode = self.two_mode;
         options.senders = self.senders.as_ref().map(LabelColumn::convert).transpose()?;
@@ -214,6 +216,10 @@ impl PyHistory {
 
     fn sequence_label(&self) -> Option<&str> {
         self.0.sequence_label()
+    }
+
+    fn unit(&self) -> &'static str {
+        self.0.unit()
     }
 
     fn types(&self) -> &[String] {

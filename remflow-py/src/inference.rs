@@ -31,6 +31,19 @@ pub fn lr_test(py: Python<'_>, small: Vec<Fitted>, large: Vec<Fitted>) -> PyResu
 }
 
 #[pyfunction]
+pub fn score_test(
+    py: Python<'_>,
+    statistics: &PyStatistics,
+    fit: &PyFit,
+    candidates: &PyStatistics,
+) -> PyResult<Vec<(String, TestTuple)>> {
+    let (fit, candidates) = (fit.0.clone(), candidates.0.clone());
+    let tests = statistics
+        .run(py, None, move |it, control| analysis::score_test(it, &fit, &candidates, control))?;
+    Ok(tests.into_iter().map(|(term, test)| (term, found(test))).collect())
+}
+
+#[pyfunction]
 pub fn likelihood_difference(
     py: Python<'_>,
     one: Vec<Fitted>,

@@ -17,6 +17,7 @@ mod likelihood;
 mod remote;
 mod saving;
 mod statistics;
+mod term_effects;
 mod windows;
 
 #[pyo3::pymodule]
@@ -41,7 +42,8 @@ mod _native {
     use crate::history::{PyEvents, PyHistory, epoch_instants};
     #[pymodule_export]
     use crate::inference::{
-        effects_over_time, likelihood_difference, lr_test, test_constant_effects, wald_test,
+        effects_over_time, likelihood_difference, lr_test, score_test, test_constant_effects,
+        wald_test,
     };
     #[pymodule_export]
     use crate::input::{
@@ -55,6 +57,8 @@ mod _native {
     use crate::saving::{from_json, schema_version, to_json};
     #[pymodule_export]
     use crate::statistics::PyStatistics;
+    #[pymodule_export]
+    use crate::term_effects::{effect, effect_names, effect_sizes};
     #[pymodule_export]
     use crate::windows::{PyWindowFits, fit_windows};
 

@@ -199,6 +199,14 @@ impl PyStatistics {
         .map(Self)
     }
 
+    fn with_formulas(&self, py: Python<'_>, formulas: [Option<Terms>; 2]) -> PyResult<Self> {
+        let formulas = formulas.map(|it| it.as_ref().map(Terms::convert));
+        self.run(py, None, move |it, control| {
+            it.with_formulas(formulas.each_ref().map(Option::as_ref), control)
+        })
+        .map(Self)
+    }
+
     /// With the names of the columns that were given twice.
     #[staticmethod]
     fn bind(

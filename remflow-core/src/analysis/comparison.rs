@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::estimate::{Details, Fit, RandomEffect};
+use crate::estimate::{Details, Fit, FixedEffect, RandomEffect};
 use crate::statistics::Statistics;
 use crate::support::{Control, Result, listed, refuse};
 
@@ -80,12 +80,19 @@ pub(crate) fn check_nested(
             "the models are not nested: effects that share a half-life in the second do not in the first"
         );
     }
+    for term in fixed_terms(small_fit) {
+        if !fixed_terms(large_fit).iter().any(|other| other.group.key() == term.group.key()) {
+            refuse!(
+                "the models are not nested: the second lacks fixed effects of '{}'",
+                term.group
+            );
+        }
+    }
     for term in random_terms(small_fit) {
         let holds = |other: &RandomEffect| {
             let has =
                 |column: &Option<usize>| other.columns.contains(&column.and_then(|k| places[k]));
-            term.group.factors().iter().counts() == other.group.factors().iter().counts()
-                && term.columns.iter().all(has)
+            term.group.key() == other.group.key() && term.columns.iter().all(has)
         };
         if !random_terms(large_fit).iter().any(holds) {
             refuse!(
@@ -99,4 +106,8 @@ pub(crate) fn check_nested(
 
 fn random_terms(fit: &Fit) -> &[RandomEffect] {
     if let Some(Details::Random(terms)) = &fit.details { terms } else { &[] }
+}
+
+fn fixed_terms(fit: &Fit) -> &[FixedEffect] {
+    if let Some(Details::Fixed(effects)) = &fit.details { &effects.terms } else { &[] }
 }

@@ -10,10 +10,10 @@ use crate::sums::fold_steps;
 use crate::support::{Control, Result, refuse, unknown};
 
 impl Fit {
-    fn check_testable(&self, test: &str) -> Result<()> {
-        if !matches!(self.details, None | Some(Details::Random(_))) {
+    pub(super) fn check_testable(&self, test: &str) -> Result<()> {
+        if !matches!(self.details, None | Some(Details::Fixed(_) | Details::Random(_))) {
             refuse!(
-                "{test} applies to maximum likelihood and random effects, not to a prior, a penalty or a mixture"
+                "{test} applies to maximum likelihood, also with fixed or random effects, not to a prior, a penalty or a mixture"
             );
         }
         if !self.converged() {
@@ -54,6 +54,11 @@ pub fn lr_test(
                 "a likelihood-ratio test takes the rows as independent; with cluster=, use wald_test"
             );
         }
+        if !(small.smooths.is_empty() && large.smooths.is_empty()) {
+            refuse!(
+                "a likelihood-ratio test does not hold for smooth terms; compare AIC, or read their tests in the table"
+            );
+        }
         check_nested(one, other, control)?;
         gain += large.log_likelihood - small.log_likelihood;
         df += large.parameters() - small.parameters();
@@ -85,9 +90,12 @@ pub fn test_constant_effects(
     control: &Control,
 ) -> Result<Constancy> {
     fit.check_testable("the test of constant effects")?;
+    if !fit.smooths.is_empty() {
+        refuse!("the test of constant effects does not apply to a fit with smooth terms");
+    }
     if fit.details.is_some() || fit.clusters.is_some() {
         refuse!(
-            "the test of constant effects takes the rows as independent, so it needs a fit without random= and cluster="
+            "the test of constant effects takes the rows as independent, so it needs a fit without fixed=, random= and cluster="
         );
     }
     let (statistics, beta) = &fit.predictor(statistics, control)?;

@@ -78,6 +78,11 @@ impl ColumnInfo {
 }
 
 impl ColumnFactor {
+    /// The effect that its expression consists of, if that is all.
+    pub(crate) fn only_operand(&self) -> Option<&Self> {
+        self.operands.first().filter(|_| matches!(self.expression, Some(Expression::Operand(_))))
+    }
+
     /// Itself, and all effects in its expression.
     pub(crate) fn with_operands(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.operands.iter().flat_map(Self::with_operands)).collect()

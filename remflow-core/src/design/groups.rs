@@ -1,4 +1,4 @@
-//! Groups of rows, such as those of one sender, for random effects and mixtures.
+//! Groups of rows, such as those of one sender, for fixed and random effects and for mixtures.
 
 use std::str::FromStr;
 
@@ -21,7 +21,7 @@ pub enum Factor {
     Sender,
     /// `actor2` or `receiver`.
     Receiver,
-    /// `actor`: the row of either part of an actor model.
+    /// `actor`: the row of either part of an actor model. A dyad is in the levels of both its actors.
     Actor,
     /// `dyad`: the pair, whatever the type.
     Dyad,
@@ -73,12 +73,10 @@ impl Factor {
             Self::Sequence => {
                 history.sequences().is_empty().then_some("remify was given no sequence=")
             }
-            Self::Actor => {
-                (!is_of_actors).then_some("it is for actor models; use actor1, actor2 or dyad")
-            }
+            Self::Actor => None,
             _ if is_of_actors => Some("the group of an actor model is 'actor'"),
             Self::Sender | Self::Receiver if !history.is_directed() => {
-                Some("an undirected history has no sender and no receiver; use dyad")
+                Some("an undirected history has no sender and no receiver; use actor or dyad")
             }
             Self::Type if history.riskset().blocks() == 1 => {
                 Some("the risk set is not extended by type")
@@ -100,12 +98,30 @@ impl History {
 }
 
 /// One or more factors, parsed from text such as `actor1:process`. Each combination of their
-/// values is a *level*.
+/// values is a *level*. With `sender.office`, the senders of one office share a level.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[serde(try_from = "StoredGroup", into = "StoredGroup")]
 pub struct Group {
     name: String,
     factors: Vec<Factor>,
+    /// For each factor, the attribute that stands for its actor.
+    pub(crate) attributes: Vec<Option<GroupAttribute>>,
+}
+
+/// Its values are empty until they are read from `attr_actors`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct GroupAttribute {
+    pub name: String,
+    pub labels: Vec<String>,
+    /// For each actor, a position in `labels`.
+    pub of_actors: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredGroup {
+    Name(String),
+    WithAttributes { name: String, attributes: Vec<Option<GroupAttribute>> },
 }
 
 impl FromStr for Group {
@@ -113,31 +129,62 @@ impl FromStr for Group {
 
     fn from_str(text: &str) -> Result<Self> {
         let names = Vec::from_iter(text.split(':').map(str::trim));
-        let factor = |name: &&str| {
-            let known = FACTORS.iter().find(|(known, _)| known == name);
-            known
-                .map(|&(_, factor)| factor)
-                .ok_or_else(|| unknown("group", name, &FACTORS.map(|it| it.0)))
+        let factor = |whole: &&str| {
+            let (name, attribute) = whole.split_once('.').unzip();
+            let name = name.unwrap_or(whole);
+            let Some(&(_, factor)) = FACTORS.iter().find(|known| known.0 == name) else {
+                return Err(unknown("group", name, &FACTORS.map(|it| it.0)));
+            };
+            if attribute.is_some()
+                && !matches!(factor, Factor::Sender | Factor::Receiver | Factor::Actor)
+            {
+                refuse!(
+                    "the group {} is unknown: only sender, receiver and actor have attributes",
+                    quoted(whole)
+                );
+            }
+            Ok((
+                factor,
+                attribute.map(|name| GroupAttribute { name: name.into(), ..Default::default() }),
+            ))
         };
-        let factors: Vec<_> = names.iter().map(factor).collect::<Result<_>>()?;
-        if !factors.iter().all_unique() {
+        let (factors, attributes) = names.iter().map(factor).collect::<Result<_>>()?;
+        let group = Self { name: names.join(":"), factors, attributes };
+        if !group.key().iter().all_unique() {
             refuse!("the group {} names a factor twice", quoted(text));
         }
-        Ok(Self { name: names.join(":"), factors })
+        Ok(group)
     }
 }
 
-impl TryFrom<String> for Group {
+impl TryFrom<StoredGroup> for Group {
     type Error = Error;
 
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
+    fn try_from(stored: StoredGroup) -> Result<Self> {
+        match stored {
+            StoredGroup::Name(name) => name.parse(),
+            StoredGroup::WithAttributes { name, attributes } => {
+                let group: Self = name.parse()?;
+                let is_whole = |it: &GroupAttribute| {
+                    it.of_actors.iter().all(|&at| (at as usize) < it.labels.len())
+                };
+                if attributes.len() != group.factors.len()
+                    || !attributes.iter().flatten().all(is_whole)
+                {
+                    refuse!("the attributes of the group {} are damaged", quoted(&name));
+                }
+                Ok(Self { attributes, ..group })
+            }
+        }
     }
 }
 
-impl From<Group> for String {
-    fn from(group: Group) -> Self {
-        group.name
+impl From<Group> for StoredGroup {
+    fn from(Group { name, attributes, .. }: Group) -> Self {
+        match attributes.iter().all(Option::is_none) {
+            true => Self::Name(name),
+            false => Self::WithAttributes { name, attributes },
+        }
     }
 }
 
@@ -185,8 +232,51 @@ impl Group {
         &self.factors
     }
 
+    /// The same for groups that differ only in their spelling.
+    pub(crate) fn key(&self) -> Vec<(u8, Option<&str>)> {
+        let names = self.attributes.iter().map(|it| it.as_ref().map(|it| it.name.as_str()));
+        self.factors.iter().map(|&it| it as u8).zip(names).sorted().collect()
+    }
+
+    /// Whether each value of `factor` has levels of its own.
+    pub(crate) fn separates(&self, factor: Factor) -> bool {
+        self.key().contains(&(factor as u8, None))
+    }
+
+    /// Whether a row is in two levels, one for each of its actors.
+    pub(crate) fn is_of_both_actors(&self, part: Part) -> bool {
+        self.factors.contains(&Factor::Actor) && !part.is_of_actors()
+    }
+
+    /// The row once for each level that it is in.
+    pub(crate) fn views(
+        &self,
+        place: RowIdentity,
+        part: Part,
+    ) -> impl Iterator<Item = RowIdentity> {
+        let reversed = RowIdentity { dyad: place.dyad.reversed(), ..place };
+        [place].into_iter().chain(self.is_of_both_actors(part).then_some(reversed))
+    }
+
+    pub(crate) fn ids_of(
+        &self,
+        place: RowIdentity,
+        history: &History,
+    ) -> impl Iterator<Item = u64> {
+        self.factors.iter().zip(&self.attributes).map(move |(factor, attribute)| {
+            let id = factor.id(place, history);
+            let coded = |it: &GroupAttribute| {
+                it.of_actors.get(id as usize).map_or(u64::MAX, |&it| it.into())
+            };
+            attribute.as_ref().map_or(id, coded)
+        })
+    }
+
     pub(crate) fn check(&self, design: &Design) -> Result<()> {
-        match self.factors.iter().find_map(|factor| factor.obstacle(design)) {
+        let has_role = |it: &Factor| matches!(it, Factor::Sender | Factor::Receiver | Factor::Dyad);
+        let mixes = (self.is_of_both_actors(design.part()) && self.factors.iter().any(has_role))
+            .then_some("actor stands for either role, and cannot be crossed with one");
+        match self.factors.iter().find_map(|factor| factor.obstacle(design)).or(mixes) {
             Some(reason) => refuse!("the group {} does not apply: {reason}", quoted(&self.name)),
             None => Ok(()),
         }
@@ -194,13 +284,14 @@ impl Group {
 
     /// The levels that occur, in the order of their ids, and those ids: levels by factors.
     pub(crate) fn levels(&self, units: &Units) -> (Levels, Array2<u64>) {
-        let id = |factor: Factor, unit: usize| factor.id(units.place(unit), units.history());
-        let split = |levels: Levels, &factor: &Factor| levels.split(|unit| id(factor, unit));
-        let levels = self.factors.iter().fold(Levels::single(units.len()), split);
+        let id = |at: usize, unit: usize| {
+            self.ids_of(units.place(unit), units.history()).nth(at).expect("it is a factor")
+        };
+        let split = |levels: Levels, at: usize| levels.split(|unit| id(at, unit));
+        let levels = (0..self.factors.len()).fold(Levels::single(units.len()), split);
         let shape = (levels.len(), self.factors.len());
-        let ids = Array2::from_shape_fn(shape, |(level, at)| {
-            id(self.factors[at], levels.members[level] as usize)
-        });
+        let ids =
+            Array2::from_shape_fn(shape, |(level, at)| id(at, levels.members[level] as usize));
         (levels, ids)
     }
 
@@ -211,11 +302,10 @@ impl Group {
         ids: &Array2<u64>,
         history: &History,
     ) -> Option<usize> {
-        let own = Vec::from_iter(self.factors.iter().map(|factor| factor.id(place, history)));
         let (mut low, mut high) = (0, ids.nrows());
         while low < high {
             let middle = low.midpoint(high);
-            match ids.row(middle).iter().cmp(&own) {
+            match ids.row(middle).iter().copied().cmp(self.ids_of(place, history)) {
                 std::cmp::Ordering::Equal => return Some(middle),
                 std::cmp::Ordering::Less => low = middle + 1,
                 std::cmp::Ordering::Greater => high = middle,
@@ -224,8 +314,11 @@ impl Group {
         None
     }
 
-    /// Whether the level depends on the sender, and whether on the receiver.
+    /// Whether the level of a [view](Self::views) depends on its sender, and whether on its receiver.
     pub(crate) fn sides(&self, part: Part) -> [bool; 2] {
+        if self.is_of_both_actors(part) {
+            return [true, false];
+        }
         let has = |factor| self.factors.contains(&factor);
         [(Factor::Sender, Part::Sender), (Factor::Receiver, Part::Receiver)]
             .map(|(own, its_part)| has(own) || has(Factor::Dyad) || part == its_part)

@@ -5,12 +5,34 @@ use serde::{Deserialize, Serialize};
 
 use super::quadrature::Drift;
 
+/// Readings at equal steps, without end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Grid {
+    pub origin: f64,
+    pub step: f64,
+}
+
+impl Grid {
+    pub fn at(self, number: f64) -> f64 {
+        self.origin + number * self.step
+    }
+
+    /// The number of the last one at or before `reading`.
+    pub fn number(self, reading: f64) -> f64 {
+        let near = ((reading - self.origin) / self.step).round();
+        if self.at(near) <= reading { near } else { near - 1.0 }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Motion {
     /// The rising readings at which a table changes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<f64>,
+    /// The same for a forecast, which may go on for any time.
+    #[serde(skip)]
+    pub grids: Vec<Grid>,
     /// The rising readings from which the rows of networks that drift count. Ages begin anew at each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub restarts: Vec<f64>,
@@ -27,7 +49,10 @@ pub(crate) struct Motion {
 
 impl Motion {
     pub fn is_none(&self) -> bool {
-        self.cuts.is_empty() && self.ages.is_empty() && self.drift.is_none()
+        self.cuts.is_empty()
+            && self.grids.is_empty()
+            && self.ages.is_empty()
+            && self.drift.is_none()
     }
 
     pub fn append(&mut self, other: &Self) {
@@ -40,6 +65,8 @@ impl Motion {
             own.sort_by(f64::total_cmp);
             own.dedup();
         }
+        self.grids.extend(&other.grids);
+        self.grids.dedup();
         self.drift.append(&other.drift);
         self.terms = self.terms.iter().chain(&other.terms).unique().cloned().collect();
     }

@@ -85,6 +85,11 @@ impl Design {
         (0..self.steps()).flat_map(of_step).collect()
     }
 
+    /// Whether its rows are a sample of the risk sets.
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.weights(0).is_some()
+    }
+
     pub(crate) fn weights(&self, step: usize) -> Option<&[f64]> {
         let RowSource::Stored(stored) = self.source() else { return None };
         Some(&stored.weights.as_ref()?[stored.range(step)])

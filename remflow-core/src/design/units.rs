@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::groups::RowIdentity;
 use super::model::Design;
-use super::rows::Part;
 use crate::data::{Dyad, History};
 use crate::support::{Result, limits, refuse};
 
@@ -38,10 +37,6 @@ impl Units {
         self.dense as usize + self.listed.len()
     }
 
-    pub fn part(&self) -> Part {
-        self.design.part()
-    }
-
     pub fn history(&self) -> &History {
         self.design.history()
     }
@@ -70,7 +65,7 @@ impl Units {
     }
 }
 
-fn place_of(design: &Design, id: u64) -> Option<RowIdentity> {
+pub(super) fn place_of(design: &Design, id: u64) -> Option<RowIdentity> {
     let history = design.history();
     if design.part().is_of_actors() {
         let place = RowIdentity { dyad: Dyad::new(id as u32, id as u32), kind: 0, is_end: false };

@@ -12,7 +12,7 @@ use super::networks::{Feed, Networks};
 use super::notes::{EventFilter, LiveEffect, Notes};
 use crate::data::{Covariates, History, Process, Side};
 use crate::design::{
-    ActorKeys, DyadKeys, Expr, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
+    ActorKeys, DyadKeys, Expr, Grid, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
 };
 use crate::formula::{Memory, Scaling, Transform};
 use crate::support::{Control, Result, Warning, limits, refuse};
@@ -253,6 +253,31 @@ impl<'a> Context<'a> {
                 (0..self.risk_sets.steps()).map(|step| at(self.risk_sets.when(step).due)),
             )),
         }
+    }
+
+    /// The same that changes after every `step` from `origin`, without end. `value` gets the middle
+    /// of each step.
+    pub(super) fn by_grid(
+        &self,
+        origin: f64,
+        step: f64,
+        value: impl Fn(f64) -> f64 + Kept,
+    ) -> Result<Expr> {
+        let grid = Grid { origin, step };
+        if self.setup.is_forecast {
+            self.notes.borrow_mut().motion.grids.push(grid);
+            return self.series(move |update| value(grid.at(grid.number(update.when.due) + 0.5)));
+        }
+        let (history, points) = (self.history(), &self.risk_sets.points);
+        let end = history.period().end.unwrap_or(history.readings()[points.end - 1]);
+        let [first, last] = [history.start_of_wait(points.start), end].map(|it| grid.number(it));
+        limits::check(
+            "the number of steps in all periods",
+            (last - first) as usize,
+            limits::GRID_STEPS,
+        )?;
+        let numbers = (0..=(last - first) as usize).map(|it| first + it as f64);
+        self.by_clock(numbers.map(|it| (grid.at(it), value(grid.at(it + 0.5)))).collect())
     }
 
     /// A value for each selected time point, from its number. No forecast can have it.

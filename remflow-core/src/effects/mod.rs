@@ -6,6 +6,7 @@
 
 mod algebra;
 mod attributes;
+mod basis;
 mod call;
 mod context;
 mod levels;
@@ -24,8 +25,10 @@ use crate::design::Expr;
 use crate::formula::Family;
 use crate::support::Result;
 
+pub(crate) use basis::{Axis, Basis};
 pub(crate) use call::Call;
 pub(crate) use context::{Context, Operands, Setup};
+pub(crate) use library::Cycle;
 pub use library::EFFECTS;
 pub use missing::Missing;
 

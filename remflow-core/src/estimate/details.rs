@@ -4,6 +4,7 @@ use ndarray::ArrayViewMut1;
 use serde::{Deserialize, Serialize};
 
 use super::bayes::Posterior;
+use super::intercepts::FixedEffects;
 use super::mixture::Classes;
 use super::penalised::{Path, Shrunk};
 use super::random::RandomEffect;
@@ -22,6 +23,8 @@ pub enum Details {
     ElasticNet(Path),
     /// The fit's coefficients are the marginal modes, and its log-likelihood is the maximum.
     Shrinkage(Shrunk),
+    /// The fit's covariance is that of the joint fit.
+    Fixed(FixedEffects),
     /// One item for each term. The fit's log-likelihood is the Laplace approximation.
     Random(Vec<RandomEffect>),
     /// The fit's coefficients are those of the largest class.
@@ -35,6 +38,7 @@ impl Details {
             Self::Posterior(posterior) => posterior.is_whole(count),
             Self::ElasticNet(path) => path.is_whole(count),
             Self::Shrinkage(shrunk) => shrunk.is_whole(count),
+            Self::Fixed(effects) => effects.is_whole(),
             Self::Random(terms) => terms.iter().all(|term| term.is_whole(count)),
             Self::Mixture(classes) => classes.is_whole(count),
         }
@@ -45,7 +49,7 @@ impl Fit {
     /// Statistics and coefficients whose product is each row's fitted log rate, for
     /// [`diagnose`](crate::diagnose).
     ///
-    /// With random effects, or with each level in its likeliest class, the statistics gain an
+    /// With fixed or random effects, or with each level in its likeliest class, the statistics gain an
     /// offset that holds what differs by level.
     pub fn predictor(
         &self,
@@ -68,6 +72,7 @@ impl Fit {
             && self.details.as_ref().is_none_or(|details| details.is_whole(count))
             && self.half_lives.iter().map(|it| &it.term).eq(&statistics.provenance().estimated)
             && self.half_lives.iter().all(|it| it.estimate > 0.0 && it.estimate.is_finite())
+            && self.smooths.iter().flat_map(|it| &it.columns).all(|&k| k < count)
             && [&self.coefficients, &self.gradient].map(|it| it.len()) == [count; 2]
             && self.sampling_errors.as_ref().is_none_or(|errors| errors.len() == count)
             && [&self.covariance, &self.information].map(|it| it.dim()) == [(count, count); 2];
@@ -92,7 +97,7 @@ impl Fit {
             }
             Some(Details::ElasticNet(it)) => add(it.coefficients.column_mut(k)),
             Some(Details::Mixture(it)) => add(it.coefficients.row_mut(k)),
-            Some(Details::Random(_)) | None => {}
+            Some(Details::Fixed(_) | Details::Random(_)) | None => {}
         }
     }
 
@@ -100,6 +105,7 @@ impl Fit {
     pub(crate) fn shifts(&self) -> Vec<Shift<'_>> {
         match &self.details {
             Some(Details::Random(terms)) => terms.iter().flat_map(RandomEffect::shifts).collect(),
+            Some(Details::Fixed(effects)) => effects.shifts(),
             Some(Details::Mixture(classes)) => classes.shifts(),
             _ => Vec::new(),
         }

@@ -7,6 +7,7 @@ mod details;
 mod first_estimate;
 mod half_lives;
 mod identify;
+mod intercepts;
 mod joined;
 mod mixture;
 mod multinomial;
@@ -18,6 +19,7 @@ mod problem;
 
 mod random;
 mod sandwich;
+mod smooths;
 mod summary;
 mod table;
 mod waic;
@@ -27,17 +29,19 @@ use crate::likelihood::PASSES_FROM_GUESS;
 use serde::Deserialize;
 
 use crate::data::{Process, RiskSetKind};
-use crate::design::ColumnInfo;
+use crate::design::{ColumnInfo, Group};
 use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
 use crate::support::{Control, Result, Warning, listed, refuse};
 use problem::Problem;
+use smooths::Penalties;
 
 pub use attribute::{AttributeFit, AttributeKind, fit_attribute};
 pub(crate) use bayes::normal_vector;
 pub use bayes::{Bayes, Leapfrog, NormalPrior, Posterior};
 pub use details::Details;
 pub use half_lives::HalfLife;
+pub use intercepts::{FixedEffect, FixedEffects};
 pub use joined::JoinedFit;
 pub use mixture::{Classes, Mixture};
 pub use penalised::{
@@ -46,8 +50,10 @@ pub use penalised::{
 };
 pub use random::{RandomEffect, RandomTerm};
 pub use sandwich::{Cluster, Clusters};
+pub use smooths::SmoothTerm;
 pub use summary::Fit;
 pub use table::Coefficient;
+pub(crate) use table::tail;
 pub use waic::Waic;
 pub use windows::{Window, WindowFits, Windows, fit_windows};
 
@@ -65,10 +71,29 @@ pub enum Estimator {
     ElasticNet(ElasticNet),
     /// A shrinkage prior on the normal approximation of the likelihood.
     Shrinkage(Shrinkage),
+    /// Maximum likelihood with a free intercept for each level of each group.
+    Fixed(#[serde(deserialize_with = "intercepts::deserialize_groups")] Vec<Group>),
     /// Normal random effects, by the Laplace approximation.
     Random(#[serde(deserialize_with = "RandomTerm::deserialize_all")] Vec<RandomTerm>),
     /// Latent classes, each with coefficients of its own.
     Mixture(Mixture),
+}
+
+impl Estimator {
+    /// With the attributes of its groups read.
+    fn resolved(&self, statistics: &Statistics) -> Result<Self> {
+        let mut resolved = self.clone();
+        let groups: Vec<&mut Group> = match &mut resolved {
+            Self::Fixed(groups) => groups.iter_mut().collect(),
+            Self::Random(terms) => terms.iter_mut().map(|it| &mut it.group).collect(),
+            Self::Mixture(mixture) => vec![&mut mixture.group],
+            _ => Vec::new(),
+        };
+        for group in groups {
+            *group = statistics.resolved(group)?;
+        }
+        Ok(resolved)
+    }
 }
 
 /// How a model is fitted.
@@ -121,7 +146,7 @@ pub fn fit(statistics: &Statistics, options: &FitOptions, control: &Control) -> 
     // The plan of a finished fit has advice only if the CPU took over from a device.
     fit.warnings.extend(fit.plan.advice.clone().map(Warning::input));
     statistics.instant_ends().into_iter().for_each(|it| fit.add_to(it.column, it.gain));
-    fit.remarks = statistics.remarks();
+    fit.remarks.extend(statistics.remarks());
     fit.warnings.extend(conditions_on_the_future(statistics));
     Ok(fit)
 }
@@ -146,12 +171,25 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
     options.waic.map(Waic::check).transpose()?;
     let has_draws = matches!(options.estimator, Estimator::MaximumLikelihood | Estimator::Bayes(_));
     if options.waic.is_some() && !has_draws {
-        refuse!("WAIC does not apply to fits with a penalty, random effects or a mixture");
+        refuse!("WAIC does not apply to fits with a penalty, fixed or random effects or a mixture");
     }
     let is_plain = matches!(options.estimator, Estimator::MaximumLikelihood);
     if options.cluster.is_some() && !is_plain {
-        refuse!("cluster applies to maximum likelihood only");
+        refuse!("cluster applies to maximum likelihood only, without fixed or random effects");
     }
+    let takes_smooths =
+        is_plain || matches!(options.estimator, Estimator::Fixed(_) | Estimator::Random(_));
+    if statistics.has_smooths()
+        && !(takes_smooths
+            && options.cluster.is_none()
+            && statistics.provenance().estimated.is_empty())
+    {
+        refuse!(
+            "s() and tv() do not apply with cluster, estimated half-lives, priors, penalties or mixtures"
+        );
+    }
+    let options =
+        &FitOptions { estimator: options.estimator.resolved(statistics)?, ..options.clone() };
     if !is_plain || options.cluster.is_some() {
         let what = if is_plain { "cluster" } else { "an estimator other than maximum likelihood" };
         statistics.refuse_coordination(what)?;
@@ -188,6 +226,7 @@ fn run(
         Estimator::Bayes(bayes) => bayes.fit(statistics, options, control),
         Estimator::ElasticNet(net) => net.fit(statistics, options, control),
         Estimator::Shrinkage(shrinkage) => shrinkage.fit(statistics, options, control),
+        Estimator::Fixed(groups) => intercepts::fit_fixed(groups, statistics, options, control),
         Estimator::Random(terms) => random::fit(terms, statistics, options, control),
         Estimator::Mixture(mixture) => mixture.fit(statistics, options, control),
     })
@@ -208,7 +247,8 @@ fn maximise(
         None => options.clone(),
     };
     let mut problem = Problem::new(statistics, options, passes, control)?;
-    let maximum = problem.maximise_from(coarse.map(|fit| &fit.coefficients))?;
+    let (mut penalties, guess) = (Penalties::new(statistics)?, coarse.map(|fit| &fit.coefficients));
+    let maximum = problem.maximise_with(&mut penalties, guess)?;
     let covariance = crate::math::linalg::inverse(&maximum.derivatives.information_matrix());
     let waic = match (options.waic, &covariance) {
         (Some(waic), Some(covariance)) => {
@@ -218,6 +258,7 @@ fn maximise(
         (None, _) => None,
     };
     let mut fit = Fit { waic, ..problem.summarise(&maximum) };
+    penalties.describe(&mut fit);
     coarse.inspect(|it| {
         (fit.iterations, fit.passes) = (fit.iterations + it.iterations, fit.passes + it.passes)
     });

@@ -1,6 +1,8 @@
 //! What every estimator starts from: a likelihood in centred coefficients, and its null model.
 
 use super::first_estimate::first_estimate;
+use super::smooths::Penalties;
+use itertools::Itertools;
 use ndarray::Array1;
 use ndarray::Array2;
 
@@ -161,11 +163,7 @@ impl<'a> Problem<'a> {
 
     /// The same from a `guess` in the caller's coefficients, if that beats the null model.
     pub fn maximise_from(&mut self, guess: Option<&Array1<f64>>) -> Result<Maximum> {
-        if !self.constant.is_empty() {
-            let (names, ordinal) = (self.names_of(&self.constant), self.statistics().is_ordinal());
-            return Err(Error::Constant { names, ordinal });
-        }
-        self.refuse_collinear(&self.varying())?;
+        self.check_identified(&Penalties::default())?;
         let guess = match (guess, self.rough.take()) {
             (Some(guess), _) => {
                 let beta = self.centring.matrices()[1].dot(guess).to_vec();
@@ -198,6 +196,69 @@ impl<'a> Problem<'a> {
         Ok(Maximum { iterations: steps + found.iterations, ..found })
     }
 
+    /// The names of some columns, with a smooth term named once.
+    pub fn terms_of(
+        &self,
+        columns: impl IntoIterator<Item = usize>,
+        penalties: &Penalties,
+    ) -> Vec<String> {
+        let name = |k: usize| penalties.term_of(k).unwrap_or(&self.statistics().names()[k]);
+        columns.into_iter().map(name).unique().map(String::from).collect()
+    }
+
+    /// Refuses statistics that neither the data nor the `penalties` determine.
+    pub fn check_identified(&self, penalties: &Penalties) -> Result<()> {
+        let constant = self.constant.iter().copied().filter(|&k| penalties.term_of(k).is_none());
+        let names = self.terms_of(constant, penalties);
+        if !names.is_empty() {
+            return Err(Error::Constant { names, ordinal: self.statistics().is_ordinal() });
+        }
+        let at_start =
+            self.whole_start.iter().map(|it| penalties.applied(&self.start, it.clone(), 1.0));
+        let all = Vec::from_iter(0..self.start.len());
+        match self.terms_of(at_start.flat_map(|it| identify::collinear(&it, &all)), penalties) {
+            names if names.is_empty() => Ok(()),
+            names => Err(Error::Collinear { names }),
+        }
+    }
+
+    /// The maximum of the likelihood less any `penalties`, whose weights it chooses.
+    pub fn maximise_with(
+        &mut self,
+        penalties: &mut Penalties,
+        guess: Option<&Array1<f64>>,
+    ) -> Result<Maximum> {
+        if penalties.is_empty() {
+            return self.maximise_from(guess);
+        }
+        self.check_identified(penalties)?;
+        let mut guess = guess.map(|it| self.centring.matrices()[1].dot(it).to_vec());
+        if let (None, Some((mut rough, _))) = (&guess, self.rough.take()) {
+            let mut objective = |beta: &[f64]| {
+                let (found, share) = rough.evaluate(&mut self.likelihood, beta, self.control)?;
+                Ok(penalties.applied(beta, found, share))
+            };
+            let at_start = objective(&self.start)?;
+            guess = Some(
+                newton::maximise_roughly(
+                    &mut objective,
+                    self.start.clone(),
+                    at_start,
+                    self.ranges.clone(),
+                )?
+                .beta,
+            );
+        }
+        let guess =
+            guess.map(|beta| self.evaluate(&beta).map(|there| (beta, there))).transpose()?;
+        let start = match guess.filter(|it| it.1.is_finite() && it.1.value > self.null_value) {
+            Some(better) => better,
+            None => (self.start.clone(), self.at_start()?),
+        };
+        let objective = &mut Running(&mut self.likelihood, self.control);
+        penalties.maximise(objective, start, &self.ranges, self.options.max_iterations)
+    }
+
     /// The same for an estimator that `needs` a maximum to start from.
     pub fn converged_maximum(&mut self, needs: &str) -> Result<(Maximum, Array2<f64>)> {
         let maximum = self.maximise()?;
@@ -222,10 +283,15 @@ impl<'a> Problem<'a> {
         };
         let inverse = linalg::inverse(&maximum.derivatives.information_matrix())
             .unwrap_or_else(|| self.unknown());
-        let added = self.centring.covariance(inverse.dot(&variance).dot(&inverse));
+        self.add_noise(fit, inverse.dot(&variance).dot(&inverse));
+        Ok(())
+    }
+
+    /// Adds a Monte Carlo error with this covariance in the centred coefficients.
+    pub fn add_noise(&self, fit: &mut Fit, covariance: Array2<f64>) {
+        let added = self.centring.covariance(covariance);
         fit.sampling_errors = Some(added.diag().mapv(|it| it.max(0.0).sqrt()));
         fit.covariance += &added;
-        Ok(())
     }
 
     pub fn warning(&self, maximum: &Maximum) -> Option<Warning> {
@@ -266,6 +332,7 @@ impl<'a> Problem<'a> {
             observations: if counts_events { events } else { time_points },
             unscored: points.iter().map(unscored).sum(),
             half_lives: Vec::new(),
+            smooths: Vec::new(),
             clusters: None,
             sampling_errors: None,
             events,

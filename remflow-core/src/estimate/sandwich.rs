@@ -2,14 +2,15 @@
 
 use crate::data::Side;
 use crate::sums::ScoreProducts;
-use ndarray::Array2;
+use itertools::Itertools;
+use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
 use super::problem::Problem;
 use super::summary::Fit;
 use crate::data::Process;
 use crate::design::{Part, RiskSets};
-use crate::math::linalg;
+use crate::math::{linalg, packed};
 use crate::statistics::Statistics;
 use crate::support::{Result, Warning, counted, option_enum, refuse};
 
@@ -27,6 +28,8 @@ option_enum! {
         Receiver = "receiver",
         /// Those of one pair, whatever the type.
         Dyad = "dyad",
+        /// Those that share an actor, in either role (Aronow, Samii and Assenova 2015).
+        Actor = "actor",
         /// Those of one of several independent histories.
         Sequence = "sequence",
         /// Those that share the sender or the receiver (Cameron, Gelbach and Miller 2011).
@@ -54,10 +57,13 @@ impl Cluster {
         let reason = match self {
             Self::Sequence if history.sequences().is_empty() => "remify was given no sequence=",
             Self::Sender | Self::Receiver | Self::TwoWay if !history.is_directed() => {
-                "an undirected model has no such role; use 'dyad'"
+                "an undirected model has no such role; use 'actor' or 'dyad'"
             }
             Self::Sender | Self::Receiver | Self::TwoWay if has_undirected_ends => {
                 "the ends are undirected; use 'dyad' or dur_directed_end=True"
+            }
+            Self::Actor if statistics.part().is_of_actors() => {
+                "the rows of an actor model are single actors; use 'sender' or ['sender', 'receiver']"
             }
             Self::Receiver | Self::Dyad if statistics.part() == Part::Sender => {
                 "the rows of the sender model are senders; use 'sender' or 'time'"
@@ -100,9 +106,9 @@ impl Cluster {
                 "{found}; with fewer than {FEW}, the standard errors tend to be too small"
             ))
         }));
-        if self == Self::TwoWay && linalg::cholesky(&covariance).is_none() {
+        if matches!(self, Self::TwoWay | Self::Actor) && linalg::cholesky(&covariance).is_none() {
             fit.warnings.push(Warning::input(
-                "the two-way covariance is not positive definite, so standard errors or joint tests may be missing; cluster by one side".into(),
+                "the two-way covariance is not positive definite, so standard errors or joint tests may be missing; cluster by one side or by dyad".into(),
             ));
         }
         fit.covariance = problem.centring.covariance(covariance);
@@ -111,6 +117,9 @@ impl Cluster {
     }
 
     fn score_products(self, problem: &Problem, beta: &[f64]) -> Result<ScoreProducts> {
+        if self == Self::Actor {
+            return products_of_shared_actors(problem, beta);
+        }
         let side = match self {
             Self::Sender => Some(Some(Side::Sender)),
             Self::Receiver => Some(Some(Side::Receiver)),
@@ -145,8 +154,31 @@ impl Cluster {
             _ => self.to_string(),
         };
         let outer = (is_choice && self == Self::Dyad).then(|| choosers(statistics)).transpose()?;
-        scoring.margins_by_level(beta, &group.parse()?, outer.as_deref(), problem.control)
+        Ok(scoring.margins_by_level(beta, &group.parse()?, outer.as_deref(), problem.control)?.0)
     }
+}
+
+/// The products of the scores of all pairs of dyads that share an actor, and the number of actors.
+fn products_of_shared_actors(problem: &Problem, beta: &[f64]) -> Result<ScoreProducts> {
+    let (history, group) = (problem.statistics().history(), "dyad".parse()?);
+    let (scores, ids) =
+        problem.task.scoring.margins_by_level(beta, &group, None, problem.control)?;
+    let dyads = ids.iter().map(|&id| history.dyad_of_level(id).expect("it is a level").sorted());
+    let sorted = Vec::from_iter(dyads.zip(0..).sorted_unstable());
+    let mut of_actors = Array2::zeros((history.actors().len(), beta.len()));
+    let (mut products, mut is_at_risk) =
+        (vec![0.0; packed::len(beta.len())], vec![false; of_actors.nrows()]);
+    for pair in sorted.chunk_by(|a, b| a.0 == b.0) {
+        let score = pair.iter().fold(Array1::zeros(beta.len()), |sum, it| sum + scores.row(it.1));
+        for actor in [pair[0].0.sender, pair[0].0.receiver] {
+            of_actors.row_mut(actor as usize).scaled_add(1.0, &score);
+            is_at_risk[actor as usize] = true;
+        }
+        // The rows of one pair share both its actors, and would count twice.
+        packed::add_outer(&mut products, 1.0, &score.to_vec());
+    }
+    let products = of_actors.t().dot(&of_actors) - packed::unpack(&products, beta.len());
+    Ok((products, is_at_risk.into_iter().filter(|&it| it).count()))
 }
 
 /// The sender of each choice.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::details::Details;
 use super::half_lives::HalfLife;
 use super::sandwich::Clusters;
+use super::smooths::SmoothTerm;
 use crate::likelihood::Ties;
 use crate::likelihood::backend::Plan;
 use crate::math::Test;
@@ -59,10 +60,14 @@ pub struct Fit {
     /// Those that were estimated. The covariance allows for them, and the criteria count them.
     #[serde(default)]
     pub half_lives: Vec<HalfLife>,
+    /// The terms with a penalty on their roughness. The gradient and the information include it, and
+    /// the log-likelihood does not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub smooths: Vec<SmoothTerm>,
     /// If the covariance is a sandwich, its clusters.
     pub clusters: Option<Clusters>,
-    /// In a guided sample, the standard deviation of each estimate over all samples that could have
-    /// been drawn. The covariance includes it.
+    /// The Monte Carlo error of each estimate, from a guided sample or from the log determinant of
+    /// many random intercepts. The covariance includes it.
     #[serde(default, with = "crate::support::floats")]
     pub sampling_errors: Option<Array1<f64>>,
     /// The rule for simultaneous events; none in exact time.
@@ -111,9 +116,9 @@ impl Fit {
     }
 
     /// The likelihood-ratio test against the model with the baselines alone. It holds for maximum
-    /// likelihood without clusters only, and is NaN otherwise.
+    /// likelihood without clusters and smooth terms only, and is NaN otherwise.
     pub fn model_test(&self) -> Test {
-        let applies = self.details.is_none() && self.clusters.is_none();
+        let applies = self.details.is_none() && self.clusters.is_none() && self.smooths.is_empty();
         let Some(baselines) = self.null_parameters.filter(|_| applies) else {
             return Test::new(f64::NAN, 0);
         };
@@ -154,15 +159,17 @@ impl Fit {
 
     /// What the criteria count. A Bayesian fit has no such number.
     pub fn parameters(&self) -> f64 {
-        let count = self.names.len() + self.half_lives.len();
+        let removed: f64 = self.smooths.iter().map(|it| it.columns.len() as f64 - it.df).sum();
+        let count = (self.names.len() + self.half_lives.len()) as f64 - removed;
         match &self.details {
-            None | Some(Details::Shrinkage(_)) => count as f64,
+            None | Some(Details::Shrinkage(_)) => count,
             Some(Details::Posterior(_)) => f64::NAN,
             Some(Details::ElasticNet(_)) => {
                 self.coefficients.iter().filter(|&&it| it != 0.0).count() as f64
             }
+            Some(Details::Fixed(effects)) => count + effects.parameters as f64,
             Some(Details::Random(terms)) => {
-                (count + terms.iter().map(|it| it.parameters()).sum::<usize>()) as f64
+                count + terms.iter().map(|it| it.parameters()).sum::<usize>() as f64
             }
             Some(Details::Mixture(classes)) => classes.parameters() as f64,
         }

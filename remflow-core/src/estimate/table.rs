@@ -19,7 +19,7 @@ pub struct Coefficient {
     pub estimate: f64,
     /// The standard error, or the posterior standard deviation.
     pub std_error: f64,
-    /// z, the estimate over its standard error.
+    /// z, the estimate over its standard error. A smooth term has a χ² here, and no estimate.
     pub statistic: f64,
     /// The two-sided p-value of z.
     pub p_value: f64,
@@ -33,7 +33,7 @@ pub struct Coefficient {
 }
 
 /// The share of a distribution below a central interval.
-pub(super) fn tail(conf_level: f64) -> Result<f64> {
+pub(crate) fn tail(conf_level: f64) -> Result<f64> {
     if !(conf_level > 0.0 && conf_level < 1.0) {
         refuse!("conf_level is {conf_level}; it must be between 0 and 1, such as 0.95");
     }
@@ -73,10 +73,15 @@ impl Coefficient {
 }
 
 impl Fit {
+    /// The same as [`coefficient_table`](Self::coefficient_table), with one row for each smooth term.
+    pub fn table(&self, conf_level: f64) -> Result<Vec<Coefficient>> {
+        Ok(self.with_smooths(self.coefficient_table(conf_level)?))
+    }
+
     /// The coefficients with tests and with intervals at `conf_level`, such as 0.95.
     ///
     /// A mixture has rows `class1::name` and so on.
-    pub fn table(&self, conf_level: f64) -> Result<Vec<Coefficient>> {
+    pub fn coefficient_table(&self, conf_level: f64) -> Result<Vec<Coefficient>> {
         let tail = tail(conf_level)?;
         let rows = |prefix: &str, estimates: ArrayView1<f64>| {
             let row = |((name, &estimate), error): ((&String, &f64), f64)| {
@@ -106,6 +111,19 @@ impl Fit {
             }
             _ => rows("", self.coefficients.view()),
         })
+    }
+
+    /// Puts one row in the place of those of each smooth term.
+    fn with_smooths(&self, rows: Vec<Coefficient>) -> Vec<Coefficient> {
+        let row = |(k, own)| match self.smooths.iter().find(|it| it.columns.contains(&k)) {
+            None => Some(own),
+            Some(smooth) => (smooth.columns[0] == k).then(|| Coefficient {
+                statistic: smooth.statistic,
+                p_value: smooth.test().p_value,
+                ..Coefficient::wald(smooth.term.clone(), f64::NAN, f64::NAN, 0.5, 0)
+            }),
+        };
+        rows.into_iter().enumerate().filter_map(row).collect()
     }
 }
 
@@ -144,6 +162,17 @@ impl std::fmt::Display for Fit {
                 write!(f, "R-hat up to {r_hat:.3}, effective size from {size:.0}, ")?;
             }
             Some(Details::ElasticNet(it)) => writeln!(f, "lambda {}", number(it.lambda))?,
+            Some(Details::Fixed(effects)) => {
+                for term in &effects.terms {
+                    let idle = term.values.iter().filter(|it| it.is_infinite()).count();
+                    writeln!(
+                        f,
+                        "fixed effects of {}: {} levels, {idle} without events",
+                        term.group,
+                        term.values.len()
+                    )?;
+                }
+            }
             Some(Details::Random(terms)) => {
                 for term in terms {
                     for (name, &variance) in term.names.iter().zip(term.covariance.diag()) {
@@ -153,6 +182,9 @@ impl std::fmt::Display for Fit {
             }
             Some(Details::Mixture(it)) => writeln!(f, "shares of the classes {:.3}", it.shares)?,
             Some(Details::Shrinkage(_)) | None => {}
+        }
+        for it in &self.smooths {
+            writeln!(f, "degrees of freedom of {} {:.2}", it.term, it.df)?;
         }
         for it in &self.half_lives {
             writeln!(f, "half-life of {} {}", it.term, number(it.estimate))?;

@@ -78,6 +78,11 @@ pub fn fit_windows(
             "a mixture does not apply to windows: its classes would not match from one to the next"
         );
     }
+    if parts.iter().any(|(part, _)| part.has_smooths()) {
+        refuse!(
+            "s() and tv() do not apply to windows; tv() in one fit shows how an effect changes"
+        );
+    }
     let (points, mut warnings) = (first.selected_points(), Vec::new());
     warnings.extend(parts.iter().filter_map(|(part, _)| conditions_on_the_future(part)));
     let count = parts.iter().map(|(part, _)| part.names().len()).max().unwrap_or(0);

@@ -22,11 +22,13 @@ pub struct Holdout {
     pub folds: usize,
     /// The ranks at which recall is taken. 1, 10 and 100 by default.
     pub recall_at: Vec<usize>,
+    /// Whether each event is ranked only among the rows of its sender.
+    pub is_given_sender: bool,
 }
 
 impl Default for Holdout {
     fn default() -> Self {
-        Self { share: 0.2, folds: 1, recall_at: vec![1, 10, 100] }
+        Self { share: 0.2, folds: 1, recall_at: vec![1, 10, 100], is_given_sender: false }
     }
 }
 
@@ -90,11 +92,13 @@ pub fn evaluate(
                 0..statistics.selected_points().partition_point(|&it| it < block.start),
                 control,
             )?;
+            let earlier = earlier.with_own_ranges(control)?;
             Ok((earlier.clone(), fit(&earlier, options, control)?))
         };
         let fitted: Vec<_> = parts.iter().map(fitted).collect::<Result<_>>()?;
         warnings.extend(fitted.iter().flat_map(|(_, fit)| fit.warnings.iter().cloned()));
         let forecast = Forecast::of_fits(&fitted, control)?;
+        holdout.is_given_sender.then(|| forecast.check_choices()).transpose()?;
         warnings.extend(forecast.known_rows(history.moment(block.start - 1).date));
         forecasts.push(forecast);
     }
@@ -104,6 +108,7 @@ pub fn evaluate(
             &stream,
             blocks[job % blocks.len()].clone(),
             job < blocks.len(),
+            holdout.is_given_sender,
             control,
         )
     };
@@ -195,6 +200,7 @@ impl Forecast {
         stream: &EventStream,
         block: Range<usize>,
         with_baselines: bool,
+        is_given_sender: bool,
         control: &Control,
     ) -> Result<Found> {
         let (mut found, mut baselines) = (Found::default(), Baselines::default());
@@ -202,7 +208,7 @@ impl Forecast {
             self.history.model() == Model::Duration || self.history.closures().is_some();
         // The time points that the baselines know.
         let mut known = 0;
-        self.visit_records(stream, block, control, |point, rates, _, key| {
+        self.visit_records(stream, block, is_given_sender, control, |point, rates, _, key| {
             let Some(log) = rates.log_rate(key) else { return };
             let (standing, rows) = (rates.rank(log, None, None), rates.rows());
             found[0].push((standing.log_probability, standing.rank));

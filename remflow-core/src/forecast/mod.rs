@@ -39,7 +39,7 @@ use crate::support::{Control, Result, Warning, listed, quoted, refuse};
 
 pub use evaluation::{Accuracy, Evaluation, Holdout, evaluate};
 pub use goodness::{Envelope, GoodnessOfFit};
-pub use predict::{Predicted, Prediction, Score, Scores};
+pub use predict::{Predicted, Prediction, Rivals, Score, Scores};
 pub use simulate::{Run, Simulated, Simulation, Start};
 
 /// A model with coefficients, ready to run forward from its history.
@@ -106,8 +106,13 @@ impl Forecast {
         control: &Control,
     ) -> Result<Self> {
         let of_part = |(statistics, fit): &(Statistics, Fit)| {
-            if matches!(fit.details, Some(Details::Random(_) | Details::Mixture(_))) {
-                refuse!("a forecast of one sequence does not apply to random effects or mixtures");
+            if matches!(
+                fit.details,
+                Some(Details::Fixed(_) | Details::Random(_) | Details::Mixture(_))
+            ) {
+                refuse!(
+                    "a forecast of one sequence does not apply to fixed or random effects or mixtures"
+                );
             }
             Ok((statistics.of_sequence(index, control)?, fit.clone()))
         };
@@ -162,6 +167,7 @@ impl Forecast {
         };
         let piece = |spec: Result<Arc<ModelSpec>>| {
             let spec = spec?;
+            let spec = spec.with_ranges(&history, None)?.unwrap_or(spec);
             let count = spec.build(&history, true, control)?.columns.len();
             let provenance = Provenance::whole(spec, count);
             Ok(ModelPart { provenance, fitted: None })
@@ -309,7 +315,7 @@ impl ModelPart {
     fn units(&self) -> Result<Option<Units>> {
         self.fitted
             .as_ref()
-            .filter(|_| !self.shifts().is_empty())
+            .filter(|_| self.shifts().iter().any(|it| it.is_of_dyads(self.part())))
             .map(|(statistics, _)| Units::of(statistics))
             .transpose()
     }

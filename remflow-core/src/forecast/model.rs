@@ -243,7 +243,8 @@ impl LiveModel {
         let of_windows = self.live_effects.iter().filter(|_| self.history.is_continuous());
         let of_windows = of_windows.map(|it| it.0.past.next_change(&self.readings));
         let of_rows = self.next_change_of_rows().min(self.history.period().next_change(due));
-        of_windows.chain(of_tables).fold(of_rows, f64::min)
+        let of_grids = self.motion.grids.iter().map(|it| it.at(it.number(due) + 1.0));
+        of_windows.chain(of_tables).chain(of_grids).fold(of_rows, f64::min)
     }
 
     /// Makes the rates those of the next time point, read at `when`. Only ages may go back. The

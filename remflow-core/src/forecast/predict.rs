@@ -44,6 +44,24 @@ pub struct Predicted {
     pub rate: Option<f64>,
 }
 
+/// The rows among which a later event is ranked.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub enum Rivals {
+    /// All that are at risk.
+    #[default]
+    All,
+    /// Those of its sender. Ends are then not scored.
+    OfSender,
+    /// Itself, and the rows of its type from its sender to some receivers.
+    Listed {
+        /// The receivers of one event after another.
+        receivers: Labels,
+        /// How many of them each row of the table of later events has.
+        counts: Vec<usize>,
+    },
+}
+
 /// How well the start or the end of a later event was foreseen.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
@@ -171,21 +189,80 @@ impl Forecast {
     /// They may begin at the history's last time. In ordinal time their `times` may be empty, and
     /// each row is then a time point. An actor model ranks all pairs of sender and receiver.
     pub fn score(&self, later: &Events, control: &Control) -> Result<Scores> {
+        self.score_among(later, &Rivals::All, control)
+    }
+
+    /// The receivers that are listed for each row of the `later` events.
+    fn listed(
+        &self,
+        later: &Events,
+        receivers: &Labels,
+        counts: &[usize],
+    ) -> Result<Vec<Vec<u32>>> {
+        if counts.len() != later.senders.len() || counts.iter().sum::<usize>() != receivers.len() {
+            refuse!(
+                "candidates has {} rows for {}; it needs one for each",
+                counts.len(),
+                counted(later.senders.len(), "event")
+            );
+        }
+        let mut ids = (0..receivers.len()).map(|at| {
+            let Some(label) = receivers.get(at) else { refuse!("candidates has a missing value") };
+            match self.history.actor_ids().id_on(label, Side::Receiver) {
+                Some(id) => Ok(id),
+                None => refuse!("candidates has {}, who is not in the history", quoted(label)),
+            }
+        });
+        counts.iter().map(|&count| ids.by_ref().take(count).collect()).collect()
+    }
+
+    /// For ranks given the sender.
+    pub(super) fn check_choices(&self) -> Result<()> {
+        if !self.history.is_directed() || self.parts.iter().all(|it| it.part() == Part::Sender) {
+            refuse!(
+                "ranking the receivers of a sender needs a directed history, and a model of its receivers"
+            );
+        }
+        Ok(())
+    }
+
+    /// The same as [`score`](Self::score), among some `rivals`.
+    pub fn score_among(
+        &self,
+        later: &Events,
+        rivals: &Rivals,
+        control: &Control,
+    ) -> Result<Scores> {
+        let is_given_sender = !matches!(rivals, Rivals::All);
+        is_given_sender.then(|| self.check_choices()).transpose()?;
+        let listed = match rivals {
+            Rivals::Listed { receivers, counts } => Some(self.listed(later, receivers, counts)?),
+            _ => None,
+        };
         let (stream, mut events) = (self.stream(Some(later), control)?, Vec::new());
         let points = self.history.time_points() - 1..stream.moments.len();
         control.begin("scoring", points.len());
         control.install(|| {
-            self.visit_records(&stream, points, control, |_, rates, record, key| {
-                let Some(input_row) = record.source else { return };
-                let standing = rates.log_rate(key).map(|log| rates.rank(log, None, None));
-                events.push(Score {
-                    input_row,
-                    row: Row { dyad: record.event.dyad, block: record.event.kind },
-                    is_end: record.is_end,
-                    log_probability: standing.map_or(f64::NAN, |it| it.log_probability),
-                    rank: standing.map_or(f64::NAN, |it| it.rank),
-                });
-            })
+            self.visit_records(
+                &stream,
+                points,
+                is_given_sender,
+                control,
+                |_, rates, record, key| {
+                    let Some(input_row) = record.source else { return };
+                    let standing = rates.log_rate(key).map(|log| match &listed {
+                        Some(listed) => rates.rank_among(key, log, &listed[input_row]),
+                        None => rates.rank(log, None, None),
+                    });
+                    events.push(Score {
+                        input_row,
+                        row: Row { dyad: record.event.dyad, block: record.event.kind },
+                        is_end: record.is_end,
+                        log_probability: standing.map_or(f64::NAN, |it| it.log_probability),
+                        rank: standing.map_or(f64::NAN, |it| it.rank),
+                    });
+                },
+            )
         })?;
         let (mut warnings, mut unscored) =
             (stream.warnings, events.iter().filter(|it| it.rank.is_nan()));
@@ -205,12 +282,14 @@ impl Forecast {
         &self,
         stream: &EventStream,
         points: std::ops::Range<usize>,
+        is_given_sender: bool,
         control: &Control,
         mut visit: impl FnMut(usize, &Rates, &Record, RowKey),
     ) -> Result<()> {
         let mut state = LiveModel::new(self, &self.coefficients, &[], control)?;
         state.replay(stream, points.start, control)?;
-        let is_given_sender = self.parts[0].part() == Part::Receiver;
+        let is_given_sender = is_given_sender || self.parts[0].part() == Part::Receiver;
+        let blocks = if is_given_sender { state.starts() } else { state.blocks.len() };
         for (point, &moment) in
             stream.moments.iter().enumerate().take(points.end).skip(points.start)
         {
@@ -218,7 +297,7 @@ impl Forecast {
             state.open(When::at(moment), true);
             let sender = |record: &&Record| is_given_sender.then_some(record.event.dyad.sender);
             for (only, records) in &stream.at(point).chunk_by(sender) {
-                let rates = state.rates(0..state.blocks.len(), only)?;
+                let rates = state.rates(0..blocks, only)?;
                 let keys =
                     records.filter_map(|record| Some((record, record.key(&self.history, &rates)?)));
                 keys.for_each(|(record, key)| visit(point, &rates, record, key));

@@ -71,17 +71,18 @@ impl Scoring {
         score_products(design, beta, &steps, side, control)
     }
 
-    /// The score of each level of a group that is ever at risk, and with `outer` for each of them within each label of a step.
+    /// The score of each level of a group that is ever at risk, and with `outer` for each of them
+    /// within each label of a step. With the scores comes the id of each one's first factor.
     pub(crate) fn margins_by_level(
         &self,
         beta: &[f64],
         group: &Group,
         outer: Option<&[usize]>,
         control: &Control,
-    ) -> Result<Array2<f64>> {
+    ) -> Result<(Array2<f64>, Vec<u64>)> {
         let (design, count) = (&self.design, beta.len());
         let (observed, units) = (design.observed(), Units::of(design)?);
-        let (levels, _) = group.levels(&units);
+        let (levels, ids) = group.levels(&units);
         let (of_events, inner) = (units.of_events(), levels.len());
         let of_events =
             Vec::from_iter(of_events.into_iter().map(|unit| levels.of_units[unit] as usize));
@@ -167,6 +168,7 @@ impl Scoring {
             ArrayView2::from_shape((clusters, width), &sums).expect("each cluster has its sums");
         let at_risk =
             Vec::from_iter(sums.column(count).iter().positions(|&intervals| intervals > 0.0));
-        Ok(sums.slice(ndarray::s![.., ..count]).select(Axis(0), &at_risk))
+        let ids = at_risk.iter().map(|cluster| ids[[cluster % inner, 0]]).collect();
+        Ok((sums.slice(ndarray::s![.., ..count]).select(Axis(0), &at_risk), ids))
     }
 }

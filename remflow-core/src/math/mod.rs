@@ -9,6 +9,7 @@ mod objective;
 pub mod packed;
 pub(crate) mod quasi_newton;
 mod simd;
+mod spline;
 
 pub use chi_squared::Test;
 pub use derivatives::Derivatives;
@@ -17,8 +18,9 @@ pub(crate) use objective::Objective;
 pub use objective::Order;
 pub(crate) use simd::{
     Buffer, FUSED_COLUMNS, Isa, LANES, SINGLE_WIDTH, SingleSums, WIDTH, padded, prefetch,
-    prefetch_far, with_simd,
+    prefetch_far, prefetch_whole, with_simd,
 };
+pub(crate) use spline::Spline;
 
 // The macro `with_simd` names it.
 #[doc(hidden)]

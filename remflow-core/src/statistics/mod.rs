@@ -3,6 +3,7 @@
 mod arrays;
 mod build;
 mod during;
+mod groups;
 mod instant_ends;
 mod intervals;
 mod long_form;
@@ -16,6 +17,7 @@ mod provenance;
 mod remarks;
 mod sample;
 mod sequences;
+mod smooths;
 mod specification;
 mod standardise;
 mod trim;
@@ -39,6 +41,7 @@ pub(crate) use names::are_alike;
 pub(crate) use offset::Shift;
 pub(crate) use provenance::Provenance;
 pub use sample::Sampling;
+pub(crate) use smooths::{SmoothColumns, TermColumns};
 pub(crate) use specification::{BuiltColumns, ModelSpec};
 pub(crate) use standardise::scale;
 

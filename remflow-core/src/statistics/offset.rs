@@ -7,11 +7,15 @@ use super::Statistics;
 use super::provenance::Provenance;
 use crate::data::{Dyad, History, Process, Side};
 use crate::design::{
-    ActorKeys, ColumnInfo, ColumnKind, Design, DyadKeys, Expr, Group, Node, PerActor, Recorder,
-    RiskSets, RowIdentity, TapeColumns, Units,
+    ABSENT, ActorKeys, ColumnInfo, ColumnKind, Design, DyadKeys, Expr, Group, Node, Part, PerActor,
+    Recorder, RiskSets, RowIdentity, TapeColumns, Units,
 };
 use crate::support::lock;
 use crate::support::{Control, Result};
+
+/// In a column, this stands for a log rate of −∞. Rows are measured from one another, so a far
+/// smaller number would take the digits of the others.
+const LEAST_OFFSET: f64 = -100.0;
 
 /// What is added to one coefficient.
 pub(crate) struct Shift<'a> {
@@ -23,9 +27,14 @@ pub(crate) struct Shift<'a> {
 }
 
 impl Shift<'_> {
-    fn at(&self, step: usize, place: impl FnOnce() -> RowIdentity, history: &History) -> f64 {
-        let Some((group, ids)) = self.levels else { return self.values[step] };
-        group.level_of(place(), ids, history).map_or(0.0, |level| self.values[level])
+    fn of_view(&self, view: RowIdentity, history: &History) -> f64 {
+        let level = self.levels.and_then(|(group, ids)| group.level_of(view, ids, history));
+        level.map_or(0.0, |level| self.values[level].max(ABSENT))
+    }
+
+    /// Whether it differs by dyad, so that all of those must be listed.
+    pub fn is_of_dyads(&self, part: Part) -> bool {
+        self.levels.is_some_and(|(group, _)| group.sides(part) == [true; 2])
     }
 }
 
@@ -66,14 +75,24 @@ impl Statistics {
         Ok(shifted)
     }
 
-    fn with_own_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
+    /// The same for statistics whose waiting times are split already.
+    pub(crate) fn with_own_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
+        let finite = |it: f64| if it == f64::NEG_INFINITY { LEAST_OFFSET } else { it };
+        let shifts =
+            &Vec::from_iter(shifts.iter().map(|it| Shift {
+                values: it.values.iter().copied().map(finite).collect(),
+                ..*it
+            }));
         shifts
             .iter()
             .flat_map(|shift| shift.levels)
             .try_for_each(|(group, _)| group.check(self))?;
         let units = shifts
             .iter()
-            .any(|shift| shift.levels.is_some())
+            .any(|it| {
+                it.is_of_dyads(self.part())
+                    || (it.levels.is_some() && self.tape_columns().is_none())
+            })
             .then(|| Units::of(self))
             .transpose()?;
         let offset = ColumnInfo::new("offset".to_owned(), ColumnKind::Offset, None);
@@ -106,13 +125,15 @@ impl Statistics {
         let (mut offsets, mut rows) = (Vec::new(), stacked.outer_iter());
         for step in 0..self.steps() {
             for (id, row) in self.row_ids(step)?.into_iter().zip(rows.by_ref()) {
-                let place = || {
-                    units
-                        .map(|units| units.place(units.with_id(id)))
-                        .expect("levels come with units")
-                };
                 let term = |shift: &Shift| {
-                    shift.at(step, place, self.history()) * shift.column.map_or(1.0, |k| row[k])
+                    let value = shift.levels.zip(units).map_or_else(
+                        || shift.values[step],
+                        |((group, _), units)| {
+                            let views = group.views(units.place(units.with_id(id)), self.part());
+                            views.map(|view| shift.of_view(view, self.history())).sum()
+                        },
+                    );
+                    value * shift.column.map_or(1.0, |k| row[k])
                 };
                 offsets.push(shifts.iter().map(term).sum());
             }
@@ -138,16 +159,18 @@ impl Shift<'_> {
     }
 
     fn expr(&self, risk_sets: &RiskSets, block: usize, units: Option<&Units>) -> Expr {
-        let (Some((group, _)), Some(units)) = (self.levels, units) else {
+        let Some((group, _)) = self.levels else {
             return Expr::global(self.values.iter().copied());
         };
         let (history, steps) = (&risk_sets.history, risk_sets.steps().max(1));
         let (process, kind) = risk_sets.kind.process(block);
         let (kind, is_end) = (kind as u32, process == Process::End);
-        let value = |dyad: Dyad| self.at(0, || RowIdentity { dyad, kind, is_end }, history);
-        match group.sides(units.part()) {
+        let value = |dyad: Dyad| self.of_view(RowIdentity { dyad, kind, is_end }, history);
+        let part = risk_sets.kind.part();
+        match group.sides(part) {
             [false, false] => Expr::constant(value(Dyad::new(0, 1))),
             [true, true] => {
+                let units = units.expect("levels of dyads come with units");
                 let mut recorder = Recorder::with(DyadKeys::open(history));
                 let places = (0..units.len()).map(|unit| units.place(unit));
                 for RowIdentity { dyad, .. } in
@@ -164,11 +187,11 @@ impl Shift<'_> {
                 (0..history.actors().len() as u32)
                     .for_each(|actor| recorder.set(actor, value(Dyad::new(actor, actor))));
                 recorder.end_time_point(steps);
-                PerActor::new(recorder.finish()).on(if is_sender {
-                    Side::Sender
-                } else {
-                    Side::Receiver
-                })
+                let values = PerActor::new(recorder.finish());
+                match group.is_of_both_actors(part) {
+                    true => values.sender + values.receiver,
+                    false => values.on(Side::BOTH[usize::from(!is_sender)]),
+                }
             }
         }
     }

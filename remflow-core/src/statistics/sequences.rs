@@ -108,6 +108,7 @@ impl Statistics {
         for own in members.iter().map(|own| &own.provenance().motion) {
             provenance.motion.append(&Motion {
                 cuts: Vec::new(),
+                grids: Vec::new(),
                 restarts: Vec::new(),
                 drift: Default::default(),
                 ages: own.ages.clone(),

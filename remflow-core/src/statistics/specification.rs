@@ -28,16 +28,19 @@ pub(crate) struct ModelSpec {
     /// In a duration model, that of the starts.
     pub(super) formula: Option<Formula>,
     pub(super) end_formula: Option<Formula>,
+    /// Both formulas before their smooth terms were given ranges, if they were.
+    #[serde(skip)]
+    pub(super) as_written: Option<[Option<Formula>; 2]>,
     pub options: StatisticsOptions,
     /// The half-lives that have been estimated, by term.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub half_lives: BTreeMap<String, f64>,
     /// Whether triads take negative sums of weights. Files of version 2 lack the field, and do.
     #[serde(default = "of_version_2")]
-    takes_negative_paths: bool,
+    pub(super) takes_negative_paths: bool,
     /// The guide of a sample, once it is fitted, so that all that is computed again draws from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    guide: Option<Mixture>,
+    pub(super) guide: Option<Mixture>,
     /// The steps, if waiting times are split.
     #[serde(skip)]
     pub nodes: Option<Arc<Steps>>,
@@ -91,6 +94,25 @@ impl Statistics {
         ModelSpec::statistics(Part::Receiver, [Some(formula), None], history, options, control)
     }
 
+    /// Other effects on the same rows, with the same options. In a duration model the `formulas`
+    /// are those of the starts and of the ends.
+    pub fn with_formulas(
+        &self,
+        formulas: [Option<&Formula>; 2],
+        control: &Control,
+    ) -> Result<Self> {
+        let Some(spec) = self.provenance().specs.first() else {
+            refuse!("your own matrices have no options for other effects; give their statistics");
+        };
+        let (none, has) = (Formula::default(), spec.processes());
+        if formulas.iter().zip(has).any(|(formula, has)| formula.is_some() && !has) {
+            refuse!("there are candidates for a part that the model does not have");
+        }
+        let formulas = [0, 1].map(|at| formulas[at].or(Some(&none)).filter(|_| has[at]));
+        ModelSpec::new(spec.part, formulas, self.history(), &spec.options)?
+            .compute(self.history(), control)
+    }
+
     /// A duration model. A process without a formula has no rows.
     pub fn of_durations(
         history: &History,
@@ -134,6 +156,7 @@ impl ModelSpec {
             part,
             formula: formula?,
             end_formula: end_formula?,
+            as_written: None,
             options: options.clone(),
             half_lives: BTreeMap::new(),
             takes_negative_paths: false,
@@ -186,6 +209,9 @@ impl ModelSpec {
     }
 
     pub fn compute(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
+        if let Some(settled) = self.with_ranges(history, Some(control))? {
+            return settled.compute(history, control);
+        }
         if let Some(longest) = history.sequences().iter().max_by_key(|own| own.events().len()) {
             self.check(history)?;
             if let Some(sampling) = self.lacks_guide() {

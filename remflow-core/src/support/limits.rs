@@ -135,3 +135,6 @@ fn system_limits() -> Option<Vec<Option<u64>>> {
     }
     Some(limits)
 }
+
+/// The steps into which all periods of a cyclic term are cut.
+pub const GRID_STEPS: usize = 10_000_000;

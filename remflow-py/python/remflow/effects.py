@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 from remflow._formula import REGISTRY, Effect, as_text
@@ -12,6 +13,8 @@ __all__ = list(REGISTRY)
 def _builder(entry: dict[str, Any]) -> Callable[..., Effect]:
     def build(*args: Any, **kwargs: Any) -> Effect:
         if entry["family"] == "Algebra":
+            # A number in the place of the expression is one, as in tv(1).
+            args = (*(str(it) if isinstance(it, Real) else it for it in args[:1]), *args[1:])
             args, kwargs = tuple(map(as_text, args)), {k: as_text(it) for k, it in kwargs.items()}
         effect = Effect(entry["name"], args, tuple(kwargs.items()))
         # Naming the column checks the arguments, so a mistake shows on the line that makes it.

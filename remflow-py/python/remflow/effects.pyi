@@ -67,6 +67,7 @@ __all__ = [
     "reciprocity",
     "rrankReceive",
     "rrankSend",
+    "s",
     "same",
     "send",
     "since",
@@ -77,6 +78,7 @@ __all__ = [
     "totaldegreeDyad",
     "totaldegreeReceiver",
     "totaldegreeSender",
+    "tv",
     "userStat",
 ]
 
@@ -645,5 +647,24 @@ def since(
     expression: str | Effect | None = None,
     *,
     unit: str = "time",
+    name: str | None = None,
+) -> Effect: ...
+def s(
+    expression: str | Effect | None = None,
+    k: Any = None,
+    *,
+    sp: Any = None,
+    range: Any = None,
+    scale: str = "auto",
+    name: str | None = None,
+) -> Effect: ...
+def tv(
+    expression: str | Effect | None = None,
+    k: Any = None,
+    *,
+    period: Any = None,
+    sp: Any = None,
+    range: Any = None,
+    zone: str | None = None,
     name: str | None = None,
 ) -> Effect: ...

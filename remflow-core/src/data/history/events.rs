@@ -254,6 +254,9 @@ pub struct HistoryOptions {
     pub time_unit: TimeUnit,
     /// Makes all times that are numbers date-times, in the events and in every table.
     pub epoch: Option<Epoch>,
+    /// The time zone of the date-times, such as `Europe/Paris` or `+02:00`. Only cycles read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
     /// Keep every k-th distinct time, and move each event up to the next one kept. 1 by default.
     pub aggregate_time: usize,
     /// In a duration model, whether i → j differs from j → i among the ends.
@@ -302,6 +305,7 @@ impl Default for HistoryOptions {
             pauses: None,
             resolution: None,
             epoch: None,
+            zone: None,
             overlap: None,
             time_unit: TimeUnit::Auto,
             aggregate_time: 1,

@@ -16,6 +16,7 @@ mod ranks;
 mod recency;
 mod same;
 mod shifts;
+mod smooths;
 mod triads;
 mod type_effects;
 mod user_statistic;
@@ -25,6 +26,7 @@ use std::str::FromStr;
 use super::{Effect, Parameter};
 use crate::formula::{Formula, Function, parse};
 use crate::support::{Error, Result, refuse, unknown};
+pub(crate) use smooths::Cycle;
 
 /// Every effect that a formula can name.
 pub static EFFECTS: &[Effect] = &[
@@ -100,6 +102,8 @@ pub static EFFECTS: &[Effect] = &[
     arithmetic::OFFSET,
     arithmetic::BINS,
     ages::SINCE,
+    smooths::SMOOTH,
+    smooths::TIME_VARYING,
 ];
 
 pub(crate) fn find(name: &str) -> Result<&'static Effect> {

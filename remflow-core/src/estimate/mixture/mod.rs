@@ -197,7 +197,12 @@ impl Mixture {
 
     /// The options of the plain fit that it starts from.
     fn checked(&self, statistics: &Statistics, options: &FitOptions) -> Result<FitOptions> {
-        self.group.check(statistics)?;
+        if self.group.is_of_both_actors(statistics.part()) {
+            refuse!(
+                "the group '{}' does not apply to a mixture: a dyad would be in two classes",
+                self.group
+            );
+        }
         if [self.classes, self.starts, self.max_rounds].contains(&0) {
             refuse!("k, nrep and maxiter must be at least 1");
         }

@@ -214,7 +214,7 @@ fn check_distinct(terms: &[(RandomEffect, Levels)]) -> Result<()> {
     );
     limits::check("the number of random effects of a row", effects.len(), limits::RANDOM_EFFECTS)?;
     let key = |(term, name): &&(&RandomEffect, &String)| {
-        (Vec::from_iter(term.group.factors().iter().map(|&it| it as u8).sorted()), name.to_string())
+        (format!("{:?}", term.group.key()), name.to_string())
     };
     match effects.iter().duplicates_by(key).next() {
         Some((term, name)) => refuse!(

@@ -11,9 +11,10 @@ use ndarray::{Array1, Array2, Axis, s};
 
 use super::FitOptions;
 use super::details::Details;
+use super::intercepts::fit_random;
 use super::problem::Problem;
 use super::summary::Fit;
-use crate::design::Units;
+use crate::design::{Group, Intercepts, Part, Units};
 use crate::likelihood::FIT_PASSES;
 use crate::math::newton::{FIRST_RADIUS, Maximum};
 use crate::math::{Derivatives, linalg, packed};
@@ -21,9 +22,11 @@ use crate::statistics::Statistics;
 use crate::sums::{ExposureIntervals, Labelling};
 use crate::support::{Control, Result, Warning, limits, refuse};
 use ascent::Ascent;
+use itertools::Itertools;
 use laplace::{Laplace, Latest};
 use layout::EffectLayout;
 use sums::LevelSums;
+use terms::SINGULAR_DEVIATION;
 
 pub use terms::{RandomEffect, RandomTerm};
 
@@ -34,8 +37,8 @@ const DEVIATION_ERROR: f64 = 0.1;
 const DEVIATION_RADIUS: f64 = 1.0;
 const LEAST_DEVIATION: f64 = 1e-7;
 
-/// A standard deviation that moves the predictor by less than this is 0.
-const SINGULAR_DEVIATION: f64 = 1e-3;
+/// More intercepts of actors than this are fitted without a matrix.
+const MOST_IN_MATRIX: usize = 1000;
 
 /// Ordinal totals that differ by more than this at the start are summed step by step.
 const WIDE_TOTALS: f64 = 1e5;
@@ -47,10 +50,57 @@ pub(super) fn fit(
     control: &Control,
 ) -> Result<Fit> {
     let options = &options.with_breslow(statistics, "random effects")?;
+    let mut fit = match intercepts_alone(terms, statistics)? {
+        Some(groups) => fit_random(&groups, statistics, options, control)?,
+        None => fit_by_matrix(terms, statistics, options, control)?,
+    };
+    if let Some(Details::Random(estimates)) = &fit.details {
+        fit.warnings.extend(estimates.iter().filter(|term| term.is_singular).map(|term| {
+            let cause = match term.names.as_slice() {
+                [only] => format!("the variance of '{}::{only}' is 0", term.group),
+                _ => format!(
+                    "the effects of '{}' have a variance of 0 or are fully correlated",
+                    term.group
+                ),
+            };
+            Warning::input(format!(
+                "the fit is singular: {cause}. A simpler random term fits as well"
+            ))
+        }));
+    }
+    Ok(fit)
+}
+
+/// The groups, if the terms are to be fitted from margins and without a matrix.
+fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Option<Vec<Group>>> {
+    let (groups, part) =
+        (Vec::from_iter(terms.iter().map(|it| it.group.clone())), statistics.part());
+    let applies = terms.iter().all(|it| it.has_intercept && it.slopes.is_empty())
+        && groups.iter().map(Group::key).all_unique()
+        && (1..=limits::RANDOM_EFFECTS).contains(&terms.len())
+        && !statistics.is_sampled();
+    let is_needed = statistics.has_smooths() || groups.iter().any(|it| it.is_of_both_actors(part));
+    if is_needed && !applies {
+        refuse!(
+            "beside s() or tv(), or with the group 'actor' of dyads, random= takes distinct intercepts \
+             alone, and the whole risk set"
+        );
+    }
+    let is_of_one_actor = |group: &Group| group.sides(part) != [true; 2];
+    let is_large = || Intercepts::new(&groups, statistics).map(|it| it.len() > MOST_IN_MATRIX);
+    let pays = applies && statistics.tape_columns().is_some() && groups.iter().all(is_of_one_actor);
+    Ok((is_needed || (pays && part != Part::Receiver && is_large()?)).then_some(groups))
+}
+
+fn fit_by_matrix(
+    terms: &[RandomTerm],
+    statistics: &Statistics,
+    options: &FitOptions,
+    control: &Control,
+) -> Result<Fit> {
     if terms.is_empty() {
         refuse!("there is no random term");
     }
-    terms.iter().try_for_each(|term| term.group.check(statistics))?;
     control.begin("levels", 0);
     let units = Units::of(statistics)?;
     let (layout, labels) = EffectLayout::new(terms, statistics, &units)?;
@@ -121,7 +171,7 @@ pub(super) fn fit(
         terms: Vec::new(),
     };
     let beta = ascent.position.slice(s![..count]).to_vec();
-    let mut fit = problem.summarise(&Maximum {
+    let fit = problem.summarise(&Maximum {
         beta,
         derivatives,
         stop,
@@ -130,16 +180,6 @@ pub(super) fn fit(
     });
     let is_zero = |slot: usize| (root[[slot, slot]] * scales[slot]).abs() < SINGULAR_DEVIATION;
     let estimates = layout.estimates(&root, &layout.times(&root, &laplace.latest.mode), is_zero);
-    fit.warnings.extend(estimates.iter().filter(|term| term.is_singular).map(|term| {
-        let cause = match term.names.as_slice() {
-            [only] => format!("the variance of '{}::{only}' is 0", term.group),
-            _ => format!(
-                "the effects of '{}' have a variance of 0 or are fully correlated",
-                term.group
-            ),
-        };
-        Warning::input(format!("the fit is singular: {cause}. A simpler random term fits as well"))
-    }));
     Ok(Fit { details: Some(Details::Random(estimates)), passes: fit.passes + evaluations, ..fit })
 }
 

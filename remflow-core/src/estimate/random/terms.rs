@@ -1,13 +1,16 @@
 //! Terms such as `(1 + inertia | dyad)`, and their estimates.
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView1, Axis};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::design::Group;
+use crate::design::{Group, InterceptTerm};
 use crate::statistics::Shift;
 use crate::support::{Result, limits, quoted, refuse};
 
 pub(super) const INTERCEPT: &str = "(Intercept)";
+
+/// A standard deviation that moves the predictor by less than this is 0.
+pub(super) const SINGULAR_DEVIATION: f64 = 1e-3;
 
 /// Effects that are drawn together from one normal distribution for each level of a group.
 #[derive(Debug, Clone, PartialEq)]
@@ -105,6 +108,22 @@ pub struct RandomEffect {
 }
 
 impl RandomEffect {
+    pub(crate) fn of_intercepts(
+        term: &InterceptTerm,
+        deviation: f64,
+        modes: ArrayView1<f64>,
+    ) -> Self {
+        Self {
+            group: term.group.clone(),
+            names: vec![INTERCEPT.to_owned()],
+            columns: vec![None],
+            covariance: Array2::from_elem((1, 1), deviation * deviation),
+            levels: term.ids.clone(),
+            modes: modes.insert_axis(Axis(1)).to_owned(),
+            is_singular: deviation < SINGULAR_DEVIATION,
+        }
+    }
+
     pub(crate) fn parameters(&self) -> usize {
         crate::math::packed::len(self.names.len())
     }

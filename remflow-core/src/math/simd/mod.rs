@@ -24,24 +24,32 @@ pub(crate) fn padded(length: usize) -> usize {
 /// Asks for `values[index]` to be brought into cache. An index out of bounds does no harm.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T], index: usize) {
-    request::<T, true>(values, index);
+    request::<T, true>(values, index, 0);
+}
+
+/// The same for all cache lines of an item that is larger than one.
+#[inline(always)]
+pub(crate) fn prefetch_whole<T>(values: &[T], index: usize) {
+    (0..size_of::<T>())
+        .step_by(size_of::<CacheLine>())
+        .for_each(|byte| request::<T, true>(values, index, byte));
 }
 
 /// The same into the second level only, for data that are not needed soon.
 #[inline(always)]
 pub(crate) fn prefetch_far<T>(values: &[T], index: usize) {
-    request::<T, false>(values, index);
+    request::<T, false>(values, index, 0);
 }
 
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn request<T, const IS_SOON: bool>(values: &[T], index: usize) {
+fn request<T, const IS_SOON: bool>(values: &[T], index: usize, byte: usize) {
     #[cfg(target_arch = "x86_64")]
     #[expect(unsafe_code)]
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        let address = values.as_ptr().wrapping_add(index).cast();
+        let address = values.as_ptr().wrapping_add(index).wrapping_byte_add(byte).cast();
         if IS_SOON {
             _mm_prefetch::<_MM_HINT_T0>(address)
         } else {

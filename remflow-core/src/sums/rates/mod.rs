@@ -14,6 +14,7 @@ use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK};
 use crate::math::Isa;
 use crate::support::{Result, refuse};
+use itertools::Itertools;
 use logs::largest;
 use ranking::RowTotal;
 
@@ -133,6 +134,23 @@ impl<'a> Rates<'a> {
             rank: (greater.rows + as_great.rows + 1.0) / 2.0,
             cumulative: (((log - self.shift).exp() + greater.mass) / all.mass).min(1.0),
             rows: all.rows as u64,
+        }
+    }
+
+    /// Where the row `key`, with the rate exp(`log`), stands among itself and those rows of its
+    /// block and sender to some `receivers` that are at risk.
+    pub fn rank_among(&self, (block, dyad): RowKey, log: f64, receivers: &[u32]) -> Standing {
+        let others = receivers.iter().filter(|&&it| it != dyad.receiver).unique();
+        let others = others.filter_map(|&it| self.log_rate((block, Dyad::new(dyad.sender, it))));
+        let logs = Vec::from_iter(others.chain([log]));
+        let log_total = log_sum(&mut logs.clone());
+        let above = |bound: f64| logs.iter().filter(move |&&it| it > bound);
+        let [greater, as_great] = [log + self.tolerance, (log - self.tolerance).next_down()];
+        Standing {
+            log_probability: log - log_total,
+            rank: (above(greater).count() + above(as_great).count() + 1) as f64 / 2.0,
+            cumulative: above(greater).chain([&log]).map(|it| (it - log_total).exp()).sum(),
+            rows: logs.len() as u64,
         }
     }
 

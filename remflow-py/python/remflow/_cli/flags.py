@@ -210,8 +210,10 @@ def _add_estimation_flags(add: Any) -> None:
     add("--ties", help="auto, exact, breslow or efron")
     add("--ncores", type=int, help="the number of threads; by default all cores")
     add("--max-iterations", type=int, metavar="STEPS")
-    add("--cluster", nargs="+", help="time, sender, receiver, dyad, sequence; or sender receiver")
+    clusters = "time, sender, receiver, dyad, actor or sequence; or sender receiver"
+    add("--cluster", nargs="+", help=clusters)
     add("--approach", help="frequentist or Bayesian")
+    add("--fixed", metavar="GROUPS", help="fixed effects, such as 'sender + receiver'")
     add("--random", metavar="FORMULA", help="random effects, such as '~ (1 | actor1)'")
     for name, example in SETTINGS.items():
         add(f"--{name}", nargs="*", type=_setting, metavar="NAME=VALUE", help=f"such as {example}")

@@ -1,5 +1,6 @@
 """The times of events, unless the table shows that its true times are others."""
 
+import datetime
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -51,6 +52,15 @@ def event_times(table: Table, used: Collection[str], sequences: Any = None) -> N
             f'time_format="{packed}" if they are, {_KEEP}'
         )
     return times
+
+
+def zone_of(table: Table) -> str | None:
+    """The name or the offset of the zone that a column of date-times carries."""
+    name = table.role("time")
+    zone = None if name is None else getattr(table.column(name).dtype, "tz", None)
+    if isinstance(zone, datetime.timezone):
+        return None if zone == datetime.UTC else datetime.time(tzinfo=zone).strftime("%z")
+    return zone and str(getattr(zone, "key", None) or getattr(zone, "zone", "without a name"))
 
 
 def _holds_dates(column: Column) -> bool:

@@ -29,6 +29,7 @@ from remflow.estimate._diagnostics.duration import DurationDiagnostics
 from remflow.estimate._diagnostics.mixtures_and_windows import MixtureDiagnostics, WindowDiagnostics
 from remflow.estimate._diagnostics.results import ActorDiagnostics, Diagnostics
 from remflow.estimate._fit import RemEstimate, RemEstimateDuration
+from remflow.estimate._fixed_effects import RemEstimateFixed
 from remflow.estimate._likelihood import Likelihood, LogLikelihood, Plan, loglik, plan
 from remflow.estimate._mixture import RemEstimateMixture
 from remflow.estimate._penalised import RemEstimateGlmnet, RemEstimateShrinkage
@@ -55,6 +56,7 @@ __all__ = [
     "RemEstimateBayesian",
     "RemEstimateDuration",
     "RemEstimateDurationGlmnet",
+    "RemEstimateFixed",
     "RemEstimateGLMM",
     "RemEstimateGlmnet",
     "RemEstimateMixture",

@@ -74,7 +74,7 @@ class ActorRemEstimate(ModelFit):
             table.assign(term=[f"{kind}::{term}" for term in table.term])
             for kind, table in tables.items()
         ]
-        return pd.concat(named, ignore_index=True)
+        return pd.concat(named, ignore_index=True).fillna({"df": 1.0})
 
     def summary(self) -> dict[str, Any]:
         """Return the summary of each part, and the criteria of the whole."""

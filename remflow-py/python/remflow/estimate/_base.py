@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,9 @@ from remflow._util.results import ChiSquareTest
 from remflow.errors import InputError, InputTypeError
 from remflow.estimate._forecasts import Forecasting, SequenceForecast
 from remflow.estimate._printing import html, report
+from remflow.estimate._term_effects import TermEffects
 from remflow.history._storable import Storable
 from remflow.stats._base import Floats
-
-if TYPE_CHECKING:
-    from remflow.estimate._fit import RemEstimate
 
 _ESTIMATES = (
     *("coef", "se", "covariance", "gradient", "hessian", "log_likelihood", "AIC", "AICC", "BIC"),
@@ -29,7 +27,7 @@ _ESTIMATES = (
 )
 
 
-class ModelFit(Keyed, Storable, Forecasting):
+class ModelFit(Keyed, Storable, Forecasting, TermEffects):
     """A fitted model. It prints as a table."""
 
     names: list[str]
@@ -54,11 +52,6 @@ class ModelFit(Keyed, Storable, Forecasting):
         vars(self).update({name: fields[name] for name in _ESTIMATES})
         self._model_test = ChiSquareTest(*fields["model_test"])
 
-    @property
-    def _components(self) -> "dict[str, RemEstimate]":
-        """The fit of each likelihood: "tie", or "sender" and "receiver"."""
-        raise NotImplementedError
-
     def tidy(self, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """Return one row per coefficient, with a z test and a normal interval."""
         raise NotImplementedError
@@ -66,10 +59,6 @@ class ModelFit(Keyed, Storable, Forecasting):
     @property
     def _fitted(self) -> list[tuple[_native.Statistics, _native.Fit]]:
         return [(part._part, part._native) for part in self._components.values()]
-
-    def _prefix(self, part: "RemEstimate") -> str:
-        """What its names begin with here."""
-        return "" if part is self else f"{part._kind}::"
 
     @property
     def _prefixes(self) -> list[str]:
@@ -182,8 +171,11 @@ class ModelFit(Keyed, Storable, Forecasting):
         labels = [
             plain(name if kind == "tie" else f"{kind}: {name}")
             for kind, part in self._components.items()
-            for name in part.tidy().term
+            for name in part.tidy().dropna(subset="estimate").term
         ]
+        if len(labels) < len(table) and not labels:
+            raise InputError("all terms are smooth, and have no single estimate; use plot_effects")
+        table = table.dropna(subset="estimate")
         figure, axes = subplots(figsize=figsize)
         widths = np.maximum([table.estimate - table.conf_low, table.conf_high - table.estimate], 0)
         axes.errorbar(

@@ -28,6 +28,7 @@ class FitOptions(TypedDict, total=False):
     """The options of `remstimate`."""
 
     approach: str | None
+    fixed: str | Sequence[str] | Mapping[str, str | None] | None
     random: str | Mapping[str, str | None] | None
     penalty: Mapping[str, Any] | None
     mixture: Mapping[str, Any] | None
@@ -85,6 +86,8 @@ def remstimate(
             (`mean` and `vcov`), and `L` and `epsilon` for fixed steps in place of the No-U-Turn
             sampler. Each may also be a keyword. `init` has a row for each chain. By default the
             prior is flat for baselines and N(0, 100) for slopes.
+        fixed: Groups whose levels each get a free intercept, such as "sender + receiver", "actor"
+            or "sender.office". An actor model also takes a dict, as for `random`.
         random: Random effects, such as "~ (1 | actor1) + (1 + inertia | dyad)". An actor model
             also takes a dict for "sender" and "receiver"; its group is `actor`.
         penalty: As in `rempenalty`.
@@ -101,8 +104,8 @@ def remstimate(
         ties: For simultaneous events in ordinal time: "exact", "breslow" or "efron". "auto" is
             exact up to 10,000 rows per risk set, and Breslow above that.
         max_iterations: The most Newton steps.
-        cluster: "time", "sender", "receiver", "dyad" or "sequence", for standard errors that
-            allow for dependence within those. ["sender", "receiver"] is two-way.
+        cluster: "time", "sender", "receiver", "dyad", "actor" or "sequence", for standard errors
+            that allow for dependence within those. ["sender", "receiver"] is two-way.
         client: A `dask.distributed.Client`, whose workers then share each pass on `backend`.
     """
     mixture = given(options["mixture"], "mixture")
@@ -128,15 +131,15 @@ def prepared(
     names = ("evaluator", "ties", "ncores", "riskset_chunk_size", "client")
     options = Options(stats, call["backend"], *map(call.get, names))
     stats._check_history(history)
-    if options.workers and not (call["random"] is None and call["mixture"] is None):
-        raise UnsupportedError("client does not apply to random effects or mixtures")
+    if options.workers and any(call.get(it) is not None for it in ("fixed", "random", "mixture")):
+        raise UnsupportedError("client does not apply to fixed or random effects or mixtures")
     arguments.choice(call["engine"], "engine", ["auto", "scipy"])
     request = Request(
         stats,
         is_bayesian=_is_bayesian(call["approach"], call["method"]),
         bayes=merged(call["bayes"], "bayes", **{name: call.get(name) for name in _BAYES}),
         has_waic=arguments.flag(call["WAIC"], "WAIC"),
-        **{name: call.get(name) for name in ("random", "penalty", "mixture", "seed")},
+        **{name: call.get(name) for name in ("fixed", "random", "penalty", "mixture", "seed")},
     )
     return options, request.settings(call["max_iterations"], call["cluster"]), request.seed
 

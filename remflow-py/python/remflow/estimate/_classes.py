@@ -3,6 +3,7 @@
 from remflow import _native
 from remflow.estimate._bayesian import RemEstimateBayesian
 from remflow.estimate._fit import RemEstimate, RemEstimateDuration
+from remflow.estimate._fixed_effects import RemEstimateFixed
 from remflow.estimate._mixture import RemEstimateMixture
 from remflow.estimate._penalised import RemEstimateGlmnet, RemEstimateShrinkage
 from remflow.estimate._random_effects import RemEstimateGLMM
@@ -13,6 +14,7 @@ _CLASSES: dict[str, type[RemEstimate]] = {
     "posterior": RemEstimateBayesian,
     "elastic_net": RemEstimateGlmnet,
     "shrinkage": RemEstimateShrinkage,
+    "fixed": RemEstimateFixed,
     "random": RemEstimateGLMM,
     "mixture": RemEstimateMixture,
 }

@@ -50,11 +50,13 @@ class RemEstimate(ModelFit):
         # A mixture reshapes `coef`.
         self._estimates = self.coef
         self._half_lives: list[tuple[str, float, float, float]] = fields["half_lives"]
+        self._smooths: list[tuple[str, float, float, float, int, float]] = fields["smooths"]
         self.WAIC: float | None = fields["WAIC"]
         self.converged: bool = fields["converged"]
         self.iterations: int = fields["iterations"]
         self.df_null: int = fields["n_observations"]
-        self.df_model = int(np.nan_to_num(fields["parameters"], nan=len(self.names)))
+        count = float(np.nan_to_num(fields["parameters"], nan=len(self.names)))
+        self.df_model: float = count if self._smooths else int(count)
         self.df_residual = self.df_null - self.df_model
         self.estimator: str = fields["estimator"]
         self.sampled, self.ordinal = stats._sampled, self._part.is_ordinal()
@@ -108,8 +110,11 @@ class RemEstimate(ModelFit):
 
         `exponentiate` turns the estimate and its limits into rate ratios; the standard error
         stays on the log scale. `prob_zero` approximates the posterior probability of no effect.
+        A smooth term has one row, with a chi-square as its `statistic`, and adds a column `df`.
         """
-        return tidied(self._native.table(arguments.number(conf_level, "conf_level")), exponentiate)
+        table = tidied(self._native.table(arguments.number(conf_level, "conf_level")), exponentiate)
+        freedom = {term: df for term, df, *_ in self._smooths}
+        return table.assign(df=[freedom.get(it, 1.0) for it in table.term]) if freedom else table
 
     @property
     def _coefficients_by_name(self) -> dict[str, float]:

@@ -12,7 +12,7 @@ from remflow._io import ReadOptions, labels_of
 from remflow._util import arguments
 from remflow._util.containers import pick
 from remflow._util.warnings import relay
-from remflow.errors import InputError
+from remflow.errors import InputError, InputTypeError
 from remflow.history._event_history import EventHistory
 from remflow.history._event_table import read_later
 from remflow.history._options import one_time
@@ -81,15 +81,24 @@ class Forecasting:
             table | {it: found[it] for it in ["probability", "rate"][: 1 + has_rates]}
         )
 
-    def score(self, events: Any) -> pd.DataFrame:
+    def score(
+        self, events: Any, *, given: str | None = None, candidates: Any = None
+    ) -> pd.DataFrame:
         """Return the `log_prob` and the `rank` of each later event, given all before its time.
 
         Rank 1 is best, and equal rows share their mean rank. Both are missing for an event whose
         row was not at risk. A duration model has a row for each start and each end.
+
+        Args:
+            given: With "sender", an event is ranked only among the rows of its own sender.
+            candidates: For each event, a list of receivers. It is then ranked among itself and
+                the rows from its sender to those.
         """
         history = self._history
         later = read_later(events, history)
-        found, warnings = self._forecast().score(later.native)
+        found, warnings = self._forecast().score(
+            later.native, is_given_sender(given), _candidates(candidates)
+        )
         relay(warnings)
         time, rows = later.table.role("time"), found["input_row"]
         times = {} if time is None else {"time": later.table.times(time)[rows]}
@@ -212,6 +221,23 @@ def _labelled(found: Mapping[str, Any], history: EventHistory, has_types: bool) 
     if history.duration and "is_end" in found:
         table["process"] = pick(["start", "end"], found["is_end"].astype(np.int64))
     return table
+
+
+def is_given_sender(given: object) -> bool:
+    return given is not None and bool(arguments.choice(given, "given", ["sender"]))
+
+
+def _candidates(candidates: Any) -> tuple[Any, list[int]] | None:
+    """All receivers in one column, and how many each event has."""
+    if candidates is None:
+        return None
+    rows = candidates.to_numpy(object) if isinstance(candidates, pd.DataFrame) else candidates
+    is_list = pd.api.types.is_list_like
+    if isinstance(rows, Mapping) or not (is_list(rows) and all(map(is_list, rows := list(rows)))):
+        raise InputTypeError("candidates must have a list of receivers for each event")
+    if not (receivers := [it for row in rows for it in row]):
+        raise InputError("candidates has no receivers")
+    return labels_of(receivers, argument="candidates"), list(map(len, rows))
 
 
 def _time(value: object, name: str, history: EventHistory) -> int | float | None:

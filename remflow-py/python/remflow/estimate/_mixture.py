@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from remflow.estimate._fit import RemEstimate
-from remflow.estimate._levels import index_of
+from remflow.estimate._levels import index_of, name_of
 from remflow.stats._base import Floats
 
 
@@ -33,8 +33,8 @@ class RemEstimateMixture(RemEstimate):
         self.intercepts: Floats | None = details["intercepts"] if self.ordinal else None
         self.prior_probs: Floats = details["shares"]
         self.posterior: Floats = details["posterior"]
-        self.grouping: str = details["group"]
-        levels = index_of(self._stats.history, self.grouping, details["levels"])
+        self.grouping = name_of(details["group"])
+        levels = index_of(self._stats.history, details["group"], details["levels"])
         self.assignments = pd.Series(self.posterior.argmax(axis=1) + 1, levels, name="class")
         self._labels = [f"Component.{number + 1}" for number in range(self.k)]
         self.concomitant_coef = pd.DataFrame(

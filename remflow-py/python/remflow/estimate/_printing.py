@@ -47,6 +47,7 @@ _SHOWN: dict[str, tuple[str, Callable[[float], str]]] = {
     "estimate": ("estimate", number),
     "std_error": ("std. error", number),
     "statistic": ("z", "{:.2f}".format),
+    "df": ("df", "{:.2f}".format),
     "p_value": ("p", _probability),
     "prob_zero": ("Pr(=0)", _probability),
     "conf_low": ("2.5%", number),
@@ -66,7 +67,12 @@ def cells_of(table: "pd.DataFrame", columns: Sequence[str]) -> list[list[str]]:
 
 
 def _cells(fit: "ModelFit") -> list[list[str]]:
-    return cells_of(fit.tidy(), next(iter(fit._components.values()))._COLUMNS)
+    table, columns = fit.tidy(), next(iter(fit._components.values()))._COLUMNS
+    if "df" not in table:
+        return cells_of(table, columns)
+    rows = cells_of(table, ["estimate", "std_error", "df", "statistic", "p_value"])
+    rows[0][4] = "z or chi-square"
+    return [[row[0], *("" if it == "nan" else it for it in row[1:])] for row in rows]
 
 
 def report(fit: "ModelFit") -> str:
@@ -103,7 +109,7 @@ def _above(fit: "RemEstimate") -> list[str]:
         lines.append(f"Simultaneous events: ties='{about['ties']}'")
     if about["n_unscored"]:
         lines.append(f"{about['n_unscored']:,} more events of newcomers are past, and not scored")
-    return lines + list(map(one_line, fit._stats._parts[fit._kind].remarks()))
+    return lines + list(map(one_line, fit._native.remarks()))
 
 
 def _below(fit: "RemEstimate") -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from remflow._render.layouts import aligned, one_line
 from remflow.estimate._fit import RemEstimate
-from remflow.estimate._levels import index_of
+from remflow.estimate._levels import index_of, name_of
 from remflow.estimate._printing import number
 from remflow.stats._base import block_diagonal
 
@@ -31,7 +31,7 @@ class RemEstimateGLMM(RemEstimate):
         for term in details:
             index = index_of(self._stats.history, term["group"], term["levels"])
             for name, modes in zip(term["names"], term["modes"].T, strict=True):
-                key = f"{term['group']}::{name}"
+                key = f"{name_of(term['group'])}::{name}"
                 self.random_effects[key] = pd.Series(modes, index, name=key)
                 self.singular += [key] * term["is_singular"]
         keys, matrix = (

@@ -90,6 +90,7 @@ class Request:
         stats: ModelStats,
         *,
         is_bayesian: bool,
+        fixed: Any,
         random: Any,
         penalty: Any,
         mixture: Any,
@@ -97,11 +98,12 @@ class Request:
         has_waic: bool,
         seed: Any,
     ) -> None:
-        kinds = {"random": random, "penalty": penalty, "mixture": mixture}
+        kinds = {"fixed": fixed, "random": random, "penalty": penalty, "mixture": mixture}
         chosen = [name for name, value in kinds.items() if value is not None]
         if len(chosen) > 1:
             raise InputError(f"{' and '.join(chosen)} exclude one another")
         self._stats, self._random, self._bayes = stats, random, dict(bayes)
+        self._fixed = fixed
         self._penalty, self._mixture = given(penalty, "penalty"), given(mixture, "mixture")
         kind = (chosen[0] if chosen else None, is_bayesian)
         if kind not in self._BUILDERS:
@@ -114,7 +116,7 @@ class Request:
             self._draws = _ALL_DRAWS if is_bayesian else _WAIC_DRAWS
         if not is_bayesian:
             _only(self._bayes, "bayes", [], self._title)
-        is_random = has_waic or is_bayesian or chosen not in ([], ["random"])
+        is_random = has_waic or is_bayesian or chosen not in ([], ["fixed"], ["random"])
         self.seed = None if seed is None and not is_random else arguments.seed_or_random(seed)
 
     def settings(self, max_iterations: object, cluster: object) -> list[Settings]:
@@ -146,6 +148,12 @@ class Request:
 
     def _likelihood(self, kind: str, seed: int) -> Any:
         return "maximum_likelihood"
+
+    def _fixed_effects(self, kind: str, seed: int) -> Any:
+        groups = self._of_part(self._fixed, "fixed", kind)
+        if groups is None:
+            return "maximum_likelihood"
+        return {"fixed": " + ".join(arguments.names(groups, "fixed"))}
 
     def _random_effects(self, kind: str, seed: int) -> Any:
         formula = self._formula(self._random, kind)
@@ -243,6 +251,7 @@ class Request:
     _BUILDERS: Mapping[tuple[str | None, bool], tuple[str, Any]] = {
         (None, False): ("maximum likelihood", _likelihood),
         (None, True): ("a Bayesian fit", _posterior),
+        ("fixed", False): ("fixed effects", _fixed_effects),
         ("random", False): ("random effects", _random_effects),
         ("penalty", False): ("the elastic net", _elastic_net),
         ("penalty", True): ("Bayesian shrinkage", _shrinkage),

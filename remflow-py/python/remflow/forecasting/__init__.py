@@ -15,7 +15,7 @@ from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
 from remflow.estimate._base import ModelFit, check_fit
 from remflow.estimate._calls import prepared, remstimate
-from remflow.estimate._forecasts import SequenceForecast, simulated
+from remflow.estimate._forecasts import SequenceForecast, is_given_sender, simulated
 from remflow.forecasting._goodness import GoodnessOfFit
 from remflow.history import remify
 from remflow.history._event_history import EventHistory, Preparation, check_history, history_of
@@ -150,6 +150,7 @@ def evaluate(
     holdout: float = 0.2,
     folds: int = 1,
     k: int | Sequence[int] = (1, 10, 100),
+    given: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Fit on the earlier time points, and score the later events beside three baselines.
@@ -162,6 +163,7 @@ def evaluate(
         effects: A formula as `simulate` takes it, or a dict of such by the models' labels.
         holdout: The share of the time points that is held out, from the last back.
         folds: They are cut into this many blocks, with a new fit before each.
+        given: With "sender", each event is ranked only among the rows of its own sender.
         options: Those of `remstats` and of `remstimate`.
     """
     check_history(history)
@@ -183,7 +185,8 @@ def evaluate(
     ranks = list(
         dict.fromkeys(arguments.whole(it, "k") for it in (k if isinstance(k, Sequence) else [k]))
     )
-    held_out = (arguments.number(holdout, "holdout"), arguments.whole(folds, "folds"), ranks)
+    share, blocks = arguments.number(holdout, "holdout"), arguments.whole(folds, "folds")
+    held_out = (share, blocks, ranks, is_given_sender(given))
     with where:
         rows, warnings = _native.evaluate(models, held_out, where)
     relay(warnings)

@@ -6,6 +6,7 @@ from typing import Any
 
 from remflow import _native
 from remflow._io import ReadOptions, Table, TableSource
+from remflow._io.event_times import zone_of
 from remflow._util import arguments
 from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
@@ -149,7 +150,7 @@ def remify(
         **per_event,
     )
     table, types = events.table, events.types
-    options |= times_of(table.options, origin=origin, end=end)
+    options |= times_of(table.options, origin=origin, end=end) | {"zone": zone_of(table)}
     attributes = {name: table.carried(table.find(name)) for name in carried}
     threads = arguments.threads(ncores)
 

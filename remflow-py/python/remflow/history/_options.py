@@ -55,6 +55,7 @@ def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
         "pauses": None if call["pauses"] is None else _pauses(call["pauses"]),
         "resolution": _resolution(call["resolution"]),
         "overlap": None if call["overlap"] is None else arguments.flag(call["overlap"], "overlap"),
+        "zone": None,
         **times_of(ReadOptions(), origin=None, end=None),
     }
 

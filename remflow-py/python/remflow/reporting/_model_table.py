@@ -74,7 +74,9 @@ def _estimates(fit: ModelFit, exponentiate: bool, digits: int) -> dict[Any, tupl
     for row in fit.tidy(exponentiate=exponentiate).to_dict("records"):
         stars = "*" * sum(row["p_value"] < level for level in _STARS)
         error = "" if math.isnan(row["std_error"]) else f"({number(row['std_error'])})"
-        cells[False, row["term"]] = (number(row["estimate"]) + stars, error)
+        is_smooth = "df" in row and math.isnan(row["estimate"])
+        estimate = f"{row['df']:.1f} df" if is_smooth else number(row["estimate"])
+        cells[False, row["term"]] = (estimate + stars, error)
     for term, estimate, low, high in fit.half_lives.itertuples(index=False):
         cells[True, f"Half-life of {term}"] = (f"{estimate:.4g}", f"[{low:.4g}, {high:.4g}]")
     return cells

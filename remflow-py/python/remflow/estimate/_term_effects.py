@@ -1,0 +1,175 @@
+"""Reading a fit: labelled estimates, the curve of each term, and the sizes of effects."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from remflow import _native
+from remflow._render.canvas import INK, MUTED, grid, plain
+from remflow._util import arguments
+from remflow._util.results import COLUMNS
+from remflow.errors import InputError
+from remflow.stats._base import Floats
+from remflow.stats._covariates import float_array
+
+if TYPE_CHECKING:
+    from remflow.estimate._fit import RemEstimate
+
+_INTERVAL = ["estimate", "std_error", "conf_low", "conf_high"]
+_RATIOS = ("ratio", "low", "high")
+
+# A rug has a mark for this many quantiles of the events.
+_MARKS = 200
+
+
+class TermEffects:
+    """The methods of a fit that say what its terms mean."""
+
+    @property
+    def _components(self) -> "dict[str, RemEstimate]":
+        """The fit of each likelihood: "tie", or "sender" and "receiver"."""
+        raise NotImplementedError
+
+    def _prefix(self, part: "RemEstimate") -> str:
+        """What its names begin with here."""
+        return "" if part is self else f"{part._kind}::"
+
+    def _by_coefficient(self, conf_level: object = 0.95) -> pd.DataFrame:
+        level, rows = arguments.number(conf_level, "conf_level"), {}
+        for part in self._components.values():
+            own = part._native.coefficient_table(level)
+            rows |= {self._prefix(part) + term: numbers for term, numbers in own}
+        return pd.DataFrame.from_dict(rows, orient="index", columns=COLUMNS, dtype=float)
+
+    @property
+    def params(self) -> "pd.Series[float]":
+        """The coefficients by name."""
+        return self._by_coefficient().estimate.rename(None)
+
+    @property
+    def bse(self) -> "pd.Series[float]":
+        """Their standard errors by name."""
+        return self._by_coefficient().std_error.rename(None)
+
+    @property
+    def pvalues(self) -> "pd.Series[float]":
+        """The two-sided p-values of their z tests by name."""
+        return self._by_coefficient().p_value.rename(None)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the limits of each coefficient's interval in the columns 0 and 1."""
+        if not 0 < arguments.number(alpha, "alpha") < 1:
+            raise InputError(f"alpha is {alpha}; it must be between 0 and 1, such as 0.05")
+        return self._by_coefficient(1 - alpha)[["conf_low", "conf_high"]].set_axis([0, 1], axis=1)
+
+    @property
+    def smooths(self) -> pd.DataFrame:
+        """For each smooth term: its effective `df`, the weight `sp` of its penalty, and its test."""
+        parts = self._components.values()
+        rows = [(self._prefix(it) + term, *rest) for it in parts for term, *rest in it._smooths]
+        return pd.DataFrame(rows, columns=["term", "df", "sp", "statistic", "test_df", "p_value"])
+
+    def _terms(self) -> "dict[str, tuple[RemEstimate, str]]":
+        return {
+            self._prefix(part) + name: (part, name)
+            for part in self._components.values()
+            for name in _native.effect_names(part._part, part._native)
+        }
+
+    def _curve(
+        self, term: object, at: object, conf_level: object
+    ) -> tuple[pd.DataFrame, Floats, bool, bool]:
+        terms = self._terms()
+        part, name = terms[arguments.choice(term, "term", list(terms) or [""])]
+        values = None if at is None else float_array(at, "at").ravel().tolist()
+        level = arguments.number(conf_level, "conf_level")
+        points, *rest = _native.effect(part._part, part._native, name, values, level)
+        rows = [(value, *interval) for value, interval in points]
+        return pd.DataFrame(rows, columns=["value", *_INTERVAL]), *rest  # type: ignore[return-value]
+
+    def effect(self, term: str, at: Any = None, *, conf_level: float = 0.95) -> pd.DataFrame:
+        """Return a term's part of the log rate at each `value`, with a pointwise interval.
+
+        Args:
+            term: A row of `tidy`.
+            at: Values of its statistic before any `transform`; for `tv`, times on the history's
+                clock or within the period. By default they span those of the events.
+        """
+        return self._curve(term, at, conf_level)[0]
+
+    def effect_sizes(self, conf_level: float = 0.95) -> pd.DataFrame:
+        """Return two rate ratios for each term, with their intervals.
+
+        `quartile_ratio` is from the `lower_quartile` to the `upper_quartile` of its value among
+        the events. `sd_ratio` is for one standard deviation over the rows at risk.
+        """
+        level = arguments.number(conf_level, "conf_level")
+        with np.errstate(over="ignore"):
+            rows = [
+                (self._prefix(part) + term, *quartiles, *np.exp(np.delete(logs, 1, axis=1)).flat)
+                for part in self._components.values()
+                for term, quartiles, logs in _native.effect_sizes(part._part, part._native, level)
+            ]
+        ratios = [f"{kind}_{it}" for kind in ("quartile", "sd") for it in _RATIOS]
+        return pd.DataFrame(rows, columns=["term", "lower_quartile", "upper_quartile", *ratios])
+
+    def plot_effects(
+        self,
+        terms: Any = None,
+        *,
+        conf_level: float = 0.95,
+        figsize: tuple[float, float] | None = None,
+    ) -> tuple[Any, Any]:
+        """Draw `effect` for all or some terms as rate ratios, and return `(figure, axes)`.
+
+        The marks at the foot of a panel show where the events lie.
+        """
+        names = list(self._terms()) if terms is None else arguments.names(terms, "terms")
+        if not names:
+            raise InputError("there is no term to draw")
+        curves = [self._curve(name, None, conf_level) for name in names]
+        unit = next(iter(self._components.values()))._stats.history._native.unit()
+        figure, panels = grid(len(names), figsize)
+        for axes, name, (curve, events, is_of_time, is_log) in zip(
+            panels, names, curves, strict=True
+        ):
+            _draw(axes, curve, events)
+            if is_log:
+                _scale_by_log1p(axes, curve.value.max())
+            axes.set_xlabel(f"time in {unit}" if is_of_time else "value")
+            axes.set_title(plain(name), fontsize="medium")
+        for axes in panels[::3]:
+            axes.set_ylabel("rate ratio")
+        return figure, panels
+
+
+def _draw(axes: Any, curve: pd.DataFrame, events: NDArray[Any]) -> None:
+    estimate, low, high = (
+        np.exp(curve[it].clip(-300, 300)) for it in ("estimate", "conf_low", "conf_high")
+    )
+    axes.axhline(1, color=MUTED, linewidth=1, zorder=0)
+    axes.fill_between(curve.value, low, high, color=INK, alpha=0.2, linewidth=0)
+    axes.plot(curve.value, estimate, color=INK)
+    marks = np.quantile(events, np.linspace(0, 1, _MARKS), method="nearest") if len(events) else []
+    axes.vlines(marks, 0, 0.04, transform=axes.get_xaxis_transform(), color=MUTED, alpha=0.4)
+    axes.set_yscale("log")
+    axes.margins(x=0.02, y=0.1)
+    bottom, top = axes.get_ylim()
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("{x:g}" if top < 4 * bottom else "")
+    if 4 * bottom <= top < 100 * bottom:
+        steps = np.outer(10.0 ** np.arange(np.floor(np.log10(bottom)), np.log10(top)), [1, 2, 5])
+        axes.set_yticks([it for it in steps.flat if bottom <= it <= top])
+
+
+def _scale_by_log1p(axes: Any, largest: float) -> None:
+    axes.set_xlim(0, largest)
+    axes.set_xscale("function", functions=(lambda it: np.log1p(np.maximum(it, -0.5)), np.expm1))
+    ticks = np.outer(
+        10.0 ** np.arange(np.log10(max(largest, 1)) + 1), [1, 3] if largest < 500 else [1]
+    )
+    ticks = ticks[ticks <= largest]
+    axes.set_xticks([0, *ticks[:: 1 + len(ticks) // 7]])
+    axes.xaxis.set_major_formatter("{x:g}")
