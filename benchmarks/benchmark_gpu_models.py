@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,13 @@ PATIENCE_SECONDS = 2
 
 def _passes(stats: Any, betas: Any) -> Row:
     """The median time for all of `betas` on each backend, and how far their results differ."""
-    row, results = {}, []
+    row: Row = {}
+    results = []
     for backend, name in (("cuda", "gpu"), ("cpu", "cpu")):
         likelihood = remflow.Likelihood(stats, backend=backend)
-        found, first = timed(lambda it=likelihood: it.each(betas))
+        found, first = timed(partial(likelihood.each, betas))
         repeats = int(np.clip(PATIENCE_SECONDS / first, 1, 10))
-        times = times_of(repeats, lambda it=likelihood: it.each(betas))
+        times = times_of(repeats, partial(likelihood.each, betas))
         row |= {f"{name}_pass": float(np.median(times))}
         row |= {f"{name}_planned": likelihood.plan.seconds_per_pass * len(betas)}
         row.setdefault("peak_device_mib", likelihood.usage["device_bytes"] / MIB)

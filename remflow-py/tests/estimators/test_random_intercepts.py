@@ -54,7 +54,7 @@ def test_probes_agree_with_the_matrix_within_their_stated_error(ordinal):
     rng = np.random.default_rng(2)
     senders, receivers = rng.normal(0, 0.7, (2, 70, 1))
     events = simulated(70, 1200, -6 + senders + receivers.T, 0.8, 0.6)
-    # A smooth of a 0/1 statistic with a straight line imposed is that statistic, but needs no matrix.
+    # A straight smooth of a 0/1 statistic is that statistic, but is fitted without the matrix.
     stats, line = (
         statistics_of(events, f"{EFFECTS} + {it}", ordinal=ordinal)
         for it in ("psABBA()", "s(psABBA(), k=3, sp=1e7, scale='linear')")

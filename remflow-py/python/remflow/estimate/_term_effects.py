@@ -37,11 +37,12 @@ class TermEffects:
         return "" if part is self else f"{part._kind}::"
 
     def _by_coefficient(self, conf_level: object = 0.95) -> pd.DataFrame:
-        level, rows = arguments.number(conf_level, "conf_level"), {}
+        level = arguments.number(conf_level, "conf_level")
+        rows: dict[str, Any] = {}
         for part in self._components.values():
             own = part._native.coefficient_table(level)
             rows |= {self._prefix(part) + term: numbers for term, numbers in own}
-        return pd.DataFrame.from_dict(rows, orient="index", columns=COLUMNS, dtype=float)
+        return pd.DataFrame(list(rows.values()), list(rows), COLUMNS, dtype=float)
 
     @property
     def params(self) -> "pd.Series[float]":
@@ -66,7 +67,7 @@ class TermEffects:
 
     @property
     def smooths(self) -> pd.DataFrame:
-        """For each smooth term: its effective `df`, the weight `sp` of its penalty, and its test."""
+        """For each smooth term: its effective `df`, the weight `sp` of its penalty, its test."""
         parts = self._components.values()
         rows = [(self._prefix(it) + term, *rest) for it in parts for term, *rest in it._smooths]
         return pd.DataFrame(rows, columns=["term", "df", "sp", "statistic", "test_df", "p_value"])
