@@ -43,7 +43,7 @@ mod workload;
 pub use block::{Role, RowBlock};
 pub(crate) use both_sides::BothSides;
 pub(crate) use changed_features::ChangedFeatures;
-pub(crate) use class_changes::{BACKGROUND, ClassChange, ClassChanges};
+pub(crate) use class_changes::{BACKGROUND, ClassChange, ClassChanges, ClassLog};
 pub use column_info::{ColumnFactor, ColumnInfo, ColumnKind};
 pub(crate) use dirty_set::DirtySet;
 pub use expr::{Binary, Unary};

@@ -46,9 +46,9 @@ const EXACT: Accuracy = Accuracy {
 /// What this leaves is below the Monte Carlo error.
 const BY_PROBES: Accuracy = Accuracy {
     probes: DIRECTIONS,
-    tolerance: Tolerance { intercepts: 1e-5, slopes: 1e-7 },
+    tolerance: Tolerance { intercepts: 1e-5, slopes: 1e-9 },
     near: 0.3,
-    converged: 0.1,
+    converged: 0.3,
     difference: 0.2,
 };
 

@@ -10,10 +10,10 @@ use super::running::{Layout, RunningMargins};
 use super::{Parameters, Sums, check_rows, slabs, sum_slabs};
 use crate::data::{Dyad, Side};
 use crate::design::{
-    BACKGROUND, BATCH, ClassChange, ClassChanges, Design, FeatureCursor, Intercepts, Part, Role,
-    RowBlock,
+    BACKGROUND, BATCH, ClassChange, ClassChanges, ClassLog, Design, FeatureCursor, Intercepts,
+    Part, Role, RowBlock,
 };
-use crate::math::{Isa, prefetch};
+use crate::math::{Isa, prefetch_whole};
 use crate::support::{Control, Result, limits};
 
 /// The sums start afresh when their terms are this many times as large as they, and are of no use
@@ -21,8 +21,8 @@ use crate::support::{Control, Result, limits};
 const WORN: f64 = 1e5;
 const LOST: f64 = 1e9;
 
-/// The sums of fewer actors stay in the cache, and asking ahead would only cost time.
-const CACHED_ACTORS: usize = 5000;
+/// The factors of this many classes are kept, for each role.
+const REMEMBERED: usize = 4096;
 
 struct Block {
     rows: Arc<RowBlock>,
@@ -174,8 +174,11 @@ struct Walk<'a, const N: usize> {
     at: &'a Parameters<'a, N>,
     sums: RunningMargins<'a, N>,
     cursor: FeatureCursor,
-    /// For each side and actor, the sum of its intercepts.
-    intercepts: [Vec<Dual<N>>; 2],
+    /// For each side and actor, the `exp` of its intercepts.
+    own_factors: [Vec<Dual<N>>; 2],
+    /// By role: the factors of recent classes, each with the class and the count of `starts` then.
+    known: [Vec<((u32, u32), Dual<N>)>; 3],
+    starts: u32,
     features: Features<N>,
     /// The rate of a row whose features are at the anchors.
     scale: Dual<N>,
@@ -216,12 +219,12 @@ impl<const N: usize> Features<N> {
 impl<'a, const N: usize> Walk<'a, N> {
     fn new(block: &'a Block, at: &'a Parameters<'a, N>) -> Self {
         let rows = &block.rows;
-        let intercepts = block.levels.each_ref().map(|levels| {
+        let own_factors = block.levels.each_ref().map(|levels| {
             let mut sums = vec![Dual::ZERO; rows.actors()];
             levels
                 .iter()
                 .for_each(|&(actor, level)| sums[actor as usize] += at.intercepts[level as usize]);
-            sums
+            sums.into_iter().map(Dual::exp).collect()
         });
         let features = Features {
             coefficients: rows.statistics.iter().map(|&k| at.beta[k]).collect(),
@@ -231,7 +234,8 @@ impl<'a, const N: usize> Walk<'a, N> {
         };
         let (sums, cursor) =
             (RunningMargins::new(&block.layout), FeatureCursor::new(rows, Isa::best()));
-        Self { block, at, sums, cursor, intercepts, features, scale: Dual::ZERO }
+        let known = [(); 3].map(|()| vec![Default::default(); REMEMBERED]);
+        Self { block, at, sums, cursor, own_factors, known, starts: 0, features, scale: Dual::ZERO }
     }
 
     /// Moves on from the step before, or else starts afresh.
@@ -260,38 +264,43 @@ impl<'a, const N: usize> Walk<'a, N> {
         self.scale = log.exp() * if rows.is_mirrored { 0.5 } else { 1.0 };
     }
 
+    /// The factor of a class of actors or of cells, without any intercept.
+    #[inline(always)]
+    fn factor(&mut self, role: Role, log: &ClassLog, class: u32) -> Dual<N> {
+        let known = &mut self.known[role as usize][class as usize % REMEMBERED];
+        if known.0 != (class, self.starts) {
+            let values = log.features(class).iter().copied();
+            let factor = match role {
+                Role::Cell => self.features.of_cell(values),
+                _ => self.features.predictor(role, values).exp(),
+            };
+            *known = ((class, self.starts), factor);
+        }
+        known.1
+    }
+
     #[inline(always)]
     fn advance(&mut self, step: usize, ClassChanges(logs): &ClassChanges) {
-        let asks_ahead = self.block.rows.actors() >= CACHED_ACTORS;
-        let owner = |all: &[ClassChange], at: usize| all[at.min(all.len() - 1)].owner as usize;
+        let owner = |log: &ClassLog, at: usize| log.all[at.min(log.all.len() - 1)].owner as usize;
         for at in logs[2].during(step..step + 1) {
-            if asks_ahead {
-                self.sums.prefetch_cells([12, 4].map(|ahead| owner(&logs[2].all, at + ahead)));
-            }
-            let change = logs[2].all[at];
-            let factor = match change.class {
-                BACKGROUND => Dual::ZERO,
-                class => self.features.of_cell(logs[2].features(class).iter().copied()),
+            self.sums.prefetch_cells([owner(&logs[2], at + 12), owner(&logs[2], at + 4)]);
+            let ClassChange { owner, class } = logs[2].all[at];
+            let factor = if class == BACKGROUND {
+                Dual::ZERO
+            } else {
+                self.factor(Role::Cell, &logs[2], class)
             };
-            self.sums.set_cell(change.owner as usize, factor);
+            self.sums.set_cell(owner as usize, factor);
         }
         for (side, log) in Side::BOTH.into_iter().zip(logs) {
             for at in log.during(step..step + 1) {
-                if asks_ahead {
-                    self.sums
-                        .prefetch_actors(side, [5, 3, 1].map(|ahead| owner(&log.all, at + ahead)));
-                    prefetch(&self.intercepts[side as usize], owner(&log.all, at + 2));
-                }
-                let change = log.all[at];
-                let own = self
-                    .features
-                    .predictor(side.into(), log.features(change.class).iter().copied());
-                let actor = change.owner as usize;
-                self.sums.set_actor(
-                    side,
-                    actor,
-                    (own + self.intercepts[side as usize][actor]).exp(),
-                );
+                let ahead = [owner(log, at + 5), owner(log, at + 3), owner(log, at + 1)];
+                self.sums.prefetch_actors(side, ahead);
+                prefetch_whole(&self.own_factors[side as usize], ahead[1]);
+                let (actor, class) = (log.all[at].owner as usize, log.all[at].class);
+                let factor =
+                    self.factor(side.into(), log, class) * self.own_factors[side as usize][actor];
+                self.sums.set_actor(side, actor, factor);
             }
         }
     }
@@ -300,6 +309,7 @@ impl<'a, const N: usize> Walk<'a, N> {
     fn restart(&mut self, step: usize) {
         let (rows, layout) = (&self.block.rows, &self.block.layout);
         self.sums.clear();
+        self.starts += 1;
         self.cursor.seek(step);
         rows.anchors(step).clone_into(&mut self.features.anchors);
         self.set_pairs();
@@ -324,9 +334,12 @@ impl<'a, const N: usize> Walk<'a, N> {
                     match Side::BOTH.get(role as usize) {
                         None => self.sums.set_cell(owner, self.features.of_cell(values)),
                         Some(&side) if rows.in_rows[side as usize][owner] => {
-                            let own = self.features.predictor(role, values)
-                                + self.intercepts[side as usize][owner];
-                            self.sums.set_actor(side, owner, own.exp());
+                            let own = self.features.predictor(role, values).exp();
+                            self.sums.set_actor(
+                                side,
+                                owner,
+                                own * self.own_factors[side as usize][owner],
+                            );
                         }
                         Some(_) => {}
                     }

@@ -29,6 +29,8 @@ pub(crate) const DIRECTIONS: usize = 8;
 const MOST_SPARE_ROWS: f64 = 1e9;
 
 const MOST_SLABS: f64 = 16.0;
+/// More steps than this are always worth a second thread.
+const FEWEST_STEPS: usize = 5000;
 
 /// A point or a direction among the coefficients and the intercepts. What is missing is 0.
 #[derive(Debug, Clone, Copy, Default)]
@@ -101,7 +103,8 @@ struct Sums<const N: usize> {
 /// has several times the `overhead` of starting one.
 fn slabs(work: &[f64], overhead: f64) -> Vec<Range<usize>> {
     let count = (work.iter().sum::<f64>() / (8.0 * overhead).max(20_000.0)).clamp(1.0, MOST_SLABS);
-    cut_evenly(work, (count as usize).next_power_of_two(), 1)
+    let least = if work.len() > FEWEST_STEPS { 2 } else { 1 };
+    cut_evenly(work, 1 << (count as usize).max(least).ilog2(), 1)
 }
 
 /// `None` if any slab's is.

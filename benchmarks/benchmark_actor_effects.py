@@ -1,0 +1,61 @@
+"""Times whole fits with an intercept for each actor, and with smooth terms."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from measuring import Row, isolated, peak_host_mib, timed
+from reporting import parser_with_output, positive, report, run
+from workloads import FOUR, LOG1P, formula, published_events, published_history, sticky_events
+
+import remflow
+
+# A fixed effect refuses the degree of its own role.
+CROSSED = formula(["indegreeSender", "outdegreeReceiver", "inertia", "reciprocity"], LOG1P)
+SMOOTHS = "~ " + " + ".join(f"s({it}())" for it in FOUR) + " + tv(1, period=1440)"
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "fixed effects": (CROSSED, {"fixed": "sender + receiver"}),
+    "random intercepts": (formula(FOUR, LOG1P), {"random": "~ (1 | sender) + (1 | receiver)"}),
+    "four smooths and a daily cycle": (SMOOTHS, {}),
+}
+
+
+def whole_fit(work: str, history: remflow.EventHistory) -> Row:
+    effects, options = MODELS[work]
+
+    def fit() -> Any:
+        return remflow.remstimate(history, remflow.remstats(history, effects), **options)
+
+    found, seconds = timed(fit)
+    if not found.converged:
+        raise RuntimeError(f"the fit of {work} did not converge")
+    sizes = {"actors": history.N, "events": found.metadata["n_events"]}
+    return {"work": work, **sizes, "seconds": seconds, "MiB": peak_host_mib()}
+
+
+def of_messages(work: str, source: Path | pd.DataFrame) -> Row:
+    warnings.simplefilter("ignore", remflow.RemflowWarning)
+    return whole_fit(work, published_history("four effects", source))
+
+
+def of_many_actors(actors: int, events: int) -> Row:
+    return whole_fit("fixed effects", remflow.remify(sticky_events(actors, events), ordinal=True))
+
+
+def main() -> None:
+    parser = parser_with_output(__doc__)
+    parser.add_argument("--actors", type=positive, default=2000)
+    parser.add_argument("--events", type=positive, default=30_000)
+    parser.add_argument("--large", type=positive, nargs=2, default=[100_000, 1_000_000])
+    parser.add_argument(
+        "--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events"
+    )
+    args = parser.parse_args()
+    source = args.collegemsg or published_events(args.actors, args.events)
+    rows = [isolated(of_messages, work, source) for work in MODELS]
+    report(args.output, fits=[*rows, isolated(of_many_actors, *args.large)])
+
+
+if __name__ == "__main__":
+    run(main)
