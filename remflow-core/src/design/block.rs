@@ -314,10 +314,15 @@ impl RowBlock {
     /// changes. The cells of a choice are computed afresh at each step, and such ends are swept.
     pub fn varies_in_time(&self) -> bool {
         match self.scope {
-            Scope::All => Role::ALL.into_iter().any(|role| self.reads_series(role)),
+            Scope::All => self.moves(),
             Scope::OfSender(_) => self.has_background && self.reads_series(Role::Receiver),
             Scope::Ends(_) => false,
         }
+    }
+
+    /// Whether any feature moves at time points at which no raw value changes.
+    pub(crate) fn moves(&self) -> bool {
+        Role::ALL.into_iter().any(|role| self.reads_series(role))
     }
 
     pub(crate) fn reads_series(&self, role: Role) -> bool {

@@ -78,6 +78,11 @@ pub fn fit_windows(
             "a mixture does not apply to windows: its classes would not match from one to the next"
         );
     }
+    if parts.iter().any(|(_, options)| matches!(options.estimator, Estimator::Fixed(_))) {
+        refuse!(
+            "fixed does not apply to windows, whose few events for each level would bias the estimates"
+        );
+    }
     if parts.iter().any(|(part, _)| part.has_smooths()) {
         refuse!(
             "s() and tv() do not apply to windows; tv() in one fit shows how an effect changes"

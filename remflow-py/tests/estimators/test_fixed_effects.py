@@ -121,6 +121,12 @@ OTHER_MODELS = {
         "receiver_effects": EFFECTS,
         "fixed": "actor",
     },
+    "choices": {
+        "model": "actor",
+        "receiver_effects": "~ inertia(scaling='prop') + same('office') + outdegreeReceiver()",
+        "presence": "first_event",
+        "fixed": "actor",
+    },
     "sequences": {"events": classrooms(), "sequence": "room"},
 }
 
@@ -136,7 +142,7 @@ def test_other_models_agree_with_their_rows_and_can_be_saved(name, ordinal):
     np.testing.assert_allclose(fit.se, by_rows.se, rtol=1e-4)
     for again in (type(fit).from_json(fit.to_json()), pickle.loads(pickle.dumps(fit))):
         assert str(again) == str(fit)
-    if ordinal and name != "actors":
+    if ordinal and name not in ("actors", "choices"):
         shares = remflow.diagnostics(fit).observed_probabilities
         assert np.log(shares).sum() == pytest.approx(fit.log_likelihood, abs=1e-6)
 

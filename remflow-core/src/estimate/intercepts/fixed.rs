@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::groups;
 use super::profile::{Profile, Tolerance};
-use crate::design::{Group, Intercepts};
+use crate::design::{ColumnInfo, Group, Intercepts};
 use crate::estimate::problem::Problem;
 use crate::estimate::smooths::Penalties;
 use crate::estimate::{Details, Fit, FitOptions, identify};
@@ -93,6 +93,14 @@ pub(in crate::estimate) fn fit(
     }
     let mut fit = problem.summarise(&maximum);
     penalties.describe(&mut fit);
+    if groups.iter().any(groups::separates_actors)
+        && statistics.columns().iter().any(ColumnInfo::reads_the_past)
+    {
+        fit.remarks.push(
+            "Fixed effects bias counts of past events downwards; compare with random intercepts."
+                .into(),
+        );
+    }
     let terms = levels.terms.iter().map(|term| FixedEffect {
         group: term.group.clone(),
         levels: term.ids.clone(),

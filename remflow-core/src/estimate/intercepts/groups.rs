@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer};
 
+use crate::data::Side;
 use crate::design::{ColumnFactor, Factor, Group, InterceptTerm, Intercepts, Part};
-use crate::formula::Memory;
+use crate::effects::{Counted, lasting_count};
 use crate::statistics::Statistics;
 use crate::support::{Result, limits, refuse};
 
@@ -18,7 +19,7 @@ pub(in crate::estimate) fn deserialize_groups<'de, D: Deserializer<'de>>(
 
 const ACTORS: [Factor; 4] = [Factor::Sender, Factor::Receiver, Factor::Actor, Factor::Dyad];
 
-fn separates_actors(group: &Group) -> bool {
+pub(super) fn separates_actors(group: &Group) -> bool {
     ACTORS.into_iter().any(|factor| group.separates(factor))
 }
 
@@ -42,19 +43,14 @@ fn counts_own_past(factor: &ColumnFactor, group: &Group, part: Part) -> bool {
     };
     let (sender, receiver) =
         (has(Factor::Sender, Part::Sender), has(Factor::Receiver, Part::Receiver));
-    let is_own = match factor.effect {
-        "outdegreeSender" | "totaldegreeSender" => sender,
-        "indegreeReceiver" | "totaldegreeReceiver" => receiver,
-        "indegreeSender" | "outdegreeReceiver" => group.is_of_both_actors(part) && sender,
-        "totaldegreeDyad" | "degreeMin" | "degreeMax" | "degreeDiff" => sender || receiver,
-        "inertia" => group.separates(Factor::Dyad),
-        _ => false,
-    };
-    let is_lasting = matches!(
-        factor.memory,
-        Memory::Full | Memory::Interval(_, f64::INFINITY) | Memory::EventInterval(_, f64::INFINITY)
-    );
-    is_own && is_lasting && factor.arguments.iter().all(|it| it.0 != "network")
+    match lasting_count(factor) {
+        Some(Counted::OwnRole(Side::Sender)) => sender,
+        Some(Counted::OwnRole(Side::Receiver)) => receiver,
+        Some(Counted::OtherRole) => group.is_of_both_actors(part) && sender,
+        Some(Counted::EitherActor) => sender || receiver,
+        Some(Counted::Dyad) => group.separates(Factor::Dyad),
+        None => false,
+    }
 }
 
 pub(super) fn check(groups: &[Group], statistics: &Statistics) -> Result<()> {

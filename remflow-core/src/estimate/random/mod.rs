@@ -7,6 +7,8 @@ mod sums;
 mod system;
 mod terms;
 
+use std::sync::Arc;
+
 use ndarray::{Array1, Array2, Axis, s};
 
 use super::FitOptions;
@@ -14,7 +16,7 @@ use super::details::Details;
 use super::intercepts::fit_random;
 use super::problem::Problem;
 use super::summary::Fit;
-use crate::design::{Group, Intercepts, Part, Units};
+use crate::design::{Group, Intercepts, Part, RowBlock, Units};
 use crate::likelihood::FIT_PASSES;
 use crate::math::newton::{FIRST_RADIUS, Maximum};
 use crate::math::{Derivatives, linalg, packed};
@@ -88,8 +90,18 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
     }
     let is_of_one_actor = |group: &Group| group.sides(part) != [true; 2];
     let is_large = || Intercepts::new(&groups, statistics).map(|it| it.len() > MOST_IN_MATRIX);
-    let pays = applies && statistics.tape_columns().is_some() && groups.iter().all(is_of_one_actor);
-    Ok((is_needed || (pays && part != Part::Receiver && is_large()?)).then_some(groups))
+    let has_running_sums = || {
+        let is_still = |blocks: &[Arc<RowBlock>]| !blocks.iter().any(|it| it.moves());
+        statistics
+            .blocks()
+            .map(|it| it.is_some_and(|blocks| part != Part::Receiver || is_still(blocks)))
+    };
+    let pays = || {
+        Result::Ok(
+            applies && groups.iter().all(is_of_one_actor) && has_running_sums()? && is_large()?,
+        )
+    };
+    Ok((is_needed || pays()?).then_some(groups))
 }
 
 fn fit_by_matrix(

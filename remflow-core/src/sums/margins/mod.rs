@@ -8,6 +8,7 @@ mod by_changes;
 mod by_rows;
 mod dual;
 mod running;
+mod walk;
 
 use std::ops::Range;
 use std::sync::OnceLock;
