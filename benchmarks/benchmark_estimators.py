@@ -1,11 +1,8 @@
 """Times the estimators beyond maximum likelihood against their limits, scaled to this machine."""
 
-import warnings
-from pathlib import Path
-
 from measuring import UNIT_SECONDS, Row, isolated, measure_unit, peak_host_mib, timed
 from reporting import parser_with_output, positive, report, run
-from workloads import FIVE, FOUR, LOG1P, formula, sticky_events
+from workloads import FIVE, LOG1P, formula, sticky_events
 
 import remflow
 
@@ -27,29 +24,16 @@ def on_simulated(work: str, actors: int, events: int) -> Row:
     return {"work": work, "seconds": seconds, "MiB": peak_host_mib(), "converged": fit.converged}
 
 
-def random_intercepts(path: Path) -> Row:
-    warnings.simplefilter("ignore", remflow.RemflowWarning)
-    history = remflow.remify(path, time_units="mins")
-    stats = remflow.remstats(history, formula(FOUR, LOG1P))
-    fit, seconds = timed(lambda: remflow.remfrailty(history, stats))
-    work = "CollegeMsg, four effects, random intercepts of senders and receivers"
-    return {"work": work, "seconds": seconds, "MiB": peak_host_mib(), "converged": fit.converged}
-
-
 def main() -> None:
     parser = parser_with_output(__doc__)
     parser.add_argument("--actors", type=positive, default=100)
     parser.add_argument("--events", type=positive, default=5000)
-    parser.add_argument("--collegemsg", type=Path, help="a CSV of CollegeMsg")
     args, unit = parser.parse_args(), measure_unit()
     scale = unit / UNIT_SECONDS
     rows = [
         isolated(on_simulated, work, args.actors, args.events) | {"limit": 30 * scale}
         for work in ("2 chains", "10-fold lasso path", "two-class dyad mixture")
     ]
-    if args.collegemsg:
-        limits = {"limit": 300 * scale, "MiB limit": 2048}
-        rows.append(isolated(random_intercepts, args.collegemsg) | limits)
     report(args.output, unit=unit, targets=rows)
 
 

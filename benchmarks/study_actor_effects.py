@@ -1,4 +1,4 @@
-"""Fits effects of the past to actors who differ in their rates, and among whom no effect is at work."""
+"""Fits effects of the past to actors who differ in their rates, and in nothing else."""
 
 import warnings
 from typing import Any

@@ -1,4 +1,4 @@
-"""Compares a model of counts and one of smooth ages with the baselines, on the last 20% of CollegeMsg."""
+"""Compares a model of counts and one of ages with the baselines, on the last 20% of CollegeMsg."""
 
 import json
 import warnings

@@ -1,4 +1,4 @@
-"""Counts how often the bands of smooth terms hold a known curve, and how often their tests reject."""
+"""Counts how often the bands of smooth terms hold a known curve, and their tests reject."""
 
 import warnings
 from collections.abc import Callable

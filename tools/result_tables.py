@@ -53,6 +53,53 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Peak memory", "MiB", MIB),
         ],
     ),
+    "actor_fits": (
+        "actor_fits",
+        "fits",
+        [
+            ("Model", "work", str),
+            ("Actors", "actors", COUNT),
+            ("Events", "events", COUNT),
+            ("Time", "seconds", duration),
+            ("Peak memory", "MiB", MIB),
+        ],
+    ),
+    "smooth_curves": (
+        "smooths",
+        "curves",
+        [
+            ("Likelihood", "likelihood", str),
+            ("True curve", "shape", str),
+            ("Coverage", "coverage", SHARE),
+            ("Mean df", "df", Z),
+            ("Median df", "median_df", Z),
+            ("Rejected", "rejected", SHARE),
+        ],
+    ),
+    "score_tests": (
+        "smooths",
+        "score_tests",
+        [
+            ("Likelihood", "likelihood", str),
+            ("Candidate", "term", CODE),
+            ("df", "df", RATIO),
+            ("Rejected", "rejected", SHARE),
+        ],
+    ),
+    "actor_effects": (
+        "actor_effects",
+        "actor_effects",
+        [
+            ("Actors", "actors", COUNT),
+            ("Events", "events", COUNT),
+            ("Effect", "effect", CODE),
+            *(
+                (f"{heading}, {fit}", f"{fit} {field}", show)
+                for fit in ("plain", "fixed", "random")
+                for heading, field, show in (("Mean z", "z", Z), ("Rejected", "rejected", SHARE))
+            ),
+        ],
+    ),
     "network_costs": (
         "networks",
         "costs",

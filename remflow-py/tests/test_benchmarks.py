@@ -114,6 +114,14 @@ def test_the_null_study(record):
     assert not all(row["remstats passes"] for row in found["headlines"])
 
 
+def test_actor_effects_and_smooths(record):
+    sizes = ["--actors", 30, "--events", 2000, "--large", 50, 500]
+    assert len(record("benchmark_actor_effects", *sizes)["fits"]) == 4
+    assert all(row["converged"] for row in record("study_smooths", "--histories", 1)["curves"])
+    rows = record("study_actor_effects", "--histories", 1, "--size", 20, 1000)["actor_effects"]
+    assert rows[0]["plain z"] > 3 > abs(rows[0]["fixed z"])
+
+
 def stored(name):
     records = [json.loads(path.read_text()) for path in BENCHMARKS.glob(f"results/*/{name}.json")]
     assert records
@@ -134,6 +142,14 @@ def test_the_published_guided_errors_are_near_those_of_the_full_fit():
         assert all(
             errors[fit, term] < 1.1 * errors[fit.split(",")[0], term] for fit, term in guided
         )
+
+
+def test_the_published_bands_cover_and_random_intercepts_find_nothing():
+    for found in stored("smooths"):
+        assert 0.92 < sum(row["coverage"] for row in found["curves"]) / len(found["curves"]) < 0.98
+        assert all(0.025 < row["rejected"] < 0.075 for row in found["score_tests"])
+    for found in stored("actor_effects"):
+        assert all(abs(row["random z"]) < 0.35 for row in found["actor_effects"])
 
 
 def test_the_published_null_study_passes():

@@ -237,3 +237,12 @@ def test_stored_fits_samples_and_pickles():
         assert remflow.diagnostic_table(found).equals(
             remflow.diagnostic_table(remflow.diagnostics(found.fit))
         )
+
+
+def test_a_stored_fit_with_a_smooth_and_fixed_effects():
+    fit = remflow.load(STORED / "v3_smooth.json")
+    assert list(fit.fixed_effects["sender.office"].index) == ["a", "b"]
+    assert fit.fixed_effects["receiver"][4] == -np.inf
+    shares = remflow.diagnostics(fit).observed_probabilities
+    assert np.log(shares).sum() == pytest.approx(fit.log_likelihood)
+    assert list(fit.smooths.term) == ["s(reciprocity)"]

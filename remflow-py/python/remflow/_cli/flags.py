@@ -249,6 +249,7 @@ def parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentPa
     add = _command(commands, "evaluate", "score held-out events against baselines", _ON_EVENTS)
     add("--format", choices=tables, default="text")
     add("--holdout", type=float, metavar="SHARE", help="of the time points; by default 0.2")
+    add("--given", help="with sender, an event is ranked among the rows of its own sender")
     add("--folds", type=int, metavar="COUNT", help="blocks, with a new fit before each")
     add("--k", type=int, nargs="+", metavar="RANK", help="for recall; by default 1 10 100")
 

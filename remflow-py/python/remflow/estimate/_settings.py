@@ -153,7 +153,10 @@ class Request:
         groups = self._of_part(self._fixed, "fixed", kind)
         if groups is None:
             return "maximum_likelihood"
-        return {"fixed": " + ".join(arguments.names(groups, "fixed"))}
+        names = groups if isinstance(groups, list | tuple) else [groups]
+        if not all(isinstance(it, str) for it in names):
+            raise InputTypeError("fixed must name groups, as in 'sender + receiver'")
+        return {"fixed": " + ".join(names)}
 
     def _random_effects(self, kind: str, seed: int) -> Any:
         formula = self._formula(self._random, kind)

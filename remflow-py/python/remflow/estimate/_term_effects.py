@@ -157,7 +157,8 @@ def _draw(axes: Any, curve: pd.DataFrame, events: NDArray[Any]) -> None:
     axes.vlines(marks, 0, 0.04, transform=axes.get_xaxis_transform(), color=MUTED, alpha=0.4)
     axes.set_yscale("log")
     axes.margins(x=0.02, y=0.1)
-    bottom, top = axes.get_ylim()
+    # A flat curve must look flat.
+    bottom, top = axes.set_ylim(min(axes.get_ylim()[0], 0.8), max(axes.get_ylim()[1], 1.25))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter("{x:g}" if top < 4 * bottom else "")
     if 4 * bottom <= top < 100 * bottom:
