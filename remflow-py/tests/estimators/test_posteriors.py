@@ -140,3 +140,13 @@ def test_init_has_a_row_for_each_chain():
     np.testing.assert_allclose(fit.draws[::4], init, atol=1e-6)
     with refused("one row for each chain"):
         remflow.remstimate(STATS.history, STATS, init=init[:, :2], **options)
+
+
+def test_a_nearly_normal_posterior_takes_one_pass_for_a_draw():
+    stats = statistics_of(simulated(12, 3000, -3, 0.3, 0.3))
+    plain = remflow.remstimate(stats.history, stats)
+    fit = remflow.remstimate(stats.history, stats, method="HMC", nsim=1000, burnin=100, seed=1)
+    assert fit.metadata["passes"] < 1.2 * 2200
+    assert min(fit.ess_bulk.min(), fit.ess_tail.min()) > 1200
+    np.testing.assert_allclose((fit.coef - plain.coef) / plain.se, 0, atol=0.12)
+    np.testing.assert_allclose(fit.draws.std(axis=0), plain.se, rtol=0.06)

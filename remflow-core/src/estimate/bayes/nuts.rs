@@ -10,12 +10,18 @@ use nuts_rs::{
 };
 use rand::rngs::ChaCha8Rng;
 
-use super::Transition;
 use super::density::Density;
+use super::{Transition, normal_vector};
 use crate::support::{Error, Result};
 
 /// About a quarter turn, which gives an independent draw. A half turn would only mirror the last.
 const LONGEST_STEP: f64 = 1.6;
+
+/// If the log density's gap from the normal one varies by less than this over so many draws, one such
+/// step is all that a draw needs.
+const NORMAL_SPREAD: f64 = 0.15;
+const PROBES: usize = 24;
+const FARTHEST_START: f64 = 5.0;
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -75,6 +81,17 @@ impl CpuLogpFunc for Target<'_, '_> {
     }
 }
 
+/// Whether the log density differs from the standard normal one by about a constant.
+fn is_nearly_normal(density: &mut Density, random: &mut ChaCha8Rng) -> Result<bool> {
+    let mut gaps = Vec::new();
+    for _ in 0..PROBES {
+        let position = normal_vector(density.coordinates.origin.len(), random);
+        let Some((value, _)) = density.at(position.view())? else { return Ok(false) };
+        gaps.push(value + position.dot(&position) / 2.0);
+    }
+    Ok(Array1::from(gaps).std(1.0) < NORMAL_SPREAD)
+}
+
 /// Goes on while `record` asks for more.
 pub(super) fn sample(
     density: &mut Density,
@@ -83,7 +100,9 @@ pub(super) fn sample(
     random: &mut ChaCha8Rng,
     mut record: impl FnMut(Transition) -> bool,
 ) -> Result<()> {
-    let error = Cell::new(None);
+    // From far away, a chain crosses ground that the probes do not see.
+    let is_near = start.iter().all(|it| it.abs() < FARTHEST_START);
+    let (is_normal, error) = (is_near && is_nearly_normal(density, random)?, Cell::new(None));
     let failed = |cause| {
         error.take().unwrap_or_else(|| Error::Input(format!("the sampler failed: {cause:#}")))
     };
@@ -92,6 +111,9 @@ pub(super) fn sample(
     let mut settings = DiagNutsSettings { num_tune, trajectory_kind, ..Default::default() };
     settings.adapt_options.step_size_settings.adapt_options.dual_average.max_step_size =
         LONGEST_STEP;
+    if is_normal {
+        settings.maxdepth = 1;
+    }
     let mut chain = settings
         .new_chain(0, CpuMath::new(Target { density, error: &error }), random)
         .map_err(failed)?;
