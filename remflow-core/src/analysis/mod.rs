@@ -7,6 +7,7 @@ mod score_test;
 mod term_effects;
 
 pub use comparison::likelihood_difference;
+pub(crate) use diagnostics::standings;
 pub use diagnostics::{Diagnostics, RowResiduals, diagnose, row_residuals};
 pub use effects_over_time::{EffectsOverTime, effects_over_time};
 pub use inference::{Constancy, lr_test, test_constant_effects};

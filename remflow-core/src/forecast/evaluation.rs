@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::Forecast;
 use super::baselines::Baselines;
 use super::stream::EventStream;
+use super::{Forecast, running_scores};
 use crate::data::{History, Model, RiskSetKind};
 use crate::estimate::{FitOptions, fit};
 use crate::statistics::Statistics;
@@ -63,7 +63,7 @@ pub struct Evaluation {
 }
 
 /// For each event, its log-probability and its rank: by a model, and then by the baselines.
-type Found = [Vec<(f64, f64)>; 4];
+pub(super) type Found = [Vec<(f64, f64)>; 4];
 
 /// Fits each of `models`, given by its parts, on the earlier time points and scores the later ones.
 pub fn evaluate(
@@ -100,11 +100,19 @@ pub fn evaluate(
         let forecast = Forecast::of_fits(&fitted, control)?;
         holdout.is_given_sender.then(|| forecast.check_choices()).transpose()?;
         warnings.extend(forecast.known_rows(history.moment(block.start - 1).date));
-        forecasts.push(forecast);
+        let running = match holdout.is_given_sender {
+            true => None,
+            false => control.install(|| running_scores::scores(&fitted, block, control))?,
+        };
+        forecasts.push((forecast, running));
     }
     control.begin("scoring", models.len() * (history.time_points() - blocks[0].start));
     let of_job = |job: usize| {
-        forecasts[job].on_block(
+        let (forecast, running) = &forecasts[job];
+        if let Some(found) = running {
+            return Ok(found.clone());
+        }
+        forecast.on_block(
             &stream,
             blocks[job % blocks.len()].clone(),
             job < blocks.len(),

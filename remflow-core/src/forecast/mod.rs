@@ -16,6 +16,7 @@ mod predict;
 mod presence;
 mod proposal;
 mod runner;
+mod running_scores;
 mod sampler;
 mod simulate;
 mod standardiser;

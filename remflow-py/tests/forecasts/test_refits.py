@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from helpers.events import conversation_events
 
 import remflow
 
@@ -283,3 +284,27 @@ def test_a_true_model_of_rounded_times_passes_gof(name):
     points = pd.concat(remflow.gof(fit, nsim=39, seed=1, ncores=1).table for fit in fits)
     assert points.inside.mean() > 0.85
     assert points.inside[points.statistic.isin(["waiting_time", "length"])].mean() > 0.85
+
+
+@pytest.mark.parametrize("options", [{}, {"directed": False}, {"presence": "first_event"}])
+@pytest.mark.parametrize(
+    "effects",
+    [
+        "~ inertia(transform='log1p') + totaldegreeDyad(memory='window', memory_value=30)",
+        "~ s(inertia(), k=4) + same('team') + offset(log1p(totaldegreeDyad))",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::remflow.RemflowWarning")
+def test_running_held_out_scores_are_those_of_the_forecast(effects, options):
+    events = conversation_events(40, 500).assign(time=np.arange(500) // 2 + 1.0)
+    actors = sorted({*events.sender, *events.receiver})
+    people = pd.DataFrame({"name": actors, "team": np.arange(len(actors)) % 3})
+    history = remflow.remify(events, actors=actors, **options)
+    found = remflow.evaluate(history, effects, attr_actors=people, k=5).set_index("model")
+    # Random intercepts take the general way, and the baselines do not depend on the model.
+    general = remflow.evaluate(history, "~ 1", random="~ (1 | actor)", k=5).set_index("model")
+    pd.testing.assert_frame_equal(found[1:], general[1:])
+    options = {"ordinal": False, "actors": actors, "attr_actors": people, **options}
+    scores = remflow.fit_rem(events[:400], effects, **options).score(events[400:]).dropna()
+    assert found.log_score["fit"] == pytest.approx(scores.log_prob.mean())
+    assert found.mrr["fit"] == pytest.approx((1 / scores["rank"]).mean())

@@ -55,8 +55,31 @@ pub fn diagnose(
     coefficients: &[f64],
     control: &Control,
 ) -> Result<Diagnostics> {
+    let mut found = of_events(statistics, coefficients, control)?;
+    let whole = std::mem::take(&mut found.waiting_residuals);
+    Ok(Diagnostics {
+        waiting_residuals: waits::residuals(statistics, coefficients, whole, control)?,
+        ..found
+    })
+}
+
+/// Where each scored event stands among all rows at risk.
+pub(crate) fn standings(
+    statistics: &Statistics,
+    coefficients: &[f64],
+    control: &Control,
+) -> Result<Vec<Standing>> {
+    Ok(of_events(statistics, coefficients, control)?.standings)
+}
+
+/// Its waiting residuals take each wait as one step.
+fn of_events(
+    statistics: &Statistics,
+    coefficients: &[f64],
+    control: &Control,
+) -> Result<Diagnostics> {
     statistics.check_coefficients(coefficients)?;
-    let (given, coefficients) = (coefficients, &statistics.in_likelihood(coefficients));
+    let coefficients = &statistics.in_likelihood(coefficients);
     let (observed, isa) = (statistics.observed(), Isa::best());
     let kinds = statistics.is_by_type().then(|| statistics.kinds_of(&statistics.observed_ids()));
     let parts = control.install(|| {
@@ -113,8 +136,8 @@ pub fn diagnose(
     let [standings, within_process, within_type, within_both] = std::array::from_fn(|among| {
         parts.iter().flat_map(|part| &part.standings[among]).copied().collect()
     });
-    let whole = parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect();
-    let waiting_residuals = waits::residuals(statistics, given, whole, control)?;
+    let waiting_residuals =
+        parts.iter().flat_map(|part| &part.waiting_residuals).copied().collect();
     Ok(Diagnostics {
         standings,
         within_process,
