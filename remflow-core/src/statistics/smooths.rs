@@ -113,31 +113,31 @@ impl ModelSpec {
         history: &History,
         control: Option<&Control>,
     ) -> Result<Option<Arc<Self>>> {
-        let mut formulas = [self.formula.clone(), self.end_formula.clone()];
+        let (mut formulas, mut is_new) = ([self.formula.clone(), self.end_formula.clone()], false);
         for (side, formula) in formulas.iter_mut().enumerate() {
             for term in formula.iter_mut().flat_map(Formula::terms_mut) {
                 let settled = self.settle(term, side, history, control);
-                settled.map_err(|error| error.within(&term.effect))?;
+                is_new |= settled.map_err(|error| error.within(&term.effect))?;
             }
         }
-        let as_written = [self.formula.clone(), self.end_formula.clone()];
-        let is_new = formulas != as_written;
         let [formula, end_formula] = formulas;
         Ok(is_new.then(|| {
+            let as_written = [self.formula.clone(), self.end_formula.clone()];
             Arc::new(Self { formula, end_formula, as_written: Some(as_written), ..self.clone() })
         }))
     }
 
+    /// Whether the term has changed. Comparing terms would not tell: one that holds NaN equals none.
     fn settle(
         &self,
         term: &mut Term,
         side: usize,
         history: &History,
         control: Option<&Control>,
-    ) -> Result<()> {
-        let Some(call) = self.call(term, &history.runs()[0]) else { return Ok(()) };
+    ) -> Result<bool> {
+        let Some(call) = self.call(term, &history.runs()[0]) else { return Ok(false) };
         let factor = call.factor("", self.options.memory, &self.options.networks, 1.0, None);
-        let Some(axis) = Basis::axis_of(&factor) else { return Ok(()) };
+        let Some(axis) = Basis::axis_of(&factor) else { return Ok(false) };
         let mut is_negative = matches!(call.argument("range"), Some(Value::List(ends)) if matches!(ends[..], [Value::Number(..0.0), _]));
         let expression = term.positional.first().or(term
             .named
@@ -145,7 +145,9 @@ impl ModelSpec {
             .find(|it| it.0 == "expression")
             .map(|it| &it.1));
         let expression = expression.cloned().unwrap_or(Value::Null);
+        let mut has_changed = false;
         let mut set = |name: &str, value: Value| {
+            has_changed |= !term.named.iter().any(|it| it.0 == name && it.1 == value);
             term.named.retain(|it| it.0 != name);
             term.named.push((name.to_owned(), value));
         };
@@ -168,7 +170,7 @@ impl ModelSpec {
                 axis == Axis::Age || (factor.only_operand().is_some_and(is_count) && !is_negative);
             set("scale", if is_log { "log1p" } else { "linear" }.into());
         }
-        Ok(())
+        Ok(has_changed)
     }
 
     /// The times at which the scored period of each sequence begins and ends.
