@@ -333,17 +333,12 @@ impl RowBlock {
     /// a covariate far from zero loses no digits. Features that only cells have, beside a
     /// background, have anchor 0.
     pub fn anchors(&self, step: usize) -> &[f64] {
-        &self.origin(step)[..self.statistics.len()]
+        &self.origins.at(step)[..self.statistics.len()]
     }
 
     /// The statistics of a row whose features are at their anchors, less the reference row's.
     pub fn offsets(&self, step: usize) -> &[f64] {
-        &self.origin(step)[self.statistics.len()..]
-    }
-
-    fn origin(&self, step: usize) -> &[f64] {
-        let width = self.origins.values.len() / self.tape.steps;
-        &self.origins.values[step * width..][..width]
+        &self.origins.at(step)[self.statistics.len()..]
     }
 
     /// The reciprocal of a feature's usual spread, or 0 if it belongs to no statistic.

@@ -19,8 +19,10 @@ pub(crate) struct Observed {
     pub(crate) rows: Vec<u64>,
     /// Events by statistics, in standard layout.
     pub values: Array2<f64>,
-    /// Steps by statistics, if some step has no event. Otherwise the first events serve.
-    pub(crate) references: Option<Array2<f64>>,
+    /// Reference rows by statistics, if some step has no event. Otherwise the first events serve.
+    references: Option<Array2<f64>>,
+    /// The reference row of each step. It is empty if each has its own.
+    places: Vec<u32>,
 }
 
 impl Observed {
@@ -38,11 +40,12 @@ impl Observed {
         let events =
             steps.clone().flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
         let values = columns.matrix(rows.len(), events);
+        let (own, places) = columns.reference_steps();
         let references = starts.windows(2).any(|events| events[0] == events[1]).then(|| {
-            columns.matrix(steps.len(), steps.clone().map(|step| (step, risk_sets.reference(step))))
+            columns.matrix(own.len(), own.iter().map(|&step| (step, risk_sets.reference(step))))
         });
         let (points, waiting_times) = times_of(risk_sets);
-        Self { points, waiting_times, starts, rows, values, references }.checked()
+        Self { points, waiting_times, starts, rows, values, references, places }.checked()
     }
 
     /// `events` has the rows of each step's events.
@@ -96,6 +99,7 @@ impl Observed {
             starts,
             values,
             references,
+            places: Vec::new(),
         }
     }
 
@@ -123,6 +127,7 @@ impl Observed {
             rows: observed.concat(),
             values: matrix(events.collect()),
             references,
+            places: Vec::new(),
         }
     }
 
@@ -139,11 +144,14 @@ impl Observed {
         self.events(step).map(|event| self.event(event))
     }
 
-    /// The statistics of the first event of a step, or else of its first row.
+    /// What the rows of a step are measured from: the first event of it or of its wait, or else a row.
     pub fn reference(&self, step: usize) -> &[f64] {
         match &self.references {
             None => self.event(self.starts[step]),
-            Some(rows) => rows.row(step).to_slice().expect("the layout is standard"),
+            Some(rows) => rows
+                .row(self.places.get(step).map_or(step, |&it| it as usize))
+                .to_slice()
+                .expect("the layout is standard"),
         }
     }
 

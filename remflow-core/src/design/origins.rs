@@ -7,14 +7,22 @@ use super::tape_columns::TapeColumns;
 
 #[derive(Debug)]
 pub(super) struct Origins {
-    /// Per step, the anchors and then the offsets.
+    /// For each reference row, the anchors and then the offsets.
     pub values: Vec<f64>,
+    /// That of each step. It is empty if each has its own.
+    places: Vec<u32>,
     width: usize,
     /// For each feature, its standard deviation over the reference rows.
     pub spreads: Vec<f64>,
 }
 
 impl Origins {
+    #[inline]
+    pub fn at(&self, step: usize) -> &[f64] {
+        &self.values[self.places.get(step).map_or(step, |&it| it as usize) * self.width..]
+            [..self.width]
+    }
+
     /// Gives a feature of `statistic` the anchor 0 if it is an indicator, which is never far from 0.
     pub fn unanchor_indicator(&mut self, feature: usize, statistic: usize) {
         let offset = self.spreads.len() + statistic;
@@ -39,14 +47,16 @@ impl Origins {
         let wholes = columns.exprs.iter().flatten().filter(|_| columns.exprs.len() > 1);
         let outputs = features.iter().map(|(_, expr)| expr).chain(wholes);
         let program = Program::new(outputs, &mut columns.leaves.clone());
-        let (width, steps) = (features.len() + count, risk_sets.steps());
+        let (own, places) = columns.reference_steps();
+        let (width, steps) = (features.len() + count, own.len());
         let (mut values, mut moments) =
             (vec![0.0; steps * width], vec![(0.0, 0.0); features.len()]);
-        let queries = (0..steps).map(|step| (step, risk_sets.reference(step)));
-        Reader::new(&columns.tape, &program).read(queries, |_, batch, machine| {
-            for (at, &(step, row)) in batch.iter().enumerate() {
+        let queries = own.iter().map(|&step| (step, risk_sets.reference(step)));
+        Reader::new(&columns.tape, &program).read(queries, |done, batch, machine| {
+            for (at, &(_, row)) in batch.iter().enumerate() {
+                let place = done + at;
                 let (anchors, offsets) =
-                    values[step * width..][..width].split_at_mut(features.len());
+                    values[place * width..][..width].split_at_mut(features.len());
                 let whole =
                     |block: usize, k: usize| machine.output(features.len() + block * count + k)[at];
                 for (k, offset) in
@@ -54,7 +64,7 @@ impl Origins {
                 {
                     *offset = whole(index, k) - whole(row.block as usize, k);
                 }
-                let share = 1.0 / (step + 1) as f64;
+                let share = 1.0 / (place + 1) as f64;
                 for (feature, &(statistic, _)) in features.iter().enumerate() {
                     let (value, (mean, squares)) =
                         (machine.output(feature)[at], &mut moments[feature]);
@@ -70,6 +80,7 @@ impl Origins {
         });
         Self {
             values,
+            places,
             width,
             spreads: moments.iter().map(|it| (it.1 / steps as f64).sqrt()).collect(),
         }

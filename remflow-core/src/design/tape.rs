@@ -41,12 +41,14 @@ impl Changes {
         owner: impl Fn(usize, u32) -> u32,
     ) -> Self {
         let mut entries = Vec::with_capacity(tracks.iter().map(|track| track.len()).sum());
-        let mut starts = vec![0];
-        for step in 0..steps {
-            for (leaf, track) in tracks.iter().enumerate() {
+        let mut starts = Vec::with_capacity(steps + 1);
+        starts.push(0);
+        let mut by_step = Vec::from_iter(tracks.iter().map(|track| track.by_step()));
+        for _ in 0..steps {
+            for (leaf, changes) in by_step.iter_mut().flat_map(Iterator::next).enumerate() {
                 let change =
                     |(key, value)| Change { owner: owner(leaf, key), leaf: leaf as u32, value };
-                entries.extend(track.changes(step).map(change));
+                entries.extend(changes.map(change));
             }
             starts.push(entries.len());
         }

@@ -9,6 +9,7 @@ use super::mask::LogCount;
 use super::program::{Leaves, Program};
 use super::reader::{Query, Reader};
 use super::rows::RiskSets;
+use super::split::Split;
 use super::tape::Tape;
 use crate::support::Result;
 
@@ -47,6 +48,26 @@ impl TapeColumns {
     /// The memory of the tape and of the tracks, which hold the same changes.
     pub fn bytes(&self) -> f64 {
         2.0 * self.tape.bytes()
+    }
+
+    /// The steps whose reference rows all rows are measured from, and for each step which of those,
+    /// unless each has its own. The nodes of a wait share its last, unless a part that is the same on
+    /// all rows moves: the reference row alone carries such a part.
+    pub fn reference_steps(&self) -> (Vec<usize>, Vec<u32>) {
+        let (sets, is_still) =
+            (&self.risk_sets, |it: &Expr| Split::of(it).is_some_and(|it| !it.global.reads().time));
+        let are_shared = !sets.is_choice() && self.exprs.iter().flatten().all(is_still);
+        let (mut own, mut places) = (Vec::new(), Vec::with_capacity(sets.steps()));
+        for step in 0..sets.steps() {
+            places.push(own.len() as u32);
+            if !are_shared || step + 1 == sets.steps() || sets.point(step + 1) != sets.point(step) {
+                own.push(step);
+            }
+        }
+        if own.len() == places.len() {
+            places = Vec::new();
+        }
+        (own, places)
     }
 
     /// The statistics of one block and then, if there is one, the log of a row's count.

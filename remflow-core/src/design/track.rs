@@ -11,24 +11,36 @@ use crate::data::{Dyad, History, Model, Side};
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Track {
-    /// Where each step's changes end.
+    /// The steps that have changes, and where those end. Most nodes of a wait have none.
+    steps: Vec<u32>,
     ends: Vec<usize>,
     keys: Vec<u32>,
     values: Vec<f64>,
 }
 
 impl Track {
-    /// The keys that change at `step`, with their new values.
-    pub fn changes(&self, step: usize) -> impl Iterator<Item = (u32, f64)> {
-        let range = step.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[step];
-        self.keys[range.clone()].iter().copied().zip(self.values[range].iter().copied())
+    /// For each step, and without end, the keys that change with their new values.
+    pub fn by_step(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, f64)>> {
+        let (mut next, mut end) = (0, 0);
+        (0..).map(move |step| {
+            let start = end;
+            if self.steps.get(next) == Some(&step) {
+                (next, end) = (next + 1, self.ends[next]);
+            }
+            self.keys[start..end].iter().copied().zip(self.values[start..end].iter().copied())
+        })
+    }
+
+    /// Those of the first step.
+    pub fn first_changes(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.by_step().take(1).flatten()
     }
 
     /// The track of some steps. Its first holds all that came before.
     pub fn during(&self, steps: std::ops::Range<usize>) -> Self {
         let mut recorder = Recorder::with(ActorKeys);
-        for step in 0..steps.end {
-            self.changes(step).for_each(|(key, value)| recorder.set_index(key, value));
+        for (step, changes) in self.by_step().take(steps.end).enumerate() {
+            changes.for_each(|(key, value)| recorder.set_index(key, value));
             recorder.end_time_point(usize::from(step >= steps.start));
         }
         recorder.track
@@ -36,6 +48,7 @@ impl Track {
 
     /// Gives back the room for more changes, which can be as large as the track.
     fn finished(mut self) -> Self {
+        self.steps.shrink_to_fit();
         self.ends.shrink_to_fit();
         self.keys.shrink_to_fit();
         self.values.shrink_to_fit();
@@ -208,6 +221,9 @@ pub(crate) struct Recorder<K> {
     /// For each key, where its latest change is, plus 1; 0 if it has none.
     latest: Vec<usize>,
     flashed: Vec<u32>,
+    /// The steps that have been ended, and the changes that are in those or have been handed over.
+    steps: u32,
+    closed: usize,
 }
 
 impl<K: Keys> Recorder<K> {
@@ -216,7 +232,14 @@ impl<K: Keys> Recorder<K> {
     }
 
     pub fn with(keys: K) -> Self {
-        Self { keys, track: Track::default(), latest: Vec::new(), flashed: Vec::new() }
+        Self {
+            keys,
+            track: Track::default(),
+            latest: Vec::new(),
+            flashed: Vec::new(),
+            steps: 0,
+            closed: 0,
+        }
     }
 
     /// The value holds until it is set again.
@@ -253,7 +276,7 @@ impl<K: Keys> Recorder<K> {
             self.latest.resize(index as usize + 1, 0);
         }
         let latest = &mut self.latest[index as usize];
-        if *latest > self.track.ends.last().map_or(0, |&end| end) {
+        if *latest > self.closed {
             self.track.values[*latest - 1] = value;
         } else {
             self.track.keys.push(index);
@@ -264,7 +287,12 @@ impl<K: Keys> Recorder<K> {
 
     /// Ends a time point, and that many steps of the track: none unless it is selected.
     pub fn end_time_point(&mut self, steps: usize) {
-        self.track.ends.extend(std::iter::repeat_n(self.track.len(), steps));
+        if steps > 0 && self.track.len() > self.closed {
+            self.closed = self.track.len();
+            self.track.steps.push(self.steps);
+            self.track.ends.push(self.closed);
+        }
+        self.steps += steps as u32;
         while let Some(index) = self.flashed.pop() {
             self.set_index(index, 0.0);
         }
@@ -272,16 +300,16 @@ impl<K: Keys> Recorder<K> {
 
     /// Hands over the changes since the last call, in place of keeping them as a step.
     pub fn drain(&mut self, sink: &mut dyn FnMut(Dyad, f64)) {
-        for at in self.track.ends.pop().unwrap_or(0)..self.track.len() {
+        for at in self.closed..self.track.len() {
             sink(self.keys.dyad(self.track.keys[at]), self.track.values[at]);
         }
         if self.track.len() > 2 * self.latest.len() {
             let keys = Vec::from_iter(0..self.latest.len() as u32);
             let values = keys.iter().map(|&index| self.value(index)).collect();
             (self.latest, self.track) =
-                ((1..=keys.len()).collect(), Track { ends: Vec::new(), keys, values });
+                ((1..=keys.len()).collect(), Track { keys, values, ..Track::default() });
         }
-        self.track.ends.push(self.track.len());
+        self.closed = self.track.len();
     }
 
     pub fn into_leaf(self) -> Leaf {

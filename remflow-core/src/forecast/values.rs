@@ -63,12 +63,12 @@ impl LiveValues {
             values.add(Dyad::new(actor, actor));
         }
         for (leaf, track) in leaves.actors.iter().enumerate().filter(|(_, track)| track.len() > 0) {
-            track.changes(0).for_each(|(key, value)| {
+            track.first_changes().for_each(|(key, value)| {
                 values.set(LeafSlot::Actors(leaf), Dyad::new(key, key), value)
             });
         }
         for (leaf, own) in leaves.cells.iter().enumerate().filter(|(_, own)| own.track.len() > 0) {
-            own.track.changes(0).for_each(|(key, value)| {
+            own.track.first_changes().for_each(|(key, value)| {
                 values.set(LeafSlot::Cells(leaf), own.dyads[key as usize], value)
             });
         }

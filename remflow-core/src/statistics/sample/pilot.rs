@@ -26,6 +26,8 @@ const START_DRAWS: usize = 12;
 const START_STEPS: usize = 60_000;
 const FLOATS_PER_SECOND: f64 = 2.5e6;
 const START_FLOATS: [f64; 2] = [7e6, 21e6];
+/// Drifting statistics hold floats for each node, which are taken off those, down to this share.
+const LEAST_SHARE: f64 = 0.4;
 /// Where a pass takes more core-seconds than this, its guide is worth a second round.
 const SECOND_ROUND_SECONDS: f64 = 6.0;
 
@@ -172,6 +174,12 @@ impl Statistics {
         let (sets, sampling, quiet) =
             (&columns.risk_sets, Sampling::guided(START_DRAWS, 0), &control.quiet());
         let floats = (FLOATS_PER_SECOND * core_seconds).clamp(START_FLOATS[0], START_FLOATS[1]);
+        let nodes = if self.columns().iter().any(|it| it.drifts) {
+            self.steps() - sets.points.len().min(self.steps())
+        } else {
+            0
+        };
+        let floats = (floats - (nodes * columns.len()) as f64).max(LEAST_SHARE * floats);
         let most = START_STEPS.min(floats as usize / (2 * START_DRAWS) / (columns.len() + 2));
         // All rows of the ends are kept, however many they are.
         let ends = |step: usize| sets.row_count(step) - sets.kind.rows_before_ends(sets, step);
