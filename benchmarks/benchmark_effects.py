@@ -48,6 +48,8 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
         remflow.I("inertia / (1 + outdegreeSender)"),
         remflow.offset("log1p(indegreeReceiver)"),
         remflow.bins("since(reciprocity)", breaks=[0, events / 100, events / 10]),
+        remflow.s("outdegreeSender"),
+        remflow.tv("reciprocity"),
     ]
     taken = DENSE | ALIASES | AGES | {term.name for term in with_data}
     plain = [remflow.Effect(name) for name in remflow.effects.__all__ if name not in taken]

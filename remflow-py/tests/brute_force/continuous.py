@@ -166,7 +166,8 @@ def _senders(study, now):
     for event in history.events:
         is_scored = (now == event.time) & _both_present(at, [event[1:3]])[:, 0]
         events[is_scored, at.place(event.sender)] += 1
-    sends = [any(it.sender == row.sender for it in history.rows) for row in rows]
+    own_rows = np.array([[it.sender == row.sender for row in rows] for it in history.rows])
+    sends = _both_present(at, history.rows) @ own_rows
     return rows, at.matrix(study.models["sender"], rows, present), present & sends, events
 
 

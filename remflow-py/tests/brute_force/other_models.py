@@ -36,7 +36,8 @@ def sender_design(history, terms, products=(), memory=("full", None)):
     senders = history.actors[: history.senders or None]
     for m, time in enumerate(history.times):
         present = [a for a in senders if history.is_present(a, time)]
-        at_risk = [a for a in present if any(row.sender == a for row in history.rows)]
+        can_send = {row.sender for row in history.rows if history.is_present(row.receiver, time)}
+        at_risk = [a for a in present if a in can_send]
         point = TimePoint(history, [Row(a, a, None) for a in present or senders], m, memory, float)
         names, matrix = point.matrix(terms, products, baseline=not history.ordinal)
         matrices.append(matrix[[present.index(a) for a in at_risk]])

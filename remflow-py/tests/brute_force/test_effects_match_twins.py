@@ -32,6 +32,8 @@ TYPED = [kind for kind in SMALL if KINDS[kind].get("types", 1) > 1]
 def test_every_registered_effect_has_a_twin():
     terms = [*twins_for("tie"), OFFSET, *OF_ACTIVE_EVENTS]
     named = set(re.findall(r"(\w+)\(", " ".join(terms)))
+    # Their twins are the splines of test_smooths.py.
+    named |= {"s", "tv"}
     assert set(TWINS) <= set(remflow.effects.__all__) <= set(TWINS) | named
 
 

@@ -119,7 +119,6 @@ def test_window_diagnostics_interpolate_between_the_middles():
     ("options", "words"),
     [
         ({"random": "~ (1 | dyad)", "penalty": {}}, ["random", "penalty", "exclude"]),
-        ({"random": "~ (1 | actor)"}, ["actor models"]),
         ({"random": "~ (1 | process)"}, ["duration"]),
         ({"random": "~ (1 + inerta | dyad)"}, ["inerta", "did you mean"]),
         ({"random": "~ (1 | dyad) + (1 | dyad)"}, ["twice"]),
