@@ -49,8 +49,8 @@ def one_history(seed: int) -> tuple[list[Row], list[Row]]:
     for likelihood in ("exact", "ordinal"):
         names = [it for it in TERMS if it != "cycle" or likelihood == "exact"]
         effects = "~ " + " + ".join(TERMS[it][0] for it in names)
-        options = {"ordinal": likelihood == "ordinal", "attr_actors": people, "ncores": 1}
-        fit: Any = remflow.fit_rem(events, effects, actors=range(ACTORS), **options)
+        options: dict[str, Any] = {"ordinal": likelihood == "ordinal", "attr_actors": people}
+        fit: Any = remflow.fit_rem(events, effects, actors=range(ACTORS), ncores=1, **options)
         for name, df, p_value in fit.smooths[["term", "df", "p_value"]].itertuples(index=False):
             band = fit.effect(name).query("std_error > 0")
             covered = TERMS[name][2](band.value).between(band.conf_low, band.conf_high).mean()
