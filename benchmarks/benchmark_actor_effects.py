@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 from measuring import Row, isolated, peak_host_mib, timed
-from reporting import parser_with_output, positive, report, run
+from reporting import parser_of_messages, positive, report, run
 from workloads import FOUR, LOG1P, formula, published_events, published_history, sticky_events
 
 import remflow
@@ -44,13 +44,8 @@ def of_many_actors(actors: int, events: int) -> Row:
 
 
 def main() -> None:
-    parser = parser_with_output(__doc__)
-    parser.add_argument("--actors", type=positive, default=2000)
-    parser.add_argument("--events", type=positive, default=30_000)
+    parser = parser_of_messages(__doc__)
     parser.add_argument("--large", type=positive, nargs=2, default=[100_000, 1_000_000])
-    parser.add_argument(
-        "--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events"
-    )
     args = parser.parse_args()
     source = args.collegemsg or published_events(args.actors, args.events)
     rows = [isolated(of_messages, work, source) for work in MODELS]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from fitting import differences, empty_kernel_cache
 from measuring import MIB, Row, isolated, timed, times_of
-from reporting import parser_with_output, positive, report, run
+from reporting import parser_of_messages, report, run
 from workloads import PUBLISHED, attributes, published_events, published_history, sticky_events
 
 import remflow
@@ -68,12 +68,7 @@ def measure_batch(actors: int, events: int) -> Row:
 
 
 def main() -> None:
-    parser = parser_with_output(__doc__)
-    parser.add_argument("--actors", type=positive, default=2000)
-    parser.add_argument("--events", type=positive, default=30_000)
-    parser.add_argument(
-        "--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events"
-    )
+    parser = parser_of_messages(__doc__)
     parser.add_argument("--only", nargs="+", choices=PUBLISHED, default=MODELS, metavar="MODEL")
     args = parser.parse_args()
     remflow.resolve_backend("cuda")

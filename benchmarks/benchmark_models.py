@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 from measuring import Row, isolated, peak_host_mib, timed
-from reporting import parser_with_output, positive, report, run
+from reporting import parser_of_messages, report, run
 from workloads import PUBLISHED, attributes, published_events, published_history
 
 import remflow
@@ -31,12 +31,7 @@ def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
 
 
 def main() -> None:
-    parser = parser_with_output(__doc__)
-    parser.add_argument("--actors", type=positive, default=2000)
-    parser.add_argument("--events", type=positive, default=30_000)
-    parser.add_argument(
-        "--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events"
-    )
+    parser = parser_of_messages(__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=PUBLISHED, default=list(PUBLISHED), metavar="MODEL"
     )

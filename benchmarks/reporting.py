@@ -33,6 +33,17 @@ def parser_with_output(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def parser_of_messages(description: str | None) -> argparse.ArgumentParser:
+    """For a benchmark on CollegeMsg, or on simulated events like it."""
+    parser = parser_with_output(description)
+    parser.add_argument("--actors", type=positive, default=2000)
+    parser.add_argument("--events", type=positive, default=30_000)
+    parser.add_argument(
+        "--collegemsg", type=Path, help="a CSV of CollegeMsg, in place of simulated events"
+    )
+    return parser
+
+
 def run(main: Callable[[], None]) -> None:
     """What cannot run here, or is refused, is one line and status 2."""
     try:

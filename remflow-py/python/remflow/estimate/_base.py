@@ -173,7 +173,7 @@ class ModelFit(Keyed, Storable, Forecasting, TermEffects):
             for kind, part in self._components.items()
             for name in part.tidy().dropna(subset="estimate").term
         ]
-        if len(labels) < len(table) and not labels:
+        if len(table) and not labels:
             raise InputError("all terms are smooth, and have no single estimate; use plot_effects")
         table = table.dropna(subset="estimate")
         figure, axes = subplots(figsize=figsize)
