@@ -20,6 +20,7 @@ TYPES = {
     "text": "str | None",
     "name": "str",
     "networks": "str | Sequence[str | None] | None",
+    "number": "float | None",
     "level": "Any",
     "expression": "str | Effect | None",
     "length": "Any",
@@ -49,6 +50,10 @@ def stub() -> str:
     return "\n".join(lines) + "\n"
 
 
+def group_of(entry: dict[str, Any]) -> str:
+    return "Sets" if entry["is_of_sets"] else entry["family"]
+
+
 def effect_table(family: str) -> str:
     def row(entry: dict[str, Any]) -> list[str]:
         own = [key for key, _, _, is_positional in entry["parameters"] if is_positional]
@@ -66,7 +71,7 @@ def effect_table(family: str) -> str:
             "; ".join(scalings),
         ]
 
-    entries = [entry for entry in REGISTRY.values() if entry["family"] == family]
+    entries = [entry for entry in REGISTRY.values() if group_of(entry) == family]
     return table(["Effect", "Histories", "Meaning", "Value", "Scaling"], map(row, entries))
 
 
@@ -83,11 +88,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="only say which files are out of date")
     check = parser.parse_args().check
-    families = {entry["family"] for entry in REGISTRY.values()}
+    families = set(map(group_of, REGISTRY.values()))
+    effects = {family: effect_table(family) for family in families}
     results = measured(ROOT / "benchmarks" / "results")
     files = [
         (ROOT / "remflow-py" / "python" / "remflow" / "effects.pyi", stub()),
-        page("effects.md", {family: effect_table(family) for family in families}),
+        *(page(name, effects) for name in ("effects.md", "hyperevents.md")),
         *(
             page(name, results)
             for name in ("performance.md", "validation.md", "large-data.md", "study.md")

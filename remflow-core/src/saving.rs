@@ -8,7 +8,7 @@ use crate::design::GuidedStep;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Events, History, HistoryOptions};
+use crate::data::{Events, History, HistoryOptions, Model};
 use crate::design::Part;
 use crate::estimate::Fit;
 use crate::statistics::{Arrays, Provenance, Statistics};
@@ -95,7 +95,8 @@ impl Saved {
         match self.statistics.first().map(|it| it.part()) {
             _ if !self.fits.is_empty() => "remflow.fit",
             None => "remflow.event_history",
-            Some(Part::Sender | Part::Receiver) => "remflow.aomstats",
+            _ if self.history.model() == Model::Hyper => "remflow.hyperstats",
+            Some(Part::Sender | Part::Receiver | Part::Set) => "remflow.aomstats",
             Some(Part::Duration) => "remflow.remstats_duration",
             Some(Part::Tie) => "remflow.remstats",
         }
@@ -187,7 +188,8 @@ fn write(statistics: &Statistics, control: &Control) -> Result<Written> {
             "statistics with split waiting times cannot be saved; save those that they came from"
         );
     }
-    if !statistics.is_stored() {
+    // Sets are drawn again from their seed.
+    if !statistics.is_stored() || statistics.part() == Part::Set {
         // Loading finds again what moves.
         return Ok(Written::Design(Provenance { motion: Default::default(), ..provenance }));
     }

@@ -6,7 +6,7 @@ use pyo3::types::PyDict;
 use remflow_core::analysis;
 use remflow_core::sums::Standing;
 
-use crate::history::{Floats, integers};
+use crate::history::Floats;
 use crate::statistics::PyStatistics;
 
 #[pyfunction]
@@ -25,9 +25,8 @@ pub fn diagnose<'py>(
     fields.set_item("within_both", columns(py, &found.within_both)?)?;
     fields.set_item("observed", found.observed.into_pyarray(py))?;
     fields.set_item("expected", found.expected.into_pyarray(py))?;
-    // A step without rows has no event, so no one reads its prediction.
-    fields
-        .set_item("predicted", integers(py, found.predicted.iter().map(|row| row.unwrap_or(0))))?;
+    let predicted = found.predicted.iter().map(|row| row.map_or(-1, |row| row as i64));
+    fields.set_item("predicted", PyArray1::from_iter(py, predicted))?;
     fields.set_item("waiting_residuals", found.waiting_residuals.into_pyarray(py))?;
     Ok(fields)
 }
@@ -39,7 +38,7 @@ fn columns<'py>(py: Python<'py>, standings: &[Standing]) -> PyResult<Bound<'py, 
     fields.set_item("rank", column(|it| it.rank))?;
     fields.set_item("rel_rank", column(Standing::relative_rank))?;
     fields.set_item("cum_prob", column(|it| it.cumulative))?;
-    fields.set_item("rows", integers(py, standings.iter().map(|it| it.rows)))?;
+    fields.set_item("rows", column(|it| it.rows))?;
     Ok(fields)
 }
 

@@ -3,14 +3,14 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use remflow_core::data::Row;
+use remflow_core::data::{Members, Row};
 use remflow_core::forecast::{Accuracy, Forecast, Holdout, Prediction, Rivals, Simulation};
 use remflow_core::{Fit, Statistics};
 
 use crate::calls::{OrRaise, QUIET, Warnings, interruptible, warnings};
 use crate::columns::LabelColumn;
 use crate::fit::{PyFit, Settings};
-use crate::history::{self, OneTime, PyEvents, PyHistory, integers};
+use crate::history::{self, OneTime, PyEvents, PyHistory, integers, sets};
 use crate::likelihood::LikelihoodArguments;
 use crate::statistics::{self, PyStatistics, Terms};
 
@@ -26,11 +26,14 @@ pub fn fitted(parts: &[Fitted]) -> Vec<(Statistics, Fit)> {
 /// Columns by name, and the warnings.
 type EventColumns<'py> = (Bound<'py, PyDict>, Warnings);
 
-fn columns_of_rows(
+fn columns_of_rows<'a>(
     py: Python<'_>,
     rows: impl Iterator<Item = Row> + Clone,
+    members: impl Iterator<Item = &'a Members> + Clone,
 ) -> PyResult<Bound<'_, PyDict>> {
-    let columns = PyDict::new(py);
+    let (columns, [members, sizes]) = (PyDict::new(py), sets(py, members.map(|it| &**it)));
+    columns.set_item("members", members)?;
+    columns.set_item("size", sizes)?;
     columns.set_item("sender", integers(py, rows.clone().map(|row| row.dyad.sender)))?;
     columns.set_item("receiver", integers(py, rows.clone().map(|row| row.dyad.receiver)))?;
     columns.set_item("type", integers(py, rows.map(|row| row.block)))?;
@@ -86,6 +89,10 @@ impl PyForecast {
         self.0.clone().with_coefficients(&coefficients).or_raise().map(Self)
     }
 
+    fn with_sizes(&self, sizes: Vec<usize>) -> PyResult<Self> {
+        self.0.clone().with_sizes(&sizes).or_raise().map(Self)
+    }
+
     fn names(&self) -> &[String] {
         self.0.names()
     }
@@ -98,23 +105,28 @@ impl PyForecast {
         warnings(self.0.warnings())
     }
 
+    /// `given` are the sender and the size of the sets.
     fn predict<'py>(
         &self,
         py: Python<'py>,
         later: Option<&PyEvents>,
         top_k: usize,
-        sender: Option<String>,
+        given: (Option<String>, Option<usize>),
         at: Option<OneTime>,
         blocked_actors: Vec<String>,
     ) -> PyResult<EventColumns<'py>> {
         let (model, later, mut options) =
             (self.0.clone(), later.map(|it| it.0.clone()), Prediction::default());
-        (options.top_k, options.sender, options.blocked_actors) = (top_k, sender, blocked_actors);
-        options.at = at.as_ref().map(OneTime::convert);
+        (options.top_k, options.blocked_actors) = (top_k, blocked_actors);
+        ((options.sender, options.size), options.at) = (given, at.as_ref().map(OneTime::convert));
         let (rows, found) = interruptible(py, None, QUIET, move |control| {
             model.predict(later.as_deref(), &options, control)
         })?;
-        let columns = columns_of_rows(py, rows.iter().map(|it| it.row))?;
+        let columns = columns_of_rows(
+            py,
+            rows.iter().map(|it| it.row),
+            rows.iter().flat_map(|it| &it.members),
+        )?;
         columns.set_item("is_end", PyArray1::from_iter(py, rows.iter().map(|it| it.is_end)))?;
         columns.set_item(
             "probability",
@@ -140,8 +152,12 @@ impl PyForecast {
         let scores = interruptible(py, None, QUIET, move |control| {
             model.score_among(&later, &rivals, control)
         })?;
-        let (events, columns) =
-            (scores.events.iter(), columns_of_rows(py, scores.events.iter().map(|it| it.row))?);
+        let events = scores.events.iter();
+        let columns = columns_of_rows(
+            py,
+            events.clone().map(|it| it.row),
+            events.clone().flat_map(|it| &it.members),
+        )?;
         columns
             .set_item("input_row", integers(py, events.clone().map(|it| it.input_row as u64)))?;
         columns.set_item("is_end", PyArray1::from_iter(py, events.clone().map(|it| it.is_end)))?;
@@ -169,7 +185,11 @@ impl PyForecast {
             found.runs.iter().flat_map(|run| &run.events),
             found.runs.iter().flat_map(|run| &run.starts),
         );
-        let columns = columns_of_rows(py, events.clone().map(|event| history.row_of(event)))?;
+        let columns = columns_of_rows(
+            py,
+            events.clone().map(|event| history.row_of(event)),
+            found.runs.iter().flat_map(|run| &run.members),
+        )?;
         let shown = |&reading: &f64| history.shown_time(reading);
         columns.set_item("type", integers(py, events.clone().map(|event| event.kind)))?;
         columns.set_item("weight", PyArray1::from_iter(py, events.map(|event| event.weight)))?;

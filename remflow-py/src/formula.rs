@@ -108,6 +108,7 @@ fn describe<'py>(py: Python<'py>, effect: &Effect) -> PyResult<Bound<'py, PyDict
             ParameterKind::OneOf(all) => ("name", all[0].into()),
             ParameterKind::Text => ("text", Value::Null),
             ParameterKind::Networks => ("networks", Value::Null),
+            ParameterKind::Number => ("number", Value::Null),
             ParameterKind::Level => ("level", Value::Null),
             ParameterKind::Expression => ("expression", Value::Null),
             ParameterKind::Data => ("data", Value::Null),
@@ -123,6 +124,7 @@ fn describe<'py>(py: Python<'py>, effect: &Effect) -> PyResult<Bound<'py, PyDict
     entry.set_item("directed", effect.directed)?;
     entry.set_item("undirected", effect.undirected)?;
     entry.set_item("standardises", effect.standardises)?;
+    entry.set_item("is_of_sets", effect.is_of_sets)?;
     entry.set_item("proportion", effect.proportion)?;
     entry.set_item("replacement", effect.replacement)?;
     entry.set_item("parameters", parameters)?;

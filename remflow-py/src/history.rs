@@ -21,6 +21,11 @@ pub fn integers(py: Python<'_>, values: impl IntoIterator<Item = impl Into<u64>>
     PyArray1::from_iter(py, values.into_iter().map(|value| value.into() as i64))
 }
 
+/// The members of one set after another, and the size of each.
+pub fn sets<'a>(py: Python<'_>, all: impl Iterator<Item = &'a [u32]> + Clone) -> [Integers<'_>; 2] {
+    [integers(py, all.clone().flatten().copied()), integers(py, all.map(|it| it.len() as u64))]
+}
+
 /// Senders, receivers, types and where they come from.
 #[derive(FromPyObject)]
 struct DyadColumns<'py>(
@@ -172,6 +177,7 @@ impl PyEvents {
         ends: (Option<TimeColumn>, Option<PyReadonlyArray1<f64>>),
         column_names: [String; 5],
         sequences: Option<(String, LabelColumn)>,
+        groups: Option<(String, LabelColumn)>,
     ) -> PyResult<Self> {
         let DyadColumns(senders, receivers, types, source) = dyads;
         let mut events =
@@ -181,9 +187,10 @@ impl PyEvents {
         (events.source, events.column_names) = (source.convert(), column_names);
         let lengths = ends.1.map(|it| Ends::Lengths(it.as_array().to_vec()));
         events.ends = ends.0.map(|ends| Ends::Times(ends.convert())).or(lengths);
-        if let Some((column, labels)) = sequences {
-            events.sequences = Some((column, labels.convert()?));
-        }
+        let convert =
+            |(column, labels): (String, LabelColumn)| labels.convert().map(|it| (column, it));
+        (events.sequences, events.groups) =
+            (sequences.map(convert).transpose()?, groups.map(convert).transpose()?);
         Ok(Self(events.into()))
     }
 }
@@ -302,12 +309,19 @@ impl PyHistory {
         PyArray1::from_iter(py, self.0.events().iter().map(|event| event.weight))
     }
 
-    /// For each event, from 0: sender, receiver, type, and its row in the full risk set.
+    /// For each event, from 0: sender, receiver, type, and its row in the full risk set, or −1 for a set.
     fn event_ids<'py>(&self, py: Python<'py>) -> [Integers<'py>; 4] {
-        let id = |event: &Event| self.0.riskset().id(self.0.row_of(event)) as i64;
+        let is_dyadic = self.0.members().is_empty();
+        let id = |event: &Event| {
+            if is_dyadic { self.0.riskset().id(self.0.row_of(event)) as i64 } else { -1 }
+        };
         let columns: [&dyn Fn(&Event) -> i64; 4] =
             [&|e| e.dyad.sender.into(), &|e| e.dyad.receiver.into(), &|e| e.kind.into(), &id];
         columns.map(|column| PyArray1::from_iter(py, self.0.events().iter().map(column)))
+    }
+
+    fn members<'py>(&self, py: Python<'py>) -> [Integers<'py>; 2] {
+        sets(py, self.0.members().iter().map(|it| &**it))
     }
 
     /// The same for each row of the risk set.

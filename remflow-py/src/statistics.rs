@@ -17,7 +17,7 @@ use remflow_core::{
 use crate::calls::{OrRaise, QUIET, interruptible, interruptible_borrowing, warnings};
 use crate::columns::PyCovariates;
 use crate::formula::{Argument, TermArguments, value};
-use crate::history::{Floats, Integers, PyHistory, integers};
+use crate::history::{Floats, Integers, PyHistory, integers, sets};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -30,6 +30,8 @@ pub struct StatisticsArguments<'py> {
     last: Option<usize>,
     /// Whether it is guided, its size and its seed.
     sampling: Option<(bool, usize, u64)>,
+    /// The draws and the seed for sets, if the defaults are not wanted.
+    set_sampling: Option<(usize, u64)>,
     attr_actors: Option<Bound<'py, PyCovariates>>,
     attr_dyads: Option<Bound<'py, PyCovariates>>,
     attr_events: Option<Bound<'py, PyCovariates>>,
@@ -88,6 +90,9 @@ impl StatisticsArguments<'_> {
         options.sampling = self.sampling.map(|(is_guided, rows, seed)| {
             if is_guided { Sampling::guided(rows, seed) } else { Sampling::new(rows, seed) }
         });
+        if let Some((draws, seed)) = self.set_sampling {
+            options.set_sampling = Sampling::guided(draws, seed);
+        }
         (options.attr_actors, options.attr_dyads) =
             (table(&self.attr_actors), table(&self.attr_dyads));
         (options.attr_events, options.attr_clock) =
@@ -152,6 +157,9 @@ impl PyStatistics {
             }
             (Part::Receiver, Some(formula)) => {
                 Statistics::of_receivers(&history, formula, &settings, control)
+            }
+            (Part::Set, Some(formula)) => {
+                Statistics::of_sets(&history, formula, &settings, control)
             }
             _ => Statistics::of_durations(
                 &history,
@@ -278,10 +286,24 @@ impl PyStatistics {
         self.0.is_weighted()
     }
 
-    /// Whether the rows have stored positions, and whether they have weights.
+    /// Whether the rows have stored positions, and whether they are a sample with weights.
     fn sampling(&self) -> PyResult<(bool, bool)> {
         let step = self.0.step(0).or_raise()?;
-        Ok((step.positions.is_some(), step.weights.is_some()))
+        let has_weights = self.0.set_counts().map_or(step.weights.is_some(), |it| it.sampled > 0);
+        Ok((step.positions.is_some(), has_weights))
+    }
+
+    /// The events that are summed by the polynomial, listed and sampled.
+    fn set_counts(&self) -> Option<[usize; 3]> {
+        self.0.set_counts().map(|it| [it.polynomial, it.listed, it.sampled])
+    }
+
+    fn members<'py>(&self, py: Python<'py>, step: usize) -> PyResult<[Integers<'py>; 2]> {
+        Ok(sets(py, self.0.members(step).or_raise()?.iter().map(Vec::as_slice)))
+    }
+
+    fn observed_values<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<f64>> {
+        self.0.observed_values().to_owned().into_pyarray(py)
     }
 
     fn names(&self) -> &[String] {

@@ -26,7 +26,7 @@ pub fn score_test(
     if fit.details.is_some()
         || fit.clusters.is_some()
         || !fit.half_lives.is_empty()
-        || fit.sampling_errors.is_some()
+        || statistics.guided().is_some()
     {
         refuse!(
             "a score test needs a fit without actor effects, cluster, a guided sample and estimated half-lives"
@@ -63,10 +63,21 @@ pub fn score_test(
     let block = |rows: &[usize], columns: &[usize]| {
         there.information.select(Axis(0), rows).select(Axis(1), columns)
     };
+    // Candidates that need a sample of sets bring another likelihood, near whose maximum the fit is.
+    let (covariance, gradient) = match both.is_sampled() && !statistics.is_sampled() {
+        true if statistics.has_smooths() => {
+            refuse!("with smooth terms, these candidates need a fit with sampling=True")
+        }
+        true => (linalg::inverse(&block(&old, &old)), there.gradient.select(Axis(0), &old)),
+        false => (Some(fit.covariance.clone()), fit.gradient.clone()),
+    };
+    let Some(covariance) = covariance else {
+        refuse!("the sample says too little; raise samp_num")
+    };
     let of_term = |own: Vec<usize>| {
         let columns = Vec::from_iter(own.iter().map(|at| known + at));
-        let gain = block(&columns, &old).dot(&fit.covariance);
-        let score = there.gradient.select(Axis(0), &columns) - gain.dot(&fit.gradient);
+        let gain = block(&columns, &old).dot(&covariance);
+        let score = there.gradient.select(Axis(0), &columns) - gain.dot(&gradient);
         let whole = block(&columns, &columns);
         let variance = &whole - gain.dot(&block(&old, &columns));
         let names = own.iter().map(|&at| &candidates.columns()[added[at]]);

@@ -7,6 +7,8 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use crate::data::Process;
 use crate::design::ColumnKind;
+use crate::design::{ColumnFactor, Part};
+use crate::effects::EFFECTS;
 use crate::effects::{Axis, Cycle};
 use crate::estimate::{Details, Fit, tail};
 use crate::formula::{Scaling, Transform, Value};
@@ -90,10 +92,20 @@ impl<'a> TermView<'a> {
         })
     }
 
+    /// Whether its columns are summed over the members of a set, whose own values they do not tell.
+    fn is_summed(&self) -> bool {
+        let factors = self.statistics.columns()[self.term.columns[0]].factors.iter().flatten();
+        let is_of_sets = |it: &ColumnFactor| {
+            EFFECTS.iter().any(|known| known.is_of_sets && known.name == it.effect)
+        };
+        self.statistics.part() == Part::Set
+            && !factors.flat_map(ColumnFactor::with_operands).any(is_of_sets)
+    }
+
     /// That between the raw value and the column, if it can be undone.
     fn transform(&self) -> Option<Transform> {
         match self.statistics.columns()[self.term.columns[0]].factors.as_deref()? {
-            [only] if only.scaling == Scaling::None => {
+            [only] if only.scaling == Scaling::None && !self.is_summed() => {
                 only.transform.filter(|&it| it != Transform::Binary)
             }
             _ => None,
@@ -147,7 +159,9 @@ impl<'a> TermView<'a> {
             }
             (Some(SmoothColumns { basis, knots, .. }), _) => {
                 let is_alone = column.factors.as_ref().is_some_and(|it| it.len() == 1);
-                let is_whole = is_alone && basis.spline.free_knots().eq(knots.iter().copied());
+                let is_whole = is_alone
+                    && !self.is_summed()
+                    && basis.spline.free_knots().eq(knots.iter().copied());
                 let position = |(_, values): (usize, &[f64])| {
                     basis.spline.position_of(own.iter().map(|&k| values[k]))
                 };

@@ -7,10 +7,11 @@ mod polars;
 
 pub use covariates::{Covariates, Table, Variable};
 pub(crate) use history::{
-    Absence, Closures, Moment, PastEvents, Rounding, Side, When, gathered, lookalikes,
+    Absence, Closures, Moment, PastEvents, Rounding, Side, When, first_dyad, gathered, lookalikes,
+    pairs_of,
 };
 pub use history::{
     Audit, Convention, Dyad, Ends, Epoch, Event, Events, History, HistoryOptions, Labels,
-    ManualRiskSet, Model, Origin, Pauses, Presence, Process, Resolution, RiskSet, RiskSetKind, Row,
-    Source, Stays, Time, TimeUnit, Times,
+    ManualRiskSet, Members, Model, Origin, Pauses, Presence, Process, Resolution, RiskSet,
+    RiskSetKind, Row, Source, Stays, Time, TimeUnit, Times,
 };

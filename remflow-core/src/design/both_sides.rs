@@ -41,6 +41,7 @@ impl BothSides {
                     on_demand: None,
                 })))
             }
+            Node::Set(_) => unreachable!("a coordination model has no sets"),
             Node::Unary(operation, a) => self.reversed(a).map(*operation),
             Node::Binary(operation, a, b) => self.reversed(a).combine(*operation, self.reversed(b)),
         };

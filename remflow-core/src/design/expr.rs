@@ -3,6 +3,7 @@
 use std::ops::{Add, Div, Mul, Sub};
 use std::sync::Arc;
 
+use super::sets::SetValue;
 use super::track::{CellTrack, Track};
 use crate::data::Side;
 
@@ -21,6 +22,8 @@ pub(crate) enum Node {
     Receiver(Arc<Track>),
     /// A value per dyad, zero for most.
     Cell(Arc<CellTrack>),
+    /// In a model of sets, a value of the whole set.
+    Set(Arc<SetValue>),
     Unary(Unary, Expr),
     Binary(Binary, Expr, Expr),
 }
@@ -107,6 +110,7 @@ pub(crate) struct Reads {
     pub sender: bool,
     pub receiver: bool,
     pub cell: bool,
+    pub set: bool,
 }
 
 impl Expr {
@@ -118,6 +122,7 @@ impl Expr {
             Node::Sender(_) => Reads { sender: true, ..nothing },
             Node::Receiver(_) => Reads { receiver: true, ..nothing },
             Node::Cell(_) => Reads { cell: true, ..nothing },
+            Node::Set(_) => Reads { set: true, receiver: true, ..nothing },
             Node::Unary(_, a) => a.reads(),
             Node::Binary(_, a, b) => {
                 let (a, b) = (a.reads(), b.reads());
@@ -127,6 +132,7 @@ impl Expr {
                     sender: a.sender || b.sender,
                     receiver: a.receiver || b.receiver,
                     cell: a.cell || b.cell,
+                    set: a.set || b.set,
                 }
             }
         };
@@ -218,6 +224,7 @@ impl Expr {
                 .on_demand
                 .as_ref()
                 .map_or_else(|| cells.track.has_negative(), |it| it.may_be_negative),
+            Node::Set(value) => value.may_be_negative(),
             Node::Unary(Unary::Abs | Unary::Positive | Unary::Exp, _)
             | Node::Binary(Binary::Equal | Binary::Less | Binary::Age, ..) => false,
             Node::Unary(Unary::Log, _) => true,

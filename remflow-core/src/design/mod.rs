@@ -29,6 +29,7 @@ mod raw_values;
 mod reader;
 mod rows;
 mod sequences;
+mod sets;
 mod slicer;
 mod smooth_runs;
 mod split;
@@ -70,6 +71,11 @@ pub(crate) use rows::{
 };
 pub use rows::{Part, RowCursor, Rows, Scope};
 pub(crate) use sequences::Sequences;
+pub use sets::SetCounts;
+pub(crate) use sets::{
+    Choice, DyadValues, Guide, PastSource, Proposal, SetColumns, SetCursor, SetLookup, SetPlan,
+    SetProgram, SetReader, SetRows, SetValue, SetsNow, WeightedSets,
+};
 pub(crate) use slicer::Slicer;
 pub(crate) use smooth_runs::SmoothRun;
 pub(crate) use split::Split;

@@ -10,6 +10,7 @@ use super::column_info::{ColumnInfo, ColumnKind};
 use super::observed::Observed;
 use super::rows::{Part, StoredRows};
 use super::sequences::Sequences;
+use super::sets::SetRows;
 use super::tape_columns::TapeColumns;
 use crate::data::{History, Process};
 use crate::support::{Error, Result};
@@ -38,6 +39,7 @@ pub(crate) enum RowSource {
     Tape(TapeColumns),
     Stored(StoredRows),
     Sequences(Sequences),
+    Sets(SetRows),
 }
 
 impl Design {
@@ -91,7 +93,7 @@ impl Design {
         &self.0.names
     }
 
-    /// The number of steps: the selected time points, or for [`Part::Receiver`] their events.
+    /// The number of steps: the selected time points, or for receivers and sets their events.
     pub fn steps(&self) -> usize {
         self.0.observed.points.len()
     }
@@ -186,8 +188,26 @@ impl Design {
         &self.0.observed
     }
 
+    pub(crate) fn stored(&self) -> Option<&StoredRows> {
+        match self.source() {
+            RowSource::Stored(stored) => Some(stored),
+            RowSource::Sets(rows) => rows.chosen.as_ref().map(|it| &it.1),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_stored(&self) -> bool {
-        matches!(self.0.source, RowSource::Stored(_))
+        self.stored().is_some()
+    }
+
+    /// For `what`, which needs rows that are dyads or actors.
+    pub(crate) fn refuse_sets(&self, what: &str) -> Result<()> {
+        match self.part() {
+            Part::Set => {
+                Err(Error::Unsupported(format!("{what} does not apply to a model of sets")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What each step was drawn from, if it is a guided sample.
@@ -198,13 +218,14 @@ impl Design {
     /// Whether any weights of its rows enter the likelihood. In ordinal time a uniform sample is
     /// right without them (Borgan, Goldstein and Langholz 1995).
     pub fn is_weighted(&self) -> bool {
-        !self.is_ordinal() || self.guided().is_some()
+        !self.is_ordinal() || self.guided().is_some() || self.part() == Part::Set
     }
 
     pub(crate) fn rows_at(&self, step: usize) -> u64 {
         match &self.0.source {
             RowSource::Tape(columns) => columns.risk_sets.row_count(step),
             RowSource::Stored(stored) => stored.len(step) as u64,
+            RowSource::Sets(rows) => rows.len(step) as u64,
             RowSource::Sequences(pool) => {
                 let (own, step) = pool.at(step);
                 own.rows_at(step)
@@ -241,6 +262,7 @@ impl Design {
                 columns.bytes() + blocks.map(|block| block.own_bytes()).sum::<f64>()
             }
             RowSource::Stored(stored) => stored.bytes(),
+            RowSource::Sets(rows) => rows.bytes(),
             RowSource::Sequences(pool) => pool.members.iter().map(Self::bytes).sum(),
         };
         source + self.0.observed.bytes()

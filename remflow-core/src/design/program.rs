@@ -6,17 +6,20 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::expr::{Binary, Expr, Node, Unary};
+use super::sets::SetValue;
 use super::track::{CellTrack, Track};
 use crate::math::{Buffer, Isa, LANES, padded};
 
 /// The values in a batch: enough to hide the cost of dispatch, few enough to stay in cache.
 pub(crate) const BATCH: usize = 256;
 
-/// The tracks that some expressions read. A *leaf* is a position in one of the two lists.
+/// The tracks that some expressions read. A *leaf* is a position in one of the lists.
 #[derive(Debug, Default, Clone)]
 pub(crate) struct Leaves {
     pub actors: Vec<Arc<Track>>,
     pub cells: Vec<Arc<CellTrack>>,
+    /// A program for sets reads nothing else, and takes these in the place of cells.
+    pub sets: Vec<Arc<SetValue>>,
 }
 
 fn leaf_of<T>(tracks: &mut Vec<Arc<T>>, track: &Arc<T>) -> usize {
@@ -99,6 +102,7 @@ impl Program {
                 self.input(Input::Receiver(leaf_of(&mut leaves.actors, track)))
             }
             Node::Cell(track) => self.input(Input::Cell(leaf_of(&mut leaves.cells, track))),
+            Node::Set(value) => self.input(Input::Cell(leaf_of(&mut leaves.sets, value))),
             Node::Unary(operation, a) => {
                 Instruction::Unary(*operation, self.compile(a, leaves, registers))
             }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::model::{Design, RowSource};
+use super::rows::Part;
 use crate::data::Row;
 
 #[derive(Debug)]
@@ -51,6 +52,9 @@ impl Design {
     /// What the whole calls the row that its `member` calls `id`.
     pub(crate) fn id_in_pool(&self, member: &Self, id: u64) -> u64 {
         let (own, whole) = (member.history(), self.history());
+        if self.part() == Part::Set {
+            return id;
+        }
         if self.part().is_of_actors() {
             return id + u64::from(own.member().first_actor);
         }

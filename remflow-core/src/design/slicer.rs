@@ -48,6 +48,7 @@ impl Slicer {
                     self.cells.entry(Arc::as_ptr(cells).addr()).or_insert_with(new).clone(),
                 ))
             }
+            Node::Set(_) => unreachable!("no tape holds values of sets"),
             Node::Unary(operation, a) => self.slice(a).map(*operation),
             Node::Binary(operation, a, b) => {
                 Expr::new(Node::Binary(*operation, self.slice(a), self.slice(b)))

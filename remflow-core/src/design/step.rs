@@ -85,13 +85,18 @@ impl Design {
         (0..self.steps()).flat_map(of_step).collect()
     }
 
+    /// The statistics of each scored event.
+    pub fn observed_values(&self) -> ndarray::ArrayView2<'_, f64> {
+        self.observed().values.view()
+    }
+
     /// Whether its rows are a sample of the risk sets.
     pub(crate) fn is_sampled(&self) -> bool {
-        self.weights(0).is_some()
+        self.set_counts().map_or(self.weights(0).is_some(), |it| it.sampled > 0)
     }
 
     pub(crate) fn weights(&self, step: usize) -> Option<&[f64]> {
-        let RowSource::Stored(stored) = self.source() else { return None };
+        let stored = self.stored()?;
         Some(&stored.weights.as_ref()?[stored.range(step)])
     }
 
@@ -130,9 +135,9 @@ impl Design {
                 |own| Self::selected_points(own).into_iter().map(move |point| first(own) + point);
             return pool.members.iter().flat_map(points).collect();
         }
-        match self.tape_columns() {
+        match self.tape_columns().or(self.set_rows().map(|it| &it.columns.dyads)) {
             Some(columns) => columns.risk_sets.points.clone().collect(),
-            None if self.is_ordinal() && self.part() != Part::Receiver => {
+            None if self.is_ordinal() && !self.part().is_by_event() => {
                 self.observed().points.clone()
             }
             None => self.observed().points.iter().copied().dedup().collect(),

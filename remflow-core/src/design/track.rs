@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::expr::{Expr, Node, PerActor};
 use super::lookup::LookupSource;
-use crate::data::{Dyad, History, Model, Side};
+use crate::data::{Dyad, History, Side};
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Clone, Default)]
@@ -156,7 +156,7 @@ impl Keys for DyadKeys {
     fn new(history: &History) -> Self {
         let (riskset, mut keys) = (history.riskset(), Self::open(history));
         // An actor model standardises over all receivers, at risk or not.
-        if !riskset.is_full() && history.model() != Model::Actor {
+        if !riskset.is_full() && !history.has_choices() {
             for row in riskset.rows() {
                 keys.index(row.dyad);
             }

@@ -207,6 +207,9 @@ impl<'a> Algebra<'a> {
             }
             _ => return Ok(values),
         };
+        if argument.reads().set {
+            refuse!("some set may need {what}");
+        }
         if !cx.is_forecast()
             && let Some(step) = cx.operands.first_step_with(
                 cx.risk_sets,

@@ -142,6 +142,11 @@ impl Call {
             .any(|it| !matches!(it.effect.family, Family::Covariate | Family::Algebra))
     }
 
+    /// Whether its value is that of a whole set, and not one for each member.
+    pub fn is_of_sets(&self) -> bool {
+        self.with_operands().iter().any(|it| it.effect.is_of_sets || it.text("over").is_some())
+    }
+
     /// The names in `network=`, with `None` for the modelled events.
     pub fn networks(&self) -> Vec<Option<&str>> {
         let values = match self.argument("network") {
@@ -276,12 +281,17 @@ impl Call {
                 .or(self.text("variableName"))
                 .map(|variable| format!("_{variable}")),
         );
+        if let Some(Value::Number(order)) = self.argument("order") {
+            label += &format!("_{order}");
+        }
+        label.extend(self.flag("own").then_some(".own"));
         label.extend(self.networks().into_iter().map(|it| format!(".{}", it.unwrap_or("events"))));
         label.extend(self.flag("unique").then_some(".unique"));
         let choices = ["combine", "direction", "unit"].into_iter().filter_map(|it| self.text(it));
         label.extend(choices.map(|choice| format!(".{choice}")));
         label.extend(self.transform.map(|transform| format!(".{transform}")));
         label.extend(self.memories.first().map(|memory| memory.suffix()));
+        label.extend(self.text("over").map(|over| format!(".{over}")));
         label
     }
 }
@@ -370,6 +380,8 @@ fn arguments(effect: &Effect, term: &Term) -> Result<Vec<(&'static str, Value)>>
             (ParameterKind::Networks, Value::List(_)) => {
                 refuse!("{name} takes one name, or two such as c('friends', NULL)")
             }
+            (ParameterKind::Number, Value::Number(_)) => {}
+            (ParameterKind::Number, _) => refuse!("{name} must be a number"),
             (ParameterKind::Level, _) => {}
             (
                 ParameterKind::Text | ParameterKind::Networks | ParameterKind::Expression,

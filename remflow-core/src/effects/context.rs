@@ -10,7 +10,7 @@ use super::memory::{CountState, Counts, DyadChange, Tally, TimePointUpdate, Walk
 use super::missing::Missing;
 use super::networks::{Feed, Networks};
 use super::notes::{EventFilter, LiveEffect, Notes};
-use crate::data::{Covariates, History, Process, Side};
+use crate::data::{Covariates, History, Model, Process, Side};
 use crate::design::{
     ActorKeys, DyadKeys, Expr, Grid, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
 };
@@ -116,11 +116,19 @@ impl<'a> Context<'a> {
             Some((Process::End, _)) => "; dur_directed_end= sets whether ends are directed",
             _ => "",
         };
+        if effect.is_of_sets && self.history().model() != Model::Hyper {
+            refuse!(
+                "applies to events with sets of actors; remify makes them with event= or receiver_sep="
+            );
+        }
         match self.history().riskset().is_directed() {
             true if !effect.directed && self.history().is_directed() => {
                 refuse!("applies to undirected histories only{hint}")
             }
-            false if !effect.undirected => refuse!("applies to directed histories only{hint}"),
+            // An effect of one actor applies to the members of a meeting. Its values will show.
+            false if !effect.undirected && !self.history().is_of_meetings() => {
+                refuse!("applies to directed histories only{hint}")
+            }
             _ => {}
         }
         if effect.one_mode_only && self.history().riskset().is_two_mode() {
@@ -184,7 +192,8 @@ impl<'a> Context<'a> {
 
     /// The walk through the events that the effect counts, at its start.
     pub(super) fn past(&self) -> Walk {
-        let walk = Walk::new(self.history(), &self.feeds, &self.memories, self.kind);
+        let walk = Walk::new(self.history(), &self.feeds, &self.memories, self.kind)
+            .expanding(self.expansion());
         if self.call.is_of_ties() { walk.of_ties() } else { walk.multiplying(self.factors()) }
     }
 
@@ -347,6 +356,7 @@ impl<'a> Context<'a> {
     fn check_memory(&self, bytes: f64) -> Result<()> {
         let what = format!("following {}()", self.call.effect.name);
         let advice = match self.risk_sets.kind.part() {
+            _ if self.history().model() == Model::Hyper => "try memory='window'",
             Part::Tie if self.filter.is_none() && !self.is_forecast() => {
                 "try sampling=True, which has no such cost unless scaling is 'std'; or else a \
                  manual risk set, or memory='window'"

@@ -19,6 +19,7 @@ mod networks;
 mod notes;
 mod on_demand;
 mod past;
+mod past_sets;
 
 use itertools::Itertools;
 
@@ -67,6 +68,8 @@ pub struct Effect {
     pub replacement: Option<&'static str>,
     /// Whether its coefficient is 1, and not estimated.
     pub is_offset: bool,
+    /// Whether its value is that of a whole set of actors, in a model of hyperevents.
+    pub is_of_sets: bool,
     /// Whether it sees only which ties are positive, as others do under `unique=TRUE`.
     is_of_ties: bool,
     /// Whether it is the age of an event, which an expression treats apart.
@@ -102,6 +105,8 @@ pub enum ParameterKind {
     Choice(&'static str),
     /// One of these names, by default the first.
     OneOf(&'static [&'static str]),
+    /// A number.
+    Number,
     /// A number, a length of time or a pair of those.
     Length,
     /// A table, a matrix or a list.
@@ -120,6 +125,7 @@ impl Parameter {
     const CONSIDER_TYPE: Self = Self::new("consider_type", ParameterKind::Choice("ignore"));
     const NETWORK: Self = Self::named("network", ParameterKind::Text);
     const EXPRESSION: Self = Self::new("expression", ParameterKind::Expression);
+    const OVER: Self = Self::named("over", ParameterKind::OneOf(&["sum", "mean", "min", "max"]));
 
     const fn new(name: &'static str, kind: ParameterKind) -> Self {
         Self { name, kind, positional: true }
@@ -155,6 +161,7 @@ impl Effect {
             proportion,
             replacement,
             is_offset: false,
+            is_of_sets: false,
             is_of_ties: false,
             is_age: false,
             legs: 1,
@@ -181,6 +188,15 @@ impl Effect {
 
     const fn cancelling_in_ordinal_time(self) -> Self {
         Self { cancels: true, ..self }
+    }
+
+    const fn of_sets(self) -> Self {
+        Self { is_of_sets: true, standardises: false, ..self }
+    }
+
+    /// Whether it counts past events as sets, which no network of dyads has.
+    fn reads_whole_events(&self) -> bool {
+        self.is_of_sets && self.family == Family::Counts && self.legs == 1
     }
 
     const fn of_ties(self) -> Self {
@@ -230,8 +246,16 @@ impl Effect {
             Family::Order => &[Parameter::CONSIDER_TYPE],
             Family::Covariate | Family::Algebra => &[],
         };
-        let all = [self.own, shared, &[Parameter::named("name", ParameterKind::Text)]].concat();
-        all.into_iter().unique_by(|it| it.name).sorted_by_key(|it| !it.positional).collect()
+        let last = [Parameter::OVER, Parameter::named("name", ParameterKind::Text)];
+        let is_of_dyads = !(self.is_of_sets || self.cancels || self.senders_only || self.is_age);
+        let applies = |it: &Parameter| match it.name {
+            "over" => is_of_dyads && self.family != Family::Active,
+            "network" => !self.reads_whole_events(),
+            "scaling" => !self.is_of_sets,
+            _ => true,
+        };
+        let all = [self.own, shared, &last].concat().into_iter().filter(applies);
+        all.unique_by(|it| it.name).sorted_by_key(|it| !it.positional).collect()
     }
 }
 

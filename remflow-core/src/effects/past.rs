@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use super::context::Context;
 use super::networks::{Feed, Network};
-use crate::data::Model;
 use crate::formula::{Family, Memory, Transform};
 use crate::support::{Result, quoted, refuse};
 
@@ -51,7 +50,7 @@ impl Context<'_> {
             self.moves_with_memory();
         }
         self.moves_with_rows();
-        Ok(())
+        self.check_pairs()
     }
 
     pub(super) fn has_decay(&self) -> bool {
@@ -82,7 +81,7 @@ impl Context<'_> {
             (_, memory) if call.ignores_weights => memory,
             (_, Memory::Estimated) => Memory::Full,
             // Memory limits only the shifts of an actor model.
-            (Family::Order, memory) if self.history().model() == Model::Actor => memory,
+            (Family::Order, memory) if self.history().has_choices() => memory,
             _ => Memory::Full,
         })
     }

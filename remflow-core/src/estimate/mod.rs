@@ -188,6 +188,12 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
             "s() and tv() do not apply with cluster, estimated half-lives, priors, penalties or mixtures"
         );
     }
+    if matches!(
+        options.estimator,
+        Estimator::Fixed(_) | Estimator::Random(_) | Estimator::Mixture(_)
+    ) {
+        statistics.refuse_sets("an estimator with fixed or random effects or a mixture")?;
+    }
     let options =
         &FitOptions { estimator: options.estimator.resolved(statistics)?, ..options.clone() };
     if !is_plain || options.cluster.is_some() {

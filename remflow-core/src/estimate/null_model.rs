@@ -1,6 +1,7 @@
 //! The model with the baselines and the offsets alone, against which a whole model is tested.
 
 use crate::data::{Convention, Process};
+use crate::design::Part;
 use crate::likelihood::{Likelihood, Rule, Running, Scoring};
 use crate::math::{Derivatives, Objective, newton, packed};
 use crate::statistics::Statistics;
@@ -47,6 +48,7 @@ impl NullModel {
                     if baselines.len() > 1 { two - one } else { 0.0 },
                 )
             }
+            true if statistics.part() == Part::Set => (0.0, None, 0.0),
             true => {
                 let log_ratio = if baselines.is_empty() { 0.0 } else { log_ratio(statistics) };
                 (log_ratio, ordinal_value(statistics, scoring, log_ratio), 0.0)

@@ -283,7 +283,12 @@ impl<'a> Problem<'a> {
         };
         let inverse = linalg::inverse(&maximum.derivatives.information_matrix())
             .unwrap_or_else(|| self.unknown());
+        let without = fit.covariance.clone();
         self.add_noise(fit, inverse.dot(&variance).dot(&inverse));
+        // A sample of sets has a likelihood of its own, whose information allows for that error.
+        if self.statistics().part() == Part::Set {
+            fit.covariance = without;
+        }
         Ok(())
     }
 
@@ -314,7 +319,7 @@ impl<'a> Problem<'a> {
         let counts_events = statistics.part() == Part::Duration && statistics.is_ordinal();
         let (history, points) = (statistics.history(), statistics.selected_points());
         let time_points =
-            if statistics.part() == Part::Receiver { statistics.steps() } else { points.len() };
+            if statistics.part().is_by_event() { statistics.steps() } else { points.len() };
         let unscored =
             |&point: &usize| history.event_range(point).len() - history.scorable(point).count();
         Fit {

@@ -56,6 +56,12 @@ impl Cluster {
                 && !history.ending().riskset.is_directed();
         let reason = match self {
             Self::Sequence if history.sequences().is_empty() => "remify was given no sequence=",
+            Self::Time | Self::Sequence => return Ok(()),
+            _ if statistics.part() == Part::Set
+                && !(self == Self::Sender && history.is_directed()) =>
+            {
+                "a set has several actors; use 'time', 'sequence' or, if there is one, 'sender'"
+            }
             Self::Sender | Self::Receiver | Self::TwoWay if !history.is_directed() => {
                 "an undirected model has no such role; use 'actor' or 'dyad'"
             }
@@ -137,7 +143,7 @@ impl Cluster {
     /// Clusters by statistics.
     fn scores(self, problem: &Problem, beta: &[f64]) -> Result<Array2<f64>> {
         let (statistics, scoring) = (problem.statistics(), &problem.task.scoring);
-        let is_choice = statistics.part() == Part::Receiver;
+        let is_choice = statistics.part().is_by_event();
         let of_steps = |labels: &[usize]| scoring.margins_by_step(beta, labels, problem.control);
         let group = match self {
             Self::Time => return of_steps(&statistics.observed().points),
@@ -185,7 +191,8 @@ fn products_of_shared_actors(problem: &Problem, beta: &[f64]) -> Result<ScorePro
 fn choosers(statistics: &Statistics) -> Result<Vec<usize>> {
     let mut choosers = Vec::new();
     for (own, _) in statistics.runs() {
-        let Some(columns) = own.tape_columns() else {
+        let Some(columns) = own.tape_columns().or(own.set_rows().map(|it| &it.columns.dyads))
+        else {
             refuse!("the senders of these matrices are unknown; use cluster='time' or 'receiver'")
         };
         let before = statistics.pool().map_or(0, |_| own.history().member().first_actor);

@@ -5,7 +5,6 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
-use crate::design::Part;
 use crate::likelihood::Likelihood;
 use crate::likelihood::backend::Wanted;
 use crate::math::{Order, linalg};
@@ -84,7 +83,7 @@ impl Waic {
         let (count, entries) = (draws.len(), likelihood.scoring.centre().len().pow(2));
         control.begin("WAIC", count);
         let (statistics, steps) = (&likelihood.scoring.design, likelihood.scoring.steps());
-        let is_choice = statistics.part() == Part::Receiver;
+        let is_choice = statistics.part().is_by_event();
         let bounds = if is_choice { (0..=steps).collect() } else { statistics.point_bounds() };
         let mut points = vec![Pointwise::EMPTY; bounds.len() - 1];
         let batch = (BATCH_TERMS / (steps + entries)).clamp(1, Likelihood::BATCH);

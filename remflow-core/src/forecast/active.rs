@@ -59,7 +59,7 @@ impl Active {
         };
         match own.iter().position(is_same).filter(|_| record.is_end) {
             Some(at) => drop(own.remove(at)),
-            None => own.push(*record),
+            None => own.push(record.clone()),
         }
         if own.is_empty() {
             self.events.remove(&(block, record.ending));

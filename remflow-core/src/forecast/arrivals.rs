@@ -239,7 +239,7 @@ impl Arrivals {
     fn rates(&self, state: &mut LiveModel) -> Result<TotalRates> {
         let (step, mut ends) = (self.grid.step, Vec::new());
         if let Some(active) = &state.active {
-            let active = Vec::from_iter(active.all().map(|(kind, record)| (kind, *record)));
+            let active = Vec::from_iter(active.all().map(|(kind, record)| (kind, record.clone())));
             let rates = state.rates(state.starts()..state.blocks.len(), None)?;
             for (kind, record) in active {
                 let rate = rates.log_rate((kind as usize, record.ending)).map_or(0.0, f64::exp);
@@ -274,7 +274,8 @@ impl Arrivals {
         let does_end = |(at, end): &(usize, &(Record, f64))| {
             first == Some(*at) || (rest > 0.0 && random.sample::<f64, _>(Exp1) < end.1 * rest)
         };
-        let ends = Vec::from_iter(rates.ends.iter().enumerate().filter(does_end).map(|it| it.1.0));
+        let ends =
+            Vec::from_iter(rates.ends.iter().enumerate().filter(does_end).map(|it| it.1.0.clone()));
         let starts =
             (count > 0).then(|| Self::rates_of_starts(&mut sampler.state)).into_iter().flatten();
         let keys =

@@ -8,8 +8,10 @@ use super::baselines::Baselines;
 use super::stream::EventStream;
 use super::{Forecast, running_scores};
 use crate::data::{History, Model, RiskSetKind};
+use crate::design::Part;
 use crate::estimate::{FitOptions, fit};
 use crate::statistics::Statistics;
+use crate::sums::Standing;
 use crate::support::{Control, Result, Warning, WarningKind, counted, limits, map_jobs, refuse};
 
 /// Which time points are held out.
@@ -212,6 +214,23 @@ impl Forecast {
         control: &Control,
     ) -> Result<Found> {
         let (mut found, mut baselines) = (Found::default(), Baselines::default());
+        if self.has_part(Part::Set) {
+            self.visit_sets(stream, block, control, |_, scored| {
+                let Some((Standing { log_probability, rank, rows, .. }, [frequency, recency])) =
+                    scored
+                else {
+                    return;
+                };
+                let own = [
+                    (log_probability, rank),
+                    (-rows.ln(), (rows + 1.0) / 2.0),
+                    (f64::NAN, frequency),
+                    (f64::NAN, recency),
+                ];
+                found.iter_mut().zip(own).for_each(|(all, own)| all.push(own));
+            })?;
+            return Ok(found);
+        }
         let has_blocked_rows =
             self.history.model() == Model::Duration || self.history.closures().is_some();
         // The time points that the baselines know.

@@ -62,6 +62,7 @@ impl Forecast {
             |end: &Option<usize>| end.filter(|&end| end <= last_start).map_or(f64::NAN, reading);
         let observed = Run {
             events: history.events()[fitted.clone()].to_vec(),
+            members: history.members().get(fitted.clone()).unwrap_or_default().to_vec(),
             starts: fitted.clone().map(|event| reading(history.point_of_event(event))).collect(),
             ends: history
                 .end_points()
@@ -81,7 +82,7 @@ impl Forecast {
             blocked,
             keeps_ties: true,
         };
-        let summarise = |run: Run| summaries::of(history, &history.events()[..fitted.start], &run);
+        let summarise = |run: Run| summaries::of(history, fitted.start, !self.is_ordinal(), &run);
         let (simulated, warnings) = self.runs(
             &plan,
             &Simulation { runs, seed, ..Simulation::default() },

@@ -11,6 +11,7 @@ mod evaluation;
 mod expression;
 mod goodness;
 mod grid;
+mod live_sets;
 mod model;
 mod predict;
 mod presence;
@@ -18,6 +19,7 @@ mod proposal;
 mod runner;
 mod running_scores;
 mod sampler;
+mod sets;
 mod simulate;
 mod standardiser;
 mod stream;
@@ -52,6 +54,8 @@ pub struct Forecast {
     /// For each statistic, whether it can grow with the events, unlike a baseline or a covariate.
     is_of_the_past: Vec<bool>,
     coefficients: Vec<f64>,
+    /// The sizes that simulated sets are drawn from, in place of the observed ones.
+    sizes: Arc<[usize]>,
     /// The statistics that read the time of the event that they help to explain.
     read_the_present: Vec<String>,
     /// Each network with a table, and the date from which its last row counts.
@@ -122,8 +126,8 @@ impl Forecast {
 
     /// A model without a history, among the actors of `options`, with all coefficients 0.
     ///
-    /// `formulas` are those of the ties; of the senders and the receivers; or of the starts and the
-    /// ends. With several `types` the risk set must be extended by type.
+    /// `formulas` are those of the ties; of the senders and the receivers; of the starts and the ends; or
+    /// of the sets, after any of the senders. With several `types` the risk set must be extended by type.
     pub fn of_formulas(
         formulas: &[Formula],
         options: &HistoryOptions,
@@ -161,6 +165,10 @@ impl Forecast {
             (Model::Actor, [senders, receivers]) => {
                 vec![spec(Part::Sender, senders, None), spec(Part::Receiver, receivers, None)]
             }
+            (Model::Hyper, [sets]) => vec![spec(Part::Set, sets, None)],
+            (Model::Hyper, [senders, sets]) => {
+                vec![spec(Part::Sender, senders, None), spec(Part::Set, sets, None)]
+            }
             (Model::Duration, [starts, ends]) => vec![spec(Part::Duration, starts, Some(ends))],
             _ => refuse!(
                 "a tie model is simulated from one formula, and an actor or a duration model from both of its two"
@@ -181,10 +189,11 @@ impl Forecast {
         notes.warnings.extend_from_slice(history.warnings());
         for part in &parts {
             let built = control.install(|| part.built(&history, control))?;
-            let prefix = if history.model() == Model::Actor {
-                format!("{}::", part.part())
-            } else {
-                String::new()
+            let prefix = match part.part() {
+                Part::Sender => "sender::",
+                Part::Receiver => "receiver::",
+                Part::Set if parts.len() > 1 => "receiver::",
+                _ => "",
             };
             let has_coefficient = |&(_, &(spec, k)): &(usize, &(usize, usize))| {
                 built[spec].columns[k].kind != ColumnKind::Offset
@@ -193,7 +202,7 @@ impl Forecast {
                 part.provenance.columns.iter().enumerate().filter(has_coefficient)
             {
                 let name = part.provenance.names.get(at).unwrap_or(&built[spec].columns[k].name);
-                names.push(prefix.clone() + name);
+                names.push(format!("{prefix}{name}"));
                 is_of_the_past.push(built[spec].columns[k].reads_the_past());
             }
             built.into_iter().for_each(|own| notes.append(own.notes));
@@ -212,6 +221,7 @@ impl Forecast {
             names,
             is_of_the_past,
             coefficients,
+            sizes: Arc::default(),
             read_the_present,
             last_rows: notes.last_rows,
             limits: notes.limits,
@@ -267,6 +277,11 @@ impl Forecast {
 
     fn has_part(&self, part: Part) -> bool {
         self.parts.iter().any(|piece| piece.part() == part)
+    }
+
+    /// Whether it says nothing of when events happen.
+    fn is_ordinal(&self) -> bool {
+        self.parts[0].part().is_ordinal(&self.history)
     }
 
     /// What the fit's events of length 0 have added to `baseline.end`.

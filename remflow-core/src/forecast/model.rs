@@ -6,16 +6,17 @@ use super::Forecast;
 use super::active::Active;
 use super::closures::LiveClosures;
 use super::expression::{Extent, LiveExpression};
+use super::live_sets::LiveSets;
 use super::presence::LivePresence;
 use super::standardiser::Standardiser;
 use super::stream::{EventStream, Record};
 use super::values::{LeafSlot, LiveValues};
-use crate::data::{Dyad, Event, History, Model, PastEvents, Process, When};
-use crate::design::{Expr, Leaves, Machine, Motion, Part, Program};
+use crate::data::{Dyad, Event, History, Members, Model, PastEvents, Process, Side, When};
+use crate::design::{Choice, Expr, Leaves, Machine, Motion, Part, Program};
 use crate::effects::{EventFilter, LiveEffect, Notes};
 use crate::math::Isa;
 use crate::statistics::Shift;
-use crate::sums::{Predictor, Rates};
+use crate::sums::{Predictor, Rates, SetRates};
 use crate::support::{Control, Result};
 
 /// The predictor of one kind of row.
@@ -35,11 +36,21 @@ struct EventLog {
     psi: f64,
     starts: Vec<usize>,
     events: Vec<Event>,
+    members: Vec<Members>,
 }
 
 impl EventLog {
+    fn new(filter: EventFilter, psi: f64) -> Self {
+        Self { filter, psi, starts: vec![0], events: Vec::new(), members: Vec::new() }
+    }
+
+    fn until<'a>(&'a self, readings: &'a [f64]) -> PastEvents<'a> {
+        PastEvents { readings, starts: &self.starts, events: &self.events, members: &self.members }
+    }
+
     fn add(&mut self, record: &Record, reading: f64) {
         let Some((process, is_of_active)) = self.filter else {
+            self.members.extend(record.members.clone());
             return self.events.push(record.event);
         };
         let weight = match (is_of_active, record.is_end) {
@@ -57,6 +68,8 @@ pub(super) struct LiveModel {
     pub history: History,
     pub values: LiveValues,
     pub blocks: Vec<LiveBlock>,
+    /// The part that chooses sets, which has no block. It reads the first event log.
+    pub sets: Option<LiveSets>,
     /// For each block, the rows that were last written.
     predictors: Vec<Predictor>,
     pub presence: LivePresence,
@@ -86,8 +99,18 @@ impl LiveModel {
         let active = (history.model() == Model::Duration).then(|| Active::new(history));
         let (mut blocks, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
         model.instant_ends().into_iter().for_each(|it| coefficients[it.column] -= it.gain);
+        let mut sets = None;
         for part in &model.parts {
             let (risk_sets, exprs, own_columns) = part.build(history, &mut notes, control)?;
+            if part.part() == Part::Set {
+                sets = Some(LiveSets::new(
+                    &exprs[0],
+                    &coefficients[first..],
+                    history.actors().len(),
+                    &mut leaves,
+                ));
+                continue;
+            }
             let (shifts, units) = (part.shifts(), part.units()?);
             for (block, exprs) in exprs.iter().enumerate() {
                 let (process, kind) = risk_sets.kind.process(block);
@@ -140,7 +163,8 @@ impl LiveModel {
             .map(|it| &mut it.expression)
             .chain(standardisers.iter_mut().map(|it| &mut it.expression));
         expressions.into_iter().try_for_each(|expression| expression.attach(&mut values))?;
-        let (mut event_logs, mut live_effects) = (Vec::<EventLog>::new(), Vec::new());
+        let (mut event_logs, mut live_effects) =
+            (Vec::from_iter(sets.iter().map(|_| EventLog::new(None, 1.0))), Vec::new());
         for live_effect in notes.live_effects {
             let event_log = event_logs
                 .iter()
@@ -148,12 +172,7 @@ impl LiveModel {
                 .unwrap_or_else(|| {
                     let psi =
                         live_effect.filter.map_or(1.0, |(process, _)| model.parts[0].psi(process));
-                    event_logs.push(EventLog {
-                        filter: live_effect.filter,
-                        psi,
-                        starts: vec![0],
-                        events: Vec::new(),
-                    });
+                    event_logs.push(EventLog::new(live_effect.filter, psi));
                     event_logs.len() - 1
                 });
             let slot = values.slot(&live_effect.leaf);
@@ -166,6 +185,7 @@ impl LiveModel {
             values,
             predictors: blocks.iter().map(predictor).collect(),
             blocks,
+            sets,
             presence,
             closures,
             active,
@@ -188,14 +208,13 @@ impl LiveModel {
     }
 
     fn update(&mut self, when: When) {
+        let point = self.readings.len();
         for (live_effect, event_log, _, series) in &mut self.live_effects {
-            let (event_log, point) = (&self.event_logs[*event_log], self.readings.len());
-            let log = PastEvents {
-                readings: &self.readings,
-                starts: &event_log.starts,
-                events: &event_log.events,
-            };
+            let log = self.event_logs[*event_log].until(&self.readings);
             *series = live_effect.past.advance(log, point, when, |it| live_effect.rule.update(it));
+        }
+        if let Some(sets) = &mut self.sets {
+            sets.reader.advance(self.event_logs[0].until(&self.readings), point, when);
         }
     }
 
@@ -273,13 +292,35 @@ impl LiveModel {
 
     /// The predictor of each receiver in a choice of `sender`, up to a constant.
     pub fn choice(&mut self, sender: u32, logs: &mut Vec<f64>) {
+        self.standardise_for(sender);
+        let last = self.blocks.len() - 1;
+        self.blocks[last].expression.update_row(&self.values, sender);
+        self.blocks[last].expression.row(&self.values, sender, logs);
+    }
+
+    fn standardise_for(&mut self, sender: u32) {
         for it in self.standardisers.iter_mut().filter(|it| it.is_choice()) {
             it.expression.update_row(&self.values, sender);
             it.apply(&mut self.values, &self.presence.present, sender..sender + 1);
         }
-        let last = self.blocks.len() - 1;
-        self.blocks[last].expression.update_row(&self.values, sender);
-        self.blocks[last].expression.row(&self.values, sender, logs);
+    }
+
+    /// The sets of `size` actors who can take part now, unless the sender cannot.
+    pub fn choice_of_sets(&self, sender: Option<u32>, size: usize) -> Option<Choice> {
+        let can_take_part = |side: Side, actor: u32| {
+            self.presence.present[side as usize][actor as usize] && !self.presence.is_blocked(actor)
+        };
+        let actors =
+            (0..self.values.actors() as u32).filter(|&it| can_take_part(Side::Receiver, it));
+        sender
+            .is_none_or(|it| can_take_part(Side::Sender, it))
+            .then(|| Choice::new(sender, size, actors.collect()))
+    }
+
+    /// `choice` must have a set.
+    pub fn set_rates(&mut self, choice: Choice) -> Result<SetRates<'_>> {
+        choice.sender.into_iter().for_each(|sender| self.standardise_for(sender));
+        self.sets.as_mut().expect("the model has sets").rates(&self.values, choice)
     }
 
     /// Ends the open time point with these records, the starts first.
@@ -287,7 +328,10 @@ impl LiveModel {
         for record in records {
             self.event_logs.iter_mut().for_each(|event_log| event_log.add(record, reading));
             self.active.iter_mut().for_each(|active| active.record(record, &mut self.values));
-            record.event.actors().into_iter().for_each(|actor| self.presence.see(actor));
+            record.actors().for_each(|actor| self.presence.see(actor));
+            if let Some((sets, members)) = self.sets.as_mut().zip(record.members.as_ref()) {
+                sets.guide.add(self.history.sender_of(&record.event), members, self.readings.len());
+            }
             self.closures.see(record.event.dyad, &mut self.values);
         }
         self.event_logs

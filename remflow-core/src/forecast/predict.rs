@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::Forecast;
 use super::model::LiveModel;
 use super::stream::{EventStream, Record};
-use crate::data::{Events, Labels, Moment, Row, Side, Time, When};
+use crate::data::{Events, Labels, Members, Moment, Row, Side, Time, When};
 use crate::design::Part;
-use crate::sums::{Rates, RowKey};
+use crate::sums::{Rates, RowKey, Standing};
 use crate::support::{Control, Result, Warning, counted, limits, quoted, refuse};
 
 /// What is predicted.
@@ -18,6 +18,8 @@ pub struct Prediction {
     pub top_k: usize,
     /// Makes the probabilities conditional on the event's being from this actor.
     pub sender: Option<String>,
+    /// In a model of sets, their size. By default the commonest one.
+    pub size: Option<usize>,
     /// When. By default a median gap after the end of observation.
     pub at: Option<Time>,
     /// Actors who take no part.
@@ -26,16 +28,18 @@ pub struct Prediction {
 
 impl Default for Prediction {
     fn default() -> Self {
-        Self { top_k: 10, sender: None, at: None, blocked_actors: Vec::new() }
+        Self { top_k: 10, sender: None, size: None, at: None, blocked_actors: Vec::new() }
     }
 }
 
 /// One of the likeliest next events.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Predicted {
     /// Its actors and type. In a model of senders alone, both actors are the sender.
     pub row: Row,
+    /// In a model of sets, its members.
+    pub members: Option<Members>,
     /// In a duration model, whether it is an end.
     pub is_end: bool,
     /// Its share of the total rate.
@@ -63,13 +67,15 @@ pub enum Rivals {
 }
 
 /// How well the start or the end of a later event was foreseen.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Score {
     /// Its row in the table of later events.
     pub input_row: usize,
     /// Its actors and type.
     pub row: Row,
+    /// In a model of sets, its members.
+    pub members: Option<Members>,
     /// In a duration model, whether it is an end.
     pub is_end: bool,
     /// The log of its share of the total rate. Like the rank, it is NaN if the row was not at risk.
@@ -89,7 +95,7 @@ pub struct Scores {
 }
 
 impl Forecast {
-    fn stream(&self, later: Option<&Events>, control: &Control) -> Result<EventStream> {
+    pub(super) fn stream(&self, later: Option<&Events>, control: &Control) -> Result<EventStream> {
         if self.history.events().is_empty() {
             refuse!("a model without a history can only simulate");
         }
@@ -140,6 +146,14 @@ impl Forecast {
         if sender.is_none() && self.parts.iter().all(|piece| piece.part() == Part::Receiver) {
             refuse!("a model of receivers alone predicts only for a given sender=");
         }
+        if self.has_part(Part::Set) {
+            let found =
+                control.install(|| self.predict_sets(&stream, moment, sender, options, control))?;
+            return Ok((found, stream.warnings));
+        }
+        if options.size.is_some() {
+            refuse!("size applies only to a model of sets");
+        }
         let most = options
             .top_k
             .min(history.riskset().size().saturating_add(history.events().len() as u64) as usize);
@@ -159,6 +173,7 @@ impl Forecast {
             let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
             let predicted = |((block, dyad), log): (RowKey, f64)| Predicted {
                 row: Row { dyad, block: rates.blocks[block].kind },
+                members: None,
                 is_end: rates.blocks[block].is_end,
                 probability: rates.log_total().map_or(0.0, |total| (log - total).exp()),
                 rate: has_rates.then(|| log.exp()),
@@ -167,7 +182,7 @@ impl Forecast {
         })
     }
 
-    fn sender(&self, label: &str) -> Result<u32> {
+    pub(super) fn sender(&self, label: &str) -> Result<u32> {
         match self.history.actor_ids().id_on(Labels::canonical(label), Side::Sender) {
             _ if !self.history.is_directed() => {
                 refuse!("sender does not apply to an undirected history")
@@ -187,7 +202,8 @@ impl Forecast {
     /// Scores each of the `later` events from all before its time, with the coefficients fixed.
     ///
     /// They may begin at the history's last time. In ordinal time their `times` may be empty, and
-    /// each row is then a time point. An actor model ranks all pairs of sender and receiver.
+    /// each row is then a time point. An actor model ranks all pairs of sender and receiver, and a
+    /// model of sets those of the event's size and sender.
     pub fn score(&self, later: &Events, control: &Control) -> Result<Scores> {
         self.score_among(later, &Rivals::All, control)
     }
@@ -242,8 +258,22 @@ impl Forecast {
         let (stream, mut events) = (self.stream(Some(later), control)?, Vec::new());
         let points = self.history.time_points() - 1..stream.moments.len();
         control.begin("scoring", points.len());
-        control.install(|| {
-            self.visit_records(
+        let mut add = |record: &Record, standing: Option<Standing>| {
+            events.extend(record.source.map(|input_row| Score {
+                input_row,
+                row: Row { dyad: record.event.dyad, block: record.event.kind },
+                members: record.members.clone().filter(|_| self.has_part(Part::Set)),
+                is_end: record.is_end,
+                log_probability: standing.map_or(f64::NAN, |it| it.log_probability),
+                rank: standing.map_or(f64::NAN, |it| it.rank),
+            }));
+        };
+        control.install(|| match self.has_part(Part::Set) {
+            true if listed.is_some() => refuse!("candidates does not apply to a model of sets"),
+            true => self.visit_sets(&stream, points, control, |record, found| {
+                add(record, found.map(|it| it.0))
+            }),
+            false => self.visit_records(
                 &stream,
                 points,
                 is_given_sender,
@@ -254,15 +284,9 @@ impl Forecast {
                         Some(listed) => rates.rank_among(key, log, &listed[input_row]),
                         None => rates.rank(log, None, None),
                     });
-                    events.push(Score {
-                        input_row,
-                        row: Row { dyad: record.event.dyad, block: record.event.kind },
-                        is_end: record.is_end,
-                        log_probability: standing.map_or(f64::NAN, |it| it.log_probability),
-                        rank: standing.map_or(f64::NAN, |it| it.rank),
-                    });
+                    add(record, standing);
                 },
-            )
+            ),
         })?;
         let (mut warnings, mut unscored) =
             (stream.warnings, events.iter().filter(|it| it.rank.is_nan()));

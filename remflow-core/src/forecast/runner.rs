@@ -39,7 +39,7 @@ impl<'a> Runner<'a> {
             model,
             plan,
             arrivals: Arrivals::new(&sampler.state, last.reading),
-            gap: if model.history.is_ordinal() && model.history.is_continuous() {
+            gap: if model.is_ordinal() && model.history.is_continuous() {
                 model.history.median_gap()
             } else {
                 1.0
@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
         while goes_on && self.run.events.len() < self.plan.events {
             control.check()?;
             let before = self.run.events.len();
-            goes_on = if self.model.history.is_ordinal() {
+            goes_on = if self.model.is_ordinal() {
                 self.next_in_order()
             } else {
                 self.next_in_time(control)?
@@ -87,15 +87,15 @@ impl<'a> Runner<'a> {
         let (history, presence) = (&self.model.history, &self.sampler.state.presence);
         let is_entry = |record: &&Record| {
             !record.is_end
-                && !history.is_at_risk(&record.event, point)
-                && !record.event.actors().into_iter().any(|actor| presence.is_blocked(actor))
+                && !history.are_present(record.actors(), point)
+                && !record.actors().any(|actor| presence.is_blocked(actor))
         };
         self.plan
             .stream
             .at(point)
             .filter(|_| history.enters_by_event())
             .filter(is_entry)
-            .copied()
+            .cloned()
             .collect()
     }
 
@@ -204,10 +204,12 @@ impl<'a> Runner<'a> {
                 None => {
                     (record.start, record.source) = (reading, Some(self.run.events.len()));
                     self.run.events.push(record.event);
+                    self.run.members.extend(record.members.clone());
                     self.run.starts.push(reading);
                     let is_instant =
                         lasting.is_some_and(|share| !self.sampler.random.random_bool(share));
-                    instant_ends.extend(is_instant.then_some(Record { is_end: true, ..*record }));
+                    instant_ends
+                        .extend(is_instant.then(|| Record { is_end: true, ..record.clone() }));
                     let end = if is_instant { reading } else { f64::NAN };
                     self.run.ends.extend(self.sampler.state.active.as_ref().map(|_| end));
                 }

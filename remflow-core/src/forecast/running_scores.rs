@@ -42,7 +42,7 @@ pub(super) fn scores(
         for (event, standing) in
             history.scorable(point).take_while(|_| point >= block.start).zip(standings.by_ref())
         {
-            let rows = standing.rows as f64;
+            let rows = standing.rows;
             let [frequency, recency] = baselines.ranks(event, rows);
             found[0].push((standing.log_probability, standing.rank));
             found[1].push((-rows.ln(), (rows + 1.0) / 2.0));

@@ -1,13 +1,16 @@
 //! Draws the next start or end from a state.
 
+use std::sync::Arc;
+
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
+use rand::seq::IndexedRandom;
 use rand_distr::Exp1;
 
 use super::model::LiveModel;
 use super::proposal::Proposal;
 use super::stream::{Record, ending_of};
-use crate::data::{Dyad, Event, When};
+use crate::data::{Dyad, Event, Members, Side, When, first_dyad};
 use crate::design::Part;
 use crate::sums::{log_sum, pick, pick_by_weight};
 
@@ -36,17 +39,19 @@ pub(super) struct Sampler {
     /// The block and the dyad of the latest draw, for each part.
     latest: Vec<(usize, Dyad)>,
     logs: Vec<f64>,
+    /// The sizes that sets are drawn from, in place of the observed ones.
+    sizes: Arc<[usize]>,
 }
 
 impl Sampler {
-    pub fn new(state: LiveModel, random: ChaCha8Rng) -> Self {
+    pub fn new(state: LiveModel, sizes: Arc<[usize]>, random: ChaCha8Rng) -> Self {
         let proposals = state
             .blocks
             .iter()
             .filter(|it| it.part != Part::Receiver)
             .map(|_| Proposal::default())
             .collect();
-        Self { state, random, proposals, latest: Vec::new(), logs: Vec::new() }
+        Self { state, random, proposals, latest: Vec::new(), logs: Vec::new(), sizes }
     }
 
     /// As [`LiveModel::open`].
@@ -61,6 +66,14 @@ impl Sampler {
     /// Rejected proposals use up time too, which makes the waiting time that of the true rates.
     /// `choice_at` says when a sender chooses after a wait, unless that is as the state stands.
     pub fn draw(&mut self, horizon: f64, choice_at: impl Fn(f64) -> Option<When>) -> Draw {
+        if self.state.blocks.is_empty() {
+            let record = (0..MOST_IDLE_SENDERS).find_map(|_| self.record_of_set(None));
+            return record.map_or(Draw::Nothing, |record| Draw::Record {
+                record,
+                wait: 0.0,
+                mean_wait: 0.0,
+            });
+        }
         let is_ordinal = self.state.history.is_ordinal();
         let mut weights = Vec::from_iter(
             self.proposals
@@ -111,7 +124,7 @@ impl Sampler {
     }
 
     pub fn has_choices(&self) -> bool {
-        self.proposals.len() < self.state.blocks.len()
+        self.proposals.len() < self.state.blocks.len() || self.state.sets.is_some()
     }
 
     /// `None` if the row is a sender with nobody to choose.
@@ -123,8 +136,11 @@ impl Sampler {
             let events = active.of_row(kind, dyad);
             return Some(Record {
                 is_end: true,
-                ..events[self.random.random_range(0..events.len())]
+                ..events[self.random.random_range(0..events.len())].clone()
             });
+        }
+        if self.state.sets.is_some() {
+            return self.record_of_set(Some(dyad.sender));
         }
         if own.part == Part::Sender {
             self.state.choice(dyad.sender, &mut self.logs);
@@ -140,7 +156,40 @@ impl Sampler {
         let event = Event { dyad, kind, weight: like.map_or(1.0, |it| it.weight) };
         Some(Record {
             event,
+            members: None,
             ending: ending_of(&history, dyad),
+            start: 0.0,
+            is_end: false,
+            source: None,
+        })
+    }
+
+    /// An event with the size, the type and the weight of an observed one, and with its sender unless
+    /// one is given. `None` if that sender has nobody to choose.
+    fn record_of_set(&mut self, sender: Option<u32>) -> Option<Record> {
+        let (history, random) = (self.state.history.clone(), &mut self.random);
+        let (like, size) = match history.events().len() {
+            0 => {
+                let sender = random.random_range(history.riskset().mode(Side::Sender));
+                (Event { dyad: Dyad::new(sender, sender), kind: 0, weight: 1.0 }, 1)
+            }
+            count => {
+                let at = random.random_range(0..count);
+                (history.events()[at], history.members()[at].len())
+            }
+        };
+        let (sender, size) =
+            (sender.or(history.sender_of(&like)), *self.sizes.choose(random).unwrap_or(&size));
+        let mut choice = self.state.choice_of_sets(sender, size).filter(|it| it.len() > 0)?;
+        choice.size = size.min(choice.len());
+        let members = Members::from(
+            self.state.set_rates(choice).and_then(|mut it| it.draw_set(random)).ok()?,
+        );
+        let event = Event { dyad: first_dyad(sender, &members), ..like };
+        Some(Record {
+            event,
+            members: Some(members),
+            ending: event.dyad,
             start: 0.0,
             is_end: false,
             source: None,

@@ -9,7 +9,7 @@ use super::model::LiveModel;
 use super::runner::Runner;
 use super::sampler::Sampler;
 use super::stream::EventStream;
-use crate::data::{Event, Model, Moment, Time};
+use crate::data::{Event, Members, Model, Moment, Time};
 use crate::design::Part;
 use crate::estimate::{Details, normal_vector};
 use crate::math::linalg;
@@ -73,6 +73,8 @@ impl Default for Simulation {
 pub struct Run {
     /// The events, in order.
     pub events: Vec<Event>,
+    /// In a model of sets, the members of each.
+    pub members: Vec<Members>,
     /// The reading of each.
     pub starts: Vec<f64>,
     /// In a duration model, the reading of each one's end; NaN if it goes on.
@@ -107,7 +109,7 @@ pub(super) struct RunPlan<'a> {
 impl Forecast {
     /// Draws histories from the model.
     ///
-    /// Weights, and types without rows of their own, are drawn from the observed ones. Under
+    /// The sizes of sets, weights, and types without rows of their own, are drawn from the observed ones. Under
     /// [`Presence::FirstEvent`](crate::data::Presence::FirstEvent), a run from the start repeats the
     /// events with which actors entered.
     pub fn simulate(&self, options: &Simulation, control: &Control) -> Result<Simulated> {
@@ -152,11 +154,16 @@ impl Forecast {
             Model::Actor => self.has_part(Part::Sender) && self.has_part(Part::Receiver),
             Model::Duration => self.parts[0].provenance.specs[0].processes() == [true; 2],
             Model::Tie | Model::Coordination => true,
+            Model::Hyper if self.has_part(Part::Set) => true,
+            Model::Hyper => refuse!("a simulation needs effects on the sets too; '~ 1' will do"),
         };
         if !is_whole {
             refuse!(
                 "a simulation needs both formulas of an actor or a duration model; '~ 1' will do for one"
             );
+        }
+        if self.has_part(Part::Set) && self.sizes.is_empty() && self.history.events().is_empty() {
+            refuse!("without observed events, a model of sets needs sizes=");
         }
         self.check_further_events()?;
         limits::check("nsim", options.runs, limits::RUNS)?;
@@ -178,7 +185,8 @@ impl Forecast {
                 control,
             )?;
             state.replay(plan.stream, plan.past, control)?;
-            let run = Runner::new(self, plan, Sampler::new(state, random)).run(control)?;
+            let run = Runner::new(self, plan, Sampler::new(state, self.sizes.clone(), random))
+                .run(control)?;
             Ok((run.trouble.clone(), keep(run)))
         };
         let (troubles, kept): (Vec<_>, _) =

@@ -3,16 +3,18 @@
 use itertools::Itertools;
 
 use crate::data::{
-    Convention, Dyad, Event, Events, History, HistoryOptions, Model, Moment, Side, Times,
+    Convention, Dyad, Event, Events, History, HistoryOptions, Members, Model, Moment, Side, Times,
+    first_dyad,
 };
 use crate::design::Part;
 use crate::sums::{Rates, RowKey};
 use crate::support::{Control, Result, Warning, listed, quoted, refuse};
 
 /// The start or the end of an event.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(super) struct Record {
     pub event: Event,
+    pub members: Option<Members>,
     /// Its dyad as the end process has it.
     pub ending: Dyad,
     /// The reading of its start.
@@ -40,17 +42,15 @@ impl EventStream {
                     .map_or(event.dyad, |_| history.ending().events[index].dyad);
                 let start = Record {
                     event,
+                    members: history.members().get(index).cloned(),
                     ending,
                     start: history.readings()[point],
                     is_end: false,
                     source: None,
                 };
                 let end = history.end_points().and_then(|ends| ends[index]);
-                records.extend(
-                    [(point, start)]
-                        .into_iter()
-                        .chain(end.map(|end| (end, Record { is_end: true, ..start }))),
-                );
+                records.extend(end.map(|end| (end, Record { is_end: true, ..start.clone() })));
+                records.push((point, start));
             }
         }
         records.sort_by_key(|(point, record)| (*point, record.is_end));
@@ -79,13 +79,20 @@ impl EventStream {
         }
         let mut later = later.clone();
         if !has_times && history.is_ordinal() {
-            later.times = Times::Integers((1..=later.senders.len() as i64).collect());
+            later.times = Times::Integers(later.numbers_of_events());
         }
         // Only the rows are cleaned here, in their own directions.
-        let model = if known.model == Model::Duration { Model::Duration } else { Model::Tie };
-        let two_mode = known.two_mode;
-        let options =
-            HistoryOptions { ordinal: true, model, two_mode, ..HistoryOptions::default() };
+        let is_hyper = known.model == Model::Hyper;
+        let model =
+            if is_hyper || known.model == Model::Duration { known.model } else { Model::Tie };
+        let (two_mode, directed) = (known.two_mode, known.directed || !is_hyper);
+        let options = HistoryOptions {
+            ordinal: true,
+            model,
+            two_mode,
+            directed,
+            ..HistoryOptions::default()
+        };
         let cleaned = History::new(&later, &options, control)?;
         self.warnings.extend_from_slice(cleaned.warnings());
         let (dates, ends) = match has_times {
@@ -93,7 +100,11 @@ impl EventStream {
             false => {
                 let gap = history.median_gap();
                 (
-                    (1..=later.senders.len()).map(|row| last.date + row as f64 * gap).collect(),
+                    later
+                        .numbers_of_events()
+                        .iter()
+                        .map(|&it| last.date + it as f64 * gap)
+                        .collect(),
                     Vec::new(),
                 )
             }
@@ -106,7 +117,7 @@ impl EventStream {
             );
         }
         let mut dated = Vec::new();
-        for &row in cleaned.input_rows() {
+        for (at, &row) in cleaned.input_rows().iter().enumerate() {
             let mut times = [dates[row]].into_iter().chain(ends.get(row).copied());
             if has_times && times.any(|date| history.period().is_paused(date)) {
                 refuse!(
@@ -114,15 +125,29 @@ impl EventStream {
                     later.source.row(row)
                 );
             }
-            let (event, ending) = encode(history, &later, row)?;
-            let start =
-                Record { event, ending, start: dates[row], is_end: false, source: Some(row) };
+            let (mut event, ending) = encode(history, &later, row)?;
+            let of_member = |&id: &u32| {
+                id_of(history, &cleaned.actors()[id as usize], Side::Receiver, &later, row)
+            };
+            let members = cleaned
+                .members()
+                .get(at)
+                .map(|all| all.iter().map(of_member).collect::<Result<Vec<_>>>());
+            let members = members
+                .transpose()?
+                .map(|all| all.into_iter().sorted_unstable().collect::<Members>());
+            members.iter().for_each(|all| event.dyad = first_dyad(history.sender_of(&event), all));
+            let start = Record {
+                event,
+                members,
+                ending,
+                start: dates[row],
+                is_end: false,
+                source: Some(row),
+            };
+            let end = ends.get(row).filter(|end| !end.is_nan());
+            dated.extend(end.map(|&end| (end, Record { is_end: true, ..start.clone() })));
             dated.push((dates[row], start));
-            dated.extend(
-                ends.get(row)
-                    .filter(|end| !end.is_nan())
-                    .map(|&end| (end, Record { is_end: true, ..start })),
-            );
         }
         let first_new = self.moments.len() - 1;
         for date in dated
@@ -173,22 +198,27 @@ fn read_times(history: &History, later: &Events) -> Result<(Vec<f64>, Vec<f64>)>
     Ok((clock.readings, ends))
 }
 
+/// The id of an actor in a `row` of the `later` events.
+fn id_of(history: &History, name: &str, side: Side, later: &Events, row: usize) -> Result<u32> {
+    let argument = if history.riskset().is_two_mode() {
+        ["senders", "receivers"][side as usize]
+    } else {
+        "actors"
+    };
+    match history.actor_ids().id_on(name, side) {
+        Some(id) => Ok(id),
+        None => refuse!(
+            "{}: the actor {} is unknown to the fit; list it in {argument}= of remify",
+            later.source.row(row),
+            quoted(name)
+        ),
+    }
+}
+
 fn encode(history: &History, later: &Events, row: usize) -> Result<(Event, Dyad)> {
     let id = |side: Side| {
         let name = [&later.senders, &later.receivers][side as usize].get(row).unwrap_or_default();
-        let argument = if history.riskset().is_two_mode() {
-            ["senders", "receivers"][side as usize]
-        } else {
-            "actors"
-        };
-        match history.actor_ids().id_on(name, side) {
-            Some(id) => Ok(id),
-            None => refuse!(
-                "{}: the actor {} is unknown to the fit; list it in {argument}= of remify",
-                later.source.row(row),
-                quoted(name)
-            ),
-        }
+        id_of(history, name, side, later, row)
     };
     let dyad = Dyad::new(id(Side::Sender)?, id(Side::Receiver)?);
     let label = later.types.as_ref().and_then(|types| types.get(row));
@@ -221,6 +251,10 @@ pub(super) fn ending_of(history: &History, dyad: Dyad) -> Dyad {
 }
 
 impl Record {
+    pub fn actors(&self) -> impl Iterator<Item = u32> {
+        self.event.actors_with(self.members.as_deref())
+    }
+
     /// The row on which it happens, if the model has such rows.
     pub fn key(&self, history: &History, rates: &Rates) -> Option<RowKey> {
         let (kind, dyad) = (history.row_of(&self.event).block, self.event.dyad);

@@ -17,8 +17,8 @@ use crate::support::{Result, limits};
 
 pub(crate) use expression::{Expression, Function};
 pub use memory::Memory;
-pub(crate) use options::TypeSplit;
 pub use options::{Family, Scaling, Transform};
+pub(crate) use options::{Over, TypeSplit};
 pub(crate) use parser::parse;
 
 /// An argument of an effect.

@@ -50,3 +50,17 @@ pub enum Family {
     /// Other effects.
     Algebra,
 }
+
+option_enum! {
+    /// How the values of the members of a set, or of its pairs, become one value.
+    pub(crate) enum Over for "over" {
+        /// Their sum.
+        Sum = "sum",
+        /// Their mean.
+        Mean = "mean",
+        /// The smallest.
+        Min = "min",
+        /// The largest.
+        Max = "max",
+    }
+}

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::backend::Plan;
 use super::scoring::{Rule, Scoring};
-use super::sets::SetSums;
 use crate::design::RowCursor;
 use crate::math::{Derivatives, packed};
+use crate::sums::SetSums;
 use crate::support::{Control, Result, cut_evenly, map_chunks, worker_count};
 
 const CHUNKS: usize = 32;

@@ -9,7 +9,6 @@ mod rough;
 mod running;
 mod sampling_noise;
 mod scoring;
-mod sets;
 
 use std::sync::Arc;
 
@@ -19,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::math::Derivatives;
 use crate::statistics::Statistics;
 use crate::sums::Evaluator;
-use crate::support::{Control, Result, option_enum, refuse};
+use crate::support::{Control, Error, Result, option_enum, refuse};
 use backend::{Backend, Cpu, Plan, Task};
 use exact_ties::ExactTies;
 
@@ -133,15 +132,26 @@ pub(crate) fn task(
     })
 }
 
-/// Only the CPU's own evaluator knows the coordination model.
+/// Only the CPU's own evaluators know the coordination model, and sets that are not plain rows.
 fn backend_for<'a>(task: &Task, options: &'a LikelihoodOptions) -> Result<&'a dyn Backend> {
-    match options.backend.name() {
-        _ if !task.statistics.is_of_mutual_choices() => Ok(&*options.backend),
+    let (statistics, name) = (&task.statistics, options.backend.name());
+    let what = match statistics.set_counts() {
+        _ if statistics.is_of_mutual_choices() => "model='coordination'",
+        // Each worker would list and draw sets for its own events.
+        Some(counts) if name == "remote" && counts.polynomial < statistics.steps() => {
+            return Err(Error::Unsupported("client does not apply to listed or drawn sets".into()));
+        }
+        _ if statistics.has_plain_rows() => return Ok(&*options.backend),
+        _ if statistics.pool().is_some() => "the sets of several sequences",
+        Some(counts) if counts.polynomial > 0 => {
+            "the polynomial that sums the sets of an additive model"
+        }
+        _ => "events with more than 1e100 sets",
+    };
+    match name {
         "auto" => Ok(&Cpu),
         "cpu" | "remote" => Ok(&*options.backend),
-        other => {
-            task.statistics.refuse_coordination(&format!("backend='{other}'")).map(|()| &Cpu as _)
-        }
+        _ => Err(Error::Unsupported(format!("backend='{name}' does not apply to {what}"))),
     }
 }
 

@@ -52,6 +52,7 @@ pub fn plan(
     if is_known
         && !statistics.is_stored()
         && !statistics.is_of_mutual_choices()
+        && statistics.set_counts().is_none()
         && plan.seconds > SHORT_FIT_SECONDS
     {
         let costliest = control.install(|| costliest(statistics, control))?;

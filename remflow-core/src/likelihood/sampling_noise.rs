@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::scoring::{Rule, Scoring};
-use crate::design::{GuidedStep, RowCursor};
+use crate::design::{GuidedStep, Part, RowCursor};
 use crate::math::{Buffer, Isa, packed};
 use crate::sums::{Moments, fold_steps};
 use crate::support::{Control, Result};
@@ -27,6 +27,9 @@ impl Scoring {
             let variance = self.with_offsets().sampling_variance(&whole.padded(beta), control)?;
             return Ok(variance.map(|it| it.slice_move(ndarray::s![..beta.len(), ..beta.len()])));
         }
+        if self.design.part() == Part::Set && self.design.is_sampled() {
+            return self.variance_of_sets(beta, control).map(Some);
+        }
         let (Some(guided), count) = (self.design.guided(), beta.len()) else { return Ok(None) };
         let empty = || Noise {
             sums: vec![0.0; packed::len(count + 1)],
@@ -39,6 +42,37 @@ impl Scoring {
         let parts = fold_steps(&self.design, beta, control, empty, add)?;
         let entry = |(k, l)| parts.iter().map(|part| part.sums[packed::at(k + 1, l + 1)]).sum();
         Ok(Some(Array2::from_shape_fn((count, count), entry)))
+    }
+
+    /// Sets are drawn independently. One with the chance π adds (1 − π) d dᵀ, where d is how far the
+    /// mean of its step would move without it.
+    fn variance_of_sets(&self, beta: &[f64], control: &Control) -> Result<Array2<f64>> {
+        let empty = || (vec![0.0; packed::len(beta.len())], self.cursor());
+        let add = |(sums, cursor): &mut (Vec<f64>, RowCursor), step: usize, moments: &Moments| {
+            let (own, at) = self.design.pool().map_or((&self.design, step), |pool| pool.at(step));
+            let Some(sets) =
+                own.set_rows().and_then(|it| it.sets()).filter(|it| !it[at].is_listed())
+            else {
+                return;
+            };
+            let (rows, origin) = (cursor.rows(step), self.reference(step));
+            let observed = self.design.observed().rows(step)[0] as usize;
+            for (row, log_weight) in
+                sets[at].log_weights().enumerate().filter(|it| it.0 != observed)
+            {
+                let mut gap =
+                    Vec::from_iter((0..beta.len()).map(|k| rows.column(k)[row] - origin[k]));
+                let share = (packed::dot(&gap, beta) + log_weight - moments.log_total).exp();
+                packed::add_scaled(&mut gap, -1.0, &moments.mean);
+                let pull = share / (1.0 - share).max(f64::EPSILON.sqrt());
+                packed::add_outer(sums, -(-log_weight).exp_m1() * share * pull, &gap);
+            }
+        };
+        let mut all = empty().0;
+        fold_steps(&self.design, beta, control, empty, add)?
+            .iter()
+            .for_each(|it| packed::add_scaled(&mut all, 1.0, &it.0));
+        Ok(packed::unpack(&all, beta.len()))
     }
 
     /// A row with term g in the score, and chance π of being in the sample, adds (1 − π) g gᵀ. The

@@ -256,6 +256,9 @@ impl Statistics {
     /// Copies the caller's own matrices into the layout of the dense evaluator.
     pub fn from_arrays(history: &History, arrays: &Arrays, control: &Control) -> Result<Self> {
         arrays.check(history)?;
+        if history.model() == crate::data::Model::Hyper && arrays.part != Part::Sender {
+            refuse!("your own matrices do not apply to model='hyper'");
+        }
         if arrays.part != Part::Tie {
             arrays.part.check(history)?;
         }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::meaning::ColumnTerms;
 use super::names::Names;
+use super::sets;
 use super::standardise::{first_step_with, standard, standardised};
 use crate::data::{History, Process};
 use crate::design::{Expr, Part, RiskSets};
@@ -60,7 +61,7 @@ impl EffectRiskSets<'_> {
         let (risk_sets, filter) = self.of(call)?;
         let (built, mut notes) =
             Context::new(setup, self, (risk_sets, filter), call, kind).build()?;
-        let scale = |expr: Expr| match call.scaling {
+        let mut scale = |expr: Expr| match call.scaling {
             _ if self.part == Part::Sender && (expr.reads().receiver || expr.reads().cell) => {
                 refuse!(
                     "depends on the receiver, so it belongs in receiver_effects, not in sender_effects"
@@ -71,11 +72,20 @@ impl EffectRiskSets<'_> {
                     "describes only the sender, so it belongs in sender_effects; in a product it takes no scaling='std'"
                 )
             }
-            Scaling::Standardised if setup.is_forecast => Ok(standard(risk_sets, expr, &mut notes)),
-            Scaling::Standardised => standardised(risk_sets, expr, setup.control),
+            Scaling::Standardised if expr.reads().set => {
+                refuse!("scaling='std' does not apply to the value of a whole set")
+            }
+            Scaling::Standardised => {
+                let rows = &sets::rows_to_standardise(risk_sets, &expr);
+                match setup.is_forecast {
+                    true => Ok(standard(rows, expr, &mut notes)),
+                    false => standardised(rows, expr, setup.control),
+                }
+            }
             _ => Ok(expr),
         };
-        let built = built.try_map(scale).map_err(|error| error.within(call.effect.name))?;
+        let finish = |expr| sets::with_over(call, self.part, &risk_sets.history, scale(expr)?);
+        let built = built.try_map(finish).map_err(|error| error.within(call.effect.name))?;
         Ok((built, notes))
     }
 
@@ -83,7 +93,7 @@ impl EffectRiskSets<'_> {
     fn cancels(&self, call: &Call, main: &[Column]) -> Option<&'static str> {
         let mut exprs = main.iter().flat_map(|column| &column.blocks);
         match self.risk_sets.is_given_sender() && exprs.all(is_of_sender) {
-            true if self.part == Part::Receiver => Some(
+            true if self.part.is_by_event() => Some(
                 "describes only the sender, so it belongs in sender_effects, or here in an interaction",
             ),
             true => {
@@ -314,9 +324,10 @@ fn split_by_type(
 
 fn product(factors: Vec<&Column>) -> Column {
     let in_block = |block: usize| {
-        factors
-            .iter()
-            .fold(Expr::constant(1.0), |product, factor| product * factor.blocks[block].clone())
+        // The values of members are multiplied before they are summed over a set.
+        let exprs =
+            factors.iter().map(|it| it.blocks[block].clone()).sorted_by_key(|it| it.reads().set);
+        exprs.fold(Expr::constant(1.0), std::ops::Mul::mul)
     };
     Column {
         name: factors.iter().map(|factor| &factor.name).join(":"),

@@ -33,6 +33,9 @@ impl Statistics {
         let provenance = self.provenance().changed(|spec| {
             (spec.options.first, spec.options.last) = (points.start + 1, Some(points.end));
         });
+        if self.set_rows().is_some() {
+            return provenance.compute(self.history(), control);
+        }
         let Some(columns) = self.tape_columns() else {
             return self.stored_during(steps, provenance, control);
         };

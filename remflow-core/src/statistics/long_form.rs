@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::Statistics;
-use crate::support::{Control, Result, limits};
+use crate::support::{Control, Result, limits, refuse};
 
 /// The columns beside the statistics, and what a data frame copies of them.
 const OTHER_COLUMNS: usize = 12;
@@ -36,6 +36,11 @@ impl Statistics {
     /// It has the limit of [`to_array`](Self::to_array).
     pub fn long_form(&self, max_bytes: Option<u64>, control: &Control) -> Result<LongForm> {
         self.refuse_coordination("the long form")?;
+        if self.set_counts().is_some_and(|it| it.polynomial > 0) {
+            refuse!(
+                "these statistics hold no sets, since a polynomial sums them; sampling=True draws some"
+            );
+        }
         let split = self.split(control)?;
         let rows: f64 = (0..split.steps()).map(|step| split.rows_at(step) as f64).sum();
         let bytes = 8.0 * rows * (self.names().len() + OTHER_COLUMNS) as f64;

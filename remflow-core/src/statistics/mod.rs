@@ -17,6 +17,7 @@ mod provenance;
 mod remarks;
 mod sample;
 mod sequences;
+mod sets;
 mod smooths;
 mod specification;
 mod standardise;
@@ -66,6 +67,10 @@ pub struct StatisticsOptions {
     pub last: Option<usize>,
     /// Keep only a sample of each risk set.
     pub sampling: Option<Sampling>,
+    /// Without `sampling`, how sets are drawn for the events of a hyperevent model that can be neither
+    /// summed nor listed. By default 100 guided draws with the seed 0.
+    #[serde(default = "usual_set_sampling")]
+    pub set_sampling: Sampling,
     /// The table for effects on actors' attributes that have none of their own.
     pub attr_actors: Option<Covariates>,
     /// The same for `dyad`.
@@ -81,6 +86,10 @@ pub struct StatisticsOptions {
     pub psi_end: f64,
 }
 
+fn usual_set_sampling() -> Sampling {
+    Sampling::guided(100, 0)
+}
+
 impl Default for StatisticsOptions {
     fn default() -> Self {
         Self {
@@ -91,6 +100,7 @@ impl Default for StatisticsOptions {
             first: 2,
             last: None,
             sampling: None,
+            set_sampling: usual_set_sampling(),
             attr_actors: None,
             attr_dyads: None,
             attr_events: None,

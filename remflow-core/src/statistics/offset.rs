@@ -77,6 +77,7 @@ impl Statistics {
 
     /// The same for statistics whose waiting times are split already.
     pub(crate) fn with_own_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
+        self.refuse_sets("a coefficient that differs by time or by group")?;
         let finite = |it: f64| if it == f64::NEG_INFINITY { LEAST_OFFSET } else { it };
         let shifts =
             &Vec::from_iter(shifts.iter().map(|it| Shift {

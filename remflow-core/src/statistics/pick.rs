@@ -84,6 +84,10 @@ impl Statistics {
             ..sources[source].columns()[k].clone()
         };
         let columns = picks.iter().zip(names).map(describe).collect();
+        if let Some(rows) = sources.iter().map(|it| it.set_rows()).collect::<Option<Vec<_>>>() {
+            let design = control.install(|| super::sets::picked(&rows, picks, columns, control))?;
+            return Ok(Self::assemble(design, provenance));
+        }
         let designs: Option<Vec<_>> = sources.iter().map(|it| it.tape_columns()).collect();
         let Some(designs) = designs else {
             return Self::pick_values(sources, picks, columns, provenance, control);
@@ -112,7 +116,8 @@ impl Statistics {
         match parts {
             [only] => Ok(only.history()),
             [a, b]
-                if [a.part(), b.part()] == [Part::Sender, Part::Receiver]
+                if a.part() == Part::Sender
+                    && b.part().is_by_event()
                     && a.history() == b.history() =>
             {
                 Ok(a.history())
@@ -135,6 +140,10 @@ impl Statistics {
         let is_same = match (self.tape_columns(), other.tape_columns()) {
             _ if self.observed().points != other.observed().points => false,
             (Some(one), Some(other)) => one.risk_sets.has_rows_of(&other.risk_sets),
+            // An exact sum can be joined with any sample.
+            _ if let Some((one, other)) = self.set_rows().zip(other.set_rows()) => {
+                one.sets().zip(other.sets()).is_none_or(|(one, other)| one == other)
+            }
             _ if self.pool().is_some() && other.pool().is_some() => self
                 .0
                 .members

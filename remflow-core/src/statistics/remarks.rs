@@ -19,6 +19,7 @@ impl Statistics {
                 .map(|it| format!("{it} has the coefficient 1.")),
         );
         remarks.extend_from_slice(&self.provenance().remarks);
+        remarks.extend(self.remark_on_sets());
         if history.has_absences() {
             let actors = history.options().absences.iter().unique_by(|it| (&it.sequence, it.actor));
             remarks.push(format!(

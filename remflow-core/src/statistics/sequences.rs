@@ -123,7 +123,11 @@ impl Statistics {
         ));
         let design = Design::new(whole, first.part(), first.columns().to_vec(), source, observed);
         let joined = Self::assemble(design, provenance).with(|it| it.members = members);
-        let joined = if first.is_stored() { joined.joined_samples(control)? } else { joined };
+        let joined = if matches!(first.source(), RowSource::Stored(_)) {
+            joined.joined_samples(control)?
+        } else {
+            joined
+        };
         Ok(joined.with(|it| it.warnings = warnings))
     }
 

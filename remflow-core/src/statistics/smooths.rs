@@ -9,8 +9,8 @@ use super::Statistics;
 use super::sample::{Mixture, Sampling};
 use super::specification::ModelSpec;
 use crate::data::History;
-use crate::design::{ColumnFactor, ColumnInfo, ColumnKind};
-use crate::effects::{Axis, Basis};
+use crate::design::{ColumnFactor, ColumnInfo, ColumnKind, Part};
+use crate::effects::{Axis, Basis, Call};
 use crate::formula::{Family, Formula, Scaling, Term, Value};
 use crate::support::{Control, Result, refuse};
 
@@ -156,7 +156,7 @@ impl ModelSpec {
         {
             let values = match axis {
                 Axis::Time => self.bounds_in_time(history),
-                _ => self.values_of_events(expression, side, history, control)?,
+                _ => self.values_of_events(&call, expression, side, history, control)?,
             };
             let values = values.into_iter().filter(|&it| axis != Axis::Age || it > 0.0);
             let Some((low, high)) = values.minmax().into_option().filter(|it| it.0 < it.1) else {
@@ -198,25 +198,33 @@ impl ModelSpec {
     /// The value of `expression` for each scored event of the formula on a `side`.
     fn values_of_events(
         &self,
+        call: &Call,
         expression: Value,
         side: usize,
         history: &History,
         control: &Control,
     ) -> Result<Vec<f64>> {
         let mut formulas = [None, None];
+        let (term, formula) = (Term::new("I").with("expression", expression), Formula::default());
+        // The curve of a dyadic value is read for each member, and so needs the range of those.
         formulas[side] =
-            Some(Formula::default().term(Term::new("I").with("expression", expression)));
+            Some(match self.part == Part::Set && !call.operands.iter().any(Call::is_of_sets) {
+                true => {
+                    formula.term(term.clone().with("over", "min")).term(term.with("over", "max"))
+                }
+                false => formula.term(term),
+            });
         let [formula, end_formula] = formulas;
         let mut spec = Self { formula, end_formula, nodes: None, ..self.clone() };
         let unused = [&mut spec.options.psi_end, &mut spec.options.psi_start];
         *unused[side] = 1.0;
         // The events are in any sample, and one spares the tracks of triads.
-        if spec.options.sampling.is_some() {
+        if spec.options.sampling.is_some() || self.part == Part::Set {
             (spec.options.sampling, spec.guide) =
                 (Some(Sampling::guided(2, 0)), Some(Mixture::of_uniform_draws()));
         }
         let found = Arc::new(spec).compute(history, &control.quiet())?;
-        let column = found.columns().iter().position(|it| it.kind == ColumnKind::Statistic);
-        Ok(column.map_or(Vec::new(), |k| found.observed().values.column(k).to_vec()))
+        let own = found.columns().iter().positions(|it| it.kind == ColumnKind::Statistic);
+        Ok(own.flat_map(|k| found.observed().values.column(k).to_vec()).collect())
     }
 }

@@ -127,13 +127,14 @@ impl Statistics {
 
 impl Part {
     pub(super) fn check(self, history: &History) -> Result<()> {
-        let needed = match self {
-            Self::Tie => Model::Tie,
-            Self::Sender | Self::Receiver => Model::Actor,
-            Self::Duration => Model::Duration,
+        let (needed, other) = match self {
+            Self::Tie => (Model::Tie, Some(Model::Coordination)),
+            Self::Sender => (Model::Actor, history.is_directed().then_some(Model::Hyper)),
+            Self::Receiver => (Model::Actor, None),
+            Self::Duration => (Model::Duration, None),
+            Self::Set => (Model::Hyper, None),
         };
-        if needed != history.model() && (self, history.model()) != (Self::Tie, Model::Coordination)
-        {
+        if needed != history.model() && other != Some(history.model()) {
             refuse!(
                 "{self} statistics need a history of the {needed} model, not of the {} model",
                 history.model()
@@ -184,7 +185,7 @@ impl ModelSpec {
         Ok(Arc::new(spec))
     }
 
-    fn statistics(
+    pub(super) fn statistics(
         part: Part,
         formulas: [Option<&Formula>; 2],
         history: &History,
@@ -201,7 +202,8 @@ impl ModelSpec {
     }
 
     fn lacks_guide(&self) -> Option<Sampling> {
-        self.options.sampling.filter(|sampling| sampling.is_guided && self.guide.is_none())
+        let is_wanted = self.guide.is_none() && self.part != Part::Set;
+        self.options.sampling.filter(|sampling| sampling.is_guided && is_wanted)
     }
 
     fn with_guide(&self, guide: Mixture) -> Arc<Self> {
@@ -238,10 +240,15 @@ impl ModelSpec {
             let BuiltColumns { risk_sets, columns, terms, exprs, notes } =
                 self.build(history, false, control)?;
             let (mut spec, mut warnings, count) = (self.clone(), notes.warnings, columns.len());
-            let values = TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?)?;
+            let values =
+                |exprs| TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?);
             let design = match self.options.sampling {
-                None => Design::of_tape(columns, values)?,
+                _ if self.part == Part::Set => {
+                    self.design_of_sets(&risk_sets, columns, exprs.concat(), control)?
+                }
+                None => Design::of_tape(columns, values(exprs)?)?,
                 Some(sampling) => {
+                    let values = values(exprs)?;
                     warnings.extend(sampling.check(&risk_sets)?);
                     if self.lacks_guide().is_some() {
                         spec = self.with_guide(sampling.fit_guide(&values, control)?);
@@ -270,10 +277,12 @@ impl ModelSpec {
         self.check(history)?;
         let kind: Arc<dyn RowKind> = match self.part {
             Part::Tie => Arc::new(DyadRows),
+            // The effects on sets are followed on the dyads that the sets are made of.
+            Part::Set if !history.is_directed() => Arc::new(DyadRows),
             Part::Sender => {
                 Arc::new(SenderRows { senders: history.riskset().senders(), is_restricted: true })
             }
-            Part::Receiver => Arc::new(ReceiverRows { is_restricted: true }),
+            Part::Receiver | Part::Set => Arc::new(ReceiverRows { is_restricted: true }),
             Part::Duration => Arc::new(DurationRows::new(history, self.processes())?),
         };
         let points = select_time_points(history, &self.options)?;
@@ -288,13 +297,14 @@ impl ModelSpec {
         }
         let setup = Setup {
             is_forecast,
+            is_sampled: self.reads_few_dyads(history),
             takes_negative_paths: self.takes_negative_paths,
             ..self.options.setup(&self.half_lives, control)
         };
         let mut notes = Notes::default();
-        notes.warnings.extend(distant_origin(&risk_sets).filter(|_| self.part != Part::Receiver));
+        notes.warnings.extend(distant_origin(&risk_sets).filter(|_| !self.part.is_by_event()));
         let mut built = match (self.part, &self.formula) {
-            (Part::Tie | Part::Sender | Part::Receiver, Some(formula)) => {
+            (Part::Tie | Part::Sender | Part::Receiver | Part::Set, Some(formula)) => {
                 let sides = history
                     .is_of_mutual_choices()
                     .then(|| risk_sets.of_dyads(history.seen_from_each_side()));
@@ -313,7 +323,7 @@ impl ModelSpec {
         if self.options.memory == Memory::Estimated
             && notes.estimated.is_empty()
             && self.half_lives.is_empty()
-            && self.part == Part::Tie
+            && matches!(self.part, Part::Tie | Part::Set)
         {
             refuse!("memory_value='estimate' needs an effect that counts events");
         }
@@ -325,6 +335,9 @@ impl ModelSpec {
         if history.is_of_mutual_choices() && !is_forecast {
             let mut sides = BothSides::default();
             built.iter_mut().for_each(|column| column.blocks[0] = sides.sum(&column.blocks[0]));
+        }
+        for column in built.iter_mut().filter(|_| self.part == Part::Set) {
+            column.blocks[0] = column.blocks[0].for_sets(history.is_directed());
         }
         let of_block = |block: usize| built.iter().map(|it| it.blocks[block].clone()).collect();
         Ok(BuiltColumns {
@@ -343,7 +356,9 @@ impl ModelSpec {
         if self.formula.is_none() && !(is_duration && self.end_formula.is_some()) {
             refuse!("there is no formula");
         }
-        if options.sampling.is_some_and(|it| !it.is_guided) && self.part != Part::Tie {
+        if options.sampling.is_some_and(|it| !it.is_guided)
+            && !matches!(self.part, Part::Tie | Part::Set)
+        {
             refuse!(
                 "uniform sampling applies to tie-oriented models without durations only; use sampling='guided'"
             );

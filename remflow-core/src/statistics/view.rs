@@ -72,6 +72,11 @@ impl Statistics {
 
     /// Each row's share of the total rate at one step.
     pub fn probabilities(&self, step: usize, coefficients: &[f64]) -> Result<Array1<f64>> {
+        if self.runs().iter().any(|run| !run.0.has_plain_rows()) {
+            refuse!(
+                "the sets of this model are too many to be given a probability each; predict() finds the likeliest"
+            );
+        }
         let predictors = self.predictors(step, coefficients)?;
         let top = predictors.fold(f64::NEG_INFINITY, |top, &predictor| top.max(predictor));
         let mut rates = (predictors - top).exp();

@@ -13,6 +13,7 @@ mod rates;
 mod receivers;
 mod schedule;
 mod sequences;
+mod sets;
 mod steps;
 mod sweep;
 #[cfg(test)]
@@ -21,7 +22,7 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::design::{Design, RowBlock, Scope, SmoothRun};
+use crate::design::{Design, Part, RowBlock, Scope, SmoothRun};
 use crate::math::{Isa, LANES, Order};
 use crate::support::option_enum;
 use dense::Dense;
@@ -42,6 +43,7 @@ pub(crate) use rates::{
     DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_sum, pick, pick_by_weight,
 };
 pub(crate) use schedule::Schedule;
+pub(crate) use sets::{SetRates, SetSums, predictors, standing};
 pub(crate) use steps::{fold_steps, fold_with, map_steps};
 
 option_enum! {
@@ -66,7 +68,7 @@ impl Evaluator {
         match self {
             Self::Auto | Self::Dense => Ok(()),
             other => crate::support::refuse!(
-                "evaluator='{other}' does not apply to sampled risk sets, to your own arrays or to \
+                "evaluator='{other}' does not apply to sampled risk sets, to sets, to your own arrays or to \
                  choices by effects that differ for every receiver; use 'dense' or 'auto'"
             ),
         }
@@ -107,7 +109,11 @@ impl Worker for Box<dyn Worker> {
 
 /// A worker for the evaluator of a [`Schedule`] of these statistics.
 pub(crate) fn worker(design: &Design, evaluator: Evaluator, isa: Isa) -> Box<dyn Worker> {
-    if evaluator == Evaluator::Dense && !design.is_of_mutual_choices() {
+    if design.set_rows().is_some() {
+        return sets::worker(design, isa);
+    }
+    if evaluator == Evaluator::Dense && !design.is_of_mutual_choices() && design.part() != Part::Set
+    {
         return Box::new(Dense::new(design, None, isa));
     }
     if design.pool().is_some() {

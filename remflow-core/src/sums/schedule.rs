@@ -124,8 +124,12 @@ impl Schedule {
             false => (10.0 + 3.0 * count as f64, count + 1),
         };
         let row = 0.5 + reading + nanoseconds * sums;
+        // The polynomial goes through the candidates once for each member.
+        let polynomial = design.set_rows().filter(|it| it.chosen.is_none());
+        let more =
+            |step| polynomial.map_or(0.0, |it| 0.3 * sums * it.columns.observed(step).len() as f64);
         let work: Vec<f64> = (0..design.steps())
-            .map(|step| 80.0 + 4.0 * sums + row * design.rows_at(step) as f64)
+            .map(|step| 80.0 + 4.0 * sums + (row + more(step)) * design.rows_at(step) as f64)
             .collect();
         let cells = design.most_rows();
         let worker_bytes = 8.0 * (cells as f64 * held as f64 + 3.0 * sums);

@@ -27,6 +27,10 @@ pub(crate) const INTERVALS: f64 = 2e10;
 pub(crate) const ACTORS: usize = i32::MAX as usize;
 pub(crate) const EVENTS: usize = u32::MAX as usize;
 pub(crate) const CELLS: usize = i32::MAX as usize - 1;
+/// The receivers or members of one event.
+pub(crate) const MEMBERS: usize = 50_000;
+/// The members and pairs of members that are read for all sets of one model.
+pub(crate) const PARTS_OF_SETS: usize = 20_000_000_000;
 
 /// Beyond these, the sums of squares of counts underflow or overflow.
 pub(crate) const LARGEST_WEIGHT: std::ops::RangeInclusive<f64> = 1e-60..=1e100;

@@ -28,7 +28,8 @@ def _builder(entry: dict[str, Any]) -> Callable[..., Effect]:
     ]
     build.__signature__ = inspect.Signature(parameters, return_annotation=Effect)
     build.__name__ = build.__qualname__ = entry["name"]
-    build.__doc__ = f"{entry['summary']}\n\nValue on the row (i, j): {entry['value']}."
+    row = "the set J of L members" if entry["is_of_sets"] else "the row (i, j)"
+    build.__doc__ = f"{entry['summary']}\n\nValue on {row}: {entry['value']}."
     return build
 
 

@@ -26,13 +26,16 @@ __all__ = [
     "average",
     "bins",
     "clock",
+    "closure",
     "degreeDiff",
     "degreeMax",
     "degreeMin",
     "difference",
     "dyad",
     "event",
+    "exactRepetition",
     "fourCycle",
+    "gwRepetition",
     "indegreeReceiver",
     "indegreeSender",
     "inertia",
@@ -59,6 +62,7 @@ __all__ = [
     "psABXB",
     "psABXY",
     "receive",
+    "receiverInteraction",
     "recencyContinue",
     "recencyReceiveReceiver",
     "recencyReceiveSender",
@@ -74,11 +78,14 @@ __all__ = [
     "sinceStart",
     "sp",
     "spUnique",
+    "spread",
+    "subsetRepetition",
     "tie",
     "totaldegreeDyad",
     "totaldegreeReceiver",
     "totaldegreeSender",
     "tv",
+    "unorderedRepetition",
     "userStat",
 ]
 
@@ -90,6 +97,7 @@ def inertia(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def reciprocity(
@@ -100,6 +108,7 @@ def reciprocity(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def indegreeSender(
@@ -111,6 +120,7 @@ def indegreeSender(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def indegreeReceiver(
@@ -122,6 +132,7 @@ def indegreeReceiver(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def outdegreeSender(
@@ -133,6 +144,7 @@ def outdegreeSender(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def outdegreeReceiver(
@@ -144,6 +156,7 @@ def outdegreeReceiver(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def totaldegreeSender(
@@ -155,6 +168,7 @@ def totaldegreeSender(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def totaldegreeReceiver(
@@ -166,6 +180,7 @@ def totaldegreeReceiver(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def totaldegreeDyad(
@@ -177,6 +192,7 @@ def totaldegreeDyad(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def degreeMin(
@@ -188,6 +204,7 @@ def degreeMin(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def degreeMax(
@@ -199,6 +216,7 @@ def degreeMax(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def degreeDiff(
@@ -210,6 +228,7 @@ def degreeDiff(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def otp(
@@ -222,6 +241,7 @@ def otp(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def itp(
@@ -234,6 +254,7 @@ def itp(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def osp(
@@ -246,6 +267,7 @@ def osp(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def isp(
@@ -258,6 +280,7 @@ def isp(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def sp(
@@ -270,6 +293,7 @@ def sp(
     transform: str | None = None,
     memory: str | None = None,
     memory_value: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def spUnique(
@@ -280,6 +304,7 @@ def spUnique(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def fourCycle(
@@ -291,6 +316,7 @@ def fourCycle(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def partnersSender(
@@ -304,6 +330,7 @@ def partnersSender(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def partnersReceiver(
@@ -317,41 +344,49 @@ def partnersReceiver(
     memory: str | None = None,
     memory_value: Any = None,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABAB(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABBA(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABAY(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABBY(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABXA(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABXB(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABXY(
     consider_type: str | bool = "ignore",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def psABA(
@@ -373,42 +408,49 @@ def recencyContinue(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def recencySendSender(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def recencySendReceiver(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def recencyReceiveSender(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def recencyReceiveReceiver(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def rrankSend(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def rrankReceive(
     consider_type: str | bool = "ignore",
     *,
     network: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def send(
@@ -418,6 +460,7 @@ def send(
     *,
     categorical: bool = False,
     reference: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def receive(
@@ -427,6 +470,7 @@ def receive(
     *,
     categorical: bool = False,
     reference: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def same(
@@ -434,6 +478,7 @@ def same(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def mixing(
@@ -441,6 +486,7 @@ def mixing(
     attr_actors: Any = None,
     *,
     reference: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def difference(
@@ -449,6 +495,7 @@ def difference(
     scaling: str | bool = "none",
     absolute: bool = True,
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def average(
@@ -456,6 +503,7 @@ def average(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def minimum(
@@ -463,6 +511,7 @@ def minimum(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def maximum(
@@ -470,6 +519,7 @@ def maximum(
     attr_actors: Any = None,
     scaling: str | bool = "none",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def dyad(
@@ -478,6 +528,7 @@ def dyad(
     scaling: str | bool = "none",
     x: Any = None,
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def tie(
@@ -486,6 +537,7 @@ def tie(
     scaling: str | bool = "none",
     x: Any = None,
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def event(
@@ -494,6 +546,7 @@ def event(
     *,
     categorical: bool = False,
     reference: Any = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def clock(
@@ -508,10 +561,12 @@ def userStat(
     x: Any = None,
     variableName: str | None = None,
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def FEtype(
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def activeTie(
@@ -626,21 +681,85 @@ def sinceStart(
     transform: str | None = None,
     name: str | None = None,
 ) -> Effect: ...
+def exactRepetition(
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def unorderedRepetition(
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def subsetRepetition(
+    order: float | None = None,
+    consider_type: str | bool = "ignore",
+    *,
+    own: bool = False,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def receiverInteraction(
+    order: float | None = None,
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def gwRepetition(
+    kappa: float | None = None,
+    consider_type: str | bool = "ignore",
+    *,
+    own: bool = False,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    name: str | None = None,
+) -> Effect: ...
+def closure(
+    consider_type: str | bool = "ignore",
+    *,
+    transform: str | None = None,
+    memory: str | None = None,
+    memory_value: Any = None,
+    network: str | None = None,
+    name: str | None = None,
+) -> Effect: ...
+def spread(
+    variable: str | None = None,
+    attr_actors: Any = None,
+    *,
+    categorical: bool = False,
+    name: str | None = None,
+) -> Effect: ...
 def I(  # noqa: E743
     expression: str | Effect | None = None,
     scaling: str | bool = "none",
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def offset(
     expression: str | Effect | None = None,
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def bins(
     expression: str | Effect | None = None,
     breaks: Any = None,
     *,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def since(
@@ -656,6 +775,7 @@ def s(
     sp: Any = None,
     range: Any = None,
     scale: str = "auto",
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...
 def tv(
@@ -666,5 +786,6 @@ def tv(
     sp: Any = None,
     range: Any = None,
     zone: str | None = None,
+    over: str = "sum",
     name: str | None = None,
 ) -> Effect: ...

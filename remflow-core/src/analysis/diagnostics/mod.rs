@@ -2,6 +2,7 @@
 
 mod coordination;
 mod rows;
+mod sets;
 mod waits;
 
 use crate::data::Row;
@@ -34,7 +35,7 @@ pub struct Diagnostics {
     pub observed: Array2<f64>,
     /// Their mean over the rows, weighted by rate. The difference is the Schoenfeld residual.
     pub expected: Array2<f64>,
-    /// For each step, the first of its likeliest rows, if it has any rows.
+    /// For each step, the first of its likeliest rows, if it has any and they are no sets.
     pub predicted: Vec<Option<u64>>,
     /// For each step in exact time, the integral of the total rate over its wait: Exp(1) under the
     /// model. With rounded times it ends at a time within the last step, drawn with a fixed seed.
@@ -86,6 +87,9 @@ fn of_events(
         control.begin("diagnostics", statistics.steps());
         if statistics.is_of_mutual_choices() {
             return coordination::chunks(statistics, coefficients, control);
+        }
+        if statistics.part() == Part::Set {
+            return sets::chunks(statistics, coefficients, control);
         }
         let schedule = Schedule::of(statistics, Evaluator::Auto)?;
         // Ranking takes most of the time, so a fit's few chunks would leave threads idle.

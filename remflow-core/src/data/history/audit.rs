@@ -87,7 +87,7 @@ pub struct Audit {
     pub unit: &'static str,
     /// The rows at risk.
     pub riskset_rows: u64,
-    /// Those with an event.
+    /// Those with an event; of hyperevents, the distinct sets.
     pub observed_rows: usize,
     /// In a duration model, the events without an end.
     pub censored: Option<usize>,
@@ -108,9 +108,7 @@ impl History {
             let own = self.sequence_at(point).unwrap_or(self);
             let middle = first_point(point) + own.point_of_event((own.events().len() - 1) / 2);
             let period = (point.cmp(&middle) as isize + 1) as usize;
-            for actor in
-                self.events_at(point).iter().flat_map(|it| [it.dyad.sender, it.dyad.receiver])
-            {
+            for actor in self.event_range(point).flat_map(|event| self.log().actors(event)) {
                 seen[actor as usize][period] += 1;
             }
         }
@@ -127,7 +125,8 @@ impl History {
         let (count, longest) = (gaps.len(), gaps.last());
         let mean = gaps.iter().map(|gap| gap.0).sum::<f64>() / count as f64;
         let long = mean * (count as f64 / FALSE_ALARM).ln();
-        let rows = events.iter().map(|event| self.riskset().id(self.row_of(event)));
+        let rows = (0..events.len())
+            .map(|at| (events[at].dyad, self.row_of(&events[at]).block, self.members().get(at)));
         let (timeline, takes_pauses) =
             (EventTimes::of(self), self.is_continuous() && !self.is_ordinal());
         let night = timeline.night().filter(|_| takes_pauses);

@@ -200,7 +200,8 @@ impl History {
             FxHashMap::default(),
         );
         for (at, event) in self.events().iter().enumerate() {
-            let [sender, receiver] = event.actors().map(|id| &self.actors()[id as usize]);
+            let [sender, receiver] =
+                [event.dyad.sender, event.dyad.receiver].map(|id| &self.actors()[id as usize]);
             let dyad = || format!("{} and {}", quoted(sender), quoted(receiver));
             if !self.options().repeats
                 && let Some(first) = firsts.insert(event.dyad, at)

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Event;
 use super::clock::{Epoch, Origin, Time, TimeUnit, Times, select};
 use super::labels::Labels;
 use super::period::Pauses;
 use super::presence::{Absence, Presence};
 use super::resolution::Resolution;
 use super::riskset::RiskSetKind;
+use super::{Event, Members};
 use crate::support::{floats, option_enum};
 
 option_enum! {
@@ -20,8 +20,11 @@ option_enum! {
         Actor = "actor",
         /// Which dyad starts an event next, and which event ends.
         Duration = "duration",
-/// Which two actors choose each other next (Stadtfeld, Hollway and Block 2017). It is ordinal.
-Coordination = "coordination", }
+        /// Which two actors choose each other next (Stadtfeld, Hollway and Block 2017). It is ordinal.
+        Coordination = "coordination",
+        /// Which set of actors receives an event, or meets in it. An undirected one is ordinal.
+        Hyper = "hyper",
+    }
 }
 
 option_enum! {
@@ -82,6 +85,10 @@ pub struct Events {
     /// Each has its own actors, clock, past and risk set, and the options apply to each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sequences: Option<(String, Labels)>,
+    /// For [`Model::Hyper`], the name of a column that says which rows are one event, and its values.
+    /// An undirected event has all actors of its rows as members, so both columns may be the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<(String, Labels)>,
     /// How messages refer to the table.
     pub source: Source,
     /// How messages refer to the columns of times, senders, receivers, types and weights.
@@ -108,6 +115,7 @@ impl Events {
             weights: None,
             ends: None,
             sequences: None,
+            groups: None,
             source: Source::new("events"),
             column_names: ["time", "sender", "receiver", "type", "weight"].map(String::from),
         }
@@ -128,6 +136,11 @@ impl Events {
         Self { sequences: Some(("sequence".to_owned(), labels.into_iter().collect())), ..self }
     }
 
+    /// Makes one event of the rows that have the same label.
+    pub fn with_groups(self, labels: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { groups: Some(("event".to_owned(), labels.into_iter().collect())), ..self }
+    }
+
     /// Some rows as one sequence. Messages still give their numbers in this table.
     pub(super) fn select(&self, rows: &[usize]) -> Self {
         Self {
@@ -141,6 +154,7 @@ impl Events {
                 Ends::Lengths(lengths) => Ends::Lengths(select(lengths, rows)),
             }),
             sequences: None,
+            groups: self.groups.as_ref().map(|(name, labels)| (name.clone(), labels.select(rows))),
             source: self.source.select(rows),
             column_names: self.column_names.clone(),
         }
@@ -329,4 +343,6 @@ pub(crate) struct PastEvents<'a> {
     /// The first event of each, and then the number of events.
     pub starts: &'a [usize],
     pub events: &'a [Event],
+    /// For each event, or for none.
+    pub members: &'a [Members],
 }

@@ -7,6 +7,7 @@ mod closures;
 mod coordination;
 mod durations;
 mod events;
+mod hyperevents;
 mod labels;
 mod period;
 mod prepare;
@@ -33,6 +34,8 @@ pub(crate) use closures::Closures;
 pub use durations::Process;
 pub(crate) use events::PastEvents;
 pub use events::{Convention, Ends, Events, HistoryOptions, ManualRiskSet, Model, Source};
+pub use hyperevents::Members;
+pub(crate) use hyperevents::{first_dyad, pairs_of};
 pub use labels::Labels;
 pub(crate) use labels::lookalikes;
 pub use period::Pauses;
@@ -47,18 +50,13 @@ pub(crate) use sequences::{Membership, gathered};
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Event {
-    /// The actors; the smaller id comes first in an undirected history.
+    /// The actors; the smaller id comes first in an undirected history. Of an event with
+    /// [`members`](History::members), it has the first two, or the only one twice.
     pub dyad: Dyad,
     /// The type's id, or 0 in an untyped history.
     pub kind: u32,
     /// The weight in the statistics.
     pub weight: f64,
-}
-
-impl Event {
-    pub(crate) fn actors(&self) -> [u32; 2] {
-        [self.dyad.sender, self.dyad.receiver]
-    }
 }
 
 /// Events in time order, their actors and the rows at risk. Cloning is cheap.
@@ -86,6 +84,8 @@ struct Prepared {
 #[derive(Debug, Clone, PartialEq)]
 struct HistoryContent {
     events: Vec<Event>,
+    /// For each event, or for none.
+    members: Vec<Members>,
     /// The first event of each time point, then the number of events.
     starts: Vec<usize>,
     readings: Vec<f64>,
@@ -105,6 +105,13 @@ struct HistoryContent {
     presence: Option<Arc<presence::PresenceIntervals>>,
     closures: Option<Arc<Closures>>,
     sequences: Vec<History>,
+}
+
+impl HistoryContent {
+    fn log(&self) -> PastEvents<'_> {
+        let Self { readings, starts, events, members, .. } = self;
+        PastEvents { readings, starts, events, members }
+    }
 }
 
 impl PartialEq for History {
@@ -241,11 +248,7 @@ impl History {
     }
 
     pub(crate) fn log(&self) -> PastEvents<'_> {
-        PastEvents {
-            readings: self.readings(),
-            starts: &self.0.content.starts,
-            events: self.events(),
-        }
+        self.0.content.log()
     }
 
     pub(crate) fn events_at(&self, point: usize) -> &[Event] {

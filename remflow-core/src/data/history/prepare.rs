@@ -6,11 +6,12 @@ use super::actors::actors;
 use super::audit::Repairs;
 use super::clock::{Clock, Rounding};
 use super::events::{Convention, Events, HistoryOptions, Model};
+use super::hyperevents::{self, GroupedRows, first_dyad};
 use super::labels::{Dictionary, Labels, lookalikes};
 use super::period::{Period, check_convention};
 use super::presence::PresenceIntervals;
 use super::riskset::{Dyad, RiskSet, Side};
-use super::{Closures, Event, HistoryContent, Prepared, durations, resolution, selection};
+use super::{Closures, Event, HistoryContent, Members, Prepared, durations, resolution, selection};
 use crate::support::{Error, Result, Warning, counted, limits, quoted, refuse};
 
 /// With `blank_types`, a table without events gives one empty time point at the origin.
@@ -20,11 +21,14 @@ pub(super) fn prepare(
     blank_types: Option<&[String]>,
 ) -> Result<Prepared> {
     check_cells(table)?;
-    let ordinal = options.ordinal || options.model == Model::Coordination;
+    let is_hyper = options.model == Model::Hyper;
+    let ordinal =
+        options.ordinal || options.model == Model::Coordination || (is_hyper && !options.directed);
     if options.aggregate_time == 0 {
         refuse!("aggregate_time must be at least 1");
     }
     check_model(table, options)?;
+    hyperevents::check_options(table, options)?;
     check_convention(options)?;
     let mut warnings = Vec::new();
     let mut clock = Clock::new(&table.times, options)?;
@@ -37,27 +41,45 @@ pub(super) fn prepare(
         clock.merge_rounding_errors(table, &mut ends);
     }
 
-    let mut rows = complete_rows(table, &clock, &mut warnings);
+    let is_complete = |&row: &usize| missing_column(table, &clock, row).is_none();
+    let mut rows = Vec::from_iter((0..table.times.len()).filter(is_complete));
+    let grouped = is_hyper
+        .then(|| GroupedRows::new(table, &clock.readings, &rows, options.directed))
+        .transpose()?;
+    if let Some(grouped) = &grouped {
+        rows = (0..table.times.len()).filter(|&row| grouped.uses(row)).collect();
+    }
+    warnings.extend(dropped_rows(table, &clock, &rows, if is_hyper { "row" } else { "event" }));
     let actors = actors(table, &rows, options, &mut warnings)?;
     let types = table.types.iter().flat_map(|t| t.used(rows.iter().copied()));
     let types = blank_types.into_iter().flatten().map(String::as_str).chain(types);
     let types = table.types.as_ref().unwrap_or(&Labels::default()).levels(types);
     warn_of_lookalikes(table, &actors, &types, &mut warnings);
     let complete = rows.len();
-    if !options.two_mode {
-        drop_self_loops(table, &mut rows, &mut warnings);
-    }
+    let self_loops = match &grouped {
+        _ if options.two_mode || (is_hyper && !options.directed) => 0,
+        Some(grouped) => grouped.drop_senders(table, &mut rows, &mut warnings),
+        None => drop_self_loops(table, &mut rows, &mut warnings),
+    };
+    let of_rows =
+        grouped.map(|it| it.merge(table, &mut rows, &actors, options.directed)).transpose()?;
     if rows.is_empty() && blank_types.is_none() {
         let reasons = warnings.iter().map(|warning| format!(": {warning}")).join("");
         refuse!("{} has no events that can be used{reasons}", table.source.name());
     }
     let out_of_order = sort_by_time(table, &clock, &mut rows, &mut warnings);
-    let events = encode(table, &rows, &actors, &types, options.directed);
+    let mut events = encode(table, &rows, &actors, &types, options.directed);
+    let members = Vec::from_iter(
+        of_rows.iter().flat_map(|all| rows.iter().flat_map(|&row| all[row].clone())),
+    );
+    for (event, members) in events.iter_mut().zip(&members) {
+        event.dyad = first_dyad(options.directed.then_some(event.dyad.sender), members);
+    }
     let repairs = Repairs {
         incomplete: table.times.len() - complete,
-        self_loops: complete - rows.len(),
+        self_loops,
         out_of_order,
-        duplicates: warn_of_duplicates(table, &clock, &rows, &events, &mut warnings),
+        duplicates: warn_of_duplicates(table, &clock, &rows, &events, &members, &mut warnings),
     };
 
     let kept = if rows.is_empty() {
@@ -129,6 +151,7 @@ pub(super) fn prepare(
     let rounding = Rounding::of(&readings);
     let mut content = HistoryContent {
         events,
+        members,
         starts,
         readings,
         offset,
@@ -194,27 +217,26 @@ fn check_model(table: &Events, options: &HistoryOptions) -> Result<()> {
         Model::Coordination if options.directed => {
             refuse!("model='coordination' is for ties that both sides choose; pass directed=False")
         }
-        Model::Actor | Model::Coordination if options.extend_riskset_by_type => {
+        Model::Actor | Model::Coordination | Model::Hyper if options.extend_riskset_by_type => {
             refuse!("extend_riskset_by_type does not apply to model='{}'", options.model)
         }
         Model::Duration if table.ends.is_none() => refuse!(
             "a duration model needs a column 'end', 'end_time' or 'duration' in {}",
             table.source.name()
         ),
-        Model::Tie | Model::Actor | Model::Coordination if table.ends.is_some() => {
-            refuse!("the events have ends, which only a duration model uses")
-        }
-        Model::Tie | Model::Actor | Model::Coordination
-            if options.directed_end || options.type_exclusive =>
-        {
-            refuse!("dur_directed_end and dur_type_exclusive apply only with duration=True")
-        }
-        Model::Tie | Model::Actor | Model::Coordination if options.overlap.is_some() => {
-            refuse!("overlap applies only with duration=True")
-        }
         Model::Duration if options.type_exclusive && options.overlap == Some(true) => refuse!(
             "dur_type_exclusive=True keeps an active dyad from starting, and overlap=True lets it; leave one out"
         ),
+        Model::Duration => Ok(()),
+        _ if table.ends.is_some() => {
+            refuse!("the events have ends, which only a duration model uses")
+        }
+        _ if options.directed_end || options.type_exclusive => {
+            refuse!("dur_directed_end and dur_type_exclusive apply only with duration=True")
+        }
+        _ if options.overlap.is_some() => {
+            refuse!("overlap applies only with duration=True")
+        }
         _ => Ok(()),
     }
 }
@@ -268,29 +290,26 @@ fn check_size_of_weights(table: &Events) -> Result<()> {
     Ok(())
 }
 
-fn complete_rows(table: &Events, clock: &Clock, warnings: &mut Vec<Warning>) -> Vec<usize> {
-    let missing_column = |row: usize| {
-        let is_missing = [
-            clock.readings[row].is_nan(),
-            table.senders.code(row).is_none(),
-            table.receivers.code(row).is_none(),
-            table.types.as_ref().is_some_and(|types| types.code(row).is_none()),
-            table.weights.as_ref().is_some_and(|weights| weights[row].is_nan()),
-        ];
-        is_missing.iter().position(|&missing| missing)
-    };
-    let (complete, dropped): (Vec<_>, Vec<_>) =
-        (0..table.times.len()).partition(|&row| missing_column(row).is_none());
-    if let Some((row, column)) = dropped.first().and_then(|&row| Some((row, missing_column(row)?)))
-    {
-        warnings.push(Warning::input(format!(
-            "dropped {} with a missing value; the first is {}, column {}",
-            counted(dropped.len(), "event"),
-            table.source.row(row),
-            quoted(&table.column_names[column])
-        )));
-    }
-    complete
+fn missing_column(table: &Events, clock: &Clock, row: usize) -> Option<usize> {
+    let is_missing = [
+        clock.readings[row].is_nan(),
+        table.senders.code(row).is_none(),
+        table.receivers.code(row).is_none(),
+        table.types.as_ref().is_some_and(|types| types.code(row).is_none()),
+        table.weights.as_ref().is_some_and(|weights| weights[row].is_nan()),
+    ];
+    is_missing.iter().position(|&missing| missing)
+}
+
+/// Says so if some rows are not among the rising ones that are `kept`. Each row is one `noun`.
+fn dropped_rows(table: &Events, clock: &Clock, kept: &[usize], noun: &str) -> Option<Warning> {
+    let row = (0..table.times.len()).find(|&row| kept.get(row) != Some(&row))?;
+    Some(Warning::input(format!(
+        "dropped {} with a missing value; the first is {}, column {}",
+        counted(table.times.len() - kept.len(), noun),
+        table.source.row(row),
+        quoted(&table.column_names[missing_column(table, clock, row)?])
+    )))
 }
 
 fn warn_of_lookalikes(
@@ -314,13 +333,14 @@ fn warn_of_lookalikes(
     }
 }
 
-fn drop_self_loops(table: &Events, rows: &mut Vec<usize>, warnings: &mut Vec<Warning>) {
+fn drop_self_loops(table: &Events, rows: &mut Vec<usize>, warnings: &mut Vec<Warning>) -> usize {
     let is_loop = |row: &mut usize| table.senders.get(*row) == table.receivers.get(*row);
     let loops: Vec<_> = rows.extract_if(.., is_loop).collect();
     if let Some(&row) = loops.first() {
         let (count, place) = (counted(loops.len(), "self-loop"), table.source.row(row));
         warnings.push(Warning::input(format!("dropped {count}; the first is {place}")));
     }
+    loops.len()
 }
 
 /// Returns how many rows were earlier than the one above.
@@ -372,12 +392,14 @@ fn warn_of_duplicates(
     clock: &Clock,
     rows: &[usize],
     events: &[Event],
+    members: &[Members],
     warnings: &mut Vec<Warning>,
 ) -> usize {
     let (mut repeats, mut start, mut keys) = (Vec::new(), 0, Vec::new());
     for same_time in rows.chunk_by(|&a, &b| clock.readings[a] == clock.readings[b]) {
         keys.clear();
-        keys.extend(events[start..].iter().zip(same_time).map(|(e, &row)| ((e.dyad, e.kind), row)));
+        let key = |at: usize| (events[at].dyad, events[at].kind, members.get(at));
+        keys.extend(same_time.iter().zip(start..).map(|(&row, at)| (key(at), row)));
         keys.sort_unstable();
         repeats.extend(keys.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1].1));
         start += same_time.len();

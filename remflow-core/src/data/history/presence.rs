@@ -11,7 +11,7 @@ use super::clock::{Clock, Times};
 use super::events::{Convention, HistoryOptions, Source};
 use super::labels::Labels;
 use super::riskset::RiskSet;
-use super::{Event, History, HistoryContent};
+use super::{History, HistoryContent};
 use crate::support::{
     Control, Intervals, Result, Warning, counted, floats, listed, lock, quoted, refuse,
 };
@@ -196,7 +196,7 @@ impl PresenceIntervals {
             Some(Presence::Stays(table)) => table.read(content, clock, warnings)?,
             Some(Presence::FirstEvent) => {
                 let events = content.starts.windows(2).zip(dates).flat_map(|(own, &date)| {
-                    let actors = content.events[own[0]..own[1]].iter().flat_map(Event::actors);
+                    let actors = (own[0]..own[1]).flat_map(|event| content.log().actors(event));
                     actors.map(move |actor| Stay { actor, from: date.next_up(), to: f64::INFINITY })
                 });
                 events.unique_by(|stay| stay.actor).collect()
@@ -318,25 +318,25 @@ impl History {
         })
     }
 
-    /// Whether both actors of an event are present at a time point.
-    pub(crate) fn is_at_risk(&self, event: &Event, point: usize) -> bool {
-        if let Some(own) = self.sequence_at(point) {
-            let ([sender, receiver], place) = (event.actors(), own.member());
-            let dyad =
-                super::riskset::Dyad::new(sender - place.first_actor, receiver - place.first_actor);
-            return own.is_at_risk(&Event { dyad, ..*event }, point - place.first_point);
-        }
-        self.presence().is_none_or(|it| {
-            event.actors().into_iter().all(|actor| it.is_present(actor, self.era_of(point)))
+    /// Whether all of some actors are present at a time point.
+    pub(crate) fn are_present(&self, mut actors: impl Iterator<Item = u32>, point: usize) -> bool {
+        let own = self.sequence_at(point);
+        let (first_actor, first_point) =
+            own.map_or((0, 0), |it| (it.member().first_actor, it.member().first_point));
+        let own = own.unwrap_or(self);
+        own.presence().is_none_or(|it| {
+            let era = own.era_of(point - first_point);
+            actors.all(|actor| it.is_present(actor - first_actor, era))
         })
     }
 
-    /// The events of a time point whose actors are both present, so that they can be scored.
+    /// The events of a time point whose actors are all present, so that they can be scored.
     ///
     /// # Panics
     /// If `point` is not below [`time_points`](Self::time_points).
     pub fn scorable(&self, point: usize) -> impl Iterator<Item = usize> {
-        self.event_range(point).filter(move |&event| self.is_at_risk(&self.events()[event], point))
+        self.event_range(point)
+            .filter(move |&event| self.are_present(self.log().actors(event), point))
     }
 
     pub(super) fn refuse_absent_actors(&self) -> Result<()> {
@@ -346,8 +346,7 @@ impl History {
         for point in 0..self.time_points() {
             let era = self.era_of(point);
             for event in self.event_range(point) {
-                let (mut actors, date) =
-                    (self.events()[event].actors().into_iter(), self.0.unranked[point]);
+                let (mut actors, date) = (self.log().actors(event), self.0.unranked[point]);
                 let lacks = |actor: u32| {
                     presence
                         .absences

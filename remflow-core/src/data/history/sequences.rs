@@ -28,6 +28,8 @@ pub(crate) struct Membership {
     pub column: String,
     pub label: String,
     pub index: usize,
+    /// The number of sequences in the table.
+    pub count: usize,
     pub first_actor: u32,
     pub first_point: usize,
     /// The labels of the actors of all sequences.
@@ -125,6 +127,7 @@ impl History {
                 column: column.clone(),
                 label: label(rows),
                 index: sequences.len(),
+                count: groups.len(),
                 first_actor: sizes.0 as u32,
                 first_point: sizes.1,
                 all_actors: all_actors.clone(),
@@ -175,7 +178,8 @@ pub(crate) fn gathered<'a>(
 
 fn rows_by_sequence(table: &Events, column: &str, labels: &Labels) -> Result<Vec<Vec<usize>>> {
     prepare::check_cells(table)?;
-    let lengths = [Some(labels.len()), table.ends.as_ref().map(|ends| ends.len())];
+    let groups = table.groups.as_ref().map(|it| it.1.len());
+    let lengths = [Some(labels.len()), table.ends.as_ref().map(|ends| ends.len()), groups];
     if let Some(length) = lengths.into_iter().flatten().find(|&it| it != table.times.len()) {
         refuse!("a column has {length} values, but there are {} events", table.times.len());
     }
@@ -221,6 +225,10 @@ fn joined(sequences: Vec<History>) -> Prepared {
         };
         Vec::from_iter(all().flat_map(moved))
     };
+    let members = |own: &History| {
+        let first = own.member().first_actor;
+        Vec::from_iter(own.members().iter().map(|all| all.iter().map(|it| first + it).collect()))
+    };
     let mut starts = vec![0];
     for own in all() {
         let before = starts[starts.len() - 1];
@@ -256,6 +264,7 @@ fn joined(sequences: Vec<History>) -> Prepared {
         membership: None,
         content: HistoryContent {
             events: events(History::events),
+            members: all().flat_map(members).collect(),
             starts,
             readings: times,
             offset: 0.0,

@@ -11,6 +11,9 @@ type ColumnRole = (&'static str, &'static str);
 
 const SENDER: ColumnRole = ("sender", "sender actor1 source from src");
 const RECEIVER: ColumnRole = ("receiver", "receiver actor2 target to recipient destination dst");
+const RECEIVERS: ColumnRole =
+    ("receiver", "receiver actor2 target to recipient destination dst receivers recipients");
+const MEMBER: ColumnRole = ("actor", "actor participant member actors participants members");
 const TYPE: ColumnRole = ("type", "type event_type");
 const WEIGHT: ColumnRole = ("weight", "weight event_weight");
 const NAME: ColumnRole = ("name", "name actor id actor_id");
@@ -72,12 +75,14 @@ pub struct Roles {
 }
 
 impl Roles {
-    /// `kind` is `events`, `spells` (events with ends), `dyads`, `riskset`, `actors`, `stays`, `pauses`,
-    /// `clock` or `plain`.
+    /// `kind` is `events`, `spells` (events with ends), `messages` (with sets of receivers), `meetings`
+    /// (with sets of members), `dyads`, `riskset`, `actors`, `stays`, `pauses`, `clock` or `plain`.
     pub fn new(kind: &str, chosen: BTreeMap<String, ColumnChoice>) -> Result<Self> {
         let (roles, needed): (&[ColumnRole], _) = match kind {
             "events" => (&[SENDER, RECEIVER, TYPE, TIME, DATE, WEIGHT], 2),
             "spells" => (&SPELLS, 2),
+            "messages" => (&[SENDER, RECEIVERS, TYPE, TIME, DATE, WEIGHT], 2),
+            "meetings" => (&[MEMBER, TYPE, TIME, DATE, WEIGHT], 1),
             "dyads" => (&[SENDER, RECEIVER, TYPE, ("time", "time"), DATE], 2),
             "riskset" => (&[SENDER, RECEIVER, TYPE, ENTER, EXIT], 2),
             "actors" => (&[NAME, ("time", "time"), DATE], 1),

@@ -4,6 +4,7 @@ use ndarray::{ArrayView2, ShapeBuilder, s};
 
 use crate::design::model::{Design, RowSource};
 use crate::design::reader::Reader;
+use crate::design::sets::SetCursor;
 use crate::design::tape_columns::TapeColumns;
 use crate::math::{Buffer, padded};
 
@@ -20,6 +21,12 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    /// `len` rows without weights, from their padded columns. There must be some.
+    pub(crate) fn new(values: &'a [f64], len: usize) -> Self {
+        let stride = padded(len);
+        Self { values, count: values.len() / stride, len, stride, likelihood_weights: None }
+    }
+
     /// One statistic of each row.
     pub fn column(&self, statistic: usize) -> &'a [f64] {
         &self.padded_column(statistic)[..self.len]
@@ -54,6 +61,7 @@ pub struct RowCursor {
     filled: Option<((usize, Option<usize>), usize)>,
     /// In a pool, the latest member and its cursor.
     member: Option<(usize, Box<RowCursor>)>,
+    sets: Option<Box<SetCursor>>,
 }
 
 impl RowCursor {
@@ -64,6 +72,7 @@ impl RowCursor {
             buffer: Buffer::default(),
             filled: None,
             member: None,
+            sets: None,
         }
     }
 
@@ -82,7 +91,16 @@ impl RowCursor {
                 let new = || (member, Box::new(Self::new(&pool.members[member])));
                 self.member.get_or_insert_with(new).1.rows_in(step, block)
             }
-            RowSource::Stored(stored) => {
+            RowSource::Sets(rows) if rows.chosen.is_none() => {
+                let (len, stride) = (rows.len(step), padded(rows.len(step)));
+                self.buffer.reserve(stride * count);
+                let values = &mut self.buffer[..stride * count];
+                let cursor = self.sets.get_or_insert_with(|| SetCursor::new(&rows.columns).into());
+                cursor.at(step).read_candidates(values);
+                Rows::new(values, len)
+            }
+            RowSource::Stored(_) | RowSource::Sets(_) => {
+                let stored = self.design.stored().expect("the rows are stored");
                 let weights = stored.weights.as_ref().filter(|_| self.design.is_weighted());
                 let (start, len) = (stored.starts[step], stored.len(step));
                 let stride = padded(len);

@@ -63,7 +63,7 @@ impl DurationRows {
                 Some(((riskset.position(start_row(event))?, own_key(event)), start..start + 1))
             };
             let is_scored =
-                |&(event, start, _): &_| history.is_at_risk(&history.events()[event], start);
+                |&(event, start, _): &_| history.are_present(history.log().actors(event), start);
             spans(Process::Start).filter(is_scored).filter_map(own)
         };
         let blocked =

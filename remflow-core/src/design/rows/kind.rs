@@ -20,12 +20,19 @@ option_enum! {
         Receiver = "receiver",
         /// The dyads that can start an event, and then the events that can end.
         Duration = "duration",
+        /// A model of hyperevents. Each event is a step, whose rows are the sets of its size.
+        Set = "set",
     }
 }
 
 impl Part {
     pub(crate) fn is_ordinal(self, history: &History) -> bool {
-        history.is_ordinal() || self == Self::Receiver
+        history.is_ordinal() || self.is_by_event()
+    }
+
+    /// Whether each event is a step.
+    pub(crate) fn is_by_event(self) -> bool {
+        matches!(self, Self::Receiver | Self::Set)
     }
 
     /// Whether a row is one actor, and not a dyad.

@@ -14,9 +14,12 @@ mod mixing;
 mod partners;
 mod ranks;
 mod recency;
+mod repetition;
 mod same;
 mod shifts;
 mod smooths;
+mod spread;
+mod subsets;
 mod triads;
 mod type_effects;
 mod user_statistic;
@@ -98,6 +101,13 @@ pub static EFFECTS: &[Effect] = &[
     active::ISP,
     active::SP,
     ages::SINCE_START,
+    repetition::EXACT,
+    repetition::UNORDERED,
+    subsets::SUBSET_REPETITION,
+    subsets::RECEIVER_INTERACTION,
+    subsets::GEOMETRIC,
+    triads::CLOSURE,
+    spread::SPREAD,
     arithmetic::IDENTITY,
     arithmetic::OFFSET,
     arithmetic::BINS,

@@ -10,6 +10,7 @@ use crate::effects::memory::{DyadChange, Tally, TimePointUpdate, Weight, WeightC
 use crate::effects::on_demand::{OnDemand, PartnerWeights, total};
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Counts;
+use crate::formula::Over;
 use crate::support::{Result, quoted, refuse};
 
 pub(super) const COMBINE: Parameter =
@@ -74,6 +75,17 @@ pub(super) const SP: Effect = Effect::new(
 .undirected_only()
 .with_legs(2)
 .taking(PARAMETERS);
+
+pub(super) const CLOSURE: Effect = Effect::new(
+    Counts,
+    "closure",
+    "Whether the members of a set have met the same others.",
+    "mean of sp(u,v) over the pairs in J",
+    |cx| two_paths(cx, Along, Along)?.try_map(|it| Ok(it.over(Over::Mean, false))),
+)
+.of_sets()
+.undirected_only()
+.with_legs(2);
 
 pub(super) const SP_UNIQUE: Effect = Effect {
     name: "spUnique",
@@ -324,11 +336,8 @@ struct BusyPaths {
 impl BusyPaths {
     fn new(cx: &Context, directions: [Direction; 2], most: usize) -> Self {
         let (mut events, mut numbers) = (vec![0; cx.actor_count()], vec![None; cx.actor_count()]);
-        cx.history()
-            .events()
-            .iter()
-            .flat_map(|it| it.actors())
-            .for_each(|it| events[it as usize] += 1);
+        let log = cx.history().log();
+        (0..log.events.len()).flat_map(|it| log.actors(it)).for_each(|it| events[it as usize] += 1);
         let busy = (0..events.len()).filter(|&it| events[it] >= FEWEST_EVENTS);
         let busy = Vec::from_iter(busy.k_largest_by_key(most, |&it| events[it]));
         (0..).zip(&busy).for_each(|(number, &actor)| numbers[actor] = Some(number));

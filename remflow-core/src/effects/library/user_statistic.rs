@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use crate::data::{Covariates, Model, Side};
+use crate::data::{Covariates, Side};
 use crate::design::{ActorKeys, DyadKeys, PerActor, Recorder};
 use crate::effects::context::Context;
 use crate::effects::{Built, Effect, Parameter, ParameterKind};
@@ -32,7 +32,7 @@ fn user_statistic(cx: &Context) -> Result<Built> {
         refuse!("x must be a matrix or a vector")
     };
     let (history, (points, width)) = (cx.history(), values.dim());
-    if history.model() == Model::Actor && (width != 1 || points != history.time_points()) {
+    if history.has_choices() && (width != 1 || points != history.time_points()) {
         return of_actors(cx, values);
     }
     let riskset = history.riskset();

@@ -47,7 +47,12 @@ impl MergedLog {
 
     pub fn of(&self, network: usize) -> PastEvents<'_> {
         let log = &self.logs[network];
-        PastEvents { readings: &self.readings, starts: &log.starts, events: &log.events }
+        PastEvents {
+            readings: &self.readings,
+            starts: &log.starts,
+            events: &log.events,
+            members: &[],
+        }
     }
 
     /// The reading of the next time point, if it counts at `date` and before `point` of the modelled events.
@@ -66,9 +71,9 @@ impl MergedLog {
         for log in &mut self.logs {
             let feed = log.feed.clone();
             for at in events.clone().into_iter().flatten() {
-                feed.of_modelled(modelled.events[at], at)
-                    .into_iter()
-                    .for_each(|it| log.add(it, false));
+                if let Some(event) = feed.of_modelled(modelled.events[at], at) {
+                    modelled.dyads(at).for_each(|dyad| log.add(Event { dyad, ..event }, false));
+                }
             }
             let rows = feed.rows[log.taken..].iter();
             for row in rows.take_while(|row| row.from <= date && row.reading == reading) {

@@ -5,7 +5,9 @@ mod merged;
 mod walk;
 mod weight;
 
-use crate::data::{Dyad, History, Model, PastEvents, Rounding, When};
+use itertools::Either;
+
+use crate::data::{Dyad, History, PastEvents, Rounding, When};
 use crate::formula::Memory;
 
 pub(crate) use counts::{CountState, Counts};
@@ -42,6 +44,8 @@ pub(crate) struct TimePointUpdate {
     pub latest: Vec<Dyad>,
     hides_latest: bool,
     pub changes: Vec<DyadChange>,
+    /// Under [`Expansion::Members`], the events that those come from, by their place in the log.
+    pub events: Vec<(usize, WeightChange)>,
 }
 
 impl TimePointUpdate {
@@ -49,6 +53,16 @@ impl TimePointUpdate {
     pub fn previous(&self) -> &[Dyad] {
         if self.hides_latest { &[] } else { &self.latest }
     }
+}
+
+/// What an effect is told of an event that has members.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Expansion {
+    /// Each of its dyads.
+    Dyads,
+    /// The dyad from its first actor to each member, once.
+    Members,
+    Nothing,
 }
 
 /// The events that one statistic counts.
@@ -59,7 +73,8 @@ struct Past {
     counts_points: bool,
     /// If set, events of other types are left out.
     kind: Option<u32>,
-    directions: usize,
+    is_mirrored: bool,
+    expansion: Expansion,
     forgets_latest: bool,
     /// Whether weights decay after the latest time point.
     is_continuous: bool,
@@ -79,8 +94,9 @@ impl Past {
             memory,
             counts_points,
             kind,
-            directions: 1 + usize::from(is_mirrored),
-            forgets_latest: history.model() == Model::Actor,
+            is_mirrored,
+            expansion: Expansion::Dyads,
+            forgets_latest: history.has_choices(),
             is_continuous: history.is_continuous(),
             rounding: history.rounding(),
             remembered: 0..0,
@@ -102,6 +118,7 @@ impl Past {
     /// Counts ages up to another reading of the same piece of a wait. Nothing else changes.
     fn drift(&mut self, now: f64) {
         self.update.changes.clear();
+        self.update.events.clear();
         self.age(now);
     }
 
@@ -137,22 +154,23 @@ impl Past {
         };
         let old = self.remembered.clone();
         let new = first_not_older(old.start, leaves_after)..first_not_older(old.end, enters_after);
-        let (kind, directions, update) = (self.kind, self.directions, &mut self.update);
+        let (kind, is_mirrored, expansion) = (self.kind, self.is_mirrored, self.expansion);
         let events = |point: usize| {
-            let events = log.events[log.starts[point]..log.starts[point + 1]].iter();
-            events.filter(move |event| kind.is_none_or(|kind| kind == event.kind)).flat_map(
-                move |event| {
-                    [event.dyad, event.dyad.reversed()]
-                        .into_iter()
-                        .take(directions)
-                        .map(|dyad| (dyad, event.weight))
-                },
-            )
+            let all = log.starts[point]..log.starts[point + 1];
+            all.filter(move |&at| kind.is_none_or(|kind| kind == log.events[at].kind))
         };
+        let dyads = |at: usize| match log.members_of(at).filter(|_| expansion != Expansion::Dyads) {
+            None => Either::Left(log.dyads(at).flat_map(move |it| it.orders(is_mirrored))),
+            Some(members) => {
+                let told = members.iter().take_while(move |_| expansion == Expansion::Members);
+                Either::Right(told.map(move |&it| Dyad::new(log.events[at].dyad.sender, it)))
+            }
+        };
+        let update = &mut self.update;
         if point > update.point {
             update.then = log.readings[point - 1];
             update.latest.clear();
-            update.latest.extend(events(point - 1).map(|(dyad, _)| dyad));
+            events(point - 1).flat_map(dyads).for_each(|dyad| update.latest.push(dyad));
             if let Memory::Decay(half_life) = self.memory {
                 let then = if self.counts_points { point as f64 } else { update.then };
                 self.latest_unit = self.growth.at(then, half_life);
@@ -160,24 +178,23 @@ impl Past {
         }
         // Under decay only the latest events enter, and without it the unit is always 1.
         let unit = self.latest_unit;
-        let weights = |point| {
-            let events = events(point).filter(|&(_, weight)| weight != 0.0);
-            events.map(move |(dyad, weight)| (dyad, Weight { value: weight * unit.value, ..unit }))
-        };
         update.changes.clear();
-        for (dyad, old) in (old.start..new.start.min(old.end)).flat_map(weights) {
-            update.changes.push(DyadChange {
-                dyad,
-                weight: WeightChange { old, ..WeightChange::default() },
-                network: 0,
-            });
-        }
-        for (dyad, new) in (old.end.max(new.start)..new.end).flat_map(weights) {
-            update.changes.push(DyadChange {
-                dyad,
-                weight: WeightChange { new, ..WeightChange::default() },
-                network: 0,
-            });
+        update.events.clear();
+        let moving = [old.start..new.start.min(old.end), old.end.max(new.start)..new.end];
+        for (points, enters) in moving.into_iter().zip([false, true]) {
+            for at in points.flat_map(events).filter(|&at| log.events[at].weight != 0.0) {
+                let (own, none) = (
+                    Weight { value: log.events[at].weight * unit.value, ..unit },
+                    Weight::default(),
+                );
+                let (old, new) = if enters { (none, own) } else { (own, none) };
+                let weight = WeightChange { old, new };
+                dyads(at)
+                    .for_each(|dyad| update.changes.push(DyadChange { dyad, weight, network: 0 }));
+                if expansion == Expansion::Members {
+                    update.events.push((at, weight));
+                }
+            }
         }
         update.hides_latest = self.forgets_latest && !(point > 0 && new.contains(&(point - 1)));
         (update.point, update.when, self.remembered) = (point, when, new);

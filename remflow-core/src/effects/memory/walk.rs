@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::merged::MergedLog;
-use super::{Past, Tally, TimePointUpdate, Weight, WeightChange};
+use super::{Expansion, Past, Tally, TimePointUpdate, Weight, WeightChange};
 use crate::data::{Dyad, History, Moment, PastEvents, When};
 use crate::effects::networks::Feed;
 use crate::formula::Memory;
@@ -41,6 +41,11 @@ impl Walk {
             ties: Vec::new(),
             factors: vec![0],
         }
+    }
+
+    pub fn expanding(mut self, expansion: Expansion) -> Self {
+        self.pasts[0].expansion = expansion;
+        self
     }
 
     /// A tie then weighs 1 while its sum is positive, and else 0.

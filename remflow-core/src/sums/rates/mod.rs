@@ -40,13 +40,13 @@ pub struct Standing {
     /// Its probability plus those of all likelier rows.
     pub cumulative: f64,
     /// How many rows there are.
-    pub rows: u64,
+    pub rows: f64,
 }
 
 impl Standing {
     /// From 0, the best, to 1; 0.5 for the only row.
     pub fn relative_rank(&self) -> f64 {
-        if self.rows > 1 { (self.rank - 1.0) / (self.rows - 1) as f64 } else { 0.5 }
+        if self.rows > 1.0 { (self.rank - 1.0) / (self.rows - 1.0) } else { 0.5 }
     }
 }
 
@@ -133,7 +133,7 @@ impl<'a> Rates<'a> {
             log_probability: log - self.shift - all.mass.ln(),
             rank: (greater.rows + as_great.rows + 1.0) / 2.0,
             cumulative: (((log - self.shift).exp() + greater.mass) / all.mass).min(1.0),
-            rows: all.rows as u64,
+            rows: all.rows,
         }
     }
 
@@ -150,7 +150,7 @@ impl<'a> Rates<'a> {
             log_probability: log - log_total,
             rank: (above(greater).count() + above(as_great).count() + 1) as f64 / 2.0,
             cumulative: above(greater).chain([&log]).map(|it| (it - log_total).exp()).sum(),
-            rows: logs.len() as u64,
+            rows: logs.len() as f64,
         }
     }
 

@@ -207,7 +207,7 @@ impl<'a> RunningRanks<'a> {
             log_probability: log - self.log_total,
             rank: (greater.0 + as_great.0 + 1.0) / 2.0,
             cumulative: ((log - self.log_total).exp() + greater.1 * self.per_mass()).min(1.0),
-            rows,
+            rows: rows as f64,
         }
     }
 

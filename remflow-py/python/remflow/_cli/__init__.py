@@ -126,7 +126,7 @@ def _evaluate(options: Options) -> str:
 
 def _predict(options: Options) -> str:
     format = options.pop("format")
-    own = _taken(options, "events", "top_k", "sender", "at", "blocked_actors")
+    own = _taken(options, "events", "top_k", "sender", "size", "at", "blocked_actors")
     return _shown(_forecasting(options).predict(**own), format)
 
 

@@ -130,7 +130,9 @@ def _add_history_flags(add: Any) -> None:
     add("--ordinal", action="store_true", help="use only the order of the times")
     add("--directed", action=Switch, help="true by default")
     add("--undirected", dest="directed", action=Once, nargs=0, const=False, help="as --no-directed")
-    add("--model", help="tie, actor or coordination")
+    add("--model", help="tie, actor, coordination or hyper")
+    add("--event", metavar="COLUMN", help="says which rows are one event with a set of actors")
+    add("--receiver-sep", metavar="MARK", help="stands between the receivers or members in a cell")
     add("--duration", action="store_true", help="model the ends too: column end or duration")
     add("--dur-directed-end", action="store_true", help="tell i -> j from j -> i among the ends")
     add("--dur-type-exclusive", action="store_true", help="let an active event block all types")
@@ -160,7 +162,7 @@ def _add_history_flags(add: Any) -> None:
 
 
 def _add_statistics_flags(add: Any) -> None:
-    add("--effects", metavar="FORMULA", help="of a tie model, such as '~ inertia() + otp()'")
+    add("--effects", metavar="FORMULA", help="of ties or sets, such as '~ inertia() + otp()'")
     add("--sender-effects", metavar="FORMULA", help="in an actor model, on who sends")
     add("--receiver-effects", metavar="FORMULA", help="in an actor model, on who is chosen")
     add("--start-effects", metavar="FORMULA", help="with --duration, on which dyad starts")
@@ -230,6 +232,7 @@ def _add_simulation_flags(add: Any) -> None:
     add("--draw-coef", action="store_true", help="draw the coefficients of each run")
     add("--coef", nargs="+", type=_setting, metavar="NAME=VALUE", help="in place of FILE")
     add("--n-actors", type=int, metavar="COUNT", help="with --coef, in place of --actors")
+    add("--sizes", type=int, nargs="+", metavar="COUNT", help="with --coef, those of the sets")
 
 
 def parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
@@ -258,6 +261,7 @@ def parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentPa
     add("--for-sequence", metavar="LABEL", help="which one, if the fit has several")
     add("--top-k", type=int, metavar="COUNT", help="by default 10")
     add("--sender", metavar="ACTOR", help="condition on this sender")
+    add("--size", type=int, metavar="COUNT", help="of the sets; by default the commonest")
     add("--at", type=_number_or_text, metavar="TIME", help="by default one median gap on")
     _add_table(add, "--events", "further events after the fitted ones")
     add("--blocked-actors", nargs="+", metavar="ACTOR", help="who take no part")

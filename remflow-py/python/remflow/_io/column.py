@@ -21,7 +21,10 @@ from remflow._io.options import DEFAULTS, ReadOptions
 from remflow.errors import InputError
 
 SPELLED_AS_MISSING = frozenset(["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"])
-SEVERAL = "holds several ids, and an event has one sender and one receiver; give each its own row"
+SEVERAL = (
+    "holds several ids; give each its own row, or read them as a set of receivers: with "
+    "receiver_sep= for text, or model='hyper' for lists"
+)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that a float would not give back
 _FRACTIONAL = (float, np.floating, Decimal)

@@ -1,6 +1,8 @@
 """A table from any source, with its columns found by role or by name."""
 
+import copy
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,19 +13,31 @@ from numpy.typing import NDArray
 from remflow import _native
 from remflow._io.column import SEVERAL, SPELLED_AS_MISSING, Column, Labels
 from remflow._io.files import read_file
-from remflow._io.frames import Grid, grid_of
+from remflow._io.frames import Grid, Series, grid_of
 from remflow._io.options import DEFAULTS, OF_FILES, ReadOptions, TableSource
 from remflow._io.times import joined, lacks_dates, times_of
 from remflow._util.warnings import warn
 from remflow.errors import InputError
 
 Kind = Literal[
-    "events", "spells", "dyads", "riskset", "actors", "stays", "pauses", "clock", "plain"
+    "events",
+    "spells",
+    "messages",
+    "meetings",
+    "dyads",
+    "riskset",
+    "actors",
+    "stays",
+    "pauses",
+    "clock",
+    "plain",
 ]
 
 _TUPLE_FIELDS = {
     "events": ["time", "sender", "receiver", "type"],
     "spells": ["time", "sender", "receiver", "end", "type"],
+    "messages": ["time", "sender", "receiver", "type"],
+    "meetings": ["time", "actor", "type"],
     "dyads": ["actor1", "actor2", "type"],
     "riskset": ["actor1", "actor2", "type"],
 }
@@ -55,6 +69,10 @@ class Table:
         """Return the column that plays a role, if there is one."""
         return self._roles.get(role)
 
+    def of_actors(self, role: str) -> str:
+        """Return the column of the senders or the receivers; of a table of members, its only one."""
+        return self._roles.get(role) or self._roles["actor"]
+
     def roles(self) -> list[str]:
         """Return the columns that play a role."""
         return list(self._roles.values())
@@ -75,6 +93,30 @@ class Table:
             self._columns[name] = Column(cells, self.source, name, self.rows, self.options)
         return self._columns[name]
 
+    def taken(self, rows: NDArray[np.int64], roles: Mapping[str, Series]) -> "Table":
+        """Return some rows, which may repeat, with other cells for the columns of some `roles`."""
+
+        def column(position: int) -> "Series | _native.Texts":
+            if (role := added.get(position)) is not None:
+                return roles[role]
+            cells = self.column(self.names[position]).cells
+            if isinstance(cells, pd.Series):
+                return cells.iloc[rows]
+            codes, texts = cells.distinct()
+            return _native.Texts(np.array([*texts, ""], object)[codes[rows]].tolist())
+
+        table = copy.copy(self)
+        table._roles, table.names = dict(self._roles), list(self.names)
+        for role in roles:
+            if role not in table._roles:
+                table._roles[role] = f"{self._roles['actor']} as {role}"
+                table.names.append(table._roles[role])
+        added = {table.names.index(table._roles[role]): role for role in roles}
+        table._header = [*self._header, *table.names[len(self.names) :]]
+        table.rows, table._columns, table._kept = self.rows[rows], {}, None
+        table._grid = Grid(table._header, table.rows, column, index=self._grid.index)
+        return table
+
     def index(self) -> list[Column]:
         """Return the levels of a data frame's index."""
         index = self._grid.index
@@ -94,7 +136,7 @@ class Table:
 
     def carried(self, column: str) -> NDArray[Any]:
         """Return a copy of the column, to hand back in a data frame."""
-        is_label = column in map(self.role, ("sender", "receiver", "type"))
+        is_label = column in map(self.role, ("sender", "receiver", "actor", "type"))
         return self.column(column).carried(as_labels=is_label)
 
     def date_beside(self, column: str) -> Column | None:
@@ -126,7 +168,7 @@ class Table:
 
     def check_actors(self, declared: list[str] | None) -> None:
         """Refuse cells with several ids, unless `declared` is None, and warn of ids such as NA."""
-        sides = [self.column(self._roles[role]) for role in ("sender", "receiver")]
+        sides = [self.column(self.of_actors(role)) for role in ("sender", "receiver")]
         texts = [*sides[0].labels.texts, *sides[1].labels.texts]
         if declared is not None and (found := _native.first_list(texts, declared)) is not None:
             advice = f"{SEVERAL}. If it is one id, list it in actors="
@@ -162,7 +204,6 @@ def read_table(
         grid = grid_of(source, argument, roles, _TUPLE_FIELDS.get(kind, ()))
         options.refuse(OF_FILES, f"{argument}, which is not a file")
     if not len(table := Table(grid, argument, roles, options)):
-        raise InputError(
-            f"{argument} has no {'events' if kind in ('events', 'spells') else 'rows'}"
-        )
+        has_events = kind in ("events", "spells", "messages", "meetings")
+        raise InputError(f"{argument} has no {'events' if has_events else 'rows'}")
     return table

@@ -92,7 +92,8 @@ def fit_rem(
     """Call `remify`, `remstats` and `remstimate`, each with the options that it takes.
 
     Unlike in `remify`, time is ordinal unless `ordinal=False`. `effects` are those of a tie model,
-    by default "~ inertia() + reciprocity()"; other models take the formulas of `remstats`.
+    by default "~ inertia() + reciprocity()", or those on the sets of hyperevents. Other models take
+    the formulas of `remstats`.
     """
     options = {"ordinal": True, **options}
     refuse_unknown("fit_rem", options, remify, remstats, remstimate)
@@ -108,7 +109,7 @@ def fit_rem(
     if effects is not None or not any(name.endswith("_effects") for name in options):
         if "tie_effects" in options:
             raise InputError("effects and tie_effects mean the same; give one of them")
-        is_of_ties = history.model != "actor" and not history.duration
+        is_of_ties = history.model not in ("actor", "hyper") and not history.duration
         taken[1]["tie_effects"] = _DEFAULT_EFFECTS if effects is None and is_of_ties else effects
     stats: Any = remstats(history, **taken[1])
     return cast(

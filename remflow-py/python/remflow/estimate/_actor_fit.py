@@ -12,12 +12,13 @@ from remflow.estimate._bayesian import Sampled
 from remflow.estimate._classes import estimate_of
 from remflow.estimate._fit import RemEstimate
 from remflow.history._storable import Content
-from remflow.stats._actor import AomStats
 from remflow.stats._base import ModelStats
 
 
 class ActorRemEstimate(ModelFit):
     """The estimates of who sends next and of whom that sender chooses, which are fitted apart.
+
+    Hyperevents with `sender_effects` have their sets as the receivers.
 
     Attributes:
         sender_model, receiver_model: A `RemEstimate`, or None for a part without a formula.
@@ -30,7 +31,8 @@ class ActorRemEstimate(ModelFit):
     def __init__(self, fits: Sequence[_native.Fit], stats: ModelStats, seed: int | None) -> None:
         self._stats, self._fits = stats, {}
         for fit, (kind, part) in zip(fits, stats._parts.items(), strict=True):
-            own = AomStats._of(stats.history, [part], {kind: stats._formulas.get(kind)}, {})
+            notes = {"has_senders": True} if part.part() == "set" else {}
+            own = stats._of(stats.history, [part], {kind: stats._formulas.get(kind)}, notes)
             self._fits[kind] = estimate_of(fit, own, seed)
         self.sender_model, self.receiver_model = map(self._fits.get, ("sender", "receiver"))
         parts = list(self._fits.values())
@@ -45,7 +47,7 @@ class ActorRemEstimate(ModelFit):
         self.WAIC = sum(waics) if waics else None
         self.converged = all(part.converged for part in parts)
         self.ordinal = stats.history.ordinal
-        self.model, self.approach = "actor", parts[0].approach
+        self.model, self.approach = stats.history.model, parts[0].approach
         self.method = " and ".join(dict.fromkeys(part.method for part in parts))
         self.metadata = {
             **{
@@ -99,7 +101,7 @@ class ActorRemEstimateBayesian(Sampled, ActorRemEstimate):
 def fit_of(
     stats: ModelStats, fits: Sequence[_native.Fit], seed: int | None, *, is_part: bool = False
 ) -> ModelFit:
-    if not isinstance(stats, AomStats) or is_part:
+    if not {"sender", "receiver"} & stats._parts.keys() or is_part:
         return estimate_of(fits[0], stats, seed)
     is_sampled = all(fit.fields()["estimator"] == "posterior" for fit in fits)
     return (ActorRemEstimateBayesian if is_sampled else ActorRemEstimate)(fits, stats, seed)

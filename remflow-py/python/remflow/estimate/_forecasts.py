@@ -13,7 +13,7 @@ from remflow._util import arguments
 from remflow._util.containers import pick
 from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
-from remflow.history._event_history import EventHistory
+from remflow.history._event_history import EventHistory, HyperHistory
 from remflow.history._event_table import read_later
 from remflow.history._options import one_time
 from remflow.stats._base import ModelStats
@@ -35,6 +35,10 @@ class Forecasting:
     def _history(self) -> EventHistory:
         return self._stats.history
 
+    @property
+    def _has_sets(self) -> bool:
+        return any(part.part() == "set" for part in self._stats._parts.values())
+
     @cached_property
     def _model(self) -> _native.Forecast:
         return _native.Forecast.of_fits(self._fitted, None)
@@ -49,6 +53,7 @@ class Forecasting:
         *,
         top_k: int | None = 10,
         sender: Any = None,
+        size: int | None = None,
         at: Any = None,
         blocked_actors: Any = None,
     ) -> pd.DataFrame:
@@ -57,7 +62,8 @@ class Forecasting:
         Args:
             events: Further events after the fitted history, read as that was.
             top_k: How many; None for all.
-            sender: Makes the probabilities conditional on this sender.
+            sender: Makes the probabilities conditional on this sender. Directed sets need one.
+            size: In a model of sets, their size; by default the commonest.
             at: When. By default a median gap between time points after the end of observation.
             blocked_actors: Actors who take no part.
         """
@@ -68,15 +74,17 @@ class Forecasting:
         found, warnings = self._forecast().predict(
             None if events is None else read_later(events, history).native,
             arguments.whole_or_all(top_k, "top_k") or _ALL,
-            next(iter(senders), None),
+            (next(iter(senders), None), None if size is None else arguments.whole(size, "size")),
             _time(at, "at", history),
             _texts(blocked_actors, "blocked_actors"),
         )
         relay(warnings)
-        table = _labelled(found, history, history.extend_riskset_by_type)
+        table = _labelled(found, history, history.extend_riskset_by_type, self._has_sets)
         if list(self._stats._parts) == ["sender"]:
             del table["receiver"]
-        has_rates = not history.ordinal and list(self._stats._parts) != ["receiver"]
+        has_rates = not (history.ordinal or self._has_sets) and list(self._stats._parts) != [
+            "receiver"
+        ]
         return pd.DataFrame(
             table | {it: found[it] for it in ["probability", "rate"][: 1 + has_rates]}
         )
@@ -87,7 +95,8 @@ class Forecasting:
         """Return the `log_prob` and the `rank` of each later event, given all before its time.
 
         Rank 1 is best, and equal rows share their mean rank. Both are missing for an event whose
-        row was not at risk. A duration model has a row for each start and each end.
+        row was not at risk. A duration model has a row for each start and each end. A set is scored
+        among those of its size and its sender.
 
         Args:
             given: With "sender", an event is ranked only among the rows of its own sender.
@@ -102,7 +111,7 @@ class Forecasting:
         relay(warnings)
         time, rows = later.table.role("time"), found["input_row"]
         times = {} if time is None else {"time": later.table.times(time)[rows]}
-        table = times | _labelled(found, history, history.C > 1)
+        table = times | _labelled(found, history, history.C > 1, self._has_sets)
         return pd.DataFrame(table | {name: found[name] for name in ("log_prob", "rank")})
 
     def simulate(
@@ -192,7 +201,7 @@ def simulated(
     relay(warnings)
     is_whole = history.ordinal and not (found["time"] % 1).any()
     table = {"time": found["time"].astype(np.int64) if is_whole else found["time"]}
-    table |= _labelled(found, history, history.C > 1)
+    table |= _labelled(found, history, history.C > 1, True)
     table |= {"event_weight": found["weight"]} if history.weighted else {}
     table |= {"end": found["end"]} if history.duration else {}
     if 0 < len(found["instant"]) == len(found["time"]):
@@ -214,8 +223,12 @@ def _spread(
     return columns, list(dict.fromkeys(warning for own in warnings for warning in own))
 
 
-def _labelled(found: Mapping[str, Any], history: EventHistory, has_types: bool) -> dict[str, Any]:
+def _labelled(
+    found: Mapping[str, Any], history: EventHistory, has_types: bool, has_sets: bool
+) -> dict[str, Any]:
     table = {side: pick(history._labels, found[side]) for side in ("sender", "receiver")}
+    if has_sets and isinstance(history, HyperHistory):
+        table = history._actor_columns(found["sender"], found["members"], found["size"])
     if has_types:
         table["event_type"] = pick(history.event_types, found["type"])
     if history.duration and "is_end" in found:

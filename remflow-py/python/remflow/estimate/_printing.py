@@ -25,6 +25,7 @@ _HEADINGS = {
         "Actor-oriented model of receivers",
         "{events:,} choices, {actors:,} actors, up to {rows}",
     ),
+    "set": ("Relational hyperevent model", "{events:,} events, {actors:,} actors"),
     "duration": (
         "Relational event model with durations",
         "{events:,} starts and ends at {steps:,} time points, {actors:,} actors, up to {rows}",
@@ -94,7 +95,7 @@ def html(fit: "ModelFit") -> str:
 
 def _above(fit: "RemEstimate") -> list[str]:
     about, history = fit.metadata, fit._stats.history
-    title, counts = _HEADINGS[fit._kind]
+    title, counts = _HEADINGS[fit._part.part()]
     title = "Coordination model" if history.model == "coordination" else title
     varies = history.presence or history._members or history._settings.get("has_closures")
     most = "up to " if varies and fit._kind in ("tie", "sender") else ""
@@ -125,7 +126,13 @@ def _below(fit: "RemEstimate") -> list[str]:
     if fit.sampling_se is not None and fit.se is not None:
         share = np.max(fit.sampling_se / fit.se, initial=0)
         lines.append(f"Standard errors include the Monte Carlo error, at most {share:.2f} of each")
-    elif fit.sampled and fit._part.is_weighted() and fit.se is not None and not about["cluster"]:
+    elif (
+        fit.sampled
+        and fit._part.is_weighted()
+        and fit._part.part() != "set"
+        and fit.se is not None
+        and not about["cluster"]
+    ):
         lines.append("The standard errors leave out the noise from sampling")
     outcome = "Converged" if fit.converged else f"NOT CONVERGED ({about['stop']})"
     lines.append(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from remflow import _native
@@ -64,6 +65,7 @@ def simulate(
     until: float | None = None,
     seed: int | None = None,
     event_types: Sequence[Any] | None = None,
+    sizes: int | Sequence[int] | None = None,
     blocked_actors: Any = None,
     client: Any = None,
     **options: Any,
@@ -79,6 +81,8 @@ def simulate(
             and `receivers` instead.
         n_events, until: It ends with the first of these, and needs one.
         event_types: The types of a risk set that is extended by type.
+        sizes: Makes the events hyperevents, each with a size that is drawn from these. Directed
+            ones have uniform senders, unless `effects` is a dict with "sender" and "receiver".
         blocked_actors: Actors who take no part.
         client: A `dask.distributed.Client`. The one run then takes place on a worker.
         options: Those of `remify` on who is at risk, and those of `remstats` on the effects.
@@ -91,7 +95,11 @@ def simulate(
             _native.check_size(0, count := arguments.whole(options[name], name))
             options[name] = range(1, count + 1)
     implied = {
-        "model": "actor" if "sender_effects" in options else "tie",
+        "model": "hyper"
+        if sizes is not None
+        else "actor"
+        if "sender_effects" in options
+        else "tie",
         "duration": "start_effects" in options,
         "two_mode": "senders" in options,
         "extend_riskset_by_type": event_types is not None,
@@ -99,7 +107,7 @@ def simulate(
     options, is_named = implied | options, isinstance(coef, Mapping | pd.Series)
     types = None if event_types is None else labels_of(event_types, argument="event_types")
     model, labels = _blank_model(options, types.texts if types else [])
-    of_rates = "sender::baseline" if options["model"] == "actor" else "baseline"
+    of_rates = "sender::baseline" if "sender_effects" in options else "baseline"
     baselines = {"baseline.start", "baseline.end"} if options["duration"] else {of_rates}
     baselines &= set(model.names())
     given: Any = dict(coef) if is_named else float_array(coef, "coef").ravel().tolist()  # type: ignore[arg-type]
@@ -117,15 +125,22 @@ def simulate(
         given = [arguments.number(given[name], f"coef[{name!r}]") for name in model.names()]
     relay(model.warnings())
     history = history_of(model.history(), Preparation(labels, types.values if types else ()))
-    build = partial(model.with_coefficients, given)
+    of_sets = None if sizes is None else [arguments.whole(it, "sizes") for it in np.ravel(sizes)]
+    build = partial(_finished, model, given, of_sets)
     if client is not None:
-        build = partial(_rebuilt, options, types.texts if types else [], given)
+        build = partial(_rebuilt, options, types.texts if types else [], given, of_sets)
     events = simulated(build, history, n_events, until, seed, blocked_actors, client)
     return events.drop(columns="sim")
 
 
-def _rebuilt(options: Mapping[str, Any], types: list[str], coef: list[float]) -> _native.Forecast:
-    return _blank_model(options, types)[0].with_coefficients(coef)
+def _finished(
+    model: _native.Forecast, coef: list[float], sizes: list[int] | None
+) -> _native.Forecast:
+    return (model if sizes is None else model.with_sizes(sizes)).with_coefficients(coef)
+
+
+def _rebuilt(options: Mapping[str, Any], types: list[str], *rest: Any) -> _native.Forecast:
+    return _finished(_blank_model(options, types)[0], *rest)
 
 
 def _blank_model(
@@ -133,7 +148,12 @@ def _blank_model(
 ) -> tuple[_native.Forecast, list[Any]]:
     of_history = history_options(bound(remify, None, **options))
     call, convert = bound(remstats, None, **options), Converter(None)
-    terms = [native_terms(it, convert) for it in formulas_of(of_history["model"], call).values()]
+    formulas = formulas_of(of_history["model"], call)
+    terms = [
+        native_terms(formulas[it], convert)
+        for it in FORMULAS[of_history["model"]]
+        if it in formulas
+    ]
     types, of_statistics = (
         _native.canonical_labels(types),
         statistics_options(call, convert, "continuous"),

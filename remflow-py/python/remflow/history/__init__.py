@@ -15,17 +15,20 @@ from remflow.history._ends import who_ended
 from remflow.history._event_history import (
     DurationHistory,
     EventHistory,
+    HyperHistory,
     Preparation,
     history_of,
     with_python_types,
 )
 from remflow.history._event_table import read_events, remembered
 from remflow.history._options import history_options, labels_in, times_of
+from remflow.history._set_tables import SetLayout
 
 __all__ = [
     "Audit",
     "DurationHistory",
     "EventHistory",
+    "HyperHistory",
     "Remify",
     "RemifyDuration",
     "TableSource",
@@ -42,7 +45,7 @@ def remify(
     edgelist: Any,
     directed: bool = True,
     ordinal: bool = False,
-    model: str | Sequence[str] = "tie",
+    model: str | Sequence[str] | None = None,
     actors: Any = None,
     riskset: str | Sequence[str] = "full",
     manual_riskset: Any = None,
@@ -61,6 +64,8 @@ def remify(
     dur_directed_end: bool = False,
     dur_type_exclusive: bool = False,
     *,
+    event: str | None = None,
+    receiver_sep: str | None = None,
     two_mode: bool = False,
     senders: Any = None,
     receivers: Any = None,
@@ -90,8 +95,10 @@ def remify(
         directed: Whether i -> j differs from j -> i.
         ordinal: Model only which event is next, as in Cox's model, and not when it comes.
             Windows, decay and dated tables still run on the real times.
-        model: "tie" (which dyad is next), "actor" (who sends next, and to whom) or "coordination"
-            (which two actors choose each other next; undirected, and always ordinal).
+        model: "tie" (which dyad is next), "actor" (who sends next, and to whom), "coordination"
+            (which two actors choose each other next; undirected, and always ordinal) or "hyper"
+            (which set of actors an event has; ordinal if undirected). By default it is "tie", or
+            "hyper" with `event` or `receiver_sep`. Other models split a set into its dyads.
         actors: Actors to put at risk even if they are in no event. Their order fixes the ids.
         riskset: "full", "active" (the observed dyads), "active_saturated" (those and their
             reverses) or "manual".
@@ -112,6 +119,9 @@ def remify(
             `duration`, which is empty for an event that had not ended.
         dur_directed_end: Whether i -> j differs from j -> i among the ends.
         dur_type_exclusive: Whether an active event keeps its dyad from starting any type.
+        event: A column that says which rows are one event, such as a message with a row for each
+            receiver. An undirected table needs only one column of actors, such as `participant`.
+        receiver_sep: The mark between the receivers or members in one cell, such as ";".
         two_mode, senders, receivers: Senders and receivers are separate sets, such as users and
             articles, and their pairs are at risk. The two lists take the place of `actors`.
         presence: When actors are at risk: a table of `name`, `enter` and `exit`, or "first_event"
@@ -137,12 +147,20 @@ def remify(
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values, quote
     )
     per_event = {"event_type": event_type, "event_weight": event_weight}
-    reserved = ["end", "who_ended"] * duration + ["sequence"] * (sequence is not None)
+    reserved = (
+        ["end", "who_ended"] * duration
+        + ["receivers", "members", "size"] * (options["model"] == "hyper")
+        + ["sequence"] * (sequence is not None)
+    )
     carried = _attribute_names(event_attributes, reserved)
+    is_hyper = options["model"] == "hyper"
+    of_sets = {"event": event, "receiver_sep": receiver_sep}
+    has_sets = is_hyper or event is not None or receiver_sep is not None
     events = read_events(
         edgelist,
         reading,
-        ordinal=ordinal,
+        ordinal=ordinal or (is_hyper and not directed),
+        layout=SetLayout(event, receiver_sep, options["directed"], is_hyper) if has_sets else None,
         duration=duration,
         sequence=sequence,
         attributes=carried,
@@ -167,7 +185,7 @@ def remify(
         decode=arguments.choice(riskset_decode, "riskset_decode", ["labels", "ids", "none"]),
         max_decode=arguments.whole(riskset_max_decode, "riskset_max_decode"),
         threads=threads,
-        reading=remembered(table.options, **per_event),
+        reading=remembered(table.options, **per_event, **of_sets),
         levels={name: own for name, own in levels.items() if own},
         sequence_labels=events.sequences.values if events.sequences else (),
     )

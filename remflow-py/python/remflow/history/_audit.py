@@ -119,7 +119,7 @@ class Audit(Keyed):
             "there, list them all in actors=, or use presence='first_event'.": self.seen_once > 0
             and not (self.has_presence or self.idle_actors),
             "An id that is a list counts as one actor of its own. If these are several, give each "
-            "its own row.": bool(self.list_like_ids),
+            "its own row, or see receiver_sep=.": bool(self.list_like_ids),
         }
         if self.pauses:
             first = ", ".join(

@@ -14,7 +14,7 @@ from remflow import _native
 from remflow._io import labels_of
 from remflow._render import markup
 from remflow._util.containers import Keyed, LazyList, pick
-from remflow.errors import InputError, InputTypeError
+from remflow.errors import InputError, InputTypeError, UnsupportedError
 from remflow.history._storable import Content, Storable
 from remflow.history._tables import plot_tables, riskset_info, riskset_table
 
@@ -168,28 +168,28 @@ class EventHistory(Keyed, Storable):
     def _ends(self) -> dict[str, Any]:
         return {}
 
+    def _event_columns(self, actors: Mapping[str, Any]) -> dict[str, Any]:
+        rows, labels = self._native.input_rows(), self.event_types or [self._preparation.only_type]
+        return {
+            "event_id": np.arange(1, self.E + 1),
+            "time": self._times[self._native.points()],
+            **actors,
+            "event_type": pick(labels, self._native.event_ids()[2]),
+            "event_weight": self._native.weights(),
+            **self._ends(),
+            **self._sequence_column(0),
+            **{name: values[rows] for name, values in self._preparation.attributes.items()},
+        }
+
     @cached_property
     def events(self) -> pd.DataFrame:
         """The events in time order, on the prepared clock; sequence after sequence."""
         senders, receivers, kinds, dyads = self._native.event_ids()
-        rows, labels = self._native.input_rows(), self.event_types or [self._preparation.only_type]
-        return pd.DataFrame(
-            {
-                "event_id": np.arange(1, self.E + 1),
-                "time": self._times[self._native.points()],
-                "sender": pick(self._labels, senders),
-                "receiver": pick(self._labels, receivers),
-                "event_type": pick(labels, kinds),
-                "event_weight": self._native.weights(),
-                **self._ends(),
-                **self._sequence_column(0),
-                **{name: values[rows] for name, values in self._preparation.attributes.items()},
-                "sender_id": senders + 1,
-                "receiver_id": receivers + 1,
-                "dyad_id": dyads + 1,
-                "type_id": pd.arrays.IntegerArray(kinds + 1, np.full(self.E, labels == [None])),
-            }
-        )
+        actors = {"sender": pick(self._labels, senders), "receiver": pick(self._labels, receivers)}
+        is_untyped = not self.event_types and self._preparation.only_type is None
+        ids = {"sender_id": senders + 1, "receiver_id": receivers + 1, "dyad_id": dyads + 1}
+        type_ids = pd.arrays.IntegerArray(kinds + 1, np.full(self.E, is_untyped))
+        return pd.DataFrame({**self._event_columns(actors), **ids, "type_id": type_ids})
 
     @cached_property
     def _riskset(self) -> pd.DataFrame:
@@ -283,11 +283,14 @@ class EventHistory(Keyed, Storable):
             f"Event history: {self.E:,} events at {self.M:,} time points among {self.N:,} actors"
             f"{types}\n{'Directed' if self.directed else 'Undirected'}, "
             f"{'ordinal' if self.ordinal else 'exact'} time, "
-            f"{self.riskset_mode} risk set of {self.D:,} rows, {self._settings['model']} model"
+            f"{self._describe_rows()}, {self._settings['model']} model"
             + ", two modes" * self.two_mode
             + (f", presence by {self.presence}" if self.presence else "")
             + f"\n{self._describe_time()}"
         )
+
+    def _describe_rows(self) -> str:
+        return f"{self.riskset_mode} risk set of {self.D:,} rows"
 
     def _describe_time(self) -> str:
         if self.convention != "continuous":
@@ -324,9 +327,59 @@ class DurationHistory(EventHistory):
         }
 
 
+class HyperHistory(EventHistory):
+    """A history of events that each have a set of actors. `E` counts the events, and `D` the dyads."""
+
+    def _keys(self) -> Mapping[str, str]:
+        return {
+            key: it
+            for key, it in super()._keys().items()
+            if key not in ("risksets", "riskset_info")
+        }
+
+    def _actor_columns(
+        self, senders: NDArray[np.int64], members: NDArray[np.int64], sizes: NDArray[np.int64]
+    ) -> dict[str, Any]:
+        """The labels of some events, whose `members` stand one after another."""
+        labels, bounds = pick(self._labels, members).tolist(), [0, *sizes.cumsum()]
+        sets = pd.Series([labels[first:end] for first, end in pairwise(bounds)], dtype=object)
+        return (
+            {"sender": pick(self._labels, senders), "receivers": sets}
+            if self.directed
+            else {"members": sets}
+        )
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """The events in time order, with a list of `receivers` or of `members`, and its `size`."""
+        members, sizes = self._native.members()
+        sets = self._actor_columns(self._native.event_ids()[0], members, sizes)
+        return pd.DataFrame(self._event_columns(sets | {"size": sizes}))
+
+    @property
+    def _riskset(self) -> pd.DataFrame:  # type: ignore[override]
+        raise UnsupportedError("the sets of a hyperevent model are too many to be listed")
+
+    def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:
+        """Plots are of dyads, and so are refused."""
+        raise UnsupportedError("this plot shows dyads; remify makes those with model='tie'")
+
+    def summary(self) -> dict[str, Any]:
+        """Return the sizes and the settings."""
+        sizes = self._native.members()[1]
+        return super().summary() | {
+            "mean_size": float(sizes.mean()),
+            "largest_size": int(sizes.max()),
+        }
+
+    def _describe_rows(self) -> str:
+        sizes, noun = self._native.members()[1], "receivers" if self.directed else "members"
+        return f"sets of {sizes.min():,} to {sizes.max():,} {noun} ({sizes.mean():.3g} on average)"
+
+
 def history_of(native: _native.History, preparation: Preparation) -> EventHistory:
-    has_ends = native.settings()["model"] == "duration"
-    return (DurationHistory if has_ends else EventHistory)(native, preparation)
+    classes = {"duration": DurationHistory, "hyper": HyperHistory}
+    return classes.get(native.settings()["model"], EventHistory)(native, preparation)
 
 
 def check_history(history: object) -> EventHistory:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from remflow import _native
 from remflow._io import (
@@ -20,9 +21,12 @@ from remflow._io import (
     numbers_of,
     read_table,
 )
+from remflow._io.frames import as_series
+from remflow._io.table import Kind
 from remflow.errors import InputError, InputTypeError
 from remflow.history._ends import read_ends
 from remflow.history._event_history import EventHistory
+from remflow.history._set_tables import SetLayout, SetTable, read_sets
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,25 @@ def read_events(
     attributes: Sequence[str] = (),
     declared: Sequence[str] = (),
     after: EventHistory | None = None,
+    layout: SetLayout | None = None,
 ) -> EventTable:
     """`attributes` are the columns to carry along, and `declared` the ids that the user listed."""
-    argument, kind = "edgelist" if after is None else "events", "spells" if duration else "events"
-    table = read_table(source, argument=argument, kind=kind, options=reading)  # type: ignore[arg-type]
-    sender, receiver, time = table.role("sender"), table.role("receiver"), table.role("time")
-    senders, receivers = table.labels(str(sender)), table.labels(str(receiver))
+    argument = "edgelist" if after is None else "events"
+    kind: Kind = "spells" if duration else "events"
+    sets = None if layout is None else read_sets(source, argument, reading, layout, kind)
+    table = (
+        sets.table if sets else read_table(source, argument=argument, kind=kind, options=reading)
+    )
+    event_type, event_weight = (
+        _for_members(event_type, "event_type", sets),
+        _for_members(event_weight, "event_weight", sets),
+    )
+    sender, receiver, time = (
+        table.of_actors("sender"),
+        table.of_actors("receiver"),
+        table.role("time"),
+    )
+    senders, receivers = table.labels(sender), table.labels(receiver)
     # Later events may only have the history's actors, which the core checks.
     table.check_actors(list(declared) if after is None else None)
     type_name, types = _per_event(table, "type", event_type, table.labels, labels_of)
@@ -65,6 +82,7 @@ def read_events(
     sequences = None if sequence is None else _sequences(table, sequence, names)
     if after is None:
         used = [*names, *map(table.find, [*attributes, *([str(sequence)] if sequences else [])])]
+        used += [table.find(layout.event)] if layout and layout.event else []
         times = event_times(table, used, sequences[1].codes if sequences else None)
     else:
         times = None if time is None else table.times(time)
@@ -75,14 +93,27 @@ def read_events(
         )
     if times is None:
         # Later rows without times are numbered by the core, from where the history ends.
-        times = np.arange(1, 1 + len(table) * (after is None), dtype=np.int64)
+        numbers = pd.factorize(sets.groups[1].codes)[0] if sets else np.arange(len(table))
+        times = 1 + numbers[: len(table) * (after is None)].astype(np.int64)
     ends = read_ends(table, times) if duration else (None, None)
     if after is not None:
         _refuse_other_sequences(table, after)
     # Only the order of the types means something: the first is their reference level.
     dyads = (replace(senders, is_ordered=False), replace(receivers, is_ordered=False), types, table)
-    native = _native.Events(times, dyads, weights, ends, names, sequences)
+    groups = sets.groups if sets and layout and layout.is_hyper else None
+    native = _native.Events(times, dyads, weights, ends, names, sequences, groups)
     return EventTable(table, senders, receivers, types, sequences[1] if sequences else None, native)
+
+
+def _for_members(given: Any, name: str, sets: SetTable | None) -> Any:
+    """From a value for each row of the source to one for each member."""
+    if sets is None or given is None or isinstance(given, str):
+        return given
+    if len(values := as_series(given, name)) != sets.source_length:
+        raise InputError(
+            f"{name} has {len(values)} values, but there are {sets.source_length} rows"
+        )
+    return values.iloc[sets.origins]
 
 
 def _sequences(table: Table, name: object, taken: list[str]) -> tuple[str, Labels]:
@@ -127,11 +158,22 @@ def read_later(source: Any, history: EventHistory) -> EventTable:
     own_names = set(source if isinstance(source, Mapping) else getattr(source, "columns", []))
     names = {key: options.pop(key, None) for key in ("event_type", "event_weight")}
     names = {key: None if own_names and it not in own_names else it for key, it in names.items()}
-    if {"sender", "receiver"} <= own_names - set(options.get("columns", {}).values()):
+    event, sep, is_hyper = (
+        options.pop("event", None),
+        options.pop("receiver_sep", None),
+        history.model == "hyper",
+    )
+    event = None if own_names and event not in own_names else event
+    layout = SetLayout(event, sep, history.directed, is_hyper) if is_hyper or event or sep else None
+    unclaimed = own_names - set(options.get("columns", {}).values())
+    if any(
+        set(it) <= unclaimed
+        for it in (("sender", "receiver"), ("sender", "receivers"), ("members",))
+    ):
         options.pop("columns", None)
     if not isinstance(source, str | os.PathLike):
         options = {name: value for name, value in options.items() if name not in OF_FILES}
     reading = ReadOptions(**({} if isinstance(source, TableSource) else options))
     kind: dict[str, Any] = {"ordinal": history.ordinal, "duration": history.duration}
     with advising_on("events"):
-        return read_events(source, reading, after=history, **kind, **names)
+        return read_events(source, reading, after=history, layout=layout, **kind, **names)

@@ -36,9 +36,12 @@ _ROW_NUMBERS = re.compile(
 
 def history_options(call: Mapping[str, Any]) -> dict[str, Any]:
     """From all arguments of `remify`. `times_of` follows when the events have been read."""
-    model = arguments.choice(call["model"], "model", ["tie", "actor", "coordination"])
+    model = "tie" if call["event"] is None and call["receiver_sep"] is None else "hyper"
+    if call["model"] is not None:
+        model = arguments.choice(call["model"], "model", ["tie", "actor", "coordination", "hyper"])
     if arguments.flag(call["duration"], "duration") and model != "tie":
-        raise UnsupportedError(f"duration models are tie-oriented; leave out model={model!r}")
+        advice = f"leave out model={model!r}" if call["model"] else "model='tie' splits the sets"
+        raise UnsupportedError(f"duration models are tie-oriented; {advice}")
     step, manual, presence = call["aggregate_time"], call["manual_riskset"], call["presence"]
     if not 1 <= arguments.number(step, "aggregate_time") < 2**63:
         raise InputError(f"aggregate_time is {step}; it must be at least 1 and finite")

@@ -10,12 +10,13 @@ from remflow._util.calls import with_defaults
 from remflow._util.warnings import relay
 from remflow.effects import *  # noqa: F403
 from remflow.errors import InputError, InputTypeError
-from remflow.history._event_history import EventHistory, check_history, history_of
+from remflow.history._event_history import EventHistory, HyperHistory, check_history, history_of
 from remflow.stats._actor import AomStats
 from remflow.stats._base import ModelStats
 from remflow.stats._classes import stack_stats, stats_of
 from remflow.stats._covariates import Converter
 from remflow.stats._duration import RemStatsDuration
+from remflow.stats._hyper import HyperStats
 from remflow.stats._networks import Network, network
 from remflow.stats._options import (
     FORMULAS,
@@ -33,6 +34,7 @@ __all__ = [
     "AomStatsStacked",
     "Effect",
     "Formula",
+    "HyperStats",
     "Network",
     "RemStats",
     "RemStatsDuration",
@@ -60,6 +62,14 @@ tie_effects = actor_effects = formula
 Effects = str | Effect | Formula
 
 
+@overload
+def remstats(  # type: ignore[overload-overlap]
+    history: HyperHistory,
+    tie_effects: Effects | None = ...,
+    *,
+    sender_effects: Effects | None = ...,
+    **options: Unpack[StatisticsOptions],
+) -> HyperStats: ...
 @overload
 def remstats(
     history: EventHistory, tie_effects: Effects, **options: Unpack[StatisticsOptions]
@@ -94,14 +104,15 @@ def remstats(
     """Follow the effects of a model through a history.
 
     Only what changes from one time point to the next is stored, so this is cheap even where the
-    array of all statistics would take terabytes. The result is a `TomStats`, an `AomStats` or a
-    `RemStatsDuration`, as the history's model is.
+    array of all statistics would take terabytes. The result is a `TomStats`, an `AomStats`, a
+    `RemStatsDuration` or a `HyperStats`, as the history's model is.
 
     Args:
         history: From `remify`.
         tie_effects: A formula such as "~ inertia() + otp(scaling='std')", or effects joined by `+`.
+            In a history of hyperevents, these are the effects on the sets.
         sender_effects, receiver_effects: In an actor model, the effects on who sends next and on
-            whom that sender chooses. Either may be left out.
+            whom that sender chooses. Either may be left out. Directed hyperevents take the first too.
         start_effects, end_effects: The same for the starts and the ends of a duration model.
         psi_start, psi_end: There, an ended event weighs (its length + 1) to this power.
         memory: "full", "window", "decay" or "interval", for the effects without their own.
@@ -113,7 +124,8 @@ def remstats(
         sampling, samp_num, seed: Keep the observed rows and a random draw of the others, fixed by
             `seed`. True means "guided": `samp_num` draws per time point, 100 by default, whose fit
             estimates that of the full risk set. "uniform" keeps `samp_num` rows, 10 by default, and
-            is what True means under convention="remstats".
+            is what True means under convention="remstats". Sets that can be neither summed nor
+            listed are drawn even without `sampling`, by default with the seed 0.
         attr_actors, attr_dyads, attr_clock: Covariates, for effects without their own table.
         networks: Further pasts by name, each a `network` or its table, for `network=` in effects.
         missing: A missing attribute of an actor is an "error"; or it is the "mean" of the others,
@@ -133,6 +145,10 @@ def remstats(
         both = [terms.get(name) for name in FORMULAS[history._settings["model"]]]
         modelled = history._native.modelled([*both, None][:2], settings)
         history = history_of(modelled, history._preparation)
+    if history.model == "hyper":
+        terms = {
+            name: terms[own] for name, own in (("sender", "sender"), ("set", "tie")) if own in terms
+        }
     pairs = {name: [own, None] for name, own in terms.items()}
     notes = {}
     if history.duration:
@@ -194,6 +210,8 @@ def observed_risk_index(history: EventHistory, event_index: int) -> int:
     """Return the row, from 0, of an event in `history.risksets[event_index]`."""
     index = arguments.whole(event_index, "event_index", least=0)
     check_history(history)._refuse_sequences("observed_risk_index")
+    if history.model == "hyper":
+        raise InputError("observed_risk_index does not apply to sets, which have no numbers")
     position = history._native.position(index)
     if position is None:
         raise InputError(f"event_index is {index}, but the history has {history.E} events")

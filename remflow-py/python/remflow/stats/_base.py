@@ -22,7 +22,7 @@ Formulas = Mapping[str, Formula | None]
 
 
 class ModelStats(Keyed, Storable):
-    """Statistics in parts, each with a likelihood of its own. Only an actor model has two."""
+    """Statistics in parts, each with a likelihood of its own. A model of senders may have two."""
 
     @classmethod
     def _of(
@@ -46,6 +46,9 @@ class ModelStats(Keyed, Storable):
     ) -> None:
         self.history, self._formulas, self._notes = history, formulas, notes
         self._parts = {part.part(): part for part in parts}
+        # Beside senders, sets take the place of an actor model's receivers.
+        if "set" in self._parts and (len(self._parts) > 1 or notes.get("has_senders")):
+            self._parts["receiver"] = self._parts.pop("set")
         self._sampled = any(part.sampling()[1] for part in self._parts.values())
         self._attached()
 

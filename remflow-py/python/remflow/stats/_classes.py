@@ -9,6 +9,7 @@ from remflow.history._event_history import EventHistory
 from remflow.stats._actor import AomStats
 from remflow.stats._base import Formulas, ModelStats, check_stats
 from remflow.stats._duration import RemStatsDuration
+from remflow.stats._hyper import HyperStats
 from remflow.stats._stacks import AomStatsStacked, RemStatsStacked, RemStatsStackedDuration
 from remflow.stats._tie import RemStats, TomStats, TomStatsSampled
 
@@ -19,6 +20,8 @@ def stats_of(
     formulas: Formulas,
     notes: Mapping[str, Any],
 ) -> ModelStats:
+    if history.model == "hyper":
+        return HyperStats._of(history, parts, formulas, notes)
     is_computed = notes.get("is_computed", "names" not in notes)
     of_ties = TomStatsSampled if parts[0].sampling()[1] else TomStats
     classes: dict[str, type[ModelStats]] = {
@@ -48,5 +51,5 @@ def stack_stats(
         stack = RemStatsStackedDuration(stats, add_actors=add_actors, max_bytes=limit)
         _ = stack.remstats_stack  # so that a refusal comes from this call
         return stack
-    kind = AomStatsStacked if isinstance(stats, AomStats) else RemStatsStacked
+    kind = AomStatsStacked if isinstance(stats, AomStats | HyperStats) else RemStatsStacked
     return kind(stats, add_actors=add_actors, max_bytes=limit)

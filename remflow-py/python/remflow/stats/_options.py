@@ -16,6 +16,7 @@ FORMULAS = {
     "actor": ["sender", "receiver"],
     "duration": ["start", "end"],
     "coordination": ["tie"],
+    "hyper": ["sender", "tie"],
 }
 _TABLES = ("attr_actors", "attr_dyads", "attr_clock")
 
@@ -43,6 +44,8 @@ class StatisticsOptions(TypedDict, total=False):
 def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
     """From the arguments `*_effects` of `remstats`, for a history of `model`."""
     given = {name: call[f"{name}_effects"] for names in FORMULAS.values() for name in names}
+    if model == "hyper" and given["tie"] is None:
+        given["tie"] = given.pop("receiver")
     wanted = " or ".join(f"{name}_effects" for name in FORMULAS[model])
     formulas = {name: formula(value) for name, value in given.items() if value is not None}
     if others := [name for name in formulas if name not in FORMULAS[model]]:
@@ -54,32 +57,46 @@ def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
     return formulas
 
 
-def _sampling(call: StatisticsOptions, convention: str) -> tuple[bool, int, int] | None:
+def _set_sampling(call: StatisticsOptions) -> tuple[int, int]:
+    """The draws and the seed for sets. By default models of one history share their sample."""
+    size, seed = call["samp_num"], call["seed"]
+    return SAMPLE_SIZES["guided"] if size is None else arguments.whole(
+        size, "samp_num"
+    ), 0 if seed is None else arguments.seed_or_random(seed)
+
+
+def _sampling(
+    call: StatisticsOptions, convention: str, has_sets: bool
+) -> tuple[bool, int, int] | None:
     """Whether the sample is guided, its size and its seed."""
     kind, size = call["sampling"], call["samp_num"]
     size = None if size is None else arguments.whole(size, "samp_num")
     if not isinstance(kind, str):
         if not arguments.flag(kind, "sampling"):
             # REMFlow's calls pass its default even where they do not sample.
-            if size not in (None, SAMPLE_SIZES["uniform"]):
+            if size not in (None, SAMPLE_SIZES["uniform"]) and not has_sets:
                 raise InputError("samp_num applies only with sampling=True")
             return None
         kind = "uniform" if convention == "remstats" else "guided"
     if kind not in SAMPLE_SIZES:
         raise InputError(f"sampling is {kind!r}; it must be True, False, 'guided' or 'uniform'")
+    if has_sets:
+        return kind == "guided", *_set_sampling(call)
     return kind == "guided", size or SAMPLE_SIZES[kind], arguments.seed_or_random(call["seed"])
 
 
 def statistics_options(
     call: StatisticsOptions, convert: Converter, convention: str
 ) -> dict[str, Any]:
+    has_sets = convert.history is not None and convert.history.model == "hyper"
     return {
         **{name: arguments.number(call.get(name), name) for name in ("psi_start", "psi_end")},
         "memory": arguments.choice(call["memory"], "memory"),
         "memory_value": literal(call["memory_value"], "memory_value"),
         "first": arguments.whole(call["first"], "first"),
         "last": arguments.whole_or_all(call["last"], "last"),
-        "sampling": _sampling(call, convention),
+        "sampling": _sampling(call, convention, has_sets),
+        "set_sampling": _set_sampling(call) if has_sets else None,
         **{it: None if call.get(it) is None else convert(it, call.get(it)) for it in _TABLES},
         "networks": native_networks(call["networks"], convert.history),
         "missing": arguments.choice(call["missing"], "missing"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from remflow import _native
 from remflow._util.containers import Keyed, pick
+from remflow.errors import InputError
 from remflow.history._event_history import EventHistory
 from remflow.stats._base import ModelStats
 
@@ -77,7 +78,10 @@ class RemStatsStacked(_Stack):
 
 
 class AomStatsStacked(_Stack):
-    """The long form of an actor model: `sender_stack` and `receiver_stack`, or None for either."""
+    """The long form of an actor model: `sender_stack` and `receiver_stack`, or None for either.
+
+    In a model of hyperevents, the second has a row for each set, with its `weight`.
+    """
 
     _KEYS = ("sender_stack", "receiver_stack", "subset", "E", "ordinal")
 
@@ -88,11 +92,17 @@ class AomStatsStacked(_Stack):
         tables = {}
         for kind, part in stats._parts.items():
             rows = _Rows(stats.history, part, max_bytes)
-            tables[kind] = rows.table(
+            is_of_sets = part.part() == "set"
+            if is_of_sets and add_actors:
+                raise InputError(
+                    "add_actors does not apply to sets; stats.rows() has their members"
+                )
+            tables["sender" if kind == "sender" else "receiver"] = rows.table(
                 {
                     "time_index": rows.points + 1,
-                    **({"choice_index": rows.steps + 1} if kind == "receiver" else {}),
+                    **({"choice_index": rows.steps + 1} if kind != "sender" else {}),
                     "obs": rows.obs,
+                    **({"weight": rows.weights} if is_of_sets else {}),
                     **({"actor": rows.ids + 1} if add_actors else {}),
                     **rows.of_steps,
                 }

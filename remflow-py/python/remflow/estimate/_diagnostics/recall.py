@@ -71,3 +71,16 @@ def owners_of(history: EventHistory, kind: str, ids: NDArray[np.int64]) -> NDArr
     is_directed = np.where(is_start, history.directed, history._settings["dur_directed_end"])
     firsts = (names if prefixes is None else prefixes + names)[senders]
     return np.asarray(firsts + np.where(is_directed, " -> ", " -- ") + names[receivers])
+
+
+def sets_of(history: EventHistory, points: NDArray[np.int64]) -> NDArray[Any]:
+    """A text for each scored event of some time points, in a history of sets."""
+    scored = history._native.scorable()
+    events = history.events.iloc[scored[np.isin(history._native.points()[scored], points)]]
+    texts = events["receivers" if history.directed else "members"].map(
+        lambda it: ", ".join(map(str, it))
+    )
+    texts = events.sender.astype(str) + " -> " + texts if history.directed else texts
+    return (events.sequence.astype(str) + ": " + texts if history._members else texts).to_numpy(
+        object
+    )

@@ -89,7 +89,7 @@ class Diagnostics(ModelDiagnostics):
     Attributes:
         observed_probabilities, residuals: The event's share of the total rate, and 1 minus that.
         ranks: Its rank among the rows at risk. 1 is best, and equal rows share their mean rank.
-        predicted_indices: The first of the likeliest rows, from 0.
+        predicted_indices: The first of the likeliest rows, from 0; -1 for sets.
         waiting_residuals: For each time point in exact time, its waiting time times the total
             rate: Exp(1) under the model.
         recall: `per_event`, a table of `rel_rank` (0 is best, 1 worst) and more, and `summary`.
@@ -181,6 +181,8 @@ class Diagnostics(ModelDiagnostics):
     @cached_property
     def _owners(self) -> NDArray[Any]:
         fit = self.fit
+        if fit._part.part() == "set":
+            return recall.sets_of(fit._stats.history, np.unique(fit._part.points()))
         return recall.owners_of(fit._stats.history, fit._kind, fit._part.observed_ids())
 
     @property

@@ -26,7 +26,7 @@ const LARGEST_SIZE_FOR_POWERS: usize = 1000;
 const MOST_ROUNDS: usize = 8;
 
 /// The log of the total weight of the sets, and the mean and covariance of their sum of z.
-pub(super) struct Sets {
+pub(crate) struct Sets {
     pub log_total: f64,
     pub mean: Vec<f64>,
     pub covariance: Vec<f64>,
@@ -43,7 +43,7 @@ struct OfSize {
 
 /// One thread's buffers.
 #[derive(Default)]
-pub(super) struct SetSums {
+pub(crate) struct SetSums {
     /// The columns of z.
     centred: Buffer,
     weights: Buffer,
@@ -230,15 +230,11 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::data::{Events, History};
-    use crate::design::RowCursor;
-    use crate::statistics::{Arrays, Statistics};
+    use crate::math::padded;
 
     #[test]
     fn power_sums_agree_with_taking_in_every_row() {
         let control = Control::default();
-        let history =
-            History::new(&Events::new([1.0], ["a"], ["b"]), &Default::default(), &control).unwrap();
         // A smooth column, and one with a few large values.
         let value = |(row, k): (usize, usize)| {
             if k == 0 {
@@ -248,10 +244,9 @@ mod tests {
             }
         };
         let matrix = Array2::from_shape_fn((2003, 2), value);
-        let arrays = Arrays::new(vec!["a".into(), "b".into()], vec![matrix.view()], vec![vec![0]]);
-        let mut cursor =
-            RowCursor::new(&Statistics::from_arrays(&history, &arrays, &control).unwrap());
-        let (rows, mut sums) = (cursor.rows(0), SetSums::default());
+        let columns =
+            Array2::from_shape_fn((2, padded(2003)), |(k, row)| matrix[[row.min(2002), k]]);
+        let (rows, mut sums) = (Rows::new(columns.as_slice().unwrap(), 2003), SetSums::default());
 
         for (size, beta) in
             itertools::iproduct!([2, 3, 9, 60], [[0.0, 0.0], [1.0, 2.0], [-0.5, 9.0]])
