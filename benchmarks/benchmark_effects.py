@@ -10,6 +10,7 @@ from reporting import parser_with_output, report, run
 from workloads import spells, uniform_events
 
 import remflow
+from remflow._formula import REGISTRY
 
 # These are nonzero on almost every dyad, and have no sender and receiver parts.
 DENSE = {"degreeMin", "degreeMax", "degreeDiff", "minimum", "maximum"}
@@ -52,6 +53,7 @@ def sparse_terms(actors: int, events: int) -> list[remflow.Effect]:
         remflow.tv("reciprocity"),
     ]
     taken = DENSE | ALIASES | AGES | {term.name for term in with_data}
+    taken |= {name for name, entry in REGISTRY.items() if entry["is_of_sets"]}
     plain = [remflow.Effect(name) for name in remflow.effects.__all__ if name not in taken]
     options = [
         *(

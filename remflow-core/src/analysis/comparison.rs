@@ -28,8 +28,8 @@ pub fn likelihood_difference(
             Some("the events, the risk set or the options of remify")
         } else if rows.selected_points() != other_rows.selected_points() {
             Some("the scored time points")
-        } else if rows.part() == Part::Set && rows.is_sampled() != other_rows.is_sampled() {
-            Some("the sum over sets, which is exact in only one; give both sampling=True and one seed")
+        } else if rows.part() == Part::Set && !rows.sums_like(other_rows) {
+            Some("the sample of sets; select_stats() gives a smaller model that of a larger one")
         } else if rows.check_same_rows(other_rows).is_err() {
             Some("the sample or the modelled processes")
         } else if has_trials(fit) != has_trials(other) {

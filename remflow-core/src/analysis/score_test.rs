@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis};
 
-use crate::design::{ColumnInfo, ColumnKind};
+use crate::design::{ColumnInfo, ColumnKind, Part};
 use crate::estimate::Fit;
 use crate::likelihood::{Likelihood, LikelihoodOptions};
 use crate::math::{Test, linalg};
@@ -64,7 +64,8 @@ pub fn score_test(
         there.information.select(Axis(0), rows).select(Axis(1), columns)
     };
     // Candidates that need a sample of sets bring another likelihood, near whose maximum the fit is.
-    let (covariance, gradient) = match both.is_sampled() && !statistics.is_sampled() {
+    let (covariance, gradient) = match statistics.part() == Part::Set && !both.sums_like(statistics)
+    {
         true if statistics.has_smooths() => {
             refuse!("with smooth terms, these candidates need a fit with sampling=True")
         }

@@ -73,7 +73,7 @@ pub use rows::{Part, RowCursor, Rows, Scope};
 pub(crate) use sequences::Sequences;
 pub use sets::SetCounts;
 pub(crate) use sets::{
-    Choice, DyadValues, Guide, PastSource, Proposal, SetColumns, SetCursor, SetLookup, SetPlan,
+    Choice, DyadValues, Guide, PastSource, Present, Proposal, SetColumns, SetCursor, SetLookup,
     SetProgram, SetReader, SetRows, SetValue, SetsNow, WeightedSets,
 };
 pub(crate) use slicer::Slicer;

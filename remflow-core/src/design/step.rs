@@ -135,7 +135,7 @@ impl Design {
                 |own| Self::selected_points(own).into_iter().map(move |point| first(own) + point);
             return pool.members.iter().flat_map(points).collect();
         }
-        match self.tape_columns().or(self.set_rows().map(|it| &it.columns.dyads)) {
+        match self.tape_columns().or(self.set_rows().map(|it| &*it.columns.dyads)) {
             Some(columns) => columns.risk_sets.points.clone().collect(),
             None if self.is_ordinal() && !self.part().is_by_event() => {
                 self.observed().points.clone()

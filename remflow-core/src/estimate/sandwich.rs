@@ -191,7 +191,7 @@ fn products_of_shared_actors(problem: &Problem, beta: &[f64]) -> Result<ScorePro
 fn choosers(statistics: &Statistics) -> Result<Vec<usize>> {
     let mut choosers = Vec::new();
     for (own, _) in statistics.runs() {
-        let Some(columns) = own.tape_columns().or(own.set_rows().map(|it| &it.columns.dyads))
+        let Some(columns) = own.tape_columns().or(own.set_rows().map(|it| &*it.columns.dyads))
         else {
             refuse!("the senders of these matrices are unknown; use cluster='time' or 'receiver'")
         };

@@ -140,10 +140,8 @@ impl Statistics {
         let is_same = match (self.tape_columns(), other.tape_columns()) {
             _ if self.observed().points != other.observed().points => false,
             (Some(one), Some(other)) => one.risk_sets.has_rows_of(&other.risk_sets),
-            // An exact sum can be joined with any sample.
-            _ if let Some((one, other)) = self.set_rows().zip(other.set_rows()) => {
-                one.sets().zip(other.sets()).is_none_or(|(one, other)| one == other)
-            }
+            // The statistics of sets can be read again on any sample.
+            _ if self.set_rows().is_some() && other.set_rows().is_some() => true,
             _ if self.pool().is_some() && other.pool().is_some() => self
                 .0
                 .members

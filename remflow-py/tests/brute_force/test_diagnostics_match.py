@@ -56,7 +56,7 @@ def check(stats, design, beta=None):
         if rows:
             p = np.exp(eta - eta.max())
             means += [p @ x / p.sum()] * len(rows)
-        tops.append(np.argmax(eta >= eta.max() - 1e-11) if len(x) else 0)
+        tops.append(np.argmax(eta >= eta.max() - 1e-11) if len(x) else -1)
     np.testing.assert_allclose(found["expected"], means, rtol=1e-8, atol=1e-9)
     assert list(found["predicted"]) == tops
     if design.waiting_times is not None:

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from brute_force import sets
 from brute_force.design import dense_design, term
 from brute_force.histories import KINDS, history_of_kind, random_history
 from brute_force.network_twins import OF_ACTIVE_EVENTS, OFFSET, twins_for
@@ -34,6 +35,7 @@ def test_every_registered_effect_has_a_twin():
     named = set(re.findall(r"(\w+)\(", " ".join(terms)))
     # Their twins are the splines of test_smooths.py.
     named |= {"s", "tv"}
+    named |= set(re.findall(r"(\w+)\(", " ".join(sets.terms(True) | sets.terms(False))))
     assert set(TWINS) <= set(remflow.effects.__all__) <= set(TWINS) | named
 
 

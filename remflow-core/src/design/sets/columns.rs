@@ -14,17 +14,24 @@ use crate::design::rows::RiskSets;
 use crate::design::tape_columns::TapeColumns;
 use crate::support::{Result, refuse};
 
-#[derive(Debug)]
+/// A scored event.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SetStep {
+    pub point: usize,
+    pub event: usize,
+    pub candidates: usize,
+    /// Its step in the values of dyads. Those have one for each event with a sender, and else for each
+    /// time point.
+    of_dyads: usize,
+}
+
+#[derive(Debug, Clone)]
 pub(crate) struct SetColumns {
     /// The expression of each statistic.
     pub exprs: Vec<Expr>,
     pub program: Arc<SetProgram>,
-    /// The values of dyads. Its steps are the events if they have senders, and else the time points.
-    pub dyads: TapeColumns,
-    /// The time point and the event of each step.
-    pub steps: Vec<(usize, usize)>,
-    /// The number of candidates of each step.
-    pub candidates: Vec<u32>,
+    pub dyads: Arc<TapeColumns>,
+    pub steps: Vec<SetStep>,
 }
 
 impl SetColumns {
@@ -32,17 +39,24 @@ impl SetColumns {
     pub fn new(risk_sets: &RiskSets, exprs: Vec<Expr>) -> Result<Self> {
         let (history, program) = (&risk_sets.history, SetProgram::new(&exprs));
         let of_point = |point| history.scorable(point).map(move |event| (point, event));
-        let steps = Vec::from_iter(risk_sets.points.clone().flat_map(of_point));
+        let step = |(at, (point, event))| {
+            let of_dyads = if risk_sets.is_choice() { at } else { point - risk_sets.points.start };
+            SetStep { point, event, candidates: 0, of_dyads }
+        };
+        let steps =
+            Vec::from_iter(risk_sets.points.clone().flat_map(of_point).enumerate().map(step));
         if steps.is_empty() {
             refuse!(
                 "nothing to score: no event at the selected time points has all its members at risk"
             );
         }
-        let dyads = TapeColumns::new(risk_sets, vec![program.of_dyads.concat()], Vec::new())?;
-        let mut columns = Self { exprs, program, dyads, steps, candidates: Vec::new() };
-        let mut present = Present::default();
-        let count = |step| present.choice(&columns, step).len() as u32;
-        columns.candidates = (0..columns.steps.len()).map(count).collect();
+        let dyads =
+            TapeColumns::new(risk_sets, vec![program.of_dyads.concat()], Vec::new())?.into();
+        let (mut columns, mut present) =
+            (Self { exprs, program, dyads, steps }, Present::default());
+        for step in 0..columns.steps.len() {
+            columns.steps[step].candidates = present.choice(&columns, step).len();
+        }
         Ok(columns)
     }
 
@@ -51,28 +65,28 @@ impl SetColumns {
     }
 
     pub fn observed(&self, step: usize) -> &Members {
-        &self.history().members()[self.steps[step].1]
+        &self.history().members()[self.steps[step].event]
     }
 
     /// The number of sets of a step, or the largest float.
     pub fn count(&self, step: usize) -> f64 {
-        count_of_sets(self.candidates[step] as usize, self.observed(step).len())
+        count_of_sets(self.steps[step].candidates, self.observed(step).len())
     }
 
     pub fn sender(&self, step: usize) -> Option<u32> {
-        self.history().sender_of(&self.history().events()[self.steps[step].1])
+        self.history().sender_of(&self.history().events()[self.steps[step].event])
     }
 }
 
 /// Who can be a member in the latest era that was asked for.
 #[derive(Default)]
-pub(super) struct Present(Option<(usize, Arc<[u32]>)>);
+pub(crate) struct Present(Option<(usize, Arc<[u32]>)>);
 
 impl Present {
     pub fn choice(&mut self, columns: &SetColumns, step: usize) -> Choice {
         let history = columns.history();
         let (era, mode) =
-            (history.era_of(columns.steps[step].0), history.riskset().mode(Side::Receiver));
+            (history.era_of(columns.steps[step].point), history.riskset().mode(Side::Receiver));
         let list = || match history.presence() {
             None => mode.collect(),
             Some(it) => {
@@ -109,8 +123,7 @@ impl SetCursor {
 
     pub fn at(&mut self, step: usize) -> SetsNow<'_> {
         let columns = &*self.columns;
-        let (history, sets, point) =
-            (columns.history(), &columns.dyads.risk_sets, columns.steps[step].0);
+        let (history, point) = (columns.history(), columns.steps[step].point);
         if self.points > point + 1 {
             (self.reader, self.points) = (SetReader::new(&columns.program), 0);
         }
@@ -118,7 +131,7 @@ impl SetCursor {
             self.reader.advance(history.log(), point, When::at(history.moment(point)));
         }
         let choice = self.present.choice(columns, step);
-        let step = if sets.is_choice() { step } else { point - sets.points.start };
+        let step = columns.steps[step].of_dyads;
         let dyads = Box::new(TapeDyads { columns, readers: &mut self.of_dyads, step });
         SetsNow { reader: &mut self.reader, dyads, choice }
     }

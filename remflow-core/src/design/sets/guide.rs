@@ -1,8 +1,7 @@
 //! Draws sets that resemble past events. A uniform set of several actors is nearly always absurd, and
 //! says little about the coefficients.
 //!
-//! The guide reads the past alone, so models of one history share their samples. A draw takes time for
-//! the size of the set, whatever the number of actors.
+//! The guide reads the past alone. A draw takes time for the size of the set, whatever the number of actors.
 
 use std::f64::consts::LN_2;
 

@@ -8,9 +8,9 @@ mod rows;
 mod value;
 
 pub(crate) use choice::{Choice, Proposal, WeightedSets};
-pub(crate) use columns::{SetColumns, SetCursor};
+pub(crate) use columns::{Present, SetColumns, SetCursor};
 pub(crate) use guide::Guide;
 pub(crate) use reader::{DyadValues, SetProgram, SetReader, SetsNow};
 pub use rows::SetCounts;
-pub(crate) use rows::{SetPlan, SetRows};
+pub(crate) use rows::SetRows;
 pub(crate) use value::{PastSource, SetLookup, SetValue};

@@ -8,7 +8,6 @@ use crate::data::{Dyad, PastEvents, When, pairs_of};
 use crate::design::expr::Expr;
 use crate::design::program::{BATCH, Input, Leaves, Machine, Program};
 use crate::design::rows::pad;
-use crate::design::split::Split;
 use crate::formula::Over;
 use crate::math::{Isa, padded};
 
@@ -60,7 +59,7 @@ impl SetProgram {
             targets[list].push((at, over));
         }
         Arc::new(Self {
-            reads_both_orders: of_dyads[PAIRS].iter().any(|it| Split::of(it).is_none()),
+            reads_both_orders: of_dyads[PAIRS].iter().any(Expr::is_ordered),
             is_additive: exprs.iter().map(Expr::is_additive).collect(),
             values: leaves.sets,
             of_dyads,

@@ -1,24 +1,17 @@
-//! How the sum over the sets of each event is taken: by a polynomial, by a list or by a sample.
+//! The rows of a design of sets: listed or drawn sets, or else the candidates of the polynomial.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::choice::WeightedSets;
 use super::columns::{Present, SetColumns, SetCursor};
-use super::guide::Guide;
 use crate::design::model::{Design, RowSource};
 use crate::design::observed::Observed;
 use crate::design::rows::{Part, StoredRows};
 use crate::math::{Buffer, padded};
-use crate::support::{
-    Control, Result, cut_evenly, limits, lock, map_chunks, random_stream, refuse, worker_count,
-};
-
-/// Events are listed, those with the fewest sets first, while they have this many sets together.
-const MOST_LISTED: f64 = 1e6;
+use crate::support::{Control, Result, cut_evenly, lock, map_chunks, refuse, worker_count};
 
 /// The dense kernels take weights up to exp of this.
 const LARGEST_LOG_WEIGHT: f64 = 230.0;
@@ -37,16 +30,6 @@ pub struct SetCounts {
     pub sampled: usize,
 }
 
-/// How sets are chosen where the polynomial does not serve.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct SetPlan {
-    pub draws: usize,
-    pub seed: u64,
-    pub is_guided: bool,
-    /// Whether a sample is asked for even where the sum could be exact.
-    pub is_forced: bool,
-}
-
 #[derive(Debug)]
 pub(crate) struct SetRows {
     pub columns: Arc<SetColumns>,
@@ -54,71 +37,6 @@ pub(crate) struct SetRows {
     pub chosen: Option<(Arc<[WeightedSets]>, StoredRows)>,
     /// Whether a weight is too large for a float, so that only its log is right.
     pub has_huge_weights: bool,
-}
-
-impl SetPlan {
-    /// The sets of each step, unless the polynomial serves.
-    pub fn choose(
-        self,
-        columns: &SetColumns,
-        control: &Control,
-    ) -> Result<Option<Arc<[WeightedSets]>>> {
-        if columns.program.is_additive() && !self.is_forced {
-            return Ok(None);
-        }
-        let (history, is_listed) = (columns.history(), self.listed(columns)?);
-        let chunks = cut_evenly(&vec![1.0; is_listed.len()], CHUNKS, 1);
-        let new = |_| (Guide::new(history.actors().len()), Present::default());
-        let before = history.membership().map_or(0, |it| it.index) << 32;
-        control.begin("drawing sets", is_listed.len());
-        let workers = &mut Vec::from_iter((0..worker_count(&chunks)).map(new));
-        let parts = map_chunks(&chunks, workers, |(guide, present), chunk| {
-            let of_step = |step: usize| {
-                control.check()?;
-                control.advance(1);
-                let ((point, event), choice) = (columns.steps[step], present.choice(columns, step));
-                if is_listed[step] {
-                    return Ok(WeightedSets::listed(&choice));
-                }
-                for past in
-                    (guide.len()..history.event_range(point).start).take_while(|_| self.is_guided)
-                {
-                    let sender = history.sender_of(&history.events()[past]);
-                    guide.add(sender, &history.members()[past], history.point_of_event(past));
-                }
-                let random = &mut random_stream(self.seed, before + event);
-                Ok(WeightedSets::drawn(
-                    &choice,
-                    Some(columns.observed(step)),
-                    self.draws,
-                    guide,
-                    random,
-                ))
-            };
-            chunk.map(of_step).collect::<Result<Vec<_>>>()
-        })?;
-        Ok(Some(parts.into_iter().flatten().collect()))
-    }
-
-    /// For each step, whether it is listed. Refuses sets that would take too much.
-    fn listed(self, columns: &SetColumns) -> Result<Vec<bool>> {
-        let size = |step: usize| columns.observed(step).len();
-        let counts = Vec::from_iter((0..columns.steps.len()).map(|step| columns.count(step)));
-        let sequences = columns.history().membership().map_or(1, |it| it.count);
-        let mut room = if self.is_forced { 0.0 } else { MOST_LISTED / sequences as f64 };
-        let (mut is_listed, mut bytes, mut parts) = (vec![false; counts.len()], 0.0, 0.0);
-        for step in (0..counts.len()).sorted_by(|&a, &b| counts[a].total_cmp(&counts[b])) {
-            room -= counts[step];
-            is_listed[step] = room >= 0.0 || counts[step] <= self.draws as f64;
-            let rows = if is_listed[step] { counts[step] } else { self.draws as f64 + 1.0 };
-            bytes += rows * (8 * (columns.program.len() + 2) + 4 * size(step)) as f64;
-            parts += rows * columns.program.parts(size(step)) as f64;
-        }
-        limits::check_memory_or("storing the sets", bytes, "lower samp_num")?;
-        let what = "the number of members and pairs in all listed and drawn sets";
-        limits::check(what, parts as usize, limits::PARTS_OF_SETS)?;
-        Ok(is_listed)
-    }
 }
 
 impl SetRows {
@@ -154,7 +72,7 @@ impl SetRows {
         let row =
             |step: usize| chosen.as_ref().map_or(0, |it| it[step].position(columns.observed(step)));
         let events = Vec::from_iter(steps.clone().map(|step| vec![row(step) as u64]));
-        let points = Vec::from_iter(columns.steps.iter().map(|it| it.0));
+        let points = Vec::from_iter(columns.steps.iter().map(|it| it.point));
         let waits = points.iter().map(|&point| columns.history().waiting_time(point)).collect();
         let observed = Observed::of_sample(points, waits, &stored, &events)?;
         let (mut weights, mut has_huge_weights) = (Buffer::zeros(stored.padded_rows()), false);
@@ -173,7 +91,7 @@ impl SetRows {
     }
 
     pub fn len(&self, step: usize) -> usize {
-        self.sets().map_or(self.columns.candidates[step] as usize, |it| it[step].len())
+        self.sets().map_or(self.columns.steps[step].candidates, |it| it[step].len())
     }
 
     pub fn bytes(&self) -> f64 {
@@ -195,6 +113,14 @@ impl Design {
     pub(crate) fn has_plain_rows(&self) -> bool {
         self.part() != Part::Set
             || self.set_rows().is_some_and(|it| it.chosen.is_some() && !it.has_huge_weights)
+    }
+
+    /// Whether two designs of sets are both exact, or have the same sample.
+    pub(crate) fn sums_like(&self, other: &Self) -> bool {
+        let sets = |it: &Self| {
+            Vec::from_iter(it.runs().iter().map(|run| run.0.set_rows()?.sets().cloned()))
+        };
+        !(self.is_sampled() || other.is_sampled()) || sets(self) == sets(other)
     }
 
     /// In a model of sets, how its likelihood is summed.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::data::{PastEvents, When};
-use crate::design::expr::{Binary, Expr, Node};
+use crate::design::expr::{Binary, Expr, Node, Unary};
 use crate::design::split::Split;
 use crate::formula::Over;
 
@@ -94,8 +94,17 @@ impl Expr {
     }
 
     /// Whether a statistic [for sets](Self::for_sets) is a sum over the members, among sets of one size.
-    pub(super) fn is_additive(&self) -> bool {
+    pub fn is_additive(&self) -> bool {
         self.dependence() < Dependence::Joint
+    }
+
+    /// Whether the value of a pair may depend on which of the two comes first.
+    pub(super) fn is_ordered(&self) -> bool {
+        match self.node() {
+            Node::Unary(operation, a) => *operation == Unary::Opaque || a.is_ordered(),
+            Node::Binary(_, a, b) => a.is_ordered() || b.is_ordered(),
+            _ => false,
+        }
     }
 
     fn dependence(&self) -> Dependence {

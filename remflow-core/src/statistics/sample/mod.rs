@@ -22,6 +22,7 @@ use crate::support::{
 use guide::PastIndex;
 use guided::GuidedSampler;
 pub(super) use mixture::Mixture;
+pub(super) use pilot::fit as fit_pilot;
 
 /// Later rows take longer to read, so threads take turns.
 const CHUNKS: usize = 64;

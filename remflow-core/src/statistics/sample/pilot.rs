@@ -124,7 +124,10 @@ fn targets(
 
 /// The coefficients of a pilot in ordinal time, and the inverse of the information of one event.
 /// The penalty keeps them finite whatever the model.
-fn fit(pilot: &Design, control: &Control) -> Result<(Vec<f64>, Array2<f64>)> {
+pub(in crate::statistics) fn fit(
+    pilot: &Design,
+    control: &Control,
+) -> Result<(Vec<f64>, Array2<f64>)> {
     let (observed, count) = (pilot.observed(), pilot.names().len());
     let variances =
         observed.values.var_axis(Axis(0), 0.0).mapv(|it| if it.is_normal() { it } else { 1.0 });

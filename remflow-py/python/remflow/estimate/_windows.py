@@ -32,14 +32,14 @@ class RemEstimateWindow(Keyed):
         windows: For each window its first and last scored time point, from 1, their times, the
             number of time points as `n_events`, and whether it `converged`.
         fits: For each window its fit, or the error that kept it from one.
-        type, mode: "tie", "actor" or "duration"; "manual" if a width was given, else "auto".
+        type, mode: "tie", "actor", "duration" or "set"; "manual" with a given width, else "auto".
     """
 
     def __init__(
         self, native: _native.WindowFits, stats: ModelStats, seed: int | None, mode: str
     ) -> None:
         self._native, self._stats, self._seed, self.mode = native, stats, seed, mode
-        self.type = "duration" if stats.history.duration else stats.history.model
+        self.type = "actor" if {"sender", "receiver"} & stats._parts.keys() else next(iter(stats._parts))
         self._fits = native.fits()
         columns = ["start_event", "end_event", "start_time", "end_time", "converged"]
         table = pd.DataFrame(native.bounds(), columns=columns)

@@ -20,6 +20,7 @@ _SHARES = {
     "repeats": "share that repeats a tie",
     "reciprocation": "share that answers a tie",
     "closed_triads": "share that closes a two-path",
+    "repeated_sets": "share that repeats a set",
 }
 
 # An axis whose values span more than this factor is logarithmic.

@@ -58,7 +58,7 @@ def formulas_of(model: str, call: Mapping[str, Any]) -> dict[str, Formula]:
 
 
 def _set_sampling(call: StatisticsOptions) -> tuple[int, int]:
-    """The draws and the seed for sets. By default models of one history share their sample."""
+    """The draws and the seed for sets. A fit that asks for no sample repeats exactly."""
     size, seed = call["samp_num"], call["seed"]
     return SAMPLE_SIZES["guided"] if size is None else arguments.whole(
         size, "samp_num"

@@ -1,6 +1,7 @@
 """New statistics from the columns of others. They stay as lazy and as fast as those."""
 
 from collections.abc import Sequence
+from typing import overload
 
 from remflow import _native
 from remflow._formula import Effect, Formula
@@ -8,12 +9,22 @@ from remflow._util import arguments
 from remflow._util.warnings import warn
 from remflow.errors import InputError, InputTypeError
 from remflow.history._event_history import EventHistory
+from remflow.stats._base import ModelStats
+from remflow.stats._hyper import HyperStats
 from remflow.stats._tie import RemStats
 
 
-def select_stats(stats: RemStats, names: str | Sequence[str]) -> RemStats:
-    """Keep these columns, in this order. The baseline stays only if it is among them."""
-    _check([stats])
+@overload
+def select_stats(stats: RemStats, names: str | Sequence[str]) -> RemStats: ...
+@overload
+def select_stats(stats: HyperStats, names: str | Sequence[str]) -> HyperStats: ...
+def select_stats(stats: RemStats | HyperStats, names: str | Sequence[str]) -> ModelStats:
+    """Keep these columns, in this order. The baseline stays only if it is among them.
+
+    Of a model of hyperevents, they are those of the sets, which keep any sample.
+    """
+    if not isinstance(stats, HyperStats):
+        _check([stats])
     if isinstance(names, str):
         names = [names]
     if not isinstance(names, Sequence) and not hasattr(names, "tolist"):
@@ -25,10 +36,14 @@ def select_stats(stats: RemStats, names: str | Sequence[str]) -> RemStats:
     if not (kept := list(dict.fromkeys(wanted))):
         raise InputError("no statistic is selected")
     _warn_of_repeats([name for name in kept if wanted.count(name) > 1])
-    own = stats._native.names()
+    source = stats._of_sets() if isinstance(stats, HyperStats) else stats._native
+    own = source.names()
     picks = [(0, own.index(name)) for name in kept if name in own]
-    native = _native.Statistics.pick([stats._native], picks, stats.history._preparation.threads)
-    offsets = own[len(stats._native.coefficient_names()) :]
+    native = _native.Statistics.pick([source], picks, stats.history._preparation.threads)
+    if isinstance(stats, HyperStats):
+        parts = [native if it is source else it for it in stats._parts.values()]
+        return HyperStats._of(stats.history, parts, {}, stats._notes)
+    offsets = own[len(source.coefficient_names()) :]
     return _picked(stats.history, native, sorted(kept, key=offsets.__contains__))
 
 

@@ -1,13 +1,16 @@
 //! The statistics of a model of hyperevents: from the values of dyads to those of sets.
 
+mod chosen;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::specification::ModelSpec;
-use super::{Sampling, Statistics, StatisticsOptions};
+use super::{Statistics, StatisticsOptions};
 use crate::data::{History, Model, Side};
 use crate::design::{
-    ColumnInfo, Design, Expr, Part, RiskSets, RowSource, SenderRows, SetColumns, SetPlan, SetRows,
-    Unary, WeightedSets,
+    ColumnInfo, Design, Expr, Part, RiskSets, RowSource, SenderRows, SetColumns, SetRows, Unary,
+    WeightedSets,
 };
 use crate::effects::Call;
 use crate::formula::Formula;
@@ -45,12 +48,6 @@ impl Statistics {
 }
 
 impl ModelSpec {
-    fn set_plan(&self) -> SetPlan {
-        let Sampling { rows, seed, is_guided } =
-            self.options.sampling.unwrap_or(self.options.set_sampling);
-        SetPlan { draws: rows, seed, is_guided, is_forced: self.options.sampling.is_some() }
-    }
-
     /// Whether few of all dyads will be read.
     pub(super) fn reads_few_dyads(&self, history: &History) -> bool {
         match self.part {
@@ -66,12 +63,19 @@ impl ModelSpec {
         exprs: Vec<Expr>,
         control: &Control,
     ) -> Result<Design> {
-        let plan = self.set_plan();
-        if plan.draws < 2 {
-            refuse!("samp_num is {}; a sample of sets needs 2 or more draws", plan.draws);
-        }
-        let columns = SetColumns::new(risk_sets, exprs)?;
-        let chosen = plan.choose(&columns, control)?;
+        let (columns, asked) = (SetColumns::new(risk_sets, exprs)?, self.options.sampling);
+        // All half-lives that an estimator tries must have one sample.
+        let guiding = || match self.half_lives.is_empty() {
+            true => Ok(columns.exprs.clone()),
+            false => {
+                let first = Self { half_lives: BTreeMap::new(), ..self.clone() };
+                Ok(first.build(&risk_sets.history, false, &control.quiet())?.exprs.concat())
+            }
+        };
+        let sampling = asked.unwrap_or(self.options.set_sampling);
+        let choose = || chosen::choose(&columns, sampling, asked.is_some(), guiding, control);
+        let chosen =
+            (asked.is_some() || !columns.program.is_additive()).then(choose).transpose()?;
         design(infos, columns, chosen, control)
     }
 }
