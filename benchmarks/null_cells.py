@@ -34,6 +34,8 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "undirected ends": ("end", {"duration": True}),
     "coordination": ("tie", {"model": "coordination", "directed": False}),
     "one-time ties": ("tie", {"repeats": False}),
+    "messages": ("tie", {"model": "hyper"}),
+    "meetings": ("tie", {"model": "hyper", "directed": False}),
 }
 
 # Ties that happen once need many actors, among whom only these are often positive.
@@ -53,7 +55,16 @@ TERMS = {
     "offset": "inertia() + offset(log(maximum('pace')))",
     "missing mean": "partnersReceiver('x')",
     "missing absent": "partnersReceiver('x')",
+    "subsetRepetition": "subsetRepetition(2)",
+    "receiverInteraction": "receiverInteraction(1)",
+    "gwRepetition": "gwRepetition(1)",
+    "sum over a set": "inertia()",
+    "maximum over a set": "inertia(over='max')",
 }
+
+# Models of sets are studied with these and the effects of sets. With many actors, their sets are drawn.
+OVER_SETS = {"sum over a set", "maximum over a set"}
+LARGEST_SET = 4
 
 # The models whose rates are those of the offset once events are thinned by it.
 WITH_OFFSET = {"directed ties", "undirected ties", "receivers", "directed starts"}
@@ -110,10 +121,18 @@ def noise(cell: Cell, seed: int) -> pd.DataFrame:
     if cell.times == "rounded":
         times = {name: STEP * np.ceil(own / STEP) for name, own in times.items()}
     receivers = (senders + shifts) % cell.actors
+    if _has_sets(cell.model):
+        others = random.permuted(np.tile(np.arange(1, cell.actors), (count, 1)), axis=1)
+        sets = zip((senders[:, None] + others) % cell.actors, random.integers(1, LARGEST_SET, count), strict=True)
+        receivers = pd.Series([own[:size] for own, size in sets])
     events = pd.DataFrame({**times, "sender": senders, "receiver": receivers})
     if cell.effect == "offset":
         events = events[random.random(count) < np.maximum(_pace(senders), _pace(receivers))]
     return _without_overlaps(events) if cell.effect == "sinceStart" and "end" in events else events
+
+
+def _has_sets(model: str) -> bool:
+    return MODELS[model][1].get("model") == "hyper"
 
 
 def _pace(actors: Any) -> Any:
@@ -142,6 +161,8 @@ def _statistics(cell: Cell, events: pd.DataFrame, seed: int, **options: Any) -> 
     if "calls" in term(cell.effect):
         calls = noise(cell, seed + 2**32).drop(columns="end", errors="ignore")
         formulas["networks"] = {"calls": calls}
+    if _has_sets(cell.model) and cell.actors == MANY_ACTORS:
+        formulas |= {"sampling": cell.effect != "sum over a set", "samp_num": 30}
     people = pd.DataFrame({"name": range(cell.actors)})
     people = people.assign(x=people.name / cell.actors, pace=_pace(people.name))
     if cell.effect.startswith("missing"):
@@ -173,6 +194,8 @@ def z_on_noise(cell: Cell, seed: int, **options: Any) -> float:
 def _memories(effect: str, model: str) -> list[str]:
     """Those that the effect takes in this model; none if the model cannot have the effect."""
     cell = Cell(effect, model, "interval")
+    if _has_sets(model) != (effect in OVER_SETS or REGISTRY.get(effect, {}).get("is_of_sets", False)):
+        return []
     if model == "one-time ties":
         return ["full"] if effect in OF_ONE_TIME_TIES else []
     if effect == "offset" and model not in WITH_OFFSET:
@@ -204,7 +227,7 @@ def all_cells(effects: list[str] | None = None) -> list[Cell]:
             Cell(effect, model, memory, likelihood, times)
             for effect, model in itertools.product(effects, MODELS)
             for memory in _memories(effect, model)
-            for likelihood in ("exact", "ordinal")[model == "coordination" :]
+            for likelihood in ("exact", "ordinal")[model == "coordination" or _has_sets(model) :]
             for times in ("exact", "rounded")
         ]
     if missed := set(effects) - {cell.effect for cell in cells}:

@@ -1,5 +1,6 @@
 """Writes the simulated data in examples/, from known coefficients and without remflow."""
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,10 @@ BASELINE, INERTIA, RECIPROCITY, ANSWER, SAME_TEAM, SENIORITY = -7.5, 0.5, 0.3, 3
 # The logs of the hourly rates at which a call starts on a dyad and ends, and the effects on them.
 CALLERS, CALLS = 12, 600
 START, START_INERTIA, START_BUSY, END, END_INERTIA = -4.0, 0.4, -1.0, 1.0, -0.3
+
+# The effects on which set of receivers an e-mail has.
+WRITERS, MAILS = 24, 1500
+MAIL_INERTIA, MAIL_TEAM, MAIL_GROUP, MAIL_PAIRS = 0.4, 0.8, 1.0, 0.5
 
 FOLDER = Path(__file__).parents[1] / "examples"
 
@@ -75,6 +80,35 @@ def write_messages() -> None:
     people.to_csv(FOLDER / "people.csv", index=False)
 
 
+def write_mailbox() -> None:
+    """Groups write to each other again, whoever begins. Each mail is drawn from all sets of its size."""
+    random, people = np.random.default_rng(9), pd.read_csv(FOLDER / "people.csv")[:WRITERS]
+    is_same = people.team.to_numpy()[:, None] == people.team.to_numpy()
+    sent, together = np.zeros((2, WRITERS, WRITERS))
+    of_size = {size: np.array(list(combinations(range(WRITERS), size))) for size in range(1, 6)}
+    groups: dict[int, int] = {}
+    rows = []
+    for hours in random.exponential(1.5, MAILS).cumsum():
+        sender, size = random.integers(WRITERS), random.choice(5, p=[0.45, 0.25, 0.15, 0.1, 0.05]) + 1
+        sets = of_size[size][(of_size[size] != sender).all(axis=1)]
+        # A group is known by one bit for each of its people.
+        keys = pd.Series((1 << sets).sum(axis=1) + (1 << sender))
+        pairs = [together[sets[:, a], sets[:, b]] for a, b in combinations(range(size), 2)]
+        weights = np.exp(
+            (MAIL_INERTIA * np.log1p(sent[sender]) + MAIL_TEAM * is_same[sender])[sets].sum(axis=1)
+            + MAIL_GROUP * np.log1p(keys.map(groups).fillna(0).to_numpy())
+            + MAIL_PAIRS * np.log1p(np.mean(pairs, axis=0) if pairs else 0)
+        )
+        chosen = random.choice(len(sets), p=weights / weights.sum())
+        sent[sender, sets[chosen]] += 1
+        together[np.ix_(sets[chosen], sets[chosen])] += 1
+        groups[keys[chosen]] = groups.get(keys[chosen], 0) + 1
+        time = pd.Timestamp("2025-01-06") + pd.to_timedelta(hours, unit="h").round("s")
+        rows.append((time, people.name[sender], "; ".join(people.name[sets[chosen]])))
+    pd.DataFrame(rows, columns=["time", "from", "to"]).to_csv(FOLDER / "mailbox.csv", index=False)
+
+
 if __name__ == "__main__":
     write_messages()
     write_calls()
+    write_mailbox()

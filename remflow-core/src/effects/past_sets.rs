@@ -1,7 +1,6 @@
 //! For effects that compare a set with whole past events. An index from each actor to its events
 //! finds the overlaps, so no subset is ever listed.
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::context::Context;
@@ -63,9 +62,9 @@ impl Context<'_> {
         role: SenderRole,
         term: impl Fn(Overlap) -> f64 + Clone + Send + Sync + 'static,
     ) -> Expr {
-        let (ids, sets, shared, touched) = Default::default();
+        let (ids, sets, touched) = Default::default();
         let sets_of = vec![Vec::new(); self.actor_count()];
-        self.of_past_sets(Overlaps { role, term, ids, sets, sets_of, shared, touched })
+        self.of_past_sets(Overlaps { role, term, ids, sets, sets_of, touched })
     }
 }
 
@@ -115,8 +114,6 @@ pub(super) struct Overlap {
 #[derive(Clone)]
 struct PastSet {
     sender: Option<u32>,
-    /// With the sender, under [`SenderRole::Member`].
-    actors: Members,
     weight: Tally,
 }
 
@@ -126,9 +123,9 @@ struct Overlaps<F> {
     term: F,
     ids: FxHashMap<(Option<u32>, Members), u32>,
     sets: Vec<PastSet>,
+    /// For each actor, the rising ids of its sets. A sender has its own under [`SenderRole::Member`].
     sets_of: Vec<Vec<u32>>,
-    /// For each past set, its actors in the set that is being read; and those with any.
-    shared: Vec<u32>,
+    /// The past sets of the members of the set that is being read.
     touched: Vec<u32>,
 }
 
@@ -141,13 +138,8 @@ impl<F: Fn(Overlap) -> f64 + Clone + Send + Sync + 'static> SetRule for Overlaps
         }
         let id = *self.ids.entry((sender, members.clone())).or_insert(self.sets.len() as u32);
         if id as usize == self.sets.len() {
-            let actors: Members = match with_sender {
-                Some(sender) => members.iter().copied().merge([sender]).collect(),
-                None => members.clone(),
-            };
-            actors.iter().for_each(|&it| self.sets_of[it as usize].push(id));
-            self.sets.push(PastSet { sender, actors, weight: Tally::default() });
-            self.shared.push(0);
+            members.iter().chain(&with_sender).for_each(|&it| self.sets_of[it as usize].push(id));
+            self.sets.push(PastSet { sender, weight: Tally::default() });
         }
         self.sets[id as usize].weight.apply(weight);
     }
@@ -156,32 +148,36 @@ impl<F: Fn(Overlap) -> f64 + Clone + Send + Sync + 'static> SetRule for Overlaps
         // An event with two actors in the set has one who is not the busiest, so hubs cost nothing.
         let busiest = members.iter().max_by_key(|&&it| self.sets_of[it as usize].len());
         let busiest = busiest.expect("a set has a member");
-        for &id in
-            members.iter().filter(|&it| it != busiest).flat_map(|&it| &self.sets_of[it as usize])
-        {
-            self.shared[id as usize] += 1;
-            if self.shared[id as usize] == 1 {
-                self.touched.push(id);
-            }
-        }
-        let weights = self.touched.drain(..).filter_map(|id| {
-            let (past, others) =
-                (&self.sets[id as usize], std::mem::take(&mut self.shared[id as usize]));
-            let counts = match self.role {
-                SenderRole::Ignored => true,
-                SenderRole::Same => past.sender == sender,
-                SenderRole::Member => members.binary_search(&past.sender?).is_ok(),
+        self.touched.clear();
+        self.touched.extend(
+            members.iter().filter(|&it| it != busiest).flat_map(|&it| &self.sets_of[it as usize]),
+        );
+        self.touched.sort();
+        let mut of_busiest = &self.sets_of[*busiest as usize][..];
+        let weights = self.touched.chunk_by(|a, b| a == b).filter_map(|own| {
+            of_busiest = from_id(of_busiest, own[0]);
+            let actors = Some(own.len() + usize::from(of_busiest.first() == own.first()))
+                .filter(|&it| it > 1)?;
+            let past = &self.sets[own[0] as usize];
+            let shared = match self.role {
+                SenderRole::Ignored => actors,
+                SenderRole::Same => (past.sender == sender).then_some(actors)?,
+                SenderRole::Member => {
+                    members.binary_search(&past.sender?).is_ok().then(|| actors - 1)?
+                }
             };
-            let actors = counts
-                .then(|| others as usize + usize::from(past.actors.binary_search(busiest).is_ok()));
-            let shared =
-                actors.filter(|&it| it > 1)? - usize::from(self.role == SenderRole::Member);
-            Some(
-                past.weight
-                    .get()
-                    .times(Weight::plain((self.term)(Overlap { shared, size: members.len() }))),
-            )
+            let term = (self.term)(Overlap { shared, size: members.len() });
+            Some(past.weight.get().times(Weight::plain(term)))
         });
         total(weights, unit)
     }
+}
+
+/// The rising `ids` from `first` on. The search gallops, since that one is mostly near the start.
+fn from_id(ids: &[u32], first: u32) -> &[u32] {
+    let mut reach = 1;
+    while ids.get(reach).is_some_and(|&it| it < first) {
+        reach *= 2;
+    }
+    &ids[ids[..ids.len().min(reach)].partition_point(|&it| it < first)..]
 }

@@ -35,6 +35,9 @@ const OF_MEMBER: usize = 16;
 /// Larger sets without a sender are drawn without an anchor.
 const MOST_ANCHORS: usize = 64;
 
+/// A list is searched if it is this many times as long as the other.
+const LONG: usize = 8;
+
 /// The past events of one sender and size.
 #[derive(Default)]
 pub(crate) struct Alike {
@@ -179,14 +182,15 @@ impl Guide {
         };
         // Each offered event, by the number of later ones and its size, with a member that it has.
         let mut hits = Vec::new();
-        for (later, actors) in offered.iter().rev().map(|&it| self.event(it)).enumerate() {
-            for_each_shared(members, actors, |at| {
-                if members[at] != anchor {
-                    logs[at] += (1.0 - STRANGERS) * chance(later) / (actors.len() - 1) as f64;
-                    hits.push((later, actors.len() - 1, at));
-                }
+        for (at, &member) in members.iter().enumerate().filter(|it| *it.1 != anchor) {
+            for_each_shared(offered, &self.events_of[member as usize], |place| {
+                let (later, size) =
+                    (offered.len() - 1 - place, self.event(offered[place]).len() - 1);
+                logs[at] += (1.0 - STRANGERS) * chance(later) / size as f64;
+                hits.push((later, size, at));
             });
         }
+        hits.sort_unstable();
         logs.iter_mut()
             .zip(members)
             .for_each(|(log, &it)| *log = if it == anchor { 0.0 } else { log.ln() });
@@ -205,14 +209,19 @@ impl Guide {
     }
 }
 
-/// Calls `visit` with the position in `members` of each actor that both sorted lists have.
+/// Calls `visit` with the position in `recent` of each event that both rising lists have.
 #[inline]
-fn for_each_shared(members: &[u32], actors: &[u32], visit: impl FnMut(usize)) {
-    match members.len() <= actors.len() {
-        true => (0..members.len())
-            .filter(|&at| actors.binary_search(&members[at]).is_ok())
-            .for_each(visit),
-        false => actors.iter().filter_map(|it| members.binary_search(it).ok()).for_each(visit),
+fn for_each_shared(recent: &[u32], all: &[u32], mut visit: impl FnMut(usize)) {
+    let mut left = recent.len();
+    // A far busier actor's events are searched, and not passed one by one.
+    if all.len().checked_sub(LONG * recent.len()).is_some_and(|at| all[at] > recent[0]) {
+        return (0..left).filter(|&at| all.binary_search(&recent[at]).is_ok()).for_each(visit);
+    }
+    for &event in all.iter().rev().take_while(|&&it| it >= recent[0]) {
+        left -= recent[..left].iter().rev().take_while(|&&it| it > event).count();
+        if recent[left - 1] == event {
+            visit(left - 1);
+        }
     }
 }
 
