@@ -56,7 +56,9 @@ def _measured(work: str, events: pd.DataFrame, effects: str, **options: Any) -> 
 
 def of_meetings(actors: int, events: int) -> Row:
     options = {"event": "meeting", "directed": False, "actors": range(actors), "samp_num": 20}
-    return _measured("Simulated meetings, 20 draws", meetings(actors, events), OF_MEETINGS, **options)
+    return _measured(
+        "Simulated meetings, 20 draws", meetings(actors, events), OF_MEETINGS, **options
+    )
 
 
 def _enron(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -90,7 +92,9 @@ def distances(folder: Path) -> list[Row]:
 
 def held_out(folder: Path) -> list[Row]:
     events, options = _enron(folder)
-    history = remflow.remify(events, ordinal=True, event=options.pop("event"), actors=options.pop("actors"))
+    history = remflow.remify(
+        events, ordinal=True, event=options.pop("event"), actors=options.pop("actors")
+    )
     models = {"Additive terms": ADDITIVE, "With terms of sets": WITH_SETS}
     table = remflow.evaluate(history, models, holdout=0.1, **options)
     return [{key: it for key, it in row.items() if it == it} for row in table.to_dict("records")]
@@ -107,7 +111,9 @@ def main() -> None:
         models = [("Enron, additive terms", ADDITIVE), ("Enron, with terms of sets", WITH_SETS)]
         tables["fits"] = [isolated(of_enron, *it, args.enron) for it in models]
         tables |= {it.__name__: isolated(it, args.enron) for it in (distances, held_out)}
-    tables["fits"] += [isolated(of_meetings, args.actors, it) for it in (args.events // 10, args.events)]
+    actors, events = args.actors, args.events
+    sizes = [(max(actors // 10, 5), events // 10), (actors, events // 10), (actors, events)]
+    tables["fits"] += [isolated(of_meetings, *it) for it in sizes]
     report(args.output, None, None, **tables)
 
 

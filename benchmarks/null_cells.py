@@ -62,7 +62,7 @@ TERMS = {
     "maximum over a set": "inertia(over='max')",
 }
 
-# Models of sets are studied with these and the effects of sets. With many actors, their sets are drawn.
+# Models of sets are studied with these and the effects of sets. Among many actors, sets are drawn.
 OVER_SETS = {"sum over a set", "maximum over a set"}
 LARGEST_SET = 4
 
@@ -123,7 +123,11 @@ def noise(cell: Cell, seed: int) -> pd.DataFrame:
     receivers = (senders + shifts) % cell.actors
     if _has_sets(cell.model):
         others = random.permuted(np.tile(np.arange(1, cell.actors), (count, 1)), axis=1)
-        sets = zip((senders[:, None] + others) % cell.actors, random.integers(1, LARGEST_SET, count), strict=True)
+        sets = zip(
+            (senders[:, None] + others) % cell.actors,
+            random.integers(1, LARGEST_SET, count),
+            strict=True,
+        )
         receivers = pd.Series([own[:size] for own, size in sets])
     events = pd.DataFrame({**times, "sender": senders, "receiver": receivers})
     if cell.effect == "offset":
@@ -194,7 +198,9 @@ def z_on_noise(cell: Cell, seed: int, **options: Any) -> float:
 def _memories(effect: str, model: str) -> list[str]:
     """Those that the effect takes in this model; none if the model cannot have the effect."""
     cell = Cell(effect, model, "interval")
-    if _has_sets(model) != (effect in OVER_SETS or REGISTRY.get(effect, {}).get("is_of_sets", False)):
+    if _has_sets(model) != (
+        effect in OVER_SETS or REGISTRY.get(effect, {}).get("is_of_sets", False)
+    ):
         return []
     if model == "one-time ties":
         return ["full"] if effect in OF_ONE_TIME_TIES else []

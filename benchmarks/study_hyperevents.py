@@ -38,13 +38,22 @@ SETTINGS: dict[str, tuple[dict[str, float], bool, int, dict[str, Any]]] = {
 }
 
 
-def fits(terms: dict[str, float], directed: bool, actors: int, seed: int, *ways: dict[str, Any]) -> list[Any]:
+def fits(
+    terms: dict[str, float], directed: bool, actors: int, seed: int, *ways: dict[str, Any]
+) -> list[Any]:
     """One simulated history, fitted in some ways."""
     people = pd.DataFrame({"name": range(actors), "rank": np.arange(actors) % 2})
     people["team"] = np.array(["a", "b", "c"])[people.name % 3]
-    effects, shared = "~ " + " + ".join(terms), {"actors": people.name, "attr_actors": people, "directed": directed}
-    events = remflow.simulate(effects, list(terms.values()), sizes=SIZES, n_events=EVENTS, seed=seed, **shared)
-    return [remflow.fit_rem(events, effects, model="hyper", seed=seed, **shared, **way) for way in ways]
+    effects, shared = (
+        "~ " + " + ".join(terms),
+        {"actors": people.name, "attr_actors": people, "directed": directed},
+    )
+    events = remflow.simulate(
+        effects, list(terms.values()), sizes=SIZES, n_events=EVENTS, seed=seed, **shared
+    )
+    return [
+        remflow.fit_rem(events, effects, model="hyper", seed=seed, **shared, **way) for way in ways
+    ]
 
 
 def coverage(setting: str, histories: int) -> Row:

@@ -81,15 +81,19 @@ def write_messages() -> None:
 
 
 def write_mailbox() -> None:
-    """Groups write to each other again, whoever begins. Each mail is drawn from all sets of its size."""
+    """Groups recur, whoever writes. Each mail is drawn from all sets of its size."""
     random, people = np.random.default_rng(9), pd.read_csv(FOLDER / "people.csv")[:WRITERS]
+    people.to_csv(FOLDER / "writers.csv", index=False)
     is_same = people.team.to_numpy()[:, None] == people.team.to_numpy()
     sent, together = np.zeros((2, WRITERS, WRITERS))
     of_size = {size: np.array(list(combinations(range(WRITERS), size))) for size in range(1, 6)}
     groups: dict[int, int] = {}
     rows = []
     for hours in random.exponential(1.5, MAILS).cumsum():
-        sender, size = random.integers(WRITERS), random.choice(5, p=[0.45, 0.25, 0.15, 0.1, 0.05]) + 1
+        sender, size = (
+            random.integers(WRITERS),
+            random.choice(5, p=[0.45, 0.25, 0.15, 0.1, 0.05]) + 1,
+        )
         sets = of_size[size][(of_size[size] != sender).all(axis=1)]
         # A group is known by one bit for each of its people.
         keys = pd.Series((1 << sets).sum(axis=1) + (1 << sender))

@@ -122,6 +122,14 @@ def test_actor_effects_and_smooths(record):
     assert rows[0]["plain z"] > 3 > abs(rows[0]["fixed z"])
 
 
+def test_hyperevents(record):
+    rows = record("benchmark_hyperevents", "--actors", 60, "--events", 1000)["fits"]
+    assert [row["events"] for row in rows] == [100, 100, 1000]
+    assert rows[2]["sampled"] > 0
+    found = record("study_hyperevents", "--histories", 1)
+    assert all(max(map(abs, row["mean z"])) < 4 for row in found["coverage"])
+
+
 def stored(name):
     records = [json.loads(path.read_text()) for path in BENCHMARKS.glob(f"results/*/{name}.json")]
     assert records
@@ -150,6 +158,12 @@ def test_the_published_bands_cover_and_random_intercepts_find_nothing():
         assert all(0.025 < row["rejected"] < 0.075 for row in found["score_tests"])
     for found in stored("actor_effects"):
         assert all(abs(row["random z"]) < 0.35 for row in found["actor_effects"])
+
+
+def test_the_published_intervals_of_hyperevents_cover():
+    for found in stored("hyper_study"):
+        assert all(0.93 <= row["coverage"] <= 0.97 for row in found["coverage"])
+        assert all(0.8 < row["root mean square"] < 1.25 for row in found["against_lists"])
 
 
 def test_the_published_null_study_passes():

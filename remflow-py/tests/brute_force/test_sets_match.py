@@ -89,7 +89,9 @@ def test_each_term_alone_whichever_way_it_is_summed(directed):
         if ":" not in term:
             stats = statistics(plain.history_of(events), [term])
             ways.update(way for way, count in stats.sums.items() if count)
-            assert_same_likelihood(remflow.loglik(stats, [0.2]), plain.likelihood(events, [value], [0.2]))
+            assert_same_likelihood(
+                remflow.loglik(stats, [0.2]), plain.likelihood(events, [value], [0.2])
+            )
     assert min(ways["polynomial"], ways["listed"]) >= 8
 
 
@@ -98,7 +100,9 @@ def test_each_term_alone_whichever_way_it_is_summed(directed):
 @pytest.mark.parametrize("rule", ["table", "first_event"])
 def test_only_the_actors_present_form_sets(directed, is_joint, rule):
     events, terms = plain.random_events(5, directed), ADDITIVE[directed] + JOINT * is_joint
-    stays = pd.DataFrame({"name": range(9), "enter": [0] * 7 + [10.5, 0], "exit": [99] * 8 + [20.5]})
+    stays = pd.DataFrame(
+        {"name": range(9), "enter": [0] * 7 + [10.5, 0], "exit": [99] * 8 + [20.5]}
+    )
 
     def present(time):
         seen = {j for it in events if it.time < time for j in (*it.members, it.sender)} - {None}
@@ -113,7 +117,10 @@ def test_only_the_actors_present_form_sets(directed, is_joint, rule):
 @BOTH
 @pytest.mark.parametrize("is_joint", [False, True])
 def test_sequences_add_up_and_an_offset_has_the_coefficient_one(directed, is_joint):
-    runs, terms = [plain.random_events(seed, directed) for seed in (6, 7)], ADDITIVE[directed] + JOINT * is_joint
+    runs, terms = (
+        [plain.random_events(seed, directed) for seed in (6, 7)],
+        ADDITIVE[directed] + JOINT * is_joint,
+    )
     table = pd.concat([plain.table_of(it).assign(room=at) for at, it in enumerate(runs)])
     history = remflow.remify(table, event="id", directed=directed, sequence="room", actors=range(7))
     formula = " + ".join(map(plain.written, terms[1:])) + f" + offset({plain.written(terms[0])})"
@@ -135,7 +142,11 @@ def test_a_sample_has_the_statistics_of_its_sets_and_weighs_as_all_do(directed):
         sets = list(map(frozenset, rows.members))
         totals.append(rows.weight.sum() - rows.weight[sets.index(event.members)] + 1)
         if seed < 2:
-            assert_allclose(rows.iloc[:, 2:], plain.matrix(past, event.sender, sets, values_of(terms, directed)), atol=1e-10)
+            assert_allclose(
+                rows.iloc[:, 2:],
+                plain.matrix(past, event.sender, sets, values_of(terms, directed)),
+                atol=1e-10,
+            )
     count = len(plain.all_sets(event.sender, len(event.members), range(12)))
     assert abs(np.mean(totals) - count) < 3.5 * np.std(totals) / np.sqrt(len(totals))
 
@@ -143,7 +154,12 @@ def test_a_sample_has_the_statistics_of_its_sets_and_weighs_as_all_do(directed):
 def test_triads_among_many_actors_are_those_among_few():
     events = plain.random_events(9, False)
     few, many = (
-        remflow.remstats(plain.history_of(events, actors), "~ closure(memory='decay', memory_value=4)", sampling=True, samp_num=2)
+        remflow.remstats(
+            plain.history_of(events, actors),
+            "~ closure(memory='decay', memory_value=4)",
+            sampling=True,
+            samp_num=2,
+        )
         for actors in (7, 2500)
     )
     assert_allclose(many.observed, few.observed, atol=1e-12)
@@ -178,7 +194,12 @@ def fitted(directed, is_joint, seed=10, actors=7, count=40, memory=""):
 
     def log_shares(sender, size, time, known=events):
         sets = plain.all_sets(sender, size, range(actors))
-        logs = plain.matrix(plain.Past(known, time, memory, actors), sender, sets, values_of(terms, directed)) @ fit.coef
+        logs = (
+            plain.matrix(
+                plain.Past(known, time, memory, actors), sender, sets, values_of(terms, directed)
+            )
+            @ fit.coef
+        )
         return pd.Series(logs - np.logaddexp.reduce(logs), sets)
 
     return events, fit, log_shares
@@ -200,12 +221,18 @@ def test_diagnostics_scores_and_predictions(directed, is_joint, memory):
     assert_allclose(found.effect_processes.groupby("effect").residual.sum(), 0, atol=1e-6)
 
     scores = fit.score(plain.table_of(events[-8:]))
-    assert_allclose(scores[["log_prob", "rank"]], [standing(log_shares, it) for it in events[-8:]], atol=1e-9)
+    assert_allclose(
+        scores[["log_prob", "rank"]], [standing(log_shares, it) for it in events[-8:]], atol=1e-9
+    )
 
     sender = 2 if directed else None
-    best, logs = fit.predict(top_k=None, size=3, sender=sender, at=45), log_shares(sender, 3, 45, events[:-8])
+    best, logs = (
+        fit.predict(top_k=None, size=3, sender=sender, at=45),
+        log_shares(sender, 3, 45, events[:-8]),
+    )
     sets = best["receivers" if directed else "members"].map(frozenset)
-    assert best.probability.is_monotonic_decreasing and len(best) == len(logs)
+    assert best.probability.is_monotonic_decreasing
+    assert len(best) == len(logs)
     assert_allclose(best.probability, np.exp(logs[sets.tolist()]))
 
 
@@ -213,7 +240,10 @@ def test_diagnostics_scores_and_predictions(directed, is_joint, memory):
 @pytest.mark.parametrize("is_joint", [False, True])
 def test_evaluate_scores_the_last_events_beside_the_baselines(directed, is_joint):
     events = plain.random_events(11, directed, 60)
-    history, formula = plain.history_of(events), "~ subsetRepetition(1)" + " + exactRepetition()" * is_joint
+    history, formula = (
+        plain.history_of(events),
+        "~ subsetRepetition(1)" + " + exactRepetition()" * is_joint,
+    )
     table = remflow.evaluate(history, formula, holdout=0.25).set_index("model")
     cut = sorted({it.time for it in events})[-round(0.25 * history.M)]
     earlier, later = [it for it in events if it.time < cut], [it for it in events if it.time >= cut]
@@ -221,8 +251,12 @@ def test_evaluate_scores_the_last_events_beside_the_baselines(directed, is_joint
     assert table.log_score["fit"] == pytest.approx(fit.score(plain.table_of(later)).log_prob.mean())
     ranks = []
     for event in later:
-        past = Counter(it.members for it in events if it.time < event.time and it.sender == event.sender)
-        counts = pd.Series({it: past[it] for it in plain.all_sets(event.sender, len(event.members), range(7))})
+        past = Counter(
+            it.members for it in events if it.time < event.time and it.sender == event.sender
+        )
+        counts = pd.Series(
+            {it: past[it] for it in plain.all_sets(event.sender, len(event.members), range(7))}
+        )
         ranks.append((counts.rank(ascending=False)[event.members], len(counts)))
     assert table.mrr["frequency"] == pytest.approx(np.mean([1 / it for it, _ in ranks]))
     assert table.log_score["uniform"] == pytest.approx(-np.mean([np.log(it) for _, it in ranks]))
@@ -240,21 +274,46 @@ def test_scores_and_predictions_among_too_many_sets_to_list():
 
 def test_the_search_finds_the_likeliest_sets_of_an_additive_model():
     actors = 300
-    people = pd.DataFrame({"name": range(actors), "x": np.random.default_rng(1).normal(size=actors)})
-    events = remflow.simulate("~ receive('x')", [1], actors=range(actors), sizes=3, directed=False, n_events=200, seed=1, attr_actors=people)
-    best = remflow.fit_rem(events, "~ receive('x')", model="hyper", directed=False, actors=range(actors), attr_actors=people).predict(top_k=12, size=4)
+    people = pd.DataFrame(
+        {"name": range(actors), "x": np.random.default_rng(1).normal(size=actors)}
+    )
+    events = remflow.simulate(
+        "~ receive('x')",
+        [1],
+        actors=range(actors),
+        sizes=3,
+        directed=False,
+        n_events=200,
+        seed=1,
+        attr_actors=people,
+    )
+    best = remflow.fit_rem(
+        events,
+        "~ receive('x')",
+        model="hyper",
+        directed=False,
+        actors=range(actors),
+        attr_actors=people,
+    ).predict(top_k=12, size=4)
     sets = plain.all_sets(None, 4, people.nlargest(16, "x").name)
-    assert list(map(frozenset, best.members)) == sorted(sets, key=lambda it: -people.x[list(it)].sum())[:12]
+    assert (
+        list(map(frozenset, best.members))
+        == sorted(sets, key=lambda it: -people.x[list(it)].sum())[:12]
+    )
 
 
 @pytest.mark.parametrize(
-    ("is_joint", "actors"), [(False, 19), (True, 7), (True, 19)], ids=["polynomial", "listed", "chain"]
+    ("is_joint", "actors"),
+    [(False, 19), (True, 7), (True, 19)],
+    ids=["polynomial", "listed", "chain"],
 )
 def test_simulated_sets_have_the_models_probabilities(is_joint, actors):
     events, fit, log_shares = fitted(False, is_joint, actors=actors, count=120)
     drawn = fit.simulate(1, nsim=6000, seed=1).members.map(frozenset)
     observed = pd.Series([len(it.members) for it in events[:-8]]).value_counts(normalize=True)
-    assert_allclose(drawn.map(len).value_counts(normalize=True)[observed.index], observed, atol=0.03)
+    assert_allclose(
+        drawn.map(len).value_counts(normalize=True)[observed.index], observed, atol=0.03
+    )
     shares = np.exp(log_shares(None, 4, 1e3, events[:-8])).sort_values()
     # Sets are pooled into ten classes of about equal probability.
     classes = (10 * (shares.cumsum() - shares / 2)).astype(int)
