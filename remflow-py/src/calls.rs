@@ -1,13 +1,14 @@
-//! What all calls share: errors, warnings, Ctrl-C and progress.
+//! What all calls share: errors, warnings and Ctrl-C.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use remflow_core::support::WarningKind;
 use remflow_core::{Control, Error, Warning};
+
+use crate::progress::Bar;
 
 pyo3::import_exception!(remflow.errors, InputError);
 pyo3::import_exception!(remflow.errors, UnsupportedError);
@@ -93,7 +94,7 @@ pub fn interruptible<T: Send + 'static>(
 }
 
 /// Runs `work` on other threads, while this one watches for Ctrl-C and, after `quiet`, draws
-/// progress on a terminal. Ctrl-C returns at once, and the work ends alone at its next check.
+/// progress. Ctrl-C returns at once, and the work ends alone at its next check.
 pub fn watched<T: Send + 'static>(
     py: Python<'_>,
     control: &Control,
@@ -138,26 +139,17 @@ fn wait<T>(
             }
             Err(RecvTimeoutError::Timeout) => {}
         }
-        if let Some(Err(signal)) = Python::try_attach(|py| py.check_signals()) {
+        // The signal may also come while Python draws the bar of a notebook.
+        let watch = |py: Python<'_>| {
+            py.check_signals()?;
+            if bar.is_none() && started.elapsed() >= quiet {
+                bar = Some(Bar::new(py, started)?);
+            }
+            bar.iter().try_for_each(|bar| bar.draw(py, control))
+        };
+        if let Some(Err(signal)) = Python::try_attach(watch) {
             control.cancel();
             return Err(signal);
         }
-        if started.elapsed() >= quiet {
-            draw(bar.get_or_insert_with(|| new_bar(started)), control);
-        }
     }
-}
-
-/// indicatif draws on standard error, and only if that is a terminal.
-fn new_bar(started: Instant) -> ProgressBar {
-    let style = ProgressStyle::with_template("remflow: {msg} {wide_bar} {percent}% {elapsed}");
-    let bar = ProgressBar::new(1).with_style(style.expect("the template is valid"));
-    bar.with_elapsed(started.elapsed()).with_finish(ProgressFinish::AndClear)
-}
-
-fn draw(bar: &ProgressBar, control: &Control) {
-    let progress = control.progress();
-    bar.set_length(progress.total.max(1) as u64);
-    bar.set_position(progress.done as u64);
-    bar.set_message(progress.stage);
 }

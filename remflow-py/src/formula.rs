@@ -120,6 +120,8 @@ fn describe<'py>(py: Python<'py>, effect: &Effect) -> PyResult<Bound<'py, PyDict
     entry.set_item("name", effect.name)?;
     entry.set_item("summary", effect.summary)?;
     entry.set_item("value", effect.value)?;
+    entry.set_item("source", effect.source)?;
+    entry.set_item("about", Vec::from_iter(effect.parameters().iter().map(|it| it.about)))?;
     entry.set_item("family", format!("{:?}", effect.family))?;
     entry.set_item("directed", effect.directed)?;
     entry.set_item("undirected", effect.undirected)?;

@@ -255,6 +255,7 @@ impl PyHistory {
         settings.set_item("convention", options.convention.to_string())?;
         settings.set_item("resolution", self.0.resolution())?;
         settings.set_item("unit", self.0.unit())?;
+        settings.set_item("zone", &options.zone)?;
         settings.set_item("overlap", self.0.allows_overlap())?;
         settings.set_item("has_end", options.end.is_some())?;
         settings.set_item("pauses", options.pauses.as_ref().map_or(0, |it| it.starts.len()))?;
@@ -291,6 +292,25 @@ impl PyHistory {
         [History::time, History::waiting_time].map(|read| {
             PyArray1::from_iter(py, (0..self.0.time_points()).map(|point| read(&self.0, point)))
         })
+    }
+
+    /// The time points, or some `times` from the origin, as the events' times were given: as numbers,
+    /// and in nanoseconds since 1970 if they were date-times.
+    fn shown_times<'py>(
+        &self,
+        py: Python<'py>,
+        times: Option<Vec<f64>>,
+    ) -> (Floats<'py>, Option<Integers<'py>>) {
+        let readings = match times {
+            Some(times) => Vec::from_iter(times.into_iter().map(|it| self.0.reading_at(it))),
+            None => (0..self.0.time_points()).map(|point| self.0.reading(point)).collect(),
+        };
+        let instants: Option<Vec<_>> =
+            readings.iter().map(|&it| self.0.shown_instant(it)).collect();
+        (
+            PyArray1::from_iter(py, readings.iter().map(|&it| self.0.shown_time(it))),
+            instants.map(|it| PyArray1::from_vec(py, it)),
+        )
     }
 
     /// For each event, the time point of its start.

@@ -14,6 +14,7 @@ mod huge_pages;
 mod inference;
 mod input;
 mod likelihood;
+mod progress;
 mod remote;
 mod saving;
 mod statistics;

@@ -24,8 +24,8 @@ pub fn effect_names(
     statistics.run(py, None, move |it, control| fit.effect_names(it, control))
 }
 
-/// The points, the values of the events, and whether those are times and on the scale log1p.
-type CurveFields<'py> = (Vec<(f64, IntervalRow)>, Bound<'py, PyArray1<f64>>, bool, bool);
+/// The points, the values of the events, and the scale on which to draw those.
+type CurveFields<'py> = (Vec<(f64, IntervalRow)>, Bound<'py, PyArray1<f64>>, &'static str);
 
 #[pyfunction]
 pub fn effect<'py>(
@@ -40,8 +40,14 @@ pub fn effect<'py>(
     let curve = statistics.run(py, None, move |it, control| {
         fit.effect(it, &term, at.as_deref(), conf_level, control)
     })?;
+    let scale = match curve {
+        _ if curve.is_cyclic => "cycle",
+        _ if curve.is_of_time => "time",
+        _ if curve.is_log => "log1p",
+        _ => "linear",
+    };
     let points = curve.points.into_iter().map(|(value, it)| (value, row(it)));
-    Ok((points.collect(), curve.events.into_pyarray(py), curve.is_of_time, curve.is_log))
+    Ok((points.collect(), curve.events.into_pyarray(py), scale))
 }
 
 /// The term, its quartiles, and the log ratios between those and for one standard deviation.

@@ -45,9 +45,11 @@ pub struct Curve {
     pub points: Vec<(f64, Interval)>,
     /// The values of the events, if they are known.
     pub events: Vec<f64>,
-    /// Whether the values are times, and whether they are best drawn on the scale log1p.
+    /// Whether the values are times.
     pub is_of_time: bool,
-    /// See `is_of_time`.
+    /// Whether those are times within a cycle.
+    pub is_cyclic: bool,
+    /// Whether the values are best drawn on the scale log1p.
     pub is_log: bool,
 }
 
@@ -274,6 +276,7 @@ impl Fit {
             points: values.into_iter().map(|it| (it, view.interval(&view.row(it)))).collect(),
             events,
             is_of_time: own.smooth.as_ref().is_some_and(|it| it.basis.axis == Axis::Time),
+            is_cyclic: own.smooth.as_ref().is_some_and(|it| it.basis.spline.is_cyclic),
             is_log: view.is_log(),
         })
     }

@@ -10,9 +10,16 @@ use crate::design::Expr;
 use crate::formula::Value;
 use crate::support::{Result, limits, quoted, refuse, unknown};
 
-pub(super) const CATEGORICAL: Parameter =
-    Parameter::named("categorical", ParameterKind::Flag(false));
-pub(super) const REFERENCE: Parameter = Parameter::named("reference", ParameterKind::Level);
+pub(super) const CATEGORICAL: Parameter = Parameter::named(
+    "categorical",
+    ParameterKind::Flag(false),
+    "Read the values as categories, and not as numbers.",
+);
+pub(super) const REFERENCE: Parameter = Parameter::named(
+    "reference",
+    ParameterKind::Level,
+    "The category that the others are compared with. By default it is the first.",
+);
 
 /// The label of a level, and its value or the code of its text.
 pub(super) type Level = (String, f64);

@@ -18,6 +18,7 @@ mod motion;
 mod networks;
 mod notes;
 mod on_demand;
+mod parameter;
 mod past;
 mod past_sets;
 
@@ -37,6 +38,7 @@ pub use missing::Missing;
 
 pub use networks::{Network, NetworkWeight};
 pub(crate) use notes::{EventFilter, LiveEffect, Notes, Standard};
+pub use parameter::{Parameter, ParameterKind};
 
 /// An entry of the registry, [`EFFECTS`].
 #[derive(Debug)]
@@ -48,6 +50,8 @@ pub struct Effect {
     pub summary: &'static str,
     /// Its value on the row (i, j), in the notation of the manual.
     pub value: &'static str,
+    /// The publication or the program whose definition it follows, if any.
+    pub source: Option<&'static str>,
     /// What it reads, which settles the options that it takes.
     pub family: Family,
     /// Whether it applies to directed histories.
@@ -81,61 +85,6 @@ pub struct Effect {
     build: fn(&Context) -> Result<Built>,
 }
 
-/// An argument of an effect.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Parameter {
-    /// Its name.
-    pub name: &'static str,
-    /// What it takes.
-    pub kind: ParameterKind,
-    /// Whether it can be given by position.
-    pub positional: bool,
-}
-
-/// What a [`Parameter`] takes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ParameterKind {
-    /// True or false, with its default.
-    Flag(bool),
-    /// Text.
-    Text,
-    /// One of some names, with its default.
-    Choice(&'static str),
-    /// One of these names, by default the first.
-    OneOf(&'static [&'static str]),
-    /// A number.
-    Number,
-    /// A number, a length of time or a pair of those.
-    Length,
-    /// A table, a matrix or a list.
-    Data,
-    /// The name of a network, or one for each leg of a path.
-    Networks,
-    /// A level of a variable, which is text or a number.
-    Level,
-    /// Arithmetic on effects, as text.
-    Expression,
-}
-
-impl Parameter {
-    const VARIABLE: Self = Self::new("variable", ParameterKind::Text);
-    const SCALING: Self = Self::new("scaling", ParameterKind::Choice("none"));
-    const CONSIDER_TYPE: Self = Self::new("consider_type", ParameterKind::Choice("ignore"));
-    const NETWORK: Self = Self::named("network", ParameterKind::Text);
-    const EXPRESSION: Self = Self::new("expression", ParameterKind::Expression);
-    const OVER: Self = Self::named("over", ParameterKind::OneOf(&["sum", "mean", "min", "max"]));
-
-    const fn new(name: &'static str, kind: ParameterKind) -> Self {
-        Self { name, kind, positional: true }
-    }
-
-    const fn named(name: &'static str, kind: ParameterKind) -> Self {
-        Self { name, kind, positional: false }
-    }
-}
-
 impl Effect {
     /// An effect for all histories. Only those that count events take `scaling="std"` by default.
     const fn new(
@@ -151,6 +100,7 @@ impl Effect {
             name,
             summary,
             value,
+            source: None,
             family,
             directed: true,
             undirected: true,
@@ -168,6 +118,10 @@ impl Effect {
             own: &[],
             build,
         }
+    }
+
+    const fn defined_by(self, source: &'static str) -> Self {
+        Self { source: Some(source), ..self }
     }
 
     const fn directed_only(self) -> Self {
@@ -233,20 +187,16 @@ impl Effect {
             Family::Counts => &[
                 Parameter::SCALING,
                 Parameter::CONSIDER_TYPE,
-                Parameter::named("transform", ParameterKind::Text),
-                Parameter::named("memory", ParameterKind::Text),
-                Parameter::named("memory_value", ParameterKind::Length),
+                Parameter::TRANSFORM,
+                Parameter::MEMORY,
+                Parameter::MEMORY_VALUE,
                 Parameter::NETWORK,
             ],
-            Family::Active => &[
-                Parameter::SCALING,
-                Parameter::CONSIDER_TYPE,
-                Parameter::named("transform", ParameterKind::Text),
-            ],
+            Family::Active => &[Parameter::SCALING, Parameter::CONSIDER_TYPE, Parameter::TRANSFORM],
             Family::Order => &[Parameter::CONSIDER_TYPE],
             Family::Covariate | Family::Algebra => &[],
         };
-        let last = [Parameter::OVER, Parameter::named("name", ParameterKind::Text)];
+        let last = [Parameter::OVER, Parameter::NAME];
         let is_of_dyads = !(self.is_of_sets || self.cancels || self.senders_only || self.is_age);
         let applies = |it: &Parameter| match it.name {
             "over" => is_of_dyads && self.family != Family::Active,

@@ -1,6 +1,7 @@
 """One builder for each effect, such as `inertia(scaling="std")`, made from the core's registry."""
 
 import inspect
+import textwrap
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -28,9 +29,22 @@ def _builder(entry: dict[str, Any]) -> Callable[..., Effect]:
     ]
     build.__signature__ = inspect.Signature(parameters, return_annotation=Effect)
     build.__name__ = build.__qualname__ = entry["name"]
-    row = "the set J of L members" if entry["is_of_sets"] else "the row (i, j)"
-    build.__doc__ = f"{entry['summary']}\n\nValue on {row}: {entry['value']}."
+    build.__doc__ = _help(entry)
     return build
+
+
+def _help(entry: dict[str, Any]) -> str:
+    row = "the set J of L members" if entry["is_of_sets"] else "the row of sender i and receiver j"
+    lines = [entry["summary"], "", f"Its value on {row} is `{entry['value']}`."]
+    lines += [f"Under `scaling='prop'` it is `{entry['proportion']}`."] * bool(entry["proportion"])
+    lines += ["The manual's page on effects explains the notation."]
+    lines += [f"The definition follows {entry['source']}."] * bool(entry["source"])
+    lines += [f"It is deprecated; write `{entry['replacement']}`."] * bool(entry["replacement"])
+    described = [
+        textwrap.fill(f"{name}: {about}", 88, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for (name, *_), about in zip(entry["parameters"], entry["about"], strict=True)
+    ]
+    return "\n".join([*lines, "", "Args:", *described])
 
 
 globals().update({name: _builder(entry) for name, entry in REGISTRY.items()})

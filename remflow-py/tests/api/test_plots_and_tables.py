@@ -50,7 +50,7 @@ def test_a_statistic_has_a_line_per_risk_id(stats):
 
 
 def test_coefficients_have_their_intervals(actor_fit):
-    _, axes = actor_fit.plot(confidence=0.9)
+    _, axes = remflow.plot_coefficients(actor_fit, confidence=0.9)
     assert ticks(axes) == [name.replace("::", ": ") for name in actor_fit.names]
     limits = [segment[:, 0] for segment in axes.collections[0].get_segments()]
     np.testing.assert_allclose(limits, actor_fit.tidy(0.9)[["conf_low", "conf_high"]])

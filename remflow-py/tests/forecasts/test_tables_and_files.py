@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import re
 from html.parser import HTMLParser
 from pathlib import Path
@@ -171,6 +172,53 @@ def test_an_error_is_one_line(run, command, cause):
 def test_the_report_is_one_page_that_needs_nothing_else(run):
     run("report events.csv -o page.html --effects", f"inertia(name={LABEL!r})")
     page = Page(Path("page.html").read_text("utf-8"))
-    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 2
+    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 4
     assert LABEL in page.texts
     assert not page.tags & {"b", "script", "link"}
+
+
+@pytest.mark.parametrize("source", ["events.csv --effects psABBA", "fit.json"])
+def test_the_report_has_the_checks_that_the_calls_give(run, source):
+    run("fit events.csv --effects psABBA --save fit.json")
+    run(f"report {source} -o page.html --nsim 20 --holdout 0.3 --seed 2")
+    texts = Page(Path("page.html").read_text("utf-8")).texts
+    scores = remflow.evaluate(remflow.remify(EVENTS), "psABBA", holdout=0.3)
+    assert float(texts[texts.index("this model") + 2]) == round(scores.log_score[0], 3)
+    assert str(remflow.gof(remflow.load("fit.json"), nsim=20, seed=2)).splitlines()[0] in texts
+
+
+def test_the_report_says_why_it_lacks_a_check(run):
+    run("fit events.csv --effects psABBA --fixed sender --save fit.json")
+    run("report fit.json -o page.html --nsim 0")
+    page = Path("page.html").read_text("utf-8")
+    assert "does not say how to refit" in page
+    assert "Goodness of fit" not in page
+
+
+def test_a_table_has_chosen_terms_under_their_labels():
+    fit = fit_of("inertia(transform='log1p') * psABBA()")
+    labels = {"inertia.log1p": "Habit", "psABBA": "Reply", "unused": "Nothing"}
+    table = remflow.model_table([fit], terms=fit.names[:0:-1], labels=labels)
+    shown = [re.split(r"\s{2,}", line)[0] for line in table.splitlines()[3:9:2]]
+    assert shown == ["Habit \N{MULTIPLICATION SIGN} Reply", "Reply", "Habit"]
+    assert "1 further term is not shown" in table
+    with refused("unknown term", "psABBA"):
+        remflow.model_table([fit], terms=["psABAB"])
+
+
+def test_a_table_is_text_that_displays_as_a_table():
+    table = remflow.model_table([fit_of()], "latex")
+    assert isinstance(table, str)
+    assert table._repr_html_() == remflow.model_table([fit_of()], "html")
+    assert pickle.loads(pickle.dumps(table))._repr_html_() == table._repr_html_()
+
+
+def test_latex_aligns_decimals_and_raises_stars():
+    fit = fit_of()
+    lines = remflow.model_table([fit], "latex").splitlines()
+    cells = [line.partition("&")[2].removesuffix(r"\\").strip() for line in lines]
+    assert cells[4:6] == [
+        rf"$-${-fit.coef[0]:.3f}\rlap{{$^{{***}}$}}",
+        rf"({fit.se[0]:.3f}\rlap{{)}}",
+    ]
+    assert {r"249\hphantom{.000}", rf"{fit.AIC:,.1f}\hphantom{{00}}"} <= set(cells)

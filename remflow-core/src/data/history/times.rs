@@ -120,6 +120,19 @@ impl History {
         self.clock().calendar.filter(|_| !self.reads_ranks())?.instant(reading)
     }
 
+    /// The reading of a time point, for [`shown_time`](Self::shown_time).
+    ///
+    /// # Panics
+    /// If `point` is not below [`time_points`](Self::time_points).
+    pub fn reading(&self, point: usize) -> f64 {
+        self.readings()[point]
+    }
+
+    /// The reading of a time that is counted from the origin.
+    pub fn reading_at(&self, time: f64) -> f64 {
+        time - self.offset()
+    }
+
     /// The time of a time point as a row of a table would give it, for messages.
     pub(crate) fn shown_moment(&self, point: usize) -> String {
         let reading = self.readings()[point];

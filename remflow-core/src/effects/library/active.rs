@@ -15,6 +15,7 @@ const fn of_active(
     value: &'static str,
 ) -> Effect {
     Effect { name, summary, value, family: Active, proportion: None, own: &[], ..effect }
+        .defined_by("remstats")
 }
 
 fn at_least_one(count: Built) -> Result<Built> {

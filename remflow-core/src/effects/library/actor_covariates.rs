@@ -9,13 +9,18 @@ use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Covariate;
 use crate::support::Result;
 
-pub(super) const TABLE: Parameter = Parameter::new("attr_actors", ParameterKind::Data);
+pub(super) const TABLE: Parameter = Parameter::new(
+    "attr_actors",
+    ParameterKind::Data,
+    "A table of the actors' attributes. By default it is that of remstats.",
+);
 pub(super) const PARAMETERS: &[Parameter] = &[Parameter::VARIABLE, TABLE, Parameter::SCALING];
 
 pub(super) const SEND: Effect =
     Effect::new(Covariate, "send", "An attribute of the sender.", "x(i)", |cx| {
         of_side(cx, Side::Sender)
     })
+    .defined_by("remstats")
     .directed_only()
     .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL, REFERENCE])
     .with_std();
@@ -24,6 +29,7 @@ pub(super) const RECEIVE: Effect =
     Effect::new(Covariate, "receive", "An attribute of the receiver.", "x(j)", |cx| {
         of_side(cx, Side::Receiver)
     })
+    .defined_by("remstats")
     .directed_only()
     .taking(&[Parameter::VARIABLE, TABLE, Parameter::SCALING, CATEGORICAL, REFERENCE])
     .with_std();
@@ -43,11 +49,16 @@ pub(super) const DIFFERENCE: Effect = Effect::new(
         })
     },
 )
+.defined_by("remstats")
 .taking(&[
     Parameter::VARIABLE,
     TABLE,
     Parameter::SCALING,
-    Parameter::new("absolute", ParameterKind::Flag(true)),
+    Parameter::new(
+        "absolute",
+        ParameterKind::Flag(true),
+        "Whether the sign of the difference is dropped.",
+    ),
 ])
 .with_std();
 
@@ -58,6 +69,7 @@ pub(super) const AVERAGE: Effect = Effect::new(
     "(x(i) + x(j)) / 2",
     |cx| Ok((attribute(cx)?.combine(Binary::Add) * Expr::constant(0.5)).into()),
 )
+.defined_by("remstats")
 .taking(PARAMETERS)
 .with_std();
 
@@ -68,6 +80,7 @@ pub(super) const MINIMUM: Effect = Effect::new(
     "min(x(i), x(j))",
     |cx| Ok(attribute(cx)?.combine(Binary::Min).into()),
 )
+.defined_by("remstats")
 .taking(PARAMETERS)
 .with_std();
 
@@ -78,6 +91,7 @@ pub(super) const MAXIMUM: Effect = Effect::new(
     "max(x(i), x(j))",
     |cx| Ok(attribute(cx)?.combine(Binary::Max).into()),
 )
+.defined_by("remstats")
 .taking(PARAMETERS)
 .with_std();
 

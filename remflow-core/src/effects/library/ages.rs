@@ -26,7 +26,11 @@ pub(super) const SINCE: Effect = Effect::new(
 .giving_an_age()
 .taking(&[
     Parameter::EXPRESSION,
-    Parameter::named("unit", ParameterKind::OneOf(&["time", "events"])),
+    Parameter::named(
+        "unit",
+        ParameterKind::OneOf(&["time", "events"]),
+        "Whether the age is in units of 'time', or counts the time points of 'events'.",
+    ),
 ]);
 
 pub(super) const SINCE_START: Effect = Effect::new(

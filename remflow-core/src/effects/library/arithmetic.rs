@@ -37,7 +37,10 @@ pub(super) const BINS: Effect = Effect::new(
     "1 if a < the expression <= b",
     bins,
 )
-.taking(&[Parameter::EXPRESSION, Parameter::new("breaks", ParameterKind::Length)]);
+.taking(&[
+    Parameter::EXPRESSION,
+    Parameter::new("breaks", ParameterKind::Length, "The rising bounds of the intervals."),
+]);
 
 fn value(cx: &Context) -> Result<Built> {
     let algebra = Algebra::new(cx)?;

@@ -16,7 +16,11 @@ pub(super) const CLOCK: Effect = Effect::new(
 )
 .taking(&[
     Parameter::VARIABLE,
-    Parameter::new("table", ParameterKind::Data),
+    Parameter::new(
+        "table",
+        ParameterKind::Data,
+        "A table of times and variables. By default it is attr_clock of remstats.",
+    ),
     CATEGORICAL,
     REFERENCE,
 ])

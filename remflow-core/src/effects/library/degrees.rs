@@ -7,7 +7,11 @@ use crate::effects::{Built, Effect, Parameter, ParameterKind};
 use crate::formula::Family::Counts;
 use crate::support::Result;
 
-const UNIQUE: &[Parameter] = &[Parameter::named("unique", ParameterKind::Flag(false))];
+const UNIQUE: &[Parameter] = &[Parameter::named(
+    "unique",
+    ParameterKind::Flag(false),
+    "Count distinct partners in place of events.",
+)];
 
 pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     Counts,
@@ -16,6 +20,7 @@ pub(super) const INDEGREE_SENDER: Effect = Effect::new(
     "in(i)",
     |cx| degree(cx, RECEIVED, 1.0, |of| of.sender),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .one_mode_only()
 .with_proportion("in(i) / W");
@@ -27,6 +32,7 @@ pub(super) const INDEGREE_RECEIVER: Effect = Effect::new(
     "in(j)",
     |cx| degree(cx, RECEIVED, 1.0, |of| of.receiver),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .directed_only()
 .with_proportion("in(j) / W");
@@ -38,6 +44,7 @@ pub(super) const OUTDEGREE_SENDER: Effect = Effect::new(
     "out(i)",
     |cx| degree(cx, SENT, 1.0, |of| of.sender),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .directed_only()
 .with_proportion("out(i) / W");
@@ -49,6 +56,7 @@ pub(super) const OUTDEGREE_RECEIVER: Effect = Effect::new(
     "out(j)",
     |cx| degree(cx, SENT, 1.0, |of| of.receiver),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .one_mode_only()
 .with_proportion("out(j) / W");
@@ -60,6 +68,7 @@ pub(super) const TOTALDEGREE_SENDER: Effect = Effect::new(
     "deg(i)",
     |cx| degree(cx, TOTAL, 2.0, |of| of.sender),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .directed_only()
 .with_proportion("deg(i) / 2W");
@@ -71,6 +80,7 @@ pub(super) const TOTALDEGREE_RECEIVER: Effect = Effect::new(
     "deg(j)",
     |cx| degree(cx, TOTAL, 2.0, |of| of.receiver),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .directed_only()
 .with_proportion("deg(j) / 2W");
@@ -82,6 +92,7 @@ pub(super) const TOTALDEGREE_DYAD: Effect = Effect::new(
     "deg(i) + deg(j)",
     |cx| degree(cx, TOTAL, 2.0, |of| of.combine(Binary::Add)),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .with_proportion("(deg(i) + deg(j)) / 2W");
 
@@ -92,6 +103,7 @@ pub(super) const DEGREE_MIN: Effect = Effect::new(
     "min(deg(i), deg(j))",
     |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Min)),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .undirected_only()
 .with_proportion("min(deg(i), deg(j)) / W");
@@ -103,6 +115,7 @@ pub(super) const DEGREE_MAX: Effect = Effect::new(
     "max(deg(i), deg(j))",
     |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Max)),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .undirected_only()
 .with_proportion("max(deg(i), deg(j)) / W");
@@ -114,6 +127,7 @@ pub(super) const DEGREE_DIFF: Effect = Effect::new(
     "abs(deg(i) - deg(j))",
     |cx| degree(cx, TOTAL, 1.0, |of| of.combine(Binary::Sub).map(Unary::Abs)),
 )
+.defined_by("remstats")
 .taking(UNIQUE)
 .undirected_only();
 

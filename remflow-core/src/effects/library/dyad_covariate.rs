@@ -17,11 +17,16 @@ pub(super) const DYAD: Effect = Effect::new(
     "x(i,j); 0 for a dyad that the table lacks",
     dyad,
 )
+.defined_by("remstats")
 .taking(&[
     Parameter::VARIABLE,
-    Parameter::new("attr_dyads", ParameterKind::Data),
+    Parameter::new(
+        "attr_dyads",
+        ParameterKind::Data,
+        "A table or a matrix of the dyads' attributes. By default it is that of remstats.",
+    ),
     Parameter::SCALING,
-    Parameter::new("x", ParameterKind::Data),
+    Parameter::new("x", ParameterKind::Data, "Another name for attr_dyads."),
 ])
 .with_std();
 

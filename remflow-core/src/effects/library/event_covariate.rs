@@ -14,10 +14,10 @@ pub(super) const EVENT: Effect = Effect::new(
     "An attribute of the present events. Text is coded 0, 1, ... in sorted order.",
     "the mean of x over the events of the time point, on every row",
     event,
-)
+).defined_by("remstats")
 .taking(&[
     Parameter::VARIABLE,
-    Parameter::new("event_attr", ParameterKind::Data),
+    Parameter::new("event_attr", ParameterKind::Data, "A table or a list with a value for each event. By default it is the event_attributes of remify."),
     CATEGORICAL,
     REFERENCE,
 ]);

@@ -20,6 +20,7 @@ pub(super) const FOUR_CYCLE: Effect = Effect::new(
     "sum over h and k of min(A(i,k), A(h,k), A(h,j))",
     four_cycles,
 )
+.defined_by("Lerner and Lomi 2020")
 .directed_only()
 .with_legs(3)
 .taking(&[COMBINE]);

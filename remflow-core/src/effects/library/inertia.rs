@@ -17,6 +17,7 @@ pub(super) const INERTIA: Effect = Effect::new(
     "A(i,j)",
     |cx| weight(cx, Side::Sender),
 )
+.defined_by("remstats")
 .with_proportion("A(i,j) / out(i), or 1 / (N - 1) if out(i) = 0; directed only");
 
 pub(super) const RECIPROCITY: Effect = Effect::new(
@@ -26,6 +27,7 @@ pub(super) const RECIPROCITY: Effect = Effect::new(
     "A(j,i)",
     |cx| weight(cx, Side::Receiver),
 )
+.defined_by("remstats")
 .one_mode_only()
 .with_proportion("A(j,i) / in(i), or 1 / (N - 1) if in(i) = 0");
 

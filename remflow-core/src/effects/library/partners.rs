@@ -14,7 +14,11 @@ use crate::support::{Result, refuse};
 const PARAMETERS: &[Parameter] = &[
     Parameter::VARIABLE,
     TABLE,
-    Parameter::named("direction", ParameterKind::OneOf(&["out", "in"])),
+    Parameter::named(
+        "direction",
+        ParameterKind::OneOf(&["out", "in"]),
+        "The partners are those to whom the actor has sent ('out'), or from whom it has received ('in').",
+    ),
 ];
 
 pub(super) const OF_SENDER: Effect = Effect::new(
@@ -23,7 +27,7 @@ pub(super) const OF_SENDER: Effect = Effect::new(
     "The mean of an attribute over those to whom the sender has sent, or with `direction=\"in\"` from whom it has received.",
     "mean of x(h) over h with A(i,h) > 0, or 0",
     |cx| mean(cx, Side::Sender),
-)
+).defined_by("goldfish")
 .directed_only()
 .of_ties()
 .taking(PARAMETERS);
@@ -35,6 +39,7 @@ pub(super) const OF_RECEIVER: Effect = Effect::new(
     "mean of x(h) over h with A(j,h) > 0, or 0",
     |cx| mean(cx, Side::Receiver),
 )
+.defined_by("goldfish")
 .directed_only()
 .of_ties()
 .taking(PARAMETERS);

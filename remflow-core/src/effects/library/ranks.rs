@@ -17,6 +17,7 @@ pub(super) const SEND: Effect = Effect::new(
     "1 / r if j is the r-th most recent distinct receiver of i, else 0",
     |cx| ranks(cx, Side::Sender),
 )
+.defined_by("Butts 2008")
 .directed_only()
 .taking(&[Parameter::NETWORK]);
 
@@ -27,6 +28,7 @@ pub(super) const RECEIVE: Effect = Effect::new(
     "1 / r if j is the r-th most recent distinct sender to i, else 0",
     |cx| ranks(cx, Side::Receiver),
 )
+.defined_by("Butts 2008")
 .one_mode_only()
 .taking(&[Parameter::NETWORK]);
 

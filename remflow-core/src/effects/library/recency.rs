@@ -15,6 +15,7 @@ pub(super) const CONTINUE: Effect = Effect::new(
     "1 / (age of the latest event i -> j + 1)",
     |cx| recency(cx, latest_of_dyads(cx, Sender, time_of_latest)?),
 )
+.defined_by("remstats")
 .taking(&[Parameter::NETWORK]);
 
 pub(super) const SEND_SENDER: Effect = Effect::new(
@@ -24,6 +25,7 @@ pub(super) const SEND_SENDER: Effect = Effect::new(
     "1 / (age of the latest event from i + 1)",
     |cx| of_actor(cx, Sender, Sender),
 )
+.defined_by("remstats")
 .directed_only()
 .taking(&[Parameter::NETWORK]);
 
@@ -34,6 +36,7 @@ pub(super) const SEND_RECEIVER: Effect = Effect::new(
     "1 / (age of the latest event from j + 1)",
     |cx| of_actor(cx, Sender, Receiver),
 )
+.defined_by("remstats")
 .one_mode_only()
 .taking(&[Parameter::NETWORK]);
 
@@ -44,6 +47,7 @@ pub(super) const RECEIVE_SENDER: Effect = Effect::new(
     "1 / (age of the latest event to i + 1)",
     |cx| of_actor(cx, Receiver, Sender),
 )
+.defined_by("remstats")
 .one_mode_only()
 .taking(&[Parameter::NETWORK]);
 
@@ -54,6 +58,7 @@ pub(super) const RECEIVE_RECEIVER: Effect = Effect::new(
     "1 / (age of the latest event to j + 1)",
     |cx| of_actor(cx, Receiver, Receiver),
 )
+.defined_by("remstats")
 .directed_only()
 .taking(&[Parameter::NETWORK]);
 

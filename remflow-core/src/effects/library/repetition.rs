@@ -17,6 +17,7 @@ pub(super) const EXACT: Effect = Effect::new(
     "sum of w(e) over e with J(e) = J and i(e) = i",
     |cx| Ok(cx.of_past_sets(Repeats::default()).into()),
 )
+.defined_by("Lerner and Lomi 2023")
 .of_sets();
 
 pub(super) const UNORDERED: Effect = Effect::new(
@@ -26,6 +27,7 @@ pub(super) const UNORDERED: Effect = Effect::new(
     "sum of w(e) over e whose sender and receivers are i and J",
     |cx| Ok(cx.of_past_sets(Repeats { is_unordered: true, ..Repeats::default() }).into()),
 )
+.defined_by("Lerner and Lomi 2023")
 .of_sets();
 
 #[derive(Clone, Default)]

@@ -20,6 +20,7 @@ pub(super) const SAME: Effect = Effect::new(
     "1 if x(i) = x(j)",
     same,
 )
+.defined_by("remstats")
 .taking(PARAMETERS);
 
 /// More pairs than this are compared when they are read, not listed.

@@ -16,12 +16,14 @@ use crate::support::Result;
 pub(super) const AB_AB: Effect =
     Effect::new(Order, "psABAB", "The previous event is repeated.", "1 if (i,j) = (a,b)", |cx| {
         Ok(cells(cx, |latest| latest.iter().map(|&event| (event, 1.0)).collect())?.into())
-    });
+    })
+    .defined_by("remstats");
 
 pub(super) const AB_BA: Effect =
     Effect::new(Order, "psABBA", "The previous event is answered.", "1 if (i,j) = (b,a)", |cx| {
         Ok(cells(cx, |latest| latest.iter().map(|event| (event.reversed(), 1.0)).collect())?.into())
     })
+    .defined_by("Gibson 2003")
     .one_mode_only();
 
 pub(super) const AB_AY: Effect = Effect::new(
@@ -33,7 +35,8 @@ pub(super) const AB_AY: Effect = Effect::new(
         true => with_outsider(cx, Sender, Sender),
         false => one_in_common(cx),
     },
-);
+)
+.defined_by("Gibson 2003");
 
 pub(super) const AB_BY: Effect = Effect::new(
     Order,
@@ -42,6 +45,7 @@ pub(super) const AB_BY: Effect = Effect::new(
     "1 if i = b and j is neither a nor b",
     |cx| with_outsider(cx, Receiver, Sender),
 )
+.defined_by("Gibson 2003")
 .one_mode_only();
 
 pub(super) const AB_XA: Effect = Effect::new(
@@ -51,6 +55,7 @@ pub(super) const AB_XA: Effect = Effect::new(
     "1 if j = a and i is neither a nor b",
     |cx| with_outsider(cx, Sender, Receiver),
 )
+.defined_by("Gibson 2003")
 .one_mode_only();
 
 pub(super) const AB_XB: Effect = Effect::new(
@@ -60,6 +65,7 @@ pub(super) const AB_XB: Effect = Effect::new(
     "1 if j = b and i is neither a nor b",
     |cx| with_outsider(cx, Receiver, Receiver),
 )
+.defined_by("Gibson 2003")
 .directed_only();
 
 pub(super) const AB_XY: Effect = Effect::new(
@@ -69,18 +75,21 @@ pub(super) const AB_XY: Effect = Effect::new(
     "1 if neither i nor j is a or b",
     two_outsiders,
 )
+.defined_by("Gibson 2003")
 .directed_only();
 
 pub(super) const AB_A: Effect =
     Effect::new(Order, "psABA", "The previous sender sends again.", "1 if i = a", |cx| {
         Ok(took_part(cx, &[Sender])?.into())
     })
+    .defined_by("remstats")
     .senders_only();
 
 pub(super) const AB_B: Effect =
     Effect::new(Order, "psABB", "The previous receiver sends.", "1 if i = b", |cx| {
         Ok(took_part(cx, &[Receiver])?.into())
     })
+    .defined_by("remstats")
     .one_mode_only()
     .senders_only();
 
@@ -88,6 +97,7 @@ pub(super) const AB_X: Effect =
     Effect::new(Order, "psABX", "Someone else sends.", "1 if i is in no previous event", |cx| {
         Ok((Expr::constant(1.0) - took_part(cx, &Side::BOTH)?).into())
     })
+    .defined_by("remstats")
     .senders_only();
 
 /// 1 if the sender was on one of `sides` of a previous event.

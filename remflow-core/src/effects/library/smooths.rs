@@ -11,9 +11,21 @@ use crate::effects::{Axis, Basis, Built, Effect, Parameter, ParameterKind};
 use crate::formula::{Family, Function};
 use crate::support::{Result, quoted, refuse};
 
-const KNOTS: Parameter = Parameter::new("k", ParameterKind::Length);
-const WEIGHT: Parameter = Parameter::named("sp", ParameterKind::Length);
-const RANGE: Parameter = Parameter::named("range", ParameterKind::Length);
+const KNOTS: Parameter = Parameter::new(
+    "k",
+    ParameterKind::Length,
+    "The number of knots, from 3 to 100. By default there are 10.",
+);
+const WEIGHT: Parameter = Parameter::named(
+    "sp",
+    ParameterKind::Length,
+    "The weight of the penalty on bends. By default it is chosen from the data.",
+);
+const RANGE: Parameter = Parameter::named(
+    "range",
+    ParameterKind::Length,
+    "The lowest and the highest knot. By default they span the scored events.",
+);
 
 pub(super) const SMOOTH: Effect = Effect::new(
     Family::Algebra,
@@ -22,12 +34,17 @@ pub(super) const SMOOTH: Effect = Effect::new(
     "f(the expression), with f(0) = 0",
     smooth,
 )
+.defined_by("Eilers and Marx 1996")
 .taking(&[
     Parameter::EXPRESSION,
     KNOTS,
     WEIGHT,
     RANGE,
-    Parameter::named("scale", ParameterKind::OneOf(&["auto", "linear", "log1p"])),
+    Parameter::named(
+        "scale",
+        ParameterKind::OneOf(&["auto", "linear", "log1p"]),
+        "Whether the knots are equally spaced in the value ('linear') or in its 'log1p'.",
+    ),
 ]);
 
 pub(super) const TIME_VARYING: Effect = Effect::new(
@@ -37,13 +54,22 @@ pub(super) const TIME_VARYING: Effect = Effect::new(
     "b(t) times the expression",
     time_varying,
 )
+.defined_by("Eilers and Marx 1996")
 .taking(&[
     Parameter::EXPRESSION,
     KNOTS,
-    Parameter::named("period", ParameterKind::Length),
+    Parameter::named(
+        "period",
+        ParameterKind::Length,
+        "The length of a cycle, such as '1 day', after which the coefficient repeats.",
+    ),
     WEIGHT,
     RANGE,
-    Parameter::named("zone", ParameterKind::Text),
+    Parameter::named(
+        "zone",
+        ParameterKind::Text,
+        "The time zone whose clock the cycle follows, such as 'Europe/Paris'.",
+    ),
 ]);
 
 /// Cycles of date-times begin on Monday, 5 January 1970, at midnight.

@@ -18,6 +18,7 @@ pub(super) const SPREAD: Effect = Effect::new(
     "mean of abs(x(u) - x(v)) over the pairs in J",
     spread,
 )
+.defined_by("Lerner and Lomi 2023")
 .of_sets()
 .taking(&[Parameter::VARIABLE, TABLE, CATEGORICAL]);
 

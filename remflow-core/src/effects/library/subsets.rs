@@ -9,8 +9,13 @@ use crate::formula::Family::Counts;
 use crate::formula::{Over, Value};
 use crate::support::{Result, limits, refuse};
 
-const ORDER: Parameter = Parameter::new("order", ParameterKind::Number);
-const OWN: Parameter = Parameter::named("own", ParameterKind::Flag(false));
+const ORDER: Parameter =
+    Parameter::new("order", ParameterKind::Number, "How many members a subset has.");
+const OWN: Parameter = Parameter::named(
+    "own",
+    ParameterKind::Flag(false),
+    "Count only the past events of the same sender.",
+);
 
 /// From here on, g(m) is m² to within rounding.
 const LARGEST_KAPPA: f64 = 50.0;
@@ -28,6 +33,7 @@ pub(super) const SUBSET_REPETITION: Effect = Effect::new(
         .into())
     },
 )
+.defined_by("Lerner and Lomi 2023")
 .of_sets()
 .taking(&[ORDER, OWN]);
 
@@ -42,6 +48,7 @@ pub(super) const RECEIVER_INTERACTION: Effect = Effect::new(
         Ok(cx.sum_over_overlaps(SenderRole::Member, term).into())
     },
 )
+.defined_by("Lerner and Lomi 2023")
 .of_sets()
 .one_mode_only()
 .taking(&[ORDER]);
@@ -53,8 +60,16 @@ pub(super) const GEOMETRIC: Effect = Effect::new(
     "sum of w(e) g(m(e)) / L, with g(m) = exp(kappa) m (1 - (1 - exp(-kappa))^m)",
     geometric,
 )
+.defined_by("eventnet")
 .of_sets()
-.taking(&[Parameter::new("kappa", ParameterKind::Number), OWN]);
+.taking(&[
+    Parameter::new(
+        "kappa",
+        ParameterKind::Number,
+        "With 0, each shared member counts alike. Larger values favour large overlaps.",
+    ),
+    OWN,
+]);
 
 fn order(cx: &Context) -> Result<usize> {
     match cx.call.argument("order") {

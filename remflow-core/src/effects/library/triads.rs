@@ -13,12 +13,23 @@ use crate::formula::Family::Counts;
 use crate::formula::Over;
 use crate::support::{Result, quoted, refuse};
 
-pub(super) const COMBINE: Parameter =
-    Parameter::named("combine", ParameterKind::OneOf(&["min", "product"]));
+pub(super) const COMBINE: Parameter = Parameter::named(
+    "combine",
+    ParameterKind::OneOf(&["min", "product"]),
+    "A path weighs the 'min' or the 'product' of its legs.",
+);
 const PARAMETERS: &[Parameter] = &[
-    Parameter::new("unique", ParameterKind::Flag(false)),
+    Parameter::new(
+        "unique",
+        ParameterKind::Flag(false),
+        "Count each path once, whatever the weights of its legs.",
+    ),
     COMBINE,
-    Parameter::named("network", ParameterKind::Networks),
+    Parameter::named(
+        "network",
+        ParameterKind::Networks,
+        "The name of a network, or two names: for the leg at the sender, and for that at the receiver.",
+    ),
 ];
 
 pub(super) const OTP: Effect = Effect::new(
@@ -28,6 +39,7 @@ pub(super) const OTP: Effect = Effect::new(
     "sum over h of min(A(i,h), A(h,j))",
     |cx| two_paths(cx, Along, Along),
 )
+.defined_by("Butts 2008")
 .one_mode_only()
 .with_legs(2)
 .taking(PARAMETERS);
@@ -39,6 +51,7 @@ pub(super) const ITP: Effect = Effect::new(
     "sum over h of min(A(j,h), A(h,i))",
     |cx| two_paths(cx, Against, Against),
 )
+.defined_by("Butts 2008")
 .one_mode_only()
 .with_legs(2)
 .taking(PARAMETERS);
@@ -50,6 +63,7 @@ pub(super) const OSP: Effect = Effect::new(
     "sum over h of min(A(i,h), A(j,h))",
     |cx| two_paths(cx, Along, Against),
 )
+.defined_by("Butts 2008")
 .one_mode_only()
 .with_legs(2)
 .taking(PARAMETERS);
@@ -61,6 +75,7 @@ pub(super) const ISP: Effect = Effect::new(
     "sum over h of min(A(h,i), A(h,j))",
     |cx| two_paths(cx, Against, Along),
 )
+.defined_by("Butts 2008")
 .one_mode_only()
 .with_legs(2)
 .taking(PARAMETERS);
@@ -72,6 +87,7 @@ pub(super) const SP: Effect = Effect::new(
     "sum over h of min(A(i,h), A(j,h))",
     |cx| two_paths(cx, Along, Along),
 )
+.defined_by("remstats")
 .undirected_only()
 .with_legs(2)
 .taking(PARAMETERS);
@@ -83,6 +99,7 @@ pub(super) const CLOSURE: Effect = Effect::new(
     "mean of sp(u,v) over the pairs in J",
     |cx| two_paths(cx, Along, Along)?.try_map(|it| Ok(it.over(Over::Mean, false))),
 )
+.defined_by("Lerner and Lomi 2022")
 .of_sets()
 .undirected_only()
 .with_legs(2);

@@ -12,7 +12,8 @@ pub(super) const FE_TYPE: Effect = Effect::new(
     "One indicator for each type but the first. Needs a risk set extended by type.",
     "1 if the row has that type",
     indicators,
-);
+)
+.defined_by("remstats");
 
 fn indicators(cx: &Context) -> Result<Built> {
     let blocks = cx.history().riskset().blocks();

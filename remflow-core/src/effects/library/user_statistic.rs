@@ -16,9 +16,18 @@ pub(super) const USER_STAT: Effect = Effect::new(
     "x[time point, row]",
     user_statistic,
 )
+.defined_by("remstats")
 .taking(&[
-    Parameter::new("x", ParameterKind::Data),
-    Parameter::new("variableName", ParameterKind::Text),
+    Parameter::new(
+        "x",
+        ParameterKind::Data,
+        "The values: an array of time points by rows, or one value for each time point.",
+    ),
+    Parameter::new(
+        "variableName",
+        ParameterKind::Text,
+        "What follows 'userStat_' in the name of its column.",
+    ),
 ]);
 
 fn user_statistic(cx: &Context) -> Result<Built> {

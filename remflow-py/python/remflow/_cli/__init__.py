@@ -148,10 +148,13 @@ def _simulate(options: Options) -> str:
 
 def _write_report(options: Options, in_flags: InFlags) -> None:
     path, title = Path(options.pop("output")), Path(options["edgelist"]).name
+    own, shared = _taken(options, "nsim", "holdout"), _taken(options, "seed", "ncores")
+    options |= shared if _has_formula(options) else {}
+    checks = _page.Checks(dict(options) if _has_formula(options) else None, **own, **shared)
     os.environ["MPLBACKEND"] = "agg"
     with warnings.catch_warnings(record=True) as caught:
         fit = _fitted_or_loaded(options)
-        sections = _page.sections(fit, in_flags)
+        sections = _page.sections(fit, checks, in_flags)
     for it in caught:
         warnings.showwarning(it.message, it.category, it.filename, it.lineno)
     messages = [in_flags(str(it.message)) for it in caught]

@@ -273,6 +273,8 @@ def parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentPa
 
     add = _command(commands, "report", "write one HTML page about a fit", _ON_A_FIT + " -o FILE")
     add("-o", "--output", metavar="FILE", required=True)
+    add("--nsim", type=int, metavar="RUNS", help="for goodness of fit; by default 100, 0 for none")
+    add("--holdout", type=float, metavar="SHARE", help="to score; by default 0.2, 0 for none")
     return whole, commands.choices
 
 

@@ -17,6 +17,7 @@ from remflow._io.table import Table
 from remflow._io.times import head_of
 from remflow.errors import InputError
 
+NAMELESS_ZONE = "without a name"
 _PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _KEEP = 'or time_format="number" to keep the numbers'
 
@@ -60,7 +61,7 @@ def zone_of(table: Table) -> str | None:
     zone = None if name is None else getattr(table.column(name).dtype, "tz", None)
     if isinstance(zone, datetime.timezone):
         return None if zone == datetime.UTC else datetime.time(tzinfo=zone).strftime("%z")
-    return zone and str(getattr(zone, "key", None) or getattr(zone, "zone", "without a name"))
+    return zone and str(getattr(zone, "key", None) or getattr(zone, "zone", NAMELESS_ZONE))
 
 
 def _holds_dates(column: Column) -> bool:

@@ -28,7 +28,7 @@ def _items(cell: Any, sep: str | None) -> list[Any]:
 
 
 def split(column: Column, sep: str | None) -> tuple[NDArray[np.int64], Series]:
-    """Return each id of each cell, with the position of its row. An empty cell has a missing one."""
+    """Return the row and the id of each item of each cell. An empty cell has a missing one."""
     cells = column.cells
     if isinstance(cells, _native.Texts):
         cells = pd.Series(column.distinct.spread(np.array(column.distinct.values, object), None))

@@ -70,7 +70,7 @@ class Table:
         return self._roles.get(role)
 
     def of_actors(self, role: str) -> str:
-        """Return the column of the senders or the receivers; of a table of members, its only one."""
+        """Return the column of the senders or of the receivers, or else that of the members."""
         return self._roles.get(role) or self._roles["actor"]
 
     def roles(self) -> list[str]:

@@ -24,6 +24,7 @@ _LATEX = {
     "*": "{*}",
     **{character: "\\" + character for character in "&%$#_{}"},
 }
+_NUMBER = re.compile(r"[-(]?\d[\d,]*(?P<decimals>(\.\d+)?)(\)|\**)")
 
 
 def one_line(label: object) -> str:
@@ -58,14 +59,43 @@ def markdown(rows: Rows, rules: Sequence[int] = (), notes: Sequence[str] = ()) -
     return "\n".join([*(f"| {line} |" for line in aligned(cells, " | ")), *below])
 
 
-def latex(rows: Rows, rules: Sequence[int] = (), notes: Sequence[str] = ()) -> str:
-    def escaped(cell: str) -> str:
-        return re.sub(r"^-(?=\d)", "$-$", cell.translate(str.maketrans(_LATEX)))
+def _latex_text(cell: str) -> str:
+    return re.sub(r"^-(?=\d)", "$-$", cell.translate(str.maketrans(_LATEX)))
 
-    lines = [line + r" \\" for line in aligned([list(map(escaped, row)) for row in rows], " & ")]
-    count = len(rows[0])
-    below = [rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {escaped(it)}}} \\" for it in notes]
-    begin = rf"\begin{{tabular}}{{l{'r' * (count - 1)}}}"
+
+def _latex_column(cells: Sequence[str]) -> list[str]:
+    """Aligns the decimal points of a right-aligned column, without any package.
+
+    Shorter numbers get invisible decimals, and stars and brackets take no width.
+    """
+    numbers = [_NUMBER.fullmatch(cell) for cell in cells]
+    most = max((len(it["decimals"]) for it in numbers if it), default=0)
+
+    def aligned_cell(cell: str, number: re.Match[str] | None) -> str:
+        body = cell.rstrip("*") if cell[:1].isdigit() or cell.startswith("-") else cell
+        after = f"$^{{{cell[len(body) :]}}}$" * (body != cell)
+        if number and body.endswith(")"):
+            body, after = body[:-1], ")"
+        padding = ("." + "0" * most)[len(number["decimals"]) : most] if number else ""
+        return (
+            _latex_text(body)
+            + rf"\rlap{{{after}}}" * bool(after)
+            + rf"\hphantom{{{padding}}}" * bool(padding)
+        )
+
+    return list(map(aligned_cell, cells, numbers))
+
+
+def latex(rows: Rows, rules: Sequence[int] = (), notes: Sequence[str] = ()) -> str:
+    terms, *columns = zip(*rows, strict=True)
+    cells = [[_latex_text(it[0]), *_latex_column(it[1:])] for it in columns]
+    escaped = list(zip(map(_latex_text, terms), *cells, strict=True))
+    lines = [line + r" \\" for line in aligned(escaped, " & ")]
+    raised = (
+        re.sub(r"((?:\{\*\})+) p \\textless\{\}", r"$^{\1}\\,p<$", _latex_text(it)) for it in notes
+    )
+    below = [rf"\multicolumn{{{len(rows[0])}}}{{l}}{{\footnotesize {it}}} \\" for it in raised]
+    begin = r"\begin{tabular}{l" + r"r@{\hspace{1.6em}}" * len(columns) + "}"
     return "\n".join([begin, *_ruled(lines, rules, r"\hline"), *below, r"\end{tabular}"])
 
 

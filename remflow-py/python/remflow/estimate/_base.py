@@ -2,18 +2,17 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from remflow import _native
-from remflow._render.canvas import INK, MUTED, plain, subplots
 from remflow._util import arguments
 from remflow._util.containers import Keyed
 from remflow._util.results import ChiSquareTest
 from remflow.errors import InputError, InputTypeError
+from remflow.estimate._coefficient_plot import draw_coefficients
 from remflow.estimate._forecasts import Forecasting, SequenceForecast
 from remflow.estimate._printing import html, report
 from remflow.estimate._term_effects import TermEffects
@@ -146,49 +145,20 @@ class ModelFit(Keyed, Storable, Forecasting, TermEffects):
         """Draw the coefficients with their intervals, and return `(figure, axes)`.
 
         Given the history `reh`, `stats` or `diagnostics`, it draws the diagnostics instead.
-        The options are those of `plot_coefficients`, or of the diagnostics' `plot`.
+        The options are those of `plot_coefficients`, or of the diagnostics' `plot`. Baselines are
+        left out unless `baselines=True`.
         """
         # The diagnostics of a fit are built on the fit.
         from remflow.estimate._diagnostics import calls, results
 
         if reh is None and stats is None and diagnostics is None:
-            return self._plot_coefficients(**options)
+            return draw_coefficients({"": self}, **options)
         calls.check_data(self, reh, stats)
         if diagnostics is None:
             diagnostics = calls.diagnostics(self)
         found = results.check_diagnostics(diagnostics)
         found._check_fit(self)
         return found.plot(**options)
-
-    def _plot_coefficients(
-        self, *, confidence: float = 0.95, figsize: tuple[float, float] = (8, 4.8)
-    ) -> tuple[Any, Any]:
-        if not 0 < arguments.number(confidence, "confidence") < 1:
-            raise InputError(
-                f"confidence is {confidence}; it must be between 0 and 1, such as 0.95"
-            )
-        table = self.tidy(confidence)
-        labels = [
-            plain(name if kind == "tie" else f"{kind}: {name}")
-            for kind, part in self._components.items()
-            for name in part.tidy().dropna(subset="estimate").term
-        ]
-        if len(table) and not labels:
-            raise InputError("all terms are smooth, and have no single estimate; use plot_effects")
-        table = table.dropna(subset="estimate")
-        figure, axes = subplots(figsize=figsize)
-        widths = np.maximum([table.estimate - table.conf_low, table.conf_high - table.estimate], 0)
-        axes.errorbar(
-            table.estimate, range(len(labels)), xerr=widths, fmt="o", color=INK, capsize=3
-        )
-        axes.axvline(0, color=MUTED, linewidth=1, zorder=0)
-        axes.set_yticks(range(len(labels)), labels)
-        interval = (
-            f", with its {100 * confidence:g}% interval" if table.conf_low.notna().any() else ""
-        )
-        axes.set(xlabel=f"estimate{interval}", ylim=(len(labels) - 0.5, -0.5))
-        axes.grid(axis="y", color=MUTED, alpha=0.2)
-        return figure, axes
 
     def __repr__(self) -> str:
         return report(self)
@@ -201,3 +171,14 @@ def check_fit(fit: object) -> ModelFit:
     if not isinstance(fit, ModelFit):
         raise InputTypeError(f"fit must come from remstimate(); its type is {type(fit).__name__}")
     return fit
+
+
+def labelled_fits(fits: object) -> dict[Any, ModelFit]:
+    """From a dict of fits by label, or a list, whose fits are numbered."""
+    if isinstance(fits, list | tuple):
+        fits = {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
+    if not isinstance(fits, Mapping):
+        raise InputTypeError(f"fits must be a dict or a list of fits, not {type(fits).__name__}")
+    if not fits:
+        raise InputError("there must be at least one fit")
+    return {label: check_fit(fit) for label, fit in fits.items()}

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from remflow._render.canvas import MUTED, grid, plain
+from remflow._render.canvas import MUTED, Size, grid, title_of
+from remflow._render.labels import Names, Terms, chosen
 from remflow.errors import MissingPackageError
 from remflow.estimate._fit import RemEstimate
 from remflow.stats._base import Floats
-
-Size = tuple[float, float] | None
 
 _DENSITY_POINTS = 256
 
@@ -29,22 +28,36 @@ class Sampled:
     def _by_chain(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.reshape(self.metadata["nchains"], -1, *values.shape[1:])
 
-    def plot_trace(self, *, figsize: Size = None) -> tuple[Any, Any]:
+    def _panels(
+        self, terms: Terms, labels: Names, figsize: Size, ax: Any
+    ) -> tuple[Any, Any, list[Floats]]:
+        """A figure, a titled panel for each term, and the draws of each."""
+        names = chosen(terms, self.names)
+        figure, all_axes = grid(len(names), figsize, ax)
+        for axes, name in zip(all_axes, names, strict=True):
+            axes.set_title(title_of(name, labels))
+        return figure, all_axes, [self.draws[:, self.names.index(it)] for it in names]
+
+    def plot_trace(
+        self, *, terms: Terms = None, labels: Names = None, figsize: Size = None, ax: Any = None
+    ) -> tuple[Any, Any]:
         """Draw each coefficient's draws in order, a line for each chain."""
-        figure, all_axes = grid(len(self.names), figsize)
-        for axes, name, draws in zip(all_axes, self.names, self.draws.T, strict=True):
+        figure, all_axes, columns = self._panels(terms, labels, figsize, ax)
+        for axes, draws in zip(all_axes, columns, strict=True):
             axes.plot(self._by_chain(draws).T, linewidth=0.5, alpha=0.7)
-            axes.set(title=plain(name), xlabel="draw")
+            axes.set(xlabel="draw")
         return figure, all_axes
 
-    def plot_density(self, *, figsize: Size = None) -> tuple[Any, Any]:
+    def plot_density(
+        self, *, terms: Terms = None, labels: Names = None, figsize: Size = None, ax: Any = None
+    ) -> tuple[Any, Any]:
         """Draw each coefficient's density, a line for each chain, and shade the central 95%."""
-        figure, all_axes = grid(len(self.names), figsize)
-        for axes, name, draws in zip(all_axes, self.names, self.draws.T, strict=True):
+        figure, all_axes, columns = self._panels(terms, labels, figsize, ax)
+        for axes, draws in zip(all_axes, columns, strict=True):
             for chain in self._by_chain(draws):
                 axes.plot(*_density(chain))
             axes.axvspan(*np.quantile(draws, [0.025, 0.975]), color=MUTED, alpha=0.15, linewidth=0)
-            axes.set(title=plain(name), xlabel="coefficient", ylabel="density", ylim=(0, None))
+            axes.set(xlabel="coefficient", ylabel="density", ylim=(0, None))
         return figure, all_axes
 
     def to_arviz(self) -> Any:

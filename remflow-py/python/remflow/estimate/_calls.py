@@ -102,7 +102,7 @@ def remstimate(
             an array is streamed to it only if it does not fit.
         evaluator: "auto", "incremental", "sweep" or "dense". All give the same result.
         ties: For simultaneous events in ordinal time: "exact", "breslow" or "efron". "auto" is
-            exact up to 10,000 rows per risk set, and Breslow above that.
+            Breslow's rule; under convention="remstats" it is exact up to 10,000 rows per risk set.
         max_iterations: The most Newton steps.
         cluster: "time", "sender", "receiver", "dyad", "actor" or "sequence", for standard errors
             that allow for dependence within those. ["sender", "receiver"] is two-way.

@@ -39,7 +39,14 @@ class RemEstimate(ModelFit):
     """
 
     _METHOD, _APPROACH, _TITLE = "MLE", "Frequentist", "maximum likelihood"
-    _COLUMNS: tuple[str, ...] = ("estimate", "std_error", "statistic", "p_value", "prob_zero")
+    _COLUMNS: tuple[str, ...] = (
+        "estimate",
+        "std_error",
+        "statistic",
+        "p_value",
+        "conf_low",
+        "conf_high",
+    )
 
     def __init__(self, native: _native.Fit, stats: ModelStats, seed: int | None) -> None:
         self._native, self._stats = native, stats

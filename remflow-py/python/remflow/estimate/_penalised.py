@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from remflow._render.canvas import ACCENT, INK, MUTED, plain, subplots
+from remflow._render.canvas import ACCENT, INK, MUTED, Size, legend, panel, plain
+from remflow._render.labels import Names, Terms, chosen
 from remflow._render.layouts import one_line
 from remflow.errors import InputError
 from remflow.estimate._fit import RemEstimate
@@ -63,30 +64,35 @@ class RemEstimateGlmnet(RemEstimate):
             line += f", by {self.metadata['nfolds']}-fold cross-validation ({self.lambda_select})"
         return [line, *_not_penalised(self.unpenalized)]
 
-    def plot_path(self, *, figsize: tuple[float, float] = (8, 4.8)) -> tuple[Any, Any]:
-        """Draw each penalised coefficient against lambda."""
-        figure, axes = self._against_lambda("coefficient", figsize)
-        shown = [(name, own) for name, own in self.path.items() if name not in self.unpenalized]
-        lines = [axes.plot(self.path.index, own)[0] for _, own in shown]
+    def plot_path(
+        self, *, terms: Terms = None, labels: Names = None, figsize: Size = None, ax: Any = None
+    ) -> tuple[Any, Any]:
+        """Draw each penalised coefficient, or those of `terms`, against lambda."""
+        shown = [
+            it
+            for it in chosen(terms, self.names)
+            if terms is not None or it not in self.unpenalized
+        ]
+        figure, axes = self._against_lambda("coefficient", figsize, ax)
+        lines = [axes.plot(self.path.index, self.path[name])[0] for name in shown]
         axes.axhline(0, color=MUTED, linewidth=1, zorder=0)
         if len(shown) <= _MOST_IN_LEGEND:
-            labels = [plain(name) for name, _ in shown]
-            axes.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+            legend(axes, lines, [plain(name, labels) for name in shown])
         return figure, axes
 
-    def plot_cv(self, *, figsize: tuple[float, float] = (8, 4.8)) -> tuple[Any, Any]:
+    def plot_cv(self, *, figsize: Size = None, ax: Any = None) -> tuple[Any, Any]:
         """Draw the held-out loss, with one standard error, against lambda."""
-        figure, axes = self._against_lambda("held-out deviance per row", figsize)
+        figure, axes = self._against_lambda("held-out deviance per row", figsize, ax)
         cv: Any = self.cv
         low, high = cv.loss - cv.std_error, cv.loss + cv.std_error
         axes.fill_between(cv["lambda"], low, high, color=INK, alpha=0.2, linewidth=0)
         axes.plot(cv["lambda"], cv.loss, color=INK)
         return figure, axes
 
-    def _against_lambda(self, label: str, figsize: tuple[float, float]) -> tuple[Any, Any]:
+    def _against_lambda(self, label: str, figsize: Size, ax: Any) -> tuple[Any, Any]:
         if self.cv is None:
             raise InputError("this fit has one lambda and no path; leave lambda out")
-        figure, axes = subplots(figsize=figsize)
+        figure, axes = panel(figsize, ax)
         axes.axvline(self.lambda_min, color=ACCENT, linewidth=1, linestyle=":")
         axes.axvline(self.lambda_1se, color=ACCENT, linewidth=1, linestyle="--")
         axes.set(xlabel="lambda (dotted: min, dashed: 1se)", ylabel=label, xscale="log")

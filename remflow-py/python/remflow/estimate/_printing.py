@@ -50,7 +50,6 @@ _SHOWN: dict[str, tuple[str, Callable[[float], str]]] = {
     "statistic": ("z", "{:.2f}".format),
     "df": ("df", "{:.2f}".format),
     "p_value": ("p", _probability),
-    "prob_zero": ("Pr(=0)", _probability),
     "conf_low": ("2.5%", number),
     "conf_high": ("97.5%", number),
     "r_hat": ("R-hat", "{:.3f}".format),
@@ -116,9 +115,8 @@ def _above(fit: "RemEstimate") -> list[str]:
 def _below(fit: "RemEstimate") -> list[str]:
     about, lines = fit.metadata, fit._remarks()
     for term, estimate, low, high in fit._half_lives:
-        lines.append(
-            one_line(f"Half-life of {term}: {estimate:.4g} (95% from {low:.4g} to {high:.4g})")
-        )
+        length = f"{estimate:.4g} {fit._stats.history._native.unit()}"
+        lines.append(one_line(f"Half-life of {term}: {length} (95% from {low:.4g} to {high:.4g})"))
     lines += _criteria(fit)
     if about["cluster"]:
         count = f"{about['n_clusters']:,}{' or more' * (' and ' in about['cluster'])}"

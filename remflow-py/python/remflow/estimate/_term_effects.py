@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from remflow import _native
-from remflow._render.canvas import INK, MUTED, grid, plain
+from remflow._render.canvas import INK, MUTED, Size, grid, ratio_axis, time_axis, title_of
+from remflow._render.labels import Names, Terms, chosen
 from remflow._util import arguments
 from remflow._util.results import COLUMNS
 from remflow.errors import InputError
@@ -81,7 +81,7 @@ class TermEffects:
 
     def _curve(
         self, term: object, at: object, conf_level: object
-    ) -> tuple[pd.DataFrame, Floats, bool, bool]:
+    ) -> tuple[pd.DataFrame, Floats, str]:
         terms = self._terms()
         part, name = terms[arguments.choice(term, "term", list(terms) or [""])]
         values = None if at is None else float_array(at, "at").ravel().tolist()
@@ -118,52 +118,56 @@ class TermEffects:
 
     def plot_effects(
         self,
-        terms: Any = None,
+        terms: Terms = None,
         *,
+        labels: Names = None,
         conf_level: float = 0.95,
-        figsize: tuple[float, float] | None = None,
+        figsize: Size = None,
+        ax: Any = None,
     ) -> tuple[Any, Any]:
         """Draw `effect` for all or some terms as rate ratios, and return `(figure, axes)`.
 
         The marks at the foot of a panel show where the events lie.
         """
-        names = list(self._terms()) if terms is None else arguments.names(terms, "terms")
-        if not names:
+        if not (names := chosen(terms, list(self._terms()))):
             raise InputError("there is no term to draw")
         curves = [self._curve(name, None, conf_level) for name in names]
-        unit = next(iter(self._components.values()))._stats.history._native.unit()
-        figure, panels = grid(len(names), figsize)
-        for axes, name, (curve, events, is_of_time, is_log) in zip(
-            panels, names, curves, strict=True
-        ):
-            _draw(axes, curve, events)
-            if is_log:
+        history = next(iter(self._components.values()))._stats.history
+        figure, panels = grid(len(names), figsize, ax)
+        for axes, name, (curve, events, scale) in zip(panels, names, curves, strict=True):
+            values, marks = curve.value, _marks(events)
+            # Each sequence has a clock of its own.
+            if scale == "time" and not history._members:
+                values, marks = history._shown_times(values), history._shown_times(marks)
+            _draw(axes, values, curve, marks)
+            if scale == "log1p":
                 _scale_by_log1p(axes, curve.value.max())
-            axes.set_xlabel(f"time in {unit}" if is_of_time else "value")
-            axes.set_title(plain(name), fontsize="medium")
-        for axes in panels[::3]:
+            unit = history._native.unit()
+            about = {"time": "time", "cycle": f"time in the cycle ({unit})"}.get(scale, "value")
+            time_axis(axes, values, about)
+            axes.set_title(title_of(name, labels), fontsize="medium")
+        for axes in panels[:: 3 if ax is None else 1]:
             axes.set_ylabel("rate ratio")
         return figure, panels
 
 
-def _draw(axes: Any, curve: pd.DataFrame, events: NDArray[Any]) -> None:
+def _marks(events: Floats) -> Any:
+    return np.quantile(events, np.linspace(0, 1, _MARKS), method="nearest") if len(events) else []
+
+
+def _draw(axes: Any, values: Any, curve: pd.DataFrame, marks: Any) -> None:
     estimate, low, high = (
         np.exp(curve[it].clip(-300, 300)) for it in ("estimate", "conf_low", "conf_high")
     )
+    axes.fill_between(values, low, high, color=INK, alpha=0.2, linewidth=0)
+    axes.plot(values, estimate, color=INK)
     axes.axhline(1, color=MUTED, linewidth=1, zorder=0)
-    axes.fill_between(curve.value, low, high, color=INK, alpha=0.2, linewidth=0)
-    axes.plot(curve.value, estimate, color=INK)
-    marks = np.quantile(events, np.linspace(0, 1, _MARKS), method="nearest") if len(events) else []
     axes.vlines(marks, 0, 0.04, transform=axes.get_xaxis_transform(), color=MUTED, alpha=0.4)
     axes.set_yscale("log")
     axes.margins(x=0.02, y=0.1)
     # A flat curve must look flat.
-    bottom, top = axes.set_ylim(min(axes.get_ylim()[0], 0.8), max(axes.get_ylim()[1], 1.25))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter("{x:g}" if top < 4 * bottom else "")
-    if 4 * bottom <= top < 100 * bottom:
-        steps = np.outer(10.0 ** np.arange(np.floor(np.log10(bottom)), np.log10(top)), [1, 2, 5])
-        axes.set_yticks([it for it in steps.flat if bottom <= it <= top])
+    bottom, top = axes.get_ylim()
+    ratio_axis(axes.yaxis, *axes.set_ylim(min(bottom, 0.8), max(top, 1.25)))
 
 
 def _scale_by_log1p(axes: Any, largest: float) -> None:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from remflow import _native
 from remflow._render import markup
-from remflow._render.canvas import INK, MUTED, grid, plain
+from remflow._render.canvas import INK, MUTED, Size, grid, time_axis, title_of
+from remflow._render.labels import Names, Terms, chosen
 from remflow._render.layouts import one_line
 from remflow._util import arguments
 from remflow._util.containers import Keyed, LazyList
@@ -39,7 +40,9 @@ class RemEstimateWindow(Keyed):
         self, native: _native.WindowFits, stats: ModelStats, seed: int | None, mode: str
     ) -> None:
         self._native, self._stats, self._seed, self.mode = native, stats, seed, mode
-        self.type = "actor" if {"sender", "receiver"} & stats._parts.keys() else next(iter(stats._parts))
+        self.type = (
+            "actor" if {"sender", "receiver"} & stats._parts.keys() else next(iter(stats._parts))
+        )
         self._fits = native.fits()
         columns = ["start_event", "end_event", "start_time", "end_time", "converged"]
         table = pd.DataFrame(native.bounds(), columns=columns)
@@ -167,21 +170,34 @@ class RemEstimateWindow(Keyed):
         return pd.concat(tables, ignore_index=True)[columns]
 
     def plot(
-        self, ci: float = 0.95, k: float = 10.0, *, figsize: tuple[float, float] | None = None
+        self,
+        ci: float = 0.95,
+        k: float = 10.0,
+        *,
+        terms: Terms = None,
+        labels: Names = None,
+        figsize: Size = None,
+        ax: Any = None,
     ) -> tuple[Any, Any]:
-        """Draw each coefficient over time with its band, but for separated estimates."""
-        effects = self.plot_data(ci, k).groupby(["component", "effect"], sort=False)
-        if not len(effects):
+        """Draw each coefficient at the middles of its windows, but for separated estimates."""
+        table = self.plot_data(ci, k)
+        named = table.component + "::" + table.effect if self.type == "actor" else table.effect
+        if not (names := chosen(terms, named.unique().tolist())):
             raise InputError("there is nothing to draw: the model has no statistic")
-        figure, all_axes = grid(len(effects), figsize)
-        for axes, ((kind, effect), rows) in zip(all_axes, effects, strict=True):
+        points = np.unique(next(iter(self._stats._parts.values())).points())
+        times = self._stats.history._shown_times()[points]
+        starts, ends = (times[self.windows[it] - 1] for it in ("start_event", "end_event"))
+        middles = starts + (ends - starts) / 2
+        figure, all_axes = grid(len(names), figsize, ax)
+        for axes, name in zip(all_axes, names, strict=True):
+            rows = table[named == name]
             shown = rows[["coefficient", "lower", "upper"]].mask(rows.separated)
-            axes.fill_between(rows.mid_time, shown.lower, shown.upper, color=INK, alpha=0.2, lw=0)
-            axes.plot(rows.mid_time, shown.coefficient, color=INK, marker=".")
+            axes.fill_between(middles, shown.lower, shown.upper, color=INK, alpha=0.2, lw=0)
+            axes.plot(middles, shown.coefficient, color=INK, marker=".")
             if shown.lower.min() < 0 < shown.upper.max():
                 axes.axhline(0, color=MUTED, linewidth=1, zorder=0)
-            title = f"{kind}: {effect}" if self.type == "actor" else effect
-            axes.set(title=plain(title), xlabel="time", ylabel="coefficient")
+            axes.set(title=title_of(name, labels), ylabel="coefficient")
+            time_axis(axes, middles)
         return figure, all_axes
 
     def _keys(self) -> Mapping[str, str]:

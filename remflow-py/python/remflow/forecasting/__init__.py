@@ -22,6 +22,7 @@ from remflow.history import remify
 from remflow.history._event_history import EventHistory, Preparation, check_history, history_of
 from remflow.history._options import history_options, labels_in
 from remflow.stats import Effects, remstats
+from remflow.stats._base import ModelStats
 from remflow.stats._covariates import Converter, float_array
 from remflow.stats._options import FORMULAS, formulas_of, native_terms, statistics_options
 
@@ -197,10 +198,25 @@ def evaluate(
     formulas = dict(effects) if is_several else {"fit": effects}
     if not formulas or any(label in _BASELINES for label in formulas):
         raise InputError(f"effects must have at least one model, and none labelled as {_BASELINES}")
+    models = {
+        label: remstats(**bound(remstats, history, **options | _by_argument(model)))
+        for label, model in formulas.items()
+    }
+    return held_out_scores(models, options, holdout, folds, k, given)
+
+
+def held_out_scores(
+    statistics: Mapping[Any, ModelStats],
+    options: Mapping[str, Any],
+    holdout: float,
+    folds: int = 1,
+    k: int | Sequence[int] = (1, 10, 100),
+    given: str | None = None,
+) -> pd.DataFrame:
+    """The table of `evaluate`, from each model's statistics and the options of `remstimate`."""
     models = []
-    for model in formulas.values():
-        stats = remstats(**bound(remstats, history, **options | _by_argument(model)))
-        where, settings, _ = prepared(**bound(remstimate, history, stats, **options))
+    for stats in statistics.values():
+        where, settings, _ = prepared(**bound(remstimate, stats.history, stats, **options))
         models.append(list(zip(stats._parts.values(), settings, strict=True)))
     ranks = list(
         dict.fromkeys(arguments.whole(it, "k") for it in (k if isinstance(k, Sequence) else [k]))
@@ -212,7 +228,7 @@ def evaluate(
     relay(warnings)
     columns = ["events", "log_score", "mrr", *(f"recall_at_{rank}" for rank in ranks)]
     table = pd.DataFrame([(*row[:3], *row[3]) for row in rows], columns=columns)
-    table.insert(0, "model", [*formulas, *_BASELINES])
+    table.insert(0, "model", [*statistics, *_BASELINES])
     return table
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from remflow._render import markup
-from remflow._render.canvas import ACCENT, INK, grid
+from remflow._render.canvas import ACCENT, INK, Size, grid, plain
+from remflow._render.labels import Names, Terms, chosen
 from remflow._util.containers import Keyed
 
 _QUANTILES = {
@@ -44,21 +45,26 @@ class GoodnessOfFit(Keyed):
         self.table = table.assign(inside=table.observed.between(table.lower, table.upper))
         self.nsim = nsim
 
-    def plot(self, *, figsize: tuple[float, float] | None = None) -> tuple[Any, Any]:
-        """Draw each summary in its envelope, and mark the points that leave it."""
-        summaries = self.table.groupby("statistic", sort=False)
-        figure, all_axes = grid(len(summaries), figsize)
-        for axes, (name, own) in zip(all_axes, summaries, strict=True):
+    def plot(
+        self, *, terms: Terms = None, labels: Names = None, figsize: Size = None, ax: Any = None
+    ) -> tuple[Any, Any]:
+        """Draw each summary, or those in `terms`, in its envelope. Points outside it are marked."""
+        names = chosen(terms, self.table.statistic.unique().tolist())
+        figure, all_axes = grid(len(names), figsize, ax)
+        for axes, name in zip(all_axes, names, strict=True):
+            own = self.table[self.table.statistic == name]
             axes.fill_between(own.level, own.lower, own.upper, color=INK, alpha=0.25, linewidth=0)
             axes.plot(own.level, own.observed, color=INK, marker=".")
             axes.plot(own.level[~own.inside], own.observed[~own.inside], "o", color=ACCENT)
             xlabel = "quantile" if name in _QUANTILES else "share of the events so far"
-            axes.set(title=name, xlabel=xlabel, ylabel=(_QUANTILES | _SHARES)[str(name)])
+            axes.set(title=plain(name, labels), xlabel=xlabel, ylabel=(_QUANTILES | _SHARES)[name])
             values = own[["observed", "lower", "upper"]]
             if (top := values.max().max()) > _WIDE * (least := values[values > 0].min().min()):
                 axes.set_yscale("symlog", linthresh=max(least, top * 1e-6))
                 axes.set_ylim(bottom=0 if values.min().min() == 0 else least / 1.5)
-        figure.supxlabel(f"line: observed; band: 95% of {self.nsim} simulations", fontsize="small")
+        if ax is None:
+            about = f"line: observed; band: 95% of {self.nsim} simulations"
+            figure.supxlabel(about, fontsize="small")
         return figure, all_axes
 
     def _cells(self) -> list[list[str]]:

@@ -11,6 +11,7 @@ from remflow._util import arguments
 from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
 from remflow.history._audit import Audit, audit
+from remflow.history._descriptions import mixing_table
 from remflow.history._ends import who_ended
 from remflow.history._event_history import (
     DurationHistory,
@@ -34,6 +35,7 @@ __all__ = [
     "TableSource",
     "audit",
     "is_remify_durem",
+    "mixing_table",
     "remify",
 ]
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from remflow import _native
 from remflow._io import labels_of
+from remflow._io.event_times import NAMELESS_ZONE
 from remflow._render import markup
 from remflow._util.containers import Keyed, LazyList, pick
 from remflow.errors import InputError, InputTypeError, UnsupportedError
@@ -164,6 +165,14 @@ class EventHistory(Keyed, Storable):
         """Of the time points."""
         times = self._native.clock()[0]
         return times.astype(np.int64) if self.ordinal else times
+
+    def _shown_times(self, times: Any = None) -> "pd.Index[Any]":
+        """The time points, or some `times` on the clock, as dates or as the user's numbers."""
+        numbers, instants = self._native.shown_times(None if times is None else list(times))
+        if instants is None:
+            return pd.Index(numbers)
+        dates, zone = pd.DatetimeIndex(instants.view("datetime64[ns]")), self._settings["zone"]
+        return dates if zone in (None, NAMELESS_ZONE) else dates.tz_localize("UTC").tz_convert(zone)
 
     def _ends(self) -> dict[str, Any]:
         return {}
@@ -328,7 +337,7 @@ class DurationHistory(EventHistory):
 
 
 class HyperHistory(EventHistory):
-    """A history of events that each have a set of actors. `E` counts the events, and `D` the dyads."""
+    """A history of events that each have a set of actors. `E` counts those, and `D` the dyads."""
 
     def _keys(self) -> Mapping[str, str]:
         return {

@@ -91,7 +91,7 @@ def _refuse_single_members(table: Table, role: str) -> None:
 def _dyads(
     table: Table, role: str, name: str, groups: Labels
 ) -> tuple[NDArray[np.int64], dict[str, Any]]:
-    """The row of each distinct dyad of each event, and the cells that take the place of its members."""
+    """The row of each distinct dyad of each event, and the cells that replace its members."""
     if (groups.codes < 0).any():
         place = f"{table.source}, row {table.rows[groups.codes.argmin()]}"
         raise InputError(f"{place}: column {name!r} is empty; fill it in or drop the row")

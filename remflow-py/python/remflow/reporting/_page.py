@@ -3,16 +3,18 @@
 import base64
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from html import escape, unescape
 from typing import Any
 
 from remflow import _native
 from remflow._render import markup
+from remflow.errors import InputError, RemflowError
 from remflow.estimate._base import ModelFit
 from remflow.estimate._diagnostics.calls import diagnostics
+from remflow.forecasting import gof, held_out_scores
 from remflow.history._audit import audit
-from remflow.plotting import plot_coefficients
 from remflow.reporting import diagnostic_table
 
 _STYLE = """
@@ -30,6 +32,27 @@ img { max-width: 100% }
 footer { color: #59636e; margin-top: 2rem; font-size: 0.85rem }
 """
 
+# More panels than this would be too small to read.
+_MOST_PANELS = 30
+
+
+@dataclass(frozen=True)
+class Checks:
+    """How the report checks a fit. An `nsim` or a `holdout` of 0 leaves its section out."""
+
+    # The options with which the model was fitted; None for a saved fit, which does not keep them.
+    options: Mapping[str, Any] | None
+    seed: int = 0
+    ncores: int | None = None
+    nsim: int = 100
+    holdout: float = 0.2
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.holdout < 1:
+            raise InputError(f"holdout is {self.holdout}; it must be from 0 to below 1")
+        if not (self.nsim == 0 or 19 <= self.nsim <= 1_000_000):
+            raise InputError(f"nsim is {self.nsim}; it must be 0, or from 19 to 1000000")
+
 
 def _picture(figure: Any, about: str) -> str:
     from matplotlib import pyplot
@@ -44,22 +67,74 @@ def _reworded(html: str, reword: Callable[[str], str]) -> str:
     return re.sub(r"(?<=>)[^<]+", lambda text: escape(reword(unescape(text[0]))), html)
 
 
-def sections(fit: ModelFit, in_flags: Callable[[str], str]) -> dict[str, str]:
-    found, count = diagnostics(fit), len(fit.tidy())
+def _text(*lines: str) -> str:
+    return "".join(markup.paragraph([" ".join(lines)]))
+
+
+def _estimates(fit: ModelFit) -> str:
+    if not fit.tidy().estimate.notna().any():
+        return fit._repr_html_()
+    return fit._repr_html_() + _picture(fit.plot()[0], "The coefficients with their 95% intervals")
+
+
+def _partial_effects(fit: ModelFit) -> str:
+    terms = list(fit._terms())
+    figure = fit.plot_effects(terms[:_MOST_PANELS] or None)[0]
+    return _text(
+        "Each curve shows how many times as likely an event is at a value of one term, with the",
+        "other terms held fixed. The band is a 95% interval, and the marks show where events lie.",
+        f"These are the first {_MOST_PANELS} terms." * (len(terms) > _MOST_PANELS),
+    ) + _picture(figure, "The rate ratio of each term")
+
+
+def _diagnostics(fit: ModelFit, ncores: int | None) -> str:
+    found = diagnostics(fit, ncores=ncores)
     ranks = diagnostic_table(found, digits=None).set_index("component").T.reset_index(names="")
     ranks[""] = ranks[""].str.replace("_", " ")
-    about = ["Each fitted event is ranked among all rows at risk. A relative rank of 0 is best."]
-    estimates = fit._repr_html_()
-    if count:
-        figure = plot_coefficients(fit, figsize=(8, 1.4 + 0.35 * min(count, 100)))[0]
-        estimates += _picture(figure, "The coefficients with their 95% intervals")
-    panels = found.plot(which=(1, 2) if count else 1)[0]
-    return {
+    about = [
+        "Each fitted event is ranked among all that could happen. A relative rank of 0 is best."
+    ]
+    panels = found.plot(terms=fit.names[:_MOST_PANELS] or None)[0]
+    return markup.frame(ranks, about) + _picture(panels, "Ranks and residuals over time")
+
+
+def _goodness(fit: ModelFit, checks: Checks) -> str:
+    found = gof(fit, nsim=checks.nsim, seed=checks.seed, ncores=checks.ncores)
+    about = _text("Under a good model, the observed events look like events simulated from it.")
+    return about + found._repr_html_() + _picture(found.plot()[0], "Observed and simulated events")
+
+
+def _held_out(fit: ModelFit, checks: Checks) -> str:
+    parts, options = fit._components.values(), checks.options
+    if options is None and any(it.estimator != "likelihood" for it in parts):
+        raise InputError("a saved fit does not say how to refit it; report on its events instead")
+    if options is None:
+        rule = next((it.metadata["ties"] for it in parts if it.metadata["ties"]), "auto")
+        options = {"ties": rule, "ncores": checks.ncores}
+    scores = held_out_scores({"this model": fit._stats}, options, checks.holdout)
+    about = _text(
+        f"The model was refitted without the last {100 * checks.holdout:g}% of the time points,",
+        "and then ranked each of their events. The three rules below it need no model.",
+        "In each column of scores, higher is better.",
+    )
+    return about + markup.frame(scores.round(3).rename(columns=lambda it: it.replace("_", " ")))
+
+
+def sections(fit: ModelFit, checks: Checks, in_flags: Callable[[str], str]) -> dict[str, str]:
+    def if_possible(section: Callable[..., str], *given: Checks) -> str:
+        try:
+            return section(fit, *given)
+        except RemflowError as error:
+            return _text(f"This is left out: {in_flags(str(error))}.")
+
+    found = {
         "Data": _reworded(audit(fit._stats.history)._repr_html_(), in_flags),
-        "Estimates": estimates,
-        "Diagnostics": markup.frame(ranks, about)
-        + _picture(panels, "Ranks and residuals over time"),
+        "Estimates": _estimates(fit),
+        "Partial effects": if_possible(_partial_effects),
+        "Diagnostics": _diagnostics(fit, checks.ncores),
     }
+    found |= {"Goodness of fit": if_possible(_goodness, checks)} if checks.nsim else {}
+    return found | ({"Held-out scores": if_possible(_held_out, checks)} if checks.holdout else {})
 
 
 def page(title: str, fit: ModelFit, parts: dict[str, str], warnings: Sequence[str]) -> str:
@@ -69,7 +144,8 @@ def page(title: str, fit: ModelFit, parts: dict[str, str], warnings: Sequence[st
         lines = markup.paragraph([f"Warning: {warning}" for warning in warnings])
         body.append(f'<section id="warnings">{lines[0]}</section>')
     body += [
-        f'<section id="{it.lower()}"><h2>{it}</h2>\n{own}</section>' for it, own in parts.items()
+        f'<section id="{it.lower().replace(" ", "-")}"><h2>{it}</h2>\n{own}</section>'
+        for it, own in parts.items()
     ]
     return "\n".join(
         [

@@ -112,7 +112,7 @@ def remstats(
         tie_effects: A formula such as "~ inertia() + otp(scaling='std')", or effects joined by `+`.
             In a history of hyperevents, these are the effects on the sets.
         sender_effects, receiver_effects: In an actor model, the effects on who sends next and on
-            whom that sender chooses. Either may be left out. Directed hyperevents take the first too.
+            whom that sender chooses. Either may be left out. Directed hyperevents take the first.
         start_effects, end_effects: The same for the starts and the ends of a duration model.
         psi_start, psi_end: There, an ended event weighs (its length + 1) to this power.
         memory: "full", "window", "decay" or "interval", for the effects without their own.

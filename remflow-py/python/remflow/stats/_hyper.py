@@ -13,7 +13,7 @@ from remflow.stats._base import ModelStats
 
 
 class HyperStats(ModelStats):
-    """The statistics of the sets that events could have had, and of any senders. `remstats` makes it.
+    """The statistics of the sets that events could have had, and of any senders.
 
     Attributes:
         names, sender_names: The statistics of the sets, and those of the senders.

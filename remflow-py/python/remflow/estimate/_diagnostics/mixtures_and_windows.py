@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from remflow._render.canvas import ACCENT, draw_ranks, grid
+from remflow._render.canvas import ACCENT, Size, draw_ranks, grid, plain
+from remflow._render.labels import Names, Terms, chosen
 from remflow.errors import InputTypeError
 from remflow.estimate._diagnostics import recall
 from remflow.estimate._diagnostics.duration import DurationDiagnostics
@@ -74,19 +75,25 @@ class WindowDiagnostics(ModelDiagnostics):
         joined: pd.DataFrame = pd.concat(tables, names=["component"])
         return joined.reset_index(0).reset_index(drop=True)
 
-    def plot(self, **options: Any) -> tuple[Any, Any]:
-        """Draw the ranks of each component over the events. It takes `figsize`."""
-        figsize, components = (
-            options.pop("figsize", None),
-            self.plot_data().groupby("component", sort=False),
-        )
+    def plot(
+        self,
+        *,
+        terms: Terms = None,
+        labels: Names = None,
+        figsize: Size = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> tuple[Any, Any]:
+        """Draw the ranks of each component, or of those in `terms`, over the events."""
         if options:
             raise InputTypeError(f"these diagnostics take no argument {next(iter(options))!r}")
-        figure, all_axes = grid(len(components), figsize)
-        for axes, (name, events) in zip(all_axes, components, strict=True):
-            draw_ranks(axes, events)
+        events = self.plot_data()
+        names = chosen(terms, events.component.unique().tolist())
+        figure, all_axes = grid(len(names), figsize, ax)
+        for axes, name in zip(all_axes, names, strict=True):
+            draw_ranks(axes, events[events.component == name])
             axes.axhline(0.5, color=ACCENT, linewidth=1, linestyle="--")
-            axes.set_title(name)
+            axes.set_title(plain(name, labels))
         return figure, all_axes
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from remflow._render.canvas import ACCENT, FEW, INK, MUTED, draw_ranks, grid, plain
+from remflow._render.canvas import ACCENT, FEW, INK, MUTED, Size, draw_ranks, grid, title_of
+from remflow._render.labels import Names
 from remflow.errors import InputError
 from remflow.estimate._diagnostics.results import Diagnostics
 
@@ -17,24 +18,26 @@ def draw_diagnostics(
     parts: Mapping[str, Diagnostics],
     panels: list[int],
     effects: Mapping[str, list[int]],
-    figsize: tuple[float, float] | None,
+    labels: Names,
+    figsize: Size,
+    ax: Any,
 ) -> tuple[Any, Any]:
     drawings: list[tuple[str, Callable[[Any], None]]] = []
     for kind, part in parts.items():
-        prefix = "" if kind == "tie" else f"{kind}: "
+        prefix = "" if kind in ("tie", "set") else f"{kind}::"
         if 1 in panels:
             drawings.append((f"{prefix}ranks", partial(_ranks, part)))
         if 1 in panels and len(part.waiting_residuals):
             drawings.append((f"{prefix}waiting times", partial(_waiting_times, part)))
         for k in effects[kind] if 2 in panels else []:
             if not np.isnan(part._over_time["estimates"][:, k]).all():
-                drawings.append((prefix + plain(part.fit.names[k]), partial(_over_time, part, k)))
+                drawings.append((prefix + part.fit.names[k], partial(_over_time, part, k)))
     if not drawings:
         raise InputError("there is nothing to draw: no chosen effect varies within a risk set")
-    figure, all_axes = grid(len(drawings), figsize)
+    figure, all_axes = grid(len(drawings), figsize, ax)
     for axes, (title, draw) in zip(all_axes, drawings, strict=True):
         draw(axes)
-        axes.set_title(title, fontsize=11)
+        axes.set_title(title_of(title, labels), fontsize=11)
     return figure, all_axes
 
 

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from remflow import _native
 from remflow._render import markup
+from remflow._render.canvas import Size
+from remflow._render.labels import Names, Terms, chosen
 from remflow._util import arguments
 from remflow._util.containers import Keyed, LazyList, pick
 from remflow.errors import InputError, InputTypeError
@@ -18,8 +20,6 @@ from remflow.estimate._base import ModelFit, check_fit
 from remflow.estimate._diagnostics import recall
 from remflow.estimate._fit import RemEstimate
 from remflow.stats._base import Floats
-
-Names = str | Sequence[str] | None
 
 # The entries of a summary that make the table of diagnostics, and their names there.
 _COLUMNS = {
@@ -51,17 +51,31 @@ class ModelDiagnostics(Keyed):
     def _components(self) -> "dict[str, Diagnostics]":
         raise NotImplementedError
 
-    def plot(self, **options: Any) -> tuple[Any, Any]:
-        """Draw, and return `(figure, axes)`. The options are those of `plot_data`, and `figsize`.
+    def plot(
+        self,
+        *,
+        terms: Terms = None,
+        labels: Names = None,
+        figsize: Size = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> tuple[Any, Any]:
+        """Draw, and return `(figure, axes)`. The `options` are those of `plot_data`.
 
-        Panel 1 has the ranks over time and, in exact time, the Q-Q plot of the waiting times.
-        Panel 2 has each coefficient over time.
+        `which=1` draws the ranks over time and, in exact time, the Q-Q plot of the waiting times.
+        `which=2` draws each coefficient, or those of `terms`, over time. By default both are drawn.
         """
         from remflow.estimate._diagnostics.panels import draw_diagnostics
 
-        figsize = options.pop("figsize", None)
+        if terms is not None and (same := [it for it in options if it.endswith("effects")]):
+            raise InputError(f"terms and {same[0]} both choose the effects; give one of them")
         panels, effects = self._selection(**options)
-        return draw_diagnostics(self._components, panels, effects, figsize)
+        if terms is not None:
+            names = chosen(terms, self.fit.names)
+            for kind, part in self._components.items():
+                own = [self.fit._prefix(part.fit) + it for it in part.fit.names]
+                effects[kind] = [own.index(it) for it in names if it in own]
+        return draw_diagnostics(self._components, panels, effects, labels, figsize, ax)
 
     def _selection(self, **options: Any) -> tuple[list[int], dict[str, list[int]]]:
         """The panels, and for each part the positions of the effects."""
@@ -199,14 +213,14 @@ class Diagnostics(ModelDiagnostics):
         }
 
     def plot_data(
-        self, which: int | Sequence[int] = (1, 2), effects: Names = None, *, object: Any = None
+        self, which: int | Sequence[int] = (1, 2), effects: Terms = None, *, object: Any = None
     ) -> dict[str, pd.DataFrame]:
         """Return `panel1`, a row per event, and `panel2`, the `effect_processes` of `effects`.
 
         `object`, if given, must be the fit.
         """
-        panels, chosen = self._selection(which=which, effects=effects, object=object)
-        return self._tables(panels, *chosen.values())
+        panels, positions = self._selection(which=which, effects=effects, object=object)
+        return self._tables(panels, *positions.values())
 
     def _tables(self, panels: list[int], effects: list[int]) -> dict[str, pd.DataFrame]:
         tables = {}
@@ -227,7 +241,7 @@ class Diagnostics(ModelDiagnostics):
         effects = self._positions(options.pop("effects", None))
         return _panels_of(self, options), dict.fromkeys(self._components, effects)
 
-    def _positions(self, effects: Names) -> list[int]:
+    def _positions(self, effects: Terms) -> list[int]:
         names = self.fit.names
         if effects is None or (isinstance(effects, str) and effects == "all"):
             return list(range(len(names)))
@@ -258,12 +272,12 @@ class ActorDiagnostics(ModelDiagnostics):
         self,
         which: int | Sequence[int] = (1, 2),
         *,
-        sender_effects: Names = "all",
-        receiver_effects: Names = "all",
+        sender_effects: Terms = "all",
+        receiver_effects: Terms = "all",
         object: Any = None,
     ) -> dict[str, pd.DataFrame]:
         """Return each part's tables, as `sender.panel1` and so on. None selects no effect."""
-        panels, chosen = self._selection(
+        panels, positions = self._selection(
             which=which,
             sender_effects=sender_effects,
             receiver_effects=receiver_effects,
@@ -272,18 +286,18 @@ class ActorDiagnostics(ModelDiagnostics):
         return {
             f"{kind}.{panel}": table
             for kind, part in self._parts.items()
-            for panel, table in part._tables(panels, chosen[kind]).items()
+            for panel, table in part._tables(panels, positions[kind]).items()
         }
 
     def _selection(self, **options: Any) -> tuple[list[int], dict[str, list[int]]]:
-        chosen: dict[str, list[int]] = {}
+        positions: dict[str, list[int]] = {}
         for kind in ("sender", "receiver"):
             names = options.pop(f"{kind}_effects", "all")
             if kind in self._parts:
-                chosen[kind] = [] if names is None else self._parts[kind]._positions(names)
+                positions[kind] = [] if names is None else self._parts[kind]._positions(names)
             elif names not in (None, "all"):
                 raise InputError(f"{kind}_effects is given, but the fit has no {kind} model")
-        return _panels_of(self, options), chosen
+        return _panels_of(self, options), positions
 
 
 def _panels_of(found: ModelDiagnostics, options: dict[str, Any]) -> list[int]:
