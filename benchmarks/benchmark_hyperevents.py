@@ -1,5 +1,6 @@
 """Whole fits of hyperevent models: simulated meetings, and by a flag the Enron messages."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ def of_enron(work: str, effects: str, folder: Path) -> Row:
 def distances(folder: Path) -> list[Row]:
     """How far the fit of 100 draws is from a better one, in standard errors, over all terms."""
     events, options = _enron(folder)
-    cases = [
+    cases: list[tuple[str, str, str, dict[str, Any], dict[str, Any]]] = [
         ("Additive terms", ADDITIVE, "the exact fit", {"sampling": True}, {}),
         ("With terms of sets", WITH_SETS, "1,000 draws", {}, {"samp_num": 1000, "seed": 1}),
     ]
@@ -97,7 +98,8 @@ def held_out(folder: Path) -> list[Row]:
     )
     models = {"Additive terms": ADDITIVE, "With terms of sets": WITH_SETS}
     table = remflow.evaluate(history, models, holdout=0.1, **options)
-    return [{key: it for key, it in row.items() if it == it} for row in table.to_dict("records")]
+    rows: list[Row] = json.loads(table.to_json(orient="records"))
+    return rows
 
 
 def main() -> None:

@@ -120,7 +120,7 @@ def noise(cell: Cell, seed: int) -> pd.DataFrame:
         times["end"] = np.where(ends <= EVENTS, ends, np.nan)
     if cell.times == "rounded":
         times = {name: STEP * np.ceil(own / STEP) for name, own in times.items()}
-    receivers = (senders + shifts) % cell.actors
+    receivers: Any = (senders + shifts) % cell.actors
     if _has_sets(cell.model):
         others = random.permuted(np.tile(np.arange(1, cell.actors), (count, 1)), axis=1)
         sets = zip(

@@ -44,10 +44,8 @@ def fits(
     """One simulated history, fitted in some ways."""
     people = pd.DataFrame({"name": range(actors), "rank": np.arange(actors) % 2})
     people["team"] = np.array(["a", "b", "c"])[people.name % 3]
-    effects, shared = (
-        "~ " + " + ".join(terms),
-        {"actors": people.name, "attr_actors": people, "directed": directed},
-    )
+    effects = "~ " + " + ".join(terms)
+    shared: dict[str, Any] = {"actors": people.name, "attr_actors": people, "directed": directed}
     events = remflow.simulate(
         effects, list(terms.values()), sizes=SIZES, n_events=EVENTS, seed=seed, **shared
     )
@@ -57,9 +55,9 @@ def fits(
 
 
 def coverage(setting: str, histories: int) -> Row:
-    *model, way = SETTINGS[setting]
-    found = [fits(*model, seed, way)[0] for seed in range(histories)]
-    z = np.array([(it.coef - list(SETTINGS[setting][0].values())) / it.se for it in found])
+    terms, directed, actors, way = SETTINGS[setting]
+    found = [fits(terms, directed, actors, seed, way)[0] for seed in range(histories)]
+    z = np.array([(it.coef - list(terms.values())) / it.se for it in found])
     covered = (np.abs(z) < 1.959964).mean(axis=0)
     return {
         "setting": setting,

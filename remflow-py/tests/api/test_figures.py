@@ -130,7 +130,7 @@ def heights(axes):
 
 
 def test_days_are_those_of_the_clock_on_the_wall():
-    _, axes = remflow.plot_events_over_time(remflow.remify(DATED))
+    _, axes = remflow.plot_events_over_time(remflow.remify(DATED, time_units="years"))
     assert axes.get_ylabel() == "events per day"
     assert heights(axes) == DATED.groupby(DATED.time.dt.date).size().tolist()
 

@@ -35,7 +35,7 @@ _SMALLEST_P = 1e-16
 
 
 def number(value: float) -> str:
-    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e6 else f"{value:.3e}"
+    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3e}"
 
 
 def _probability(value: float) -> str:

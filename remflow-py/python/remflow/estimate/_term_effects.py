@@ -135,7 +135,7 @@ class TermEffects:
         history = next(iter(self._components.values()))._stats.history
         figure, panels = grid(len(names), figsize, ax)
         for axes, name, (curve, events, scale) in zip(panels, names, curves, strict=True):
-            values, marks = curve.value, _marks(events)
+            values, marks = pd.Index(curve.value), _marks(events)
             # Each sequence has a clock of its own.
             if scale == "time" and not history._members:
                 values, marks = history._shown_times(values), history._shown_times(marks)

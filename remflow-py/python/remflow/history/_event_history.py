@@ -171,7 +171,9 @@ class EventHistory(Keyed, Storable):
         numbers, instants = self._native.shown_times(None if times is None else list(times))
         if instants is None:
             return pd.Index(numbers)
-        dates, zone = pd.DatetimeIndex(instants.view("datetime64[ns]")), self._settings["zone"]
+        # The clock's floats could put an event at midnight a little before it.
+        dates = pd.DatetimeIndex(instants.view("datetime64[ns]")).round("10us")
+        zone = self._settings["zone"]
         return dates if zone in (None, NAMELESS_ZONE) else dates.tz_localize("UTC").tz_convert(zone)
 
     def _ends(self) -> dict[str, Any]:
@@ -366,7 +368,7 @@ class HyperHistory(EventHistory):
         return pd.DataFrame(self._event_columns(sets | {"size": sizes}))
 
     @property
-    def _riskset(self) -> pd.DataFrame:  # type: ignore[override]
+    def _riskset(self) -> pd.DataFrame:
         raise UnsupportedError("the sets of a hyperevent model are too many to be listed")
 
     def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:

@@ -188,7 +188,9 @@ def plot_mixing(
     figure.colorbar(image, ax=axes, shrink=0.7, label="share of the row" if shares else "events")
     size = min(10, 0.8 * 72 * axes.bbox.height / figure.dpi / len(names))
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(len(names)), names, fontsize=size, **slant)
+    axes.set_xticks(
+        range(len(names)), names, fontsize=size, **slant if max(map(len, names)) > 3 else {}
+    )
     axes.set_yticks(range(len(names)), names, fontsize=size)
     for (row, column), value in np.ndenumerate(values if len(names) <= _MOST_NUMBERED else []):
         text, is_dark = f"{value:.0%}" if shares else f"{value:,}", image.norm(value) > 0.6
