@@ -21,6 +21,7 @@ mod on_demand;
 mod parameter;
 mod past;
 mod past_sets;
+mod past_subsets;
 
 use itertools::Itertools;
 

@@ -1,5 +1,5 @@
 //! For effects that compare a set with whole past events. An index from each actor to its events
-//! finds the overlaps, so no subset is ever listed.
+//! finds the overlaps, without listing any subset.
 
 use rustc_hash::FxHashMap;
 
@@ -62,9 +62,7 @@ impl Context<'_> {
         role: SenderRole,
         term: impl Fn(Overlap) -> f64 + Clone + Send + Sync + 'static,
     ) -> Expr {
-        let (ids, sets, touched) = Default::default();
-        let sets_of = vec![Vec::new(); self.actor_count()];
-        self.of_past_sets(Overlaps { role, term, ids, sets, sets_of, touched })
+        self.of_past_sets(Overlaps::new(self.actor_count(), role, term))
     }
 }
 
@@ -118,7 +116,7 @@ struct PastSet {
 }
 
 #[derive(Clone)]
-struct Overlaps<F> {
+pub(super) struct Overlaps<F> {
     role: SenderRole,
     term: F,
     ids: FxHashMap<(Option<u32>, Members), u32>,
@@ -127,6 +125,19 @@ struct Overlaps<F> {
     sets_of: Vec<Vec<u32>>,
     /// The past sets of the members of the set that is being read.
     touched: Vec<u32>,
+}
+
+impl<F> Overlaps<F> {
+    pub fn new(actors: usize, role: SenderRole, term: F) -> Self {
+        let (ids, sets, touched) = Default::default();
+        Self { role, term, ids, sets, sets_of: vec![Vec::new(); actors], touched }
+    }
+
+    /// How many past sets it visits for the value of a set.
+    pub fn visits(&self, members: &[u32]) -> usize {
+        let counts = members.iter().map(|&it| self.sets_of[it as usize].len());
+        counts.clone().sum::<usize>() - counts.max().unwrap_or(0)
+    }
 }
 
 impl<F: Fn(Overlap) -> f64 + Clone + Send + Sync + 'static> SetRule for Overlaps<F> {

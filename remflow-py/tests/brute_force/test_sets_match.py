@@ -52,6 +52,25 @@ def test_each_statistic_of_each_set(directed, memory):
 
 
 @BOTH
+@pytest.mark.parametrize(
+    "memory", ["", "memory='decay', memory_value=4", "memory='window', memory_value=6.5"]
+)
+def test_subsets_in_a_long_past_with_small_and_large_events(directed, memory):
+    """Small sets then look up their subsets, and large ones use the index."""
+    events = plain.random_events(12, directed, count=500, actors=14, largest=13)
+    history = plain.history_of(events, 14)
+    late = [(at, it) for at, it in enumerate(events) if at > 400 and len(it.members) < 7][:25]
+    for term, value in plain.terms(directed).items():
+        if term.startswith(("subsetRepetition", "receiverInteraction")):
+            found = statistics(history, [term], memory, first=1, sampling=True, samp_num=2).observed
+            wanted = [
+                value(plain.Past(events, it.time, memory, 14), it.sender, it.members)
+                for _, it in late
+            ]
+            assert_allclose(found.iloc[[at for at, _ in late], -1], wanted, atol=1e-9, err_msg=term)
+
+
+@BOTH
 def test_a_column_for_each_type_and_a_network_of_one(directed):
     events = plain.random_events(2, directed)
     history, value = plain.history_of(events), plain.OF_BOTH["subsetRepetition(2, {})"]

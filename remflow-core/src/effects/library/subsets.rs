@@ -28,7 +28,9 @@ pub(super) const SUBSET_REPETITION: Effect = Effect::new(
     |cx| {
         Ok(match order(cx)? {
             1 => mean_events(cx)?,
-            order => cx.sum_over_overlaps(role(cx)?, move |it| share(it.shared, it.size, order)),
+            order => {
+                cx.sum_over_subsets(role(cx)?, order, move |it| share(it.shared, it.size, order))
+            }
         }
         .into())
     },
@@ -45,7 +47,7 @@ pub(super) const RECEIVER_INTERACTION: Effect = Effect::new(
     |cx| {
         let order = order(cx)?;
         let term = move |it: Overlap| share(it.shared, it.size - 1, order) / it.size as f64;
-        Ok(cx.sum_over_overlaps(SenderRole::Member, term).into())
+        Ok(cx.sum_over_subsets(SenderRole::Member, order, term).into())
     },
 )
 .defined_by("Lerner and Lomi 2023")

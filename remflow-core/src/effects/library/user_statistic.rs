@@ -26,7 +26,7 @@ pub(super) const USER_STAT: Effect = Effect::new(
     Parameter::new(
         "variableName",
         ParameterKind::Text,
-        "What follows 'userStat_' in the name of its column.",
+        "A word that is added to the name of its column.",
     ),
 ]);
 
