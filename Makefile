@@ -21,7 +21,7 @@ KIT := dist/gpu-kit
 # Many tests start a Python of their own, and each would compile pandas anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-cuda test-lapack test-full gpu-kit lint lint-rust lint-python generated
+.PHONY: build demo docs test test-cuda test-lapack test-full gpu-kit lint lint-rust lint-python generated
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -33,6 +33,10 @@ build: $(VENV)/installed
 
 demo: build
 	$(BIN)/python examples/quick_start.py
+
+docs: build
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
+	@echo "Open site/docs/index.html"
 
 test: build
 	cargo test --locked $(CRATES)
@@ -98,4 +102,4 @@ lint-python: build
 # Rewrites what is made from the registry of effects, the benchmarks' results and the examples.
 generated: build
 	$(BIN)/python tools/generate.py
-	$(BIN)/python tools/draw_pictures.py
+	$(BIN)/python tools/run_examples.py

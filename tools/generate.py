@@ -69,19 +69,21 @@ def effect_table(family: str) -> str:
             entry["summary"] + note,
             f"`{entry['value']}`",
             "; ".join(scalings),
+            entry["source"] or "",
         ]
 
     entries = [entry for entry in REGISTRY.values() if group_of(entry) == family]
-    return table(["Effect", "Histories", "Meaning", "Value", "Scaling"], map(row, entries))
+    header = ["Effect", "Histories", "Meaning", "Value", "Scaling", "Source"]
+    columns = [it for it in zip(header, *map(row, entries), strict=True) if any(it[1:])]
+    header, *rows = map(list, zip(*columns, strict=True))
+    return table(header, rows)
 
 
-def page(name: str, parts: dict[str, str]) -> tuple[Path, str]:
-    path = ROOT / "docs" / name
+def filled(path: Path, parts: dict[str, str]) -> str:
     marked = r"(<!-- begin (\w+) -->\n).*?(<!-- end \2 -->)"
     text = path.read_text(encoding="utf-8")
-    return path, re.sub(
-        marked, lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", text, flags=re.S
-    )
+    # Some readers of Markdown would take a comment right after a table for one more row.
+    return re.sub(marked, lambda it: f"{it[1]}{parts[it[2]]}\n\n{it[3]}", text, flags=re.S)
 
 
 def main() -> int:
@@ -90,14 +92,10 @@ def main() -> int:
     check = parser.parse_args().check
     families = set(map(group_of, REGISTRY.values()))
     effects = {family: effect_table(family) for family in families}
-    results = measured(ROOT / "benchmarks" / "results")
+    parts = effects | measured(ROOT / "benchmarks" / "results")
     files = [
         (ROOT / "remflow-py" / "python" / "remflow" / "effects.pyi", stub()),
-        *(page(name, effects) for name in ("effects.md", "hyperevents.md")),
-        *(
-            page(name, results)
-            for name in ("performance.md", "validation.md", "large-data.md", "study.md")
-        ),
+        *((path, filled(path, parts)) for path in (ROOT / "docs").rglob("*.md")),
     ]
     stale = [
         (path, text)

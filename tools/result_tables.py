@@ -25,6 +25,11 @@ RATIO, TINY = "{:.3g}".format, "{:.0e}".format
 SHARE, Z = "{:.1%}".format, "{:.2f}".format
 SHARES, ZS = "{0[0]:.1%} to {0[1]:.1%}".format, "{0[0]:.2f} to {0[1]:.2f}".format
 YES = {True: "yes", False: "**no**"}.__getitem__
+TIMES: list[Column] = [
+    ("Work", "work", str),
+    ("Time", "seconds", duration),
+    ("Peak memory", "MiB", MIB),
+]
 AGAINST_LIMITS: list[Column] = [
     ("Work", "work", str),
     ("Time", "seconds", duration),
@@ -168,9 +173,9 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Ratio of the standard errors", "standard errors", Z),
         ],
     ),
-    "estimators": ("estimators", "targets", AGAINST_LIMITS),
-    "forecasts": ("forecasts", "targets", AGAINST_LIMITS),
-    "large": ("large", "targets", AGAINST_LIMITS),
+    "estimators": ("estimators", "targets", TIMES),
+    "forecasts": ("forecasts", "targets", TIMES),
+    "large": ("large", "targets", TIMES),
     "dask": (
         "large",
         "dask",
@@ -331,10 +336,9 @@ def _caption(record: Row) -> str:
     about = record["machine"]
     if about["is_emulated"]:
         raise ValueError("an emulated run is no result")
-    versions = {"NumPy": "numpy", "JAX": "jax", "CuPy": "cupy", "CUDA": "cuda"}
     parts = [about["cpu"], f"{about['cores']} cores", about["simd"], about["gpu"], about["system"]]
-    parts += [f"{name} {about[key]}" for name, key in versions.items() if about[key]]
-    return f"{', '.join(filter(None, parts))}. The unit took {duration(record['unit_seconds'])}."
+    parts += [f"CUDA {about['cuda']}"] * bool(about["cuda"])
+    return f"Machine: {', '.join(filter(None, parts))}."
 
 
 def _rows(rows: list[Row], columns: list[Column]) -> str:
@@ -348,20 +352,22 @@ def _rows(rows: list[Row], columns: list[Column]) -> str:
 
 
 def measured(results: Path) -> dict[str, str]:
-    """Each table, for every machine that has a folder in `results`."""
-    parts = {}
+    """Each table, for every machine that has a folder in `results`, and the machines."""
+    parts, machines = {}, {}
     for name, (file, key, columns) in TABLES.items():
         records = [json.loads(path.read_text()) for path in sorted(results.glob(f"*/{file}.json"))]
         if not records:
             raise FileNotFoundError(f"no folder in {results} has {file}.json")
-        parts[name] = "\n\n".join(
-            f"{_caption(record)}\n\n{_rows(record[key], columns)}"
-            for record in records
-            if record[key]
+        machines |= dict.fromkeys(map(_caption, records))
+        parts[name] = [(_caption(it), _rows(it[key], columns)) for it in records if it[key]]
+    parts["scaling"] = [
+        (
+            _caption(json.loads(plot.with_suffix(".json").read_text())),
+            f"![Time and memory of whole fits](../../benchmarks/results/{plot.parent.name}/{plot.name})",
         )
-    parts["scaling"] = "\n\n".join(
-        f"{_caption(json.loads(plot.with_suffix('.json').read_text()))}\n\n"
-        f"![Time and memory of whole fits](../benchmarks/results/{plot.parent.name}/{plot.name})"
         for plot in sorted(results.glob("*/scaling.png"))
-    )
-    return parts
+    ]
+    return {"machine": "\n\n".join(machines)} | {
+        name: "\n\n".join(f"{machine}\n\n" * (len(machines) > 1) + text for machine, text in own)
+        for name, own in parts.items()
+    }

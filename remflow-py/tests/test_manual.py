@@ -1,38 +1,45 @@
 """The examples in the README and the manual run, and the shipped example recovers its truth."""
 
+import inspect
 import re
 import runpy
-import shlex
-import shutil
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from remflow._cli import main
+import remflow
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TOOL = runpy.run_path(str(ROOT / "tools" / "run_examples.py"))
+PAGES = TOOL["PAGES"]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), flags=re.S | re.M)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    code = "\n".join(blocks(page, "python"))
-    exec(code, {"__name__": "__main__"})
-    assert capsys.readouterr().out
+def words_of(text):
+    """The last digits of a fit, and all draws of a chain, can differ between processors."""
+    return re.sub(r"[-<]?\d[\d,.]*(e[-+]\d+)?|-{3,}|(?<=iteration)s", " ", text).split()
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
-def test_commands_run(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples").parent)
-    for command in "".join(blocks(page, "sh")).splitlines():
-        assert main(shlex.split(command)[1:]) == 0, command
-    assert "Converged" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if blocks(it, "python") + blocks(it, "sh")], ids=lambda it: it.name
+)
+def test_examples_run_and_their_output_is_shown(page):
+    text = page.read_text("utf-8")
+    assert words_of(TOOL["with_output"](text)) == words_of(text), "run `make generated`"
+    assert len(plt.get_fignums()) == len(TOOL["pictures_of"](text))
+
+
+def test_the_reference_has_every_public_call():
+    text = (ROOT / "docs" / "reference" / "calls.md").read_text("utf-8")
+    modules = re.findall(r"automodule:: remflow\.(\w+)", text)
+    listed = {name for it in modules for name in getattr(remflow, it).__all__}
+    assert set(remflow.__all__) - listed == {"__version__", "load"}
+    assert [it for it in listed if not inspect.getdoc(getattr(remflow, it))] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
@@ -55,9 +62,9 @@ def test_the_demo_recovers_the_simulated_coefficients():
 
 
 def test_the_duration_tutorial_recovers_the_simulated_coefficients(monkeypatch):
-    truth, names = runpy.run_path(str(ROOT / "tools" / "simulate_example.py")), {}
+    truth, names = runpy.run_path(str(ROOT / "tools" / "simulate_example.py")), {"remflow": remflow}
     monkeypatch.chdir(ROOT)
-    exec(blocks(ROOT / "docs" / "duration-models.md", "python")[0], names)
+    exec(blocks(ROOT / "docs" / "learn" / "duration-models.md", "python")[1], names)
     expected = [
         truth[name] for name in ("START", "START_INERTIA", "START_BUSY", "END", "END_INERTIA")
     ]

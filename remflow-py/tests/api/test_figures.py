@@ -119,7 +119,7 @@ def test_dates_are_drawn_as_dates(ordinal):
     ):
         limits = pd.DatetimeIndex(num2date(np.ravel(axes)[0].get_xlim()))
         assert (abs(limits - DATED.time.iloc[[0, -1]].array) < pd.Timedelta(days=margin)).all()
-        assert "Apr" in texts_of(figure)
+        assert any(it.endswith("Apr") for it in texts_of(figure))
 
 
 def heights(axes):

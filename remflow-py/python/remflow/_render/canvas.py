@@ -15,6 +15,13 @@ INK, ACCENT, MUTED = "#1f5f99", "#c2481b", "#8a8f98"
 # More values than this blur into a band, which a running median then sums up.
 FEW = 200
 
+# For marks that are years, months, days, hours, minutes or seconds apart. A day names its month.
+_DATE_FORMATS = {
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"],
+}
+
 Size = tuple[float, float] | None
 
 
@@ -32,7 +39,7 @@ def grid(
     """`count` axes and their figure: the user's `ax`, or else new ones in rows of `columns`."""
     if ax is not None:
         return _given(ax, count, figsize)
-    columns = min(count, columns)
+    columns = 2 if count == 4 else min(count, columns)
     rows = math.ceil(count / columns)
     size = figsize or default or (max(3.7 * columns, 5), max(2.9 * rows, 3.4))
     figure, axes = _pyplot().subplots(
@@ -85,9 +92,10 @@ def time_axis(axes: Any, times: Any, label: str = "time") -> None:
         return
     from matplotlib import dates
 
-    locator = dates.AutoDateLocator(times.tz, minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(times.tz, minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, times.tz))  # type: ignore[no-untyped-call]
+    formatter = dates.ConciseDateFormatter(locator, times.tz, **_DATE_FORMATS)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(formatter)
 
 
 def ratio_axis(axis: Any, low: float, high: float) -> None:

@@ -13,6 +13,14 @@ from remflow._util.containers import Keyed
 
 COLUMNS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "prob_zero"]
 
+_SMALLEST_P = 1e-16
+
+
+def probability(value: float) -> str:
+    if value < _SMALLEST_P:
+        return f"<{_SMALLEST_P:g}"
+    return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
+
 
 @dataclass(frozen=True)
 class ChiSquareTest(Keyed):
@@ -23,6 +31,12 @@ class ChiSquareTest(Keyed):
     statistic: float
     df: int
     p_value: float
+
+    def __str__(self) -> str:
+        p = probability(self.p_value)
+        return (
+            f"chi-square {self.statistic:,.2f} on {self.df} df, p {p if p[0] == '<' else '= ' + p}"
+        )
 
 
 def decoded(text: str) -> Any:

@@ -8,7 +8,7 @@ from remflow._util import arguments
 from remflow.backends import _nvrtc
 from remflow.errors import BackendUnavailable
 
-__all__ = ["Backend", "BackendUnavailable", "available_backends", "resolve_backend"]
+__all__ = ["Backend", "available_backends", "resolve_backend"]
 
 
 @dataclass(frozen=True)

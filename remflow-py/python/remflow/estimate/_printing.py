@@ -10,6 +10,7 @@ import numpy as np
 
 from remflow._render import layouts, markup
 from remflow._render.layouts import aligned, one_line
+from remflow._util.results import probability
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,17 +32,10 @@ _HEADINGS = {
         "{events:,} starts and ends at {steps:,} time points, {actors:,} actors, up to {rows}",
     ),
 }
-_SMALLEST_P = 1e-16
 
 
 def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.3e}"
-
-
-def _probability(value: float) -> str:
-    if value < _SMALLEST_P:
-        return f"<{_SMALLEST_P:g}"
-    return f"{value:.4f}" if value >= 1e-4 else f"{value:.1e}"
 
 
 _SHOWN: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -49,7 +43,7 @@ _SHOWN: dict[str, tuple[str, Callable[[float], str]]] = {
     "std_error": ("std. error", number),
     "statistic": ("z", "{:.2f}".format),
     "df": ("df", "{:.2f}".format),
-    "p_value": ("p", _probability),
+    "p_value": ("p", probability),
     "conf_low": ("2.5%", number),
     "conf_high": ("97.5%", number),
     "r_hat": ("R-hat", "{:.3f}".format),
@@ -108,7 +102,9 @@ def _above(fit: "RemEstimate") -> list[str]:
     if about["ties"] and about["n_events"] > fit.df_null:
         lines.append(f"Simultaneous events: ties='{about['ties']}'")
     if about["n_unscored"]:
-        lines.append(f"{about['n_unscored']:,} more events of newcomers are past, and not scored")
+        lines.append(
+            f"{about['n_unscored']:,} more events are not scored: an actor was not at risk"
+        )
     return lines + list(map(one_line, fit._native.remarks()))
 
 
@@ -153,11 +149,7 @@ def _criteria(fit: "RemEstimate") -> list[str]:
             f"Deviance {fit.residual_deviance:,.2f}; null deviance {fit.null_deviance:,.2f}"
         )
         if not math.isnan((test := fit.model_test).p_value):
-            p = _probability(test.p_value)
-            lines[-1] += (
-                f" (chi-square {test.statistic:,.2f} on {test.df} df, "
-                f"p {p if p[0] == '<' else '= ' + p})"
-            )
+            lines[-1] += f" ({test})"
     return lines
 
 

@@ -146,7 +146,6 @@ class TermEffects:
             about = {"time": "time", "cycle": f"time in the cycle ({unit})"}.get(scale, "value")
             time_axis(axes, values, about)
             axes.set_title(title_of(name, labels), fontsize="medium")
-        for axes in panels[:: 3 if ax is None else 1]:
             axes.set_ylabel("rate ratio")
         return figure, panels
 
