@@ -56,27 +56,24 @@ def group_of(entry: dict[str, Any]) -> str:
 
 def effect_table(family: str) -> str:
     def row(entry: dict[str, Any]) -> list[str]:
-        own = [key for key, _, _, is_positional in entry["parameters"] if is_positional]
-        own = [key for key in own if key not in ("scaling", "consider_type")]
-        histories = [kind for kind in ("directed", "undirected") if entry[kind]]
-        scalings = ["std"] * entry["standardises"] + [f"prop: `{entry['proportion']}`"] * bool(
-            entry["proportion"]
-        )
-        note = f" Deprecated: write `{entry['replacement']}`." if entry["replacement"] else ""
+        name, _, default, _ = entry["parameters"][0]
+        first = name if default is None and name not in ("name", "network") else ""
+        notes = {
+            "Directed histories only.": not entry["undirected"],
+            "Undirected histories only.": not entry["directed"],
+            "It cannot be standardised.": family == "Covariate" and not entry["standardises"],
+            f"Deprecated: write `{entry['replacement']}`.": entry["replacement"],
+            f"Source: {entry['source']}.": entry["source"],
+        }
+        proportion = f". As a proportion: `{entry['proportion']}`" * bool(entry["proportion"])
         return [
-            f"`{entry['name']}({', '.join(own)})`",
-            "both" if len(histories) > 1 else histories[0],
-            entry["summary"] + note,
-            f"`{entry['value']}`",
-            "; ".join(scalings),
-            entry["source"] or "",
+            f"`{entry['name']}({first})`",
+            " ".join([entry["summary"], *(note for note, holds in notes.items() if holds)]),
+            f"`{entry['value']}`{proportion}",
         ]
 
     entries = [entry for entry in REGISTRY.values() if group_of(entry) == family]
-    header = ["Effect", "Histories", "Meaning", "Value", "Scaling", "Source"]
-    columns = [it for it in zip(header, *map(row, entries), strict=True) if any(it[1:])]
-    header, *rows = map(list, zip(*columns, strict=True))
-    return table(header, rows)
+    return table(["Effect", "Meaning", "Value"], map(row, entries))
 
 
 def filled(path: Path, parts: dict[str, str]) -> str:

@@ -35,7 +35,7 @@ def test_examples_run_and_their_output_is_shown(page):
 
 
 def test_the_reference_has_every_public_call():
-    text = (ROOT / "docs" / "reference" / "calls.md").read_text("utf-8")
+    text = "".join(it.read_text("utf-8") for it in PAGES)
     modules = re.findall(r"automodule:: remflow\.(\w+)", text)
     listed = {name for it in modules for name in getattr(remflow, it).__all__}
     assert set(remflow.__all__) - listed == {"__version__", "load"}

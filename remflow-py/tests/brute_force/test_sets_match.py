@@ -170,18 +170,13 @@ def test_a_sample_has_the_statistics_of_its_sets_and_weighs_as_all_do(directed):
     assert abs(np.mean(totals) - count) < 3.5 * np.std(totals) / np.sqrt(len(totals))
 
 
-def test_triads_among_many_actors_are_those_among_few():
-    events = plain.random_events(9, False)
-    few, many = (
-        remflow.remstats(
-            plain.history_of(events, actors),
-            "~ closure(memory='decay', memory_value=4)",
-            sampling=True,
-            samp_num=2,
-        )
-        for actors in (7, 2500)
+def test_triads_that_are_worked_out_on_demand_are_those_that_are_followed():
+    history = plain.history_of(plain.random_events(9, False))
+    followed, on_demand = (
+        remflow.remstats(history, "~ closure(memory='decay', memory_value=4)", sampling=it)
+        for it in (False, True)
     )
-    assert_allclose(many.observed, few.observed, atol=1e-12)
+    assert_allclose(on_demand.observed, followed.observed, atol=1e-12)
 
 
 @pytest.mark.parametrize("beta", [0.0, 0.5, -8.0, 40.0])

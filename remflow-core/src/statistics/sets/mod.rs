@@ -19,6 +19,9 @@ use crate::support::{Control, Result, counted, refuse};
 /// With more actors, triads are worked out for the pairs that are read, and not for all.
 const MANY_ACTORS: usize = 2000;
 
+/// The same holds for meetings whose pairs times the actors, which bounds the changes of a triad, are more.
+const MANY_CHANGES: usize = 20_000_000;
+
 impl Statistics {
     /// A model of [`Model::Hyper`]: which set of actors an event has, given its size and its sender.
     /// A directed history may also have statistics [`of_senders`](Self::of_senders).
@@ -50,10 +53,12 @@ impl Statistics {
 impl ModelSpec {
     /// Whether few of all dyads will be read.
     pub(super) fn reads_few_dyads(&self, history: &History) -> bool {
-        match self.part {
-            Part::Set => history.actors().len() > MANY_ACTORS,
-            _ => self.options.sampling.is_some(),
-        }
+        let actors = history.actors().len();
+        let pairs =
+            || history.members().iter().map(|it| it.len() * (it.len() - 1) / 2).sum::<usize>();
+        let is_dense = || history.is_of_meetings() && pairs().saturating_mul(actors) > MANY_CHANGES;
+        self.options.sampling.is_some()
+            || self.part == Part::Set && (actors > MANY_ACTORS || is_dense())
     }
 
     pub(super) fn design_of_sets(

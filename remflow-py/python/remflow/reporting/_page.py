@@ -94,7 +94,9 @@ def _diagnostics(fit: ModelFit, ncores: int | None) -> str:
     about = [
         "Each fitted event is ranked among all that could happen. A relative rank of 0 is best."
     ]
-    panels = found.plot(terms=fit.names[:_MOST_PANELS] or None)[0]
+    # The knots of a smooth term would each get a panel.
+    terms = [it for it in fit.tidy().term if it in fit.names][:_MOST_PANELS]
+    panels = (found.plot(terms=terms) if terms else found.plot(which=1))[0]
     return markup.frame(ranks, about) + _picture(panels, "Ranks and residuals over time")
 
 
