@@ -363,7 +363,7 @@ def measured(results: Path) -> dict[str, str]:
     parts["scaling"] = [
         (
             _caption(json.loads(plot.with_suffix(".json").read_text())),
-            f"![Time and memory of whole fits](../../benchmarks/results/{plot.parent.name}/{plot.name})",
+            f"![Time and memory](../../benchmarks/results/{plot.parent.name}/{plot.name})",
         )
         for plot in sorted(results.glob("*/scaling.png"))
     ]

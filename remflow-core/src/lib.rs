@@ -32,7 +32,8 @@
 //! ```
 //!
 //! An actor model has two parts, which are fitted apart. [`Statistics::of_durations`] follows a
-//! history of [`Model::Duration`] in the same way. [`diagnose`] and [`Saved`] serve all models.
+//! history of [`Model::Duration`] in the same way, and [`Statistics::of_sets`] one of [`Model::Hyper`],
+//! whose rows are joined by [`Events::with_groups`]. [`diagnose`] and [`Saved`] serve all models.
 //!
 //! ```
 //! use remflow_core::{Control, Events, History, HistoryOptions, Model, Statistics, diagnose, fit};

@@ -7,7 +7,7 @@ use remflow_core::ndarray::array;
 use remflow_core::statistics::Arrays;
 use remflow_core::sums::Evaluator;
 use remflow_core::{
-    Control, Error, Events, FitOptions, Formula, History, HistoryOptions, LikelihoodOptions,
+    Control, Error, Events, FitOptions, Formula, History, HistoryOptions, LikelihoodOptions, Model,
     Result, Statistics, StatisticsOptions, Term, fit, select_backend,
 };
 
@@ -149,5 +149,22 @@ fn polars_frames_in_and_out() -> std::result::Result<(), Box<dyn std::error::Err
     let statistics = Statistics::new(&history, &Formula::default(), &Default::default(), &control)?;
     let table = fit(&statistics, &FitOptions::default(), &control)?.to_polars(0.95)?;
     assert_close(table.column("estimate")?.f64()?.get(0).ok_or("no estimate")?, 0.2_f64.ln());
+    Ok(())
+}
+
+#[test]
+fn a_set_of_receivers_by_the_polynomial_and_by_listing() -> Result<()> {
+    // A>{B,C}, A>{B,D}, so there are three sets of two. With r = exp(β), the second event has the
+    // probability r / (r² + 2r) under inertia, and 1 / (r + 2) under exact repetition: the same.
+    let events = Events::new([1.0, 1.0, 2.0, 2.0], "AAAA".chars(), "BCBD".chars());
+    let (control, mut options) = (Control::default(), HistoryOptions::default());
+    options.model = Model::Hyper;
+    let history = History::new(&events.with_groups([1, 1, 2, 2]), &options, &control)?;
+    for formula in ["~ inertia()", "~ exactRepetition()"] {
+        let statistics =
+            Statistics::of_sets(&history, &formula.parse()?, &Default::default(), &control)?;
+        let found = log_likelihood(&statistics, &[0.7], &Default::default(), &control)?;
+        assert_close(found.value, -(0.7_f64.exp() + 2.0).ln());
+    }
     Ok(())
 }

@@ -95,6 +95,19 @@ pub struct Scores {
 }
 
 impl Forecast {
+    /// The model after all events of `stream`, without the blocked actors.
+    pub(super) fn after(
+        &self,
+        stream: &EventStream,
+        options: &Prediction,
+        control: &Control,
+    ) -> Result<LiveModel> {
+        let blocked = self.blocked(&options.blocked_actors)?;
+        let mut state = LiveModel::new(self, &self.coefficients, &blocked, control)?;
+        state.replay(stream, stream.moments.len(), control)?;
+        Ok(state)
+    }
+
     pub(super) fn stream(&self, later: Option<&Events>, control: &Control) -> Result<EventStream> {
         if self.history.events().is_empty() {
             refuse!("a model without a history can only simulate");
@@ -159,13 +172,7 @@ impl Forecast {
             .min(history.riskset().size().saturating_add(history.events().len() as u64) as usize);
         limits::check_memory_or("listing these events", 160.0 * most as f64, "lower top_k")?;
         control.install(|| {
-            let mut state = LiveModel::new(
-                self,
-                &self.coefficients,
-                &self.blocked(&options.blocked_actors)?,
-                control,
-            )?;
-            state.replay(&stream, stream.moments.len(), control)?;
+            let mut state = self.after(&stream, options, control)?;
             state.open(When::at(moment), true);
             // No sender starts an end.
             let blocks = if sender.is_some() { state.starts() } else { state.blocks.len() };

@@ -41,13 +41,7 @@ impl Forecast {
         let sizes = self.history.members().iter().map(|it| it.len()).counts();
         let commonest =
             sizes.into_iter().max_by_key(|&(size, count)| (count, size)).map_or(1, |it| it.0);
-        let mut state = LiveModel::new(
-            self,
-            &self.coefficients,
-            &self.blocked(&options.blocked_actors)?,
-            control,
-        )?;
-        state.replay(stream, stream.moments.len(), control)?;
+        let mut state = self.after(stream, options, control)?;
         state.open(When::at(moment), false);
         let Some(choice) = state.choice_of_sets(sender, options.size.unwrap_or(commonest)) else {
             return Ok(Vec::new());

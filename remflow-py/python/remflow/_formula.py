@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from remflow import _native
+from remflow._util import arguments
 from remflow.errors import InputError, InputTypeError
 
 REGISTRY = {entry["name"]: entry for entry in _native.effects()}
@@ -109,7 +110,7 @@ def formula(x: str | Effect | Formula) -> Formula:
         raise InputTypeError(
             f"effects must be text, an Effect or a Formula, not {type(x).__name__}"
         )
-    calls, interactions, intercept = _native.parse_formula(x)
+    calls, interactions, intercept = _native.parse_formula(arguments.unicode(x))
     effects = [Effect(name, args, tuple(kwargs)) for name, args, kwargs in calls]
     products = [_product(*(effects[at] for at in factors)) for factors in interactions]
     return Formula((*effects, *products), intercept)
@@ -202,7 +203,7 @@ def literal(value: object, name: str, *, nested: bool = False) -> Any:
     if isinstance(value, datetime.timedelta) and value < datetime.timedelta(0):
         raise InputError(f"{name} is negative")
     if value is None or isinstance(value, bool | str | datetime.timedelta):
-        return value
+        return arguments.unicode(value) if isinstance(value, str) else value
     if isinstance(value, numbers.Real):
         return float(value)
     if isinstance(value, list | tuple) and not nested:

@@ -44,6 +44,7 @@ def main(seconds, *names):
     fit = remflow.remstimate(history, stats)
     quiet = remflow.remstimate(history, remflow.remstats(history, "inertia(transform='binary')"))
     fading = remflow.remstats(history, "inertia + otp", memory="decay", memory_value="estimate")
+    slopes = "~ (1 + inertia | sender) + (1 + inertia | receiver)"
     calls = {
         "loglik": ("loglik", lambda: remflow.loglik(stats, beta, **slow)),
         "fit": ("remstimate", lambda: remflow.remstimate(history, stats, **slow)),
@@ -53,7 +54,7 @@ def main(seconds, *names):
         ),
         "chains": ("remstimate", lambda: remflow.remstimate(history, stats, method="HMC")),
         "folds": ("remstimate", lambda: remflow.rempenalty(history, stats)),
-        "random": ("remstimate", lambda: remflow.remfrailty(history, stats)),
+        "random": ("remstimate", lambda: remflow.remstimate(history, stats, random=slopes)),
         "mixture": ("remstimate", lambda: remflow.dlcrem(history, stats)),
         "windows": ("remwindow", lambda: remflow.remwindow(history, stats, **slow)),
         "diagnostics": ("diagnostics", lambda: remflow.diagnostics(fit, ncores=1)),

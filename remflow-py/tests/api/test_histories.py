@@ -187,3 +187,16 @@ def test_bad_options(typed, options, words):
 
 def test_the_events_of_a_history_give_that_history(history):
     assert remflow.remify(history.events).events.equals(history.events)
+
+
+def test_text_that_is_not_unicode_is_refused():
+    events, broken = {"time": [1, 2], "sender": ["a", "b"], "receiver": ["b", "é"]}, "caf\udce9"
+    for call in (
+        lambda: remflow.remify(events | {"sender": [broken, "b"]}),
+        lambda: remflow.remify(events, actors=[broken]),
+        lambda: remflow.remify(events, riskset=broken),
+        lambda: remflow.fit_rem(events, f"inertia(name='{broken}')"),
+        lambda: remflow.inertia(name=broken),
+    ):
+        with refused("Unicode", "caf"):
+            call()

@@ -58,7 +58,7 @@ def test_the_plot_draws_each_effect_as_a_rate_ratio():
     assert [it.get_title() for it in panels] == ["s(inertia)", "reciprocity", "tv(1)"]
     for axes in panels:
         np.testing.assert_allclose(
-            axes.lines[1].get_ydata(), np.exp(fit.effect(axes.get_title()).estimate)
+            axes.lines[0].get_ydata(), np.exp(fit.effect(axes.get_title()).estimate)
         )
 
 

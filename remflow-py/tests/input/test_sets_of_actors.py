@@ -96,6 +96,11 @@ def test_meetings_are_split_into_all_pairs():
         (ROWS, {"event": "sender"}, ["event", "actors"]),
         (ROWS.assign(message=["m1"] * 3 + ["m3"] * 5), {"event": "message"}, ["m1"]),
         (ROWS.assign(message=[None, *ROWS.message[1:]]), {"event": "message"}, ["row 1", "empty"]),
+        (
+            ROWS.assign(message=["NA", "NA", *ROWS.message[2:]]),
+            {"event": "message"},
+            ["row 1", "empty"],
+        ),
         (CELLS, {"receiver_sep": ""}, ["empty"]),
         (CELLS, {"receiver_sep": ";", "riskset": "active"}, ["risk"]),
         (CELLS, {"receiver_sep": ";", "repeats": False}, ["repeats"]),

@@ -196,8 +196,10 @@ impl Roles {
 
     /// The error for a table without the needed columns. `seen` says what it has.
     pub fn no_header(&self, source: &str, seen: &str) -> Error {
-        let column =
-            |role: &ColumnRole| format!("a {} column ({})", role.0, self.names(role).join(", "));
+        let column = |role: &ColumnRole| {
+            let article = if role.0.starts_with(['a', 'e']) { "an" } else { "a" };
+            format!("{article} {} column ({})", role.0, self.names(role).join(", "))
+        };
         let wanted = self.roles[..self.needed].iter().map(column).join(" and ");
         let first = self.needed().next().unwrap_or("name");
         Error::Input(format!(

@@ -52,7 +52,7 @@ pub(crate) struct Guide {
     starts: Vec<usize>,
     events_of: Vec<Vec<u32>>,
     /// The members of all events, and how often each actor is among them.
-    urn: Vec<u32>,
+    members: Vec<u32>,
     counts: Vec<u32>,
     alike: FxHashMap<(Option<u32>, usize), Alike>,
     /// The weight of an anchor's latest 0, 1, 2, ... events together.
@@ -68,7 +68,7 @@ impl Guide {
             actors: Vec::new(),
             starts: vec![0],
             events_of: vec![Vec::new(); actors],
-            urn: Vec::new(),
+            members: Vec::new(),
             counts: vec![0; actors],
             alike: FxHashMap::default(),
             recency: (0..=OF_SENDER).map(|latest| (latest as f64 / 4.0).ln_1p()).collect(),
@@ -86,7 +86,7 @@ impl Guide {
         self.actors.extend(itertools::merge(members.iter().copied(), sender));
         self.starts.push(self.actors.len());
         self.actors[start..].iter().for_each(|&it| self.events_of[it as usize].push(event));
-        self.urn.extend_from_slice(members);
+        self.members.extend_from_slice(members);
         members.iter().for_each(|&it| self.counts[it as usize] += 1);
         let alike = self.alike.entry((sender, members.len())).or_default();
         alike.events.push(members.clone());
@@ -118,13 +118,13 @@ impl Guide {
     /// Any candidate, or as often as it has been a member.
     fn draw_actor(&self, choice: &Choice, random: &mut ChaCha8Rng) -> Option<u32> {
         match random.random() {
-            true => self.urn.choose(random).copied(),
+            true => self.members.choose(random).copied(),
             false => Some(choice.candidate(random.random_range(0..choice.len()))),
         }
     }
 
     fn of_actor(&self, choice: &Choice, actor: u32) -> f64 {
-        0.5 * (f64::from(self.counts[actor as usize]) / self.urn.len() as f64
+        0.5 * (f64::from(self.counts[actor as usize]) / self.members.len() as f64
             + 1.0 / choice.len() as f64)
     }
 

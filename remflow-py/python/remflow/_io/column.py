@@ -18,6 +18,7 @@ from remflow import _native
 from remflow._io.frames import Series, as_series
 from remflow._io.messages import Unreadable, quoted
 from remflow._io.options import DEFAULTS, ReadOptions
+from remflow._util import arguments
 from remflow.errors import InputError
 
 SPELLED_AS_MISSING = frozenset(["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"])
@@ -42,6 +43,9 @@ class Labels:
     def __post_init__(self) -> None:
         # Not on demand: Ctrl-C during the core's reading of an attribute would become a TypeError.
         object.__setattr__(self, "texts", list(map(str, self.values)))
+        if not all(map(str.isascii, self.texts)):
+            for text in self.texts:
+                arguments.unicode(text)
 
     def without(self, spellings: set[str]) -> "Labels":
         is_kept = np.array([text.strip() not in spellings for text in self.texts], dtype=bool)

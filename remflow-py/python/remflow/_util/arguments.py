@@ -29,7 +29,17 @@ def choice(value: object, name: str, known: Sequence[str] | None = None) -> str:
         raise InputError(
             f"unknown {name} {value[:80]!r}{advice} The choices are {', '.join(map(repr, known))}"
         )
-    return value
+    return unicode(value)
+
+
+def unicode(text: str) -> str:
+    """Python keeps undecodable bytes in text as lone surrogates, which are no Unicode."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        shown = ascii(text[:80])
+        raise InputError(f"{shown} is not valid Unicode; read it with its true encoding") from None
+    return text
 
 
 def names(value: object, name: str) -> list[str]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from remflow import _native
 from remflow._io import Labels, ReadOptions, Table, read_table
+from remflow._io.column import SPELLED_AS_MISSING
 from remflow._io.lists import split
 from remflow._io.table import Kind
 from remflow.errors import InputError, InputTypeError
@@ -56,6 +57,8 @@ def read_sets(
         raise InputError(f"event cannot be the column {layout.event!r} of the actors")
     else:
         name, groups = whole.header_of(column), table.labels(column)
+        # Rows without an event's id must not become one large event.
+        groups = groups.without(set(SPELLED_AS_MISSING if reading.na_values is None else ()))
     if not layout.is_hyper:
         kept, cells = _dyads(table, role, name, groups)
         table, origins = table.taken(kept, cells), origins[kept]
