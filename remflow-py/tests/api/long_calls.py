@@ -61,7 +61,7 @@ def main(seconds, *names):
         "simulate": ("simulated", lambda: quiet.simulate(10**5, nsim=100, ncores=1)),
         "gof": ("gof", lambda: remflow.gof(quiet, nsim=10**4)),
         "evaluate": (
-            "evaluate",
+            "held_out_scores",
             lambda: remflow.evaluate(history, "inertia", holdout=0.9, folds=900),
         ),
         "half-life": ("remstimate", lambda: remflow.remstimate(history, fading, ncores=1)),
@@ -73,7 +73,7 @@ def main(seconds, *names):
         threading.Thread(target=announce, args=(caller, float(seconds)), daemon=True).start()
         try:
             call()
-            print("finished", flush=True)
+            print("finished", name, flush=True)
         except KeyboardInterrupt:
             is_usable = remflow.loglik(stats, beta).value == before
             print("usable" if is_usable else "damaged", flush=True)
