@@ -92,7 +92,7 @@ def time_axis(axes: Any, times: Any, label: str = "time") -> None:
         return
     from matplotlib import dates
 
-    locator = dates.AutoDateLocator(times.tz, minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+    locator = dates.AutoDateLocator(times.tz, minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     formatter = dates.ConciseDateFormatter(locator, times.tz, **_DATE_FORMATS)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_formatter(formatter)
