@@ -353,7 +353,8 @@ def _rows(rows: list[Row], columns: list[Column]) -> str:
 
 def measured(results: Path) -> dict[str, str]:
     """Each table, for every machine that has a folder in `results`, and the machines."""
-    parts, machines = {}, {}
+    parts = {}
+    machines: dict[str, None] = {}
     for name, (file, key, columns) in TABLES.items():
         records = [json.loads(path.read_text()) for path in sorted(results.glob(f"*/{file}.json"))]
         if not records:

@@ -21,8 +21,9 @@ def blocks(page, language):
 
 
 def words_of(text):
-    """The last digits of a fit, and all draws of a chain, can differ between processors."""
-    return re.sub(r"[-<]?\d[\d,.]*(e[-+]\d+)?|-{3,}|(?<=iteration)s", " ", text).split()
+    """Last digits, the evaluator and the draws of a chain can differ between processors."""
+    varying = r"[-<]?\d[\d,.]*(e[-+]\d+)?|-{3,}|(?<=iteration)s|\w+ evaluator"
+    return re.sub(varying, " ", text).split()
 
 
 @pytest.mark.parametrize(
