@@ -112,7 +112,9 @@ def fitted_at(stats, beta):
     prior = {"mean": beta, "vcov": 1e-16 * np.eye(len(beta))}
     draws = {"nsim": 5, "burnin": 1, "nchains": 1, "L": 1, "epsilon": 1e-12, "init": beta}
     with pytest.warns(remflow.RemflowWarning):
-        return remflow.remstimate(stats.history, stats, approach="Bayesian", prior=prior, **draws)
+        return remflow.remstimate(
+            stats.history, stats, approach="Bayesian", prior=prior, seed=1, **draws
+        )
 
 
 @pytest.mark.parametrize("seed", [it for it in range(300, 370) if random_case(it)[1] == "tie"])
