@@ -3,6 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Callable
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -41,10 +42,16 @@ def _help(entry: dict[str, Any]) -> str:
     lines += [f"The definition follows {entry['source']}."] * bool(entry["source"])
     lines += [f"It is deprecated; write `{entry['replacement']}`."] * bool(entry["replacement"])
     described = [
-        textwrap.fill(f"{name}: {about}", 88, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        _wrapped(f"{name}: {about}")
         for (name, *_), about in zip(entry["parameters"], entry["about"], strict=True)
     ]
     return "\n".join([*lines, "", "Args:", *described])
+
+
+# This runs on import, and most effects share their parameters.
+@cache
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 88, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
 globals().update({name: _builder(entry) for name, entry in REGISTRY.items()})

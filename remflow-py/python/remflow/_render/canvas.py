@@ -129,3 +129,8 @@ def draw_ranks(axes: Any, events: pd.DataFrame) -> None:
     if len(ranks) > FEW and 0 < np.median(ranks) < 0.01:
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(np.median(ranks)) - 2))
         axes.set_ylim(0, 1.2)
+
+
+def draw_ranks_against_chance(axes: Any, events: pd.DataFrame) -> None:
+    draw_ranks(axes, events)
+    axes.axhline(0.5, color=ACCENT, linewidth=1, linestyle="--")

@@ -68,11 +68,8 @@ class RemEstimateGlmnet(RemEstimate):
         self, *, terms: Terms = None, labels: Names = None, figsize: Size = None, ax: Any = None
     ) -> tuple[Any, Any]:
         """Draw each penalised coefficient, or those of `terms`, against lambda."""
-        shown = [
-            it
-            for it in chosen(terms, self.names)
-            if terms is not None or it not in self.unpenalized
-        ]
+        penalised = [it for it in self.names if it not in self.unpenalized]
+        shown = penalised if terms is None else chosen(terms, self.names)
         figure, axes = self._against_lambda("coefficient", figsize, ax)
         lines = [axes.plot(self.path.index, self.path[name])[0] for name in shown]
         axes.axhline(0, color=MUTED, linewidth=1, zorder=0)

@@ -133,6 +133,7 @@ class TermEffects:
             raise InputError("there is no term to draw")
         curves = [self._curve(name, None, conf_level) for name in names]
         history = next(iter(self._components.values()))._stats.history
+        unit = history._native.unit()
         figure, panels = grid(len(names), figsize, ax)
         for axes, name, (curve, events, scale) in zip(panels, names, curves, strict=True):
             values, marks = pd.Index(curve.value), _marks(events)
@@ -142,7 +143,6 @@ class TermEffects:
             _draw(axes, values, curve, marks)
             if scale == "log1p":
                 _scale_by_log1p(axes, curve.value.max())
-            unit = history._native.unit()
             about = {"time": "time", "cycle": f"time in the cycle ({unit})"}.get(scale, "value")
             time_axis(axes, values, about)
             axes.set_title(title_of(name, labels), fontsize="medium")

@@ -55,7 +55,7 @@ def plot_event_history(
         **{"headwidth": 5, **head},
     )
     axes.scatter(times, senders, s=max(12 / crowding, 1), color=INK, linewidths=0)
-    size = min(10, 0.8 * 72 * axes.bbox.height / figure.dpi / max(len(names), 1))
+    size = _font_size(axes, len(names))
     axes.set_yticks(range(len(names)), [plain(it, labels) for it in names], fontsize=size)
     axes.set(ylabel="actor", ylim=(len(names) - 0.5, -0.5))
     time_axis(axes, times)
@@ -186,7 +186,7 @@ def plot_mixing(
     figure, axes = panel(figsize, ax, (side + 1, side))
     image = axes.imshow(values, cmap="Blues", vmin=0)
     figure.colorbar(image, ax=axes, shrink=0.7, label="share of the row" if shares else "events")
-    size = min(10, 0.8 * 72 * axes.bbox.height / figure.dpi / len(names))
+    size = _font_size(axes, len(names))
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(
         range(len(names)), names, fontsize=size, **slant if max(map(len, names)) > 3 else {}
@@ -205,3 +205,8 @@ def plot_mixing(
     )
     axes.set(ylabel=sides[0], xlabel=sides[1])
     return figure, axes
+
+
+def _font_size(axes: Any, n_labels: int) -> float:
+    """The size in points at which the labels fit one above another."""
+    return float(min(10, 0.8 * 72 * axes.bbox.height / axes.figure.dpi / max(n_labels, 1)))

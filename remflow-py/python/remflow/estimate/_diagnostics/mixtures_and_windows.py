@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from remflow._render.canvas import ACCENT, Size, draw_ranks, grid, plain
+from remflow._render.canvas import Size, draw_ranks_against_chance, grid, plain
 from remflow._render.labels import Names, Terms, chosen
 from remflow.errors import InputTypeError
 from remflow.estimate._diagnostics import recall
@@ -91,8 +91,7 @@ class WindowDiagnostics(ModelDiagnostics):
         names = chosen(terms, events.component.unique().tolist())
         figure, all_axes = grid(len(names), figsize, ax)
         for axes, name in zip(all_axes, names, strict=True):
-            draw_ranks(axes, events[events.component == name])
-            axes.axhline(0.5, color=ACCENT, linewidth=1, linestyle="--")
+            draw_ranks_against_chance(axes, events[events.component == name])
             axes.set_title(plain(name, labels))
         return figure, all_axes
 

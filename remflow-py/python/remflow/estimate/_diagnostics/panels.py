@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from remflow._render.canvas import ACCENT, FEW, INK, MUTED, Size, draw_ranks, grid, title_of
+from remflow._render.canvas import (
+    ACCENT,
+    FEW,
+    INK,
+    MUTED,
+    Size,
+    draw_ranks_against_chance,
+    grid,
+    title_of,
+)
 from remflow._render.labels import Names
 from remflow.errors import InputError
 from remflow.estimate._diagnostics.results import Diagnostics
@@ -42,8 +51,7 @@ def draw_diagnostics(
 
 
 def _ranks(part: Diagnostics, axes: Any) -> None:
-    draw_ranks(axes, part.recall["per_event"])
-    axes.axhline(0.5, color=ACCENT, linewidth=1, linestyle="--")
+    draw_ranks_against_chance(axes, part.recall["per_event"])
 
 
 def _waiting_times(part: Diagnostics, axes: Any) -> None:
