@@ -36,7 +36,6 @@ struct DyadColumns<'py>(
 );
 
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
 pub struct HistoryArguments<'py> {
     model: String,
     directed: bool,

@@ -21,7 +21,8 @@ pub enum Factor {
     Sender,
     /// `actor2` or `receiver`.
     Receiver,
-    /// `actor`: the row of either part of an actor model. A dyad is in the levels of both its actors.
+    /// `actor`: the row of either part of an actor model. A dyad is in the levels of both its actors,
+    /// and a set in those of all its members.
     Actor,
     /// `dyad`: the pair, whatever the type.
     Dyad,
@@ -53,6 +54,13 @@ pub(crate) struct RowIdentity {
     pub is_end: bool,
 }
 
+impl RowIdentity {
+    /// The row of an actor model, or a member of a set.
+    pub fn of_actor(actor: u32) -> Self {
+        Self { dyad: Dyad::new(actor, actor), kind: 0, is_end: false }
+    }
+}
+
 impl Factor {
     fn id(self, place: RowIdentity, history: &History) -> u64 {
         match self {
@@ -68,13 +76,13 @@ impl Factor {
     /// Why it does not apply, if it does not.
     fn obstacle(self, design: &Design) -> Option<&'static str> {
         let (history, part) = (design.history(), design.part());
-        let is_of_actors = part.is_of_actors();
         match self {
             Self::Sequence => {
                 history.sequences().is_empty().then_some("remify was given no sequence=")
             }
             Self::Actor => None,
-            _ if is_of_actors => Some("the group of an actor model is 'actor'"),
+            _ if part == Part::Set => Some("the group of a model of sets is 'actor', its members"),
+            _ if part.is_of_actors() => Some("the group of an actor model is 'actor'"),
             Self::Sender | Self::Receiver if !history.is_directed() => {
                 Some("an undirected history has no sender and no receiver; use actor or dyad")
             }
@@ -245,7 +253,7 @@ impl Group {
 
     /// Whether a row is in two levels, one for each of its actors.
     pub(crate) fn is_of_both_actors(&self, part: Part) -> bool {
-        self.factors.contains(&Factor::Actor) && !part.is_of_actors()
+        self.factors.contains(&Factor::Actor) && !part.is_of_actors() && part != Part::Set
     }
 
     /// The row once for each level that it is in.

@@ -7,7 +7,7 @@ use ndarray::Array2;
 
 use super::groups::{Group, RowIdentity};
 use super::model::Design;
-use super::rows::RiskSets;
+use super::rows::{Part, RiskSets};
 use super::units::{Units, place_of};
 use crate::data::{Dyad, Process, Side};
 use crate::support::Result;
@@ -39,7 +39,7 @@ impl Intercepts {
             });
         }
         let mut events = vec![0.0; own.len()];
-        for place in design.observed_ids().into_iter().filter_map(|id| place_of(design, id)) {
+        for place in observed_places(design) {
             own.of_row(place).flatten().for_each(|level| events[level] += 1.0);
         }
         Ok(Self { events, ..own })
@@ -82,6 +82,21 @@ impl Intercepts {
     }
 }
 
+/// The row of each scored event, or each of its members.
+fn observed_places(design: &Design) -> Vec<RowIdentity> {
+    if design.part() != Part::Set {
+        return design.observed_ids().into_iter().filter_map(|id| place_of(design, id)).collect();
+    }
+    let mut places = Vec::new();
+    for (own, _) in design.runs() {
+        let (columns, first) =
+            (&own.set_rows().expect("it has sets").columns, design.first_actor(own));
+        let members = (0..own.steps()).flat_map(|step| columns.observed(step).iter());
+        places.extend(members.map(|actor| RowIdentity::of_actor(first + actor)));
+    }
+    places
+}
+
 fn actor_place(sets: &RiskSets, block: usize, actor: u32) -> RowIdentity {
     let (process, kind) = sets.kind.process(block);
     RowIdentity {
@@ -106,6 +121,13 @@ fn level_ids(group: &Group, design: &Design) -> Result<Array2<u64>> {
             };
             let places = (0..sets.blocks()).cartesian_product(actors);
             ids.extend(places.map(|(block, actor)| of_place(actor_place(sets, block, actor))));
+        }
+        None if part == Part::Set => {
+            for (own, _) in design.runs() {
+                let (actors, first) =
+                    (own.history().riskset().mode(Side::Receiver), design.first_actor(own));
+                ids.extend(actors.map(|actor| of_place(RowIdentity::of_actor(first + actor))));
+            }
         }
         None => {
             let units = Units::of(design)?;

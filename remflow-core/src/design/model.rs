@@ -200,16 +200,6 @@ impl Design {
         self.stored().is_some()
     }
 
-    /// For `what`, which needs rows that are dyads or actors.
-    pub(crate) fn refuse_sets(&self, what: &str) -> Result<()> {
-        match self.part() {
-            Part::Set => {
-                Err(Error::Unsupported(format!("{what} does not apply to a model of sets")))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// What each step was drawn from, if it is a guided sample.
     pub(crate) fn guided(&self) -> Option<&[GuidedStep]> {
         if let RowSource::Stored(stored) = self.source() { stored.guided.as_deref() } else { None }

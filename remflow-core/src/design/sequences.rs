@@ -49,6 +49,11 @@ impl Design {
         }
     }
 
+    /// What this design calls the first actor of one of its [`runs`](Self::runs).
+    pub(crate) fn first_actor(&self, run: &Self) -> u32 {
+        self.pool().map_or(0, |_| run.history().member().first_actor)
+    }
+
     /// What the whole calls the row that its `member` calls `id`.
     pub(crate) fn id_in_pool(&self, member: &Self, id: u64) -> u64 {
         let (own, whole) = (member.history(), self.history());

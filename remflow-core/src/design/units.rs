@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::groups::RowIdentity;
 use super::model::Design;
-use crate::data::{Dyad, History};
+use crate::data::History;
 use crate::support::{Result, limits, refuse};
 
 /// What sorting the units into levels takes for each.
@@ -68,8 +68,7 @@ impl Units {
 pub(super) fn place_of(design: &Design, id: u64) -> Option<RowIdentity> {
     let history = design.history();
     if design.part().is_of_actors() {
-        let place = RowIdentity { dyad: Dyad::new(id as u32, id as u32), kind: 0, is_end: false };
-        return (id < history.actors().len() as u64).then_some(place);
+        return (id < history.actors().len() as u64).then_some(RowIdentity::of_actor(id as u32));
     }
     let row = history.row_with_id(id)?;
     Some(RowIdentity { dyad: row.dyad, kind: row.block, is_end: id >= history.riskset().size() })

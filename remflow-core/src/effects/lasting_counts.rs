@@ -3,7 +3,7 @@
 
 use crate::data::Side;
 use crate::design::ColumnFactor;
-use crate::formula::Memory;
+use crate::formula::{Memory, Value};
 
 /// Whose events are counted.
 pub(crate) enum Counted {
@@ -21,10 +21,16 @@ pub(crate) fn lasting_count(factor: &ColumnFactor) -> Option<Counted> {
         factor.memory,
         Memory::Full | Memory::Interval(_, f64::INFINITY) | Memory::EventInterval(_, f64::INFINITY)
     );
+    let has = |name, value| factor.arguments.contains(&(name, value));
     match factor.effect {
         _ if !lasts || factor.arguments.iter().any(|it| it.0 == "network") => None,
         "outdegreeSender" | "totaldegreeSender" => Some(Counted::OwnRole(Side::Sender)),
         "indegreeReceiver" | "totaldegreeReceiver" => Some(Counted::OwnRole(Side::Receiver)),
+        "subsetRepetition"
+            if has("order", Value::Number(1.0)) && !has("own", Value::Bool(true)) =>
+        {
+            Some(Counted::OwnRole(Side::Receiver))
+        }
         "indegreeSender" | "outdegreeReceiver" => Some(Counted::OtherRole),
         "totaldegreeDyad" | "degreeMin" | "degreeMax" | "degreeDiff" => Some(Counted::EitherActor),
         "inertia" => Some(Counted::Dyad),

@@ -29,7 +29,7 @@ use crate::likelihood::PASSES_FROM_GUESS;
 use serde::Deserialize;
 
 use crate::data::{Process, RiskSetKind};
-use crate::design::{ColumnInfo, Group};
+use crate::design::{ColumnInfo, Group, Part};
 use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
 use crate::support::{Control, Result, Warning, listed, refuse};
@@ -188,11 +188,8 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
             "s() and tv() do not apply with cluster, estimated half-lives, priors, penalties or mixtures"
         );
     }
-    if matches!(
-        options.estimator,
-        Estimator::Fixed(_) | Estimator::Random(_) | Estimator::Mixture(_)
-    ) {
-        statistics.refuse_sets("an estimator with fixed or random effects or a mixture")?;
+    if matches!(options.estimator, Estimator::Mixture(_)) && statistics.part() == Part::Set {
+        refuse!("a mixture does not apply to a model of sets: a set would be in several classes");
     }
     let options =
         &FitOptions { estimator: options.estimator.resolved(statistics)?, ..options.clone() };

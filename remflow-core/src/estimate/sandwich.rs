@@ -195,7 +195,7 @@ fn choosers(statistics: &Statistics) -> Result<Vec<usize>> {
         else {
             refuse!("the senders of these matrices are unknown; use cluster='time' or 'receiver'")
         };
-        let before = statistics.pool().map_or(0, |_| own.history().member().first_actor);
+        let before = statistics.first_actor(own);
         choosers.extend(
             (0..own.steps()).map(|step| (before + columns.risk_sets.chooser(step)) as usize),
         );

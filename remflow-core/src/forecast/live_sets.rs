@@ -15,17 +15,25 @@ use crate::support::Result;
 pub(super) struct LiveSets {
     pub reader: SetReader,
     pub guide: Guide,
+    /// For each actor. One without events has a fixed effect of −∞, and cannot.
+    pub can_join: Vec<bool>,
     machines: [Machine; 2],
     /// With a 1 for each offset.
     beta: Vec<f64>,
 }
 
 impl LiveSets {
-    pub fn new(exprs: &[Expr], coefficients: &[f64], actors: usize, leaves: &mut Leaves) -> Self {
+    pub fn new(
+        exprs: &[Expr],
+        coefficients: &[f64],
+        can_join: Vec<bool>,
+        leaves: &mut Leaves,
+    ) -> Self {
         let program = SetProgram::new(exprs);
         Self {
             reader: SetReader::new(&program),
-            guide: Guide::new(actors),
+            guide: Guide::new(can_join.len()),
+            can_join,
             machines: program
                 .of_dyads
                 .each_ref()

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::Forecast;
 use super::active::Active;
 use super::closures::LiveClosures;
@@ -12,7 +14,7 @@ use super::standardiser::Standardiser;
 use super::stream::{EventStream, Record};
 use super::values::{LeafSlot, LiveValues};
 use crate::data::{Dyad, Event, History, Members, Model, PastEvents, Process, Side, When};
-use crate::design::{Choice, Expr, Leaves, Machine, Motion, Part, Program};
+use crate::design::{Choice, Expr, Leaves, Machine, Motion, NOT_AT_RISK, Part, Program};
 use crate::effects::{EventFilter, LiveEffect, Notes};
 use crate::math::Isa;
 use crate::statistics::Shift;
@@ -102,16 +104,17 @@ impl LiveModel {
         let mut sets = None;
         for part in &model.parts {
             let (risk_sets, exprs, own_columns) = part.build(history, &mut notes, control)?;
+            let shifts = part.shifts();
             if part.part() == Part::Set {
-                sets = Some(LiveSets::new(
-                    &exprs[0],
-                    &coefficients[first..],
-                    history.actors().len(),
-                    &mut leaves,
-                ));
+                let offsets = shifts.iter().map(|it| it.of_members(&risk_sets, history));
+                let exprs = Vec::from_iter(exprs[0].iter().cloned().chain(offsets));
+                let can_join =
+                    |actor: u32| shifts.iter().all(|it| it.of_member(actor, history) > NOT_AT_RISK);
+                let can_join = (0..history.actors().len() as u32).map(can_join).collect();
+                sets = Some(LiveSets::new(&exprs, &coefficients[first..], can_join, &mut leaves));
                 continue;
             }
-            let (shifts, units) = (part.shifts(), part.units()?);
+            let units = part.units()?;
             for (block, exprs) in exprs.iter().enumerate() {
                 let (process, kind) = risk_sets.kind.process(block);
                 let weighted = exprs
@@ -310,8 +313,8 @@ impl LiveModel {
         let can_take_part = |side: Side, actor: u32| {
             self.presence.present[side as usize][actor as usize] && !self.presence.is_blocked(actor)
         };
-        let actors =
-            (0..self.values.actors() as u32).filter(|&it| can_take_part(Side::Receiver, it));
+        let actors = self.sets.as_ref()?.can_join.iter().positions(|&it| it).map(|it| it as u32);
+        let actors = actors.filter(|&it| can_take_part(Side::Receiver, it));
         sender
             .is_none_or(|it| can_take_part(Side::Sender, it))
             .then(|| Choice::new(sender, size, actors.collect()))

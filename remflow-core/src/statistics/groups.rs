@@ -14,7 +14,7 @@ impl Statistics {
             let Some(attribute) = attribute else { continue };
             let sides: &[Side] = match (factor, self.part()) {
                 (Factor::Sender, _) | (_, Part::Sender) => &[Side::Sender],
-                (Factor::Receiver, _) | (_, Part::Receiver) => &[Side::Receiver],
+                (Factor::Receiver, _) | (_, Part::Receiver | Part::Set) => &[Side::Receiver],
                 _ => &Side::BOTH,
             };
             let mut tables = self.provenance().specs.iter().flat_map(|it| &it.options.attr_actors);

@@ -15,7 +15,7 @@ use crate::support::{Control, Result};
 
 /// In a column, this stands for a log rate of −∞. Rows are measured from one another, so a far
 /// smaller number would take the digits of the others.
-const LEAST_OFFSET: f64 = -100.0;
+pub(super) const LEAST_OFFSET: f64 = -100.0;
 
 /// What is added to one coefficient.
 pub(crate) struct Shift<'a> {
@@ -27,7 +27,7 @@ pub(crate) struct Shift<'a> {
 }
 
 impl Shift<'_> {
-    fn of_view(&self, view: RowIdentity, history: &History) -> f64 {
+    pub(super) fn of_view(&self, view: RowIdentity, history: &History) -> f64 {
         let level = self.levels.and_then(|(group, ids)| group.level_of(view, ids, history));
         level.map_or(0.0, |level| self.values[level].max(ABSENT))
     }
@@ -77,7 +77,6 @@ impl Statistics {
 
     /// The same for statistics whose waiting times are split already.
     pub(crate) fn with_own_offset(&self, shifts: &[Shift], control: &Control) -> Result<Self> {
-        self.refuse_sets("a coefficient that differs by time or by group")?;
         let finite = |it: f64| if it == f64::NEG_INFINITY { LEAST_OFFSET } else { it };
         let shifts =
             &Vec::from_iter(shifts.iter().map(|it| Shift {
@@ -88,6 +87,11 @@ impl Statistics {
             .iter()
             .flat_map(|shift| shift.levels)
             .try_for_each(|(group, _)| group.check(self))?;
+        let offset = ColumnInfo::new("offset".to_owned(), ColumnKind::Offset, None);
+        let infos = [self.columns(), &[offset]].concat();
+        if self.part() == Part::Set {
+            return self.with_offset_of_sets(shifts, &infos, control);
+        }
         let units = shifts
             .iter()
             .any(|it| {
@@ -96,8 +100,6 @@ impl Statistics {
             })
             .then(|| Units::of(self))
             .transpose()?;
-        let offset = ColumnInfo::new("offset".to_owned(), ColumnKind::Offset, None);
-        let infos = [self.columns(), &[offset]].concat();
         let Some(columns) = self.tape_columns() else {
             let mut values = self.stacked(None, control)?;
             let offsets = self.stored_offsets(&values, shifts, units.as_ref())?;
@@ -184,11 +186,7 @@ impl Shift<'_> {
                 Expr::new(Node::Cell(recorder.finish().into()))
             }
             [is_sender, _] => {
-                let mut recorder = Recorder::with(ActorKeys);
-                (0..history.actors().len() as u32)
-                    .for_each(|actor| recorder.set(actor, value(Dyad::new(actor, actor))));
-                recorder.end_time_point(steps);
-                let values = PerActor::new(recorder.finish());
+                let values = of_actors(risk_sets, |actor| value(Dyad::new(actor, actor)));
                 match group.is_of_both_actors(part) {
                     true => values.sender + values.receiver,
                     false => values.on(Side::BOTH[usize::from(!is_sender)]),
@@ -196,4 +194,13 @@ impl Shift<'_> {
             }
         }
     }
+}
+
+/// A value for each actor that never changes.
+pub(super) fn of_actors(risk_sets: &RiskSets, value: impl Fn(u32) -> f64) -> PerActor {
+    let mut recorder = Recorder::with(ActorKeys);
+    (0..risk_sets.history.actors().len() as u32)
+        .for_each(|actor| recorder.set(actor, value(actor)));
+    recorder.end_time_point(risk_sets.steps().max(1));
+    PerActor::new(recorder.finish())
 }

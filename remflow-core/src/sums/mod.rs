@@ -43,7 +43,7 @@ pub(crate) use rates::{
     DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_sum, pick, pick_by_weight,
 };
 pub(crate) use schedule::Schedule;
-pub(crate) use sets::{SetRates, SetSums, predictors, standing};
+pub(crate) use sets::{SetRates, SetSums, standing};
 pub(crate) use steps::{fold_steps, fold_with, map_steps};
 
 option_enum! {

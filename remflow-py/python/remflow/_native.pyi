@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from remflow.estimate._settings import Settings
+from remflow.history._options import HistoryOptions
 from remflow.stats._base import Matrices
 
 __all__ = [
@@ -119,7 +120,7 @@ class Events:
 
 @final
 class History:
-    def __new__(cls, events: Events, options: Mapping[str, Any], threads: int | None) -> Self: ...
+    def __new__(cls, events: Events, options: HistoryOptions, threads: int | None) -> Self: ...
     def __eq__(self, other: object, /) -> bool: ...
     def actors(self) -> list[str]: ...
     def sequences(self) -> list[History]: ...
@@ -266,7 +267,7 @@ class Forecast:
     @staticmethod
     def of_formulas(
         formulas: Sequence[tuple[list[list[_Call]], bool]],
-        of_history: Mapping[str, Any],
+        of_history: HistoryOptions,
         types: list[str],
         of_statistics: Mapping[str, Any],
     ) -> Forecast: ...

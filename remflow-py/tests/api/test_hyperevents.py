@@ -3,6 +3,7 @@
 import io
 import pickle
 import runpy
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -171,12 +172,31 @@ def test_effects_of_sets_need_a_history_of_sets(history, effects):
         remflow.remstats(history, effects)
 
 
-@pytest.mark.parametrize(
-    "options", [{"fixed": "receiver"}, {"random": "~ (1 | actor2)"}, {"cluster": "dyad"}]
-)
-def test_groups_of_dyads_are_refused(mailbox, options):
-    with refused("set", kind=remflow.RemflowError):
-        remflow.remstimate(mailbox, statistics(mailbox, "listed"), **options)
+@pytest.mark.parametrize("terms", [1, 2], ids=["polynomial", "listed"])
+@pytest.mark.parametrize("directed", [True, False])
+def test_the_diagnostics_of_windows_follow_their_coefficients(mails, terms, directed):
+    events = mails if directed else pd.DataFrame({"time": mails.time // 2, "members": mails.receivers})
+    effects = [f"subsetRepetition({it}, transform='log1p')" for it in (1, 2)]
+    with warnings.catch_warnings(action="ignore", category=remflow.RemflowWarning):
+        history = remflow.remify(events, model="hyper", directed=directed)
+    stats, listed = (remflow.remstats(history, "+".join(it)) for it in (effects[:terms], effects))
+    windows = remflow.remwindow(history, stats, n_windows=2)
+    found = np.exp(-remflow.diagnostics(windows).plot_data().log_loss.to_numpy())
+    # Before the middle of the first window and after that of the last, their coefficients hold.
+    for fit, event in zip(windows.fits, (40, len(found) - 20), strict=True):
+        rates = np.exp(listed.rows(event)[fit.names] @ fit.coef)
+        assert found[event] == pytest.approx(np.exp(stats.observed.iloc[event] @ fit.coef) / rates.sum())
+
+
+def test_an_attribute_is_regressed_on_the_statistics_of_the_sets(mails):
+    random = np.random.default_rng(1)
+    plain = statistics(remflow.remify(mails, model="hyper"), "listed", first=1).observed
+    length = plain @ [1, 0, 2, 0] + random.normal(size=len(mails))
+    history = remflow.remify(mails.assign(length=length), model="hyper", event_attributes="length")
+    options = {"attribute": "length", "attribute_type": "numeric", "attr_actors": PEOPLE_OF_TEN}
+    fit = remflow.remtribute(history, effects=JOINT, first=1, **options)
+    wanted = np.linalg.lstsq(np.c_[np.ones(len(mails)), plain], length)[0]
+    assert_allclose(fit.tidy().estimate, wanted)
 
 
 def test_the_command_line(tmp_path, capsys):

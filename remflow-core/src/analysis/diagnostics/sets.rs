@@ -3,7 +3,7 @@
 use super::{CHUNKS, Chunk};
 use crate::design::{Design, Guide, RowCursor, SetCursor};
 use crate::math::Isa;
-use crate::sums::{Evaluator, SetRates, predictors, standing, worker};
+use crate::sums::{Evaluator, SetRates, standing, worker};
 use crate::support::{Control, Result, cut_evenly, map_chunks, random_stream, worker_count};
 
 /// Stored sets serve as they are. Under the polynomial, ranks draw sets with a fixed seed.
@@ -33,7 +33,7 @@ pub(super) fn chunks(design: &Design, beta: &[f64], control: &Control) -> Result
                 part.standings[0].push(match rows.sets() {
                     Some(sets) => {
                         let (logs, at) =
-                            (predictors(&stored.rows(step), beta)?, own.observed().rows(step)[0]);
+                            (stored.rows(step).predictors(beta)?, own.observed().rows(step)[0]);
                         standing(&sets[step], &logs, at as usize, rows.columns.count(step), None)
                     }
                     None => SetRates::new(cursor.at(step), beta, &uniform)?

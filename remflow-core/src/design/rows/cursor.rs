@@ -7,6 +7,7 @@ use crate::design::reader::Reader;
 use crate::design::sets::SetCursor;
 use crate::design::tape_columns::TapeColumns;
 use crate::math::{Buffer, padded};
+use crate::support::{Result, refuse};
 
 /// The rows of one step. The padding repeats the last row, so it is harmless at weight 0.
 pub struct Rows<'a> {
@@ -34,6 +35,18 @@ impl<'a> Rows<'a> {
 
     pub(crate) fn padded_column(&self, statistic: usize) -> &'a [f64] {
         &self.values[statistic * self.stride..][..self.stride]
+    }
+
+    /// Each row's x·β.
+    pub(crate) fn predictors(&self, beta: &[f64]) -> Result<Vec<f64>> {
+        let mut logs = vec![0.0; self.len];
+        for (k, beta) in beta.iter().enumerate() {
+            logs.iter_mut().zip(self.column(k)).for_each(|(log, value)| *log += beta * value);
+        }
+        if logs.iter().any(|log| !log.is_finite()) {
+            refuse!("the rates at these coefficients are beyond the range of a float");
+        }
+        Ok(logs)
     }
 
     /// Rows by statistics.

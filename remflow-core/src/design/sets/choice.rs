@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand_distr::Poisson;
 use statrs::function::factorial::{binomial, ln_binomial};
+
+/// The share of a thinned sample that is kept whatever the rates, since those are a first estimate.
+const KEPT_EVENLY: f64 = 0.2;
 
 /// All sets of one size among some actors, but for the sender.
 #[derive(Debug, Clone)]
@@ -120,6 +123,43 @@ impl WeightedSets {
             };
         let log_weights = sets.iter().map(log_weight).collect();
         Self { size: choice.size, members: sets.concat(), log_weights }
+    }
+
+    /// About `draws` of these drawn sets, whose rates have the `logs`, and the `observed` one. Each
+    /// is kept independently, by a chance that does not depend on which is the observed one. So the
+    /// result is again a sample in the sense of [`drawn`](Self::drawn).
+    pub fn thinned(
+        &self,
+        observed: &[u32],
+        logs: &[f64],
+        draws: usize,
+        random: &mut ChaCha8Rng,
+    ) -> Self {
+        let mut kept = Self { size: self.size, members: Vec::new(), log_weights: Vec::new() };
+        for (set, share, log_weight) in izip!(self.iter(), self.shares(logs), self.log_weights()) {
+            let share = (1.0 - KEPT_EVENLY) * share + KEPT_EVENLY / self.len() as f64;
+            let chance = (draws as f64 * share).min(1.0);
+            if random.random::<f64>() < chance || set == observed {
+                kept.members.extend_from_slice(set);
+                kept.log_weights.push(log_weight - chance.ln());
+            }
+        }
+        kept
+    }
+
+    /// The variance of the estimated total rate, relative to its square, if the rates have the `logs`.
+    pub fn relative_variance(&self, logs: &[f64]) -> f64 {
+        let terms = self.shares(logs).into_iter().zip(self.log_weights());
+        terms.map(|(share, log_weight)| -(-log_weight).exp_m1() * share * share).sum()
+    }
+
+    /// Each set's share of the estimated total rate.
+    fn shares(&self, logs: &[f64]) -> Vec<f64> {
+        let weighted = Vec::from_iter(izip!(logs, self.log_weights()).map(|(a, b)| a + b));
+        let top = weighted.iter().copied().fold(f64::MIN, f64::max);
+        let rates = Vec::from_iter(weighted.iter().map(|log| (log - top).exp()));
+        let total: f64 = rates.iter().sum();
+        rates.into_iter().map(|rate| rate / total).collect()
     }
 
     pub fn len(&self) -> usize {

@@ -73,6 +73,13 @@ impl SetColumns {
         count_of_sets(self.steps[step].candidates, self.observed(step).len())
     }
 
+    /// The statistic that has one of `values` at each step, and the same at those of one time point.
+    pub fn by_step(&self, values: &[f64]) -> Expr {
+        let mut series = vec![0.0; self.dyads.risk_sets.steps()];
+        self.steps.iter().zip(values).for_each(|(step, &value)| series[step.of_dyads] = value);
+        Expr::global(series).for_sets(self.history().is_directed())
+    }
+
     pub fn sender(&self, step: usize) -> Option<u32> {
         self.history().sender_of(&self.history().events()[self.steps[step].event])
     }

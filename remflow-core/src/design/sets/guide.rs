@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use statrs::function::factorial::ln_factorial;
 
 use super::choice::{Choice, Proposal};
+use super::co_receivers::CoReceivers;
 use crate::data::Members;
 
 // The share of the draws that each rule makes. The rest are uniform.
@@ -24,6 +25,9 @@ const PARTNERS: f64 = 0.35;
 /// Most of one of the anchor's events, filled up with partners.
 const TEMPLATE: f64 = 0.3;
 const UNIFORM: f64 = 1.0 - POPULAR - REPEAT - PARTNERS - TEMPLATE;
+
+/// Before all those, this share of a sender's draws are [`CoReceivers`].
+const CO_RECEIVERS: f64 = 0.2;
 
 /// The share of the partners who are drawn from all actors.
 const STRANGERS: f64 = 0.25;
@@ -55,6 +59,7 @@ pub(crate) struct Guide {
     members: Vec<u32>,
     counts: Vec<u32>,
     alike: FxHashMap<(Option<u32>, usize), Alike>,
+    co_receivers: CoReceivers,
     /// The weight of an anchor's latest 0, 1, 2, ... events together.
     recency: Vec<f64>,
     /// Up to the size of the largest event.
@@ -71,6 +76,7 @@ impl Guide {
             members: Vec::new(),
             counts: vec![0; actors],
             alike: FxHashMap::default(),
+            co_receivers: CoReceivers::default(),
             recency: (0..=OF_SENDER).map(|latest| (latest as f64 / 4.0).ln_1p()).collect(),
             ln_factorials: Vec::new(),
         }
@@ -88,6 +94,9 @@ impl Guide {
         self.actors[start..].iter().for_each(|&it| self.events_of[it as usize].push(event));
         self.members.extend_from_slice(members);
         members.iter().for_each(|&it| self.counts[it as usize] += 1);
+        if sender.is_some() {
+            self.co_receivers.add(members);
+        }
         let alike = self.alike.entry((sender, members.len())).or_default();
         alike.events.push(members.clone());
         let set = alike.sets.entry(members.clone()).or_default();
@@ -227,6 +236,9 @@ fn for_each_shared(recent: &[u32], all: &[u32], mut visit: impl FnMut(usize)) {
 
 impl Proposal for Guide {
     fn draw(&self, choice: &Choice, random: &mut ChaCha8Rng, out: &mut Vec<u32>) -> Option<()> {
+        if self.co_receivers.can_draw(choice.size) && random.random_bool(CO_RECEIVERS) {
+            return self.co_receivers.draw(choice.size, random, out);
+        }
         let mut uniform = if self.len() == 0 { 1.0 } else { random.random::<f64>() };
         let mut takes = |share: f64| {
             uniform -= share;
@@ -272,6 +284,10 @@ impl Proposal for Guide {
                     ways[first..].iter_mut().for_each(|way| *way += log);
                 }
             }
+        }
+        if self.co_receivers.can_draw(choice.size) {
+            ways.iter_mut().for_each(|way| *way += (1.0 - CO_RECEIVERS).ln());
+            ways.push((CO_RECEIVERS * self.co_receivers.probability(members)).ln());
         }
         let top = ways.iter().copied().fold(f64::MIN, f64::max);
         top + ways.iter().map(|way| (way - top).exp()).sum::<f64>().ln()

@@ -1,6 +1,7 @@
 //! Sets of actors as rows. Each event is a step, whose rows are all sets of its size.
 
 mod choice;
+mod co_receivers;
 mod columns;
 mod guide;
 mod reader;

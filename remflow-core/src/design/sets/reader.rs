@@ -7,13 +7,17 @@ use super::value::{SetLookup, SetValue};
 use crate::data::{Dyad, PastEvents, When, pairs_of};
 use crate::design::expr::Expr;
 use crate::design::program::{BATCH, Input, Leaves, Machine, Program};
-use crate::design::rows::pad;
+use crate::design::rows::{Rows, pad};
 use crate::formula::Over;
 use crate::math::{Isa, padded};
+use crate::support::Result;
 
 /// The two kinds of dyads that a set is read through, as positions in arrays.
 const MEMBERS: usize = 0;
 const PAIRS: usize = 1;
+
+/// Predictors are computed in batches of about this many members.
+const BATCH_MEMBERS: usize = 1 << 16;
 
 /// The values of dyads at one moment: those of a tape, or those of a forecast.
 pub(crate) trait DyadValues {
@@ -167,6 +171,17 @@ impl SetsNow<'_> {
             own.for_each(|(value, set)| *value = lookup.value(sender, set));
         }
         self.reader.compute(rows, out);
+    }
+
+    /// The x·β of some sets, whose `members` stand one after another.
+    pub fn predictors(&mut self, members: &[u32], beta: &[f64]) -> Result<Vec<f64>> {
+        let (size, mut logs, mut values) = (self.choice.size, Vec::new(), Vec::new());
+        for batch in members.chunks(BATCH_MEMBERS.next_multiple_of(size)) {
+            values.resize(padded(batch.len() / size) * beta.len(), 0.0);
+            self.read(batch, &mut values);
+            logs.extend(Rows::new(&values, batch.len() / size).predictors(beta)?);
+        }
+        Ok(logs)
     }
 
     /// Fills `out` with the padded columns of what each candidate adds to the additive statistics of

@@ -142,7 +142,7 @@ impl Design {
         self.step(step)?;
         let (own, step) = self.pool().map_or((self, step), |pool| pool.at(step));
         let Some(rows) = own.set_rows() else { refuse!("the rows are no sets") };
-        let first = self.pool().map_or(0, |_| own.history().member().first_actor);
+        let first = self.first_actor(own);
         let moved = |set: &[u32]| set.iter().map(|it| first + it).collect();
         Ok(match rows.sets() {
             Some(sets) => sets[step].iter().map(moved).collect(),

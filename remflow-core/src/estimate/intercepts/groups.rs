@@ -36,7 +36,10 @@ fn is_within(fine: &Group, coarse: &Group) -> bool {
 }
 
 /// Whether a statistic counts all past events of a level of the group, in its own role.
-fn counts_own_past(factor: &ColumnFactor, group: &Group, part: Part) -> bool {
+fn counts_own_past(factor: &ColumnFactor, group: &Group, statistics: &Statistics) -> bool {
+    // The receivers of a message have the role that they have in an actor model.
+    let is_of_messages = statistics.part() == Part::Set && statistics.history().is_directed();
+    let part = if is_of_messages { Part::Receiver } else { statistics.part() };
     let has = |own: Factor, its: Part| {
         let is_of_actor = group.separates(Factor::Actor) && (part == its || !part.is_of_actors());
         group.separates(own) || group.separates(Factor::Dyad) || is_of_actor
@@ -58,7 +61,8 @@ pub(super) fn check(groups: &[Group], statistics: &Statistics) -> Result<()> {
     if groups.is_empty() {
         refuse!("fixed names no group");
     }
-    if statistics.is_sampled() {
+    // A sample of sets has an exact conditional likelihood, whatever the intercepts.
+    if statistics.is_sampled() && statistics.part() != Part::Set {
         refuse!(
             "fixed does not apply to a sample, which has too few rows of each level; use the whole risk set"
         );
@@ -72,7 +76,7 @@ pub(super) fn check(groups: &[Group], statistics: &Statistics) -> Result<()> {
     }
     for (column, group) in statistics.columns().iter().cartesian_product(groups) {
         let mut factors = column.factors.iter().flatten().flat_map(ColumnFactor::with_operands);
-        if let Some(factor) = factors.find(|it| counts_own_past(it, group, statistics.part())) {
+        if let Some(factor) = factors.find(|it| counts_own_past(it, group, statistics)) {
             refuse!(
                 "{} counts all past events of a level of '{group}', and beside that level's fixed effect \
                  its estimate is biased downwards however long the history is (Nickell's bias). Drop \

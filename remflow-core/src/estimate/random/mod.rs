@@ -80,8 +80,15 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
     let applies = terms.iter().all(|it| it.has_intercept && it.slopes.is_empty())
         && groups.iter().map(Group::key).all_unique()
         && (1..=limits::RANDOM_EFFECTS).contains(&terms.len())
-        && !statistics.is_sampled();
-    let is_needed = statistics.has_smooths() || groups.iter().any(|it| it.is_of_both_actors(part));
+        && (part == Part::Set || !statistics.is_sampled());
+    if part == Part::Set && !applies {
+        refuse!(
+            "in a model of sets, random= takes distinct intercepts alone, as in '~ (1 | actor)'"
+        );
+    }
+    let is_needed = statistics.has_smooths()
+        || part == Part::Set
+        || groups.iter().any(|it| it.is_of_both_actors(part));
     if is_needed && !applies {
         refuse!(
             "beside s() or tv(), or with the group 'actor' of dyads, random= takes distinct intercepts \

@@ -1,6 +1,8 @@
 //! The statistics of a model of hyperevents: from the values of dyads to those of sets.
 
 mod chosen;
+mod offset;
+mod oversampling;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

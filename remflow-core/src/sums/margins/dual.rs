@@ -20,7 +20,7 @@ impl<const N: usize> Dual<N> {
 
     /// A function of it that has this `value` and `derivative`.
     #[inline(always)]
-    fn chain(self, value: f64, derivative: f64) -> Self {
+    pub fn chain(self, value: f64, derivative: f64) -> Self {
         Self { slopes: std::array::from_fn(|k| self.slopes[k] * derivative), value }
     }
 

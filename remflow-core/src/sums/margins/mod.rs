@@ -6,6 +6,7 @@
 
 mod by_changes;
 mod by_rows;
+mod by_sets;
 mod dual;
 mod running;
 mod walk;
@@ -17,10 +18,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::design::{Design, Intercepts};
+use crate::design::{Design, Intercepts, Part};
 use crate::support::{Control, Result, cut_evenly};
 use by_changes::ByChanges;
 use by_rows::ByRows;
+use by_sets::BySets;
 use dual::Dual;
 
 /// The most directions of one pass.
@@ -136,6 +138,7 @@ pub(crate) struct MarginPasses<'a> {
     own_columns: usize,
     centre: Vec<f64>,
     pub intercepts: &'a Intercepts,
+    by_sets: Option<BySets>,
     by_changes: Option<ByChanges>,
     by_rows: OnceLock<ByRows>,
     passes: AtomicUsize,
@@ -154,6 +157,9 @@ impl<'a> MarginPasses<'a> {
         let (own_columns, design) = (centre.len(), design.with_offsets().unwrap_or(design));
         Ok(Self {
             centre: centre.iter().copied().pad_using(design.names().len(), |_| 0.0).collect(),
+            by_sets: (design.part() == Part::Set)
+                .then(|| BySets::new(design, intercepts))
+                .transpose()?,
             by_changes: if visits_rows { None } else { ByChanges::new(design, intercepts)? },
             by_rows: OnceLock::new(),
             passes: AtomicUsize::new(0),
@@ -235,7 +241,9 @@ impl<'a> MarginPasses<'a> {
         }
         let rows =
             || (0..self.design.steps()).map(|step| self.design.rows_at(step) as f64).sum::<f64>();
-        if self.by_changes.is_none() || (found.is_none() && rows() <= MOST_SPARE_ROWS) {
+        if let Some(by_sets) = &self.by_sets {
+            found = by_sets.pass(&at, self.control)?;
+        } else if self.by_changes.is_none() || (found.is_none() && rows() <= MOST_SPARE_ROWS) {
             // Holding the lock across rayon's work could deadlock.
             if self.by_rows.get().is_none() {
                 let _ = self.by_rows.set(ByRows::new(&self.design, self.intercepts)?);

@@ -59,7 +59,7 @@ impl AdditiveSets {
 }
 
 /// What must be added to `logs` for `size` candidates to join on average: Newton's steps within a bracket.
-fn shift_for_size(logs: &[f64], size: f64) -> f64 {
+pub(in crate::sums) fn shift_for_size(logs: &[f64], size: f64) -> f64 {
     let mut low = size.ln() - log_sum(&mut logs.to_vec());
     let (mut shift, mut high) = (low, CERTAIN - logs.iter().copied().fold(f64::MAX, f64::min));
     for _ in 0..MOST_ITERATIONS {

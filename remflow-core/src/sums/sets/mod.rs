@@ -12,8 +12,9 @@ use crate::design::{Design, RowCursor, Rows};
 use crate::math::{Isa, packed};
 use crate::support::Control;
 
+pub(super) use additive::shift_for_size;
 pub(crate) use polynomial::SetSums;
-pub(crate) use rates::{SetRates, predictors, standing};
+pub(crate) use rates::{SetRates, standing};
 
 /// The worker for a design of sets. Stored sets are rows like any others.
 pub(super) fn worker(design: &Design, isa: Isa) -> Box<dyn Worker> {

@@ -28,9 +28,6 @@ const DRAWS_PER_ROUND: usize = 50;
 const MOST_REPLACEMENTS: usize = 32;
 const RIVALS: usize = 16;
 
-/// Sets are read in batches of about this many members.
-const BATCH_MEMBERS: usize = 1 << 16;
-
 pub(crate) struct SetRates<'a> {
     sets: SetsNow<'a>,
     beta: &'a [f64],
@@ -55,18 +52,6 @@ impl Proposal for SetRates<'_> {
         );
         a.max(b) + (-(a - b).abs()).exp().ln_1p() - std::f64::consts::LN_2
     }
-}
-
-/// Each row's x·β.
-pub(crate) fn predictors(rows: &Rows, beta: &[f64]) -> Result<Vec<f64>> {
-    let mut logs = vec![0.0; rows.len];
-    for (k, beta) in beta.iter().enumerate() {
-        logs.iter_mut().zip(rows.column(k)).for_each(|(log, value)| *log += beta * value);
-    }
-    if logs.iter().any(|log| !log.is_finite()) {
-        refuse!("the rates at these coefficients are beyond the range of a float");
-    }
-    Ok(logs)
 }
 
 /// Where the set at `own` stands among `count` sets, from some with the predictors `logs`. The log of
@@ -105,7 +90,7 @@ impl<'a> SetRates<'a> {
         let mut values = vec![0.0; padded(sets.choice.len()) * beta.len()];
         sets.read_candidates(&mut values);
         let additive = AdditiveSets::new(
-            predictors(&Rows::new(&values, sets.choice.len()), beta)?,
+            Rows::new(&values, sets.choice.len()).predictors(beta)?,
             sets.choice.size,
         );
         Ok(Self { sets, beta, guide, additive })
@@ -128,13 +113,7 @@ impl<'a> SetRates<'a> {
                 .map(|it| self.additive.predictor(self.choice(), it))
                 .collect());
         }
-        let (mut logs, mut values) = (Vec::new(), Vec::new());
-        for batch in members.chunks(BATCH_MEMBERS.next_multiple_of(size)) {
-            values.resize(padded(batch.len() / size) * self.beta.len(), 0.0);
-            self.sets.read(batch, &mut values);
-            logs.extend(predictors(&Rows::new(&values, batch.len() / size), self.beta)?);
-        }
-        Ok(logs)
+        self.sets.predictors(members, self.beta)
     }
 
     /// All sets if they are at most `listed`, or else a sample with the `known` one; and their predictors.

@@ -133,10 +133,6 @@ def remtribute(
     """
     kind = arguments.choice(attribute_type, "attribute_type", list(_MODELS))
     events = check_history(history).events
-    if history.model == "hyper":
-        raise InputError(
-            "remtribute does not apply to hyperevents; remify splits them with model='tie'"
-        )
     if not isinstance(attribute, str):
         raise InputTypeError(f"attribute must name a column, not be {type(attribute).__name__}")
     column = attribute if attribute in events else _ALIASES.get(attribute)

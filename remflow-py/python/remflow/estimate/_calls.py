@@ -193,7 +193,7 @@ def remfrailty(
     """
     if "random" in options:
         raise InputTypeError("remfrailty chooses the random effects; give your own to remstimate")
-    if check_history(history).model == "actor":
+    if check_history(history).model in ("actor", "hyper"):
         return remstimate(history, stats, approach=approach, random="~ (1 | actor)", **options)
     if not history.directed:
         warn("an undirected history has no senders and receivers, so the dyads get the intercepts")

@@ -133,9 +133,10 @@ class Request:
         """In an actor model, an option may be a dict with a value for each part."""
         if not (isinstance(value, Mapping) and value and set(value) <= set(_PARTS)):
             return value
-        if absent := set(given(value, name)) - set(self._stats._parts):
+        roles = {it: "receiver" if it == "set" else it for it in self._stats._parts}
+        if absent := set(given(value, name)) - set(roles.values()):
             raise InputError(f"{name} has a value for the {min(absent)} model, but there is none")
-        return value.get(kind)
+        return value.get(roles[kind])
 
     def _formula(self, value: Any, kind: str) -> str | None:
         formula = self._of_part(value, "random", kind)

@@ -11,7 +11,7 @@ import pandas as pd
 from remflow import _native
 from remflow._io import labels_of
 from remflow._util import arguments
-from remflow._util.calls import bound, refuse_unknown
+from remflow._util.calls import bound, split_options, refuse_unknown
 from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
 from remflow.estimate._base import ModelFit, check_fit
@@ -20,7 +20,7 @@ from remflow.estimate._forecasts import SequenceForecast, is_given_sender, simul
 from remflow.forecasting._goodness import GoodnessOfFit
 from remflow.history import remify
 from remflow.history._event_history import EventHistory, Preparation, check_history, history_of
-from remflow.history._options import history_options, labels_in
+from remflow.history._options import history_options
 from remflow.stats import Effects, remstats
 from remflow.stats._base import ModelStats
 from remflow.stats._covariates import Converter, float_array
@@ -147,21 +147,19 @@ def _rebuilt(options: Mapping[str, Any], types: list[str], *rest: Any) -> _nativ
 def _blank_model(
     options: Mapping[str, Any], types: list[str]
 ) -> tuple[_native.Forecast, list[Any]]:
-    of_history = history_options(bound(remify, None, **options))
+    of_history = history_options(**split_options(bound(remify, None, **options), history_options))
     call, convert = bound(remstats, None, **options), Converter(None)
-    formulas = formulas_of(of_history["model"], call)
+    formulas = formulas_of(of_history.model, call)
     terms = [
         native_terms(formulas[it], convert)
-        for it in FORMULAS[of_history["model"]]
+        for it in FORMULAS[of_history.model]
         if it in formulas
     ]
     types, of_statistics = (
         _native.canonical_labels(types),
         statistics_options(call, convert, "continuous"),
     )
-    return _native.Forecast.of_formulas(terms, of_history, types, of_statistics), labels_in(
-        of_history
-    )
+    return _native.Forecast.of_formulas(terms, of_history, types, of_statistics), of_history.labels()
 
 
 def evaluate(

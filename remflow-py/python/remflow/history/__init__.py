@@ -6,7 +6,6 @@ from typing import Any
 
 from remflow import _native
 from remflow._io import ReadOptions, Table, TableSource
-from remflow._io.event_times import zone_of
 from remflow._util import arguments
 from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
@@ -22,7 +21,7 @@ from remflow.history._event_history import (
     with_python_types,
 )
 from remflow.history._event_table import read_events, remembered
-from remflow.history._options import history_options, labels_in, times_of
+from remflow.history._options import history_options
 from remflow.history._set_tables import SetLayout
 
 __all__ = [
@@ -144,33 +143,33 @@ def remify(
             "epoch_ms", "epoch_us", "epoch_ns" or "excel" makes numeric times date-times, in all
             tables, and "number" keeps them numbers even if they look like dates.
     """
-    options = history_options(locals())
+    options = history_options(model=model, event=event, receiver_sep=receiver_sep, duration=duration, directed=directed, ordinal=ordinal, extend_riskset_by_type=extend_riskset_by_type, two_mode=two_mode, repeats=repeats, dur_directed_end=dur_directed_end, dur_type_exclusive=dur_type_exclusive, overlap=overlap, actors=actors, senders=senders, receivers=receivers, riskset=riskset, manual_riskset=manual_riskset, presence=presence, time_units=time_units, convention=convention, aggregate_time=aggregate_time, pauses=pauses, resolution=resolution)
     reading = ReadOptions(
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values, quote
     )
     per_event = {"event_type": event_type, "event_weight": event_weight}
     reserved = (
         ["end", "who_ended"] * duration
-        + ["receivers", "members", "size"] * (options["model"] == "hyper")
+        + ["receivers", "members", "size"] * (options.model == "hyper")
         + ["sequence"] * (sequence is not None)
     )
     carried = _attribute_names(event_attributes, reserved)
-    is_hyper = options["model"] == "hyper"
+    is_hyper = options.model == "hyper"
     of_sets = {"event": event, "receiver_sep": receiver_sep}
     has_sets = is_hyper or event is not None or receiver_sep is not None
     events = read_events(
         edgelist,
         reading,
         ordinal=ordinal or (is_hyper and not directed),
-        layout=SetLayout(event, receiver_sep, options["directed"], is_hyper) if has_sets else None,
+        layout=SetLayout(event, receiver_sep, options.directed, is_hyper) if has_sets else None,
         duration=duration,
         sequence=sequence,
         attributes=carried,
-        declared=list(map(str, labels_in(options))),
+        declared=list(map(str, options.labels())),
         **per_event,
     )
     table, types = events.table, events.types
-    options |= times_of(table.options, origin=origin, end=end) | {"zone": zone_of(table)}
+    options = options.on_clock_of(table, origin, end)
     attributes = {name: table.carried(table.find(name)) for name in carried}
     threads = arguments.threads(ncores)
 
@@ -179,7 +178,7 @@ def remify(
     if types and types.is_ordered:
         levels["event_type"] = with_python_types(native.types(), types.values)
     preparation = Preparation(
-        actor_labels=labels_in(options, events.senders, events.receivers),
+        actor_labels=options.labels(events.senders, events.receivers),
         type_labels=types.values if types else [],
         only_type=types.values[types.codes[native.input_rows()[0]]] if types else None,
         attributes=who_ended(table, events.senders, native) | attributes,
