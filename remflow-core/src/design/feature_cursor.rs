@@ -13,13 +13,23 @@ pub(crate) struct FeatureCursor {
     pub block: Arc<RowBlock>,
     raw: TapeValues,
     machines: [Machine; 3],
+    /// The cells that were not background at the step of the latest [`all_live`](Self::all_live).
+    live: (Option<usize>, Vec<u32>),
 }
+
+/// After more changes than this, it is quicker to look at all cells than to insert each.
+const FEW_CHANGES: usize = 64;
 
 impl FeatureCursor {
     pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
         let machines = [Role::Sender, Role::Receiver, Role::Cell]
             .map(|role| Machine::new(block.program(role), isa));
-        Self { block: block.clone(), raw: TapeValues::new(&block.tape), machines }
+        Self {
+            block: block.clone(),
+            raw: TapeValues::new(&block.tape),
+            machines,
+            live: Default::default(),
+        }
     }
 
     pub fn seek(&mut self, step: usize) {
@@ -37,10 +47,29 @@ impl FeatureCursor {
         cells.filter(|&cell| self.raw.cells.is_live(cell)).map(|cell| cell as u32)
     }
 
+    /// Moves to `step`, and gives all cells that are not background there, in order.
+    pub fn all_live(&mut self, step: usize) -> &[u32] {
+        self.seek(step);
+        let since = self.live.0.replace(step).filter(|&earlier| earlier <= step);
+        let changes = since.map(|earlier| self.block.tape.cells.during(earlier + 1..step + 1));
+        let Some(changes) = changes.filter(|it| it.len() <= FEW_CHANGES) else {
+            self.live.1 = self.live(0..self.block.tape.dyads.len()).collect();
+            return &self.live.1;
+        };
+        for cell in changes.iter().map(|change| change.owner) {
+            match (self.live.1.binary_search(&cell), self.raw.cells.is_live(cell as usize)) {
+                (Ok(at), false) => _ = self.live.1.remove(at),
+                (Err(at), true) => self.live.1.insert(at, cell),
+                _ => {}
+            }
+        }
+        &self.live.1
+    }
+
     /// The class of an actor on a side: the values that pair features read.
-    pub fn class(&self, side: Side, actor: u32) -> Vec<u64> {
-        let leaves = self.block.pairs.iter().flat_map(|pairs| &pairs.leaves[side as usize]);
-        leaves.map(|&leaf| self.raw.of_actor(actor, leaf).to_bits()).collect()
+    pub fn class(&self, side: Side, actor: u32) -> impl Iterator<Item = u64> {
+        let leaves = self.block.pairs.iter().flat_map(move |pairs| &pairs.leaves[side as usize]);
+        leaves.map(move |&leaf| self.raw.of_actor(actor, leaf).to_bits())
     }
 
     /// The pair features of a sender with at most a batch of receivers, as the first outputs.

@@ -142,6 +142,14 @@ impl Call {
             .any(|it| !matches!(it.effect.family, Family::Covariate | Family::Algebra))
     }
 
+    /// Its arguments under which a path is not the minimum of its legs, as advice.
+    pub fn ways_without_minimum(&self) -> &'static str {
+        match self.effect.parameters().iter().any(|it| it.name == "unique") {
+            true => "combine='product' or unique=TRUE",
+            false => "combine='product'",
+        }
+    }
+
     /// Whether its value is that of a whole set, and not one for each member.
     pub fn is_of_sets(&self) -> bool {
         self.with_operands().iter().any(|it| it.effect.is_of_sets || it.text("over").is_some())

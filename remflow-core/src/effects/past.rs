@@ -43,7 +43,8 @@ impl Context<'_> {
         {
             refuse!(
                 "the smaller of two legs needs them to fade alike; give both networks one half-life, or \
-                 use combine='product' or unique=TRUE"
+                 use {}",
+                call.ways_without_minimum()
             );
         }
         if call.effect.family == Family::Counts || call.ignores_weights {

@@ -1,4 +1,4 @@
-//! Held-out scores at about the cost of what each event changes, where diagnostics have that cost.
+//! Held-out scores from the diagnostics of the later events, which are far quicker than a forecast.
 
 use std::ops::Range;
 
@@ -9,7 +9,6 @@ use crate::analysis::standings;
 use crate::data::{Dyad, History, Model};
 use crate::estimate::Fit;
 use crate::statistics::Statistics;
-use crate::sums::RankTables;
 use crate::support::{Control, Result};
 
 /// The scores of the time points `block` under a fit of earlier ones, unless this way does not apply.
@@ -26,8 +25,12 @@ pub(super) fn scores(
     let applies = history.model() == Model::Tie
         && stays
         && history.closures().is_none()
+        && history.riskset().blocks() == 1
+        && earlier.tape_columns().is_some()
+        && !history.is_of_mutual_choices()
+        && fit.half_lives.is_empty()
         && fit.shifts().is_empty();
-    if !applies || RankTables::new(earlier, &earlier.padded(&beta))?.is_none() {
+    if !applies {
         return Ok(None);
     }
     let later = earlier.provenance().changed(|spec| {

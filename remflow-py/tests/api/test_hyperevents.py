@@ -175,7 +175,9 @@ def test_effects_of_sets_need_a_history_of_sets(history, effects):
 @pytest.mark.parametrize("terms", [1, 2], ids=["polynomial", "listed"])
 @pytest.mark.parametrize("directed", [True, False])
 def test_the_diagnostics_of_windows_follow_their_coefficients(mails, terms, directed):
-    events = mails if directed else pd.DataFrame({"time": mails.time // 2, "members": mails.receivers})
+    events = (
+        mails if directed else pd.DataFrame({"time": mails.time // 2, "members": mails.receivers})
+    )
     effects = [f"subsetRepetition({it}, transform='log1p')" for it in (1, 2)]
     with warnings.catch_warnings(action="ignore", category=remflow.RemflowWarning):
         history = remflow.remify(events, model="hyper", directed=directed)
@@ -185,7 +187,9 @@ def test_the_diagnostics_of_windows_follow_their_coefficients(mails, terms, dire
     # Before the middle of the first window and after that of the last, their coefficients hold.
     for fit, event in zip(windows.fits, (40, len(found) - 20), strict=True):
         rates = np.exp(listed.rows(event)[fit.names] @ fit.coef)
-        assert found[event] == pytest.approx(np.exp(stats.observed.iloc[event] @ fit.coef) / rates.sum())
+        assert found[event] == pytest.approx(
+            np.exp(stats.observed.iloc[event] @ fit.coef) / rates.sum()
+        )
 
 
 def test_an_attribute_is_regressed_on_the_statistics_of_the_sets(mails):

@@ -33,6 +33,13 @@ def test_the_history_has_an_arrow_per_event():
     assert (list(arrows.X), list(arrows.Y), list(arrows.V)) == ([1, 2], [1, 0], [1, 1])
 
 
+def test_the_two_modes_of_a_history_may_share_labels():
+    _, axes = remflow.plot_event_history(remflow.remify(table_of("AB BA"), two_mode=True))
+    arrows = axes.collections[0]
+    assert ticks(axes) == list("ABAB")
+    assert (list(arrows.Y), list(arrows.V)) == ([0, 1], [3, 1])
+
+
 def test_labels_are_never_read_as_formulas():
     events = {"time": [1, 2, 3], "sender": [r"$\x{$", "b", "b"], "receiver": ["b", r"$\x{$", "c"]}
     history = remflow.remify(events)

@@ -39,6 +39,15 @@ def test_paths_take_negative_weights_until_a_sum_falls_below_0(effect):
         last_column(events.assign(weight=[3, 5, -4, 4, 1]), effect)
 
 
+def test_a_cycle_is_advised_only_its_own_arguments():
+    with refused("negative", "combine='product'") as error:
+        remflow.remstats(
+            remflow.remify(table_of("AB CD AB CB", weight=[3, 5, -4, 1]), two_mode=True),
+            "fourCycle",
+        )
+    assert "unique" not in str(error.value)
+
+
 @pytest.mark.parametrize(
     ("formula", "at_first", "at_last"),
     [

@@ -101,7 +101,7 @@ def test_fixed_effects_are_dummies(directed, way):
     history, stats = statistics(simulated(directed), way)
     fit = remflow.remstimate(history, stats, fixed="actor")
     assert np.ptp(assert_fixed_fit(fit, choices(history, stats))) < 1e-4
-    assert fit.AIC == pytest.approx(2 * (len(fit.coef) + ACTORS - 1 - fit.log_likelihood))
+    assert pytest.approx(2 * (len(fit.coef) + ACTORS - 1 - fit.log_likelihood)) == fit.AIC
 
 
 @EACH_WAY
@@ -137,7 +137,10 @@ def test_intercepts_take_away_a_false_effect_of_the_past():
     history, stats = statistics(events, "polynomial")
     plain = remflow.remstimate(history, stats)
     assert plain.coef[0] > 4 * plain.se[0]
-    for fit in remflow.remfrailty(history, stats), remflow.remstimate(history, stats, fixed="actor"):
+    for fit in (
+        remflow.remfrailty(history, stats),
+        remflow.remstimate(history, stats, fixed="actor"),
+    ):
         assert abs(fit.coef[0]) < 2.5 * fit.se[0]
     assert_allclose(np.diff(fit.fixed_effects["actor"]), 0.6 * np.diff(PEOPLE.pull), atol=0.3)
 
@@ -198,7 +201,9 @@ def test_offsets_and_senders_go_with_the_intercepts():
     options = {"sender_effects": "~ psABB()", "attr_actors": PEOPLE}
     plain, shifted = (
         remflow.remstimate(
-            history, remflow.remstats(history, ADDITIVE + it, **options), fixed={"receiver": "actor"}
+            history,
+            remflow.remstats(history, ADDITIVE + it, **options),
+            fixed={"receiver": "actor"},
         ).receiver_model
         for it in ("", " + offset(receive('pull'))")
     )

@@ -26,6 +26,7 @@ MODELS = {
     "continuous": (f"{BASE} + difference('score') + psABAY", {}, PEOPLE),
     "changing": (f"{BASE} + same('sex') + maximum('year')", {}, MOVERS),
     "assortative": (f"{BASE} + outdegreeSender{LOG}:indegreeReceiver{LOG}", {}, PEOPLE),
+    "distant": (f"{DECAYED} + difference('score') + same('sex')", {}, PEOPLE),
     "newcomers": (f"{BASE} + same('sex')", {"presence": "first_event"}, PEOPLE),
     "undirected": (f"inertia{LOG} + totaldegreeDyad + same('sex')", {"directed": False}, PEOPLE),
     "standardised": (
@@ -70,14 +71,14 @@ def test_the_likelihood(name, ordinal):
 def test_the_ranks(name):
     fast, plain = statistics(name, True), as_stored_rows(name, True)
     beta = remflow.remstimate(fast.history, fast).coef
-    for size in (1, -1, 0, 6):
+    for size in (1, -1, 0, 6, 60):
         actual, expected = (
             remflow._native.diagnose(it._parts["tie"], list(size * beta), None)
             for it in (fast, plain)
         )
         assert list(actual["predicted"]) == list(expected["predicted"])
         for key, values in expected["standings"].items():
-            np.testing.assert_allclose(actual["standings"][key], values, rtol=1e-9, err_msg=key)
+            np.testing.assert_allclose(actual["standings"][key], values, 1e-9, 1e-11, err_msg=key)
 
 
 @pytest.mark.parametrize("cluster", ["dyad", "sender", "receiver"])

@@ -113,9 +113,13 @@ fn of_events(
         };
         let mut workers: Vec<_> = (0..threads).map(new).collect::<Result<_>>()?;
         map_chunks(&chunks, &mut workers, |(worker, rates), chunk| {
+            rates.begin();
             // Running sums of their own make a chunk's results the same on any thread.
-            let (mut part, rates) =
-                (Chunk::default(), &mut (tables.as_ref().map(RunningRanks::new), rates));
+            let events = chunk.clone().flat_map(|step| {
+                log_rates(statistics, step, coefficients).map(move |it| (step, it))
+            });
+            let running = tables.as_ref().map(|tables| RunningRanks::new(tables, events));
+            let (mut part, rates) = (Chunk::default(), &mut (running, rates));
             worker.begin(coefficients, chunk.clone());
             for step in chunk {
                 control.check()?;
@@ -154,6 +158,14 @@ fn of_events(
     })
 }
 
+/// That of each event of a step, relative to the step's reference row.
+fn log_rates(design: &Design, step: usize, beta: &[f64]) -> impl Iterator<Item = f64> {
+    design.observed().at(step).map(move |event| {
+        let terms = itertools::izip!(event, design.observed().reference(step), beta);
+        terms.map(|(x, origin, beta)| (x - origin) * beta).sum()
+    })
+}
+
 impl Chunk {
     /// `kinds` has the type of each scored event, if there are standings within types.
     fn add(
@@ -178,25 +190,18 @@ impl Chunk {
             self.expected
                 .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
         }
-        let log_of = |event| {
-            itertools::izip!(event, reference, beta)
-                .map(|(x, origin, beta): (&f64, _, _)| (x - origin) * beta)
-                .sum()
-        };
+        let logs = log_rates(design, step, beta);
         if let (Some(running), Some(columns)) = (running, design.tape_columns())
             && let Some(dyad) = running.open(step, moments.log_total)
         {
             self.predicted.push(Some(columns.risk_sets.position(step, Row { dyad, block: 0 })));
-            self.standings[0]
-                .extend(observed.at(step).map(|it| running.rank(log_of(it), design.rows_at(step))));
+            self.standings[0].extend(logs.map(|log| running.rank(log, design.rows_at(step))));
             return Ok(());
         }
         let (rates, likeliest) = rates.at(step, moments.log_total)?;
         self.predicted.push(likeliest);
-        for (index, &row, event) in
-            itertools::izip!(observed.events(step), observed.rows(step), observed.at(step))
+        for (index, &row, log) in itertools::izip!(observed.events(step), observed.rows(step), logs)
         {
-            let log = log_of(event);
             self.standings[0].push(rates.rank(log, None, None));
             if design.part() != Part::Duration {
                 continue;

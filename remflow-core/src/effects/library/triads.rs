@@ -270,7 +270,7 @@ pub(super) fn refuse_negative_ties(cx: &Context) -> Result<()> {
                     [dyad.sender, dyad.receiver].map(|id| quoted(&history.actors()[id as usize]));
                 refuse!(
                     "the weights from {sender} to {receiver} add up to a negative number, of which no path \
-                     can be made; use combine='product', unique=TRUE, or a network for each sign"
+                     can be made; use {}, or a network for each sign", cx.call.ways_without_minimum()
                 );
             }
         }

@@ -28,6 +28,8 @@ const FLOATS_PER_SECOND: f64 = 2.5e6;
 const START_FLOATS: [f64; 2] = [7e6, 21e6];
 /// Drifting statistics hold floats for each node, which are taken off those, down to this share.
 const LEAST_SHARE: f64 = 0.4;
+/// For each statistic, a node has a reference value, an anchor and an offset.
+const FLOATS_PER_NODE: usize = 3;
 /// Where a pass takes more core-seconds than this, its guide is worth a second round.
 const SECOND_ROUND_SECONDS: f64 = 6.0;
 
@@ -182,7 +184,8 @@ impl Statistics {
         } else {
             0
         };
-        let floats = (floats - (nodes * columns.len()) as f64).max(LEAST_SHARE * floats);
+        let floats =
+            (floats - (FLOATS_PER_NODE * nodes * columns.len()) as f64).max(LEAST_SHARE * floats);
         let most = START_STEPS.min(floats as usize / (2 * START_DRAWS) / (columns.len() + 2));
         // All rows of the ends are kept, however many they are.
         let ends = |step: usize| sets.row_count(step) - sets.kind.rows_before_ends(sets, step);

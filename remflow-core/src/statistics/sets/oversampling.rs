@@ -66,11 +66,7 @@ impl Oversampling {
         // A size that the first fit has not met is a rare one, and so probably hard to guide.
         let wanted = std::array::from_fn(|at| match counts[at] {
             0.0 => LARGEST_FACTOR,
-            count => {
-                (MARGIN * draws * variances[at]
-                    / count)
-                    .clamp(1.0, LARGEST_FACTOR)
-            }
+            count => (MARGIN * draws * variances[at] / count).clamp(1.0, LARGEST_FACTOR),
         });
         let factors = within(wanted, &parts, room);
         let gains = factors.iter().zip(parts).any(|(&factor, parts)| factor > 1 && parts > 0.0);

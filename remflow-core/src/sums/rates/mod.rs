@@ -1,8 +1,10 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
+mod bins;
 mod histogram;
 mod logs;
 mod of_design;
+mod pairs;
 mod predictor;
 mod ranking;
 mod running;
@@ -78,7 +80,7 @@ impl<'a> Rates<'a> {
         let floor = blocks.iter().map(|it| largest(&it.listed)).fold(ABSENT, f64::max);
         let mut rates =
             Self::weighed(blocks, floor, ROUNDINGS * f64::EPSILON * scale + f64::MIN_POSITIVE);
-        rates.all = rates.above(NOT_AT_RISK, None, None);
+        rates.all = rates.above([NOT_AT_RISK; 2], None, None).0;
         Ok(rates)
     }
 
@@ -117,21 +119,25 @@ impl<'a> Rates<'a> {
         self.blocks[block].at(dyad)
     }
 
-    fn above(&self, bound: f64, is_end: Option<bool>, kind: Option<u32>) -> RowTotal {
+    /// The rows above the first of the falling `bounds`, and the number above the second.
+    fn above(&self, bounds: [f64; 2], is_end: Option<bool>, kind: Option<u32>) -> (RowTotal, f64) {
         let blocks = self.blocks.iter().filter(|it| is_end.is_none_or(|is| is == it.is_end));
-        blocks.map(|block| block.above(bound, kind, self.isa)).sum()
+        let found = blocks.map(|block| block.above_both(bounds, kind, self.isa));
+        found.fold(Default::default(), |all, own| ([all.0, own.0].into_iter().sum(), all.1 + own.1))
     }
 
     /// Where a row with the rate exp(`log`) stands among all rows, or among those of one process
     /// or type.
     pub fn rank(&self, log: f64, is_end: Option<bool>, kind: Option<u32>) -> Standing {
-        let above = |bound: f64| self.above(bound, is_end, kind);
-        let all = if is_end.is_none() && kind.is_none() { self.all } else { above(NOT_AT_RISK) };
-        let [greater, as_great] =
-            [log + self.tolerance, (log - self.tolerance).next_down()].map(above);
+        let all = match (is_end, kind) {
+            (None, None) => self.all,
+            _ => self.above([NOT_AT_RISK; 2], is_end, kind).0,
+        };
+        let bounds = [log + self.tolerance, (log - self.tolerance).next_down()];
+        let (greater, as_great) = self.above(bounds, is_end, kind);
         Standing {
             log_probability: log - self.shift - all.mass.ln(),
-            rank: (greater.rows + as_great.rows + 1.0) / 2.0,
+            rank: (greater.rows + as_great + 1.0) / 2.0,
             cumulative: (((log - self.shift).exp() + greater.mass) / all.mass).min(1.0),
             rows: all.rows,
         }

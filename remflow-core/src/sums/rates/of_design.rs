@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::pairs::PairRates;
 use super::predictor::Predictor;
 use super::{Rates, RowKey};
 use crate::data::{Row, Side};
@@ -11,11 +12,8 @@ use crate::design::{ABSENT, BATCH, Design, FeatureCursor, Role, RowBlock, RowCur
 use crate::math::Isa;
 use crate::support::{Result, limits};
 
-/// With fewer senders than this in a class, listing all rows is quicker than a predictor for each.
-const SENDERS_PER_CLASS: usize = 6;
-/// What a predictor takes for each actor, and a listed row for itself.
+/// What a predictor takes for each actor.
 const BYTES_PER_ACTOR: f64 = 100.0;
-const BYTES_PER_ROW: f64 = 32.0;
 
 /// One thread's rates. They are measured from those of the step's reference row.
 pub(crate) struct DesignRates {
@@ -25,7 +23,9 @@ pub(crate) struct DesignRates {
     /// For each block, its number and, with a background, its features. It is empty if no block
     /// has one: then there is a predictor for each process, with all its rows listed.
     blocks: Vec<(usize, Option<FeatureCursor>)>,
-    /// A block with pair features has one for each class of its senders.
+    /// For each block, its background with pair features, while no predictor has that.
+    pairs: Vec<Option<Box<PairRates>>>,
+    /// A block whose pair features go another way has one for each class of its senders.
     predictors: Vec<Predictor>,
     /// The position of each one's block.
     owners: Vec<usize>,
@@ -35,21 +35,15 @@ impl DesignRates {
     pub fn new(design: &Design, beta: &[f64]) -> Result<Self> {
         let blocks = design.blocks()?.filter(|all| all.iter().any(|block| block.has_background));
         let features = |block: &Arc<RowBlock>| {
-            let (actors, classes) =
-                (block.actors(), block.pairs.as_ref().map_or(0, |it| it.classes[0]));
-            let is_listed = !block.has_background || classes * SENDERS_PER_CLASS > actors;
-            let bytes = match is_listed {
-                true => design.most_rows() as f64 * (BYTES_PER_ROW + 8.0 * beta.len() as f64),
-                false => (classes * actors) as f64 * BYTES_PER_ACTOR,
-            };
-            limits::check_memory("ranking the rows", f64::from(classes > 0) * bytes)?;
-            Ok((block.index, (!is_listed).then(|| FeatureCursor::new(block, Isa::best()))))
+            (block.index, block.has_background.then(|| FeatureCursor::new(block, Isa::best())))
         };
+        let blocks = Vec::from_iter(blocks.unwrap_or_default().iter().map(features));
         Ok(Self {
             design: design.clone(),
             beta: beta.to_vec(),
             cursor: RowCursor::new(design),
-            blocks: blocks.unwrap_or_default().iter().map(features).collect::<Result<_>>()?,
+            pairs: blocks.iter().map(|_| None).collect(),
+            blocks,
             predictors: [false, true]
                 .map(|is_end| Predictor { is_end, ..Predictor::default() })
                 .into(),
@@ -57,10 +51,23 @@ impl DesignRates {
         })
     }
 
+    /// To be called before a run of steps, so that no result depends on an earlier run.
+    pub fn begin(&mut self) {
+        self.take_back_pairs();
+        self.pairs.iter_mut().flatten().for_each(|pairs| pairs.is_current = false);
+    }
+
+    fn take_back_pairs(&mut self) {
+        for (predictor, &owner) in self.predictors.iter_mut().zip(&self.owners) {
+            self.pairs[owner] = predictor.pairs.take().or(self.pairs[owner].take());
+        }
+    }
+
     /// The rates at a step that has rows, and the position of the first of the likeliest.
     /// `log_total` is that of the step's moments.
     pub fn at(&mut self, step: usize, log_total: f64) -> Result<(Rates<'_>, Option<u64>)> {
-        let Self { design, beta, cursor, blocks, predictors, owners } = self;
+        self.take_back_pairs();
+        let Self { design, beta, cursor, blocks, pairs, predictors, owners } = self;
         let (origin, mut scale) = (design.observed().reference(step), 0f64);
         let ends = if blocks.is_empty() { design.rows_before_ends(step) as usize } else { 0 };
         if blocks.is_empty() {
@@ -82,9 +89,26 @@ impl DesignRates {
             predictor.has_background = features.is_some();
             predictor.is_mirrored = features.is_some() && block.is_mirrored;
             let (size, count) = match features {
+                Some(features) if block.pairs.is_none() => {
+                    (with_background(predictor, features, step, beta), 1)
+                }
                 Some(features) => {
                     let size = with_background(predictor, features, step, beta);
-                    let (of_pairs, count) = split_by_class(predictors, first, features, step, beta);
+                    let Predictor { senders, receivers, dyads, .. } = &*predictor;
+                    let own = pairs[at].get_or_insert_default();
+                    let (of_pairs, count) = match own.open(
+                        features,
+                        (step, log_total),
+                        [senders, receivers],
+                        dyads,
+                        beta,
+                    )? {
+                        Some(size) => {
+                            (predictor.has_background, predictor.pairs) = (false, pairs[at].take());
+                            (size, 1)
+                        }
+                        None => split_by_class(predictors, first, features, step, beta)?,
+                    };
                     (size + of_pairs, count)
                 }
                 None => {
@@ -141,7 +165,10 @@ fn with_background(
         _ => 0..actors.len() as u32,
     };
     let [first, end] = [out.active.start, out.active.end].map(|it| tape.row_starts[it as usize]);
-    let cells = Vec::from_iter(features.live(first..end));
+    let cells = match block.scope {
+        Scope::OfSender(_) => Vec::from_iter(features.live(first..end)),
+        _ => features.all_live(step).to_vec(),
+    };
     let offsets = block.offsets(step).iter().zip(beta).map(|(offset, beta)| offset * beta);
     let mut scale = offsets.clone().map(f64::abs).sum();
     let mut add = |role: Role, owners: &[u32], sums: &mut [f64]| {
@@ -180,16 +207,15 @@ fn split_by_class(
     features: &mut FeatureCursor,
     step: usize,
     beta: &[f64],
-) -> (f64, usize) {
+) -> Result<(f64, usize)> {
     let block = features.block.clone();
-    if block.pairs.is_none() {
-        return (0.0, 1);
-    }
     let (actors, mut classes) =
         (Vec::from_iter(0..block.actors() as u32), BTreeMap::<_, Vec<u32>>::new());
-    actors
-        .iter()
-        .for_each(|&it| classes.entry(features.class(Side::Sender, it)).or_default().push(it));
+    actors.iter().for_each(|&it| {
+        classes.entry(Vec::from_iter(features.class(Side::Sender, it))).or_default().push(it)
+    });
+    let further = (first + classes.len()).saturating_sub(predictors.len());
+    limits::check_memory("ranking the rows", (further * actors.len()) as f64 * BYTES_PER_ACTOR)?;
     let whole = &mut predictors[first];
     let (senders, receivers) = (whole.senders.clone(), whole.receivers.clone());
     let (dyads, listed) = (std::mem::take(&mut whole.dyads), std::mem::take(&mut whole.listed));
@@ -223,11 +249,11 @@ fn split_by_class(
             }
         }
     }
-    (sizes.iter().sum(), classes.len())
+    Ok((sizes.iter().sum(), classes.len()))
 }
 
 /// Adds `coefficient` times (`values` − `origin`) to `sums`, and returns the size of the largest.
-fn add_terms(sums: &mut [f64], values: &[f64], origin: f64, coefficient: f64) -> f64 {
+pub(super) fn add_terms(sums: &mut [f64], values: &[f64], origin: f64, coefficient: f64) -> f64 {
     Isa::best().run(
         #[inline(always)]
         || {

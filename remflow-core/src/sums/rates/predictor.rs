@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::logs::log_sum;
+use super::pairs::PairRates;
 use super::ranking::Ranking;
 use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK, Part};
@@ -34,6 +35,8 @@ pub(crate) struct Predictor {
     /// How many rows each listed row stands for, unless all stand for one.
     pub weights: Vec<f64>,
     pub(super) ranking: Ranking,
+    /// A background with pair features, in place of the plain one. It serves only ranks.
+    pub(super) pairs: Option<Box<PairRates>>,
 }
 
 impl Predictor {

@@ -55,7 +55,9 @@ impl Predictor {
             &mut ranking;
         direct.clear();
         excess.clear();
-        if self.has_background {
+        if !self.has_background {
+            senders.clear();
+        } else {
             sort_falling(senders, &self.senders, self.active.clone());
             sort_falling(receivers, &self.receivers, 0..self.receivers.len() as u32);
             exponentiate(&self.receivers, receivers[0].0, weights, isa);
@@ -100,6 +102,7 @@ impl Predictor {
     /// The largest value of a pair or of a background row that is summed directly.
     pub(super) fn largest_pair(&self) -> f64 {
         let of_pairs = self.in_pairs().next().map(|own| own + self.ranking.receivers[0].0);
+        let of_pairs = self.pairs.as_ref().map(|it| it.shift).or(of_pairs);
         largest(&self.ranking.direct).max(of_pairs.unwrap_or(ABSENT))
     }
 
@@ -113,8 +116,28 @@ impl Predictor {
         self.ranking.shift = shift;
     }
 
-    /// The rows above `bound`: all, or those of one type.
-    pub(super) fn above(&self, bound: f64, kind: Option<u32>, isa: Isa) -> RowTotal {
+    /// The rows above the first of the falling `bounds`, and the number above the second: among all
+    /// rows, or those of one type.
+    pub(super) fn above_both(
+        &self,
+        bounds: [f64; 2],
+        kind: Option<u32>,
+        isa: Isa,
+    ) -> (RowTotal, f64) {
+        let mut found = self.above(bounds[0], kind, isa);
+        let mut rows =
+            if bounds[0] == bounds[1] { found.rows } else { self.above(bounds[1], kind, isa).rows };
+        if let Some(pairs) = self.pairs.as_ref().filter(|_| kind.is_none_or(|it| it == self.kind)) {
+            let (own, own_rows) = pairs.above(bounds, isa);
+            found.rows += self.share() * own.rows;
+            found.mass += self.share() * own.mass * (pairs.shift - self.ranking.shift).exp();
+            rows += self.share() * own_rows;
+        }
+        (found, rows)
+    }
+
+    /// The same for one bound, without a background that has pair features.
+    fn above(&self, bound: f64, kind: Option<u32>, isa: Isa) -> RowTotal {
         let Ranking { receivers, leading, direct, excess, masses, shift, .. } = &self.ranking;
         if let Some(kind) = kind.filter(|&kind| !self.kinds.is_empty() || kind != self.kind) {
             let rows = itertools::izip!(&self.kinds, &self.listed, &masses[0]);
@@ -166,7 +189,7 @@ impl Predictor {
             }
             top = self.background(sender, top).next().map_or(top, |it| it.1);
         }
-        top
+        self.pairs.as_ref().map_or(top, |pairs| pairs.top(top, &self.dyads))
     }
 
     /// The first row at or above `bound`. One without a dyad has its position as the receiver.
@@ -174,6 +197,8 @@ impl Predictor {
         let mut senders = self.reaching(bound).sorted_unstable_by_key(|it| it.1);
         let of_background =
             senders.find_map(|it| self.background(it, bound).map(|row| row.0).min());
+        let of_background =
+            of_background.or_else(|| self.pairs.as_ref()?.first_row(bound, &self.dyads));
         let listed = self.listed.iter().position(|&log| log >= bound);
         let listed = listed.map(|at| self.dyads.get(at).map_or(Dyad::new(0, at as u32), |&it| it));
         let first = of_background.into_iter().chain(listed).min()?;

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Standing;
+use super::bins::Bins;
 use super::histogram::Histogram;
 use super::ranking::RowTotal;
 use crate::data::{Dyad, Side};
@@ -21,7 +22,11 @@ use crate::support::Result;
 
 /// Beyond this range of the predictor, some rates would underflow.
 const WIDEST: f64 = 500.0;
-const MOST_PAIRS_OF_CLASSES: f64 = 4e6;
+const MOST_PAIRS_OF_CLASSES: f64 = 1e7;
+
+/// With more pairs of classes, a rank does not go through them all. A changed actor moves its pairs
+/// between [`Bins`] instead.
+const FEW_PAIRS_OF_CLASSES: usize = 64;
 
 /// A part of the predictor, and its `exp` relative to the largest such part.
 type Part = (f64, f64);
@@ -107,13 +112,33 @@ impl RankTables {
             Self { block, beta, changes, parts, classes, pairs, cells_by_receiver, range, size };
         Ok(Some(tables).filter(|it| it.range.end - it.range.start < WIDEST))
     }
+
+    /// What a row's value lacks of its log rate, as the moments of `step` measure that.
+    fn offset(&self, step: usize) -> f64 {
+        let Self { block, beta, .. } = self;
+        let moved =
+            |k: usize| block.coefficient(k, beta) * (block.anchors(0)[k] - block.anchors(step)[k]);
+        packed::dot(block.offsets(step), beta) + (0..block.statistics.len()).map(moved).sum::<f64>()
+    }
+
+    /// Values that differ by no more than this are equal.
+    fn tolerance(&self, offset: f64) -> f64 {
+        (self.beta.len() + 4) as f64 * f64::EPSILON * (2.0 * self.size + offset.abs() + 1.0)
+    }
+
+    /// Values above the first are greater than that of the rate exp(`log`), and those above the
+    /// second as great.
+    fn bounds(&self, log: f64, offset: f64) -> [f64; 2] {
+        let (value, tolerance) = (log - offset, self.tolerance(offset));
+        [value + tolerance, (value - tolerance).next_down()]
+    }
 }
 
 /// The class of each actor on a side, and one actor of each class.
 fn classes(cursor: &FeatureCursor, side: Side) -> (Vec<usize>, Vec<u32>) {
     let (mut numbers, mut firsts) = (BTreeMap::new(), Vec::new());
     let number = |actor: u32| {
-        *numbers.entry(cursor.class(side, actor)).or_insert_with(|| {
+        *numbers.entry(Vec::from_iter(cursor.class(side, actor))).or_insert_with(|| {
             firsts.push(actor);
             firsts.len() - 1
         })
@@ -143,14 +168,18 @@ pub(crate) struct RunningRanks<'a> {
     /// The live cells; and what the pairs have for those and for the diagonal.
     cells: Histogram,
     excess: Histogram,
-    /// What a row's value lacks of its log rate, as the step's moments measure that.
+    /// All pairs of actors, if there are many classes.
+    bins: Option<Bins>,
+    /// Those of the step.
     offset: f64,
     log_total: f64,
-    tolerance: f64,
 }
 
 impl<'a> RunningRanks<'a> {
-    pub fn new(tables: &'a RankTables) -> Self {
+    /// `events` has the step and the log rate of each row that is going to be ranked.
+    pub fn new(tables: &'a RankTables, events: impl Iterator<Item = (usize, f64)>) -> Self {
+        let bounds = events.flat_map(|(step, log)| tables.bounds(log, tables.offset(step)));
+        let has_many_classes = tables.pairs.len() * tables.pairs[0].len() > FEW_PAIRS_OF_CLASSES;
         let (actors, cells) = (tables.block.actors(), tables.block.tape.dyads.len());
         Self {
             tables,
@@ -160,28 +189,21 @@ impl<'a> RunningRanks<'a> {
                 .map(|count| vec![Vec::new(); count]),
             cells: Histogram::new(cells, &tables.range),
             excess: Histogram::new(cells + actors, &tables.range),
+            bins: has_many_classes.then(|| Bins::new(bounds.collect(), &tables.range)),
             offset: 0.0,
             log_total: 0.0,
-            tolerance: 0.0,
         }
     }
 
     /// Moves to a step whose moments have this `log_total`. Returns the first of its likeliest
     /// dyads, or `None` if that is no cell or the step's sums would lose digits.
     pub fn open(&mut self, step: usize, log_total: f64) -> Option<Dyad> {
-        let RankTables { block, beta, size, .. } = self.tables;
+        let block = &self.tables.block;
         self.play(step + 1);
-        let moved =
-            |k: usize| block.coefficient(k, beta) * (block.anchors(0)[k] - block.anchors(step)[k]);
-        self.offset = packed::dot(block.offsets(step), beta)
-            + (0..block.statistics.len()).map(moved).sum::<f64>();
-        self.log_total = log_total;
-        self.tolerance = (beta.len() + 4) as f64
-            * f64::EPSILON
-            * (2.0 * size + self.offset.abs() + log_total.abs());
-        let (bound, cells) = self.cells.top(self.tolerance)?;
-        let is_of_cells =
-            self.pairs_above(bound.next_down()).rows == self.excess.above(bound.next_down()).rows;
+        (self.offset, self.log_total) = (self.tables.offset(step), log_total);
+        let (bound, cells) = self.cells.top(self.tables.tolerance(self.offset))?;
+        let bound = self.bins.as_ref().map_or(bound.next_down(), |it| it.floor(bound.next_down()));
+        let is_of_cells = self.pairs_above(bound).rows == self.excess.above(bound).rows;
         let is_sound = keeps_digits(1.0, self.excess.above(NOT_AT_RISK).mass * self.per_mass());
         let dyads = cells.map(|cell| block.tape.dyads[cell as usize]);
         dyads
@@ -200,9 +222,7 @@ impl<'a> RunningRanks<'a> {
                 pairs.mass - excess.mass + cells.mass,
             )
         };
-        let value = log - self.offset;
-        let [greater, as_great] =
-            [value + self.tolerance, (value - self.tolerance).next_down()].map(above);
+        let [greater, as_great] = self.tables.bounds(log, self.offset).map(above);
         Standing {
             log_probability: log - self.log_total,
             rank: (greater.0 + as_great.0 + 1.0) / 2.0,
@@ -221,6 +241,9 @@ impl<'a> RunningRanks<'a> {
     }
 
     fn pairs_above(&self, bound: f64) -> RowTotal {
+        if let Some(bins) = &self.bins {
+            return bins.above(bound);
+        }
         let mut total = RowTotal::default();
         for (senders, pairs) in self.sorted[0].iter().zip(&self.tables.pairs) {
             for (receivers, pair) in self.sorted[1].iter().zip(pairs) {
@@ -264,10 +287,18 @@ impl<'a> RunningRanks<'a> {
             changed[role].sort_by_key(|it| it.0);
             changed[role].dedup_by_key(|it| it.0);
         }
+        // At first, all actors who are alike enter the bins together.
+        let empty_bins = self.bins.take_if(|_| steps.start == 0);
         for (side, changed) in changed[..2].iter().enumerate() {
             for &(actor, old) in changed {
                 self.count(side, actor, old, -1.0);
                 self.count(side, actor, self.classes[side][actor as usize], 1.0);
+            }
+        }
+        if empty_bins.is_some() {
+            self.bins = empty_bins;
+            for (class, parts) in self.sorted[0].clone().into_iter().enumerate() {
+                parts.into_iter().for_each(|(part, count)| self.bin_pairs(0, class, part, count));
             }
         }
         let [senders, receivers, cells] =
@@ -296,11 +327,24 @@ impl<'a> RunningRanks<'a> {
         else {
             return;
         };
-        let sorted = &mut self.sorted[side][self.tables.classes[side][actor as usize]];
+        let own = self.tables.classes[side][actor as usize];
+        self.bin_pairs(side, own, part, change);
+        let sorted = &mut self.sorted[side][own];
         match sorted.binary_search_by(|it| it.0.0.total_cmp(&part.0)) {
             Ok(at) if sorted[at].1 + change == 0.0 => _ = sorted.remove(at),
             Ok(at) => sorted[at].1 += change,
             Err(at) => sorted.insert(at, (part, change)),
+        }
+    }
+
+    /// Counts the pairs of so many `actors` of a class and a part in or out of the bins.
+    fn bin_pairs(&mut self, side: usize, own: usize, part: Part, actors: f64) {
+        let (Some(bins), pairs) = (&mut self.bins, &self.tables.pairs) else { return };
+        for (class, others) in self.sorted[1 - side].iter().enumerate() {
+            let pair = if side == 0 { pairs[own][class] } else { pairs[class][own] };
+            for &(other, count) in others {
+                bins.add(part.0 + other.0 + pair.0, part.1 * other.1 * pair.1, actors * count);
+            }
         }
     }
 

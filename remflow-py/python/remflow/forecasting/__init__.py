@@ -11,7 +11,7 @@ import pandas as pd
 from remflow import _native
 from remflow._io import labels_of
 from remflow._util import arguments
-from remflow._util.calls import bound, split_options, refuse_unknown
+from remflow._util.calls import bound, refuse_unknown, split_options
 from remflow._util.warnings import relay
 from remflow.errors import InputError, InputTypeError
 from remflow.estimate._base import ModelFit, check_fit
@@ -151,15 +151,15 @@ def _blank_model(
     call, convert = bound(remstats, None, **options), Converter(None)
     formulas = formulas_of(of_history.model, call)
     terms = [
-        native_terms(formulas[it], convert)
-        for it in FORMULAS[of_history.model]
-        if it in formulas
+        native_terms(formulas[it], convert) for it in FORMULAS[of_history.model] if it in formulas
     ]
     types, of_statistics = (
         _native.canonical_labels(types),
         statistics_options(call, convert, "continuous"),
     )
-    return _native.Forecast.of_formulas(terms, of_history, types, of_statistics), of_history.labels()
+    return _native.Forecast.of_formulas(
+        terms, of_history, types, of_statistics
+    ), of_history.labels()
 
 
 def evaluate(

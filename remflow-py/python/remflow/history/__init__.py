@@ -143,7 +143,31 @@ def remify(
             "epoch_ms", "epoch_us", "epoch_ns" or "excel" makes numeric times date-times, in all
             tables, and "number" keeps them numbers even if they look like dates.
     """
-    options = history_options(model=model, event=event, receiver_sep=receiver_sep, duration=duration, directed=directed, ordinal=ordinal, extend_riskset_by_type=extend_riskset_by_type, two_mode=two_mode, repeats=repeats, dur_directed_end=dur_directed_end, dur_type_exclusive=dur_type_exclusive, overlap=overlap, actors=actors, senders=senders, receivers=receivers, riskset=riskset, manual_riskset=manual_riskset, presence=presence, time_units=time_units, convention=convention, aggregate_time=aggregate_time, pauses=pauses, resolution=resolution)
+    options = history_options(
+        model=model,
+        event=event,
+        receiver_sep=receiver_sep,
+        duration=duration,
+        directed=directed,
+        ordinal=ordinal,
+        extend_riskset_by_type=extend_riskset_by_type,
+        two_mode=two_mode,
+        repeats=repeats,
+        dur_directed_end=dur_directed_end,
+        dur_type_exclusive=dur_type_exclusive,
+        overlap=overlap,
+        actors=actors,
+        senders=senders,
+        receivers=receivers,
+        riskset=riskset,
+        manual_riskset=manual_riskset,
+        presence=presence,
+        time_units=time_units,
+        convention=convention,
+        aggregate_time=aggregate_time,
+        pauses=pauses,
+        resolution=resolution,
+    )
     reading = ReadOptions(
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values, quote
     )

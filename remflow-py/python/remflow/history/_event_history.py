@@ -17,7 +17,7 @@ from remflow._render import markup
 from remflow._util.containers import Keyed, LazyList, pick
 from remflow.errors import InputError, InputTypeError, UnsupportedError
 from remflow.history._storable import Content, Storable
-from remflow.history._tables import plot_tables, riskset_info, riskset_table
+from remflow.history._tables import plot_tables, plotted_ids, riskset_info, riskset_table
 
 
 @dataclass(frozen=True)
@@ -272,8 +272,7 @@ class EventHistory(Keyed, Storable):
 
     def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:
         """Return tables for plots of the events among `actors`, at most the 50 most active."""
-        self._refuse_sequences("a plot")
-        return plot_tables(self, None if actors is None else self._ids_of(actors, "actors"))
+        return plot_tables(self, plotted_ids(self, actors))
 
     def _ids_of(self, actors: Any, argument: str) -> NDArray[np.int64]:
         """The id, from 1, of each label in a list."""
@@ -370,10 +369,6 @@ class HyperHistory(EventHistory):
     @property
     def _riskset(self) -> pd.DataFrame:
         raise UnsupportedError("the sets of a hyperevent model are too many to be listed")
-
-    def plot(self, actors: Sequence[Any] | None = None) -> dict[str, pd.DataFrame]:
-        """Plots are of dyads, and so are refused."""
-        raise UnsupportedError("this plot shows dyads; remify makes those with model='tie'")
 
     def summary(self) -> dict[str, Any]:
         """Return the sizes and the settings."""

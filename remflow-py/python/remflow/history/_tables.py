@@ -1,5 +1,6 @@
 """Tables that are built from a history on demand: its risk set, and those for plots."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from remflow._util.containers import pick
 from remflow._util.warnings import warn
+from remflow.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from remflow.history._event_history import EventHistory
@@ -52,7 +54,16 @@ def riskset_info(history: "EventHistory") -> dict[str, Any]:
     }
 
 
-def _most_active(history: "EventHistory", ids: NDArray[np.int64]) -> NDArray[np.int64]:
+def plotted_ids(history: "EventHistory", actors: Sequence[Any] | None) -> NDArray[np.int64]:
+    """The ids, from 1, of `actors` or of all; at most the most active ones."""
+    if history.model == "hyper":
+        raise UnsupportedError("this plot shows dyads; remify makes those with model='tie'")
+    history._refuse_sequences("a plot")
+    ids = (
+        np.arange(1, history.N + 1)
+        if actors is None
+        else pd.unique(history._ids_of(actors, "actors"))
+    )
     if len(ids) <= _MOST_PLOTTED:
         return ids
     warn(f"of {len(ids)} actors, only the {_MOST_PLOTTED} most active are kept")
@@ -61,10 +72,7 @@ def _most_active(history: "EventHistory", ids: NDArray[np.int64]) -> NDArray[np.
     return ids[np.argsort(-activity, kind="stable")[:_MOST_PLOTTED]]
 
 
-def plot_tables(
-    history: "EventHistory", among: NDArray[np.int64] | None
-) -> dict[str, pd.DataFrame]:
-    ids = _most_active(history, np.arange(1, history.N + 1) if among is None else pd.unique(among))
+def plot_tables(history: "EventHistory", ids: NDArray[np.int64]) -> dict[str, pd.DataFrame]:
     events = history.events
     events = events[events.sender_id.isin(ids) & events.receiver_id.isin(ids)]
     sent, received = (

@@ -12,6 +12,7 @@ from remflow._util import arguments
 from remflow.errors import InputError
 from remflow.history._descriptions import degrees, event_times, mixing_table
 from remflow.history._event_history import EventHistory, check_history
+from remflow.history._tables import plot_tables, plotted_ids
 
 # The periods in which dates are counted: a name, pandas' code, and the most seconds.
 _PERIODS = [
@@ -33,11 +34,12 @@ def plot_event_history(
     ax: Any = None,
 ) -> tuple[Any, Any]:
     """Draw an arrow for each event among `actors`, at most the 50 most active, against time."""
-    data = check_history(history).plot(actors)
+    ids = plotted_ids(check_history(history), actors)
+    data = plot_tables(history, ids)
     events, names = data["events"], data["actors"].actor.tolist()
     times = event_times(history)[events.event_id - 1]
     heights = np.zeros(history.N + 1)
-    heights[history._ids_of(names, "actors")] = np.arange(len(names))
+    heights[ids] = np.arange(len(names))
     senders, receivers = heights[events.sender_id], heights[events.receiver_id]
     figure, axes = panel(figsize, ax, (9, 4.8))
     crowding = max(len(events) / FEW, 1)

@@ -95,8 +95,9 @@ def _diagnostics(fit: ModelFit, ncores: int | None) -> str:
         "Each fitted event is ranked among all that could happen. A relative rank of 0 is best."
     ]
     # The knots of a smooth term would each get a panel.
-    terms = [it for it in fit.tidy().term if it in fit.names][:_MOST_PANELS]
-    panels = (found.plot(terms=terms) if terms else found.plot(which=1))[0]
+    terms = [it for it in fit.tidy().term if it in fit.names]
+    about += [f"The panels show the first {_MOST_PANELS} terms."] * (len(terms) > _MOST_PANELS)
+    panels = (found.plot(terms=terms[:_MOST_PANELS]) if terms else found.plot(which=1))[0]
     return markup.frame(ranks, about) + _picture(panels, "Ranks and residuals over time")
 
 

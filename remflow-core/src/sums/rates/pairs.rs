@@ -1,0 +1,348 @@
+//! Counts the rows of a background with pair features whose rate is above a bound.
+//!
+//! A row's rate is A K B, where K depends on the classes of its actors. With both sides sorted, the
+//! least and the greatest K tell for most rows on which side of the bound they are. Only the band in
+//! between is visited. Actors with one class and one rate are visited as one *group*.
+
+use std::ops::Range;
+
+use itertools::izip;
+use rustc_hash::FxHashMap;
+
+use super::of_design::add_terms;
+use super::ranking::RowTotal;
+use crate::data::{Dyad, Side};
+use crate::design::{BATCH, FeatureCursor, NOT_AT_RISK, Role};
+use crate::math::{Isa, WIDTH, packed, padded};
+use crate::sums::background::keeps_digits;
+use crate::support::{Result, limits};
+
+/// Beyond this range of the predictor, some rates would underflow.
+const WIDEST: f64 = 600.0;
+
+/// Classes are numbered by falling rate, so that a band reads little of the table. The order is
+/// renewed after this many steps.
+const STEPS_IN_ORDER: usize = 1024;
+
+/// A predictor for each class takes as long for an actor as a band takes for so many pairs of groups.
+const PAIRS_PER_ACTOR: f64 = 400.0;
+
+/// The actors of one side who are at risk.
+#[derive(Default)]
+struct Groups {
+    /// All actors by falling value, and then by class and id.
+    sorted: Vec<(f64, u32)>,
+    /// For each actor, its class and its rate relative to the largest.
+    classes: Vec<u32>,
+    rates: Vec<f64>,
+    /// For each group: its place in `sorted`, its class, its rate and its number of actors.
+    places: Vec<Range<usize>>,
+    group_classes: Vec<u32>,
+    group_rates: Vec<f64>,
+    counts: Vec<f64>,
+}
+
+impl Groups {
+    fn sort(&mut self, values: &[f64]) {
+        if self.sorted.len() != values.len() {
+            self.sorted = (0..values.len() as u32).map(|actor| (0.0, actor)).collect();
+            self.classes = vec![0; values.len()];
+        }
+        // Adding 0 turns −0 into 0, which would sort apart.
+        self.sorted.iter_mut().for_each(|(value, actor)| *value = values[*actor as usize] + 0.0);
+        let key = |actor: u32| (self.classes[actor as usize], actor);
+        self.sorted.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| key(a.1).cmp(&key(b.1))));
+    }
+
+    /// Numbers the classes, and returns an actor of each.
+    fn classify(&mut self, values: &[f64], features: &FeatureCursor, side: Side) -> Vec<u32> {
+        self.classes.fill(0);
+        self.sort(values);
+        let (mut numbers, mut firsts, mut key) = (FxHashMap::default(), Vec::new(), Vec::new());
+        for &(_, actor) in &self.sorted {
+            key.clear();
+            key.extend(features.class(side, actor));
+            self.classes[actor as usize] = numbers.get(&key).copied().unwrap_or_else(|| {
+                numbers.insert(key.clone(), firsts.len() as u32);
+                firsts.push(actor);
+                firsts.len() as u32 - 1
+            });
+        }
+        firsts
+    }
+
+    /// Forms the groups. Returns the range of their values.
+    fn gather(&mut self, values: &[f64], isa: Isa) -> Range<f64> {
+        self.sort(values);
+        let top = self.sorted[0].0;
+        self.rates.clear();
+        self.rates.extend(values.iter().map(|value| value - top));
+        self.rates.resize(padded(values.len()), 0.0);
+        isa.exp(&mut self.rates);
+        let Self { sorted, classes, rates, places, group_classes, group_rates, counts } = self;
+        let at_risk = &sorted[..sorted.partition_point(|it| it.0 > NOT_AT_RISK)];
+        let class = |it: &(f64, u32)| classes[it.1 as usize];
+        places.clear();
+        group_classes.clear();
+        group_rates.clear();
+        counts.clear();
+        for group in at_risk.chunk_by(|a, b| a.0 == b.0 && class(a) == class(b)) {
+            let start = places.last().map_or(0, |it| it.end);
+            places.push(start..start + group.len());
+            group_classes.push(class(&group[0]));
+            group_rates.push(rates[group[0].1 as usize]);
+            counts.push(group.len() as f64);
+        }
+        sorted[at_risk.len()..].iter().for_each(|it| rates[it.1 as usize] = 0.0);
+        at_risk.last().map_or(f64::NEG_INFINITY, |it| it.0)..top
+    }
+
+    fn members(&self, group: usize) -> impl Iterator<Item = u32> {
+        self.sorted[self.places[group].clone()].iter().map(|it| it.1)
+    }
+}
+
+/// K for all pairs of classes, relative to the largest.
+#[derive(Default)]
+struct PairTable {
+    /// The step at which it was made, and from whose anchors it is measured.
+    step: usize,
+    factors: Vec<f64>,
+    /// The number of classes of receivers.
+    width: usize,
+    /// The range of log K.
+    logs: Range<f64>,
+    /// The size of the terms of log K.
+    size: f64,
+}
+
+impl PairTable {
+    fn fill(
+        &mut self,
+        features: &mut FeatureCursor,
+        [senders, receivers]: &[Vec<u32>; 2],
+        beta: &[f64],
+        isa: Isa,
+    ) -> Result<()> {
+        let (block, length) = (features.block.clone(), senders.len() * receivers.len());
+        if length > self.factors.capacity() {
+            limits::check_memory("ranking the rows", 8.0 * length as f64)?;
+        }
+        self.factors.clear();
+        self.factors.resize(length, 0.0);
+        let mut sizes = vec![0f64; block.pair_features()];
+        for (&sender, row) in senders.iter().zip(self.factors.chunks_mut(receivers.len())) {
+            for (others, sums) in receivers.chunks(BATCH).zip(row.chunks_mut(BATCH)) {
+                let machine = features.pair_features(sender, others);
+                for (output, size, feature) in izip!(0.., &mut sizes, block.features(Role::Cell)) {
+                    let anchor = block.anchors(self.step)[feature];
+                    let coefficient = block.coefficient(feature, beta);
+                    let own = add_terms(sums, machine.output(output), anchor, coefficient);
+                    *size = size.max(own + (anchor * coefficient).abs());
+                }
+            }
+        }
+        let widen = |range: Range<f64>, &log: &f64| range.start.min(log)..range.end.max(log);
+        self.logs = self.factors.iter().fold(f64::MAX..f64::MIN, widen);
+        self.factors.iter_mut().for_each(|log| *log -= self.logs.end);
+        self.factors.resize(padded(length), 0.0);
+        isa.exp(&mut self.factors);
+        (self.width, self.size) = (receivers.len(), sizes.iter().sum());
+        Ok(())
+    }
+
+    fn row(&self, class: u32) -> &[f64] {
+        &self.factors[class as usize * self.width..][..self.width]
+    }
+}
+
+/// The background of one block at one step.
+#[derive(Default)]
+pub(super) struct PairRates {
+    sides: [Groups; 2],
+    table: PairTable,
+    /// Whether the table is of this run of steps.
+    pub is_current: bool,
+    /// The log of the rate of a row whose three factors are 1.
+    pub shift: f64,
+    /// The pairs that are cells or on the diagonal: the sender, and K B.
+    excess: Vec<(u32, f64)>,
+}
+
+impl PairRates {
+    /// Moves on to `step`, at which the actors have these `values` and `cells` are listed. Returns
+    /// the size of the pair features' terms, or `None` if this way would be inaccurate or slow.
+    pub fn open(
+        &mut self,
+        features: &mut FeatureCursor,
+        (step, log_total): (usize, f64),
+        values: [&[f64]; 2],
+        cells: &[Dyad],
+        beta: &[f64],
+    ) -> Result<Option<f64>> {
+        let (block, isa) = (features.block.clone(), Isa::best());
+        let pairs = block.pairs.as_ref().expect("the block has pair features");
+        let changes = |until: usize| pairs.changes.partition_point(|&it| it <= until);
+        let is_stale = pairs.program.reads_series()
+            || changes(self.table.step) != changes(step)
+            || step >= self.table.step + STEPS_IN_ORDER;
+        if !std::mem::replace(&mut self.is_current, true) || is_stale {
+            let firsts = Side::BOTH
+                .map(|it| self.sides[it as usize].classify(values[it as usize], features, it));
+            self.table.step = step;
+            self.table.fill(features, &firsts, beta, isa)?;
+        }
+        let [a, b] = [0, 1].map(|side| self.sides[side].gather(values[side], isa));
+        let moved = |k: usize| {
+            block.coefficient(k, beta)
+                * (block.anchors(self.table.step)[k] - block.anchors(step)[k])
+        };
+        let moved: f64 = block.features(Role::Cell).take(block.pair_features()).map(moved).sum();
+        self.shift = a.end + b.end + self.table.logs.end + moved;
+
+        let [senders, receivers] = &self.sides;
+        let diagonal = (0..block.actors() as u32).map(|actor| Dyad::new(actor, actor));
+        self.excess.clear();
+        self.excess.extend(cells.iter().copied().chain(diagonal).map(
+            |Dyad { sender, receiver }| {
+                let row = self.table.row(senders.classes[sender as usize]);
+                let other = receiver as usize;
+                (sender, receivers.rates[other] * row[receivers.classes[other] as usize])
+            },
+        ));
+        let excess: f64 = self.excess.iter().map(|it| senders.rates[it.0 as usize] * it.1).sum();
+        let width = [&a, &b, &self.table.logs].iter().map(|it| it.end - it.start).sum::<f64>();
+        let by_class = (pairs.classes[0] * block.actors()) as f64;
+        let serves = width < WIDEST
+            && keeps_digits(1.0, (excess.ln() + self.shift - log_total).exp())
+            && (senders.counts.len() * receivers.counts.len()) as f64 <= PAIRS_PER_ACTOR * by_class;
+        // Products of rates round a few times more than sums of logs.
+        Ok(serves.then_some(self.table.size + moved.abs() + 2.0))
+    }
+
+    /// The rows above `high`, with their rates divided by exp(`shift`), and the number above `low`.
+    pub fn above(&self, [high, low]: [f64; 2], isa: Isa) -> (RowTotal, f64) {
+        let ([senders, receivers], table) = (&self.sides, &self.table);
+        let [high, low] = [high, low].map(|bound| (bound - self.shift).exp());
+        // A little below the least K, so that no rounding puts a row on the wrong side.
+        let least = (table.logs.start - table.logs.end).exp() * (1.0 - 1e-12);
+        // The leading groups of receivers who are above the bound whatever K is, summed by class.
+        let (mut sure, mut sure_rows, mut by_class) = (0, 0.0, vec![0.0; table.width]);
+        let (mut reached, mut found, mut rows_above_low) = (0, RowTotal::default(), 0.0);
+        isa.run(
+            #[inline(always)]
+            || {
+                let groups = izip!(&senders.group_rates, &senders.group_classes, &senders.counts);
+                for (&own, &class, &count) in groups.rev() {
+                    let (bounds, others) = ([high / own, low / own], &receivers.group_rates);
+                    reached += others[reached..].iter().take_while(|&&it| it > bounds[1]).count();
+                    while sure < reached && others[sure] * least > bounds[0] {
+                        let class = receivers.group_classes[sure] as usize;
+                        by_class[class] += receivers.counts[sure] * others[sure];
+                        (sure, sure_rows) = (sure + 1, sure_rows + receivers.counts[sure]);
+                    }
+                    // A few groups are quicker to visit than all classes.
+                    let (row, is_summed) = (table.row(class), 4 * sure > table.width);
+                    let band = usize::from(is_summed) * sure..reached;
+                    let [mut rows, mut mass, mut more] = in_band(receivers, band, row, bounds);
+                    if is_summed {
+                        (rows, more) = (rows + sure_rows, more + sure_rows);
+                        mass += dot(row, &by_class);
+                    }
+                    found.rows += count * rows;
+                    found.mass += count * own * mass;
+                    rows_above_low += count * more;
+                }
+                for &(sender, rest) in &self.excess {
+                    let own = senders.rates[sender as usize];
+                    let is_above = f64::from(rest > high / own);
+                    (found.rows, found.mass) =
+                        (found.rows - is_above, found.mass - is_above * own * rest);
+                    rows_above_low -= f64::from(rest > low / own);
+                }
+            },
+        );
+        (found, rows_above_low)
+    }
+
+    /// Shows `visit` each pair of groups whose rate is at least what it returned last, or at first
+    /// exp(`bound`): that rate, and the first of its dyads that is none of the sorted `cells`.
+    fn search(&self, bound: f64, cells: &[Dyad], mut visit: impl FnMut(f64, Dyad) -> Option<f64>) {
+        let ([senders, receivers], mut bound) = (&self.sides, (bound - self.shift).exp());
+        for (sender, &own, &class) in izip!(0.., &senders.group_rates, &senders.group_classes) {
+            let row = self.table.row(class);
+            for (receiver, &other) in receivers.group_rates.iter().enumerate() {
+                if own * other < bound {
+                    break;
+                }
+                let rate = own * other * row[receivers.group_classes[receiver] as usize];
+                if rate < bound {
+                    continue;
+                }
+                let dyads = senders.members(sender);
+                let first = dyads
+                    .flat_map(|it| receivers.members(receiver).map(move |to| Dyad::new(it, to)))
+                    .find(|it| it.sender != it.receiver && cells.binary_search(it).is_err());
+                bound = first.and_then(|dyad| visit(rate, dyad)).unwrap_or(bound);
+            }
+        }
+    }
+
+    /// The largest log rate of a row, or `floor` if that is larger.
+    pub fn top(&self, floor: f64, cells: &[Dyad]) -> f64 {
+        let mut top = 0.0;
+        self.search(floor, cells, |rate, _| {
+            top = rate;
+            Some(rate.next_up())
+        });
+        floor.max(top.ln() + self.shift)
+    }
+
+    /// The first row whose log rate is at least `bound`.
+    pub fn first_row(&self, bound: f64, cells: &[Dyad]) -> Option<Dyad> {
+        let mut first = None::<Dyad>;
+        self.search(bound, cells, |_, dyad| {
+            first = Some(first.map_or(dyad, |it| it.min(dyad)));
+            None
+        });
+        first
+    }
+}
+
+/// Among some groups of `receivers` with the K of a `row`: the number above the first of the
+/// `bounds`, their K B, and the number above the second.
+#[inline(always)]
+fn in_band(receivers: &Groups, band: Range<usize>, row: &[f64], bounds: [f64; 2]) -> [f64; 3] {
+    let (rates, last_rates) = receivers.group_rates[band.clone()].as_chunks::<WIDTH>();
+    let (classes, last_classes) = receivers.group_classes[band.clone()].as_chunks::<WIDTH>();
+    let (counts, last_counts) = receivers.counts[band].as_chunks::<WIDTH>();
+    let mut sums = [[0.0; WIDTH]; 3];
+    let mut add = |lane: usize, rate: f64, count: f64| {
+        let above = if rate > bounds[0] { count } else { 0.0 };
+        sums[0][lane] += above;
+        sums[1][lane] += above * rate;
+        sums[2][lane] += if rate > bounds[1] { count } else { 0.0 };
+    };
+    for (rates, classes, counts) in izip!(rates, classes, counts) {
+        let factors = classes.map(|class| row[class as usize]);
+        (0..WIDTH).for_each(|lane| add(lane, rates[lane] * factors[lane], counts[lane]));
+    }
+    let mut rest = [0.0; 3];
+    for (rate, &class, &count) in izip!(last_rates, last_classes, last_counts) {
+        let rate = rate * row[class as usize];
+        let [above, more] = bounds.map(|bound| if rate > bound { count } else { 0.0 });
+        rest = [rest[0] + above, rest[1] + above * rate, rest[2] + more];
+    }
+    std::array::from_fn(|k| sums[k].iter().sum::<f64>() + rest[k])
+}
+
+/// With a sum for each lane, which the compiler may vectorise.
+#[inline(always)]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, last_a), (b, last_b)) = (a.as_chunks::<WIDTH>(), b.as_chunks::<WIDTH>());
+    let mut sums = [0.0; WIDTH];
+    for (a, b) in a.iter().zip(b) {
+        (0..WIDTH).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    }
+    sums.iter().sum::<f64>() + packed::dot(last_a, last_b)
+}
