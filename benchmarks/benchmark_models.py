@@ -1,4 +1,4 @@
-"""Times whole fits of models as papers write them, and compares each with its plan."""
+"""Times whole fits of models as papers write them, their plans and their diagnostics."""
 
 import warnings
 from pathlib import Path
@@ -27,6 +27,7 @@ def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
     if not fit.converged:
         raise RuntimeError(f"the fit of {work} did not converge")
     found = {"work": work, "seconds": before + seconds, "MiB": peak_host_mib()}
+    found["diagnostics"] = timed(lambda: remflow.diagnostics(fit))[1]
     return found | {"planned": before + remflow.plan(stats, backend="cpu").seconds}
 
 

@@ -56,6 +56,7 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Time", "seconds", duration),
             ("Planned", "planned", duration),
             ("Peak memory", "MiB", MIB),
+            ("Diagnostics", "diagnostics", duration),
         ],
     ),
     "actor_fits": (

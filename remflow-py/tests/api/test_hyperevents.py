@@ -64,6 +64,37 @@ def test_a_sample_estimates_the_listed_fit(mailbox):
     assert np.all(sampled.sampling_se < 0.4 * sampled.se)
 
 
+def test_a_poor_guide_draws_more_sets_and_still_estimates_the_total():
+    """The guide knows nothing of teams, and a set of one team has 400 times the rate."""
+    people = pd.DataFrame({"name": range(1, 17), "team": list("abcd") * 4})
+    effects, options = "~ spread('team')", {"attr_actors": people}
+    meetings = remflow.simulate(
+        effects, [-6], actors=16, sizes=4, directed=False, n_events=300, seed=1, **options
+    )
+    history = remflow.remify(meetings, model="hyper", directed=False)
+    listed = remflow.remstats(history, effects, **options).rows(0)
+    stats = remflow.remstats(history, effects, sampling=True, samp_num=30, **options)
+    samples = [stats.rows(event) for event in range(299)]
+    assert np.mean([len(it) for it in samples]) < 31
+    # Which set is observed has no bearing on the others, so their weights add up to the rest.
+    totals = [
+        (rows.weight * np.exp(-6 * rows.spread_team))[rows.members.map(set) != set(own)].sum()
+        + np.exp(-6 * value)
+        for rows, own, value in zip(samples, meetings.members[1:], stats.observed.spread_team, strict=True)
+    ]
+    ratios = np.array(totals) / np.exp(-6 * listed.spread_team).sum()
+    assert ratios.mean() == pytest.approx(1, abs=0.04)
+    assert ratios.std() < 0.25
+
+
+def test_the_guide_finds_a_group_that_only_others_have_written_to():
+    times = np.arange(1, 42)
+    rows = {"time": times, "sender": np.where(times < 41, 1, 2), "receivers": [[3, 4, 5]] * 40 + [[6, 7, 8]]}
+    history = remflow.remify(pd.DataFrame(rows), model="hyper", actors=range(1, 300))
+    last = remflow.remstats(history, "subsetRepetition(3)").rows(39)
+    assert last.weight[last.subsetRepetition_3 == 40].tolist() == pytest.approx([1], abs=1e-3)
+
+
 def test_with_one_receiver_each_it_is_the_actor_model(events):
     effects, of_senders = "~ inertia() + otp(transform='log1p')", "~ outdegreeSender() + psABB()"
     shared = {"sender_effects": of_senders, "ordinal": False}

@@ -286,12 +286,29 @@ def test_a_true_model_of_rounded_times_passes_gof(name):
     assert points.inside[points.statistic.isin(["waiting_time", "length"])].mean() > 0.85
 
 
-@pytest.mark.parametrize("options", [{}, {"directed": False}, {"presence": "first_event"}])
+def stays_around(events):
+    """Each actor is absent during its longest pause, and after its last event."""
+    rows = []
+    for name, own in events.melt("time", ["sender", "receiver"]).groupby("value").time:
+        times = np.unique(own)
+        at = np.diff(times, prepend=0).argmax()
+        rows += [(name, 0, times[at - 1] + 0.25)] * int(at > 0)
+        rows.append((name, times[at] - 0.25, times[-1] + 0.25))
+    return pd.DataFrame(rows, columns=["name", "enter", "exit"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"directed": False}, {"presence": "first_event"}, {"presence": stays_around}, {"riskset": "manual"}],
+)
 @pytest.mark.parametrize(
     "effects",
     [
         "~ inertia(transform='log1p') + totaldegreeDyad(memory='window', memory_value=30)",
         "~ s(inertia(), k=4) + same('team') + offset(log1p(totaldegreeDyad))",
+        "~ inertia(memory='decay', memory_value=30, scaling='std') + difference('score')",
+        "~ recencyContinue() + difference('score') + psABAB",
+        "~ inertia(transform='log1p') + difference('score')",
     ],
 )
 @pytest.mark.filterwarnings("ignore::remflow.RemflowWarning")
@@ -299,6 +316,10 @@ def test_running_held_out_scores_are_those_of_the_forecast(effects, options):
     events = conversation_events(40, 500).assign(time=np.arange(500) // 2 + 1.0)
     actors = sorted({*events.sender, *events.receiver})
     people = pd.DataFrame({"name": actors, "team": np.arange(len(actors)) % 3})
+    people["score"] = np.sin(people.index)
+    options = {name: it(events) if callable(it) else it for name, it in options.items()}
+    if "riskset" in options:
+        options["manual_riskset"] = events[["sender", "receiver"]].drop_duplicates()
     history = remflow.remify(events, actors=actors, **options)
     found = remflow.evaluate(history, effects, attr_actors=people, k=5).set_index("model")
     # Random intercepts take the general way, and the baselines do not depend on the model.
