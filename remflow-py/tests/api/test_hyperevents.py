@@ -80,7 +80,9 @@ def test_a_poor_guide_draws_more_sets_and_still_estimates_the_total():
     totals = [
         (rows.weight * np.exp(-6 * rows.spread_team))[rows.members.map(set) != set(own)].sum()
         + np.exp(-6 * value)
-        for rows, own, value in zip(samples, meetings.members[1:], stats.observed.spread_team, strict=True)
+        for rows, own, value in zip(
+            samples, meetings.members[1:], stats.observed.spread_team, strict=True
+        )
     ]
     ratios = np.array(totals) / np.exp(-6 * listed.spread_team).sum()
     assert ratios.mean() == pytest.approx(1, abs=0.04)
@@ -89,7 +91,11 @@ def test_a_poor_guide_draws_more_sets_and_still_estimates_the_total():
 
 def test_the_guide_finds_a_group_that_only_others_have_written_to():
     times = np.arange(1, 42)
-    rows = {"time": times, "sender": np.where(times < 41, 1, 2), "receivers": [[3, 4, 5]] * 40 + [[6, 7, 8]]}
+    rows = {
+        "time": times,
+        "sender": np.where(times < 41, 1, 2),
+        "receivers": [[3, 4, 5]] * 40 + [[6, 7, 8]],
+    }
     history = remflow.remify(pd.DataFrame(rows), model="hyper", actors=range(1, 300))
     last = remflow.remstats(history, "subsetRepetition(3)").rows(39)
     assert last.weight[last.subsetRepetition_3 == 40].tolist() == pytest.approx([1], abs=1e-3)

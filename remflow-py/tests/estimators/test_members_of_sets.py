@@ -171,14 +171,28 @@ def test_an_actor_without_events_is_in_no_set():
     assert later.log_prob.isna().all()
 
 
+@pytest.mark.parametrize("way", ["polynomial", "listed"])
+def test_products_without_a_matrix_give_the_same_fit(way):
+    """Absent actors are in no set, but make the matrix of all actors too large to keep."""
+    events, stays = simulated(False, 60), pd.DataFrame({"name": range(1, 2000), "enter": 1e9})
+    stays.loc[: ACTORS - 1, "enter"] = 0
+    many, few = (
+        remflow.remstimate(*it, fixed="actor")
+        for it in (statistics(events, way, stays.name, presence=stays), statistics(events, way))
+    )
+    assert_allclose([many.coef, many.se], [few.coef, few.se], rtol=1e-5)
+
+
 def test_a_member_of_every_meeting_says_nothing_about_the_others():
-    events = simulated(False)
+    events = simulated(False, 300).loc[lambda it: it.members.map(len) == 2]
     with_ego = events.assign(members=[[*it, 99] for it in events.members])
     fit, without = (
         remflow.remstimate(*statistics(own, "polynomial", None), fixed="actor")
         for own in (with_ego, events)
     )
-    assert fit.log_likelihood == pytest.approx(without.log_likelihood, abs=0.5)
+    assert fit.log_likelihood == pytest.approx(without.log_likelihood, abs=1e-5)
+    # The statistic is a mean over three members in place of two.
+    assert_allclose([fit.coef, fit.se], [1.5 * without.coef, 1.5 * without.se], rtol=1e-4)
     assert fit.converged
 
 

@@ -299,7 +299,13 @@ def stays_around(events):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"directed": False}, {"presence": "first_event"}, {"presence": stays_around}, {"riskset": "manual"}],
+    [
+        {},
+        {"directed": False},
+        {"presence": "first_event"},
+        {"presence": stays_around},
+        {"riskset": "manual"},
+    ],
 )
 @pytest.mark.parametrize(
     "effects",

@@ -53,9 +53,9 @@ pub(super) fn estimates(
         let solutions = system.solve(signs.iter().map(|it| (scaled(it, -0.5), tolerance)))?;
         let probes = Vec::from_iter(signs.iter().map(|it| scaled(it, 0.5)));
         let forms = |point: Direction| -> Result<Vec<f64>> {
-            let probes =
-                Vec::from_iter(probes.iter().map(|it| Direction { beta: &[], intercepts: it }));
-            let products = profile.passes.at(point, &probes)?.products;
+            let products = profile
+                .passes
+                .products(point, &Vec::from_iter(probes.iter().map(Vec::as_slice)))?;
             Ok(izip!(&solutions, products)
                 .map(|(it, product)| packed::dot(&it.values, &product))
                 .collect())

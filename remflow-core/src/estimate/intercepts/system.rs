@@ -70,10 +70,8 @@ impl System<'_> {
             if open.is_empty() {
                 break;
             }
-            let searches = Vec::from_iter(
-                open.iter().map(|it| Direction { beta: &[], intercepts: &it.search }),
-            );
-            let products = self.passes.at(self.point, &searches)?.products;
+            let searches = Vec::from_iter(open.iter().map(|it| &*it.search));
+            let products = self.passes.products(self.point, &searches)?;
             open.iter_mut().zip(products).for_each(|(own, product)| self.step(own, product));
         }
         Ok(all.into_iter().map(|it| it.0).collect())

@@ -1,20 +1,37 @@
 //! The margins of a model of sets, in which a set has the intercepts of all its members.
 
 use std::ops::Range;
+use std::slice::Chunks;
 
-use itertools::izip;
+use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::dual::Dual;
-use super::{Parameters, Sums, check_rows, slabs, sum_slabs};
+use super::joining::Joining;
+use super::{DIRECTIONS, Parameters, Sums, check_rows, slabs, sum_slabs};
 use crate::design::{Design, Intercepts, Present, RowCursor, RowIdentity, Rows};
-use crate::math::Isa;
-use crate::sums::sets::shift_for_size;
+use crate::math::{Isa, packed};
 use crate::support::{Control, Result, limits};
 
 pub(super) struct BySets {
     /// The levels of each actor. One who can be in no set may have none.
     levels: Vec<Vec<usize>>,
     slabs: Vec<Range<usize>>,
+}
+
+/// The rows of one step: sets, or under the polynomial single candidates.
+struct Step<'a, const N: usize> {
+    rows: &'a Rows<'a>,
+    /// What the rows are measured from.
+    origin: &'a [f64],
+    /// The members of each row, and what their ids lack of those in the whole history.
+    members: Chunks<'a, u32>,
+    first: usize,
+    /// Each row's chance to be in the event, or to be the event.
+    shares: &'a [Dual<N>],
+    log_total: Dual<N>,
+    /// Where an event is several rows.
+    joining: Option<&'a Joining<N>>,
 }
 
 impl BySets {
@@ -25,9 +42,8 @@ impl BySets {
             work.extend((0..rows.columns.steps.len()).map(|step| members(step) as f64));
         }
         check_rows(work.iter().sum())?;
-        let largest =
-            work.iter().copied().fold(0.0, f64::max) * rayon::current_num_threads() as f64;
-        let bytes = largest * size_of::<Dual<{ super::DIRECTIONS }>>() as f64;
+        let largest = work.iter().copied().fold(0.0, f64::max);
+        let bytes = largest * (rayon::current_num_threads() * size_of::<Dual<DIRECTIONS>>()) as f64;
         limits::check_memory("the intercepts of the members of the largest sets", bytes)?;
         let of_actor = |actor| intercepts.of_row(RowIdentity::of_actor(actor)).flatten().collect();
         let levels = (0..design.history().actors().len() as u32).map(of_actor).collect();
@@ -39,144 +55,154 @@ impl BySets {
         at: &Parameters<N>,
         control: &Control,
     ) -> Result<Option<Sums<N>>> {
-        let sum =
-            |own: &Vec<usize>| own.iter().fold(Dual::ZERO, |sum, &it| sum + at.intercepts[it]);
-        let of_actors = Vec::from_iter(self.levels.iter().map(sum));
+        let zeros = |count: usize| vec![Dual::ZERO; count];
         sum_slabs(&self.slabs, |slab| {
-            Isa::best().run(
+            let (mut value, mut of_actors) = (Dual::ZERO, zeros(self.levels.len()));
+            let mut of_statistics = zeros(at.centre.len());
+            self.each_step(
+                slab,
+                at,
+                control,
                 #[inline(always)]
-                || self.of_slab(slab, at, &of_actors, control).map(Some),
-            )
+                |step| {
+                    value -= step.log_total;
+                    for (own, &share) in step.members.zip(step.shares) {
+                        own.iter().for_each(|&it| of_actors[step.first + it as usize] += share);
+                    }
+                    for (k, (sum, origin)) in of_statistics.iter_mut().zip(step.origin).enumerate()
+                    {
+                        let terms = step.shares.iter().zip(step.rows.column(k));
+                        *sum += terms.fold(Dual::ZERO, |sum, (&it, x)| sum + it * (x - origin));
+                    }
+                },
+            )?;
+            let mut expected = zeros(at.intercepts.len());
+            for (levels, own) in self.levels.iter().zip(of_actors) {
+                levels.iter().for_each(|&level| expected[level] += own);
+            }
+            Ok(Some(Sums { value, expected, of_statistics }))
         })
     }
 
-    #[inline(always)]
-    fn of_slab<const N: usize>(
+    /// Levels by levels: the covariance of their numbers of members, summed over the events.
+    pub fn information(&self, at: &Parameters<0>, control: &Control) -> Result<Array2<f64>> {
+        let actors = self.levels.len();
+        let of_slab = |slab: &Range<usize>| {
+            let (mut sums, mut means, mut pairs) =
+                (vec![0.0; packed::len(actors)], Vec::new(), Vec::new());
+            self.each_step(
+                slab.clone(),
+                at,
+                control,
+                #[inline(always)]
+                |step| {
+                    means.clear();
+                    for (own, share) in step.members.clone().zip(step.shares) {
+                        means.resize(means.len().max(own[own.len() - 1] as usize + 1), 0.0);
+                        for (count, &one) in (1..).zip(own) {
+                            means[one as usize] += share.value;
+                            let row =
+                                &mut sums[packed::at(step.first + one as usize, step.first)..];
+                            own[..count].iter().for_each(|&it| row[it as usize] += share.value);
+                        }
+                    }
+                    for (one, &mean) in means.iter().enumerate().filter(|it| *it.1 > 0.0) {
+                        let row = &mut sums[packed::at(step.first + one, step.first)..];
+                        packed::add_scaled(&mut row[..=one], -mean, &means[..=one]);
+                    }
+                    let Some(joining) = step.joining else { return };
+                    let ids = Vec::from_iter(step.members.map(|own| step.first + own[0] as usize));
+                    joining.each_with_earlier(&mut pairs, |one, chances| {
+                        let row = &mut sums[packed::len(ids[one])..];
+                        ids.iter().zip(chances).for_each(|(&other, chance)| row[other] += chance);
+                    });
+                },
+            )?;
+            Ok(sums)
+        };
+        let mut found = Array2::zeros((at.intercepts.len(), at.intercepts.len()));
+        for sums in self.slabs.par_iter().map(of_slab).collect::<Result<Vec<_>>>()? {
+            for ((one, other), &sum) in packed::unpack(&sums, actors).indexed_iter() {
+                let levels = itertools::iproduct!(&self.levels[one], &self.levels[other]);
+                levels.for_each(|(&k, &l)| found[[k, l]] += sum);
+            }
+        }
+        Ok(found)
+    }
+
+    fn each_step<const N: usize>(
         &self,
         slab: Range<usize>,
         at: &Parameters<N>,
-        of_actors: &[Dual<N>],
         control: &Control,
-    ) -> Result<Sums<N>> {
-        let (design, zeros) = (at.design, |count: usize| vec![Dual::ZERO; count]);
-        let (mut value, mut expected) = (Dual::ZERO, zeros(of_actors.len()));
-        let (mut of_statistics, mut logs, mut table) = (zeros(at.centre.len()), zeros(0), zeros(0));
+        mut visit: impl FnMut(Step<N>),
+    ) -> Result<()> {
+        let sum =
+            |own: &Vec<usize>| own.iter().fold(Dual::ZERO, |sum, &it| sum + at.intercepts[it]);
+        let (design, of_actors) = (at.design, Vec::from_iter(self.levels.iter().map(sum)));
         let (mut cursor, mut present) = (RowCursor::new(design), Present::default());
-        for step in slab {
-            control.check()?;
-            let (own, own_step) = design.pool().map_or((design, step), |pool| pool.at(step));
-            let (sets, rows) = (own.set_rows().expect("it has sets"), cursor.rows(step));
-            let (first, size) = (design.first_actor(own), sets.columns.observed(own_step).len());
-            if own_step == 0 {
-                present = Present::default();
-            }
-            // Under the polynomial, a row is one of the `size` members.
-            let chosen = sets.sets().map(|it| &it[own_step]);
-            let candidates = match chosen {
-                Some(_) => Vec::new(),
-                None => present.choice(&sets.columns, own_step).candidates().collect(),
-            };
-            let (members, parts) = match chosen {
-                Some(chosen) => (chosen.members.chunks(size), 1.0),
-                None => (candidates.chunks(1), size as f64),
-            };
-            let origin = Vec::from_iter(at.origin(step).iter().map(|it| it / parts));
-            logs.clear();
-            logs.extend(members.clone().map(|own| {
-                own.iter().fold(Dual::ZERO, |sum, &it| sum + of_actors[(first + it) as usize])
-            }));
-            add_statistics(&mut logs, &rows, &origin, &at.beta);
-            value -= match chosen {
-                Some(chosen) => into_shares(&mut logs, chosen.log_weights()),
-                None => into_chances_to_join(&mut logs, size, &mut table),
-            };
-            for (own, &share) in members.zip(&logs) {
-                own.iter().for_each(|&it| expected[(first + it) as usize] += share);
-            }
-            for (k, (sum, origin)) in of_statistics.iter_mut().zip(&origin).enumerate() {
-                let terms = logs.iter().zip(rows.column(k));
-                *sum += terms.fold(Dual::ZERO, |sum, (&share, x)| sum + share * (x - origin));
-            }
-        }
-        let mut of_levels = zeros(at.intercepts.len());
-        for (levels, expected) in self.levels.iter().zip(expected) {
-            levels.iter().for_each(|&level| of_levels[level] += expected);
-        }
-        Ok(Sums { value, expected: of_levels, of_statistics })
+        let (mut logs, mut joining) = (Vec::new(), Joining::default());
+        Isa::best().run(
+            #[inline(always)]
+            || {
+                for step in slab {
+                    control.check()?;
+                    let (own, own_step) = design.pool().map_or((design, step), |it| it.at(step));
+                    let (sets, rows) = (own.set_rows().expect("it has sets"), cursor.rows(step));
+                    let (first, size) =
+                        (design.first_actor(own) as usize, sets.columns.observed(own_step).len());
+                    if own_step == 0 {
+                        present = Present::default();
+                    }
+                    let (chosen, candidates) =
+                        (sets.sets().map(|it| &it[own_step]), &mut Vec::new());
+                    let (members, parts) = match chosen {
+                        Some(chosen) => (chosen.members.chunks(size), 1),
+                        None => {
+                            candidates.extend(present.choice(&sets.columns, own_step).candidates());
+                            (candidates.chunks(1), size)
+                        }
+                    };
+                    let origin = Vec::from_iter(at.origin(step).iter().map(|it| it / parts as f64));
+                    logs.clear();
+                    logs.extend(members.clone().map(|own| {
+                        own.iter().fold(Dual::ZERO, |sum, &it| sum + of_actors[first + it as usize])
+                    }));
+                    for (k, (origin, &beta)) in origin.iter().zip(&at.beta).enumerate() {
+                        let terms = logs.iter_mut().zip(rows.column(k));
+                        terms.for_each(|(sum, x)| *sum += beta * (x - origin));
+                    }
+                    let weights = chosen.into_iter().flat_map(|it| it.log_weights());
+                    logs.iter_mut().zip(weights).for_each(|(log, weight)| log.value += weight);
+                    let log_total = if parts == 1 {
+                        into_shares(&mut logs)
+                    } else {
+                        joining.open(&mut logs, size)
+                    };
+                    let (joining, shares) = ((parts > 1).then_some(&joining), &logs);
+                    visit(Step {
+                        rows: &rows,
+                        origin: &origin,
+                        members,
+                        first,
+                        shares,
+                        log_total,
+                        joining,
+                    });
+                }
+                Ok(())
+            },
+        )
     }
 }
 
+/// Turns the logs of rates into their shares. Returns the log of their total.
 #[inline(always)]
-fn add_statistics<const N: usize>(
-    logs: &mut [Dual<N>],
-    rows: &Rows,
-    origin: &[f64],
-    beta: &[Dual<N>],
-) {
-    for (k, (origin, &beta)) in origin.iter().zip(beta).enumerate() {
-        logs.iter_mut().zip(rows.column(k)).for_each(|(sum, x)| *sum += beta * (x - origin));
-    }
-}
-
-/// Turns the predictors of weighted sets into their shares. Returns the log of their total rate.
-#[inline(always)]
-fn into_shares<const N: usize>(
-    logs: &mut [Dual<N>],
-    log_weights: impl Iterator<Item = f64>,
-) -> Dual<N> {
-    logs.iter_mut().zip(log_weights).for_each(|(log, weight)| log.value += weight);
+fn into_shares<const N: usize>(logs: &mut [Dual<N>]) -> Dual<N> {
     let top = Dual::constant(logs.iter().fold(f64::MIN, |top, log| log.value.max(top)));
     logs.iter_mut().for_each(|log| *log = (*log - top).exp());
     let total = logs.iter().fold(Dual::ZERO, |sum, &rate| sum + rate);
     let scale = total.recip();
     logs.iter_mut().for_each(|rate| *rate = *rate * scale);
     top + total.ln()
-}
-
-/// Turns the candidates' predictors into their chances to be in a set of `size`. Returns the log of
-/// the total rate of all sets.
-///
-/// The candidates join independently, at odds that make this size a likely one, so that all terms of
-/// the polynomial's recursion are probabilities (Chen, Dempster and Liu 1994).
-#[inline(always)]
-fn into_chances_to_join<const N: usize>(
-    logs: &mut [Dual<N>],
-    size: usize,
-    before: &mut Vec<Dual<N>>,
-) -> Dual<N> {
-    if size == 1 {
-        return into_shares(logs, std::iter::repeat(0.0));
-    }
-    let finite = Vec::from_iter(logs.iter().map(|log| log.value).filter(|log| log.is_finite()));
-    let shift = shift_for_size(&finite, size as f64);
-    let (mut log_scale, mut stays_out) = (-(size as f64) * shift, Vec::with_capacity(logs.len()));
-    for log in logs.iter_mut() {
-        let odds = log.value + shift;
-        let lesser = (-odds.abs()).exp();
-        let chances = [lesser / (1.0 + lesser), 1.0 / (1.0 + lesser)];
-        let joins = chances[usize::from(odds > 0.0)];
-        *log = log.chain(joins, joins);
-        stays_out.push(chances[usize::from(odds <= 0.0)]);
-        log_scale += odds.max(0.0) + lesser.ln_1p();
-    }
-    // The chance that 0, 1, ... of the candidates so far have joined.
-    let take_in = |chances: &mut [Dual<N>], joins: Dual<N>, stays_out: f64| {
-        (1..=size).rev().for_each(|k| chances[k] = chances[k] * stays_out + chances[k - 1] * joins);
-        chances[0] = chances[0] * stays_out;
-    };
-    let nobody = Vec::from_iter((0..=size).map(|k| Dual::constant(f64::from(k == 0))));
-    let (mut all, mut after) = (nobody.clone(), nobody);
-    before.clear();
-    for (&joins, &stays_out) in logs.iter().zip(&stays_out) {
-        before.extend_from_slice(&all[..size]);
-        take_in(&mut all, joins, stays_out);
-    }
-    let scale = all[size].recip();
-    for (log, &stays_out, before) in izip!(logs, &stays_out, before.chunks(size)).rev() {
-        let others = before.iter().zip(after[..size].iter().rev());
-        let (joins, others) = (*log, others.fold(Dual::ZERO, |sum, (&a, &b)| sum + a * b));
-        *log = joins * others * scale;
-        take_in(&mut after, joins, stays_out);
-    }
-    Dual::constant(log_scale) + all[size].ln()
 }

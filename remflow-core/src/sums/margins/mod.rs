@@ -1,25 +1,28 @@
 //! The *margins* of a model with an intercept for each level: the events that each level expects.
 //!
 //! A pass also gives their derivatives along some directions. Those are the products with the
-//! information that conjugate gradients need, so no matrix of levels by levels is ever formed.
+//! information that conjugate gradients need, so no matrix of levels by levels need be formed.
 //! Ordinal time follows Breslow's rule.
 
 mod by_changes;
 mod by_rows;
 mod by_sets;
 mod dual;
+mod joining;
 mod running;
 mod walk;
 
+use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use itertools::Itertools;
+use ndarray::{Array2, aview1};
 use rayon::prelude::*;
 
 use crate::design::{Design, Intercepts, Part};
-use crate::support::{Control, Result, cut_evenly};
+use crate::support::{Control, Result, cut_evenly, lock};
 use by_changes::ByChanges;
 use by_rows::ByRows;
 use by_sets::BySets;
@@ -30,6 +33,9 @@ pub(crate) const DIRECTIONS: usize = 8;
 
 /// Where running sums lose their digits, up to this many rows are visited instead.
 const MOST_SPARE_ROWS: f64 = 1e9;
+
+/// A model of sets forms its matrices of information if those that it keeps have no more entries.
+const MOST_KEPT_ENTRIES: usize = 10_000_000;
 
 const MOST_SLABS: f64 = 16.0;
 /// More steps than this are always worth a second thread.
@@ -139,6 +145,8 @@ pub(crate) struct MarginPasses<'a> {
     centre: Vec<f64>,
     pub intercepts: &'a Intercepts,
     by_sets: Option<BySets>,
+    /// The information about the intercepts at the latest points, if that is formed.
+    kept: Mutex<VecDeque<(Vec<f64>, Array2<f64>)>>,
     by_changes: Option<ByChanges>,
     by_rows: OnceLock<ByRows>,
     passes: AtomicUsize,
@@ -162,6 +170,7 @@ impl<'a> MarginPasses<'a> {
                 .transpose()?,
             by_changes: if visits_rows { None } else { ByChanges::new(design, intercepts)? },
             by_rows: OnceLock::new(),
+            kept: Mutex::default(),
             passes: AtomicUsize::new(0),
             design: design.clone(),
             own_columns,
@@ -190,6 +199,31 @@ impl<'a> MarginPasses<'a> {
         Ok(found)
     }
 
+    /// The products of the information about the intercepts with some `vectors`.
+    pub fn products(&self, point: Direction, vectors: &[&[f64]]) -> Result<Vec<Vec<f64>>> {
+        // The Laplace approximation goes back and forth among a point for each parameter.
+        let points = self.own_columns + self.intercepts.terms.len() + 2;
+        let width = self.design.history().actors().len().max(self.intercepts.len());
+        let is_small = width * width * points <= MOST_KEPT_ENTRIES;
+        let Some(by_sets) = self.by_sets.as_ref().filter(|_| is_small) else {
+            let directions = vectors.iter().map(|intercepts| Direction { beta: &[], intercepts });
+            return Ok(self.at(point, &Vec::from_iter(directions))?.products);
+        };
+        let (key, mut kept) =
+            ([point.beta, point.intercepts].concat(), std::mem::take(&mut *lock(&self.kept)));
+        if kept.iter().all(|known| known.0 != key) {
+            kept.truncate(points - 1);
+            kept.push_front((
+                key.clone(),
+                by_sets.information(&self.parameters(point, &[]), self.control)?,
+            ));
+        }
+        let (_, matrix) = kept.iter().find(|known| known.0 == key).expect("it is kept");
+        let products = vectors.iter().map(|it| matrix.dot(&aview1(it)).to_vec()).collect();
+        *lock(&self.kept) = kept;
+        Ok(products)
+    }
+
     fn add<const N: usize>(
         &self,
         point: Direction,
@@ -212,11 +246,12 @@ impl<'a> MarginPasses<'a> {
         Ok(())
     }
 
-    fn pass<const N: usize>(
+    /// Those of a further pass.
+    fn parameters<const N: usize>(
         &self,
         point: Direction,
         directions: &[Direction],
-    ) -> Result<Option<Sums<N>>> {
+    ) -> Parameters<'_, N> {
         self.passes.fetch_add(1, Relaxed);
         let mut at = Parameters {
             design: &self.design,
@@ -235,7 +270,15 @@ impl<'a> MarginPasses<'a> {
             }
         }
         at.beta.resize(self.centre.len() + 1, Dual::constant(1.0));
-        let mut found = None;
+        at
+    }
+
+    fn pass<const N: usize>(
+        &self,
+        point: Direction,
+        directions: &[Direction],
+    ) -> Result<Option<Sums<N>>> {
+        let (at, mut found) = (self.parameters(point, directions), None);
         if let Some(by_changes) = &self.by_changes {
             found = by_changes.pass(&at, self.control)?;
         }
