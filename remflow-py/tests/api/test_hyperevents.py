@@ -215,10 +215,11 @@ def test_the_diagnostics_of_windows_follow_their_coefficients(mails, terms, dire
     events = (
         mails if directed else pd.DataFrame({"time": mails.time // 2, "members": mails.receivers})
     )
-    effects = [f"subsetRepetition({it}, transform='log1p')" for it in (1, 2)]
+    effects = ["indegreeReceiver(transform='log1p')", "subsetRepetition(2, transform='log1p')"]
     with warnings.catch_warnings(action="ignore", category=remflow.RemflowWarning):
         history = remflow.remify(events, model="hyper", directed=directed)
     stats, listed = (remflow.remstats(history, "+".join(it)) for it in (effects[:terms], effects))
+    assert (stats.sums["polynomial"] > 0) == (terms == 1)
     windows = remflow.remwindow(history, stats, n_windows=2)
     found = np.exp(-remflow.diagnostics(windows).plot_data().log_loss.to_numpy())
     # Before the middle of the first window and after that of the last, their coefficients hold.

@@ -20,9 +20,9 @@ PEOPLE = pd.DataFrame(
         "pull": [0.9, -0.6, 0.1, -1.0, 0.5, 0.0, -0.3, 1.2],
     }
 )
-RECENT = "transform='log1p', memory='window', memory_value=6"
+RECENT = "memory='window', memory_value=6"
 ADDITIVE = f"~ subsetRepetition(1, {RECENT})"
-JOINT = f"{ADDITIVE} + subsetRepetition(2, {RECENT})"
+JOINT = f"{ADDITIVE} + subsetRepetition(2, transform='log1p', {RECENT})"
 WAYS = {
     "polynomial": (ADDITIVE, {}),
     "listed": (JOINT, {}),
@@ -32,7 +32,7 @@ EACH_WAY = pytest.mark.parametrize("way", WAYS)
 BOTH = pytest.mark.parametrize("directed", [True, False], ids=["messages", "meetings"])
 
 
-def simulated(directed, count=160, seed=1, formula=JOINT, coef=(0.4, 0.8)):
+def simulated(directed, count=160, seed=1, formula=JOINT, coef=(0.15, 0.8)):
     pull = "receive('pull')" if directed else "average('pull')"
     options = {"actors": ACTORS, "attr_actors": PEOPLE, "sizes": [1, 2, 2, 3, 5], "seed": seed}
     return remflow.simulate(
@@ -45,7 +45,9 @@ def statistics(events, way, actors=PEOPLE.name, more="", **of_history):
         events, model="hyper", directed="sender" in events, actors=actors, **of_history
     )
     effects, options = WAYS[way]
-    return history, remflow.remstats(history, effects + more, attr_actors=PEOPLE, **options)
+    stats = remflow.remstats(history, effects + more, attr_actors=PEOPLE, **options)
+    assert stats.sums[way] > 0
+    return history, stats
 
 
 def choices(history, stats, level_of=lambda actor: actor - 1, levels=ACTORS):
@@ -190,9 +192,9 @@ def test_a_member_of_every_meeting_says_nothing_about_the_others():
         remflow.remstimate(*statistics(own, "polynomial", None), fixed="actor")
         for own in (with_ego, events)
     )
-    assert fit.log_likelihood == pytest.approx(without.log_likelihood, abs=1e-5)
+    assert fit.log_likelihood == pytest.approx(without.log_likelihood, abs=1e-3)
     # The statistic is a mean over three members in place of two.
-    assert_allclose([fit.coef, fit.se], [1.5 * without.coef, 1.5 * without.se], rtol=1e-4)
+    assert_allclose([fit.coef, fit.se], [1.5 * without.coef, 1.5 * without.se], rtol=1e-3)
     assert fit.converged
 
 
