@@ -69,9 +69,9 @@ def _enron(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     return pd.read_csv(folder / "events.csv.gz"), options
 
 
-def of_enron(work: str, effects: str, folder: Path) -> Row:
+def of_enron(work: str, effects: str, of_fit: dict[str, Any], folder: Path) -> Row:
     events, options = _enron(folder)
-    return _measured(work, events, effects, **options)
+    return _measured(work, events, effects, **options, **of_fit)
 
 
 def distances(folder: Path) -> list[Row]:
@@ -110,7 +110,11 @@ def main() -> None:
     args = parser.parse_args()
     tables: dict[str, list[Row]] = {"fits": []}
     if args.enron:
-        models = [("Enron, additive terms", ADDITIVE), ("Enron, with terms of sets", WITH_SETS)]
+        models = [
+            ("Enron, additive terms", ADDITIVE, {}),
+            ("Enron, the same with random intercepts", ADDITIVE, {"random": "~ (1 | actor)"}),
+            ("Enron, with terms of sets", WITH_SETS, {}),
+        ]
         tables["fits"] = [isolated(of_enron, *it, args.enron) for it in models]
         tables |= {it.__name__: isolated(it, args.enron) for it in (distances, held_out)}
     actors, events = args.actors, args.events

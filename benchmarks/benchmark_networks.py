@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from measuring import Row, best_of, isolated, time_and_peak
 from reporting import parser_with_output, positive, report, run
-from workloads import LOG1P, sticky_events
+from workloads import FOUR, LOG1P, formula, sticky_events
 
 import remflow
 
@@ -22,6 +22,9 @@ EFFECTS = [
     "rrankReceive()",
     "recencyContinue()",
 ]
+
+# Effects of the events, none of which is among those above.
+OTHERS = formula(FOUR, "transform='sqrt'") + " + "
 
 # The ages in seconds that Perry and Wolfe (2013) tell apart.
 BREAKS = [0, *(1800 * 4**power for power in range(6)), np.inf]
@@ -39,16 +42,17 @@ def against_the_events(effect: str, events: pd.DataFrame, *, ordinal: bool) -> R
     """The network has the events' dyads, at their times or halfway to the next event."""
     later = events.assign(time=events.time - events.time.diff(-1).fillna(0) / 2)
 
-    def seconds(table: pd.DataFrame | None) -> float:
-        options: dict[str, Any] = {"effects": effect}
+    def seconds(table: pd.DataFrame | None, others: str = "") -> float:
+        options: dict[str, Any] = {"effects": others + effect}
         if table is not None:
             on_network = effect.replace("(", "(network='other', ", 1).replace(", )", ")")
-            options = {"effects": on_network, "networks": {"other": table}}
+            options = {"effects": others + on_network, "networks": {"other": table}}
         return best_of(7, lambda: converged(events, ordinal=ordinal, **options))
 
     own = seconds(None)
     row = {"effect": effect, "likelihood": "ordinal" if ordinal else "exact", "seconds": own}
-    return row | {"at events": seconds(events) / own, "between events": seconds(later) / own}
+    row |= {"at events": seconds(events) / own, "between events": seconds(later) / own}
+    return row | {"beside others": seconds(later, OTHERS) / seconds(None, OTHERS)}
 
 
 def enron(folder: Path) -> Row:

@@ -115,6 +115,7 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("On the events", "seconds", duration),
             ("Ratio, rows at the events", "at events", "{:.2f}".format),
             ("Ratio, rows between them", "between events", "{:.2f}".format),
+            ("The same beside four effects", "beside others", "{:.2f}".format),
         ],
     ),
     "network_studies": (
