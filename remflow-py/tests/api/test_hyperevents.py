@@ -237,7 +237,7 @@ def test_an_attribute_is_regressed_on_the_statistics_of_the_sets(mails):
     history = remflow.remify(mails.assign(length=length), model="hyper", event_attributes="length")
     options = {"attribute": "length", "attribute_type": "numeric", "attr_actors": PEOPLE_OF_TEN}
     fit = remflow.remtribute(history, effects=JOINT, first=1, **options)
-    wanted = np.linalg.lstsq(np.c_[np.ones(len(mails)), plain], length)[0]
+    wanted = np.linalg.lstsq(np.c_[np.ones(len(mails)), plain], length, rcond=None)[0]
     assert_allclose(fit.tidy().estimate, wanted)
 
 
