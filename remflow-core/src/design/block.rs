@@ -223,6 +223,19 @@ impl RowBlock {
         (0..self.statistics.len()).map(|feature| self.coefficient(feature, beta)).collect()
     }
 
+    /// What the terms of `features` gain if they are measured from the anchors of step `to` in
+    /// place of those of step `from`.
+    pub(crate) fn anchor_shift(
+        &self,
+        features: impl Iterator<Item = usize>,
+        from: usize,
+        to: usize,
+        beta: &[f64],
+    ) -> f64 {
+        let (from, to) = (self.anchors(from), self.anchors(to));
+        features.map(|k| self.coefficient(k, beta) * (from[k] - to[k])).sum()
+    }
+
     pub fn program(&self, role: Role) -> &Arc<Program> {
         &self.programs[role as usize]
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::izip;
+
 use super::pairs::PairRates;
 use super::predictor::Predictor;
 use super::{Rates, RowKey};
@@ -235,25 +237,36 @@ fn split_by_class(
             out.listed.extend(&listed[own]);
         }
         out.receivers.clone_from(&receivers);
-        for (others, sums) in actors.chunks(BATCH).zip(out.receivers.chunks_mut(BATCH)) {
-            let machine = features.pair_features(members[0], others);
-            for (output, (size, feature)) in
-                sizes.iter_mut().zip(block.features(Role::Cell)).enumerate()
-            {
-                let (anchor, coefficient) =
-                    (block.anchors(step)[feature], block.coefficient(feature, beta));
-                *size = size.max(
-                    add_terms(sums, machine.output(output), anchor, coefficient)
-                        + (anchor * coefficient).abs(),
-                );
-            }
-        }
+        add_pair_terms(features, step, beta, members[0], &actors, &mut out.receivers, &mut sizes);
     }
     Ok((sizes.iter().sum(), classes.len()))
 }
 
+/// Adds to `sums` the terms of the pair features of `sender` with each of `receivers`, measured
+/// from the anchors of `step`. `sizes` keeps the largest size of each feature's terms.
+pub(super) fn add_pair_terms(
+    features: &mut FeatureCursor,
+    step: usize,
+    beta: &[f64],
+    sender: u32,
+    receivers: &[u32],
+    sums: &mut [f64],
+    sizes: &mut [f64],
+) {
+    let block = features.block.clone();
+    for (receivers, sums) in receivers.chunks(BATCH).zip(sums.chunks_mut(BATCH)) {
+        let machine = features.pair_features(sender, receivers);
+        for (output, size, feature) in izip!(0.., &mut *sizes, block.features(Role::Cell)) {
+            let (anchor, coefficient) =
+                (block.anchors(step)[feature], block.coefficient(feature, beta));
+            let own = add_terms(sums, machine.output(output), anchor, coefficient);
+            *size = size.max(own + (anchor * coefficient).abs());
+        }
+    }
+}
+
 /// Adds `coefficient` times (`values` − `origin`) to `sums`, and returns the size of the largest.
-pub(super) fn add_terms(sums: &mut [f64], values: &[f64], origin: f64, coefficient: f64) -> f64 {
+fn add_terms(sums: &mut [f64], values: &[f64], origin: f64, coefficient: f64) -> f64 {
     Isa::best().run(
         #[inline(always)]
         || {

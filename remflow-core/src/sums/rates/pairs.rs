@@ -9,10 +9,10 @@ use std::ops::Range;
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
-use super::of_design::add_terms;
-use super::ranking::RowTotal;
+use super::of_design::add_pair_terms;
+use super::ranking::{RowTotal, exponentiate};
 use crate::data::{Dyad, Side};
-use crate::design::{BATCH, FeatureCursor, NOT_AT_RISK, Role};
+use crate::design::{FeatureCursor, NOT_AT_RISK, Role};
 use crate::math::{Isa, WIDTH, packed, padded};
 use crate::sums::background::keeps_digits;
 use crate::support::{Result, limits};
@@ -75,10 +75,7 @@ impl Groups {
     fn gather(&mut self, values: &[f64], isa: Isa) -> Range<f64> {
         self.sort(values);
         let top = self.sorted[0].0;
-        self.rates.clear();
-        self.rates.extend(values.iter().map(|value| value - top));
-        self.rates.resize(padded(values.len()), 0.0);
-        isa.exp(&mut self.rates);
+        exponentiate(values, top, &mut self.rates, isa);
         let Self { sorted, classes, rates, places, group_classes, group_rates, counts } = self;
         let at_risk = &sorted[..sorted.partition_point(|it| it.0 > NOT_AT_RISK)];
         let class = |it: &(f64, u32)| classes[it.1 as usize];
@@ -124,23 +121,15 @@ impl PairTable {
         beta: &[f64],
         isa: Isa,
     ) -> Result<()> {
-        let (block, length) = (features.block.clone(), senders.len() * receivers.len());
+        let length = senders.len() * receivers.len();
         if length > self.factors.capacity() {
             limits::check_memory("ranking the rows", 8.0 * length as f64)?;
         }
         self.factors.clear();
         self.factors.resize(length, 0.0);
-        let mut sizes = vec![0f64; block.pair_features()];
+        let mut sizes = vec![0f64; features.block.pair_features()];
         for (&sender, row) in senders.iter().zip(self.factors.chunks_mut(receivers.len())) {
-            for (others, sums) in receivers.chunks(BATCH).zip(row.chunks_mut(BATCH)) {
-                let machine = features.pair_features(sender, others);
-                for (output, size, feature) in izip!(0.., &mut sizes, block.features(Role::Cell)) {
-                    let anchor = block.anchors(self.step)[feature];
-                    let coefficient = block.coefficient(feature, beta);
-                    let own = add_terms(sums, machine.output(output), anchor, coefficient);
-                    *size = size.max(own + (anchor * coefficient).abs());
-                }
-            }
+            add_pair_terms(features, self.step, beta, sender, receivers, row, &mut sizes);
         }
         let widen = |range: Range<f64>, &log: &f64| range.start.min(log)..range.end.max(log);
         self.logs = self.factors.iter().fold(f64::MAX..f64::MIN, widen);
@@ -193,11 +182,8 @@ impl PairRates {
             self.table.fill(features, &firsts, beta, isa)?;
         }
         let [a, b] = [0, 1].map(|side| self.sides[side].gather(values[side], isa));
-        let moved = |k: usize| {
-            block.coefficient(k, beta)
-                * (block.anchors(self.table.step)[k] - block.anchors(step)[k])
-        };
-        let moved: f64 = block.features(Role::Cell).take(block.pair_features()).map(moved).sum();
+        let of_pairs = block.features(Role::Cell).take(block.pair_features());
+        let moved = block.anchor_shift(of_pairs, self.table.step, step, beta);
         self.shift = a.end + b.end + self.table.logs.end + moved;
 
         let [senders, receivers] = &self.sides;

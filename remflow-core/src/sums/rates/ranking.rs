@@ -206,7 +206,7 @@ impl Predictor {
     }
 }
 
-fn exponentiate(logs: &[f64], shift: f64, out: &mut Vec<f64>, isa: Isa) {
+pub(super) fn exponentiate(logs: &[f64], shift: f64, out: &mut Vec<f64>, isa: Isa) {
     out.clear();
     out.extend(logs.iter().map(|log| log - shift));
     out.resize(padded(logs.len()), 0.0);

@@ -116,9 +116,8 @@ impl RankTables {
     /// What a row's value lacks of its log rate, as the moments of `step` measure that.
     fn offset(&self, step: usize) -> f64 {
         let Self { block, beta, .. } = self;
-        let moved =
-            |k: usize| block.coefficient(k, beta) * (block.anchors(0)[k] - block.anchors(step)[k]);
-        packed::dot(block.offsets(step), beta) + (0..block.statistics.len()).map(moved).sum::<f64>()
+        let moved = block.anchor_shift(0..block.statistics.len(), 0, step, beta);
+        packed::dot(block.offsets(step), beta) + moved
     }
 
     /// Values that differ by no more than this are equal.

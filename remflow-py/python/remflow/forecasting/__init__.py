@@ -157,9 +157,8 @@ def _blank_model(
         _native.canonical_labels(types),
         statistics_options(call, convert, "continuous"),
     )
-    return _native.Forecast.of_formulas(
-        terms, of_history, types, of_statistics
-    ), of_history.labels()
+    model = _native.Forecast.of_formulas(terms, of_history, types, of_statistics)
+    return model, of_history.labels()
 
 
 def evaluate(

@@ -172,13 +172,13 @@ def remify(
         encoding, sep, decimal, sheet, columns, dayfirst, time_format, na_values, quote
     )
     per_event = {"event_type": event_type, "event_weight": event_weight}
+    is_hyper = options.model == "hyper"
     reserved = (
         ["end", "who_ended"] * duration
-        + ["receivers", "members", "size"] * (options.model == "hyper")
+        + ["receivers", "members", "size"] * is_hyper
         + ["sequence"] * (sequence is not None)
     )
     carried = _attribute_names(event_attributes, reserved)
-    is_hyper = options.model == "hyper"
     of_sets = {"event": event, "receiver_sep": receiver_sep}
     has_sets = is_hyper or event is not None or receiver_sep is not None
     events = read_events(
