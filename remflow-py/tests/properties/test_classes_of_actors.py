@@ -71,14 +71,15 @@ def test_the_likelihood(name, ordinal):
 def test_the_ranks(name):
     fast, plain = statistics(name, True), as_stored_rows(name, True)
     beta = remflow.remstimate(fast.history, fast).coef
-    for size in (1, -1, 0, 6, 60):
+    # At 60 some log probabilities are within rounding of 0, where no relative bound holds.
+    for size, atol in ((1, 0), (-1, 0), (0, 0), (6, 0), (60, 1e-11)):
         actual, expected = (
             remflow._native.diagnose(it._parts["tie"], list(size * beta), None)
             for it in (fast, plain)
         )
         assert list(actual["predicted"]) == list(expected["predicted"])
         for key, values in expected["standings"].items():
-            np.testing.assert_allclose(actual["standings"][key], values, 1e-9, 1e-11, err_msg=key)
+            np.testing.assert_allclose(actual["standings"][key], values, 1e-9, atol, err_msg=key)
 
 
 @pytest.mark.parametrize("cluster", ["dyad", "sender", "receiver"])
