@@ -6,30 +6,44 @@ typedef Versions<ACTOR_LEAVES> Actors;
 
 constexpr int SENDER_LINES = FIRST_RECEIVER, RECEIVER_LINES = 1 + FIRST_CELL - FIRST_RECEIVER;
 
-template <bool IS_SENDER>
+template <class Side, int FIRST>
 DEVICE void tabulate(const Share<BLOCK>& share, const Actors& actors, const u32* members,
-                     const u32* group_starts, double* of_actors, double* of_groups) {
-    constexpr int LINES = IS_SENDER ? SENDER_LINES : RECEIVER_LINES;
-    constexpr int FIRST = IS_SENDER ? FIRST_SENDER : FIRST_RECEIVER;
-    __shared__ Window windows[BLOCK];
+                     const u32* group_starts, double* __restrict__ of_actors, double* of_groups) {
+    constexpr int LINES = Side::SIDE;
+    // An actor that one thread has looked up. `fixed` holds while its window has no change.
+    struct Staged {
+        u32 actor;
+        Window window;
+        double fixed[Side::FIXED + 1];
+    };
+    __shared__ Staged staged[Side::STAGED];
 
-    const u32* group = members + group_starts[share.part];
     const u32 size = group_starts[share.part + 1] - group_starts[share.part];
     if (threadIdx.x < size) {
-        windows[threadIdx.x] = actors.window(group[threadIdx.x], share.first_step, share.last_step);
+        Staged& own = staged[threadIdx.x];
+        own.actor = members[group_starts[share.part] + threadIdx.x];
+        own.window = actors.window(own.actor, share.first_step, share.last_step);
+        Side::fix(actors.first(own.window), actors.first(own.window), nullptr, own.fixed);
     }
     __syncthreads();
 
-    Slice<LINES, IS_SENDER ? SENDER_SLICES : RECEIVER_SLICES> sums(share.copy);
+    Slice<LINES, Side::SLICES> sums(share.copy);
     for (u32 member = 0; member < size; ++member) {
-        const double* raw = actors.at(windows[member], share.step);
-        double z[SIDE];
-        const double weight =
-            bounded_exp(IS_SENDER ? share.point.sender(raw, z) : share.point.receiver(raw, z));
+        const Staged& actor = staged[member];
+        double z[SIDE], fixed[Side::FIXED + 1];
+        if (actor.window.is_still()) {
+#pragma unroll
+            for (int at = 0; at < Side::FIXED; ++at) fixed[at] = actor.fixed[at];
+        } else {
+            const double* raw = actors.at(actor.window, share.step);
+            Side::fix(raw, raw, nullptr, fixed);
+        }
+        Side::features(share.point.series, fixed, z + FIRST);
+        const double weight = bounded_exp(share.point.centre<FIRST, FIRST + LINES - 1>(z));
         const auto own = [&](int line) { return line == 0 ? 1.0 : z[FIRST + line - 1]; };
         if (HAS_BACKGROUND) sums.add([&](int) { return weight; }, own);
         if (share.copy > 0) continue;
-        double* table = of_actors + share.offset + u64(group[member]) * LINES * BLOCK;
+        double* table = of_actors + share.offset + u64(actor.actor) * LINES * BLOCK;
 #pragma unroll
         for (int line = 0; line < LINES; ++line) table[line * BLOCK] = line == 0 ? weight : own(line);
     }
@@ -40,15 +54,16 @@ DEVICE void tabulate(const Share<BLOCK>& share, const Actors& actors, const u32*
 KERNEL tabulate_senders(LAUNCH_PARAMETERS, const u32* starts, const u32* since, const double* values,
                         const u32* members, const u32* group_starts, double* of_actors,
                         double* of_groups) {
-    tabulate<true>({LAUNCH_ARGUMENTS, SENDER_SLICES}, {starts, since, values}, members,
-                   group_starts, of_actors, of_groups);
+    tabulate<Senders, FIRST_SENDER>({LAUNCH_ARGUMENTS, Senders::SLICES}, {starts, since, values},
+                                    members, group_starts, of_actors, of_groups);
 }
 
 KERNEL tabulate_receivers(LAUNCH_PARAMETERS, const u32* starts, const u32* since,
                           const double* values, const u32* members, const u32* group_starts,
                           double* of_actors, double* of_groups) {
-    tabulate<false>({LAUNCH_ARGUMENTS, RECEIVER_SLICES}, {starts, since, values}, members,
-                    group_starts, of_actors, of_groups);
+    tabulate<Receivers, FIRST_RECEIVER>({LAUNCH_ARGUMENTS, Receivers::SLICES},
+                                        {starts, since, values}, members, group_starts,
+                                        of_actors, of_groups);
 }
 
 // A part is one of the `width` entries of a class. Class c has the groups from class_starts[c] on.

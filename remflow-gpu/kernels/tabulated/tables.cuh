@@ -1,23 +1,16 @@
 // What the kernels of the tabulated sweep share.
 //
 // They add up weights without a shift and subtract without a check. The last of them marks the
-// steps at which that has failed, and the general sweep does those again.
+// steps at which that has failed, and the general sweep does those again. A weight that is too
+// large is NaN, which reaches the step's total and so marks the step.
 //
 // Each run of BLOCK steps has a piece of scratch memory for each vector of coefficients. It is made
 // of lines with one float for each step, and a table is some consecutive lines of it.
-
-// A product of three weights below this exponent leaves room for the squares of the features.
-constexpr double LARGEST_EXPONENT = 100;
 
 // The entries of z that a background row has.
 constexpr int BACKGROUND = FIRST_CELL + PAIR_FEATURES;
 
 typedef Versions<CELLS_ACTOR_LEAVES> ActorsOfCells;
-
-// NaN reaches the step's total, and so marks the step.
-DEVICE double bounded_exp(double exponent) {
-    return exponent > LARGEST_EXPONENT ? __longlong_as_double(~0ull) : exp(exponent);
-}
 
 // The sums of products of z are a packed matrix, or for the score its first column.
 
@@ -88,6 +81,8 @@ struct Share {
     // From a table in the first piece to the thread's float of its first line.
     u64 offset;
     TimePoint point;
+    // The record of the block's first step.
+    const double* first_record;
 
     // `copies` blocks have the same steps and part.
     DEVICE Share(LAUNCH_PARAMETERS, u64 copies = 1) {
@@ -103,6 +98,7 @@ struct Share {
         last_step = min(first + STEPS - 1, last);
         step = min(first + lane, last);
         offset = (vector * runs + run) * piece + within + lane;
+        first_record = records + u64(this->first_step) * RECORD;
         point = TimePoint(records + u64(step) * RECORD, statistics, betas + vector * coefficients,
                           coefficients);
     }

@@ -9,7 +9,9 @@ use remflow_core::math::packed;
 use remflow_core::sums::ROUNDING;
 
 pub(crate) use program::{Excerpt, series};
-pub(crate) use tabulated::{ListKernel, slices, tabulated_sweep};
+pub(crate) use tabulated::{
+    ACTORS_IN_GROUP, ListKernel, can_stage_actors, slices, tabulated_sweep,
+};
 
 /// The threads of a block and of a warp.
 pub(crate) const BLOCK: usize = 128;
@@ -110,6 +112,7 @@ fn features(row_block: &RowBlock) -> String {
             ("HAS_BACKGROUND", row_block.has_background.into()),
         ]),
         include_str!("../../kernels/versions.cuh"),
+        include_str!("../../kernels/branch_free.cuh"),
         include_str!("../../kernels/operations.cuh"),
         &ROLES.map(function).join("\n"),
         include_str!("../../kernels/features.cuh"),

@@ -78,6 +78,11 @@ impl<'a> Excerpt<'a> {
         self.still.iter().copied().filter(is_kept).collect()
     }
 
+    /// Whether no output moves between two changes of the raw values.
+    pub fn is_still(&self) -> bool {
+        self.moving.is_empty()
+    }
+
     /// About how many nanoseconds a CPU takes for the part that stands still, and for the rest.
     pub fn costs(&self) -> [f64; 2] {
         let cost = |&register: &usize| self.program.instructions()[register].cost();

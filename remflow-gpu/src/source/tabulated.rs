@@ -10,6 +10,12 @@ use super::{BLOCK, Excerpt, WARP, constants, features, module, rule_number};
 const MOST_WHOLE: usize = 78;
 const MOST_IN_SLICE: usize = 64;
 
+/// What 255 registers hold, less some for addresses.
+const FLOATS_IN_REGISTERS: usize = 121;
+
+/// The actors that one block tabulates. Each is looked up by a thread of its own.
+pub(crate) const ACTORS_IN_GROUP: usize = 64;
+
 /// The shared memory that any GPU gives a block without being asked for more.
 const SHARED_BYTES: usize = 48 << 10;
 
@@ -46,44 +52,78 @@ impl<'a> ListKernel<'a> {
     /// How many dyads a block looks up at a time. `None` if shared memory is too small.
     pub fn staged(&self, order: Order) -> Option<usize> {
         let rows = if slices(self.side, order) > 1 { 8 * BLOCK * (self.side + 1) } else { 0 };
-        let dyad = 8 * (self.excerpt.fixed().len() + 4);
+        let dyad = 8 * (self.excerpt.fixed().len() + 5);
         [BLOCK, WARP].into_iter().find(|count| rows + count * dyad + BLOCK < SHARED_BYTES)
+    }
+
+    /// The cells that a thread works on at once: as many as its registers hold beside the sums, the
+    /// coefficients and the sender's values.
+    fn at_once(&self, order: Order) -> usize {
+        let sums = if order < Order::Information { self.side } else { packed::len(self.side) };
+        let fits = |count: &usize| sums + self.side * (3 + count) <= FLOATS_IN_REGISTERS;
+        [4, 2].into_iter().find(fits).unwrap_or(1)
     }
 
     fn source(&self, name: &str, is_used: bool, actor_leaves: &[usize], order: Order) -> String {
         let values = [
             ("IS_USED", is_used.into()),
+            ("IS_STILL", self.excerpt.is_still().into()),
             ("SIDE", self.side),
             ("LEAVES", self.excerpt.leaves(true).len()),
             ("FIXED", self.excerpt.fixed().len()),
             ("SLICES", slices(self.side, order)),
+            ("AT_ONCE", self.at_once(order)),
             ("STAGED", self.staged(order).unwrap_or(0)),
         ];
-        let values = constants(&values).replace("constexpr", "static constexpr");
-        format!("struct {name} {{\n{values}{}}};\n", self.excerpt.two_functions(actor_leaves))
+        structure(name, &values, &self.excerpt.two_functions(actor_leaves))
     }
+}
+
+fn structure(name: &str, values: &[(&str, usize)], functions: &str) -> String {
+    let values = constants(values).replace("constexpr", "static constexpr");
+    format!("struct {name} {{\n{values}{functions}}};\n")
+}
+
+/// Whether a block has the shared memory to look up a group of senders, or of receivers.
+pub(crate) fn can_stage_actors(row_block: &RowBlock, role: Role) -> bool {
+    let fixed = Excerpt::new(row_block, role, 0..row_block.features(role).len()).fixed().len();
+    ACTORS_IN_GROUP * 8 * (fixed + 3) < SHARED_BYTES
+}
+
+/// The features of the senders or of the receivers, which read all leaves of an actor.
+fn side_source(row_block: &RowBlock, role: Role, order: Order) -> String {
+    let count = row_block.features(role).len();
+    let excerpt = Excerpt::new(row_block, role, 0..count);
+    let values = [
+        ("SIDE", 1 + count),
+        ("FIXED", excerpt.fixed().len()),
+        ("SLICES", slices(1 + count, order)),
+        ("STAGED", ACTORS_IN_GROUP),
+    ];
+    let leaves = Vec::from_iter(0..row_block.tape.actors.leaves);
+    structure(&format!("{role:?}s"), &values, &excerpt.two_functions(&leaves))
 }
 
 pub(crate) fn tabulated_sweep(row_block: &RowBlock, order: Order) -> String {
     let [pairs, common, rare] = ListKernel::all(row_block);
     let actor_leaves = rare.excerpt.leaves(false);
-    let of_actors = |role| slices(1 + row_block.features(role).len(), order);
     module(&[
         &constants(&[
             ("SIDE", rare.side),
             ("UNROLLED", rare.side),
             ("IS_SCORE", (order < Order::Information).into()),
             ("CELLS_ACTOR_LEAVES", actor_leaves.len()),
-            ("SENDER_SLICES", of_actors(Role::Sender)),
-            ("RECEIVER_SLICES", of_actors(Role::Receiver)),
             ("SKIPPED", rule_number(Rule::Nothing) as usize),
         ]),
         &features(row_block),
+        &side_source(row_block, Role::Sender, order),
+        &side_source(row_block, Role::Receiver, order),
         &pairs.source("Pairs", true, &actor_leaves, order),
         &common.source("Common", true, &actor_leaves, order),
         &rare.source("Rare", rare.side > common.side, &actor_leaves, order),
         include_str!("../../kernels/tabulated/tables.cuh"),
         include_str!("../../kernels/tabulated/actors.cu"),
+        include_str!("../../kernels/tabulated/cell_walk.cuh"),
         include_str!("../../kernels/tabulated/cells.cu"),
         include_str!("../../kernels/tabulated/totals.cu"),
     ])

@@ -1,7 +1,6 @@
 //! The actors of one side in the order of their classes, cut into groups for a block each.
 
-/// Fewer than the threads of a block, each of which looks one member up.
-const GROUP: usize = 64;
+use crate::source::ACTORS_IN_GROUP;
 
 pub(super) struct Classes {
     pub members: Vec<u32>,
@@ -19,7 +18,7 @@ impl Classes {
         members.sort_by_key(class);
         let (mut group_starts, mut class_starts) = (vec![0], vec![0]);
         for own in members.chunk_by(|a, b| class(a) == class(b)) {
-            for group in own.chunks(GROUP) {
+            for group in own.chunks(ACTORS_IN_GROUP) {
                 group_starts.push(group_starts[group_starts.len() - 1] + group.len() as u32);
             }
             class_starts.push(group_starts.len() as u32 - 1);

@@ -6,7 +6,7 @@ use remflow_core::math::{Order, packed};
 use super::classes::Classes;
 use super::parts::Parts;
 use crate::cost::{self, LONGEST_LAUNCH_SECONDS, Speed};
-use crate::source::{BLOCK, Excerpt, ListKernel};
+use crate::source::{BLOCK, Excerpt, ListKernel, can_stage_actors};
 
 /// The tables of one block of steps may take this share of the GPU's memory.
 const MEMORY_SHARE: f64 = 0.25;
@@ -51,7 +51,8 @@ impl Shape {
     /// for a block or the tables too large for the GPU.
     pub fn new(row_block: &RowBlock, speed: &Speed) -> Option<Self> {
         let kernels = ListKernel::all(row_block);
-        if matches!(row_block.scope, Scope::OfSender(_)) {
+        let can_stage = [Role::Sender, Role::Receiver].map(|it| can_stage_actors(row_block, it));
+        if matches!(row_block.scope, Scope::OfSender(_)) || can_stage.contains(&false) {
             return None;
         }
         kernels[2].staged(Order::Information)?;

@@ -63,7 +63,8 @@ def test_backgrounds_that_are_added_one_by_one(around_a_hub, assert_is_cut, cloc
 @pytest.mark.parametrize("more", ["", " + psABXY() + otp() + itp() + osp() + isp() + rrankSend()"])
 def test_listed_dyads(assert_is_cut, more):
     history = remflow.remify(uniform_events(100, 1200), ordinal=True, riskset="active")
-    stats = remflow.remstats(history, THREE + more)
+    # The work is counted in calls of exp, and only a cell that moves needs one at each step.
+    stats = remflow.remstats(history, THREE.replace("inertia()", "inertia(scaling='std')") + more)
     count = len(remflow.Likelihood(stats).names)
     assert_is_cut(stats, [np.linspace(-0.2, 0.3, count), np.linspace(30, -20, count)], 20)
 

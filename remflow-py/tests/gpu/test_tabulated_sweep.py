@@ -102,3 +102,15 @@ def test_passes_for_the_score_alone_lead_a_chain_as_on_the_cpu(name):
     )
     assert np.ptp(np.asarray(on_cpu.draws), axis=-2).min() > 0
     np.testing.assert_allclose(on_gpu.draws, on_cpu.draws, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "effects", [BASE, MODELS["classes"], f"{STANDARDISED} + difference('age')"]
+)
+def test_attributes_far_from_zero_lose_no_digits_in_weights_that_stand_still(effects):
+    history = remflow.remify(uniform_events(ACTORS, 330), actors=range(ACTORS), ordinal=True)
+    far = MOVERS.assign(score=1e6 + MOVERS.score)
+    stats = remflow.remstats(history, f"~ {effects} + maximum('score')", attr_actors=far)
+    on_gpu, beta = remflow.Likelihood(stats, backend="cuda"), coefficients(stats, 0.3)
+    assert not uses_the_general_sweep(on_gpu, beta)
+    assert_same_likelihood(on_gpu(beta), remflow.loglik(stats, beta, backend="ndarray"))

@@ -13,10 +13,14 @@
 #define __ffs __builtin_ffs
 #define __popc __builtin_popcount
 #define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
+#define __double2hiint(x) int(__builtin_bit_cast(unsigned long long, x) >> 32)
+#define __double2loint(x) int(__builtin_bit_cast(unsigned long long, x))
+#define __fdividef(a, b) (float(a) / (b))
 #define __shfl_xor_sync(mask, value, gap) stand_in::shuffle_xor<mask>(value, gap, __LINE__)
 #define __ballot_sync(mask, vote) stand_in::ballot<mask>(vote, __LINE__)
 
 #define fabs __builtin_fabs
+#define fma __builtin_fma
 #define isfinite __builtin_isfinite
 #define log __builtin_log
 #define log1p __builtin_log1p
@@ -27,6 +31,12 @@ inline double exp(double x) { return ++stand_in::exp_calls, __builtin_exp(x); }
 inline float exp(float x) { return ++stand_in::exp_calls, __builtin_expf(x); }
 inline double fmax(double a, double b) { return __builtin_fmax(a, b); }
 inline float fmax(float a, float b) { return __builtin_fmaxf(a, b); }
+
+// Only the kernels' own exp builds a double from its halves, so this counts as a call of exp.
+inline double __hiloint2double(unsigned high, unsigned low) {
+    ++stand_in::exp_calls;
+    return __builtin_bit_cast(double, static_cast<unsigned long long>(high) << 32 | low);
+}
 
 // Other products are fused with sums where the processor can, as they are on a GPU.
 inline double __dmul_rn(double a, double b) {
