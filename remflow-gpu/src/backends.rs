@@ -11,9 +11,6 @@ use crate::device::Gpu;
 use crate::engine::CudaEngine;
 use crate::layout::DeviceLayout;
 
-/// Set this once `tools/gpu/validate` has passed on a physical GPU.
-const AUTO_TAKES_GPU: bool = false;
-
 /// The backend for `"auto"`, `"cpu"`, `"ndarray"`, `"cuda"` or `"cuda:N"`.
 ///
 /// The aliases `"numpy"` and `"jax:cpu"` mean `"cpu"`, `"jax"` means `"auto"`, and `"jax:gpu"`
@@ -82,26 +79,19 @@ impl Backend for Cuda {
     }
 }
 
-/// The CPU, for as long as the kernels have not passed their tests on a physical GPU.
+/// The first GPU for long work where the estimate of the costs says that it wins, and else the CPU.
 ///
-/// With `REMFLOW_AUTO_GPU=1` in the environment, it takes the first GPU for long work where the
-/// estimate of the costs says that it wins. If that GPU fails, the CPU takes over, and the plan's
-/// advice and a fit's warnings say so.
+/// If that GPU fails, the CPU takes over, and the plan's advice and a fit's warnings say so.
 #[derive(Debug, Clone, Copy)]
 pub struct Auto;
 
 impl Auto {
-    fn gpu() -> Option<Cuda> {
-        let is_asked = std::env::var_os("REMFLOW_AUTO_GPU").is_some_and(|value| value == "1");
-        (AUTO_TAKES_GPU || is_asked).then(|| Cuda::new(0).ok())?
-    }
-
     fn faster_on_gpu(task: &Task, on_cpu: &Plan) -> Option<Plan> {
         let budget = cost::gpu_budget(on_cpu, task.passes);
         if budget <= cost::START_SECONDS || task.evaluator == Evaluator::Incremental {
             return None;
         }
-        let cuda = Self::gpu()?;
+        let cuda = Cuda::new(0).ok()?;
         // Asking for the free memory opens a context, which a GPU that loses anyway is spared.
         cuda.plan_within(task, cuda.gpu.device.memory_bytes, budget)?;
         cuda.plan_within(task, cuda.gpu.free_bytes().ok()?, budget)
@@ -111,11 +101,11 @@ impl Auto {
 impl Backend for Auto {
     /// Without a GPU there is nothing to choose, and this is the CPU's name.
     fn name(&self) -> &'static str {
-        if Self::gpu().is_some() { "auto" } else { Cpu.name() }
+        if Cuda::new(0).is_ok() { "auto" } else { Cpu.name() }
     }
 
     fn device(&self) -> String {
-        Self::gpu().map_or(Cpu.device(), |cuda| format!("{} or {}", Cpu.device(), cuda.device()))
+        Cuda::new(0).map_or(Cpu.device(), |cuda| format!("{} or {}", Cpu.device(), cuda.device()))
     }
 
     fn plan(&self, task: &Task) -> Result<Plan> {

@@ -1,4 +1,4 @@
-//! What a GPU is expected to take. The rates come from its data sheet, not from a measurement.
+//! What a GPU is expected to take. The rates come from its data sheet, so that a plan repeats.
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
@@ -13,7 +13,7 @@ use crate::source::{BLOCK, ListKernel, ROLES, SumTiles};
 use crate::sweep::{self, SweepLayout};
 
 /// Making a context and compiling the kernels.
-pub(crate) const START_SECONDS: f64 = 2.0;
+pub(crate) const START_SECONDS: f64 = 1.5;
 
 /// The share of its peak rates that a GPU is trusted to reach.
 const EFFICIENCY: f64 = 0.5;
@@ -25,8 +25,8 @@ const MARGIN: f64 = 2.0;
 /// between launches, and Windows resets a GPU that is busy for two seconds.
 pub(crate) const LONGEST_LAUNCH_SECONDS: f64 = 0.25;
 
-/// Starting a launch and waiting for it.
-const LAUNCH_SECONDS: f64 = 5e-5;
+/// Starting the kernels of a span and waiting for them, as measured on an H100.
+const LAUNCH_SECONDS: f64 = 1.5e-4;
 
 /// What a thread of the sweep waits for the raw values of a row.
 const ROW_WAIT_SECONDS: f64 = 1e-6;
@@ -114,9 +114,7 @@ pub(crate) fn gpu_budget(on_cpu: &Plan, passes: usize) -> f64 {
 }
 
 pub(crate) fn gpu_seconds(on_gpu: &Plan, passes: usize) -> f64 {
-    START_SECONDS
-        + on_gpu.device_memory_bytes as f64 / UPLOAD_RATE
-        + on_gpu.seconds_per_pass * passes as f64
+    on_gpu.seconds + on_gpu.seconds_per_pass * passes as f64
 }
 
 pub(crate) fn plan(
@@ -157,6 +155,7 @@ pub(crate) fn plan(
         seconds + LAUNCH_SECONDS * (layout.spans.len() * layout.parts.len().max(1)) as f64;
     plan.memory_bytes = plan.memory_bytes.saturating_add(host_bytes as u64);
     plan.device_memory_bytes = (device_bytes + 8.0 * floats as f64) as u64;
+    plan.seconds = START_SECONDS + device_bytes / UPLOAD_RATE;
     plan
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct CudaEngine {
     scorer: Scorer,
     row_blocks: Vec<Box<dyn Summer>>,
     spans: Vec<Range<usize>>,
+    rough_spans: Vec<Range<usize>>,
     most_vectors: usize,
     sizes: Scratch,
     scratch: DeviceBuffer<f64>,
@@ -60,6 +61,7 @@ impl CudaEngine {
             scorer,
             row_blocks,
             spans: layout.spans.clone(),
+            rough_spans: layout.rough_spans.clone(),
             most_vectors: layout.vectors,
             sizes: layout.scratch,
             scratch,
@@ -67,6 +69,56 @@ impl CudaEngine {
             totals,
             queue,
         })
+    }
+
+    fn sum(
+        &mut self,
+        betas: &[&[f64]],
+        order: Order,
+        with_terms: bool,
+        is_rough: bool,
+        control: &Control,
+    ) -> Result<Vec<Derivatives>> {
+        check_process()?;
+        let Self { scorer, queue, .. } = self;
+        let (count, entries) = (scorer.statistics, scorer.entries());
+        queue
+            .reserve(&mut self.scratch, betas.len().min(self.most_vectors) * self.sizes.total())?;
+        queue.reserve(&mut self.betas, betas.len() * count)?;
+        queue.reserve(&mut self.totals, betas.len() * entries)?;
+        queue.write(&mut self.betas, 0, &betas.concat())?;
+
+        let mut terms = vec![Vec::new(); betas.len()];
+        let spans = if is_rough { &self.rough_spans } else { &self.spans };
+        for (index, span) in spans.iter().enumerate() {
+            for first in (0..betas.len()).step_by(self.most_vectors) {
+                if index + first > 0 {
+                    // Work that is queued cannot be cancelled.
+                    queue.wait()?;
+                }
+                control.check()?;
+                let vectors = self.most_vectors.min(betas.len() - first);
+                let (group, space) =
+                    ((self.betas.at(first * count), vectors), (&self.scratch, self.sizes));
+                let launch = Launch::new(scorer, span.clone(), group, order, space, control);
+                launch.run(queue, &mut self.row_blocks, &self.totals, first, index == 0)?;
+                for vector in (0..vectors).filter(|_| with_terms) {
+                    let terms = &mut terms[first + vector];
+                    let before = terms.len();
+                    terms.resize(before + span.len(), 0.0);
+                    let of_value = launch.shares + vector * entries * span.len();
+                    queue.read(&self.scratch, of_value, &mut terms[before..])?;
+                }
+                control.advance(vectors * span.len());
+            }
+        }
+        let mut totals = vec![0.0; betas.len() * entries];
+        queue.read(&self.totals, 0, &mut totals)?;
+        for total in totals.chunks_mut(entries).filter(|_| order < Order::Information) {
+            (1..=count).for_each(|row| total[packed::len(row) + 1..packed::len(row + 1)].fill(0.0));
+        }
+        let unpack = |(total, terms)| Derivatives::from_packed(total, count, terms);
+        Ok(totals.chunks(entries).zip(terms).map(unpack).collect())
     }
 }
 
@@ -84,44 +136,13 @@ impl Engine for CudaEngine {
         wanted: Wanted,
         control: &Control,
     ) -> Result<Vec<Derivatives>> {
-        check_process()?;
-        let Self { scorer, queue, .. } = self;
-        let (count, entries) = (scorer.statistics, scorer.entries());
-        queue
-            .reserve(&mut self.scratch, betas.len().min(self.most_vectors) * self.sizes.total())?;
-        queue.reserve(&mut self.betas, betas.len() * count)?;
-        queue.reserve(&mut self.totals, betas.len() * entries)?;
-        queue.write(&mut self.betas, 0, &betas.concat())?;
+        self.sum(betas, wanted.order, wanted.with_terms, false, control)
+    }
 
-        let mut terms = vec![Vec::new(); betas.len()];
-        for span in &self.spans {
-            for first in (0..betas.len()).step_by(self.most_vectors) {
-                if span.start + first > 0 {
-                    // Work that is queued cannot be cancelled.
-                    queue.wait()?;
-                }
-                control.check()?;
-                let vectors = self.most_vectors.min(betas.len() - first);
-                let (group, space) =
-                    ((self.betas.at(first * count), vectors), (&self.scratch, self.sizes));
-                let launch = Launch::new(scorer, span.clone(), group, wanted.order, space, control);
-                launch.run(queue, &mut self.row_blocks, &self.totals, first)?;
-                for vector in (0..vectors).filter(|_| wanted.with_terms) {
-                    let terms = &mut terms[first + vector];
-                    terms.resize(span.end, 0.0);
-                    let of_value = launch.shares + vector * entries * span.len();
-                    queue.read(&self.scratch, of_value, &mut terms[span.clone()])?;
-                }
-                control.advance(vectors * span.len());
-            }
-        }
-        let mut totals = vec![0.0; betas.len() * entries];
-        queue.read(&self.totals, 0, &mut totals)?;
-        for total in totals.chunks_mut(entries).filter(|_| wanted.order < Order::Information) {
-            (1..=count).for_each(|row| total[packed::len(row) + 1..packed::len(row + 1)].fill(0.0));
-        }
-        let unpack = |(total, terms)| Derivatives::from_packed(total, count, terms);
-        Ok(totals.chunks(entries).zip(terms).map(unpack).collect())
+    fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
+        // The number of terms tells the caller which share of the steps this is.
+        let has_spans = !self.rough_spans.is_empty();
+        has_spans.then(|| Ok(self.sum(&[beta], Order::Information, true, true, control)?.remove(0)))
     }
 
     fn usage(&self) -> Usage {

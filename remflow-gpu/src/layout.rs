@@ -18,11 +18,16 @@ pub(crate) const LAUNCH_FLOATS: usize = 1 << 24;
 
 /// The same for the tables of a tabulated sweep, and the most of the GPU's memory that they take
 /// unless one block of steps needs more.
-const TABLE_FLOATS: usize = 1 << 26;
+const TABLE_FLOATS: usize = 1 << 27;
 const TABLE_SHARE: f64 = 1.0 / 16.0;
 
 const MOST_STEPS: usize = 1 << 16;
 const MOST_VECTORS: usize = 64;
+
+/// A rough pass takes about one step in this many, in some runs. Shorter passes are not worth one.
+const ROUGH_STRIDE: usize = 12;
+const ROUGH_RUNS: usize = 8;
+const ROUGH_FROM_SECONDS: f64 = 0.02;
 
 pub(crate) enum RowLayout {
     Dense(DenseLayout),
@@ -33,6 +38,8 @@ pub(crate) struct DeviceLayout {
     pub rows: RowLayout,
     /// The steps of each launch.
     pub spans: Vec<Range<usize>>,
+    /// The same for a rough pass. It is empty if none pays.
+    pub rough_spans: Vec<Range<usize>>,
     /// For each row block of a sweep, how the general sweep cuts its dyads.
     pub parts: Vec<Parts>,
     /// The most that a span needs for one vector of coefficients.
@@ -114,7 +121,15 @@ impl DeviceLayout {
             spans.iter().map(|span| rows.seconds(span.clone(), speed)).fold(0.0, f64::max);
         let floats = (2 * LAUNCH_FLOATS).min(free_bytes / 64);
         let vectors = ((LONGEST_LAUNCH_SECONDS / seconds) as usize).min(floats / scratch.total());
-        Ok(Self { rows, spans, parts, scratch, vectors: vectors.clamp(1, MOST_VECTORS) })
+        let rough_spans = rows.rough_spans(scoring.steps(), longest, speed);
+        Ok(Self {
+            rows,
+            spans,
+            rough_spans,
+            parts,
+            scratch,
+            vectors: vectors.clamp(1, MOST_VECTORS),
+        })
     }
 }
 
@@ -143,6 +158,22 @@ impl RowLayout {
                 row_blocks.iter().map(|it| it.most_seconds(steps.len(), speed)).sum()
             }
         }
+    }
+
+    /// Runs of steps that are spread over the history, each cut into spans of at most `longest`.
+    fn rough_spans(&self, steps: usize, longest: usize, speed: &Speed) -> Vec<Range<usize>> {
+        let Self::Sweep(row_blocks) = self else { return Vec::new() };
+        let length = steps / ROUGH_RUNS / ROUGH_STRIDE / BLOCK * BLOCK;
+        if row_blocks.iter().map(|it| it.usual_seconds(speed)).sum::<f64>() < ROUGH_FROM_SECONDS {
+            return Vec::new();
+        }
+        let starts =
+            (0..ROUGH_RUNS).map(|run| (2 * run + 1) * steps / (2 * ROUGH_RUNS) - length / 2);
+        let cut = |start: usize| {
+            let end = start + length;
+            (start..end).step_by(longest).map(move |first| first..end.min(first + longest))
+        };
+        starts.flat_map(cut).collect()
     }
 
     /// A span that is too long even so is cut across its rows, by the evaluator.

@@ -171,13 +171,14 @@ impl<'a> Launch<'a> {
     }
 
     /// Adds these steps to `totals`, which has a result for each vector from the `first` on.
-    /// Step 0 starts them afresh.
+    /// The first span of a pass starts them afresh.
     pub fn run(
         &self,
         queue: &mut Queue,
         row_blocks: &mut [Box<dyn Summer>],
         totals: &DeviceBuffer<f64>,
         first: usize,
+        is_first_span: bool,
     ) -> Result<()> {
         let (scorer, start, steps) = (self.scorer, self.steps.start, self.steps.len());
         let lines = self.vectors * scorer.entries();
@@ -217,7 +218,8 @@ impl<'a> Launch<'a> {
             self.vectors,
             shares,
         ];
-        let to_add = words![shares, steps, lines, start == 0, totals.at(first * scorer.entries())];
+        let to_add =
+            words![shares, steps, lines, is_first_span, totals.at(first * scorer.entries())];
         // SAFETY: the scorer has all steps, the layout sized the shares, and `totals` is checked.
         unsafe {
             queue.launch(&scorer.score_steps, lines * steps, &to_score)?;

@@ -158,7 +158,7 @@ fn backend_for<'a>(task: &Task, options: &'a LikelihoodOptions) -> Result<&'a dy
 fn plan_of(task: &Task, options: &LikelihoodOptions) -> Result<Plan> {
     let mut plan = backend_for(task, options)?.plan(task)?;
     ExactTies::new(&task.scoring).add_costs(&mut plan);
-    plan.seconds = planning::fit_seconds(task, &plan);
+    plan.seconds += planning::fit_seconds(task, &plan);
     Ok(plan)
 }
 

@@ -70,7 +70,8 @@ impl Rough {
         if let Some((own, share)) = &mut self.0 {
             return Ok((Running(own, &control.quiet()).evaluate(beta)?, *share));
         }
-        let unavailable = Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(0) };
+        let unavailable =
+            Derivatives { value: f64::NEG_INFINITY, ..Derivatives::zeros(beta.len()) };
         let found = whole.rough_pass(beta, control)?.unwrap_or(unavailable);
         let share = found.terms.len() as f64 / whole.scoring.steps() as f64;
         Ok((found, share))

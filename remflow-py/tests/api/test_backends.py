@@ -15,11 +15,12 @@ RUNS_ON["ndarray"] = "ndarray"
 @pytest.mark.parametrize(("asked", "name"), RUNS_ON.items())
 def test_results_report_the_backend_that_ran(history, stats, asked, name):
     backend = remflow.resolve_backend(asked)
-    assert backend.name == name
-    assert remflow.available_backends()[asked] == {"available": True, "devices": [backend.device]}
+    assert backend.name == ("auto" if HAS_GPU and asked in ("auto", "jax") else name)
+    devices = backend.device.split(" or ")
+    assert remflow.available_backends()[asked] == {"available": True, "devices": devices}
     for given in (asked, backend):
         metadata = remflow.remstimate(history, stats, backend=given).metadata
-        assert (metadata["backend"], metadata["device"]) == (name, backend.device)
+        assert (metadata["backend"], metadata["device"]) == (name, "cpu")
 
 
 @pytest.mark.skipif(HAS_GPU, reason="there is a GPU")

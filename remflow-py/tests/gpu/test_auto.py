@@ -1,4 +1,4 @@
-"""`backend="auto"` takes no GPU, and what it does once it may."""
+"""`backend="auto"` takes a GPU for long work, and leaves one that fails."""
 
 import numpy as np
 import pytest
@@ -24,17 +24,6 @@ def long_work(long_history):
     return remflow.remstats(long_history, SWEPT, **DECAY)
 
 
-@pytest.fixture
-def allowed(monkeypatch):
-    monkeypatch.setenv("REMFLOW_AUTO_GPU", "1")
-
-
-def test_it_takes_no_gpu_even_for_long_work(long_work):
-    assert remflow.resolve_backend("auto") == remflow.resolve_backend("cpu")
-    assert remflow.plan(long_work, ncores=1).backend == "cpu"
-
-
-@pytest.mark.usefixtures("allowed")
 def test_short_work_and_running_sums_stay_on_the_cpu(long_history):
     assert remflow.resolve_backend("auto").name == "auto"
     short = remflow.remstats(remflow.remify(uniform_events(25, 300)), THREE, **DECAY)
@@ -42,7 +31,7 @@ def test_short_work_and_running_sums_stay_on_the_cpu(long_history):
     assert remflow.plan(remflow.remstats(long_history, THREE), ncores=1).backend == "cpu"
 
 
-@pytest.mark.usefixtures("allowed", "pretend")
+@pytest.mark.usefixtures("pretend")
 def test_long_work_goes_to_a_fast_gpu(long_work):
     assert remflow.plan(long_work, ncores=1).backend == "cuda"
     likelihood = remflow.Likelihood(long_work, ncores=1)
@@ -50,14 +39,12 @@ def test_long_work_goes_to_a_fast_gpu(long_work):
     assert likelihood.usage["device_bytes"] > 0
 
 
-@pytest.mark.usefixtures("allowed")
 @pytest.mark.parametrize(("name", "value"), [("RATIO", 1024), ("MEMORY", 5_000_000)])
 def test_a_gpu_that_is_slow_in_float64_or_small_is_left_alone(long_work, pretend, name, value):
     pretend(name, value)
     assert remflow.plan(long_work, ncores=1).backend == "cpu"
 
 
-@pytest.mark.usefixtures("allowed")
 @pytest.mark.parametrize(("step", "at_first"), [("load", "cpu"), ("launch", "cuda")])
 def test_the_cpu_takes_over_a_likelihood(pretend, step, at_first):
     stats = remflow.remstats(remflow.remify(uniform_events(1000, 20_000)), THREE, **DECAY)
@@ -68,7 +55,6 @@ def test_the_cpu_takes_over_a_likelihood(pretend, step, at_first):
     assert_identical(likelihood(beta), remflow.loglik(stats, beta, backend="cpu"))
 
 
-@pytest.mark.usefixtures("allowed")
 def test_the_cpu_takes_over_a_fit_and_says_so(pretend):
     history = remflow.remify(uniform_events(1000, 20_000))
     stats = remflow.remstats(history, SWEPT, **DECAY)

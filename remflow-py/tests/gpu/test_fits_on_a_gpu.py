@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from helpers.arrays import assert_identical
 from helpers.compare import assert_same_likelihood
-from helpers.events import uniform_events
+from helpers.events import conversation_events, uniform_events
 from helpers.messages import refused
 
 import remflow
@@ -161,3 +161,13 @@ def test_kernels_are_cached_and_a_damaged_entry_is_made_again(stats, tmp_path, m
         path.write_bytes(whole[path][:kept])
     assert_identical(run()[0], first)
     assert {path: path.read_bytes() for path in written} == whole
+
+
+def test_a_long_fit_starts_from_a_share_of_the_steps(pretend):
+    history = remflow.remify(conversation_events(12, 13_000), ordinal=True)
+    stats = remflow.remstats(history, THREE.replace("()", "(transform='log1p')"))
+    whole = remflow.remstimate(history, stats, backend="cuda")
+    pretend("CLOCK", 1000)
+    started = remflow.remstimate(history, stats, backend="cuda")
+    assert started.metadata["passes"] < whole.metadata["passes"]
+    np.testing.assert_allclose(started.coef, whole.coef, rtol=1e-7)

@@ -51,8 +51,7 @@ def test_a_second_gpu(pretend):
         ("FAIL", "init", ["stub", "34", "LD_LIBRARY_PATH"]),
     ],
 )
-def test_a_driver_that_cannot_serve(pretend, monkeypatch, name, value, words):
-    monkeypatch.setenv("REMFLOW_AUTO_GPU", "1")
+def test_a_driver_that_cannot_serve(pretend, name, value, words):
     pretend(name, value)
     with refused("cuda", *words, kind=remflow.BackendUnavailable):
         remflow.resolve_backend("cuda")
@@ -87,7 +86,6 @@ print(contexts())
 """
 
 
-def test_only_work_opens_a_context(pretend, monkeypatch):
-    monkeypatch.setenv("REMFLOW_AUTO_GPU", "1")
+def test_only_work_opens_a_context(pretend):
     printed = subprocess.check_output([sys.executable, "-c", CONTEXTS], text=True, timeout=120)
     assert printed.split() == ["0", "1"]

@@ -69,7 +69,14 @@ impl Engine for Fallback {
     }
 
     fn rough_pass(&mut self, beta: &[f64], control: &Control) -> Option<Result<Derivatives>> {
-        self.engine.rough_pass(beta, control)
+        match self.engine.rough_pass(beta, control)? {
+            Err(error) if self.replacement.is_none() => {
+                // A first estimate can do without this pass, so the CPU does not repeat it.
+                let taken_over = on_cpu(error, &self.task, &self.device, control);
+                taken_over.map(|own| (self.engine, self.replacement) = own).err().map(Err)
+            }
+            result => Some(result),
+        }
     }
 
     fn usage(&self) -> Usage {

@@ -147,7 +147,7 @@ pub struct Plan {
     pub device_memory_bytes: u64,
     /// A rough estimate.
     pub seconds_per_pass: f64,
-    /// The same for a whole fit by maximum likelihood.
+    /// The same for a whole fit by maximum likelihood. A backend gives only its time to start.
     #[serde(default)]
     pub seconds: f64,
     /// From [`plan`](crate::plan), unless the fit is short: the statistic that costs most.

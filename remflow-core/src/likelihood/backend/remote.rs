@@ -148,6 +148,7 @@ impl Backend for Remote {
             cells: plans.iter().map(|plan| plan.cells).max().unwrap_or(0),
             rows: here.rows,
             memory_bytes: here.memory_bytes,
+            seconds: here.seconds,
             ..slowest
         })
     }
