@@ -33,13 +33,14 @@ def _passes(stats: Any, betas: Any) -> Row:
         times = times_of(repeats, partial(likelihood.each, betas))
         row |= {f"{name}_pass": float(np.median(times))}
         row |= {f"{name}_planned": likelihood.plan.seconds_per_pass * len(betas)}
+        row |= {"cpu_threads": likelihood.plan.threads} if backend == "cpu" else {}
         row.setdefault("peak_device_mib", likelihood.usage["device_bytes"] / MIB)
         results.append((found[-1].value, found[-1].gradient))
     return row | {"times_cpu": row["cpu_pass"] / row["gpu_pass"], **differences(*results)}
 
 
 def measure_model(work: str, source: Path | pd.DataFrame) -> Row:
-    """A fit on the GPU includes opening it, compiling the kernels and sending the design."""
+    """The first fit on the GPU includes opening it and compiling the kernels."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
     effects, history = PUBLISHED[work][0], published_history(work, source)
     people = attributes(history.actors.actor)
@@ -49,13 +50,19 @@ def measure_model(work: str, source: Path | pd.DataFrame) -> Row:
         return stats, remflow.remstimate(history, stats, backend=backend)
 
     with empty_kernel_cache():
-        on_cpu = timed(lambda: fit("cpu"))[1]
+        (_, expected), on_cpu = timed(lambda: fit("cpu"))
         (stats, found), on_gpu = timed(lambda: fit("cuda"))
+        again = timed(lambda: fit("cuda"))[1]
         if not found.converged:
             raise RuntimeError(f"the fit of {work} did not converge")
         # At the estimate itself the gradient is 0, and no relative difference exists.
         passes = _passes(stats, [0.9 * found.coef])
-    return {"work": work, "cpu_fit": on_cpu, "gpu_fit": on_gpu, **passes}
+        plan, chosen = remflow.plan(stats, backend="cuda"), remflow.plan(stats).backend
+    return {
+        **{"work": work, "cpu_fit": on_cpu, "gpu_fit": on_gpu, "second_gpu_fit": again},
+        **{"gpu_fit_planned": plan.seconds, "auto": chosen, **passes},
+        "estimate_difference": float(np.abs((found.coef - expected.coef) / expected.se).max()),
+    }
 
 
 def measure_batch(actors: int, events: int) -> Row:

@@ -134,7 +134,7 @@ def test_warnings_go_to_standard_error_and_json_stays_valid(run, file):
         (["--first", "two"], {}, "--first"),
         (["--frist", "2"], {}, "--frist"),
         (["--memory", "decay"], {}, "memory"),
-        (["--backend", "cuda"], {}, "cuda"),
+        (["--backend", "cuda:99"], {}, "cuda"),
         (["--model", "actor"], {}, "actor"),
         (["--encoding", "klingon"], {}, "klingon"),
         (["--columns", "sender"], {}, "sender=caller"),

@@ -136,4 +136,4 @@ def test_a_plan_points_to_sampling_only_where_the_fit_is_out_of_reach():
     assert remflow.plan(remflow.remstats(history, "inertia")).advice is None
     effects = "inertia(scaling='std') + outdegreeSender(scaling='std') + indegreeReceiver"
     larger = remflow.remstats(history, effects + " + reciprocity(scaling='std')")
-    assert "sampling=True" in remflow.plan(larger, ncores=1).advice
+    assert "sampling=True" in remflow.plan(larger, backend="cpu", ncores=1).advice
