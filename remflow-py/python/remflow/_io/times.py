@@ -145,7 +145,7 @@ def spans_of(column: Column) -> NDArray[np.timedelta64] | None:
     all = column.distinct.without(_NO_VALUE)
     spans = pd.to_timedelta([it if ":" in it else "" for it in all.texts], errors="coerce")
     column.refuse(all.spread(spans.isna(), False), "is no duration such as 00:02:30")
-    return all.spread(spans.to_numpy(), np.timedelta64("NaT"))
+    return all.spread(spans.to_numpy(), np.timedelta64("NaT", "s"))
 
 
 def instant_of(value: object, *, argument: str, options: ReadOptions) -> np.datetime64:
