@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 Row = dict[str, Any]
@@ -18,10 +19,14 @@ def duration(seconds: float) -> str:
     return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
+def ratio(value: float) -> str:
+    return f"{value:.3g}" if value < 999.5 else f"{value:,.0f}"
+
+
 # For each table: its file, its rows there, and each column's heading, field and format.
 Column = tuple[str, str, Callable[[Any], str]]
 COUNT, MIB, CODE = "{:,}".format, "{:,.0f} MiB".format, "`{}`".format
-RATIO, TINY = "{:.3g}".format, "{:.0e}".format
+RATIO, TINY = ratio, "{:.0e}".format
 SHARE, Z = "{:.1%}".format, "{:.2f}".format
 SHARES, ZS = "{0[0]:.1%} to {0[1]:.1%}".format, "{0[0]:.2f} to {0[1]:.2f}".format
 YES = {True: "yes", False: "**no**"}.__getitem__
@@ -256,6 +261,31 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Mean z, remstats", "remstats mean z", Z),
         ],
     ),
+    "gpu_fits": (
+        "gpu_models",
+        "models",
+        [
+            ("Model", "work", str),
+            ("CPU", "cpu_fit", duration),
+            ("GPU, first fit", "gpu_fit", duration),
+            ("GPU, second fit", "second_gpu_fit", duration),
+            ('`"auto"` takes', "auto", CODE),
+        ],
+    ),
+    "gpu_passes": (
+        "gpu_models",
+        "models",
+        [
+            ("Model", "work", str),
+            ("CPU", "cpu_pass", duration),
+            ("Its threads", "cpu_threads", str),
+            ("GPU", "gpu_pass", duration),
+            ("Times as fast", "times_cpu", RATIO),
+            ("Planned", "gpu_planned", duration),
+            ("GPU memory", "peak_device_mib", MIB),
+            ("Gradient against the CPU", "gradient_difference", TINY),
+        ],
+    ),
     "input": ("input", "targets", AGAINST_LIMITS),
     "kernels": (
         "study",
@@ -344,24 +374,26 @@ def _caption(record: Row) -> str:
 
 
 def _rows(rows: list[Row], columns: list[Column]) -> str:
-    """Columns without any value are left out."""
+    """Columns without any value are left out, and so are rows that have only their name."""
     filled = [column for column in columns if any(row.get(column[1]) for row in rows)]
     cells = (
         ["" if row.get(field) is None else show(row[field]) for _, field, show in filled]
         for row in rows
+        if any(row.get(field) is not None for _, field, _ in columns[1:])
     )
     return table([heading for heading, *_ in filled], cells)
 
 
 def measured(results: Path) -> dict[str, str]:
-    """Each table, for every machine that has a folder in `results`, and the machines."""
+    """Each table, for every machine that has a folder in `results`, and the usual machine.
+
+    A table names its machines unless it is of the usual one alone.
+    """
     parts = {}
-    machines: dict[str, None] = {}
     for name, (file, key, columns) in TABLES.items():
         records = [json.loads(path.read_text()) for path in sorted(results.glob(f"*/{file}.json"))]
         if not records:
             raise FileNotFoundError(f"no folder in {results} has {file}.json")
-        machines |= dict.fromkeys(map(_caption, records))
         parts[name] = [(_caption(it), _rows(it[key], columns)) for it in records if it[key]]
     parts["scaling"] = [
         (
@@ -370,7 +402,10 @@ def measured(results: Path) -> dict[str, str]:
         )
         for plot in sorted(results.glob("*/scaling.png"))
     ]
-    return {"machine": "\n\n".join(machines)} | {
-        name: "\n\n".join(f"{machine}\n\n" * (len(machines) > 1) + text for machine, text in own)
-        for name, own in parts.items()
-    }
+    usual = mode(machine for own in parts.values() for machine, _ in own)
+
+    def joined(own: list[tuple[str, str]]) -> str:
+        is_usual = all(machine == usual for machine, _ in own)
+        return "\n\n".join(text if is_usual else f"{machine}\n\n{text}" for machine, text in own)
+
+    return {"machine": usual} | {name: joined(own) for name, own in parts.items()}

@@ -91,6 +91,13 @@ def test_a_model_too_wide_for_shared_memory():
     assert_same_likelihood(on_gpu, plain)
 
 
+def test_an_actor_with_more_values_than_shared_memory_holds():
+    terms = [f"outdegreeSender(memory='decay', memory_value={it})" for it in range(200, 300)]
+    stats = statistics_of(f"inertia + I(log1p({' + '.join(terms)}))", ordinal=True)
+    on_gpu, plain = (remflow.loglik(stats, [0.1, 0.2], backend=it) for it in ("cuda", "ndarray"))
+    assert_same_likelihood(on_gpu, plain)
+
+
 @pytest.mark.filterwarnings("ignore:the chains did not converge", "ignore:.*diverged")
 @pytest.mark.parametrize("name", ["classes", "rare cells"])
 def test_passes_for_the_score_alone_lead_a_chain_as_on_the_cpu(name):

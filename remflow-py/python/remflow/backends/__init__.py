@@ -41,7 +41,7 @@ ArrayBackend = Backend
 def resolve_backend(backend: str | Backend = "auto") -> Backend:
     """Return what "auto", "cpu", "ndarray", "cuda", "cuda:N" or an alias stands for.
 
-    "auto" is the CPU, since the CUDA kernels have not yet been run on a GPU.
+    "auto" is the CPU, but takes a GPU for long work where that promises to be faster.
     """
     return Backend(*_native.describe_backend(selector(backend)))
 
