@@ -4,10 +4,10 @@ use crate::data::Side;
 use std::sync::Arc;
 
 use super::block::{Role, RowBlock};
-use super::program::Machine;
+use super::program::{Input, Machine};
 use super::raw_values::{NO_CELL, RawValues, TapeValues};
 use crate::data::Dyad;
-use crate::math::Isa;
+use crate::math::{Isa, LANES};
 
 pub(crate) struct FeatureCursor {
     pub block: Arc<RowBlock>,
@@ -91,6 +91,38 @@ impl FeatureCursor {
             _ => self.raw.load(machine, 0, owners.clone().map(|&it| (Dyad::new(it, it), NO_CELL))),
         }
         machine.run(owners.len());
+        machine
+    }
+
+    /// Gives the lanes of [`features_in_lanes`](Self::features_in_lanes) the series of these steps,
+    /// until cells are next read in another way.
+    pub fn set_series(&mut self, steps: &[usize; LANES]) {
+        self.machines[Role::Cell as usize].load(|input, register| {
+            if let Input::Global(series) = input {
+                register.as_chunks_mut().0.fill(steps.map(|step| series[step]));
+            }
+        });
+    }
+
+    /// The features of some cells with their present raw values, in 16 lanes each.
+    pub fn features_in_lanes(&mut self, cells: &[u32]) -> &Machine {
+        let (raw, dyads) = (&self.raw, &self.block.tape.dyads);
+        let machine = &mut self.machines[Role::Cell as usize];
+        machine.load_with_simd(
+            #[inline(always)]
+            |input, register| {
+                for (lanes, &cell) in register.as_chunks_mut().0.iter_mut().zip(cells) {
+                    let value = match *input {
+                        Input::Sender(leaf) => raw.of_actor(dyads[cell as usize].sender, leaf),
+                        Input::Receiver(leaf) => raw.of_actor(dyads[cell as usize].receiver, leaf),
+                        Input::Cell(leaf) => raw.of_cell(cell, leaf),
+                        Input::Global(_) => return,
+                    };
+                    *lanes = [value; LANES];
+                }
+            },
+        );
+        machine.run(cells.len() * LANES);
         machine
     }
 }

@@ -195,6 +195,15 @@ impl Machine {
         }
     }
 
+    /// The same with wide stores, which `run` can read back at once.
+    #[inline(always)]
+    pub fn load_with_simd(&mut self, load: impl FnMut(&Input, &mut [f64])) {
+        self.isa.run(
+            #[inline(always)]
+            || self.load(load),
+        );
+    }
+
     /// Computes the first `length` values of every output. Those after them are arbitrary.
     pub fn run(&mut self, length: usize) {
         let (isa, length) = (self.isa, padded(length));

@@ -40,7 +40,8 @@ pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
 pub use rates::Standing;
 pub(crate) use rates::{
-    DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_sum, pick, pick_by_weight,
+    DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_rates, log_sum, pick,
+    pick_by_weight,
 };
 pub(crate) use schedule::Schedule;
 pub(crate) use sets::{SetRates, SetSums, standing};

@@ -12,7 +12,7 @@ use ndarray::Array2;
 use crate::design::{Design, Part};
 use crate::math::{Isa, LANES};
 use crate::statistics::Statistics;
-use crate::sums::{DesignRates, Evaluator, Moments, Schedule, Standing, Worker, worker};
+use crate::sums::{DesignRates, Evaluator, Moments, Schedule, Standing, Worker, log_rates, worker};
 use crate::support::{Control, Result, cut_evenly, limits, map_chunks, refuse, worker_count};
 
 pub use rows::{RowResiduals, row_residuals};
@@ -98,7 +98,7 @@ fn of_events(
         );
         let chunks = cut_evenly(&work, CHUNKS, LANES);
         let threads = worker_count(&chunks);
-        let bytes = threads as f64 * (schedule.worker_bytes + 64.0 * schedule.cells as f64);
+        let bytes = threads as f64 * (2.0 * schedule.worker_bytes + 64.0 * schedule.cells as f64);
         limits::check_memory("the diagnostics", bytes + 32.0 * observed.values.len() as f64)?;
         let tables = if statistics.part() == Part::Tie {
             RankTables::new(statistics, coefficients)?
@@ -113,7 +113,7 @@ fn of_events(
         };
         let mut workers: Vec<_> = (0..threads).map(new).collect::<Result<_>>()?;
         map_chunks(&chunks, &mut workers, |(worker, rates), chunk| {
-            rates.begin();
+            rates.begin(chunk.clone());
             // Running sums of their own make a chunk's results the same on any thread.
             let events = chunk.clone().flat_map(|step| {
                 log_rates(statistics, step, coefficients).map(move |it| (step, it))
@@ -158,14 +158,6 @@ fn of_events(
     })
 }
 
-/// That of each event of a step, relative to the step's reference row.
-fn log_rates(design: &Design, step: usize, beta: &[f64]) -> impl Iterator<Item = f64> {
-    design.observed().at(step).map(move |event| {
-        let terms = itertools::izip!(event, design.observed().reference(step), beta);
-        terms.map(|(x, origin, beta)| (x - origin) * beta).sum()
-    })
-}
-
 impl Chunk {
     /// `kinds` has the type of each scored event, if there are standings within types.
     fn add(
@@ -202,7 +194,7 @@ impl Chunk {
         self.predicted.push(likeliest);
         for (index, &row, log) in itertools::izip!(observed.events(step), observed.rows(step), logs)
         {
-            self.standings[0].push(rates.rank(log, None, None));
+            self.standings[0].push(rates.rank_event(index - observed.events(step).start, log));
             if design.part() != Part::Duration {
                 continue;
             }

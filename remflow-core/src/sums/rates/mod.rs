@@ -8,6 +8,8 @@ mod pairs;
 mod predictor;
 mod ranking;
 mod running;
+mod strip;
+mod terms;
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -21,7 +23,7 @@ use logs::largest;
 use ranking::RowTotal;
 
 pub(crate) use logs::{log_sum, pick, pick_by_weight};
-pub(crate) use of_design::DesignRates;
+pub(crate) use of_design::{DesignRates, log_rates};
 pub(crate) use predictor::Predictor;
 pub(crate) use running::{RankTables, RunningRanks};
 
@@ -61,6 +63,8 @@ pub(crate) struct Rates<'a> {
     /// Logs that differ by no more than this are equal.
     tolerance: f64,
     isa: Isa,
+    /// For each event, what cells that no block lists add to the rows above it and to their rate.
+    unlisted: Vec<RowTotal>,
 }
 
 impl<'a> Rates<'a> {
@@ -101,7 +105,7 @@ impl<'a> Rates<'a> {
         blocks.iter_mut().for_each(|block| block.sort(floor, isa));
         let shift = blocks.iter().map(Predictor::largest_pair).fold(floor, f64::max);
         blocks.iter_mut().for_each(|block| block.weigh(shift, isa));
-        Self { blocks, all: RowTotal::default(), shift, tolerance, isa }
+        Self { blocks, all: RowTotal::default(), shift, tolerance, isa, unlisted: Vec::new() }
     }
 
     /// The number of rows at risk.
@@ -129,16 +133,32 @@ impl<'a> Rates<'a> {
     /// Where a row with the rate exp(`log`) stands among all rows, or among those of one process
     /// or type.
     pub fn rank(&self, log: f64, is_end: Option<bool>, kind: Option<u32>) -> Standing {
+        self.rank_beside(log, is_end, kind, RowTotal::default())
+    }
+
+    /// The same among all rows, for the `event` of this number among those of a design's step.
+    pub fn rank_event(&self, event: usize, log: f64) -> Standing {
+        self.rank_beside(log, None, None, self.unlisted[event])
+    }
+
+    fn rank_beside(
+        &self,
+        log: f64,
+        is_end: Option<bool>,
+        kind: Option<u32>,
+        unlisted: RowTotal,
+    ) -> Standing {
         let all = match (is_end, kind) {
             (None, None) => self.all,
             _ => self.above([NOT_AT_RISK; 2], is_end, kind).0,
         };
         let bounds = [log + self.tolerance, (log - self.tolerance).next_down()];
         let (greater, as_great) = self.above(bounds, is_end, kind);
+        let more = if unlisted.mass == 0.0 { 0.0 } else { unlisted.mass * (-self.shift).exp() };
         Standing {
             log_probability: log - self.shift - all.mass.ln(),
-            rank: (greater.rows + as_great + 1.0) / 2.0,
-            cumulative: (((log - self.shift).exp() + greater.mass) / all.mass).min(1.0),
+            rank: (greater.rows + as_great + 1.0) / 2.0 + unlisted.rows,
+            cumulative: (((log - self.shift).exp() + greater.mass + more) / all.mass).min(1.0),
             rows: all.rows,
         }
     }

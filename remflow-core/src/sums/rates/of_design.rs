@@ -4,18 +4,22 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use itertools::izip;
-
 use super::pairs::PairRates;
 use super::predictor::Predictor;
+use super::ranking::RowTotal;
+use super::strip::{CountedCells, Strip};
+use super::terms::{ActorTerms, add_features, add_pair_terms, add_terms};
 use super::{Rates, RowKey};
 use crate::data::{Row, Side};
-use crate::design::{ABSENT, BATCH, Design, FeatureCursor, Role, RowBlock, RowCursor, Rows, Scope};
-use crate::math::Isa;
+use crate::design::{ABSENT, Design, FeatureCursor, Part, Role, RowBlock, RowCursor, Rows, Scope};
+use crate::math::{Isa, LANES};
 use crate::support::{Result, limits};
 
 /// What a predictor takes for each actor.
 const BYTES_PER_ACTOR: f64 = 100.0;
+
+/// With fewer cells than this for each actor, a strip saves less than its actors cost.
+const CELLS_PER_ACTOR: f64 = 2.0;
 
 /// One thread's rates. They are measured from those of the step's reference row.
 pub(crate) struct DesignRates {
@@ -31,6 +35,10 @@ pub(crate) struct DesignRates {
     predictors: Vec<Predictor>,
     /// The position of each one's block.
     owners: Vec<usize>,
+    /// For each block, its strip once that is needed.
+    strips: Vec<Option<Strip>>,
+    /// The steps of the present run, from the one after the latest.
+    ahead: Range<usize>,
 }
 
 impl DesignRates {
@@ -45,6 +53,8 @@ impl DesignRates {
             beta: beta.to_vec(),
             cursor: RowCursor::new(design),
             pairs: blocks.iter().map(|_| None).collect(),
+            strips: blocks.iter().map(|_| None).collect(),
+            ahead: 0..0,
             blocks,
             predictors: [false, true]
                 .map(|is_end| Predictor { is_end, ..Predictor::default() })
@@ -54,7 +64,9 @@ impl DesignRates {
     }
 
     /// To be called before a run of steps, so that no result depends on an earlier run.
-    pub fn begin(&mut self) {
+    pub fn begin(&mut self, steps: Range<usize>) {
+        self.ahead = steps;
+        self.strips.iter_mut().flatten().for_each(|strip| strip.steps = 0..0);
         self.take_back_pairs();
         self.pairs.iter_mut().flatten().for_each(|pairs| pairs.is_current = false);
     }
@@ -68,8 +80,64 @@ impl DesignRates {
     /// The rates at a step that has rows, and the position of the first of the likeliest.
     /// `log_total` is that of the step's moments.
     pub fn at(&mut self, step: usize, log_total: f64) -> Result<(Rates<'_>, Option<u64>)> {
+        let mut counted = self.count_cells(step, log_total)?;
+        let mut tolerance = self.fill(step, log_total, &counted)?;
+        if !Strip::allows(tolerance) && counted.iter().any(Option::is_some) {
+            counted.clear();
+            tolerance = self.fill(step, log_total, &counted)?;
+        }
+        let Self { design, blocks, predictors, owners, .. } = self;
+        let ends = if blocks.is_empty() { design.rows_before_ends(step) as usize } else { 0 };
+        let mut rates = Rates::with_total(predictors, log_total, design.rows_at(step), tolerance);
+        let of_event =
+            |at: usize| counted.iter().flatten().map(|it| it.above[at]).sum::<RowTotal>();
+        rates.unlisted = (0..design.observed().rows(step).len()).map(of_event).collect();
+        let position = |(at, dyad): RowKey| {
+            let Some((block, features)) = owners.get(at).map(|&owner| &blocks[owner]) else {
+                return Some((at * ends) as u64 + u64::from(dyad.receiver));
+            };
+            let sets = &design.tape_columns()?.risk_sets;
+            let row = match features {
+                Some(_) => Row { dyad, block: *block as u32 },
+                None => sets.rows(step, Some(*block)).nth(dyad.receiver as usize)?,
+            };
+            Some(sets.position(step, row))
+        };
+        let likeliest = rates.likeliest().filter_map(position).min();
+        Ok((rates, likeliest))
+    }
+
+    /// For each block, what its strip has counted, if it has one that serves.
+    fn count_cells(&mut self, step: usize, log_total: f64) -> Result<Vec<Option<CountedCells>>> {
+        // A step that is asked for alone does not pay for the 15 that follow it.
+        let follows = std::mem::replace(&mut self.ahead.start, step + 1) == step;
+        let Self { design, beta, strips, ahead, .. } = self;
+        let count = |(block, strip): (&Arc<RowBlock>, &mut Option<Strip>)| {
+            let has_many_cells = block.has_background
+                && design.part() == Part::Tie
+                && block.cells_at(step) > CELLS_PER_ACTOR * block.actors() as f64;
+            if follows && has_many_cells && strip.as_ref().is_none_or(|it| it.steps.end <= step) {
+                let steps = step..ahead.end.min(step + LANES);
+                let logs = steps.clone().map(|step| log_rates(design, step, beta).collect());
+                let logs = Vec::from_iter(logs);
+                strip
+                    .get_or_insert_with(|| Strip::new(block, Isa::best()))
+                    .open(steps, beta, &logs);
+            }
+            strip.as_ref().filter(|it| it.steps.contains(&step))?.counted(step, log_total)
+        };
+        Ok(design.blocks()?.unwrap_or_default().iter().zip(strips).map(count).collect())
+    }
+
+    /// Fills the predictors, without the `counted` cells. Returns the tolerance of their logs.
+    fn fill(
+        &mut self,
+        step: usize,
+        log_total: f64,
+        counted: &[Option<CountedCells>],
+    ) -> Result<f64> {
         self.take_back_pairs();
-        let Self { design, beta, cursor, blocks, pairs, predictors, owners } = self;
+        let Self { design, beta, cursor, blocks, pairs, predictors, owners, strips, .. } = self;
         let (origin, mut scale) = (design.observed().reference(step), 0f64);
         let ends = if blocks.is_empty() { design.rows_before_ends(step) as usize } else { 0 };
         if blocks.is_empty() {
@@ -90,12 +158,13 @@ impl DesignRates {
             predictor.kind = (*index % design.history().riskset().blocks()) as u32;
             predictor.has_background = features.is_some();
             predictor.is_mirrored = features.is_some() && block.is_mirrored;
+            let strip = strips[at].as_ref().zip(counted.get(at).and_then(Option::as_ref));
             let (size, count) = match features {
                 Some(features) if block.pairs.is_none() => {
-                    (with_background(predictor, features, step, beta), 1)
+                    (with_background(predictor, features, (step, beta), strip), 1)
                 }
                 Some(features) => {
-                    let size = with_background(predictor, features, step, beta);
+                    let size = with_background(predictor, features, (step, beta), strip);
                     let Predictor { senders, receivers, dyads, .. } = &*predictor;
                     let own = pairs[at].get_or_insert_default();
                     let (of_pairs, count) = match own.open(
@@ -124,22 +193,16 @@ impl DesignRates {
         }
         predictors.truncate(if blocks.is_empty() { 2 } else { owners.len() });
         scale += origin.iter().zip(&*beta).map(|(x, beta)| (x * beta).abs()).sum::<f64>();
-        let tolerance = (beta.len() + 4) as f64 * f64::EPSILON * (scale + log_total.abs());
-        let rates = Rates::with_total(predictors, log_total, design.rows_at(step), tolerance);
-        let position = |(at, dyad): RowKey| {
-            let Some((block, features)) = owners.get(at).map(|&owner| &blocks[owner]) else {
-                return Some((at * ends) as u64 + u64::from(dyad.receiver));
-            };
-            let sets = &design.tape_columns()?.risk_sets;
-            let row = match features {
-                Some(_) => Row { dyad, block: *block as u32 },
-                None => sets.rows(step, Some(*block)).nth(dyad.receiver as usize)?,
-            };
-            Some(sets.position(step, row))
-        };
-        let likeliest = rates.likeliest().filter_map(position).min();
-        Ok((rates, likeliest))
+        Ok((beta.len() + 4) as f64 * f64::EPSILON * (scale + log_total.abs()))
     }
+}
+
+/// That of each event of a step, relative to the step's reference row.
+pub(crate) fn log_rates(design: &Design, step: usize, beta: &[f64]) -> impl Iterator<Item = f64> {
+    design.observed().at(step).map(move |event| {
+        let terms = itertools::izip!(event, design.observed().reference(step), beta);
+        terms.map(|(x, origin, beta)| (x - origin) * beta).sum()
+    })
 }
 
 /// Lists some of `rows`. Returns the size of the terms of a predictor.
@@ -152,53 +215,38 @@ fn list(out: &mut Predictor, rows: &Rows, own: Range<usize>, origin: &[f64], bet
     (0..beta.len()).map(add).sum()
 }
 
-/// Returns the size of the terms of a predictor.
+/// Lists the cells that a strip has left, or else all. Returns the size of the terms of a predictor.
 fn with_background(
     out: &mut Predictor,
     features: &mut FeatureCursor,
-    step: usize,
-    beta: &[f64],
+    (step, beta): (usize, &[f64]),
+    strip: Option<(&Strip, &CountedCells)>,
 ) -> f64 {
-    features.seek(step);
-    let block = features.block.clone();
-    let (tape, actors) = (&block.tape, Vec::from_iter(0..block.actors() as u32));
+    let (actors, block) = (ActorTerms::at(features, step, beta), features.block.clone());
+    let tape = &block.tape;
     out.active = match &block.scope {
         Scope::OfSender(senders) => senders[step]..senders[step] + 1,
-        _ => 0..actors.len() as u32,
+        _ => 0..block.actors() as u32,
     };
     let [first, end] = [out.active.start, out.active.end].map(|it| tape.row_starts[it as usize]);
-    let cells = match block.scope {
-        Scope::OfSender(_) => Vec::from_iter(features.live(first..end)),
-        _ => features.all_live(step).to_vec(),
-    };
-    let offsets = block.offsets(step).iter().zip(beta).map(|(offset, beta)| offset * beta);
-    let mut scale = offsets.clone().map(f64::abs).sum();
-    let mut add = |role: Role, owners: &[u32], sums: &mut [f64]| {
-        let mut sizes = vec![0f64; block.features(role).len()];
-        for (owners, sums) in owners.chunks(BATCH).zip(sums.chunks_mut(BATCH)) {
-            let machine = features.features(role, owners);
-            for (output, feature) in block.features(role).enumerate() {
-                let (anchor, coefficient) =
-                    (block.anchors(step)[feature], block.coefficient(feature, beta));
-                let size = add_terms(sums, machine.output(output), anchor, coefficient);
-                if block.is_of_statistic(feature) {
-                    sizes[output] = sizes[output].max(size + (anchor * coefficient).abs());
-                }
-            }
+    let cells = match (strip, &block.scope) {
+        (Some((strip, _)), _) => {
+            Vec::from_iter(strip.listed.iter().copied().filter(|&it| features.is_cell(it)))
         }
-        scale += sizes.iter().sum::<f64>();
+        (None, Scope::OfSender(_)) => Vec::from_iter(features.live(first..end)),
+        (None, _) => features.all_live(step).to_vec(),
     };
-    (out.senders, out.receivers) = (vec![offsets.sum(); actors.len()], vec![0.0; actors.len()]);
-    add(Role::Sender, &actors, &mut out.senders);
-    add(Role::Receiver, &actors, &mut out.receivers);
+    (out.senders, out.receivers) = (actors.senders, actors.receivers);
     out.dyads.clear();
     out.dyads.extend(cells.iter().map(|&cell| tape.dyads[cell as usize]));
     let mut listed = std::mem::take(&mut out.listed);
     listed.clear();
     listed.extend(out.dyads.iter().map(|&dyad| out.of_actors(dyad)));
-    add(Role::Cell, &cells, &mut listed);
+    let none = || vec![0.0; block.features(Role::Cell).len()];
+    let mut sizes = strip.map_or_else(none, |(_, counted)| counted.sizes.clone());
+    add_features(features, (step, beta), Role::Cell, &cells, &mut listed, &mut sizes);
     out.listed = listed;
-    scale
+    actors.size + sizes.iter().sum::<f64>()
 }
 
 /// Turns `predictors[first]` into one for each class of senders, whose receivers have its pair
@@ -240,44 +288,4 @@ fn split_by_class(
         add_pair_terms(features, step, beta, members[0], &actors, &mut out.receivers, &mut sizes);
     }
     Ok((sizes.iter().sum(), classes.len()))
-}
-
-/// Adds to `sums` the terms of the pair features of `sender` with each of `receivers`, measured
-/// from the anchors of `step`. `sizes` keeps the largest size of each feature's terms.
-pub(super) fn add_pair_terms(
-    features: &mut FeatureCursor,
-    step: usize,
-    beta: &[f64],
-    sender: u32,
-    receivers: &[u32],
-    sums: &mut [f64],
-    sizes: &mut [f64],
-) {
-    let block = features.block.clone();
-    for (receivers, sums) in receivers.chunks(BATCH).zip(sums.chunks_mut(BATCH)) {
-        let machine = features.pair_features(sender, receivers);
-        for (output, size, feature) in izip!(0.., &mut *sizes, block.features(Role::Cell)) {
-            let (anchor, coefficient) =
-                (block.anchors(step)[feature], block.coefficient(feature, beta));
-            let own = add_terms(sums, machine.output(output), anchor, coefficient);
-            *size = size.max(own + (anchor * coefficient).abs());
-        }
-    }
-}
-
-/// Adds `coefficient` times (`values` − `origin`) to `sums`, and returns the size of the largest.
-fn add_terms(sums: &mut [f64], values: &[f64], origin: f64, coefficient: f64) -> f64 {
-    Isa::best().run(
-        #[inline(always)]
-        || {
-            let mut largest = 0;
-            for (sum, value) in sums.iter_mut().zip(values) {
-                let term = (value - origin) * coefficient;
-                *sum += term;
-                // Sizes order as their bits do, and a maximum of integers vectorises.
-                largest = largest.max(term.abs().to_bits());
-            }
-            f64::from_bits(largest)
-        },
-    )
 }

@@ -9,8 +9,8 @@ use std::ops::Range;
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
-use super::of_design::add_pair_terms;
 use super::ranking::{RowTotal, exponentiate};
+use super::terms::add_pair_terms;
 use crate::data::{Dyad, Side};
 use crate::design::{FeatureCursor, NOT_AT_RISK, Role};
 use crate::math::{Isa, WIDTH, packed, padded};

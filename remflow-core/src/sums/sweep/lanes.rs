@@ -8,27 +8,27 @@ use pulp::Simd;
 
 use crate::math::{LANES, packed};
 
-pub(super) type Lanes = [f64; LANES];
+pub(in crate::sums) type Lanes = [f64; LANES];
 
-pub(super) const ZERO: Lanes = [0.0; LANES];
+pub(in crate::sums) const ZERO: Lanes = [0.0; LANES];
 
 #[inline(always)]
-pub(super) fn view(values: &[f64]) -> &[Lanes] {
+pub(in crate::sums) fn view(values: &[f64]) -> &[Lanes] {
     values.as_chunks().0
 }
 
 #[inline(always)]
-pub(super) fn view_mut(values: &mut [f64]) -> &mut [Lanes] {
+pub(in crate::sums) fn view_mut(values: &mut [f64]) -> &mut [Lanes] {
     values.as_chunks_mut().0
 }
 
 /// Defines a function of `Lanes` from the method of [`Simd`] that does the same for a vector.
 macro_rules! lanewise {
-    ($name:ident = $method:ident($first:ident $(, $other:ident)+)) => {
+    ($name:ident = $method:ident($first:ident $(, $other:ident)*)) => {
         #[inline(always)]
-        pub(super) fn $name<S: Simd>(simd: S, mut $first: Lanes $(, $other: Lanes)+) -> Lanes {
-            for (at, vector) in S::as_mut_simd_f64s(&mut $first).0.iter_mut().enumerate() {
-                *vector = simd.$method(*vector $(, S::as_simd_f64s(&$other).0[at])+);
+        pub(in crate::sums) fn $name<S: Simd>(simd: S, mut $first: Lanes $(, $other: Lanes)*) -> Lanes {
+            for (_at, vector) in S::as_mut_simd_f64s(&mut $first).0.iter_mut().enumerate() {
+                *vector = simd.$method(*vector $(, S::as_simd_f64s(&$other).0[_at])*);
             }
             $first
         }
@@ -38,11 +38,37 @@ lanewise!(add = add_f64s(a, b));
 lanewise!(sub = sub_f64s(a, b));
 lanewise!(mul = mul_f64s(a, b));
 lanewise!(max = max_f64s(a, b));
+lanewise!(min = min_f64s(a, b));
+lanewise!(abs = abs_f64s(a));
 lanewise!(mul_add = mul_add_e_f64s(a, b, c));
+
+/// 1 where `a` is greater than `b`, and else 0.
+#[inline(always)]
+pub(in crate::sums) fn is_greater<S: Simd>(simd: S, mut a: Lanes, b: Lanes) -> Lanes {
+    for (a, &b) in S::as_mut_simd_f64s(&mut a).0.iter_mut().zip(S::as_simd_f64s(&b).0) {
+        let is_greater = simd.greater_than_f64s(*a, b);
+        *a = simd.select_f64s(is_greater, simd.splat_f64s(1.0), simd.splat_f64s(0.0));
+    }
+    a
+}
+
+#[inline(always)]
+pub(in crate::sums) fn least<S: Simd>(simd: S, values: Lanes) -> f64 {
+    let mut least = simd.splat_f64s(f64::INFINITY);
+    for &vector in S::as_simd_f64s(&values).0 {
+        least = simd.min_f64s(least, vector);
+    }
+    simd.reduce_min_f64s(least)
+}
 
 /// Adds `weight` times the outer product of (1, `features`) to [`packed`] `sums`.
 #[inline(always)]
-pub(super) fn add_outer(simd: impl Simd, sums: &mut [Lanes], weight: Lanes, features: &[Lanes]) {
+pub(in crate::sums) fn add_outer(
+    simd: impl Simd,
+    sums: &mut [Lanes],
+    weight: Lanes,
+    features: &[Lanes],
+) {
     sums[0] = add(simd, sums[0], weight);
     for (index, &feature) in features.iter().enumerate() {
         let row = &mut sums[packed::len(index + 1)..packed::len(index + 2)];
@@ -55,20 +81,20 @@ pub(super) fn add_outer(simd: impl Simd, sums: &mut [Lanes], weight: Lanes, feat
 }
 
 #[inline(always)]
-pub(super) fn largest(values: Lanes) -> f64 {
+pub(in crate::sums) fn largest(values: Lanes) -> f64 {
     values.into_iter().fold(f64::NEG_INFINITY, f64::max)
 }
 
 /// Makes `buffer` begin with this many sums of 0.
 #[inline(always)]
-pub(super) fn zeros(buffer: &mut Buffer, count: usize) -> &mut [Lanes] {
+pub(in crate::sums) fn zeros(buffer: &mut Buffer, count: usize) -> &mut [Lanes] {
     buffer.reserve(count * LANES);
     buffer[..count * LANES].fill(0.0);
     view_mut(&mut buffer[..count * LANES])
 }
 
 #[inline(always)]
-pub(super) fn dot<S: Simd>(simd: S, a: Lanes, b: Lanes) -> f64 {
+pub(in crate::sums) fn dot<S: Simd>(simd: S, a: Lanes, b: Lanes) -> f64 {
     let mut sum = simd.splat_f64s(0.0);
     for (&a, &b) in S::as_simd_f64s(&a).0.iter().zip(S::as_simd_f64s(&b).0) {
         sum = simd.mul_add_e_f64s(a, b, sum);
@@ -77,6 +103,6 @@ pub(super) fn dot<S: Simd>(simd: S, a: Lanes, b: Lanes) -> f64 {
 }
 
 #[inline(always)]
-pub(super) fn is_zero(values: &Lanes) -> bool {
+pub(in crate::sums) fn is_zero(values: &Lanes) -> bool {
     values.iter().fold(0, |bits, value| bits | value.to_bits() << 1) == 0
 }

@@ -8,7 +8,7 @@ mod background;
 mod classes;
 mod features;
 mod interpolation;
-mod lanes;
+pub(super) mod lanes;
 mod members;
 mod pairs;
 mod rows;
