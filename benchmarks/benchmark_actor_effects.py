@@ -12,12 +12,18 @@ from workloads import FOUR, LOG1P, formula, published_events, published_history,
 import remflow
 
 # A fixed effect refuses the degree of its own role.
-CROSSED = formula(["indegreeSender", "outdegreeReceiver", "inertia", "reciprocity"], LOG1P)
+OTHER_ROLES = ["indegreeSender", "outdegreeReceiver", "inertia", "reciprocity"]
+CROSSED = formula(OTHER_ROLES, LOG1P)
+DECAYED = formula(OTHER_ROLES, f"{LOG1P}, memory='decay', memory_value=1440")
+BOTH_RANDOM = {"random": "~ (1 | sender) + (1 | receiver)"}
 SMOOTHS = "~ " + " + ".join(f"s({it}())" for it in FOUR) + " + tv(1, period=1440)"
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "fixed effects": (CROSSED, {"fixed": "sender + receiver"}),
-    "random intercepts": (formula(FOUR, LOG1P), {"random": "~ (1 | sender) + (1 | receiver)"}),
+    "random intercepts": (formula(FOUR, LOG1P), BOTH_RANDOM),
     "four smooths and a daily cycle": (SMOOTHS, {}),
+    "decay, with errors clustered by dyad": (DECAYED, {"cluster": "dyad"}),
+    "decay, with fixed effects": (DECAYED, {"fixed": "sender + receiver"}),
+    "decay, with random intercepts": (DECAYED, BOTH_RANDOM),
 }
 
 

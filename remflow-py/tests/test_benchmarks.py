@@ -116,7 +116,7 @@ def test_the_null_study(record):
 
 def test_actor_effects_and_smooths(record):
     sizes = ["--actors", 30, "--events", 2000, "--large", 50, 500]
-    assert len(record("benchmark_actor_effects", *sizes)["fits"]) == 4
+    assert len(record("benchmark_actor_effects", *sizes)["fits"]) == 7
     assert all(row["converged"] for row in record("study_smooths", "--histories", 1)["curves"])
     rows = record("study_actor_effects", "--histories", 1, "--size", 20, 1000)["actor_effects"]
     assert rows[0]["plain z"] > 3 > abs(rows[0]["fixed z"])

@@ -65,6 +65,12 @@ impl Intercepts {
         })
     }
 
+    /// The same for one unit after another.
+    pub fn of_units(&self, units: &Units) -> Vec<u32> {
+        let levels = (0..units.len()).flat_map(|unit| self.of_row(units.place(unit)));
+        levels.map(|it| it.expect("each row has its levels") as u32).collect()
+    }
+
     /// Those that an actor brings into the rows of a block, if all [are of actors](Self::are_of_actors).
     pub fn of_actor(
         &self,

@@ -3,7 +3,7 @@
 use super::scoring::Rule;
 use crate::data::Side;
 use crate::math::packed;
-use crate::sums::{ScoreProducts, StepScore, score_products};
+use crate::sums::{RowTotals, ScoreProducts, StepScore, score_products};
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 
@@ -47,7 +47,7 @@ impl Scoring {
         side: Option<Side>,
         control: &Control,
     ) -> Result<Option<ScoreProducts>> {
-        let (design, observed) = (&self.design, self.design.observed());
+        let design = &self.design;
         if let Some(whole) = design.with_offsets() {
             let found = self.with_offsets().score_products(&whole.padded(beta), side, control)?;
             return Ok(found.map(|(products, clusters)| {
@@ -57,7 +57,12 @@ impl Scoring {
         if design.blocks()?.is_none_or(|blocks| blocks.len() > 1 || blocks[0].varies_in_time()) {
             return Ok(None);
         }
-        let steps = map_steps(design, beta, control, |step, moments| match self.rule(step) {
+        score_products(design, beta, &self.step_scores(beta, control)?, side, control)
+    }
+
+    fn step_scores(&self, beta: &[f64], control: &Control) -> Result<Vec<StepScore>> {
+        let (design, observed) = (&self.design, self.design.observed());
+        map_steps(design, beta, control, |step, moments| match self.rule(step) {
             Rule::Nothing => StepScore { scale: 0.0, shift: vec![0.0; beta.len()] },
             Rule::Rates { waiting_time } => {
                 let shift = (&aview1(observed.reference(step)) - &aview1(self.centre())).to_vec();
@@ -67,8 +72,38 @@ impl Scoring {
                 scale: observed.rows(step).len() as f64 * (-moments.log_total).exp(),
                 shift: moments.mean.iter().map(|mean| -mean).collect(),
             },
-        })?;
-        score_products(design, beta, &steps, side, control)
+        })
+    }
+
+    /// The events that each unit expects and then its score, where values move at every step.
+    fn scores_of_units(
+        &self,
+        beta: &[f64],
+        units: &Units,
+        control: &Control,
+    ) -> Result<Option<RowTotals>> {
+        let (design, observed) = (&self.design, self.design.observed());
+        if let Some(whole) = design.with_offsets() {
+            return self.with_offsets().scores_of_units(&whole.padded(beta), units, control);
+        }
+        if !RowTotals::suit(design)? {
+            return Ok(None);
+        }
+        let steps = self.step_scores(beta, control)?;
+        let Some(mut totals) = RowTotals::new(design, units, beta, &steps, control)? else {
+            return Ok(None);
+        };
+        let (scores, of_events) = (&mut totals.0[1..], units.of_events());
+        scores.iter_mut().flatten().for_each(|it| *it = -*it);
+        for (step, score) in steps.iter().enumerate() {
+            for (event, values) in observed.events(step).zip(observed.at(step)) {
+                for (k, scores) in scores.iter_mut().enumerate() {
+                    scores[of_events[event]] +=
+                        values[k] - observed.reference(step)[k] + score.shift[k];
+                }
+            }
+        }
+        Ok(Some(totals))
     }
 
     /// The score of each level of a group that is ever at risk, and with `outer` for each of them
@@ -83,6 +118,19 @@ impl Scoring {
         let (design, count) = (&self.design, beta.len());
         let (observed, units) = (design.observed(), Units::of(design)?);
         let (levels, ids) = group.levels(&units);
+        if let Some(RowTotals(totals)) = self.scores_of_units(beta, &units, control)? {
+            let mut sums = Array2::zeros((levels.len(), count + 1));
+            for (mut sums, totals) in sums.columns_mut().into_iter().zip(&totals) {
+                levels
+                    .of_units
+                    .iter()
+                    .zip(totals)
+                    .for_each(|(&at, total)| sums[at as usize] += total);
+            }
+            let at_risk = Vec::from_iter(sums.column(0).iter().positions(|&it: &f64| it > 0.0));
+            let ids = at_risk.iter().map(|&level| ids[[level, 0]]).collect();
+            return Ok((sums.slice(ndarray::s![.., 1..]).select(Axis(0), &at_risk), ids));
+        }
         let (of_events, inner) = (units.of_events(), levels.len());
         let of_events =
             Vec::from_iter(of_events.into_iter().map(|unit| levels.of_units[unit] as usize));

@@ -22,6 +22,22 @@ pub(crate) fn eigen(matrix: &Array2<f64>) -> Option<(Array1<f64>, Array2<f64>)> 
     }
 }
 
+/// Adds to `sums` the product of each row of `left` with each row of `right`. All are stored by
+/// rows, and the two have this many `columns`. It runs on one thread.
+pub(crate) fn add_products_of_rows(sums: &mut [f64], left: &[f64], right: &[f64], columns: usize) {
+    let [left, right] =
+        [left, right].map(|it| faer::MatRef::from_row_major_slice(it, it.len() / columns, columns));
+    let sums = faer::MatMut::from_row_major_slice_mut(sums, left.nrows(), right.nrows());
+    faer::linalg::matmul::matmul(
+        sums,
+        faer::Accum::Add,
+        left,
+        right.transpose(),
+        1.0,
+        faer::Par::Seq,
+    );
+}
+
 /// The factor of a matrix that may have thousands of rows. It is always faer's, on one thread, so
 /// that no result depends on their number.
 pub(crate) struct Cholesky(faer::linalg::solvers::Llt<f64>);

@@ -46,6 +46,7 @@ pub(crate) use rates::{
 pub(crate) use schedule::Schedule;
 pub(crate) use sets::{SetRates, SetSums, standing};
 pub(crate) use steps::{fold_steps, fold_with, map_steps};
+pub(crate) use sweep::RowTotals;
 
 option_enum! {
     /// How the sums over the risk set are computed. All give the same result up to rounding.

@@ -53,9 +53,11 @@ pub(super) fn estimates(
         let solutions = system.solve(signs.iter().map(|it| (scaled(it, -0.5), tolerance)))?;
         let probes = Vec::from_iter(signs.iter().map(|it| scaled(it, 0.5)));
         let forms = |point: Direction| -> Result<Vec<f64>> {
-            let products = profile
-                .passes
-                .products(point, &Vec::from_iter(probes.iter().map(Vec::as_slice)))?;
+            let products = profile.passes.products(
+                point,
+                &profile.beta,
+                &Vec::from_iter(probes.iter().map(Vec::as_slice)),
+            )?;
             Ok(izip!(&solutions, products)
                 .map(|(it, product)| packed::dot(&it.values, &product))
                 .collect())

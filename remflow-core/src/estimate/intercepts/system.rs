@@ -71,7 +71,7 @@ impl System<'_> {
                 break;
             }
             let searches = Vec::from_iter(open.iter().map(|it| &*it.search));
-            let products = self.passes.products(self.point, &searches)?;
+            let products = self.passes.products(self.point, self.point.beta, &searches)?;
             open.iter_mut().zip(products).for_each(|(own, product)| self.step(own, product));
         }
         Ok(all.into_iter().map(|it| it.0).collect())

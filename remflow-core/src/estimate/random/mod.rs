@@ -21,7 +21,7 @@ use crate::likelihood::FIT_PASSES;
 use crate::math::newton::{FIRST_RADIUS, Maximum};
 use crate::math::{Derivatives, linalg, packed};
 use crate::statistics::Statistics;
-use crate::sums::{ExposureIntervals, Labelling};
+use crate::sums::{ExposureIntervals, Labelling, RowTotals};
 use crate::support::{Control, Result, Warning, limits, refuse};
 use ascent::Ascent;
 use itertools::Itertools;
@@ -41,6 +41,8 @@ const LEAST_DEVIATION: f64 = 1e-7;
 
 /// More intercepts of actors than this are fitted without a matrix.
 const MOST_IN_MATRIX: usize = 1000;
+/// So are fewer in exact time, if values move and all steps together have more rows than this.
+const MOST_VISITED: f64 = 3e7;
 
 /// Ordinal totals that differ by more than this at the start are summed step by step.
 const WIDE_TOTALS: f64 = 1e5;
@@ -103,9 +105,15 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
             .blocks()
             .map(|it| it.is_some_and(|blocks| part != Part::Receiver || is_still(blocks)))
     };
+    let rows = || (0..statistics.steps()).map(|step| statistics.rows_at(step) as f64).sum::<f64>();
+    // A matrix visits every row at every step where values move, and the margins need only totals.
+    let has_totals = || Result::Ok(!statistics.is_ordinal() && RowTotals::suit(statistics)?);
     let pays = || {
         Result::Ok(
-            applies && groups.iter().all(is_of_one_actor) && has_running_sums()? && is_large()?,
+            applies
+                && groups.iter().all(is_of_one_actor)
+                && has_running_sums()?
+                && (is_large()? || (has_totals()? && rows() > MOST_VISITED)),
         )
     };
     Ok((is_needed || pays()?).then_some(groups))

@@ -21,8 +21,7 @@ impl ByRows {
             Vec::from_iter((0..design.steps()).map(|step| 1.0 + design.rows_at(step) as f64));
         check_rows(work.iter().sum())?;
         let units = Units::of(design)?;
-        let levels = (0..units.len()).flat_map(|unit| intercepts.of_row(units.place(unit)));
-        let levels = levels.map(|it| it.expect("each row has its levels") as u32).collect();
+        let levels = intercepts.of_units(&units);
         Ok(Self { units, levels, slabs: slabs(&work, intercepts.len() as f64) })
     }
 

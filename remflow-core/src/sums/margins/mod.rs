@@ -7,6 +7,7 @@
 mod by_changes;
 mod by_rows;
 mod by_sets;
+mod by_totals;
 mod dual;
 mod joining;
 mod running;
@@ -22,10 +23,11 @@ use ndarray::{Array2, aview1};
 use rayon::prelude::*;
 
 use crate::design::{Design, Intercepts, Part};
-use crate::support::{Control, Result, cut_evenly, lock};
+use crate::support::{Control, Error, Result, cut_evenly, lock};
 use by_changes::ByChanges;
 use by_rows::ByRows;
 use by_sets::BySets;
+use by_totals::ByTotals;
 use dual::Dual;
 
 /// The most directions of one pass.
@@ -66,6 +68,8 @@ struct Parameters<'a, const N: usize> {
     beta: Vec<Dual<N>>,
     intercepts: Vec<Dual<N>>,
     centre: &'a [f64],
+    /// Own coefficients so near to these that the rates are linear in between, or none.
+    near: &'a [f64],
 }
 
 impl<const N: usize> Parameters<'_, N> {
@@ -147,6 +151,7 @@ pub(crate) struct MarginPasses<'a> {
     by_sets: Option<BySets>,
     /// The information about the intercepts at the latest points, if that is formed.
     kept: Mutex<VecDeque<(Vec<f64>, Array2<f64>)>>,
+    by_totals: Option<ByTotals>,
     by_changes: Option<ByChanges>,
     by_rows: OnceLock<ByRows>,
     passes: AtomicUsize,
@@ -163,12 +168,19 @@ impl<'a> MarginPasses<'a> {
         control: &'a Control,
     ) -> Result<Self> {
         let (own_columns, design) = (centre.len(), design.with_offsets().unwrap_or(design));
+        let by_totals = if visits_rows { None } else { ByTotals::new(design, intercepts)? };
+        let by_changes = match (!visits_rows).then(|| ByChanges::new(design, intercepts)) {
+            // It then only stands in where the totals are out of range.
+            Some(Err(Error::Limit(_))) if by_totals.is_some() => None,
+            found => found.transpose()?.flatten(),
+        };
         Ok(Self {
             centre: centre.iter().copied().pad_using(design.names().len(), |_| 0.0).collect(),
             by_sets: (design.part() == Part::Set)
                 .then(|| BySets::new(design, intercepts))
                 .transpose()?,
-            by_changes: if visits_rows { None } else { ByChanges::new(design, intercepts)? },
+            by_totals,
+            by_changes,
             by_rows: OnceLock::new(),
             kept: Mutex::default(),
             passes: AtomicUsize::new(0),
@@ -185,29 +197,39 @@ impl<'a> MarginPasses<'a> {
 
     /// One pass for every few directions.
     pub fn at(&self, point: Direction, directions: &[Direction]) -> Result<Margins> {
+        self.at_near(point, &[], directions)
+    }
+
+    fn at_near(&self, point: Direction, near: &[f64], directions: &[Direction]) -> Result<Margins> {
         let mut chunks = directions.chunks(DIRECTIONS);
         let (slopes, products, of_statistics) = Default::default();
         let mut found =
             Margins { value: f64::NAN, expected: Vec::new(), slopes, products, of_statistics };
         for own in [chunks.next().unwrap_or_default()].into_iter().chain(chunks) {
             match own.len() {
-                0..=1 => self.add::<1>(point, own, &mut found)?,
-                2..=4 => self.add::<4>(point, own, &mut found)?,
-                _ => self.add::<DIRECTIONS>(point, own, &mut found)?,
+                0..=1 => self.add::<1>(point, near, own, &mut found)?,
+                2..=4 => self.add::<4>(point, near, own, &mut found)?,
+                _ => self.add::<DIRECTIONS>(point, near, own, &mut found)?,
             }
         }
         Ok(found)
     }
 
-    /// The products of the information about the intercepts with some `vectors`.
-    pub fn products(&self, point: Direction, vectors: &[&[f64]]) -> Result<Vec<Vec<f64>>> {
+    /// The products of the information about the intercepts with some `vectors`. The point's
+    /// coefficients differ from `near` by a finite difference at the most.
+    pub fn products(
+        &self,
+        point: Direction,
+        near: &[f64],
+        vectors: &[&[f64]],
+    ) -> Result<Vec<Vec<f64>>> {
         // The Laplace approximation goes back and forth among a point for each parameter.
         let points = self.own_columns + self.intercepts.terms.len() + 2;
         let width = self.design.history().actors().len().max(self.intercepts.len());
         let is_small = width * width * points <= MOST_KEPT_ENTRIES;
         let Some(by_sets) = self.by_sets.as_ref().filter(|_| is_small) else {
             let directions = vectors.iter().map(|intercepts| Direction { beta: &[], intercepts });
-            return Ok(self.at(point, &Vec::from_iter(directions))?.products);
+            return Ok(self.at_near(point, near, &Vec::from_iter(directions))?.products);
         };
         let (key, mut kept) =
             ([point.beta, point.intercepts].concat(), std::mem::take(&mut *lock(&self.kept)));
@@ -227,11 +249,13 @@ impl<'a> MarginPasses<'a> {
     fn add<const N: usize>(
         &self,
         point: Direction,
+        near: &[f64],
         directions: &[Direction],
         found: &mut Margins,
     ) -> Result<()> {
-        let Sums { value, expected, of_statistics } =
-            self.pass::<N>(point, directions)?.unwrap_or_else(|| Sums {
+        let Sums { value, expected, of_statistics } = self
+            .pass(&Parameters::<N> { near, ..self.parameters(point, directions) })?
+            .unwrap_or_else(|| Sums {
                 value: Dual::constant(f64::NAN),
                 expected: vec![Dual::ZERO; self.intercepts.len()],
                 of_statistics: Vec::new(),
@@ -258,6 +282,7 @@ impl<'a> MarginPasses<'a> {
             beta: vec![Dual::ZERO; self.own_columns],
             intercepts: vec![Dual::ZERO; self.intercepts.len()],
             centre: &self.centre,
+            near: &[],
         };
         for (k, own) in
             directions.iter().enumerate().map(|(k, it)| (Some(k), it)).chain([(None, &point)])
@@ -273,25 +298,25 @@ impl<'a> MarginPasses<'a> {
         at
     }
 
-    fn pass<const N: usize>(
-        &self,
-        point: Direction,
-        directions: &[Direction],
-    ) -> Result<Option<Sums<N>>> {
-        let (at, mut found) = (self.parameters(point, directions), None);
-        if let Some(by_changes) = &self.by_changes {
-            found = by_changes.pass(&at, self.control)?;
+    fn pass<const N: usize>(&self, at: &Parameters<N>) -> Result<Option<Sums<N>>> {
+        let mut found = None;
+        if let Some(by_totals) = &self.by_totals {
+            found = by_totals.pass(at, self.control)?;
+        }
+        if let Some(by_changes) = self.by_changes.as_ref().filter(|_| found.is_none()) {
+            found = by_changes.pass(at, self.control)?;
         }
         let rows =
             || (0..self.design.steps()).map(|step| self.design.rows_at(step) as f64).sum::<f64>();
+        let is_only_way = self.by_totals.is_none() && self.by_changes.is_none();
         if let Some(by_sets) = &self.by_sets {
-            found = by_sets.pass(&at, self.control)?;
-        } else if self.by_changes.is_none() || (found.is_none() && rows() <= MOST_SPARE_ROWS) {
+            found = by_sets.pass(at, self.control)?;
+        } else if found.is_none() && (is_only_way || rows() <= MOST_SPARE_ROWS) {
             // Holding the lock across rayon's work could deadlock.
             if self.by_rows.get().is_none() {
                 let _ = self.by_rows.set(ByRows::new(&self.design, self.intercepts)?);
             }
-            found = self.by_rows.get().expect("it is set").pass(&at, self.control)?;
+            found = self.by_rows.get().expect("it is set").pass(at, self.control)?;
         }
         if let Some(sums) = &mut found {
             let with_events =
@@ -305,7 +330,7 @@ impl<'a> MarginPasses<'a> {
 /// For a pass that would visit `rows` rows.
 fn check_rows(rows: f64) -> Result<()> {
     match rows > crate::support::limits::INTERVALS / 10.0 {
-        true => Err(crate::support::Error::Limit(format!(
+        true => Err(Error::Limit(format!(
             "each of some hundred passes for these intercepts would visit {rows:.1e} rows; use groups of \
              one actor, fewer events, or statistics without std, decay and recency"
         ))),

@@ -11,6 +11,7 @@ mod interpolation;
 pub(super) mod lanes;
 mod members;
 mod pairs;
+mod row_totals;
 mod rows;
 mod strip;
 
@@ -29,6 +30,7 @@ use features::{ActorTable, Features, StripRaw};
 use interpolation::Interpolation;
 use lanes::Lanes;
 use pairs::PairFeatures;
+pub(crate) use row_totals::RowTotals;
 use rows::RowSums;
 use strip::{LiveCells, StripValues};
 

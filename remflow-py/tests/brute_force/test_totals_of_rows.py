@@ -1,0 +1,75 @@
+"""Where values move, intercepts and clustered errors come from each row's totals over all steps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.events import conversation_events
+
+import remflow
+
+ACTORS = 32
+EVENTS = conversation_events(ACTORS, 330).assign(kind=lambda it: it.time % 3 // 2)
+PEOPLE = pd.DataFrame({"name": range(ACTORS)}).eval("sex = name % 2\nyear = 1e6 + name % 7")
+DECAY, STD = "transform='log1p', memory='decay', memory_value=200", "scaling='std'"
+INERTIA = f"inertia({DECAY})"
+BOTH_SIDES = f"indegreeSender({DECAY}) + outdegreeReceiver({DECAY}) + {INERTIA}"
+MODELS = {
+    "cells alone": (f"{INERTIA} + reciprocity({STD})", {}),
+    "senders": (f"indegreeSender({STD}) + inertia({STD})", {}),
+    "receivers": (f"outdegreeReceiver({DECAY}) + recencyContinue", {}),
+    "both sides": (f"{BOTH_SIDES} + psABXA", {}),
+    "pairs": (f"{BOTH_SIDES} + same('sex') + maximum('year')", {}),
+    "an offset": (f"{INERTIA} + offset(indegreeSender({DECAY}))", {}),
+    "newcomers": (BOTH_SIDES, {"presence": "first_event"}),
+    "one event for a dyad": (f"reciprocity({DECAY}) + indegreeSender({STD})", {"repeats": False}),
+    "listed dyads": (BOTH_SIDES, {"riskset": "active"}),
+    "types": (BOTH_SIDES, {"event_type": "kind", "extend_riskset_by_type": True}),
+    "undirected": (
+        f"totaldegreeDyad(memory='decay', memory_value=50) + {INERTIA} + same('sex')",
+        {"directed": False},
+    ),
+}
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def fit(name, ordinal=False, sample=None, last=None, **estimator):
+    effects, options = MODELS[name]
+    events = EVENTS.drop_duplicates(["sender", "receiver"]) if "repeats" in options else EVENTS
+    history = remflow.remify(events, actors=range(ACTORS), ordinal=ordinal, **options)
+    stats = remflow.remstats(history, effects, attr_actors=PEOPLE, last=last, **sample or {})
+    return remflow.remstimate(history, stats, **estimator)
+
+
+def assert_same(fast, plain, rtol):
+    np.testing.assert_allclose(fast.coef, plain.coef, rtol)
+    np.testing.assert_allclose(fast.se, plain.se, rtol)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_fixed_effects(name):
+    groups = "actor" if name == "undirected" else "sender + receiver"
+    assert_same(fit(name, fixed=groups), fit(name, fixed=groups, evaluator="dense"), 1e-6)
+
+
+def test_fixed_effects_of_dyads():
+    fast, plain = (fit("cells alone", fixed="dyad", evaluator=it) for it in ("auto", "dense"))
+    assert_same(fast, plain, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["an offset", "undirected"])
+def test_random_intercepts(name):
+    options = {"random": "~ (1 | actor)", "last": 70}
+    fast, plain = (fit(name, evaluator=it, **options) for it in ("auto", "dense"))
+    assert fast.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-7)
+    assert_same(fast, plain, 1e-4)
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+@pytest.mark.parametrize("name", MODELS)
+def test_clustered_errors(name, ordinal):
+    every_row = {"sampling": True, "samp_num": 9999, "seed": 1}
+    for cluster in ["dyad", "actor" if name == "undirected" else "sender"]:
+        fast, plain = (fit(name, ordinal, it, cluster=cluster) for it in (None, every_row))
+        assert_same(fast, plain, 1e-6)
+        assert fast.metadata["n_clusters"] == plain.metadata["n_clusters"]
