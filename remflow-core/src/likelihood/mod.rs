@@ -134,11 +134,12 @@ pub(crate) fn task(
 
 /// Only the CPU's own evaluators know the coordination model, and sets that are not plain rows.
 fn backend_for<'a>(task: &Task, options: &'a LikelihoodOptions) -> Result<&'a dyn Backend> {
-    let (statistics, name) = (&task.statistics, options.backend.name());
+    // To name itself, "auto" looks for a GPU, which starts the driver. A short fit is spared that.
+    let (statistics, name) = (&task.statistics, || options.backend.name());
     let what = match statistics.set_counts() {
         _ if statistics.is_of_mutual_choices() => "model='coordination'",
         // Each worker would list and draw sets for its own events.
-        Some(counts) if name == "remote" && counts.polynomial < statistics.steps() => {
+        Some(counts) if counts.polynomial < statistics.steps() && name() == "remote" => {
             return Err(Error::Unsupported("client does not apply to listed or drawn sets".into()));
         }
         _ if statistics.has_plain_rows() => return Ok(&*options.backend),
@@ -148,10 +149,10 @@ fn backend_for<'a>(task: &Task, options: &'a LikelihoodOptions) -> Result<&'a dy
         }
         _ => "events with more than 1e100 sets",
     };
-    match name {
+    match name() {
         "auto" => Ok(&Cpu),
         "cpu" | "remote" => Ok(&*options.backend),
-        _ => Err(Error::Unsupported(format!("backend='{name}' does not apply to {what}"))),
+        name => Err(Error::Unsupported(format!("backend='{name}' does not apply to {what}"))),
     }
 }
 

@@ -1,5 +1,8 @@
 """`backend="auto"` takes a GPU for long work, and leaves one that fails."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from helpers.arrays import assert_identical
@@ -63,3 +66,17 @@ def test_the_cpu_takes_over_a_fit_and_says_so(pretend):
         fit = remflow.remstimate(history, stats, ncores=1)
     assert fit.converged
     assert (fit.metadata["backend"], fit.metadata["device"]) == ("cpu", "cpu")
+
+
+SHORT_FIT = """
+import pathlib, remflow
+history = remflow.remify({"time": [1, 2, 3], "sender": list("aba"), "receiver": list("bab")})
+remflow.remstimate(history, remflow.remstats(history, "~ 1"))
+print("libnvrtc" in pathlib.Path("/proc/self/maps").read_text())
+"""
+
+
+@pytest.mark.usefixtures("pretend")
+def test_a_short_fit_does_not_look_for_a_gpu():
+    printed = subprocess.check_output([sys.executable, "-c", SHORT_FIT], text=True, timeout=120)
+    assert printed.split() == ["False"]
