@@ -223,6 +223,11 @@ impl Design {
         }
     }
 
+    /// The rows of all steps together.
+    pub(crate) fn total_rows(&self) -> f64 {
+        (0..self.steps()).map(|step| self.rows_at(step) as f64).sum()
+    }
+
     pub(crate) fn most_rows(&self) -> u64 {
         (0..self.steps()).map(|step| self.rows_at(step)).max().unwrap_or(0)
     }

@@ -2,7 +2,6 @@
 
 use super::scoring::Rule;
 use crate::data::Side;
-use crate::math::packed;
 use crate::sums::{RowTotals, ScoreProducts, StepScore, score_products};
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
@@ -64,10 +63,7 @@ impl Scoring {
         let (design, observed) = (&self.design, self.design.observed());
         map_steps(design, beta, control, |step, moments| match self.rule(step) {
             Rule::Nothing => StepScore { scale: 0.0, shift: vec![0.0; beta.len()] },
-            Rule::Rates { waiting_time } => {
-                let shift = (&aview1(observed.reference(step)) - &aview1(self.centre())).to_vec();
-                StepScore { scale: waiting_time * packed::dot(&shift, beta).exp(), shift }
-            }
+            Rule::Rates { .. } => StepScore::of_rates(design, step, self.centre(), beta),
             _ => StepScore {
                 scale: observed.rows(step).len() as f64 * (-moments.log_total).exp(),
                 shift: moments.mean.iter().map(|mean| -mean).collect(),

@@ -42,7 +42,7 @@ impl Statistics {
             );
         }
         let split = self.split(control)?;
-        let rows: f64 = (0..split.steps()).map(|step| split.rows_at(step) as f64).sum();
+        let rows = split.total_rows();
         let bytes = 8.0 * rows * (self.names().len() + OTHER_COLUMNS) as f64;
         let advice = "a fit does not need it; max_bytes= changes only the limit of 16 GiB";
         limits::check_memory_or("the long form", bytes, advice)?;

@@ -114,7 +114,7 @@ impl Statistics {
         control: &Control,
     ) -> Result<Array2<f64>> {
         let (steps, count) = (self.steps(), self.names().len());
-        let rows: f64 = (0..steps).map(|step| self.rows_at(step) as f64).sum();
+        let rows = self.total_rows();
         let what = format!("an array of {steps} x {} x {count} statistics", self.most_rows());
         limits::check_export(&what, 8.0 * rows * count.max(1) as f64, max_bytes)?;
         limits::check_memory(&what, 8.0 * rows * count as f64)?;

@@ -27,6 +27,15 @@ pub(crate) struct StepScore {
     pub shift: Vec<f64>,
 }
 
+impl StepScore {
+    /// In exact time, where `centre` is taken off the statistics.
+    pub fn of_rates(design: &Design, step: usize, centre: &[f64], beta: &[f64]) -> Self {
+        let observed = design.observed();
+        let shift = Vec::from_iter(observed.reference(step).iter().zip(centre).map(|(x, c)| x - c));
+        Self { scale: observed.waiting_times[step] * packed::dot(&shift, beta).exp(), shift }
+    }
+}
+
 /// Of the senders, the receivers or the dyads: the sum of the outer products of their scores, and
 /// how many of them are ever at risk.
 pub(crate) type ScoreProducts = (Array2<f64>, usize);

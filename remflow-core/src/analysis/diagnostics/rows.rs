@@ -29,7 +29,7 @@ pub fn row_residuals(
     statistics.check_coefficients(coefficients)?;
     let statistics = &statistics.split_for(coefficients, control)?;
     let steps = 0..statistics.steps();
-    let rows: f64 = steps.clone().map(|step| statistics.rows_at(step) as f64).sum();
+    let rows = statistics.total_rows();
     limits::check_memory("a residual for every row of every time point", 24.0 * rows)?;
     let empty = || Vec::with_capacity(rows as usize);
     let mut found = RowResiduals { expected: empty(), pearson: empty(), deviance: empty() };

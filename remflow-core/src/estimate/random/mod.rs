@@ -105,7 +105,6 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
             .blocks()
             .map(|it| it.is_some_and(|blocks| part != Part::Receiver || is_still(blocks)))
     };
-    let rows = || (0..statistics.steps()).map(|step| statistics.rows_at(step) as f64).sum::<f64>();
     // A matrix visits every row at every step where values move, and the margins need only totals.
     let has_totals = || Result::Ok(!statistics.is_ordinal() && RowTotals::suit(statistics)?);
     let pays = || {
@@ -113,7 +112,7 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
             applies
                 && groups.iter().all(is_of_one_actor)
                 && has_running_sums()?
-                && (is_large()? || (has_totals()? && rows() > MOST_VISITED)),
+                && (is_large()? || (has_totals()? && statistics.total_rows() > MOST_VISITED)),
         )
     };
     Ok((is_needed || pays()?).then_some(groups))

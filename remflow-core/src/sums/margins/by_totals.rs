@@ -10,7 +10,7 @@ use itertools::izip;
 use super::dual::Dual;
 use super::{Parameters, Sums, slabs, sum_slabs};
 use crate::design::{Design, Intercepts, Units};
-use crate::math::{Isa, packed};
+use crate::math::Isa;
 use crate::sums::{RowTotals, StepScore};
 use crate::support::{Control, Result, lock};
 
@@ -105,16 +105,7 @@ impl ByTotals {
     ) -> Result<Option<Arc<RowTotals>>> {
         let mut kept = lock(&self.kept).take().filter(|it| it.0 == beta);
         if kept.is_none() {
-            let observed = at.design.observed();
-            let score = |step: usize| {
-                let shift = Vec::from_iter(
-                    observed.reference(step).iter().zip(at.centre).map(|(x, centre)| x - centre),
-                );
-                StepScore {
-                    scale: observed.waiting_times[step] * packed::dot(&shift, beta).exp(),
-                    shift,
-                }
-            };
+            let score = |step| StepScore::of_rates(at.design, step, at.centre, beta);
             let steps = Vec::from_iter((0..at.design.steps()).map(score));
             let found = RowTotals::new(at.design, &self.units, beta, &steps, control)?;
             kept = found.map(|totals| (beta.to_vec(), Arc::new(totals)));

@@ -306,12 +306,10 @@ impl<'a> MarginPasses<'a> {
         if let Some(by_changes) = self.by_changes.as_ref().filter(|_| found.is_none()) {
             found = by_changes.pass(at, self.control)?;
         }
-        let rows =
-            || (0..self.design.steps()).map(|step| self.design.rows_at(step) as f64).sum::<f64>();
         let is_only_way = self.by_totals.is_none() && self.by_changes.is_none();
         if let Some(by_sets) = &self.by_sets {
             found = by_sets.pass(at, self.control)?;
-        } else if found.is_none() && (is_only_way || rows() <= MOST_SPARE_ROWS) {
+        } else if found.is_none() && (is_only_way || self.design.total_rows() <= MOST_SPARE_ROWS) {
             // Holding the lock across rayon's work could deadlock.
             if self.by_rows.get().is_none() {
                 let _ = self.by_rows.set(ByRows::new(&self.design, self.intercepts)?);

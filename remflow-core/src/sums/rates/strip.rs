@@ -16,6 +16,7 @@ use crate::design::{ABSENT, BATCH, DirtySet, FeatureCursor, NOT_AT_RISK, Role, R
 use crate::math::{Buffer, Isa, LANES, with_simd};
 use crate::sums::background::keeps_digits;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
+use crate::sums::sweep::lanes_of;
 
 /// Log rates that differ by more than this are clearly apart.
 const MARGIN: f64 = 1e-7;
@@ -82,7 +83,7 @@ impl Strip {
     /// Counts the cells for at most 16 `steps`. `logs` has the log rates of each one's events.
     pub fn open(&mut self, steps: Range<usize>, beta: &[f64], logs: &[Vec<f64>]) {
         let block = self.features.block.clone();
-        let lanes: [usize; LANES] = std::array::from_fn(|at| (steps.start + at).min(steps.end - 1));
+        let lanes = lanes_of(&steps);
         for (lane, &step) in lanes.iter().enumerate() {
             let own = ActorTerms::at(&mut self.features, step, beta);
             for (table, values) in self.actors.iter_mut().zip([own.senders, own.receivers]) {

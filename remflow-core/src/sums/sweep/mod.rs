@@ -207,6 +207,6 @@ impl Sweep {
 }
 
 /// The step of each lane. Those past the end of a short strip repeat its last.
-fn lanes_of(strip: &Range<usize>) -> [usize; LANES] {
+pub(super) fn lanes_of(strip: &Range<usize>) -> [usize; LANES] {
     std::array::from_fn(|lane| (strip.start + lane).min(strip.end - 1))
 }
