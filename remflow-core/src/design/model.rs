@@ -29,6 +29,8 @@ struct DesignContent {
     baselines: Vec<usize>,
     source: RowSource,
     observed: Observed,
+    /// The number of rows, if all steps have the same ones.
+    steady_rows: Option<u64>,
     /// Built by the first fit and shared by all later ones.
     blocks: OnceLock<Option<Vec<Arc<RowBlock>>>>,
 }
@@ -53,6 +55,13 @@ impl Design {
         let names = columns.iter().map(|it| it.name.clone()).collect();
         let baselines = columns.iter().positions(|it| it.kind == ColumnKind::Baseline).collect();
         let (history, blocks) = (history.clone(), OnceLock::new());
+        let is_steady = matches!(part, Part::Tie | Part::Sender)
+            && history.presence().is_none()
+            && history.closures().is_none();
+        let steady_rows = match &source {
+            RowSource::Tape(columns) if is_steady => Some(columns.risk_sets.row_count(0)),
+            _ => None,
+        };
         Self(
             Arc::new(DesignContent {
                 history,
@@ -62,6 +71,7 @@ impl Design {
                 baselines,
                 source,
                 observed,
+                steady_rows,
                 blocks,
             }),
             None,
@@ -211,7 +221,17 @@ impl Design {
         !self.is_ordinal() || self.guided().is_some() || self.part() == Part::Set
     }
 
+    /// Whether all steps are known to have the same rows.
+    pub(crate) fn has_steady_rows(&self) -> bool {
+        self.0.steady_rows.is_some()
+    }
+
+    #[inline]
     pub(crate) fn rows_at(&self, step: usize) -> u64 {
+        self.0.steady_rows.unwrap_or_else(|| self.count_rows(step))
+    }
+
+    fn count_rows(&self, step: usize) -> u64 {
         match &self.0.source {
             RowSource::Tape(columns) => columns.risk_sets.row_count(step),
             RowSource::Stored(stored) => stored.len(step) as u64,

@@ -19,9 +19,10 @@ pub(crate) struct Observed {
     pub(crate) rows: Vec<u64>,
     /// Events by statistics, in standard layout.
     pub values: Array2<f64>,
-    /// Reference rows by statistics, if some step has no event. Otherwise the first events serve.
+    /// Reference rows by statistics, unless each is the row of an event.
     references: Option<Array2<f64>>,
-    /// The reference row of each step. It is empty if each has its own.
+    /// For each step, which of those rows or events is its reference. It is empty if each step has a
+    /// row, or a first event, of its own.
     places: Vec<u32>,
 }
 
@@ -30,21 +31,28 @@ impl Observed {
         let (risk_sets, steps) = (&columns.risk_sets, 0..columns.risk_sets.steps());
         let (mut starts, mut rows) = (vec![0], Vec::new());
         for step in steps.clone() {
-            rows.extend(risk_sets.observed_positions(step));
+            if risk_sets.has_events(step) {
+                rows.extend(risk_sets.observed_positions(step));
+            }
             starts.push(rows.len());
         }
         limits::check_memory(
             "holding the statistics of the events",
             8.0 * rows.len() as f64 * columns.len() as f64,
         )?;
+        let with_events = steps.clone().filter(|&step| starts[step] < starts[step + 1]);
         let events =
-            steps.clone().flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
-        let values = columns.matrix(rows.len(), events);
-        let (own, places) = columns.reference_steps();
-        let references = starts.windows(2).any(|events| events[0] == events[1]).then(|| {
+            || with_events.flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
+        let (values, ((own, mut places), (points, waiting_times))) = rayon::join(
+            || columns.matrix(rows.len(), events()),
+            || (columns.reference_steps(), times_of(risk_sets)),
+        );
+        let references = own.iter().any(|&step| starts[step] == starts[step + 1]).then(|| {
             columns.matrix(own.len(), own.iter().map(|&step| (step, risk_sets.reference(step))))
         });
-        let (points, waiting_times) = times_of(risk_sets);
+        if references.is_none() {
+            places.iter_mut().for_each(|place| *place = starts[own[*place as usize]] as u32);
+        }
         Self { points, waiting_times, starts, rows, values, references, places }.checked()
     }
 
@@ -83,12 +91,13 @@ impl Observed {
             let before = starts[starts.len() - 1];
             starts.extend(own.starts[1..].iter().map(|start| before + start));
         }
-        let references = all().any(|own| own.references.is_some()).then(|| {
-            let rows =
-                all().flat_map(|own| (0..own.points.len()).flat_map(|step| own.reference(step)));
-            Array2::from_shape_vec((starts.len() - 1, values.ncols()), rows.copied().collect())
-                .expect("each step has a reference")
-        });
+        let references =
+            all().any(|own| own.references.is_some() || !own.places.is_empty()).then(|| {
+                let rows = all()
+                    .flat_map(|own| (0..own.points.len()).flat_map(|step| own.reference(step)));
+                Array2::from_shape_vec((starts.len() - 1, values.ncols()), rows.copied().collect())
+                    .expect("each step has a reference")
+            });
         Self {
             points: parts
                 .clone()
@@ -146,12 +155,12 @@ impl Observed {
 
     /// What the rows of a step are measured from: the first event of it or of its wait, or else a row.
     pub fn reference(&self, step: usize) -> &[f64] {
+        let place = self.places.get(step).map(|&it| it as usize);
         match &self.references {
-            None => self.event(self.starts[step]),
-            Some(rows) => rows
-                .row(self.places.get(step).map_or(step, |&it| it as usize))
-                .to_slice()
-                .expect("the layout is standard"),
+            None => self.event(place.unwrap_or(self.starts[step])),
+            Some(rows) => {
+                rows.row(place.unwrap_or(step)).to_slice().expect("the layout is standard")
+            }
         }
     }
 

@@ -1,6 +1,5 @@
-//! Expressions for a run of the steps.
+//! Expressions for some of the steps.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,14 +9,15 @@ use super::track::{CellTrack, Track};
 
 /// What was shared stays shared, so that each track is on the new tape once.
 pub(crate) struct Slicer {
-    steps: Range<usize>,
+    /// For each new step, the old one whose values it has.
+    steps: Vec<usize>,
     exprs: FxHashMap<usize, Expr>,
     actors: FxHashMap<usize, Arc<Track>>,
     cells: FxHashMap<usize, Arc<CellTrack>>,
 }
 
 impl Slicer {
-    pub fn new(steps: Range<usize>) -> Self {
+    pub fn new(steps: Vec<usize>) -> Self {
         let (exprs, actors, cells) = Default::default();
         Self { steps, exprs, actors, cells }
     }
@@ -32,18 +32,11 @@ impl Slicer {
         }
         let sliced = match expr.node() {
             Node::Constant(_) => expr.clone(),
-            Node::Global(values) => Expr::global(values[self.steps.clone()].iter().copied()),
+            Node::Global(values) => Expr::global(self.steps.iter().map(|&step| values[step])),
             Node::Sender(track) => Expr::new(Node::Sender(self.of_actors(track))),
             Node::Receiver(track) => Expr::new(Node::Receiver(self.of_actors(track))),
             Node::Cell(cells) => {
-                let new = || {
-                    CellTrack {
-                        track: cells.track.during(self.steps.clone()),
-                        dyads: cells.dyads.clone(),
-                        on_demand: None,
-                    }
-                    .into()
-                };
+                let new = || cells.at_steps(&self.steps).into();
                 Expr::new(Node::Cell(
                     self.cells.entry(Arc::as_ptr(cells).addr()).or_insert_with(new).clone(),
                 ))
@@ -61,7 +54,7 @@ impl Slicer {
     fn of_actors(&mut self, track: &Arc<Track>) -> Arc<Track> {
         self.actors
             .entry(Arc::as_ptr(track).addr())
-            .or_insert_with(|| track.during(self.steps.clone()).into())
+            .or_insert_with(|| track.at_steps(&self.steps).into())
             .clone()
     }
 }

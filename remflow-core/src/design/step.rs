@@ -113,6 +113,7 @@ impl Design {
     /// How many of a step's rows come before those of the end process.
     pub(crate) fn rows_before_ends(&self, step: usize) -> u64 {
         match (self.source(), self.stored_ids(step)) {
+            _ if self.has_steady_rows() => self.rows_at(step),
             (RowSource::Tape(TapeColumns { risk_sets, .. }), _) => {
                 risk_sets.kind.rows_before_ends(risk_sets, step)
             }

@@ -67,7 +67,10 @@ impl Steps {
             Smoothness { drift: motion.drift.clone(), range, youngest: period.resolution };
         let mut quadrature = Quadrature::new(smoothness);
         let (mut steps, mut checked) = (Self { list: Vec::new(), counts: Vec::new() }, 0);
-        let mut passed = 0;
+        steps.counts.reserve(points.len() + 1);
+        check_size((points.len() + cuts.len()) as f64)?;
+        steps.list.reserve(points.len() + cuts.len() + 1);
+        let (mut passed, mut pieces) = (0, Vec::new());
         let waits = points.map(|point| (point, readings[point]));
         for (point, to) in waits.chain(end.map(|end| (readings.len(), end))) {
             control.check()?;
@@ -76,13 +79,14 @@ impl Steps {
                 passed += cuts[passed..].iter().take_while(|&&cut| cut <= bound).count();
                 passed
             });
-            for (piece, due) in pieces(from, to, &cuts[first..last], period.resolution) {
+            cut_wait(from, to, &cuts[first..last], period.resolution, &mut pieces);
+            for (piece, due) in pieces.drain(..) {
                 let is_closed = due == to && point < readings.len();
                 let mut add = |now: f64, weight: f64| {
                     steps.list.push((point, Share::Node { due, now, weight, has_events: false }));
                 };
-                let latest = motion.latest_restart((point > 0).then_some(from), due);
-                match latest.filter(|_| !motion.drift.is_none()) {
+                let latest = || motion.latest_restart((point > 0).then_some(from), due);
+                match (!motion.drift.is_none()).then(latest).flatten() {
                     _ if period.is_paused(due) => {}
                     None => add(due, piece.to - piece.from),
                     Some(latest) => {
@@ -145,10 +149,10 @@ fn all_cuts(history: &History, points: &Range<usize>, motion: &Motion) -> Result
     Ok(cuts)
 }
 
-/// The pieces of the wait between two readings, as ages, each with a reading at which all stands as
+/// Lists the pieces of the wait between two readings, as ages, each with a reading at which all stands as
 /// during it. That of the last is `to`. On a grid, a step belongs to the piece that its end is in.
-fn pieces(from: f64, to: f64, cuts: &[f64], resolution: f64) -> Vec<(Panel, f64)> {
-    let (length, mut pieces) = (to - from, Vec::with_capacity(cuts.len() + 1));
+fn cut_wait(from: f64, to: f64, cuts: &[f64], resolution: f64, pieces: &mut Vec<(Panel, f64)>) {
+    let length = to - from;
     let count = (length / resolution).round().max(1.0);
     if resolution == 0.0 || count > MOST_GRID_STEPS {
         let mut start = 0.0;
@@ -156,7 +160,7 @@ fn pieces(from: f64, to: f64, cuts: &[f64], resolution: f64) -> Vec<(Panel, f64)
             pieces.push((Panel { from: start, to: end - from, steps: None }, due));
             start = end - from;
         }
-        return pieces;
+        return;
     }
     let age = |step: f64| if step == count { length } else { length * step / count };
     let end_of = |step: f64| if step == count { to } else { from + age(step) };
@@ -172,5 +176,4 @@ fn pieces(from: f64, to: f64, cuts: &[f64], resolution: f64) -> Vec<(Panel, f64)
             done = last;
         }
     }
-    pieces
 }

@@ -36,14 +36,27 @@ impl Track {
         self.by_step().take(1).flatten()
     }
 
-    /// The track of some steps. Its first holds all that came before.
-    pub fn during(&self, steps: std::ops::Range<usize>) -> Self {
-        let mut recorder = Recorder::with(ActorKeys);
-        for (step, changes) in self.by_step().take(steps.end).enumerate() {
-            changes.for_each(|(key, value)| recorder.set_index(key, value));
-            recorder.end_time_point(usize::from(step >= steps.start));
+    /// The track whose steps have the values of these steps of its own, which never fall.
+    pub fn at_steps(&self, sources: &[usize]) -> Self {
+        let mut target = 0;
+        let first_to_see = |&step: &u32| {
+            target += sources[target..].iter().take_while(|&&it| it < step as usize).count();
+            target
+        };
+        let targets = Vec::from_iter(
+            self.steps.iter().map(first_to_see).take_while(|&it| it < sources.len()),
+        );
+        let (mut recorder, mut start) = (Recorder::with(ActorKeys), 0);
+        if targets.len() == self.steps.len() && targets.is_sorted_by(|a, b| a < b) {
+            return Self { steps: targets.iter().map(|&it| it as u32).collect(), ..self.clone() };
         }
-        recorder.track
+        for (&target, &end) in targets.iter().zip(&self.ends) {
+            recorder.end_time_point(target - recorder.steps as usize);
+            (start..end).for_each(|at| recorder.set_index(self.keys[at], self.values[at]));
+            start = end;
+        }
+        recorder.end_time_point(1);
+        recorder.track.finished()
     }
 
     /// Gives back the room for more changes, which can be as large as the track.
@@ -73,6 +86,13 @@ pub(crate) struct CellTrack {
     pub on_demand: Option<LookupSource>,
 }
 
+impl CellTrack {
+    /// As [`Track::at_steps`].
+    pub fn at_steps(&self, sources: &[usize]) -> Self {
+        Self { track: self.track.at_steps(sources), dyads: self.dyads.clone(), on_demand: None }
+    }
+}
+
 /// A track of either kind.
 #[derive(Debug, Clone)]
 pub(crate) enum Leaf {
@@ -84,6 +104,14 @@ impl Leaf {
     /// One without changes, which stands for values that a forecast holds.
     pub fn empty<K: Keys>(history: &History) -> Self {
         K::new(history).leaf(Track::default())
+    }
+
+    /// As [`Track::at_steps`].
+    pub fn at_steps(&self, sources: &[usize]) -> Self {
+        match self {
+            Self::Actors(track) => Self::Actors(track.at_steps(sources).into()),
+            Self::Cells(cells) => Self::Cells(cells.at_steps(sources).into()),
+        }
     }
 
     /// Its value on a row. A cell has no side.

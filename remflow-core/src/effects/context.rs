@@ -6,24 +6,16 @@ use std::sync::Arc;
 
 use super::Built;
 use super::call::Call;
-use super::memory::{CountState, Counts, DyadChange, Tally, TimePointUpdate, Walk, Weight};
+use super::memory::{TimePointUpdate, Walk};
 use super::missing::Missing;
 use super::networks::{Feed, Networks};
-use super::notes::{EventFilter, LiveEffect, Notes};
-use crate::data::{Covariates, History, Model, Process, Side};
-use crate::design::{
-    ActorKeys, DyadKeys, Expr, Grid, Keys, Leaf, Motion, Node, Part, PerActor, Recorder, RiskSets,
-};
+use super::notes::{EventFilter, Notes};
+use super::record::Reuse;
+use super::recordings::Recordings;
+use crate::data::{Covariates, History, Model, Process};
+use crate::design::{ActorKeys, Expr, Grid, Motion, RiskSets};
 use crate::formula::{Memory, Scaling, Transform};
 use crate::support::{Control, Result, Warning, limits, refuse};
-
-/// Standardising cancels a common factor, so one that would underflow is raised to this. At
-/// this size `log1p` is still linear.
-const SMALLEST_STANDARDISED_FACTOR: f64 = 1e-77;
-
-/// What a change and a key of a track take, in the track and in all that is built from it.
-const BYTES_PER_CHANGE: usize = 32;
-const BYTES_PER_KEY: usize = 96;
 
 /// What the effects of a formula share.
 #[derive(Clone, Copy)]
@@ -41,6 +33,7 @@ pub(crate) struct Setup<'a> {
     pub is_forecast: bool,
     /// Whether triads take negative sums of weights, as those in files of version 2 do.
     pub takes_negative_paths: bool,
+    pub recordings: &'a Recordings,
     pub control: &'a Control,
 }
 
@@ -75,6 +68,7 @@ pub(crate) struct Context<'a> {
     pub(super) memories: Vec<Memory>,
     pub(super) kind: Option<u32>,
     pub(super) notes: RefCell<Notes>,
+    pub(super) reuse: RefCell<Reuse>,
 }
 
 impl<'a> Context<'a> {
@@ -86,13 +80,13 @@ impl<'a> Context<'a> {
         call: &'a Call,
         kind: Option<u32>,
     ) -> Self {
-        let (feeds, memories, notes) = Default::default();
-        Self { risk_sets, call, setup, operands, filter, feeds, memories, kind, notes }
+        let (feeds, memories, notes, reuse) = Default::default();
+        Self { risk_sets, call, setup, operands, filter, feeds, memories, kind, notes, reuse }
     }
 
     /// The effect's values after its transform and before standardisation.
     pub fn build(mut self) -> Result<(Built, Notes)> {
-        let built = self.settle_past().and_then(|()| self.transformed());
+        let built = self.settle_past().and_then(|()| self.reusing(|| self.transformed()));
         Ok((built.map_err(|error| error.within(self.call.effect.name))?, self.notes.into_inner()))
     }
 
@@ -295,51 +289,6 @@ impl<'a> Context<'a> {
         Expr::global(self.risk_sets.points.clone().flat_map(steps))
     }
 
-    /// A value per dyad, which `rule` sets at each time point.
-    pub(super) fn record_cells(
-        &self,
-        rule: impl FnMut(&TimePointUpdate, &mut Recorder<DyadKeys>) + Kept,
-    ) -> Result<Expr> {
-        Ok(self.record_alone(rule)?.on(Side::Sender))
-    }
-
-    /// A value per actor, which `rule` sets at each time point.
-    pub(super) fn record_actors(
-        &self,
-        rule: impl FnMut(&TimePointUpdate, &mut Recorder<ActorKeys>) + Kept,
-    ) -> Result<PerActor> {
-        Ok(self.record_alone(rule)?.per_actor())
-    }
-
-    /// A sum of weights per dyad, to which `rule` applies each event that enters or leaves memory.
-    pub(super) fn count_cells(
-        &self,
-        rule: impl FnMut(&DyadChange, &mut Counts<DyadKeys>) + Kept,
-    ) -> Result<Expr> {
-        let (leaf, factor) = self.count(rule)?;
-        Ok(leaf.on(Side::Sender) * factor)
-    }
-
-    /// The same per actor, and apart from it the factor that the sums are to be multiplied by.
-    /// Under `scaling="prop"` that divides by the weight in memory.
-    pub(super) fn count_actors(
-        &self,
-        rule: impl FnMut(&DyadChange, &mut Counts<ActorKeys>) + Kept,
-    ) -> Result<(PerActor, Expr)> {
-        let (leaf, factor) = self.count(rule)?;
-        Ok((leaf.per_actor(), factor))
-    }
-
-    /// Refuses a track of at least `keys` dyads at once, if it cannot fit. `keys` sees each update.
-    pub(super) fn check_keys(&self, mut keys: impl FnMut(&DyadChange) -> u64) -> Result<()> {
-        let mut most = 0;
-        self.walk(|update| {
-            most = update.changes.iter().map(&mut keys).fold(most, u64::max);
-            Ok(())
-        })?;
-        self.check_memory(most as f64 * (BYTES_PER_CHANGE + BYTES_PER_KEY) as f64)
-    }
-
     /// Visits every piece of every wait up to the last selected one.
     pub(super) fn walk(&self, mut visit: impl FnMut(&TimePointUpdate) -> Result<()>) -> Result<()> {
         let (log, mut past) = (self.history().log(), self.past());
@@ -351,107 +300,5 @@ impl<'a> Context<'a> {
             result?;
             self.setup.control.check()
         })
-    }
-
-    fn check_memory(&self, bytes: f64) -> Result<()> {
-        let what = format!("following {}()", self.call.effect.name);
-        let advice = match self.risk_sets.kind.part() {
-            _ if self.history().model() == Model::Hyper => "try memory='window'",
-            Part::Tie if self.filter.is_none() && !self.is_forecast() => {
-                "try sampling=True, which has no such cost unless scaling is 'std'; or else a \
-                 manual risk set, or memory='window'"
-            }
-            _ => "try a manual risk set, or memory='window'",
-        };
-        limits::check_memory_or(&what, bytes, advice)
-    }
-
-    fn record_alone<K: Keys>(
-        &self,
-        mut rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) + Kept,
-    ) -> Result<Leaf> {
-        let without_series = move |update: &TimePointUpdate, recorder: &mut Recorder<K>| {
-            rule(update, recorder);
-            0.0
-        };
-        Ok(self.record(false, without_series)?.0)
-    }
-
-    /// What `rule` records, and the series of what it returns. If that `drifts`, the rule is asked
-    /// at each node.
-    fn record<K: Keys>(
-        &self,
-        drifts: bool,
-        mut rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64 + Kept,
-    ) -> Result<(Leaf, Expr)> {
-        let (history, mut recorder) = (self.history(), Recorder::new(self.history()));
-        if self.setup.is_forecast {
-            let (leaf, series) = (Leaf::empty::<K>(history), Arc::<[f64]>::from([0.0]));
-            self.notes.borrow_mut().live_effects.push(LiveEffect {
-                filter: self.filter,
-                past: self.past(),
-                leaf: leaf.clone(),
-                series: series.clone(),
-                rule: Box::new((recorder, rule)),
-            });
-            return Ok((leaf, Expr::new(Node::Global(series))));
-        }
-        let (mut series, mut checked_bytes) = (Vec::with_capacity(self.risk_sets.steps()), 0);
-        let mut past = self.past();
-        for piece in self.risk_sets.pieces() {
-            self.setup.control.check()?;
-            let mut value =
-                past.advance(history.log(), piece.point, piece.when, |it| rule(it, &mut recorder));
-            for step in piece.steps.clone() {
-                if drifts && step > piece.steps.start {
-                    value = rule(past.drift(self.risk_sets.when(step).now), &mut recorder);
-                }
-                series.push(value);
-            }
-            recorder.end_time_point(piece.steps.len());
-            let (changes, keys) = recorder.size();
-            let bytes = changes * BYTES_PER_CHANGE + keys * BYTES_PER_KEY;
-            if bytes > checked_bytes + checked_bytes / 8 {
-                self.check_memory(bytes as f64)?;
-                checked_bytes = bytes;
-            }
-        }
-        let series =
-            if drifts { self.risk_sets.drifting_series(series) } else { Expr::global(series) };
-        Ok((recorder.into_leaf(), series))
-    }
-
-    /// The recorded sums, and the factor that turns them into the statistic at each time point.
-    fn count<K: Keys>(
-        &self,
-        mut rule: impl FnMut(&DyadChange, &mut Counts<K>) + Kept,
-    ) -> Result<(Leaf, Expr)> {
-        let (is_binary, is_proportion) =
-            (self.call.transform == Some(Transform::Binary), self.is_proportion());
-        let decays = !self.call.is_of_ties() && self.has_decay();
-        let (mut state, mut total) = (CountState::new(decays, is_binary), Tally::default());
-        let directions = if self.counts_both_ways() { 2.0 } else { 1.0 };
-        let is_standardised = self.call.scaling == Scaling::Standardised;
-        let least = if is_standardised { SMALLEST_STANDARDISED_FACTOR } else { f64::NEG_INFINITY };
-        let (leaf, factor) =
-            self.record(self.fading_half_life().is_some(), move |update, recorder| {
-                let mut counts = Counts::new(recorder, &mut state);
-                for change in &update.changes {
-                    rule(change, &mut counts);
-                    total.apply(change.weight);
-                }
-                let unit = match is_proportion {
-                    true => Weight { value: total.get().value / directions, ..total.get() },
-                    false => update.unit,
-                };
-                let recorded_unit = Weight { value: 1.0, exponent: state.exponent() };
-                least.max(if unit.value == 0.0 {
-                    0.0
-                } else {
-                    recorded_unit.in_units(unit.exponent) / unit.value
-                })
-            })?;
-        let is_one = is_binary || !(decays || is_proportion);
-        Ok((leaf, if is_one { Expr::constant(1.0) } else { factor }))
     }
 }

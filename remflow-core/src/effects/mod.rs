@@ -22,6 +22,8 @@ mod parameter;
 mod past;
 mod past_sets;
 mod past_subsets;
+mod record;
+mod recordings;
 
 use itertools::Itertools;
 
@@ -40,6 +42,7 @@ pub use missing::Missing;
 pub use networks::{Network, NetworkWeight};
 pub(crate) use notes::{EventFilter, LiveEffect, Notes, Standard};
 pub use parameter::{Parameter, ParameterKind};
+pub(crate) use recordings::Recordings;
 
 /// An entry of the registry, [`EFFECTS`].
 #[derive(Debug)]

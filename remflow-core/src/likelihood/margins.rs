@@ -1,5 +1,6 @@
 //! The *margins* of the score: its sums over the rows of each sender, dyad or other level.
 
+use super::chunk_sum::ChunkSum;
 use super::scoring::Rule;
 use crate::data::Side;
 use crate::sums::{RowTotals, ScoreProducts, StepScore, score_products};
@@ -8,7 +9,7 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 
 use super::scoring::Scoring;
 use crate::design::{Group, Units};
-use crate::math::{Derivatives, Order};
+use crate::math::Order;
 use crate::sums::{ExposureIntervals, Labelling, StepWeights, map_steps};
 use crate::support::{Control, Result, limits, refuse};
 
@@ -23,10 +24,10 @@ impl Scoring {
         labels: &[usize],
         control: &Control,
     ) -> Result<Array2<f64>> {
-        let by_step = map_steps(&self.design, beta, control, |step, moments| {
-            let mut own = Derivatives::zeros(beta.len());
-            self.add(step, beta, Order::Score, moments, &mut Vec::new(), &mut own);
-            own.gradient
+        let by_step = map_steps(&self.design, beta, control, |step, mut moments| {
+            let mut own = ChunkSum::new(self, beta, Order::Score);
+            own.add(step, &mut moments);
+            own.finish().gradient
         })?;
         let distinct = Vec::from_iter(labels.iter().sorted_unstable().dedup());
         let mut scores = Array2::zeros((distinct.len(), beta.len()));

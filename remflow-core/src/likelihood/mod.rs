@@ -1,6 +1,7 @@
 //! The log-likelihood of tie-oriented models, as an objective for estimators.
 
 pub mod backend;
+mod chunk_sum;
 mod exact_ties;
 mod margins;
 mod planning;

@@ -99,6 +99,7 @@ impl Scoring {
     }
 
     /// The formula for one step.
+    #[inline]
     pub fn rule(&self, step: usize) -> Rule {
         let observed = self.design.observed();
         let is_set = || observed.rows(step).len() > 1 && observed.rows(step).iter().all_unique();
@@ -116,49 +117,33 @@ impl Scoring {
         }
     }
 
-    /// Adds a step to `out`.
-    pub(crate) fn add(
+    /// Adds the derivatives of a step whose events are draws from the risk set, and returns its value.
+    pub(super) fn add_draws(
         &self,
         step: usize,
+        rule: Rule,
         beta: &[f64],
         order: Order,
         moments: &Moments,
-        scratch: &mut Vec<f64>,
         out: &mut Derivatives,
-    ) {
-        let observed = self.design.observed();
-        let (reference, events) = (observed.reference(step), observed.rows(step).len() as f64);
-        let term = match self.rule(step) {
-            Rule::Subsets | Rule::Nothing => 0.0,
-            Rule::Rates { waiting_time } => {
-                let mean = difference(scratch, reference, &self.centre);
-                let expected = waiting_time * (packed::dot(mean, beta) + moments.log_total).exp();
-                packed::add_scaled(mean, 1.0, &moments.mean);
-                packed::add_scaled(&mut out.gradient, -expected, mean);
-                if order == Order::Information {
-                    packed::add_scaled(&mut out.information, expected, &moments.covariance);
-                    packed::add_outer(&mut out.information, expected, mean);
-                }
-                self.add_events(step, beta, &self.centre, &mut out.gradient) - expected
-            }
+    ) -> f64 {
+        let log_totals = match rule {
             Rule::Multinomial => {
+                let events = self.design.observed().rows(step).len() as f64;
                 packed::add_scaled(&mut out.gradient, -events, &moments.mean);
                 if order == Order::Information {
                     packed::add_scaled(&mut out.information, events, &moments.covariance);
                 }
-                self.add_events(step, beta, reference, &mut out.gradient)
-                    - events * moments.log_total
+                events * moments.log_total
             }
-            Rule::Efron => {
-                self.add_events(step, beta, reference, &mut out.gradient)
-                    - self.add_efron(step, beta, moments, out)
-            }
+            Rule::Efron => self.add_efron(step, beta, moments, out),
+            Rule::Rates { .. } | Rule::Subsets | Rule::Nothing => return 0.0,
         };
-        out.value += term;
-        out.terms.push(term);
+        self.add_events(step, beta, self.reference(step), &mut out.gradient) - log_totals
     }
 
     /// Adds the statistics of the events, less `origin`, to the score. Returns their Σ η.
+    #[inline]
     pub(crate) fn add_events(
         &self,
         step: usize,

@@ -40,7 +40,7 @@ impl Statistics {
             return self.stored_during(steps, provenance, control);
         };
         let risk_sets = RiskSets::new(self.history(), points, columns.risk_sets.kind.clone(), None);
-        let mut slicer = Slicer::new(steps);
+        let mut slicer = Slicer::new(steps.collect());
         let exprs = columns.exprs.iter().map(|exprs| slicer.slice_all(exprs)).collect();
         let log_counts = columns
             .log_counts

@@ -49,7 +49,8 @@ impl StatisticsOptions {
         let sets = EffectRiskSets { part: Part::Tie, risk_sets, active: None, has_baseline: false };
         // As for a forecast, tables are joined but no events are followed.
         let half_lives = Default::default();
-        let setup = Setup { is_forecast: true, ..self.setup(&half_lives, control) };
+        let recordings = Default::default();
+        let setup = Setup { is_forecast: true, ..self.setup(&half_lives, &recordings, control) };
         let calls = formula
             .terms()
             .iter()

@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Covariates;
 use crate::design::{Design, Reader, TapeColumns};
-use crate::effects::{Missing, Network, Setup};
+use crate::effects::{Missing, Network, Recordings, Setup};
 use crate::formula::Memory;
 use crate::support::{Control, Result, Warning};
 
@@ -115,6 +115,7 @@ impl StatisticsOptions {
     fn setup<'a>(
         &'a self,
         half_lives: &'a BTreeMap<String, f64>,
+        recordings: &'a Recordings,
         control: &'a Control,
     ) -> Setup<'a> {
         Setup {
@@ -126,6 +127,7 @@ impl StatisticsOptions {
             half_lives,
             is_forecast: false,
             takes_negative_paths: false,
+            recordings,
             control,
         }
     }
@@ -158,6 +160,8 @@ struct StatisticsContent {
     whole: Option<Statistics>,
     /// The same at the nodes of the waiting times, once that is needed, unless they are the same.
     split: Mutex<Option<Option<Statistics>>>,
+    /// What those need not record again.
+    recordings: Recordings,
     instant_ends: OnceLock<Option<InstantEnds>>,
     /// Where the latest view stopped, so that reading in order plays the tape once.
     view: Mutex<Option<Reader>>,
@@ -173,7 +177,7 @@ impl std::ops::Deref for Statistics {
 
 impl Statistics {
     fn assemble(design: Design, provenance: Provenance) -> Self {
-        let (members, warnings, view, split, instant_ends) = Default::default();
+        let (members, warnings, view, split, recordings, instant_ends) = Default::default();
         Self(Arc::new(StatisticsContent {
             design,
             provenance,
@@ -181,6 +185,7 @@ impl Statistics {
             warnings,
             whole: None,
             split,
+            recordings,
             instant_ends,
             view,
         }))

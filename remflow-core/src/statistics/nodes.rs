@@ -134,6 +134,6 @@ impl Statistics {
         }
         let provenance = provenance
             .changed(|spec| (spec.nodes, spec.range) = (Some(nodes.clone()), Some(range)));
-        provenance.compute(history, quiet).map(Some)
+        provenance.compute_after(history, &self.0.recordings, quiet).map(Some)
     }
 }

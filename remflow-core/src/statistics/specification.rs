@@ -17,7 +17,7 @@ use crate::design::{
     BothSides, ColumnInfo, ColumnKind, Design, DurationRows, DyadRows, Expr, Part, ReceiverRows,
     RiskSets, RowKind, RowSource, SenderRows, Steps, TapeColumns,
 };
-use crate::effects::{Call, Notes, Setup};
+use crate::effects::{Call, Notes, Recordings, Setup};
 use crate::formula::{Family, Formula, Memory};
 use crate::support::{Control, Result, Warning, counted, limits, refuse};
 
@@ -211,6 +211,16 @@ impl ModelSpec {
     }
 
     pub fn compute(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
+        self.compute_after(history, &Recordings::default(), control)
+    }
+
+    /// The same at the nodes, with the `earlier` recordings of the time points.
+    pub(super) fn compute_after(
+        self: &Arc<Self>,
+        history: &History,
+        earlier: &Recordings,
+        control: &Control,
+    ) -> Result<Statistics> {
         if let Some(settled) = self.with_ranges(history, Some(control))? {
             return settled.compute(history, control);
         }
@@ -237,8 +247,10 @@ impl ModelSpec {
             );
         }
         control.install(|| {
+            let own = Recordings::default();
+            let recordings = if self.nodes.is_some() { earlier } else { &own };
             let BuiltColumns { risk_sets, columns, terms, exprs, notes } =
-                self.build(history, false, control)?;
+                self.build_with(history, false, recordings, control)?;
             let (mut spec, mut warnings, count) = (self.clone(), notes.warnings, columns.len());
             let values =
                 |exprs| TapeColumns::new(&risk_sets, exprs, risk_sets.log_counts(control)?);
@@ -264,7 +276,9 @@ impl ModelSpec {
                 column_terms: vec![terms],
                 ..Provenance::whole(spec, count)
             };
-            Ok(Statistics::assemble(design, provenance).with(|it| it.warnings = warnings))
+            let kept = if provenance.motion.is_none() { Recordings::default() } else { own };
+            Ok(Statistics::assemble(design, provenance)
+                .with(|it| (it.warnings, it.recordings) = (warnings, kept)))
         })
     }
 
@@ -272,6 +286,16 @@ impl ModelSpec {
         &self,
         history: &History,
         is_forecast: bool,
+        control: &Control,
+    ) -> Result<BuiltColumns> {
+        self.build_with(history, is_forecast, &Recordings::default(), control)
+    }
+
+    fn build_with(
+        &self,
+        history: &History,
+        is_forecast: bool,
+        recordings: &Recordings,
         control: &Control,
     ) -> Result<BuiltColumns> {
         self.check(history)?;
@@ -299,7 +323,7 @@ impl ModelSpec {
             is_forecast,
             is_sampled: self.reads_few_dyads(history),
             takes_negative_paths: self.takes_negative_paths,
-            ..self.options.setup(&self.half_lives, control)
+            ..self.options.setup(&self.half_lives, recordings, control)
         };
         let mut notes = Notes::default();
         notes.warnings.extend(distant_origin(&risk_sets).filter(|_| !self.part.is_by_event()));

@@ -6,6 +6,7 @@ mod coordination;
 mod dense;
 mod dyad_scores;
 mod exposure;
+mod feature_sums;
 mod incremental;
 mod margins;
 mod moments;
@@ -35,6 +36,7 @@ pub(crate) use background::keeps_digits;
 pub(crate) use coordination::MutualChoices;
 pub(crate) use dyad_scores::{ScoreProducts, StepScore, score_products};
 pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, StepWeights};
+pub(crate) use feature_sums::{BlockSums, FeatureSums};
 pub(crate) use margins::{DIRECTIONS, Direction, MarginPasses, Margins};
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
@@ -84,11 +86,25 @@ pub(crate) trait Worker: Send {
 
     fn moments(&mut self, step: usize) -> &Moments;
 
+    /// Takes the place of [`moments`](Self::moments) where only totals are needed.
+    fn each_block(&mut self, step: usize, visit: &mut dyn FnMut(BlockSums)) {
+        visit(BlockSums::Moments(self.moments(step)));
+    }
+
     /// Makes the variance of a single statistic accurate at every time point, not only in total.
     fn guard_variance(&mut self) {}
 
     /// From the next chunk on, the covariance may be arbitrary unless `order` needs it.
     fn limit_to(&mut self, _order: Order) {}
+}
+
+/// The moments of one step, which are known already.
+impl Worker for &Moments {
+    fn begin(&mut self, _: &[f64], _: Range<usize>) {}
+
+    fn moments(&mut self, _: usize) -> &Moments {
+        self
+    }
 }
 
 impl Worker for Box<dyn Worker> {
@@ -98,6 +114,10 @@ impl Worker for Box<dyn Worker> {
 
     fn moments(&mut self, step: usize) -> &Moments {
         (**self).moments(step)
+    }
+
+    fn each_block(&mut self, step: usize, visit: &mut dyn FnMut(BlockSums)) {
+        (**self).each_block(step, visit);
     }
 
     fn guard_variance(&mut self) {
@@ -163,6 +183,10 @@ impl Worker for Merged {
         &self.total
     }
 
+    fn each_block(&mut self, step: usize, visit: &mut dyn FnMut(BlockSums)) {
+        self.blocks.iter_mut().for_each(|block| block.each_block(step, visit));
+    }
+
     fn guard_variance(&mut self) {
         self.blocks.iter_mut().for_each(Worker::guard_variance);
     }
@@ -183,6 +207,7 @@ struct BlockWorker {
     chunk_end: usize,
     /// The latest steps that were handed to the sweep.
     detour: Range<usize>,
+    sums: FeatureSums,
     moments: Moments,
 }
 
@@ -198,8 +223,25 @@ impl BlockWorker {
             beta: Vec::new(),
             chunk_end: 0,
             detour: 0..0,
+            sums: FeatureSums::new(block),
             moments: Moments::new(block.offsets(0).len()),
         }
+    }
+
+    /// For a step that has rows.
+    fn sum(&mut self, step: usize) {
+        if let Some(incremental) = self.incremental.as_mut().filter(|_| step >= self.detour.end) {
+            if incremental.sum(step, &mut self.sums) {
+                return;
+            }
+            // Trouble that lasts gets ever longer detours, so failed restarts cost little.
+            let lasts = step < self.detour.end + self.detour.len();
+            self.detour = step..step + if lasts { 2 * self.detour.len() } else { LANES };
+        }
+        let sweep = self
+            .sweep
+            .get_or_insert_with(|| Sweep::new(&self.block, self.smooth_runs.clone(), self.isa));
+        sweep.sum_first(&self.beta, step..self.chunk_end, &mut self.sums);
     }
 }
 
@@ -214,21 +256,18 @@ impl Worker for BlockWorker {
     fn moments(&mut self, step: usize) -> &Moments {
         if self.block.is_idle(step) {
             self.moments.clear();
-            return &self.moments;
+        } else {
+            self.sum(step);
+            self.sums.moments(&self.beta, &mut self.moments);
         }
-        if let Some(incremental) = self.incremental.as_mut().filter(|_| step >= self.detour.end) {
-            if incremental.moments(step, &mut self.moments) {
-                return &self.moments;
-            }
-            // Trouble that lasts gets ever longer detours, so failed restarts cost little.
-            let lasts = step < self.detour.end + self.detour.len();
-            self.detour = step..step + if lasts { 2 * self.detour.len() } else { LANES };
-        }
-        let sweep = self
-            .sweep
-            .get_or_insert_with(|| Sweep::new(&self.block, self.smooth_runs.clone(), self.isa));
-        sweep.moments(&self.beta, step..self.chunk_end, &mut self.moments);
         &self.moments
+    }
+
+    fn each_block(&mut self, step: usize, visit: &mut dyn FnMut(BlockSums)) {
+        if !self.block.is_idle(step) {
+            self.sum(step);
+            visit(BlockSums::Features(&self.sums));
+        }
     }
 
     fn guard_variance(&mut self) {

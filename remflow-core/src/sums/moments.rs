@@ -1,6 +1,5 @@
 //! What every likelihood needs from a risk set.
 
-use crate::design::RowBlock;
 use crate::math::packed;
 
 /// A variance below this share of the sums of squares that it came from is rounding error.
@@ -17,7 +16,6 @@ pub(crate) struct Moments {
     /// For each statistic, the mean squares from which its variance was taken.
     pub squares: Vec<f64>,
     scratch: Vec<f64>,
-    offsets: Vec<f64>,
 }
 
 impl Moments {
@@ -30,7 +28,6 @@ impl Moments {
             covariance,
             squares: zeros,
             scratch: Vec::new(),
-            offsets: Vec::new(),
         }
     }
 
@@ -108,25 +105,6 @@ impl Moments {
                 }
             }
         }
-    }
-
-    /// The same for the sums of a block whose features are measured from the `anchors` of any step.
-    pub fn set_around(
-        &mut self,
-        sums: &[f64],
-        block: &RowBlock,
-        step: usize,
-        anchors: &[f64],
-        beta: &[f64],
-    ) {
-        let mut offsets = std::mem::take(&mut self.offsets);
-        block.offsets(step).clone_into(&mut offsets);
-        for ((&k, used), present) in block.statistics.iter().zip(anchors).zip(block.anchors(step)) {
-            offsets.get_mut(k).into_iter().for_each(|offset| *offset += used - present);
-        }
-        let log_scale = if block.is_mirrored { -std::f64::consts::LN_2 } else { 0.0 };
-        self.set(sums, log_scale, &block.statistics, &offsets, beta);
-        self.offsets = offsets;
     }
 
     /// Adds other rows of the same time point.

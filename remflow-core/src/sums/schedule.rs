@@ -108,9 +108,10 @@ impl Schedule {
                  point. Use 'sweep' or 'auto'"
             ),
             Evaluator::Incremental => incremental(),
-            Evaluator::Auto if !varies => std::cmp::min_by(incremental(), sweep(), |a, b| {
-                a.nanoseconds.total_cmp(&b.nanoseconds)
-            }),
+            Evaluator::Auto if !varies => {
+                let (incremental, sweep) = rayon::join(incremental, sweep);
+                std::cmp::min_by(incremental, sweep, |a, b| a.nanoseconds.total_cmp(&b.nanoseconds))
+            }
             _ => sweep(),
         })
     }
@@ -243,7 +244,9 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
         let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
         let changes =
             changed * (80.0 + 3.0 * sums + meeting) + visits * visit + batches + updates * update;
-        *work += per_step(block) + changes.min(restart(live));
+        // Where nothing changes, the sums of the step before serve again.
+        let reading = if changes > 0.0 { per_step(block) } else { 20.0 + sums };
+        *work += reading + changes.min(restart(live));
     }
     let lists = if block.workload.receivers_change { 2.0 } else { 1.0 };
     let of_features = match has_classes {

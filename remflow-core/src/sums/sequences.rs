@@ -4,7 +4,7 @@ use crate::math::Order;
 use std::ops::Range;
 
 use super::moments::Moments;
-use super::{Evaluator, Worker, worker};
+use super::{BlockSums, Evaluator, Worker, worker};
 use crate::design::Design;
 use crate::math::Isa;
 
@@ -34,15 +34,9 @@ impl SequenceWorker {
             order: Order::Information,
         }
     }
-}
 
-impl Worker for SequenceWorker {
-    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
-        beta.clone_into(&mut self.beta);
-        (self.chunk_end, self.has_begun) = (chunk.end, false);
-    }
-
-    fn moments(&mut self, step: usize) -> &Moments {
+    /// That of the member that has `step`, and the step among its own.
+    fn worker_at(&mut self, step: usize) -> (&mut dyn Worker, usize) {
         let pool = self.design.pool().expect("it is a pool");
         let (member, own_step) = pool.locate(step);
         if self.current.take_if(|current| current.0 != member).is_some() {
@@ -55,7 +49,24 @@ impl Worker for SequenceWorker {
             worker.limit_to(self.order);
             worker.begin(&self.beta, own_step..self.chunk_end.min(steps.end) - steps.start);
         }
+        (worker, own_step)
+    }
+}
+
+impl Worker for SequenceWorker {
+    fn begin(&mut self, beta: &[f64], chunk: Range<usize>) {
+        beta.clone_into(&mut self.beta);
+        (self.chunk_end, self.has_begun) = (chunk.end, false);
+    }
+
+    fn moments(&mut self, step: usize) -> &Moments {
+        let (worker, own_step) = self.worker_at(step);
         worker.moments(own_step)
+    }
+
+    fn each_block(&mut self, step: usize, visit: &mut dyn FnMut(BlockSums)) {
+        let (worker, own_step) = self.worker_at(step);
+        worker.each_block(own_step, visit);
     }
 
     fn limit_to(&mut self, order: Order) {

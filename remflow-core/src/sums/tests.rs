@@ -147,10 +147,10 @@ fn running_sums_decline_only_where_they_must() {
     let block = &statistics.blocks().unwrap().unwrap()[0];
     assert!(block.has_background);
     let declined = |beta: [f64; 4]| {
-        let (mut incremental, mut moments) =
-            (Incremental::new(block, Isa::best()), Moments::new(4));
+        let (mut incremental, mut sums) =
+            (Incremental::new(block, Isa::best()), FeatureSums::new(block));
         incremental.begin(&beta);
-        (0..statistics.steps()).filter(|&step| !incremental.moments(step, &mut moments)).count()
+        (0..statistics.steps()).filter(|&step| !incremental.sum(step, &mut sums)).count()
     };
     assert_eq!(declined([0.01, 0.01, 0.02, 0.02]), 0);
     assert!(declined([0.1, 0.1, 0.0, 0.0]) > 0);
@@ -209,10 +209,10 @@ fn classes_and_hubs_keep_the_sums() {
             assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
         }
         if !block.varies_in_time() {
-            let (mut sums, mut moments) =
-                (Incremental::new(block, Isa::best()), Moments::new(statistics.names().len()));
+            let (mut sums, mut out) =
+                (Incremental::new(block, Isa::best()), FeatureSums::new(block));
             sums.begin(&coefficients(&statistics, 0.7));
-            assert!((0..statistics.steps()).all(|step| sums.moments(step, &mut moments)), "{more}");
+            assert!((0..statistics.steps()).all(|step| sums.sum(step, &mut out)), "{more}");
         }
     }
 }
@@ -263,9 +263,12 @@ fn decay_and_recency_are_interpolated_and_lose_no_digit() {
             let [mut plain, mut fast] =
                 [Vec::new(), block.smooth_runs.clone()].map(|it| Sweep::new(block, it, isa));
             let [mut want, mut got] = [(); 2].map(|()| Moments::new(beta.len()));
+            let mut sums = FeatureSums::new(block);
             for step in 0..steps {
-                plain.moments(&beta, step..steps, &mut want);
-                fast.moments(&beta, step..steps, &mut got);
+                for (sweep, moments) in [(&mut plain, &mut want), (&mut fast, &mut got)] {
+                    sweep.sum_first(&beta, step..steps, &mut sums);
+                    sums.moments(&beta, moments);
+                }
                 let gap =
                     |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
                 let at = (formula, size, step);
@@ -293,7 +296,7 @@ fn equal_cells_are_summed_by_class_unless_weights_are_extreme() {
         for (size, is_by_class) in [(0.3, true), (-4.0, true), (90.0, false)] {
             let beta = Vec::from_iter((0..count).map(|k| size * (1.0 + k as f64).cos()));
             let mut sweep = Sweep::new(block, Vec::new(), Isa::best());
-            sweep.moments(&beta, 100..116, &mut Moments::new(count));
+            sweep.sum_first(&beta, 100..116, &mut FeatureSums::new(block));
             assert_eq!(sweep.has_used_classes(), is_by_class, "{of_actors} at {size}");
             assert_evaluators_are_right(&statistics, &beta);
         }

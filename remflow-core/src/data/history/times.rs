@@ -171,11 +171,23 @@ impl History {
         }
     }
 
-    /// For a row of a network: the first date at which it counts, its reading, and whether that
-    /// lies between time points. Like an event, it counts only after its `date`.
-    pub(crate) fn place_of_row(&self, date: f64) -> (f64, f64, bool) {
+    /// For the rows of a network with these rising dates: the first date at which each counts, its
+    /// reading, and whether that lies between time points. Like an event, it counts only after its date.
+    pub(crate) fn places_of_rows(
+        &self,
+        dates: impl Iterator<Item = f64>,
+    ) -> impl Iterator<Item = (f64, f64, bool)> {
+        let (rounding, mut next) = (self.rounding(), 0);
+        dates.map(move |date| {
+            let earliest = rounding.from(date);
+            next += self.0.unranked[next..].iter().take_while(|&&it| it < earliest).count();
+            self.place_of_row(date, next)
+        })
+    }
+
+    /// `next` is the first time point that is not before the row.
+    fn place_of_row(&self, date: f64, next: usize) -> (f64, f64, bool) {
         let (dates, rounding) = (&self.0.unranked, self.rounding());
-        let next = dates.partition_point(|&it| it < rounding.from(date));
         // `aggregate_time` moves events up to the next time point, and a row must not precede them.
         let is_there = |&it: &f64| it < rounding.after(date) || self.options().aggregate_time > 1;
         match dates.get(next) {

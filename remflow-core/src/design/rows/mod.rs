@@ -13,9 +13,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::expr::{Expr, Node};
+use super::motion::Motion;
 use super::steps::{Share, Steps};
 use crate::data::{Dyad, History, Model, Process, RiskSet, Row, When};
-use crate::support::lock;
+use crate::support::{Control, Result, lock};
 use kind::RowList;
 
 pub(crate) use candidates::Candidates;
@@ -59,6 +60,34 @@ impl RiskSets {
         let steps =
             if is_choice { Some(Steps::of_choices(history, points.clone()).into()) } else { nodes };
         Self { history: history.clone(), points, kind, steps, drifting: Arc::default() }
+    }
+
+    /// Whether its waits are cut into pieces, or have nodes.
+    pub fn is_split(&self) -> bool {
+        self.steps.is_some() && !self.is_choice()
+    }
+
+    /// The same with each wait cut at these rising readings.
+    pub fn cut_at(&self, cuts: &[f64], control: &Control) -> Result<Self> {
+        let motion = Motion { cuts: cuts.to_vec(), ..Motion::default() };
+        let steps = Steps::of_waits(&self.history, self.points.clone(), &motion, 0.0, control)?;
+        Ok(Self { steps: Some(steps.into()), ..self.clone() })
+    }
+
+    /// For each step of `other`, which has the same waits, the step whose piece it ends in.
+    pub fn steps_around(&self, other: &Self) -> Vec<usize> {
+        let end = |sets: &Self, step: usize| match sets.share(step) {
+            Some(Share::Node { due, has_events: false, .. }) => (sets.point(step), due),
+            _ => (sets.point(step), f64::INFINITY),
+        };
+        let mut own = 0;
+        let around = |step: usize| {
+            while end(self, own) < end(other, step) {
+                own += 1;
+            }
+            own
+        };
+        (0..other.steps()).map(around).collect()
     }
 
     /// A series that moves between time points. Equal ones are held once, since each node has a
@@ -123,6 +152,7 @@ impl RiskSets {
     }
 
     /// How many steps one of the [`waits`](Self::waits) has.
+    #[inline]
     pub fn steps_at(&self, point: usize) -> usize {
         match &self.steps {
             _ if !self.waits().contains(&point) => 0,
@@ -132,6 +162,7 @@ impl RiskSets {
     }
 
     /// Which of the [`waits`](Self::waits) a step belongs to.
+    #[inline]
     pub fn point(&self, step: usize) -> usize {
         self.steps.as_ref().map_or(self.points.start + step, |steps| steps.list[step].0)
     }
@@ -139,28 +170,36 @@ impl RiskSets {
     /// From the start of the history on, the runs of steps in which only drifting statistics move.
     /// A time point without steps has an empty one.
     pub fn pieces(&self) -> impl Iterator<Item = Piece> {
-        let mut first = 0;
-        (0..self.waits().end).flat_map(move |point| {
-            let mut rest = first..first + self.steps_at(point);
-            first = rest.end;
-            let idle = (rest.is_empty() && point < self.history.time_points()).then(|| Piece {
-                point,
-                when: When::at(self.history.moment(point)),
-                steps: rest.clone(),
-            });
-            idle.into_iter().chain(std::iter::from_fn(move || {
-                let (start, when) = rest.next().map(|step| (step, self.when(step)))?;
-                rest.start +=
-                    rest.clone().take_while(|&step| self.when(step).due == when.due).count();
-                Some(Piece { point, when, steps: start..rest.start })
-            }))
+        // The next wait, and the steps of the one before that are yet to be given.
+        let (mut next, mut rest, end) = (0, 0..0, self.waits().end);
+        std::iter::from_fn(move || {
+            while rest.is_empty() {
+                let point = Some(next).filter(|&it| it < end)?;
+                (next, rest) = (point + 1, rest.end..rest.end + self.steps_at(point));
+                if rest.is_empty() && point < self.history.time_points() {
+                    let when = When::at(self.history.moment(point));
+                    return Some(Piece { point, when, steps: rest.clone() });
+                }
+            }
+            let (start, when) = rest.next().map(|step| (step, self.when(step)))?;
+            rest.start += rest.clone().take_while(|&step| self.due(step) == when.due).count();
+            Some(Piece { point: next - 1, when, steps: start..rest.start })
         })
+    }
+
+    /// The reading that the piece of a step is known by.
+    fn due(&self, step: usize) -> f64 {
+        match self.share(step) {
+            Some(Share::Node { due, .. }) => due,
+            _ => self.when(step).due,
+        }
     }
 
     fn share(&self, step: usize) -> Option<Share> {
         Some(self.steps.as_ref()?.list[step].1)
     }
 
+    #[inline]
     pub fn waiting_time(&self, step: usize) -> f64 {
         match self.share(step) {
             Some(Share::Node { weight, .. }) => weight,
@@ -168,6 +207,7 @@ impl RiskSets {
         }
     }
 
+    #[inline]
     pub fn when(&self, step: usize) -> When {
         let of_events = || When::at(self.history.moment(self.point(step)));
         match self.share(step) {
@@ -185,6 +225,7 @@ impl RiskSets {
     }
 
     /// Whether it is the step of the events of its time point.
+    #[inline]
     pub fn has_events(&self, step: usize) -> bool {
         !matches!(self.share(step), Some(Share::Node { has_events: false, .. }))
     }

@@ -5,7 +5,7 @@ mod merged;
 mod walk;
 mod weight;
 
-use itertools::Either;
+use std::ops::Range;
 
 use crate::data::{Dyad, History, PastEvents, Rounding, When};
 use crate::formula::Memory;
@@ -65,22 +65,52 @@ pub(crate) enum Expansion {
     Nothing,
 }
 
+/// Which events an effect is told of, and as which dyads.
+#[derive(Debug, Clone, Copy)]
+struct Told {
+    /// If set, events of other types are left out.
+    kind: Option<u32>,
+    is_mirrored: bool,
+    expansion: Expansion,
+}
+
+impl Told {
+    /// The places in `log` of those at some time points.
+    #[inline]
+    fn events(self, log: PastEvents<'_>, points: Range<usize>) -> impl Iterator<Item = usize> {
+        let all = log.starts[points.start]..log.starts[points.end];
+        all.filter(move |&at| self.kind.is_none_or(|kind| kind == log.events[at].kind))
+    }
+
+    #[inline]
+    fn for_each_dyad(self, log: PastEvents, at: usize, mut visit: impl FnMut(Dyad)) {
+        let dyad = log.events[at].dyad;
+        match (log.members_of(at), self.expansion) {
+            (None, _) => dyad.orders(self.is_mirrored).for_each(visit),
+            (_, Expansion::Dyads) => {
+                log.dyads(at).flat_map(|it| it.orders(self.is_mirrored)).for_each(visit)
+            }
+            (Some(members), Expansion::Members) => {
+                members.iter().for_each(|&member| visit(Dyad::new(dyad.sender, member)))
+            }
+            (_, Expansion::Nothing) => {}
+        }
+    }
+}
+
 /// The events that one statistic counts.
 #[derive(Debug, Clone)]
 struct Past {
     memory: Memory,
     /// Whether the lengths of the memory are numbers of time points.
     counts_points: bool,
-    /// If set, events of other types are left out.
-    kind: Option<u32>,
-    is_mirrored: bool,
-    expansion: Expansion,
+    told: Told,
     forgets_latest: bool,
     /// Whether weights decay after the latest time point.
     is_continuous: bool,
     rounding: Rounding,
     /// Memory holds these time points.
-    remembered: std::ops::Range<usize>,
+    remembered: Range<usize>,
     growth: Growth,
     /// The weight of an event of weight 1 at the latest time point.
     latest_unit: Weight,
@@ -93,9 +123,7 @@ impl Past {
         Self {
             memory,
             counts_points,
-            kind,
-            is_mirrored,
-            expansion: Expansion::Dyads,
+            told: Told { kind, is_mirrored, expansion: Expansion::Dyads },
             forgets_latest: history.has_choices(),
             is_continuous: history.is_continuous(),
             rounding: history.rounding(),
@@ -140,8 +168,12 @@ impl Past {
         };
     }
 
-    /// Moves on to `point`, which is this time point or the next. `log` has all before it.
-    fn advance(&mut self, log: PastEvents, point: usize, when: When) {
+    /// The time points that memory holds at `when`, during the wait for `point`.
+    #[inline]
+    fn remembered_at(&self, log: PastEvents, point: usize, when: When) -> Range<usize> {
+        if matches!(self.memory, Memory::Full | Memory::Decay(_)) {
+            return 0..point;
+        }
         let [enters_after, leaves_after] = self.memory.bounds();
         let first_not_older = |from: usize, age: f64| {
             let is_young = |&then: &usize| match self.counts_points {
@@ -152,25 +184,20 @@ impl Past {
             };
             (from..point).find(is_young).unwrap_or(point)
         };
-        let old = self.remembered.clone();
-        let new = first_not_older(old.start, leaves_after)..first_not_older(old.end, enters_after);
-        let (kind, is_mirrored, expansion) = (self.kind, self.is_mirrored, self.expansion);
-        let events = |point: usize| {
-            let all = log.starts[point]..log.starts[point + 1];
-            all.filter(move |&at| kind.is_none_or(|kind| kind == log.events[at].kind))
-        };
-        let dyads = |at: usize| match log.members_of(at).filter(|_| expansion != Expansion::Dyads) {
-            None => Either::Left(log.dyads(at).flat_map(move |it| it.orders(is_mirrored))),
-            Some(members) => {
-                let told = members.iter().take_while(move |_| expansion == Expansion::Members);
-                Either::Right(told.map(move |&it| Dyad::new(log.events[at].dyad.sender, it)))
-            }
-        };
-        let update = &mut self.update;
+        first_not_older(self.remembered.start, leaves_after)
+            ..first_not_older(self.remembered.end, enters_after)
+    }
+
+    /// Moves on to `point`, which is this time point or the next. `log` has all before it.
+    fn advance(&mut self, log: PastEvents, point: usize, when: When) {
+        let (old, new) = (self.remembered.clone(), self.remembered_at(log, point, when));
+        let (told, update) = (self.told, &mut self.update);
         if point > update.point {
             update.then = log.readings[point - 1];
             update.latest.clear();
-            events(point - 1).flat_map(dyads).for_each(|dyad| update.latest.push(dyad));
+            for at in told.events(log, point - 1..point) {
+                told.for_each_dyad(log, at, |dyad| update.latest.push(dyad));
+            }
             if let Memory::Decay(half_life) = self.memory {
                 let then = if self.counts_points { point as f64 } else { update.then };
                 self.latest_unit = self.growth.at(then, half_life);
@@ -180,22 +207,26 @@ impl Past {
         let unit = self.latest_unit;
         update.changes.clear();
         update.events.clear();
-        let moving = [old.start..new.start.min(old.end), old.end.max(new.start)..new.end];
-        for (points, enters) in moving.into_iter().zip([false, true]) {
-            for at in points.flat_map(events).filter(|&at| log.events[at].weight != 0.0) {
+        let mut add = |points: Range<usize>, enters: bool| {
+            for at in told.events(log, points).filter(|&at| log.events[at].weight != 0.0) {
                 let (own, none) = (
                     Weight { value: log.events[at].weight * unit.value, ..unit },
                     Weight::default(),
                 );
                 let (old, new) = if enters { (none, own) } else { (own, none) };
                 let weight = WeightChange { old, new };
-                dyads(at)
-                    .for_each(|dyad| update.changes.push(DyadChange { dyad, weight, network: 0 }));
-                if expansion == Expansion::Members {
+                told.for_each_dyad(log, at, |dyad| {
+                    update.changes.push(DyadChange { dyad, weight, network: 0 })
+                });
+                if told.expansion == Expansion::Members {
                     update.events.push((at, weight));
                 }
             }
+        };
+        if old.start < new.start.min(old.end) {
+            add(old.start..new.start.min(old.end), false);
         }
+        add(old.end.max(new.start)..new.end, true);
         update.hides_latest = self.forgets_latest && !(point > 0 && new.contains(&(point - 1)));
         (update.point, update.when, self.remembered) = (point, when, new);
         self.age(when.now);

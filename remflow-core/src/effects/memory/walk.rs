@@ -44,7 +44,7 @@ impl Walk {
     }
 
     pub fn expanding(mut self, expansion: Expansion) -> Self {
-        self.pasts[0].expansion = expansion;
+        self.pasts[0].told.expansion = expansion;
         self
     }
 
@@ -98,7 +98,7 @@ impl Walk {
     fn advance_in(&mut self, merged: &mut MergedLog, when: When) -> &TimePointUpdate {
         for (network, past) in self.pasts.iter_mut().enumerate() {
             past.advance(merged.of(network), merged.readings.len(), when);
-            merged.set_values(network, past.kind, &mut past.update.changes);
+            merged.set_values(network, past.told.kind, &mut past.update.changes);
         }
         self.joined()
     }

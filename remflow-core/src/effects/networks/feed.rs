@@ -144,6 +144,7 @@ impl Feed {
             _ => vec![f64::NAN; length],
         };
         let (mut rows, mut dropped, mut is_joined) = (Vec::new(), Vec::new(), false);
+        rows.reserve(if history.membership().is_none() { length } else { 0 });
         for row in table.rows_for(history.membership(), length) {
             let kind = types.as_ref().map(|it| it.get(row));
             let is_named = |it: &Labels| it.get(row).is_some_and(|name| !name.is_empty());
@@ -202,11 +203,14 @@ impl Feed {
                 );
             }
         }
-        let place = |(date, event, _)| {
-            let (from, reading, is_in_wait) = history.place_of_row(date);
-            NetworkRow { from, reading, is_in_wait, event }
+        let places = history.places_of_rows(rows.iter().map(|it| it.0));
+        let placed = |((from, reading, is_in_wait), &(_, event, _))| NetworkRow {
+            from,
+            reading,
+            is_in_wait,
+            event,
         };
-        self.rows = rows.into_iter().map(place).collect();
+        self.rows = places.zip(&rows).map(placed).collect();
         Ok(())
     }
 }

@@ -44,9 +44,9 @@ impl Backend for CpuWith {
         Ok(threads::plan(self, self.0.name(), &task.scoring, &schedule))
     }
 
-    fn engine(&self, task: &Task, _: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
+    fn engine(&self, task: &Task, plan: &Plan, _: &Control) -> Result<Box<dyn Engine>> {
         let (scoring, design) = (&task.scoring, &task.scoring.design);
-        let schedule = Schedule::of(design, task.evaluator)?;
+        let schedule = Schedule::of(design, plan.evaluator)?;
         let evaluator = schedule.evaluator;
         Ok(Threads::engine(scoring, schedule, || worker(design, evaluator, self.0)))
     }

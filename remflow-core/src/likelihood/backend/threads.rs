@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 
 use super::{Backend, Engine, Plan, Wanted};
+use crate::likelihood::chunk_sum::ChunkSum;
 use crate::likelihood::scoring::Scoring;
 use crate::math::{Derivatives, Order, packed};
 use crate::sums::{Schedule, Worker};
@@ -68,20 +69,19 @@ impl<W: Worker> Threads<W> {
         let has_overflowed = AtomicBool::new(false);
         let chunks = if is_rough { &self.sample } else { &self.chunks };
         let parts = map_chunks(chunks, &mut self.workers, |worker, chunk| {
-            let (mut part, mut scratch) = (Derivatives::zeros(beta.len()), Vec::new());
+            let mut part = ChunkSum::new(&self.scoring, beta, order);
             worker.limit_to(order);
             worker.begin(beta, chunk.clone());
             for step in chunk.take_while(|_| !has_overflowed.load(Relaxed)) {
                 control.check()?;
-                self.scoring.add(step, beta, order, worker.moments(step), &mut scratch, &mut part);
-                if !part.value.is_finite() {
+                if !part.add(step, worker) {
                     has_overflowed.store(true, Relaxed);
                 }
                 if (step + 1) % REPORT_STEPS == 0 {
                     control.advance(REPORT_STEPS);
                 }
             }
-            Ok(part)
+            Ok(part.finish())
         })?;
         let mut sum = Derivatives::zeros(beta.len());
         parts.iter().for_each(|part| sum.append(part));

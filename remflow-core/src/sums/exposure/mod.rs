@@ -255,11 +255,7 @@ impl ExposureIntervals {
         let count = self.design.names().len();
         let (mut cursor, mut batch, mut labels) =
             (RowCursor::new(&self.design), ExposureBatch::new(count), Vec::new());
-        // All steps of such a design have the same rows.
-        let is_steady = self.design.tape_columns().is_some()
-            && self.design.history().presence().is_none()
-            && self.design.history().closures().is_none()
-            && matches!(self.design.part(), Part::Tie | Part::Sender);
+        let is_steady = self.design.has_steady_rows();
         for step in slab {
             control.check()?;
             if let Some(labelling) =

@@ -16,6 +16,7 @@ mod terms;
 
 use std::sync::Arc;
 
+use super::feature_sums::FeatureSums;
 use super::moments::Moments;
 use crate::design::RowBlock;
 use crate::math::{Isa, Order};
@@ -42,12 +43,11 @@ pub(super) struct Incremental {
     /// Steps that have been spared a sweep, less the cost of rebuilds.
     credit: i64,
     variance: Option<VarianceGuard>,
-    totals: Vec<f64>,
 }
 
 /// Since the last rebuild: the largest mean square, and how much of it the variance may lose.
-#[derive(Default)]
 struct VarianceGuard {
+    moments: Moments,
     peak: f64,
     tolerated: f64,
 }
@@ -66,12 +66,12 @@ impl Incremental {
             step: None,
             credit: 0,
             variance: None,
-            totals: Vec::new(),
         }
     }
 
     pub fn guard_variance(&mut self) {
-        self.variance = Some(VarianceGuard::default());
+        let moments = Moments::new(self.block.offsets(0).len());
+        self.variance = Some(VarianceGuard { moments, peak: 0.0, tolerated: 0.0 });
     }
 
     pub fn begin(&mut self, beta: &[f64]) {
@@ -80,11 +80,17 @@ impl Incremental {
         (self.step, self.credit) = (None, 4 * REBUILD_STEPS);
     }
 
-    /// Returns false if the moments of `step` cannot be had accurately and cheaply this way.
-    pub fn moments(&mut self, step: usize, out: &mut Moments) -> bool {
+    /// Returns false if the sums of `step` cannot be had accurately and cheaply this way. `out`
+    /// must be as the call before left it.
+    pub fn sum(&mut self, step: usize, out: &mut FeatureSums) -> bool {
         let follows = self.step.replace(step).is_some_and(|previous| previous + 1 == step);
-        self.sums.seek(step);
         let load = self.block.workload.loads[step];
+        if follows && load.updates + load.actors == 0.0 {
+            self.credit += 1;
+            out.locate(step, &self.anchors, 0.0);
+            return true;
+        }
+        self.sums.seek(step);
         let is_upheaval =
             load.updates + 4.0 * load.actors > load.live + 2.0 * self.block.actors() as f32;
         if follows && !is_upheaval {
@@ -111,24 +117,20 @@ impl Incremental {
         self.source.rebuild(step, &mut self.sums);
     }
 
-    fn read(&mut self, step: usize, out: &mut Moments) -> bool {
-        let is_sound = self.sums.read(&mut self.totals);
-        if is_sound {
-            out.set_around(&self.totals, &self.block, step, &self.anchors, &self.beta);
-        }
-        is_sound
+    fn read(&mut self, step: usize, out: &mut FeatureSums) -> bool {
+        out.locate(step, &self.anchors, 0.0);
+        self.sums.read(&mut out.values)
     }
 
-    fn keeps_variance(&mut self, moments: &Moments, is_rebuilt: bool) -> bool {
+    fn keeps_variance(&mut self, sums: &FeatureSums, is_rebuilt: bool) -> bool {
         let Some(guard) = &mut self.variance else { return true };
-        let (square, variance) = (moments.squares[0], moments.covariance[0]);
+        sums.moments(&self.beta, &mut guard.moments);
+        let (square, variance) = (guard.moments.squares[0], guard.moments.covariance[0]);
         if is_rebuilt {
             // What a fresh sum loses cannot be won back by rebuilding.
             let unavoidable = if variance > 0.0 { square / variance } else { 0.0 };
-            *guard = VarianceGuard {
-                peak: square,
-                tolerated: MOST_VARIANCE_CANCELLATION.max(10.0 * unavoidable),
-            };
+            guard.peak = square;
+            guard.tolerated = MOST_VARIANCE_CANCELLATION.max(10.0 * unavoidable);
         }
         guard.peak = guard.peak.max(square);
         is_rebuilt || guard.peak <= guard.tolerated * variance

@@ -15,11 +15,10 @@ mod row_totals;
 mod rows;
 mod strip;
 
-use std::f64::consts::LN_2;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::moments::Moments;
+use super::feature_sums::FeatureSums;
 use super::schedule;
 use crate::data::Side;
 use crate::design::{Role, RowBlock, SmoothRun};
@@ -50,7 +49,6 @@ pub(super) struct Sweep {
     background: Option<Background>,
     classes: Option<CellClasses>,
     rows: RowSums,
-    one_lane: Vec<f64>,
     interpolation: Option<Box<Interpolation>>,
     isa: Isa,
 }
@@ -76,7 +74,6 @@ impl Sweep {
             background: block.has_background.then(|| Background::new(block, isa)),
             classes: schedule::worth_classes(block).then(|| CellClasses::new(block)),
             rows,
-            one_lane: Vec::new(),
             isa,
         }
     }
@@ -98,12 +95,12 @@ impl Sweep {
         self.sum_by_class()
     }
 
-    /// The moments of the first of `steps`. The others are computed with it as far as lanes allow.
-    pub fn moments(&mut self, beta: &[f64], steps: Range<usize>, out: &mut Moments) {
+    /// The sums of the first of `steps`. The others are computed with it as far as lanes allow.
+    pub fn sum_first(&mut self, beta: &[f64], steps: Range<usize>, out: &mut FeatureSums) {
         let step = steps.start;
         if !self.strip.contains(&step) {
             if let Some(mut interpolation) = self.interpolation.take() {
-                let is_done = interpolation.moments(self, beta, step, out);
+                let is_done = interpolation.sum(self, beta, step, out);
                 self.interpolation = Some(interpolation);
                 if is_done {
                     return;
@@ -114,11 +111,10 @@ impl Sweep {
                 self.sum_by_cell();
             }
         }
-        let (lane, block) = (step - self.strip.start, &self.block);
-        self.one_lane.clear();
-        self.one_lane.extend(lanes::view(&self.rows.sums).iter().map(|sums| sums[lane]));
-        let log_scale = self.rows.shift[lane] - if block.is_mirrored { LN_2 } else { 0.0 };
-        out.set(&self.one_lane, log_scale, &block.statistics, block.offsets(step), beta);
+        let lane = step - self.strip.start;
+        out.values.clear();
+        out.values.extend(lanes::view(&self.rows.sums).iter().map(|sums| sums[lane]));
+        out.locate(step, self.block.anchors(step), self.rows.shift[lane]);
     }
 
     /// Reads the raw values of a strip. Each lane has the series of its step in `steps`, and the

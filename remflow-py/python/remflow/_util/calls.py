@@ -9,6 +9,8 @@ from remflow.errors import InputTypeError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_signature = functools.cache(inspect.signature)
+
 
 def with_defaults(kind: type) -> Callable[[Function], Function]:
     """Complete the `**options` of a function from their `TypedDict`, and show them in its help.
@@ -34,7 +36,7 @@ def with_defaults(kind: type) -> Callable[[Function], Function]:
 
 def split_options(options: Mapping[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
     """Those that `function` takes."""
-    return {it: options[it] for it in inspect.signature(function).parameters if it in options}
+    return {it: options[it] for it in _signature(function).parameters if it in options}
 
 
 def refuse_unknown(caller: str, options: Mapping[str, Any], *functions: Callable[..., Any]) -> None:
@@ -45,6 +47,6 @@ def refuse_unknown(caller: str, options: Mapping[str, Any], *functions: Callable
 
 def bound(function: Callable[..., Any], *given: Any, **options: Any) -> Any:
     """All arguments of a call with `given`, and with those of `options` that it takes."""
-    call = inspect.signature(function).bind(*given, **split_options(options, function))
+    call = _signature(function).bind(*given, **split_options(options, function))
     call.apply_defaults()
     return call.arguments

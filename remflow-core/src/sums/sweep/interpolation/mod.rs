@@ -20,7 +20,7 @@ use super::{SAFE_EXPONENT, Sweep};
 use crate::design::{RowBlock, SmoothRun};
 use crate::math::{Isa, LANES};
 use crate::sums::background::keeps_digits;
-use crate::sums::moments::Moments;
+use crate::sums::feature_sums::FeatureSums;
 use interval::{Divider, Interval};
 
 /// The parts of an interval.
@@ -46,13 +46,13 @@ impl Interpolation {
         Self { runs, beta: Vec::new(), intervals, depth: 1, divider, is_sound: false, served: 0 }
     }
 
-    /// Gives the moments of `step`, or returns false and leaves them to `sweep`.
-    pub fn moments(
+    /// Gives the sums of `step`, or returns false and leaves them to `sweep`.
+    pub fn sum(
         &mut self,
         sweep: &mut Sweep,
         beta: &[f64],
         step: usize,
-        out: &mut Moments,
+        out: &mut FeatureSums,
     ) -> bool {
         let own = self.runs.partition_point(|run| run.steps.end <= step);
         let Some(first) = self.runs.get(own).map(|run| run.steps.start).filter(|&it| it <= step)
@@ -68,9 +68,9 @@ impl Interpolation {
         if self.is_sound {
             let leaf = &self.intervals[self.depth - 1];
             let sums = &view(&leaf.total)[..self.divider.sums];
-            sweep.one_lane.clear();
-            sweep.one_lane.extend(sums.iter().map(|sums| sums[step - leaf.steps.start]));
-            out.set_around(&sweep.one_lane, &sweep.block, step, sweep.block.anchors(first), beta);
+            out.values.clear();
+            out.values.extend(sums.iter().map(|sums| sums[step - leaf.steps.start]));
+            out.locate(step, sweep.block.anchors(first), 0.0);
             self.served += 1;
         }
         self.is_sound
