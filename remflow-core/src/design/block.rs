@@ -77,6 +77,8 @@ pub struct RowBlock {
     pub in_rows: [Vec<bool>; 2],
     /// For each step, whether it has no rows. It is empty if no actor is ever absent.
     idle: Vec<bool>,
+    /// Whether a row whose features stand still has the same statistics at each step.
+    pub(crate) has_still_globals: bool,
     pub(crate) sensitivity: Sensitivity,
     pub(crate) workload: Workload,
     pub(crate) pairs: Option<Pairs>,
@@ -184,6 +186,7 @@ impl RowBlock {
             has_background,
             in_rows,
             idle: idle.collect(),
+            has_still_globals: columns.has_still_globals(),
             sensitivity,
             workload,
             pairs,

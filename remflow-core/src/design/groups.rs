@@ -59,6 +59,18 @@ impl RowIdentity {
     pub fn of_actor(actor: u32) -> Self {
         Self { dyad: Dyad::new(actor, actor), kind: 0, is_end: false }
     }
+
+    /// For each step, the sender of its set, or else some actor of its sequence.
+    pub fn of_steps(design: &Design) -> Vec<Self> {
+        let mut places = Vec::with_capacity(design.steps());
+        for (own, _) in design.runs() {
+            let sender = |step| own.set_rows().and_then(|it| it.columns.sender(step)).unwrap_or(0);
+            places.extend(
+                (0..own.steps()).map(|step| Self::of_actor(design.first_actor(own) + sender(step))),
+            );
+        }
+        places
+    }
 }
 
 impl Factor {
@@ -81,7 +93,10 @@ impl Factor {
                 history.sequences().is_empty().then_some("remify was given no sequence=")
             }
             Self::Actor => None,
-            _ if part == Part::Set => Some("the group of a model of sets is 'actor', its members"),
+            Self::Sender if part == Part::Set && history.is_directed() => None,
+            _ if part == Part::Set => Some(
+                "the groups of a model of sets are 'actor', its members, and the 'sender' of a message",
+            ),
             _ if part.is_of_actors() => Some("the group of an actor model is 'actor'"),
             Self::Sender | Self::Receiver if !history.is_directed() => {
                 Some("an undirected history has no sender and no receiver; use actor or dyad")
@@ -256,6 +271,13 @@ impl Group {
         self.factors.contains(&Factor::Actor) && !part.is_of_actors() && part != Part::Set
     }
 
+    /// Whether all rows of a step are in one level, so that the likelihood factors by level.
+    pub(crate) fn is_of_steps(&self, part: Part) -> bool {
+        let is_shared =
+            |it: &Factor| *it == Factor::Sequence || (*it, part) == (Factor::Sender, Part::Set);
+        self.factors.iter().all(is_shared)
+    }
+
     /// The row once for each level that it is in.
     pub(crate) fn views(
         &self,
@@ -282,7 +304,9 @@ impl Group {
 
     pub(crate) fn check(&self, design: &Design) -> Result<()> {
         let has_role = |it: &Factor| matches!(it, Factor::Sender | Factor::Receiver | Factor::Dyad);
-        let mixes = (self.is_of_both_actors(design.part()) && self.factors.iter().any(has_role))
+        let has_any_role = self.is_of_both_actors(design.part())
+            || (design.part() == Part::Set && self.factors.contains(&Factor::Actor));
+        let mixes = (has_any_role && self.factors.iter().any(has_role))
             .then_some("actor stands for either role, and cannot be crossed with one");
         match self.factors.iter().find_map(|factor| factor.obstacle(design)).or(mixes) {
             Some(reason) => refuse!("the group {} does not apply: {reason}", quoted(&self.name)),
@@ -292,11 +316,26 @@ impl Group {
 
     /// The levels that occur, in the order of their ids, and those ids: levels by factors.
     pub(crate) fn levels(&self, units: &Units) -> (Levels, Array2<u64>) {
+        self.levels_among(units.len(), |unit| units.place(unit), units.history())
+    }
+
+    /// The same with the steps as units, if it [is of steps](Self::is_of_steps).
+    pub(crate) fn levels_of_steps(&self, design: &Design) -> (Levels, Array2<u64>) {
+        let places = RowIdentity::of_steps(design);
+        self.levels_among(places.len(), |step| places[step], design.history())
+    }
+
+    fn levels_among(
+        &self,
+        units: usize,
+        place: impl Fn(usize) -> RowIdentity + Sync,
+        history: &History,
+    ) -> (Levels, Array2<u64>) {
         let id = |at: usize, unit: usize| {
-            self.ids_of(units.place(unit), units.history()).nth(at).expect("it is a factor")
+            self.ids_of(place(unit), history).nth(at).expect("it is a factor")
         };
         let split = |levels: Levels, at: usize| levels.split(|unit| id(at, unit));
-        let levels = (0..self.factors.len()).fold(Levels::single(units.len()), split);
+        let levels = (0..self.factors.len()).fold(Levels::single(units), split);
         let shape = (levels.len(), self.factors.len());
         let ids =
             Array2::from_shape_fn(shape, |(level, at)| id(at, levels.members[level] as usize));

@@ -50,13 +50,20 @@ impl TapeColumns {
         2.0 * self.tape.bytes()
     }
 
+    /// Whether each part of a statistic that is the same on all rows is the same at all steps too.
+    pub fn has_still_globals(&self) -> bool {
+        self.exprs
+            .iter()
+            .flatten()
+            .all(|it| Split::of(it).is_some_and(|it| !it.global.reads().time))
+    }
+
     /// The steps whose reference rows all rows are measured from, and for each step which of those,
     /// unless each has its own. The nodes of a wait share its last, unless a part that is the same on
     /// all rows moves: the reference row alone carries such a part.
     pub fn reference_steps(&self) -> (Vec<usize>, Vec<u32>) {
-        let (sets, is_still) =
-            (&self.risk_sets, |it: &Expr| Split::of(it).is_some_and(|it| !it.global.reads().time));
-        let are_shared = !sets.is_choice() && self.exprs.iter().flatten().all(is_still);
+        let (sets, are_shared) =
+            (&self.risk_sets, !self.risk_sets.is_choice() && self.has_still_globals());
         let (mut own, mut places) = (Vec::new(), Vec::with_capacity(sets.steps()));
         for step in 0..sets.steps() {
             places.push(own.len() as u32);

@@ -86,7 +86,9 @@ impl<'a> Context<'a> {
 
     /// The effect's values after its transform and before standardisation.
     pub fn build(mut self) -> Result<(Built, Notes)> {
-        let built = self.settle_past().and_then(|()| self.reusing(|| self.transformed()));
+        self.begin_reuse();
+        let built = self.settle_past().and_then(|()| self.transformed());
+        self.end_reuse();
         Ok((built.map_err(|error| error.within(self.call.effect.name))?, self.notes.into_inner()))
     }
 

@@ -32,7 +32,8 @@ impl Context<'_> {
             self.notes.borrow_mut().last_rows.extend(last);
             Ok(feed)
         };
-        if names != [None] || call.ignores_weights {
+        // At the nodes, it may have the feeds of the time points.
+        if self.feeds.is_empty() && (names != [None] || call.ignores_weights) {
             let mut feeds: Vec<_> = names.iter().map(feed).try_collect()?;
             Feed::date_the_start(&mut feeds, self);
             self.feeds = feeds.into_iter().map(Arc::new).collect();

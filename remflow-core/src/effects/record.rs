@@ -26,34 +26,42 @@ const BYTES_PER_KEY: usize = 96;
 pub(super) enum Reuse {
     #[default]
     Never,
-    /// Those so far, each with the number of readings at which the effect was then known to change.
-    Keeps(OfEffect, Vec<usize>),
-    Takes(std::vec::IntoIter<Option<Recording>>),
+    /// With the number of readings at which the effect was known to change when it began to record.
+    Keeps(OfEffect, Option<usize>),
+    Takes(OfEffect),
 }
 
 impl Context<'_> {
-    /// What `build` makes. Its rules run once for the time points and the nodes together, if they can.
-    pub(super) fn reusing<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (history, recordings) = (self.history(), self.setup.recordings);
+    fn source(&self) -> Source {
+        let (call, is_sampled) = (self.call.clone(), self.setup.is_sampled);
+        Source { call, kind: self.kind, filter: self.filter, is_sampled }
+    }
+
+    /// Lets the effect's rules run once for the time points and the nodes together, if they can.
+    pub(super) fn begin_reuse(&mut self) {
+        let history = self.history();
         let has_plain_waits =
             history.period().end.is_none() && history.changes_of_rows().next().is_none();
-        if !self.is_integrated() || self.is_forecast() || !has_plain_waits {
-            return build();
+        *self.reuse.get_mut() = match self.risk_sets.is_split() {
+            _ if !self.is_integrated() || self.is_forecast() || !has_plain_waits => Reuse::Never,
+            true => Reuse::Takes(self.setup.recordings.take(&self.source())),
+            false => Reuse::Keeps(OfEffect::default(), None),
+        };
+        if let Reuse::Takes(known) = self.reuse.get_mut() {
+            self.feeds = std::mem::take(&mut known.feeds);
         }
-        let (call, is_sampled) = (self.call.clone(), self.setup.is_sampled);
-        let source = Source { call, kind: self.kind, filter: self.filter, is_sampled };
-        self.reuse.replace(match self.risk_sets.is_split() {
-            true => Reuse::Takes(recordings.take(&source).into_iter()),
-            false => Reuse::Keeps(Vec::new(), Vec::new()),
-        });
-        let (built, motion) = (build()?, &self.notes.borrow().motion);
-        if let Reuse::Keeps(own, cuts) = self.reuse.take()
-            && motion.ages.is_empty()
-            && cuts.iter().all(|&count| count == motion.cuts.len())
-        {
-            recordings.keep(source, own);
+    }
+
+    pub(super) fn end_reuse(&self) {
+        let motion = &self.notes.borrow().motion;
+        if let Reuse::Keeps(OfEffect { mut rules, .. }, cuts) = self.reuse.take() {
+            if !motion.ages.is_empty() || cuts != Some(motion.cuts.len()) {
+                rules.clear();
+            }
+            self.setup
+                .recordings
+                .keep(self.source(), OfEffect { feeds: self.feeds.clone(), rules });
         }
-        Ok(built)
     }
 
     /// A value per dyad, which `rule` sets at each time point.
@@ -146,25 +154,23 @@ impl Context<'_> {
         }
         let motion = &self.notes.borrow().motion;
         match &mut *self.reuse.borrow_mut() {
-            Reuse::Takes(known) => match known.next().flatten() {
+            Reuse::Takes(known) => match known.rules.pop_front().flatten() {
                 Some(known) => Ok(known.at(self.risk_sets)),
                 None => self.run(self.risk_sets, drifts, rule),
             },
             // A short window has far more changes than the time points see.
             Reuse::Keeps(own, cuts) if !drifts && motion.ages.is_empty() => {
-                let risk_sets = match motion.cuts.is_empty() {
-                    true => self.risk_sets.clone(),
-                    false => self.risk_sets.cut_at(&motion.cuts, self.setup.control)?,
-                };
+                let risk_sets =
+                    self.setup.recordings.cut(self.risk_sets, &motion.cuts, self.setup.control)?;
                 let (leaf, series) = self.run(&risk_sets, false, rule)?;
                 let recording = Recording { risk_sets, leaf, series };
                 let found = recording.at(self.risk_sets);
-                own.push(Some(recording));
-                cuts.push(motion.cuts.len());
+                own.rules.push_back(Some(recording));
+                cuts.get_or_insert(motion.cuts.len());
                 Ok(found)
             }
             Reuse::Keeps(own, _) => {
-                own.push(None);
+                own.rules.push_back(None);
                 self.run(self.risk_sets, drifts, rule)
             }
             Reuse::Never => self.run(self.risk_sets, drifts, rule),

@@ -2,12 +2,14 @@
 //!
 //! The statistics at the time points show which terms move, and only then are the nodes known.
 
-use std::sync::Mutex;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 
 use super::call::Call;
+use super::networks::Feed;
 use super::notes::EventFilter;
-use crate::design::{Expr, Leaf, RiskSets, Slicer};
-use crate::support::lock;
+use crate::design::{Expr, Leaf, Motion, RiskSets, Slicer, Steps};
+use crate::support::{Control, Result, lock};
 
 /// What one rule has recorded, at the steps of `risk_sets`. It stands still during each of those.
 #[derive(Debug)]
@@ -37,21 +39,55 @@ pub(super) struct Source {
     pub is_sampled: bool,
 }
 
-/// For each rule of an effect in turn, its recording if that can serve again.
-pub(super) type OfEffect = Vec<Option<Recording>>;
+/// What an effect need not do again at the nodes.
+#[derive(Debug, Default)]
+pub(super) struct OfEffect {
+    pub feeds: Vec<Arc<Feed>>,
+    /// For each of its rules in turn, the recording if that can serve again.
+    pub rules: VecDeque<Option<Recording>>,
+}
 
 /// Those of the effects of one model.
 #[derive(Debug, Default)]
-pub(crate) struct Recordings(Mutex<Vec<(Source, OfEffect)>>);
+pub(crate) struct Recordings {
+    effects: Mutex<Vec<(Source, OfEffect)>>,
+    /// The pieces that some readings cut the waits into. Effects on one network share them.
+    pieces: Mutex<Vec<(Vec<f64>, Arc<Steps>)>>,
+}
 
 impl Recordings {
-    pub(super) fn keep(&self, source: Source, recordings: OfEffect) {
-        lock(&self.0).push((source, recordings));
+    /// The nodes of the waits, if they are pieces that some effect has been recorded at. It forgets
+    /// all pieces.
+    pub fn take_nodes(&self, motion: &Motion) -> Option<Arc<Steps>> {
+        let (_, pieces) = lock(&self.pieces).drain(..).find(|it| it.0 == motion.cuts)?;
+        (motion.ages.is_empty() && motion.drift.is_none()).then_some(pieces)
+    }
+
+    /// The `risk_sets` of the time points, with each wait cut at these rising readings.
+    pub(super) fn cut(
+        &self,
+        risk_sets: &RiskSets,
+        cuts: &[f64],
+        control: &Control,
+    ) -> Result<RiskSets> {
+        let RiskSets { history, points, kind, .. } = risk_sets;
+        let mut pieces = lock(&self.pieces).iter().find(|it| it.0 == cuts).map(|it| it.1.clone());
+        if pieces.is_none() && !cuts.is_empty() {
+            let motion = Motion { cuts: cuts.to_vec(), ..Motion::default() };
+            let steps = Arc::new(Steps::of_waits(history, points.clone(), &motion, 0.0, control)?);
+            lock(&self.pieces).push((motion.cuts, steps.clone()));
+            pieces = Some(steps);
+        }
+        Ok(RiskSets::new(history, points.clone(), kind.clone(), pieces))
+    }
+
+    pub(super) fn keep(&self, source: Source, own: OfEffect) {
+        lock(&self.effects).push((source, own));
     }
 
     /// Each is given once, so that its memory is free during a fit.
     pub(super) fn take(&self, source: &Source) -> OfEffect {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.effects);
         all.iter()
             .position(|it| it.0 == *source)
             .map(|at| all.swap_remove(at).1)

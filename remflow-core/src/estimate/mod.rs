@@ -29,7 +29,7 @@ use crate::likelihood::PASSES_FROM_GUESS;
 use serde::Deserialize;
 
 use crate::data::{Process, RiskSetKind};
-use crate::design::{ColumnInfo, Group, Part};
+use crate::design::{ColumnInfo, Group};
 use crate::likelihood::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::statistics::Statistics;
 use crate::support::{Control, Result, Warning, listed, refuse};
@@ -187,9 +187,6 @@ fn estimate(statistics: &Statistics, options: &FitOptions, control: &Control) ->
         refuse!(
             "s() and tv() do not apply with cluster, estimated half-lives, priors, penalties or mixtures"
         );
-    }
-    if matches!(options.estimator, Estimator::Mixture(_)) && statistics.part() == Part::Set {
-        refuse!("a mixture does not apply to a model of sets: a set would be in several classes");
     }
     let options =
         &FitOptions { estimator: options.estimator.resolved(statistics)?, ..options.clone() };

@@ -106,7 +106,7 @@ impl LiveModel {
             let (risk_sets, exprs, own_columns) = part.build(history, &mut notes, control)?;
             let shifts = part.shifts();
             if part.part() == Part::Set {
-                let offsets = shifts.iter().map(|it| it.of_members(&risk_sets, history));
+                let offsets = shifts.iter().map(|it| it.on_sets(&risk_sets, history, &exprs[0]));
                 let exprs = Vec::from_iter(exprs[0].iter().cloned().chain(offsets));
                 let can_join =
                     |actor: u32| shifts.iter().all(|it| it.of_member(actor, history) > NOT_AT_RISK);

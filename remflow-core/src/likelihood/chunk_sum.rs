@@ -21,7 +21,6 @@ pub(crate) struct ChunkSum<'a> {
     /// The reference row of the present step, less the centre.
     reference: Vec<f64>,
     moments: Moments,
-    scratch: Vec<f64>,
     total: Derivatives,
 }
 
@@ -34,9 +33,9 @@ struct Pending {
 
 impl<'a> ChunkSum<'a> {
     pub fn new(scoring: &'a Scoring, beta: &'a [f64], order: Order) -> Self {
-        let (pending, reference, scratch) = Default::default();
+        let (pending, reference) = (Vec::new(), vec![0.0; beta.len()]);
         let (moments, total) = (Moments::new(beta.len()), Derivatives::zeros(beta.len()));
-        Self { scoring, beta, order, pending, reference, moments, scratch, total }
+        Self { scoring, beta, order, pending, reference, moments, total }
     }
 
     /// Adds the next step, and returns whether the value is still finite.
@@ -62,43 +61,55 @@ impl<'a> ChunkSum<'a> {
     /// Returns the step's share of the value.
     fn add_rates(&mut self, step: usize, waiting_time: f64, worker: &mut impl Worker) -> f64 {
         let (scoring, centre) = (self.scoring, self.scoring.centre());
-        self.reference.clear();
-        self.reference.extend(scoring.reference(step).iter().zip(centre).map(|(a, b)| a - b));
         let mut term = scoring.add_events(step, self.beta, centre, &mut self.total.gradient);
         worker.each_block(step, &mut |sums| {
             term -= match sums {
-                BlockSums::Features(sums) => self.defer(sums, waiting_time),
-                BlockSums::Moments(moments) => self.add_moments(moments, waiting_time),
+                BlockSums::Features(sums) => self.pending_for(sums, step).add(sums, waiting_time),
+                BlockSums::AsBefore(sums) => {
+                    let pending = self.pending[sums.block.index].as_mut();
+                    pending.expect("it has had the step before").add(sums, waiting_time)
+                }
+                BlockSums::Moments(moments) => self.add_moments(moments, step, waiting_time),
             }
         });
         term
     }
 
+    #[inline]
+    fn read_reference(&mut self, step: usize) {
+        let values = self.scoring.reference(step).iter().zip(self.scoring.centre());
+        self.reference
+            .iter_mut()
+            .zip(values)
+            .for_each(|(own, (value, centre))| *own = value - centre);
+    }
+
     /// Returns the expected number of events.
-    fn add_moments(&mut self, moments: &Moments, waiting_time: f64) -> f64 {
+    fn add_moments(&mut self, moments: &Moments, step: usize, waiting_time: f64) -> f64 {
+        self.read_reference(step);
         let log_rate = packed::dot(&self.reference, self.beta) + moments.log_total;
-        let expected = waiting_time * log_rate.exp();
-        self.scratch.clone_from(&self.reference);
-        packed::add_scaled(&mut self.scratch, 1.0, &moments.mean);
-        subtract(&mut self.total, self.order, expected, &self.scratch, &moments.covariance);
+        let (expected, mean) = (waiting_time * log_rate.exp(), &mut self.reference);
+        packed::add_scaled(mean, 1.0, &moments.mean);
+        subtract(&mut self.total, self.order, expected, mean, &moments.covariance);
         expected
     }
 
-    /// The same without a score and an information yet.
-    fn defer(&mut self, sums: &FeatureSums, waiting_time: f64) -> f64 {
+    /// Those that the `sums` of a step can be added to.
+    fn pending_for(&mut self, sums: &FeatureSums, step: usize) -> &mut Pending {
+        self.read_reference(step);
         let block = sums.block.index;
         self.pending.resize_with(self.pending.len().max(block + 1), || None);
-        let new = || Pending { sums: FeatureSums::new(&sums.block), root_of_rate: 0.0 };
-        if !self.pending[block].get_or_insert_with(new).takes(sums, &self.reference) {
+        let is_new =
+            !self.pending[block].as_ref().is_some_and(|it| it.takes(sums, &self.reference));
+        if is_new {
             self.flush(block);
-            self.pending[block]
-                .iter_mut()
-                .for_each(|it| it.begin(sums, &self.reference, self.beta));
         }
-        let pending = self.pending[block].as_mut().expect("it is inserted");
-        let weight = waiting_time * pending.root_of_rate;
-        packed::add_scaled(&mut pending.sums.values, weight * pending.root_of_rate, &sums.values);
-        weight * sums.values[0] * pending.root_of_rate
+        let new = || Pending { sums: sums.clone(), root_of_rate: 0.0 };
+        let pending = self.pending[block].get_or_insert_with(new);
+        if is_new {
+            pending.begin(sums, &self.reference, self.beta);
+        }
+        pending
     }
 
     fn flush(&mut self, block: usize) {
@@ -118,6 +129,14 @@ impl<'a> ChunkSum<'a> {
 }
 
 impl Pending {
+    /// Returns the expected number of events.
+    #[inline]
+    fn add(&mut self, sums: &FeatureSums, waiting_time: f64) -> f64 {
+        let weight = waiting_time * self.root_of_rate;
+        packed::add_scaled(&mut self.sums.values, weight * self.root_of_rate, &sums.values);
+        weight * sums.values[0] * self.root_of_rate
+    }
+
     /// Whether `other` are sums of the same features, measured from the same point.
     fn takes(&self, other: &FeatureSums, reference: &[f64]) -> bool {
         let own = &self.sums;

@@ -1,6 +1,7 @@
 //! The log-likelihood of tie-oriented models, as an objective for estimators.
 
 pub mod backend;
+mod by_level;
 mod chunk_sum;
 mod exact_ties;
 mod margins;
@@ -23,6 +24,7 @@ use crate::support::{Control, Error, Result, option_enum, refuse};
 use backend::{Backend, Cpu, Plan, Task};
 use exact_ties::ExactTies;
 
+pub(crate) use by_level::LevelPasses;
 pub use planning::plan;
 pub use prepared::Likelihood;
 pub(crate) use rough::Rough;

@@ -127,8 +127,8 @@ impl Statistics {
         }
         let points = self.selected_points();
         let points = points[0]..points[points.len() - 1] + 1;
-        let nodes =
-            Arc::new(control.install(|| Steps::of_waits(history, points, motion, range, control))?);
+        let new = || control.install(|| Steps::of_waits(history, points, motion, range, control));
+        let nodes = self.0.recordings.take_nodes(motion).map_or_else(|| new().map(Arc::new), Ok)?;
         if nodes.are_whole(history) {
             return Ok(None);
         }

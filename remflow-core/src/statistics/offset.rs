@@ -154,11 +154,13 @@ impl Shift<'_> {
         exprs: &[Expr],
         units: Option<&Units>,
     ) -> Expr {
-        let term = |shift: &Self| {
-            shift.expr(risk_sets, block, units)
-                * shift.column.map_or(Expr::constant(1.0), |k| exprs[k].clone())
-        };
+        let term = |shift: &Self| shift.times_column(shift.expr(risk_sets, block, units), exprs);
         shifts.iter().map(term).fold(Expr::constant(0.0), std::ops::Add::add)
+    }
+
+    /// What it adds to a predictor, if it adds `coefficient` to that of its statistic among `exprs`.
+    pub(super) fn times_column(&self, coefficient: Expr, exprs: &[Expr]) -> Expr {
+        coefficient * self.column.map_or(Expr::constant(1.0), |k| exprs[k].clone())
     }
 
     fn expr(&self, risk_sets: &RiskSets, block: usize, units: Option<&Units>) -> Expr {

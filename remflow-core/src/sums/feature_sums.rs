@@ -43,5 +43,7 @@ impl FeatureSums {
 /// What a worker has for one block of rows.
 pub(crate) enum BlockSums<'a> {
     Features(&'a FeatureSums),
+    /// Those of the step before, whose rows had the same statistics. Their offsets are of that step.
+    AsBefore(&'a FeatureSums),
     Moments(&'a Moments),
 }

@@ -208,6 +208,8 @@ struct BlockWorker {
     /// The latest steps that were handed to the sweep.
     detour: Range<usize>,
     sums: FeatureSums,
+    /// Whether those have been handed over as they are.
+    are_known: bool,
     moments: Moments,
 }
 
@@ -224,6 +226,7 @@ impl BlockWorker {
             chunk_end: 0,
             detour: 0..0,
             sums: FeatureSums::new(block),
+            are_known: false,
             moments: Moments::new(block.offsets(0).len()),
         }
     }
@@ -257,6 +260,7 @@ impl Worker for BlockWorker {
         if self.block.is_idle(step) {
             self.moments.clear();
         } else {
+            self.are_known = false;
             self.sum(step);
             self.sums.moments(&self.beta, &mut self.moments);
         }
@@ -264,10 +268,16 @@ impl Worker for BlockWorker {
     }
 
     fn each_block(&mut self, step: usize, visit: &mut dyn FnMut(BlockSums)) {
-        if !self.block.is_idle(step) {
-            self.sum(step);
-            visit(BlockSums::Features(&self.sums));
+        if self.block.is_idle(step) {
+            return;
         }
+        let may_repeat = self.are_known && self.block.has_still_globals;
+        if may_repeat && self.incremental.as_mut().is_some_and(|it| it.skip(step)) {
+            return visit(BlockSums::AsBefore(&self.sums));
+        }
+        self.are_known = true;
+        self.sum(step);
+        visit(BlockSums::Features(&self.sums));
     }
 
     fn guard_variance(&mut self) {

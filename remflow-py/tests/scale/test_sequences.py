@@ -143,6 +143,21 @@ def test_errors_clustered_by_sequence():
     np.testing.assert_allclose(fit.covariance, bread @ scores.T @ scores @ bread, rtol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:the fit is singular")
+@pytest.mark.parametrize(
+    "model", ["exact", "ordinal", "undirected", "decay", "clock", "typed", "algebra", "duration"]
+)
+def test_slopes_of_sequences_are_those_of_a_fit_on_all_rows(model):
+    stats = pooled(model)
+    slope = next(it for it in remflow.Likelihood(stats).names if not it.startswith("baseline"))
+    random = f"~ ({int(model != 'ordinal')} + {slope} {'||' if model == 'exact' else '|'} sequence)"
+    fast, plain = (fit_of(stats, random=random, evaluator=it) for it in ("auto", "dense"))
+    assert fast.converged
+    assert fast.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-6)
+    np.testing.assert_allclose([fast.coef, fast.se], [plain.coef, plain.se], rtol=2e-3, atol=1e-4)
+    np.testing.assert_allclose(fast.random_covariance, plain.random_covariance, atol=1e-3)
+
+
 def test_a_random_intercept_finds_the_pace_of_each_sequence():
     events = classrooms(rooms=range(12), events=60, actors=[5])
     pace = np.random.default_rng(1).normal(size=12)

@@ -13,10 +13,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::expr::{Expr, Node};
-use super::motion::Motion;
 use super::steps::{Share, Steps};
 use crate::data::{Dyad, History, Model, Process, RiskSet, Row, When};
-use crate::support::{Control, Result, lock};
+use crate::support::lock;
 use kind::RowList;
 
 pub(crate) use candidates::Candidates;
@@ -65,13 +64,6 @@ impl RiskSets {
     /// Whether its waits are cut into pieces, or have nodes.
     pub fn is_split(&self) -> bool {
         self.steps.is_some() && !self.is_choice()
-    }
-
-    /// The same with each wait cut at these rising readings.
-    pub fn cut_at(&self, cuts: &[f64], control: &Control) -> Result<Self> {
-        let motion = Motion { cuts: cuts.to_vec(), ..Motion::default() };
-        let steps = Steps::of_waits(&self.history, self.points.clone(), &motion, 0.0, control)?;
-        Ok(Self { steps: Some(steps.into()), ..self.clone() })
     }
 
     /// For each step of `other`, which has the same waits, the step whose piece it ends in.

@@ -69,15 +69,16 @@ impl MergedLog {
             self.taken.filter(is_due).map(|it| modelled.starts[it]..modelled.starts[it + 1]);
         self.taken = self.taken.map(|it| it + usize::from(events.is_some()));
         for log in &mut self.logs {
-            let feed = log.feed.clone();
             for at in events.clone().into_iter().flatten() {
-                if let Some(event) = feed.of_modelled(modelled.events[at], at) {
+                if let Some(event) = log.feed.of_modelled(modelled.events[at], at) {
                     modelled.dyads(at).for_each(|dyad| log.add(Event { dyad, ..event }, false));
                 }
             }
-            let rows = feed.rows[log.taken..].iter();
-            for row in rows.take_while(|row| row.from <= date && row.reading == reading) {
-                log.add(row.event, feed.sets_values);
+            while let Some(row) = log.feed.rows.get(log.taken)
+                && row.from <= date
+                && row.reading == reading
+            {
+                log.add(row.event, log.feed.sets_values);
                 log.taken += 1;
             }
             log.starts.push(log.events.len());

@@ -61,6 +61,13 @@ pub(super) fn check(groups: &[Group], statistics: &Statistics) -> Result<()> {
     if groups.is_empty() {
         refuse!("fixed names no group");
     }
+    if let Some(group) =
+        groups.iter().find(|it| statistics.part() == Part::Set && it.is_of_steps(Part::Set))
+    {
+        refuse!(
+            "all sets of an event share '{group}', so its fixed effects cancel; those of the members are 'actor'"
+        );
+    }
     // A sample of sets has an exact conditional likelihood, whatever the intercepts.
     if statistics.is_sampled() && statistics.part() != Part::Set {
         refuse!(

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
-use crate::design::{Group, Units};
+use crate::design::{Group, Part, RowIdentity, Units};
 use crate::statistics::{Shift, Statistics};
 use crate::support::Result;
 
@@ -19,7 +19,8 @@ pub struct Classes {
     /// Statistics by classes.
     #[serde(with = "crate::support::floats")]
     pub coefficients: Array2<f64>,
-    /// In ordinal time, each class's intercept less that of the first. Exact time has baselines.
+    /// In ordinal time, each class's intercept less that of the first. Exact time has baselines,
+    /// and a model of sets needs neither.
     #[serde(with = "crate::support::floats")]
     pub intercepts: Array1<f64>,
     /// π, the share of the levels in each class.
@@ -45,12 +46,19 @@ impl Classes {
 
     /// The likeliest class of the level of each scored event of the fitted `statistics`.
     pub fn of_events(&self, statistics: &Statistics) -> Result<Vec<usize>> {
-        let (units, assignments) = (Units::of(statistics)?, self.assignments());
-        let class = |unit| {
-            let level = self.group.level_of(units.place(unit), &self.levels, statistics.history());
+        let places = match statistics.part() {
+            Part::Set => RowIdentity::of_steps(statistics),
+            _ => {
+                let units = Units::of(statistics)?;
+                units.of_events().into_iter().map(|unit| units.place(unit)).collect()
+            }
+        };
+        let assignments = self.assignments();
+        let class = |place| {
+            let level = self.group.level_of(place, &self.levels, statistics.history());
             level.map_or(0, |level| assignments[level])
         };
-        Ok(units.of_events().into_iter().map(class).collect())
+        Ok(places.into_iter().map(class).collect())
     }
 
     pub(crate) fn parameters(&self) -> usize {

@@ -5,16 +5,29 @@ use ndarray::{Array1, Array2, Axis};
 
 use super::Mixture;
 use super::gating::Gating;
-use super::rows::LevelRows;
+use super::quadratic::Quadratic;
 use crate::estimate::multinomial::normalise;
 use crate::math::{Backtracking, is_no_worse};
-use crate::support::Result;
+use crate::support::{Control, Result};
 
 /// The longest leap, in EM steps.
 const LONGEST_LEAP: f64 = 32.0;
 
+/// The likelihood of each level under each class. The parameters of a class begin with its centred
+/// coefficients.
+pub(super) trait ClassLikelihood {
+    /// Adds any further parameters that go with classes by coefficients.
+    fn completed(&self, coefficients: Array2<f64>) -> Result<Array2<f64>>;
+
+    /// Levels by classes.
+    fn log_likelihoods(&self, parameters: &Array2<f64>) -> Result<Array2<f64>>;
+
+    /// The likelihood under `posterior`, to second order.
+    fn quadratic(&self, parameters: &Array2<f64>, posterior: &Array2<f64>) -> Result<Quadratic>;
+}
+
 pub(super) struct EmState {
-    /// Classes by the parameters of [`LevelRows`].
+    /// Classes by the parameters of [`ClassLikelihood`].
     pub parameters: Array2<f64>,
     /// Classes by the predictors of [`Gating`].
     pub gates: Array2<f64>,
@@ -43,17 +56,18 @@ impl EmState {
 }
 
 pub(super) struct Em<'a> {
-    pub rows: &'a LevelRows<'a>,
+    pub likelihood: &'a dyn ClassLikelihood,
     pub ranges: &'a [f64],
     pub gating: &'a Gating,
     pub options: &'a Mixture,
+    pub control: &'a Control,
 }
 
 impl Em<'_> {
     /// From classes by coefficients. `None` if they are out of range.
     pub fn run(&self, start: Array2<f64>) -> Result<Option<EmState>> {
         let gates = Array2::zeros((start.nrows(), self.gating.names.len()));
-        let Some(mut state) = self.expect(self.rows.completed(start)?, gates)? else {
+        let Some(mut state) = self.expect(self.likelihood.completed(start)?, gates)? else {
             return Ok(None);
         };
         let (mut rounds, mut has_converged, mut before) = (0, false, None);
@@ -72,7 +86,7 @@ impl Em<'_> {
                 }
             }
             rounds += 1;
-            self.rows.control.advance(1);
+            self.control.advance(1);
         }
         Ok(Some(EmState { rounds, has_converged, ..state }))
     }
@@ -80,7 +94,7 @@ impl Em<'_> {
     /// The E step.
     fn expect(&self, parameters: Array2<f64>, gates: Array2<f64>) -> Result<Option<EmState>> {
         let mut posterior =
-            self.rows.log_likelihoods(&parameters)? + self.gating.log_priors(&gates);
+            self.likelihood.log_likelihoods(&parameters)? + self.gating.log_priors(&gates);
         let value: f64 = posterior.outer_iter_mut().map(normalise).sum();
         Ok(value.is_finite().then_some(EmState {
             parameters,
@@ -93,9 +107,11 @@ impl Em<'_> {
     }
 
     fn round(&self, state: &EmState) -> Result<Option<EmState>> {
-        let gates = self.gating.maximise(&state.gates, &state.posterior, self.rows.control)?;
-        let change =
-            self.rows.quadratic(&state.parameters, &state.posterior)?.newton_step(self.ranges);
+        let gates = self.gating.maximise(&state.gates, &state.posterior, self.control)?;
+        let change = self
+            .likelihood
+            .quadratic(&state.parameters, &state.posterior)?
+            .newton_step(self.ranges);
         let found = Backtracking { tries: 20, ..Backtracking::halving(1.0) }.search(|share| {
             let next = self.expect(&state.parameters + share * &change, gates.clone())?;
             Ok(next.filter(|next| is_no_worse(next.value, state.value)))

@@ -3,6 +3,7 @@
 
 mod classes;
 mod em;
+mod events;
 mod gating;
 mod quadratic;
 mod rows;
@@ -16,14 +17,14 @@ use super::details::Details;
 use super::problem::Problem;
 use super::random::RandomTerm;
 use super::summary::Fit;
-use crate::design::{Group, Units};
-use crate::likelihood::{FIT_PASSES, Ties};
+use crate::design::{Group, Levels, Part, Units};
+use crate::likelihood::{FIT_PASSES, LevelPasses, Ties};
 use crate::math::linalg;
 use crate::math::newton::{Maximum, Stop};
 use crate::statistics::Statistics;
-use crate::sums::{ExposureIntervals, Labelling};
 use crate::support::{Control, Result, Warning, limits, random_stream, refuse};
-use em::{Em, EmState};
+use em::{ClassLikelihood, Em, EmState};
+use events::LevelEvents;
 use gating::Gating;
 use rows::LevelRows;
 
@@ -94,41 +95,27 @@ impl Mixture {
         let options = &self.checked(statistics, options)?;
         let mut problem = Problem::new(statistics, options, FIT_PASSES, control)?;
         control.begin("levels", 0);
-        let units = Units::of(statistics)?;
-        let (levels, ids) = self.group.levels(&units);
-        let count = levels.len();
-        if self.classes > count {
-            refuse!("k is {}, but the group '{}' has {count} levels", self.classes, self.group);
+        let is_of_sets = statistics.part() == Part::Set;
+        let units = (!is_of_sets).then(|| Units::of(statistics)).transpose()?;
+        let (levels, ids) = match &units {
+            Some(units) => self.group.levels(units),
+            None => self.group.levels_of_steps(statistics),
+        };
+        if self.classes > levels.len() {
+            refuse!(
+                "k is {}, but the group '{}' has {} levels",
+                self.classes,
+                self.group,
+                levels.len()
+            );
         }
         let gating = Gating::new(self.concomitant.as_ref(), &levels, control)?;
-        let of_events =
-            units.of_events().into_iter().map(|unit| levels.of_units[unit] as usize).collect();
-        let labelling = Some(Labelling { units, labels: levels.of_units });
-        let intervals = ExposureIntervals::new(
-            problem.statistics(),
-            labelling,
-            statistics.is_ordinal(),
-            control,
-        )?;
-        let bytes = 8.0 * (count * self.classes) as f64 * (intervals.tables() + 8.0);
-        limits::check_memory("the classes of all levels", bytes)?;
+        let (likelihood, centre) = self.likelihood(&problem, units, levels)?;
 
         let (plain, covariance) = problem.converged_maximum("a mixture")?;
-        let (observed, ranges) = (&statistics.observed().values, &problem.ranges);
-        let centre = &match statistics.is_ordinal() {
-            true => (observed.sum_axis(Axis(0)) / observed.nrows() as f64).to_vec(),
-            false => problem.task.scoring.centre().to_vec(),
-        };
-        let rows = LevelRows {
-            statistics: problem.statistics(),
-            intervals,
-            centre,
-            levels: count,
-            of_events,
-            control,
-        };
+        let (likelihood, ranges) = (&*likelihood, &problem.ranges);
         let (em, mut best) =
-            (Em { rows: &rows, ranges, gating: &gating, options: self }, None::<EmState>);
+            (Em { likelihood, ranges, gating: &gating, options: self, control }, None::<EmState>);
         for start in 0..if self.classes == 1 { 1 } else { self.starts } {
             control
                 .begin(format!("mixture, start {} of {}", start + 1, self.starts), self.max_rounds);
@@ -144,7 +131,7 @@ impl Mixture {
         let best = best.by_falling_share();
 
         let names = statistics.names();
-        let weak = rows.quadratic(&best.parameters, &best.posterior)?.undetermined(ranges).into_iter().map(|class| {
+        let weak = likelihood.quadratic(&best.parameters, &best.posterior)?.undetermined(ranges).into_iter().map(|class| {
             Warning::convergence(format!(
                 "class {} has too few events, or separates them, so its coefficients mean little; try a smaller k",
                 class + 1
@@ -163,7 +150,7 @@ impl Mixture {
         let intercept = |own: ArrayView1<f64>| {
             Some(
                 own.get(names.len())?
-                    - own.slice(ndarray::s![..names.len()]).dot(&ArrayView1::from(centre)),
+                    - own.slice(ndarray::s![..names.len()]).dot(&ArrayView1::from(&centre)),
             )
         };
         let intercepts = Array1::from_iter(best.parameters.outer_iter().filter_map(intercept));
@@ -177,11 +164,20 @@ impl Mixture {
             concomitant: gating.coefficients(&best.gates),
             posterior: best.posterior,
         };
-        Ok(Fit {
-            log_likelihood: best.value + statistics.observed_offsets(),
+        let fit = Fit {
+            log_likelihood: best.value,
             covariance: problem.unknown(),
             information: problem.unknown(),
             gradient: Array1::from_elem(names.len(), f64::NAN),
+            warnings,
+            details: Some(Details::Mixture(classes)),
+            ..fit
+        };
+        if is_of_sets {
+            return Ok(fit);
+        }
+        Ok(Fit {
+            log_likelihood: best.value + statistics.observed_offsets(),
             null_deviance: if statistics.is_ordinal() { f64::NAN } else { fit.null_deviance },
             observations: statistics
                 .steps_of_events()
@@ -189,10 +185,28 @@ impl Mixture {
                 .map(|step| statistics.rows_at(step) as usize)
                 .sum(),
             ties: None,
-            warnings,
-            details: Some(Details::Mixture(classes)),
             ..fit
         })
+    }
+
+    /// That of the `levels` of some `units`, or else of the steps, and the statistics at which a
+    /// class's intercept is taken.
+    fn likelihood<'a>(
+        &self,
+        problem: &Problem<'a>,
+        units: Option<Units>,
+        levels: Levels,
+    ) -> Result<(Box<dyn ClassLikelihood + 'a>, Vec<f64>)> {
+        let Some(units) = units else {
+            let passes = LevelPasses::new(&problem.task, levels, problem.control)?;
+            return Ok((
+                Box::new(LevelEvents::new(passes)),
+                problem.task.scoring.centre().to_vec(),
+            ));
+        };
+        let rows = LevelRows::new(problem, units, levels, self.classes)?;
+        let centre = rows.centre.clone();
+        Ok((Box::new(rows), centre))
     }
 
     /// The options of the plain fit that it starts from.
@@ -201,6 +215,19 @@ impl Mixture {
             refuse!(
                 "the group '{}' does not apply to a mixture: a dyad would be in two classes",
                 self.group
+            );
+        }
+        let is_of_sets = statistics.part() == Part::Set;
+        if is_of_sets && !self.group.is_of_steps(Part::Set) {
+            refuse!(
+                "the group '{}' does not apply to a mixture of sets: a set would be in several classes; \
+                 use 'sender' or 'sequence'",
+                self.group
+            );
+        }
+        if is_of_sets && self.concomitant.is_some() {
+            refuse!(
+                "concomitant does not apply to a mixture of sets, none of whose statistics describes a level"
             );
         }
         if [self.classes, self.starts, self.max_rounds].contains(&0) {
@@ -212,7 +239,7 @@ impl Mixture {
         if !(self.tolerance > 0.0 && self.tolerance < 1.0) {
             refuse!("tol is {}; it must be between 0 and 1, such as 1e-7", self.tolerance);
         }
-        if statistics.is_ordinal() && statistics.whole().is_some() {
+        if statistics.is_ordinal() && !is_of_sets && statistics.whole().is_some() {
             refuse!(
                 "offset() does not apply to a mixture in ordinal time, whose likelihood is not one of rates"
             );

@@ -71,7 +71,7 @@ impl Quadratic {
         Some((free, linalg::inverse(&information)?))
     }
 
-    /// The change of the parameters of [`LevelRows`](super::rows::LevelRows).
+    /// The change of the parameters of [`ClassLikelihood`](super::em::ClassLikelihood).
     pub fn newton_step(&self, ranges: &[f64]) -> Array2<f64> {
         let (count, mut change) = (self.side - 1, Array1::zeros(self.score.len()));
         if let Some((free, covariance)) = self.covariance() {

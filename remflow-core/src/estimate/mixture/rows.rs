@@ -5,26 +5,52 @@
 //! its class. Free intercepts for each step and class would reward any even split of the events.
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, aview1, s};
+use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, Axis, aview1, s};
 
+use super::em::ClassLikelihood;
 use super::quadratic::Quadratic;
+use crate::design::{Levels, Units};
+use crate::estimate::problem::Problem;
 use crate::math::{Isa, packed, padded};
 use crate::statistics::Statistics;
-use crate::sums::{ExposureBatch, ExposureIntervals, Lane};
-use crate::support::{Control, Result};
+use crate::sums::{ExposureBatch, ExposureIntervals, Labelling, Lane};
+use crate::support::{Control, Result, limits};
 
 /// The parameters of a class are its centred coefficients and then, in ordinal time, its intercepts.
 pub(super) struct LevelRows<'a> {
-    pub statistics: &'a Statistics,
-    pub intervals: ExposureIntervals,
-    pub centre: &'a [f64],
-    pub levels: usize,
+    statistics: Statistics,
+    intervals: ExposureIntervals,
+    pub centre: Vec<f64>,
+    levels: usize,
     /// The level of each scored event.
-    pub of_events: Vec<usize>,
-    pub control: &'a Control,
+    of_events: Vec<usize>,
+    control: &'a Control,
 }
 
-impl LevelRows<'_> {
+impl<'a> LevelRows<'a> {
+    pub fn new(
+        problem: &Problem<'a>,
+        units: Units,
+        levels: Levels,
+        classes: usize,
+    ) -> Result<Self> {
+        let (statistics, count, control) =
+            (problem.statistics().clone(), levels.len(), problem.control);
+        let of_events =
+            units.of_events().into_iter().map(|unit| levels.of_units[unit] as usize).collect();
+        let labelling = Some(Labelling { units, labels: levels.of_units });
+        let intervals =
+            ExposureIntervals::new(&statistics, labelling, statistics.is_ordinal(), control)?;
+        let bytes = 8.0 * (count * classes) as f64 * (intervals.tables() + 8.0);
+        limits::check_memory("the classes of all levels", bytes)?;
+        let observed = &statistics.observed().values;
+        let centre = match statistics.is_ordinal() {
+            true => (observed.sum_axis(Axis(0)) / observed.nrows() as f64).to_vec(),
+            false => problem.task.scoring.centre().to_vec(),
+        };
+        Ok(Self { statistics, intervals, centre, levels: count, of_events, control })
+    }
+
     /// The step, the level and the centred statistics of each event. A trial succeeds only once.
     fn events(&self) -> impl Iterator<Item = (usize, usize, Array1<f64>)> {
         let observed = self.statistics.observed();
@@ -35,7 +61,7 @@ impl LevelRows<'_> {
             };
             let events = Vec::from_iter(observed.events(step).unique_by(key)).into_iter();
             events.map(move |event| {
-                (step, self.of_events[event], &observed.values.row(event) - &aview1(self.centre))
+                (step, self.of_events[event], &observed.values.row(event) - &aview1(&self.centre))
             })
         })
     }
@@ -49,15 +75,16 @@ impl LevelRows<'_> {
         let (beta, intercepts) =
             parameters.to_slice().expect("the layout is standard").split_at(self.centre.len());
         let Some(&intercept) = intercepts.get(batch.step()) else {
-            return self.intervals.expected(batch, self.centre, beta);
+            return self.intervals.expected(batch, &self.centre, beta);
         };
-        let mut odds = batch.predictors(self.centre, beta, intercept);
+        let mut odds = batch.predictors(&self.centre, beta, intercept);
         batch.exponentiate(&mut odds);
         odds
     }
+}
 
-    /// Adds the intercepts that go with classes by coefficients.
-    pub fn completed(&self, coefficients: Array2<f64>) -> Result<Array2<f64>> {
+impl ClassLikelihood for LevelRows<'_> {
+    fn completed(&self, coefficients: Array2<f64>) -> Result<Array2<f64>> {
         let (classes, count) = coefficients.dim();
         let steps = if self.statistics.is_ordinal() { self.statistics.steps() } else { 0 };
         let mut parameters = Array2::zeros((classes, count + steps));
@@ -77,8 +104,7 @@ impl LevelRows<'_> {
         Ok(parameters)
     }
 
-    /// Levels by classes.
-    pub fn log_likelihoods(&self, parameters: &Array2<f64>) -> Result<Array2<f64>> {
+    fn log_likelihoods(&self, parameters: &Array2<f64>) -> Result<Array2<f64>> {
         let (classes, count) = (parameters.nrows(), self.centre.len());
         let sums = self.intervals.sum(
             || vec![0.0; self.levels * classes],
@@ -109,12 +135,7 @@ impl LevelRows<'_> {
         Ok(sums)
     }
 
-    /// The likelihood under `posterior`, to second order.
-    pub fn quadratic(
-        &self,
-        parameters: &Array2<f64>,
-        posterior: &Array2<f64>,
-    ) -> Result<Quadratic> {
+    fn quadratic(&self, parameters: &Array2<f64>, posterior: &Array2<f64>) -> Result<Quadratic> {
         let parameters = parameters.as_standard_layout();
         let (count, steps) = (self.centre.len(), parameters.ncols() - self.centre.len());
         let (whole, side) = (packed::len(count + 1), count + 1);
@@ -128,7 +149,7 @@ impl LevelRows<'_> {
                 let classes =
                     parameters.outer_iter().zip(posterior.columns()).zip(sums.chunks_mut(width));
                 for ((own, shares), sums) in classes.filter(|_| !self.is_idle(batch)) {
-                    let (mut weights, origin) = (self.rates(batch, own), self.centre);
+                    let (mut weights, origin) = (self.rates(batch, own), &self.centre);
                     let (moments, by_step) = sums.split_at_mut(whole);
                     if steps == 0 {
                         weights

@@ -4,6 +4,7 @@
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 
 use super::layout::EffectLayout;
+use super::search::{Approximation, Evaluation};
 use super::sums::{LevelSums, RowRates, collapse};
 use super::system::{Inverse, System};
 use crate::design::BATCH;
@@ -47,13 +48,10 @@ pub(super) struct Laplace<'a> {
 
 #[derive(Default)]
 pub(super) struct Latest {
-    pub mode: Vec<f64>,
+    mode: Vec<f64>,
     system: Option<System>,
     collapsed: Option<(Vec<f64>, ExposureIntervals)>,
 }
-
-/// The value, and the gradients in β and in Λ.
-pub(super) type LaplaceValue = (f64, Array1<f64>, Array2<f64>);
 
 /// The joint log density at some u.
 struct Parameters {
@@ -65,9 +63,8 @@ struct Parameters {
     clock: Option<StepWeights>,
 }
 
-impl Laplace<'_> {
-    /// `None` if it is out of range.
-    pub fn at(&mut self, beta: &[f64], root: &Array2<f64>) -> Result<Option<LaplaceValue>> {
+impl Approximation for Laplace<'_> {
+    fn at(&mut self, beta: &[f64], root: &Array2<f64>) -> Result<Option<Evaluation>> {
         let Latest { mut mode, mut system, mut collapsed } = std::mem::take(&mut self.latest);
         mode.resize(self.layout.len, 0.0);
         let mut rates = self.rates(beta, &[]);
@@ -91,9 +88,20 @@ impl Laplace<'_> {
             None => None,
         };
         self.latest = Latest { mode, system, collapsed };
-        Ok(found)
+        let offsets = self.statistics.observed_offsets();
+        Ok(found.map(|(value, in_beta, in_root)| (value + offsets, in_beta, in_root)))
     }
 
+    fn mode(&self) -> &[f64] {
+        &self.latest.mode
+    }
+
+    fn scales(&self) -> &[f64] {
+        &self.scales
+    }
+}
+
+impl Laplace<'_> {
     pub fn rates<'a>(&'a self, beta: &'a [f64], effects: &'a [f64]) -> RowRates<'a> {
         RowRates {
             intervals: &self.intervals,
@@ -230,7 +238,7 @@ impl LaplaceModel<'_> {
         &self,
         point: &Parameters,
         kept: &mut Option<System>,
-    ) -> Result<Option<LaplaceValue>> {
+    ) -> Result<Option<Evaluation>> {
         *kept = None;
         let (Some(system), means) = self.system(point)? else { return Ok(None) };
         let ((rates, clock), layout) = (self.view(point), self.laplace.layout);

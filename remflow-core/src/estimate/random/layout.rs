@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, ArrayViewMut1};
 
 use super::terms::{INTERCEPT, RandomEffect, RandomTerm};
-use crate::design::{Levels, Units};
+use crate::design::{Group, Levels};
 use crate::statistics::Statistics;
 use crate::support::{Result, limits, quoted, refuse, unknown};
 
@@ -54,14 +54,16 @@ pub(super) struct EffectLayout {
 }
 
 impl EffectLayout {
-    /// With the cell of each unit.
+    /// With the cell of each unit. `levels` gives those of a group among the units, and their ids.
     pub fn new(
         asked: &[RandomTerm],
         statistics: &Statistics,
-        units: &Units,
-    ) -> Result<(Self, Vec<u32>)> {
-        let found: Vec<_> =
-            asked.iter().map(|term| resolve(term, statistics, units)).collect::<Result<_>>()?;
+        levels: impl Fn(&Group) -> (Levels, Array2<u64>),
+    ) -> Result<(Self, Levels)> {
+        let found: Vec<_> = asked
+            .iter()
+            .map(|term| resolve(term, statistics, levels(&term.group)))
+            .collect::<Result<_>>()?;
         check_distinct(&found)?;
         let split =
             |cells: Levels, (_, own): &(_, Levels)| cells.split(|unit| own.of_units[unit].into());
@@ -102,7 +104,7 @@ impl EffectLayout {
             *base = term.range().end;
             layout.terms.push(term);
         }
-        Ok((layout, cells.of_units))
+        Ok((layout, cells))
     }
 
     /// For one slot, where the effect of a cell is in b.
@@ -111,6 +113,13 @@ impl EffectLayout {
         let (slot, term) = (&self.slots[slot], &self.terms[self.slots[slot].term]);
         let (first, size, levels) = (term.base + slot.effect, term.size(), &term.levels[..]);
         move |cell| first + size * levels[cell] as usize
+    }
+
+    /// For each slot, about how large the values are that it multiplies.
+    pub fn scales(&self, statistics: &Statistics, ranges: &[f64]) -> Vec<f64> {
+        let values = &statistics.observed().values;
+        let size = |k: usize| values.column(k).fold(ranges[k], |size, value| size.max(value.abs()));
+        self.slots.iter().map(|slot| self.columns[slot.column].map_or(1.0, size)).collect()
     }
 
     /// The entries of Λ that are parameters: the lower triangle of each term. Σ = Λ Λᵀ.
@@ -172,7 +181,7 @@ impl EffectLayout {
 fn resolve(
     term: &RandomTerm,
     statistics: &Statistics,
-    units: &Units,
+    (levels, ids): (Levels, Array2<u64>),
 ) -> Result<(RandomEffect, Levels)> {
     let known = Vec::from_iter(statistics.names().iter().map(String::as_str));
     let mut effects = Vec::from_iter(term.has_intercept.then(|| (INTERCEPT.to_owned(), None)));
@@ -185,7 +194,6 @@ fn resolve(
             }
         }
     }
-    let (levels, ids) = term.group.levels(units);
     if effects.is_empty() || levels.len() < 2 {
         refuse!(
             "a random term needs an effect and a group of at least 2 levels; that of '{}' has not",

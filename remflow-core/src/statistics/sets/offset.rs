@@ -1,7 +1,7 @@
-//! The offset of a model of sets whose coefficients differ by member or by step.
+//! The offset of a model of sets whose coefficients differ by level or by step.
 
 use crate::data::History;
-use crate::design::{ColumnInfo, Expr, RiskSets, RowIdentity, SetColumns, SetValue};
+use crate::design::{ColumnInfo, Expr, Part, RiskSets, RowIdentity, SetColumns, SetValue};
 use crate::formula::Over;
 use crate::statistics::Statistics;
 use crate::statistics::offset::{LEAST_OFFSET, Shift, of_actors};
@@ -18,12 +18,9 @@ impl Statistics {
         let of_run = |own: &Self, first: usize| {
             let rows = own.set_rows().expect("it has sets");
             let (columns, risk_sets) = (&rows.columns, &rows.columns.dyads.risk_sets);
-            let term = |shift: &Shift| {
-                let value = match shift.levels {
-                    Some(_) => shift.of_members(risk_sets, self.history()),
-                    None => columns.by_step(&shift.values[first..]),
-                };
-                shift.column.map_or(value.clone(), |k| value * columns.exprs[k].clone())
+            let term = |shift: &Shift| match shift.levels {
+                Some(_) => shift.on_sets(risk_sets, self.history(), &columns.exprs),
+                None => shift.times_column(columns.by_step(&shift.values[first..]), &columns.exprs),
             };
             let offset = shifts.iter().map(term).fold(Expr::constant(0.0), std::ops::Add::add);
             let columns = SetColumns::new(risk_sets, [&columns.exprs[..], &[offset]].concat())?;
@@ -43,13 +40,24 @@ impl Shift<'_> {
         self.of_view(RowIdentity::of_actor(actor), whole)
     }
 
-    /// What it adds to a set of the `risk_sets`, which are those of `whole` or of a sequence in it.
-    pub fn of_members(&self, risk_sets: &RiskSets, whole: &History) -> Expr {
+    /// What it adds to a set of the `risk_sets`, which are those of `whole` or of a sequence in it,
+    /// and whose statistics are `exprs`.
+    pub fn on_sets(&self, risk_sets: &RiskSets, whole: &History, exprs: &[Expr]) -> Expr {
         let first = match whole.sequences() {
             [] => 0,
             _ => risk_sets.history.member().first_actor,
         };
-        let value = |actor: u32| self.of_member(first + actor, whole).max(LEAST_OFFSET);
-        SetValue::Members(Over::Sum, of_actors(risk_sets, value).receiver).into()
+        let value = |actor: u32| self.of_member(first + actor, whole);
+        let coefficient = match self.levels.is_some_and(|it| it.0.is_of_steps(Part::Set)) {
+            true if whole.is_directed() => {
+                SetValue::Common(of_actors(risk_sets, value).sender).into()
+            }
+            true => Expr::constant(value(0)),
+            false => {
+                let of_members = of_actors(risk_sets, |actor| value(actor).max(LEAST_OFFSET));
+                SetValue::Members(Over::Sum, of_members.receiver).into()
+            }
+        };
+        self.times_column(coefficient, exprs)
     }
 }

@@ -80,16 +80,27 @@ impl Incremental {
         (self.step, self.credit) = (None, 4 * REBUILD_STEPS);
     }
 
+    /// Moves on to `step` if the sums stand at the one before, and it changes no feature.
+    #[inline]
+    pub fn skip(&mut self, step: usize) -> bool {
+        let load = &self.block.workload.loads[step];
+        let is_still =
+            load.updates + load.actors == 0.0 && self.step.is_some_and(|it| it + 1 == step);
+        if is_still {
+            (self.step, self.credit) = (Some(step), self.credit + 1);
+        }
+        is_still
+    }
+
     /// Returns false if the sums of `step` cannot be had accurately and cheaply this way. `out`
     /// must be as the call before left it.
     pub fn sum(&mut self, step: usize, out: &mut FeatureSums) -> bool {
-        let follows = self.step.replace(step).is_some_and(|previous| previous + 1 == step);
-        let load = self.block.workload.loads[step];
-        if follows && load.updates + load.actors == 0.0 {
-            self.credit += 1;
+        if self.skip(step) {
             out.locate(step, &self.anchors, 0.0);
             return true;
         }
+        let follows = self.step.replace(step).is_some_and(|previous| previous + 1 == step);
+        let load = self.block.workload.loads[step];
         self.sums.seek(step);
         let is_upheaval =
             load.updates + 4.0 * load.actors > load.live + 2.0 * self.block.actors() as f32;

@@ -96,8 +96,8 @@ def remstimate(
         WAIC, nsimWAIC: Also compute WAIC, from 100 normal draws or from all posterior draws, or
             from `nsimWAIC` of them.
         ncores: The number of threads; by default all cores. It never changes a result.
-        backend: "cpu" (tuned), "ndarray" (plain, for checking), "cuda" or "cuda:N". "auto" is
-            the CPU.
+        backend: "cpu" (tuned), "ndarray" (plain, for checking), "cuda" or "cuda:N". "auto" takes
+            a GPU for long work, if there is one, and else the CPU.
         riskset_chunk_size: The most rows of a dense array that a GPU holds at a time. By default
             an array is streamed to it only if it does not fit.
         evaluator: "auto", "incremental", "sweep" or "dense". All give the same result.

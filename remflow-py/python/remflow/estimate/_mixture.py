@@ -17,12 +17,13 @@ class RemEstimateMixture(RemEstimate):
 
     Attributes:
         k, coef: The number of classes, and statistics by classes.
-        intercepts: In ordinal time, each class's intercept less that of the first; else None.
+        intercepts: In ordinal time, each class's intercept less that of the first. It is None in
+            exact time and in a model of sets.
         prior_probs: The share of the levels in each class.
         grouping, group_levels: The group, and the labels of its levels.
         posterior, assignments: Levels by classes, and each level's likeliest class, from 1.
         concomitant_coef: For each predictor of the class, its log odds against the first class.
-        BIC: Its n is the number of rows of all risk sets.
+        BIC: Its n is the number of rows of all risk sets, or in a model of sets that of the events.
     """
 
     _METHOD, _TITLE, _COLUMNS = "MIXREM", "finite mixture", ("estimate",)
@@ -30,7 +31,9 @@ class RemEstimateMixture(RemEstimate):
     def _take(self, details: Any) -> None:
         self.se = self.covariance = None
         self.coef, self.k = details["coefficients"], len(details["shares"])
-        self.intercepts: Floats | None = details["intercepts"] if self.ordinal else None
+        self.intercepts: Floats | None = (
+            details["intercepts"] if len(details["intercepts"]) else None
+        )
         self.prior_probs: Floats = details["shares"]
         self.posterior: Floats = details["posterior"]
         self.grouping = name_of(details["group"])
