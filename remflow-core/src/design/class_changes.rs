@@ -117,6 +117,10 @@ impl ClassChanges {
         for step in steps {
             match step {
                 0 => changed.mark_all(0),
+                _ if block.tape.is_still(step) => {
+                    changes.iter_mut().for_each(|it| it.ends.push(it.all.len() as u32));
+                    continue;
+                }
                 _ => changed.mark_changes(step, |_, _, _| {}),
             }
             for ((role, changes), recent) in

@@ -79,8 +79,19 @@ impl Design {
     }
 
     pub(crate) fn of_tape(columns: Vec<ColumnInfo>, values: TapeColumns) -> Result<Self> {
-        let (sets, observed) = (values.risk_sets.clone(), Observed::of_design(&values)?);
-        Ok(Self::new(&sets.history, sets.kind.part(), columns, RowSource::Tape(values), observed))
+        let observed = Observed::of_design(&values)?;
+        Ok(Self::with_tape(columns, values, observed))
+    }
+
+    /// The same model with its `values` at the nodes of the waiting times.
+    pub(crate) fn at_nodes(&self, columns: Vec<ColumnInfo>, values: TapeColumns) -> Result<Self> {
+        let observed = self.observed().at_nodes(&values)?;
+        Ok(Self::with_tape(columns, values, observed))
+    }
+
+    fn with_tape(columns: Vec<ColumnInfo>, values: TapeColumns, observed: Observed) -> Self {
+        let sets = values.risk_sets.clone();
+        Self::new(&sets.history, sets.kind.part(), columns, RowSource::Tape(values), observed)
     }
 
     /// Which likelihood it belongs to.

@@ -31,28 +31,43 @@ impl Observed {
         let (risk_sets, steps) = (&columns.risk_sets, 0..columns.risk_sets.steps());
         let (mut starts, mut rows) = (vec![0], Vec::new());
         for step in steps.clone() {
-            if risk_sets.has_events(step) {
-                rows.extend(risk_sets.observed_positions(step));
-            }
+            rows.extend(risk_sets.observed_positions(step));
             starts.push(rows.len());
         }
         limits::check_memory(
             "holding the statistics of the events",
             8.0 * rows.len() as f64 * columns.len() as f64,
         )?;
-        let with_events = steps.clone().filter(|&step| starts[step] < starts[step + 1]);
-        let events =
-            || with_events.flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
-        let (values, ((own, mut places), (points, waiting_times))) = rayon::join(
-            || columns.matrix(rows.len(), events()),
-            || (columns.reference_steps(), times_of(risk_sets)),
-        );
+        let events = steps.flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
+        let values = columns.matrix(rows.len(), events);
+        Self::of_events(columns, starts, rows, values)
+    }
+
+    /// The same events among the nodes of their waits, where they have the same rows and values.
+    pub(crate) fn at_nodes(&self, columns: &TapeColumns) -> Result<Self> {
+        let (risk_sets, mut points) = (&columns.risk_sets, 0);
+        let ends = (0..risk_sets.steps()).map(|step| {
+            points += usize::from(risk_sets.has_events(step));
+            self.starts[points]
+        });
+        let starts = [0].into_iter().chain(ends).collect();
+        Self::of_events(columns, starts, self.rows.clone(), self.values.clone())
+    }
+
+    fn of_events(
+        columns: &TapeColumns,
+        starts: Vec<usize>,
+        rows: Vec<u64>,
+        values: Array2<f64>,
+    ) -> Result<Self> {
+        let (risk_sets, (own, mut places)) = (&columns.risk_sets, columns.reference_steps());
         let references = own.iter().any(|&step| starts[step] == starts[step + 1]).then(|| {
             columns.matrix(own.len(), own.iter().map(|&step| (step, risk_sets.reference(step))))
         });
         if references.is_none() {
             places.iter_mut().for_each(|place| *place = starts[own[*place as usize]] as u32);
         }
+        let (points, waiting_times) = times_of(risk_sets);
         Self { points, waiting_times, starts, rows, values, references, places }.checked()
     }
 

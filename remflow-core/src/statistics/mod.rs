@@ -160,8 +160,8 @@ struct StatisticsContent {
     whole: Option<Statistics>,
     /// The same at the nodes of the waiting times, once that is needed, unless they are the same.
     split: Mutex<Option<Option<Statistics>>>,
-    /// What those need not record again.
-    recordings: Recordings,
+    /// What those need not record again, if these are just as their one specification gave them.
+    recordings: Option<Recordings>,
     instant_ends: OnceLock<Option<InstantEnds>>,
     /// Where the latest view stopped, so that reading in order plays the tape once.
     view: Mutex<Option<Reader>>,

@@ -128,12 +128,17 @@ impl Statistics {
         let points = self.selected_points();
         let points = points[0]..points[points.len() - 1] + 1;
         let new = || control.install(|| Steps::of_waits(history, points, motion, range, control));
-        let nodes = self.0.recordings.take_nodes(motion).map_or_else(|| new().map(Arc::new), Ok)?;
+        let known = self.0.recordings.as_ref().and_then(|it| it.take_nodes(motion));
+        let nodes = known.map_or_else(|| new().map(Arc::new), Ok)?;
         if nodes.are_whole(history) {
             return Ok(None);
         }
         let provenance = provenance
             .changed(|spec| (spec.nodes, spec.range) = (Some(nodes.clone()), Some(range)));
-        provenance.compute_after(history, &self.0.recordings, quiet).map(Some)
+        let split = match &self.0.recordings {
+            Some(it) => provenance.specs[0].compute_after(history, Some((self, it)), quiet),
+            None => provenance.compute(history, quiet),
+        };
+        split.map(Some)
     }
 }

@@ -9,7 +9,6 @@ use super::meaning::ColumnTerms;
 use super::specification::ModelSpec;
 use crate::data::History;
 use crate::design::Motion;
-use crate::effects::Recordings;
 use crate::support::{Control, Result, listed, refuse};
 
 /// It is empty for the caller's own arrays.
@@ -61,17 +60,7 @@ impl Provenance {
     }
 
     pub fn compute(&self, history: &History, control: &Control) -> Result<Statistics> {
-        self.compute_after(history, &Recordings::default(), control)
-    }
-
-    /// As [`ModelSpec::compute_after`].
-    pub(super) fn compute_after(
-        &self,
-        history: &History,
-        earlier: &Recordings,
-        control: &Control,
-    ) -> Result<Statistics> {
-        let sources = self.specs.iter().map(|spec| spec.compute_after(history, earlier, control));
+        let sources = self.specs.iter().map(|spec| spec.compute(history, control));
         let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
         let is_whole = |only: &Statistics| {
             (0..only.names().len()).map(|k| (0, k)).eq(self.columns.iter().copied())

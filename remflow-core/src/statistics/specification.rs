@@ -211,14 +211,14 @@ impl ModelSpec {
     }
 
     pub fn compute(self: &Arc<Self>, history: &History, control: &Control) -> Result<Statistics> {
-        self.compute_after(history, &Recordings::default(), control)
+        self.compute_after(history, None, control)
     }
 
-    /// The same at the nodes, with the `earlier` recordings of the time points.
+    /// The same at the nodes, with the `earlier` design of the time points and its recordings.
     pub(super) fn compute_after(
         self: &Arc<Self>,
         history: &History,
-        earlier: &Recordings,
+        earlier: Option<(&Design, &Recordings)>,
         control: &Control,
     ) -> Result<Statistics> {
         if let Some(settled) = self.with_ranges(history, Some(control))? {
@@ -248,7 +248,7 @@ impl ModelSpec {
         }
         control.install(|| {
             let own = Recordings::default();
-            let recordings = if self.nodes.is_some() { earlier } else { &own };
+            let recordings = earlier.map_or(&own, |it| it.1);
             let BuiltColumns { risk_sets, columns, terms, exprs, notes } =
                 self.build_with(history, false, recordings, control)?;
             let (mut spec, mut warnings, count) = (self.clone(), notes.warnings, columns.len());
@@ -257,6 +257,9 @@ impl ModelSpec {
             let design = match self.options.sampling {
                 _ if self.part == Part::Set => {
                     self.design_of_sets(&risk_sets, columns, exprs.concat(), control)?
+                }
+                None if let Some((design, _)) = earlier => {
+                    design.at_nodes(columns, values(exprs)?)?
                 }
                 None => Design::of_tape(columns, values(exprs)?)?,
                 Some(sampling) => {
@@ -276,7 +279,7 @@ impl ModelSpec {
                 column_terms: vec![terms],
                 ..Provenance::whole(spec, count)
             };
-            let kept = if provenance.motion.is_none() { Recordings::default() } else { own };
+            let kept = (self.nodes.is_none() && !provenance.motion.is_none()).then_some(own);
             Ok(Statistics::assemble(design, provenance)
                 .with(|it| (it.warnings, it.recordings) = (warnings, kept)))
         })

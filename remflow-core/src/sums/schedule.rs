@@ -63,7 +63,7 @@ impl Schedule {
             return MutualChoices::schedule(design, asked);
         }
         match if asked == Evaluator::Dense { None } else { design.blocks()? } {
-            Some(blocks) => Self::sparse(blocks, asked),
+            Some(blocks) => Self::sparse(blocks, design.is_ordinal(), asked),
             None => asked.check_dense().map(|()| Self::dense(design, DENSE_COST)),
         }
     }
@@ -97,10 +97,10 @@ impl Schedule {
     }
 
     /// For the incremental and sweep evaluators.
-    fn sparse(blocks: &[Arc<RowBlock>], asked: Evaluator) -> Result<Self> {
+    fn sparse(blocks: &[Arc<RowBlock>], is_ordinal: bool, asked: Evaluator) -> Result<Self> {
         let varies = blocks.iter().any(|block| block.varies_in_time());
-        let sweep = || Self::from_blocks(blocks, Evaluator::Sweep);
-        let incremental = || Self::from_blocks(blocks, Evaluator::Incremental);
+        let sweep = || Self::from_blocks(blocks, is_ordinal, Evaluator::Sweep);
+        let incremental = || Self::from_blocks(blocks, is_ordinal, Evaluator::Incremental);
         Ok(match asked {
             Evaluator::Incremental if varies => refuse!(
                 "evaluator='incremental' does not apply: under std, decay, recency, proportional \
@@ -137,13 +137,13 @@ impl Schedule {
         Self::new(Evaluator::Dense, &work, 0.0, count, cells, worker_bytes)
     }
 
-    fn from_blocks(blocks: &[Arc<RowBlock>], evaluator: Evaluator) -> Self {
+    fn from_blocks(blocks: &[Arc<RowBlock>], is_ordinal: bool, evaluator: Evaluator) -> Self {
         let (mut work, mut restart, mut bytes) = (vec![0.0; blocks[0].tape.steps], 0.0, 0.0);
         for block in blocks {
             let own = evaluator_of(block, evaluator);
             let (its_restart, its_bytes) = match own {
                 _ if !is_summed_whole(block, own) => costs_of_few(block, own, &mut work),
-                Evaluator::Incremental => incremental_costs(block, &mut work),
+                Evaluator::Incremental => incremental_costs(block, is_ordinal, &mut work),
                 _ => sweep_costs(block, &mut work),
             };
             restart += its_restart;
@@ -220,7 +220,7 @@ fn per_step(block: &RowBlock) -> f64 {
 }
 
 /// Adds each step's cost to `work`. Returns the cost of starting a chunk, and a worker's bytes.
-fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
+fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
     let (has_classes, width) =
         (ClassChanges::suits(block), 1.0 + block.features(Role::Cell).len() as f64);
@@ -238,15 +238,16 @@ fn incremental_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let restart = |live: f64| {
         live * (14.0 + 2.0 * visit + computing) + actors * (70.0 + sums + meeting) + 2.0 * cells
     };
+    // Exact time only adds up the sums of the steps.
+    let reading =
+        if !is_ordinal && block.has_still_globals { 40.0 + 2.0 * sums } else { per_step(block) };
     for (work, load) in work.iter_mut().zip(&block.workload.loads) {
         let [live, changed, visits, updates] =
             [load.live, load.actors, load.visits, load.updates].map(f64::from);
         let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
         let changes =
             changed * (80.0 + 3.0 * sums + meeting) + visits * visit + batches + updates * update;
-        // Where nothing changes, the sums of the step before serve again.
-        let reading = if changes > 0.0 { per_step(block) } else { 20.0 + sums };
-        *work += reading + changes.min(restart(live));
+        *work += if changes > 0.0 { reading + changes.min(restart(live)) } else { reading / 4.0 };
     }
     let lists = if block.workload.receivers_change { 2.0 } else { 1.0 };
     let of_features = match has_classes {
@@ -325,7 +326,8 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
         restart = restart.max(own[steps.start]);
         steps.skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));
     }
-    work.iter_mut().zip(own).for_each(|(work, own)| *work += per_step(block) + own);
+    let reading = per_step(block);
+    work.iter_mut().zip(own).for_each(|(work, own)| *work += reading + own);
     let lanes = 8.0 * LANES as f64;
     let tables = actors * lanes * (4 + block.features(Role::Cell).start) as f64;
     let changed =

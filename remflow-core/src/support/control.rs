@@ -199,15 +199,15 @@ pub(crate) fn worker_count(chunks: &[Range<usize>]) -> usize {
 pub(crate) fn cut_evenly(work: &[f64], count: usize, step: usize) -> Vec<Range<usize>> {
     let share = work.iter().sum::<f64>() / count as f64;
     let (mut chunks, mut start, mut done) = (Vec::new(), 0, 0.0);
-    for (index, piece) in work.chunks(step).enumerate() {
-        done += piece.iter().sum::<f64>();
-        let end = index * step + piece.len();
-        let is_full = chunks.len() + 1 < count && done >= share * (chunks.len() + 1) as f64;
-        if is_full || end == work.len() {
+    let mut goal = share;
+    for (end, own) in (1usize..).zip(work) {
+        done += own;
+        if done >= goal && chunks.len() + 1 < count && end.is_multiple_of(step) {
             chunks.push(start..end);
-            start = end;
+            (start, goal) = (end, share * (chunks.len() + 1) as f64);
         }
     }
+    chunks.extend((start < work.len()).then_some(start..work.len()));
     chunks
 }
 
