@@ -254,6 +254,11 @@ impl RowBlock {
         self.pairs.as_ref().map_or(0, |pairs| pairs.program.len())
     }
 
+    /// Whether each pair of actors has the same pair features at every step.
+    pub(crate) fn has_still_pairs(&self) -> bool {
+        self.pairs.as_ref().is_none_or(|it| it.changes.is_empty() && !it.program.reads_series())
+    }
+
     /// For senders and for receivers, consecutive numbers that two actors share only if they are
     /// in one class at every step.
     pub fn lasting_classes(&self) -> [Vec<u32>; 2] {

@@ -1,4 +1,4 @@
-"""Where values move, intercepts and clustered errors come from each row's totals over all steps."""
+"""Where values move, intercepts and clustered errors come from totals of rows, or from strips."""
 
 import numpy as np
 import pandas as pd
@@ -46,10 +46,30 @@ def assert_same(fast, plain, rtol):
     np.testing.assert_allclose(fast.se, plain.se, rtol)
 
 
+@pytest.mark.parametrize("ordinal", [False, True])
 @pytest.mark.parametrize("name", MODELS)
-def test_fixed_effects(name):
+def test_fixed_effects(name, ordinal):
     groups = "actor" if name == "undirected" else "sender + receiver"
-    assert_same(fit(name, fixed=groups), fit(name, fixed=groups, evaluator="dense"), 1e-6)
+    assert_same(*(fit(name, ordinal, fixed=groups, evaluator=it) for it in ("auto", "dense")), 1e-6)
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+@pytest.mark.parametrize("model", ["senders", "durations"])
+def test_fixed_effects_of_other_models(model, ordinal):
+    if model == "senders":
+        history = remflow.remify(EVENTS, model="actor", ordinal=ordinal)
+        stats = remflow.remstats(
+            history, sender_effects=f"indegreeSender({DECAY}) + recencySendSender"
+        )
+    else:
+        events = EVENTS[:150].assign(end=lambda it: it.time + 1.5 + it.index % 7)
+        history = remflow.remify(events, duration=True, dur_directed_end=True, ordinal=ordinal)
+        stats = remflow.remstats(history, start_effects=BOTH_SIDES, end_effects="inertia()")
+    fixed = "actor" if model == "senders" else "sender"
+    fits = (
+        remflow.remstimate(history, stats, fixed=fixed, evaluator=it) for it in ("auto", "dense")
+    )
+    assert_same(*(getattr(it, "sender_model", it) for it in fits), 1e-6)
 
 
 def test_fixed_effects_of_dyads():
@@ -57,12 +77,37 @@ def test_fixed_effects_of_dyads():
     assert_same(fast, plain, 1e-6)
 
 
+@pytest.mark.parametrize("ordinal", [False, True])
 @pytest.mark.parametrize("name", ["an offset", "undirected"])
-def test_random_intercepts(name):
-    options = {"random": "~ (1 | actor)", "last": 70}
+def test_random_intercepts(name, ordinal):
+    options = {"random": "~ (1 | actor)", "last": 70, "ordinal": ordinal}
     fast, plain = (fit(name, evaluator=it, **options) for it in ("auto", "dense"))
     assert fast.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-7)
     assert_same(fast, plain, 1e-4)
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+def test_a_long_history_takes_probes_and_finds_the_spread_of_its_senders(ordinal):
+    """It has 31 million rows, beyond which no matrix is formed."""
+    people = pd.DataFrame(
+        {"name": range(1, 151), "pace": np.random.default_rng(1).normal(size=150)}
+    )
+    effects = "inertia(memory='decay', memory_value=0.05)"
+    events = remflow.simulate(
+        f"{effects} + send('pace')",
+        [-3, 1.0, 0.7],
+        n_events=1400,
+        actors=150,
+        attr_actors=people,
+        seed=1,
+    )
+    history = remflow.remify(events, actors=people.name, ordinal=ordinal)
+    found = remflow.remstimate(history, remflow.remstats(history, effects), random="~ (1 | sender)")
+    assert found.sampling_se is not None
+    assert abs(found.coef[-1] - 1.0) < 3 * found.se[-1]
+    assert np.sqrt(found.variance_components.iloc[0]) == pytest.approx(
+        0.7 * people.pace.std(), abs=0.12
+    )
 
 
 @pytest.mark.parametrize("ordinal", [False, True])

@@ -10,24 +10,22 @@ mod sums;
 mod system;
 mod terms;
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 
 use super::FitOptions;
 use super::details::Details;
 use super::intercepts::fit_random;
 use super::summary::Fit;
-use crate::design::{Group, Intercepts, Part, RowBlock};
+use crate::design::{Group, Intercepts, Part};
 use crate::statistics::Statistics;
-use crate::sums::{Evaluator, RowTotals};
+use crate::sums::Evaluator;
 use crate::support::{Control, Result, Warning, limits, refuse};
 
 pub use terms::{RandomEffect, RandomTerm};
 
 /// More intercepts of actors than this are fitted without a matrix.
 const MOST_IN_MATRIX: usize = 1000;
-/// So are fewer in exact time, if values move and all steps together have more rows than this.
+/// So are fewer, if values move and all steps together have more rows than this.
 const MOST_VISITED: f64 = 3e7;
 
 pub(super) fn fit(
@@ -114,21 +112,18 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
     }
     let is_of_one_actor = |group: &Group| group.sides(part) != [true; 2];
     let is_large = || Intercepts::new(&groups, statistics).map(|it| it.len() > MOST_IN_MATRIX);
-    let has_running_sums = || {
-        let is_still = |blocks: &[Arc<RowBlock>]| !blocks.iter().any(|it| it.moves());
-        statistics
-            .blocks()
-            .map(|it| it.is_some_and(|blocks| part != Part::Receiver || is_still(blocks)))
-    };
-    // A matrix visits every row at every step where values move, and the margins need only totals.
-    let has_totals = || Result::Ok(!statistics.is_ordinal() && RowTotals::suit(statistics)?);
     let pays = || {
-        Result::Ok(
-            applies
-                && groups.iter().all(is_of_one_actor)
-                && has_running_sums()?
-                && (is_large()? || (has_totals()? && statistics.total_rows() > MOST_VISITED)),
-        )
+        let blocks = statistics.blocks()?.unwrap_or_default();
+        let moves = blocks.iter().any(|it| it.moves());
+        if blocks.is_empty() || (moves && part == Part::Receiver) {
+            return Ok(false);
+        }
+        // Where values move, a matrix visits every row at every step, and the margins only the cells.
+        let is_long = moves
+            && blocks.iter().all(|it| it.has_still_pairs())
+            && statistics.total_rows() > MOST_VISITED;
+        Result::Ok(is_long || is_large()?)
     };
-    Ok((is_needed || pays()?).then_some(groups))
+    let is_wanted = is_needed || (applies && groups.iter().all(is_of_one_actor) && pays()?);
+    Ok(is_wanted.then_some(groups))
 }

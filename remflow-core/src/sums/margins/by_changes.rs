@@ -1,10 +1,11 @@
-//! The margins from what each step changes. Where all values move, each step starts afresh.
+//! The margins from what each step changes. Where all values move, they come from strips of steps, or
+//! else each step starts afresh.
 
 use std::ops::Range;
 
 use super::dual::Dual;
 use super::walk::{Block, Walk};
-use super::{Parameters, Sums, check_rows, slabs, sum_slabs};
+use super::{Parameters, Sums, by_strips, check_rows, slabs, sum_slabs};
 use crate::data::Side;
 use crate::design::{Design, Intercepts};
 use crate::math::Isa;
@@ -13,10 +14,14 @@ use crate::support::{Control, Result, limits, worker_count};
 /// The sums start afresh when their terms are this many times as large as they, and are of no use
 /// beyond the second ratio.
 const WORN: f64 = 1e5;
-const LOST: f64 = 1e9;
+pub(super) const LOST: f64 = 1e9;
+
+/// A row takes about this many times as long by itself as in a strip.
+const STRIP_GAIN: f64 = 5.0;
 
 pub(super) struct ByChanges {
     blocks: Vec<Block>,
+    has_strips: bool,
     slabs: Vec<Range<usize>>,
 }
 
@@ -31,6 +36,8 @@ impl ByChanges {
         if columns.risk_sets.is_choice() && blocks.iter().any(|it| it.moves()) {
             return Ok(None);
         }
+        let has_strips =
+            blocks.iter().any(|it| it.moves()) && blocks.iter().all(|it| it.has_still_pairs());
         let blocks = Vec::from_iter(
             blocks.iter().map(|rows| Block::new(rows, &columns.risk_sets, intercepts)),
         );
@@ -38,14 +45,17 @@ impl ByChanges {
             (0..design.steps())
                 .map(|step| blocks.iter().map(|it| it.work(step)).sum::<f64>() + 1.0),
         );
-        check_rows(work.iter().sum())?;
+        check_rows(work.iter().sum::<f64>() / if has_strips { STRIP_GAIN } else { 1.0 })?;
         let slabs = slabs(
             &work,
             blocks.iter().map(|it| it.start() + it.rows.tape.dyads.len() as f64).sum(),
         );
-        let bytes: f64 = blocks.iter().map(|it| it.layout.bytes_per_thread()).sum();
+        let of_block = |it: &Block| {
+            it.layout.bytes_per_thread() + f64::from(has_strips) * by_strips::bytes_per_thread(it)
+        };
+        let bytes: f64 = blocks.iter().map(of_block).sum();
         limits::check_memory("a pass for the intercepts", bytes * worker_count(&slabs) as f64)?;
-        Ok(Some(Self { blocks, slabs }))
+        Ok(Some(Self { blocks, has_strips, slabs }))
     }
 
     /// `None` if the sums lose their digits.
@@ -55,6 +65,9 @@ impl ByChanges {
         control: &Control,
     ) -> Result<Option<Sums<N>>> {
         sum_slabs(&self.slabs, |slab| {
+            if self.has_strips {
+                return by_strips::of_slab(&self.blocks, slab, at, control);
+            }
             Isa::best().run(
                 #[inline(always)]
                 || self.of_slab(slab, at, control),
@@ -102,11 +115,12 @@ impl ByChanges {
         let mut expected = vec![Dual::ZERO; at.intercepts.len()];
         for walk in &mut walks {
             walk.sums.clear();
-            for (side, levels) in Side::BOTH.into_iter().zip(&walk.block.levels) {
-                let margins = Vec::from_iter(walk.sums.margins(side));
-                levels.iter().for_each(|&(actor, level)| {
-                    expected[level as usize] += margins[actor as usize]
-                });
+            for side in Side::BOTH {
+                walk.block.add_to_levels(
+                    side,
+                    &Vec::from_iter(walk.sums.margins(side)),
+                    &mut expected,
+                );
             }
         }
         Ok(Some(Sums { value, expected, ..Sums::default() }))

@@ -7,8 +7,11 @@
 mod by_changes;
 mod by_rows;
 mod by_sets;
+mod by_strips;
 mod by_totals;
 mod dual;
+mod dual_lanes;
+mod features;
 mod joining;
 mod running;
 mod walk;

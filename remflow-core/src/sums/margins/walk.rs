@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::Parameters;
 use super::dual::Dual;
+use super::features::Features;
 use super::running::{Layout, RunningMargins};
 use crate::data::{Dyad, Side};
 use crate::design::{
-    BACKGROUND, BATCH, ChangedFeatures, ClassChange, ClassChanges, ClassLog, FeatureCursor,
-    Intercepts, RiskSets, Role, RowBlock, Scope,
+    BACKGROUND, ChangedFeatures, ClassChange, ClassChanges, ClassLog, Intercepts, RiskSets, Role,
+    RowBlock, Scope,
 };
 use crate::math::{Isa, prefetch_whole};
 
@@ -33,7 +32,7 @@ pub(super) struct Block {
     /// After the cells of the tape, a background has one for each actor with itself, which is no row.
     pub layout: Layout,
     /// For each side, the actors with their levels.
-    pub levels: [Vec<(u32, u32)>; 2],
+    levels: [Vec<(u32, u32)>; 2],
 }
 
 impl Block {
@@ -82,6 +81,29 @@ impl Block {
         }
     }
 
+    /// For each side and actor, the `exp` of its intercepts.
+    pub fn own_factors<const N: usize>(&self, at: &Parameters<N>) -> [Vec<Dual<N>>; 2] {
+        self.levels.each_ref().map(|levels| {
+            let mut sums = vec![Dual::ZERO; self.rows.actors()];
+            levels
+                .iter()
+                .for_each(|&(actor, level)| sums[actor as usize] += at.intercepts[level as usize]);
+            sums.into_iter().map(Dual::exp).collect()
+        })
+    }
+
+    /// Adds the `margins` of the actors on a side to those of their levels.
+    pub fn add_to_levels<const N: usize>(
+        &self,
+        side: Side,
+        margins: &[Dual<N>],
+        expected: &mut [Dual<N>],
+    ) {
+        for &(actor, level) in &self.levels[side as usize] {
+            expected[level as usize] += margins[actor as usize];
+        }
+    }
+
     fn classes(&self) -> usize {
         self.layout.class_counts.iter().sum()
     }
@@ -109,8 +131,6 @@ pub(super) struct Walk<'a, const N: usize> {
     at: &'a Parameters<'a, N>,
     pub sums: RunningMargins<'a, N>,
     changed: ChangedFeatures,
-    /// For the features of pairs of classes, if there are any.
-    pair_cursor: Option<FeatureCursor>,
     /// For each side and actor, the `exp` of its intercepts.
     own_factors: [Vec<Dual<N>>; 2],
     /// By role: the factors of recent classes, each with the class and the count of `starts` then.
@@ -121,64 +141,18 @@ pub(super) struct Walk<'a, const N: usize> {
     pub scale: Dual<N>,
 }
 
-/// The coefficient of each feature, and what it is measured from.
-struct Features<const N: usize> {
-    coefficients: Vec<Dual<N>>,
-    anchors: Vec<f64>,
-    /// The first of each role.
-    firsts: [usize; 3],
-    /// With a background, how many of a cell's features are those of its pair of classes.
-    pairs: Option<usize>,
-}
-
-impl<const N: usize> Features<N> {
-    #[inline(always)]
-    fn predictor(&self, role: Role, values: impl Iterator<Item = f64>) -> Dual<N> {
-        let first = self.firsts[role as usize];
-        let terms = itertools::izip!(values, &self.coefficients[first..], &self.anchors[first..]);
-        terms.fold(Dual::ZERO, |sum, (value, &coefficient, anchor)| {
-            sum + coefficient * (value - anchor)
-        })
-    }
-
-    /// What a cell has beyond the background.
-    #[inline(always)]
-    fn of_cell(&self, values: impl Iterator<Item = f64> + Clone) -> Dual<N> {
-        let own = self.predictor(Role::Cell, values.clone()).exp();
-        match self.pairs {
-            None => own,
-            Some(0) => own - Dual::constant(1.0),
-            Some(count) => own - self.predictor(Role::Cell, values.take(count)).exp(),
-        }
-    }
-}
-
 impl<'a, const N: usize> Walk<'a, N> {
     pub fn new(block: &'a Block, at: &'a Parameters<'a, N>) -> Self {
         let rows = &block.rows;
-        let own_factors = block.levels.each_ref().map(|levels| {
-            let mut sums = vec![Dual::ZERO; rows.actors()];
-            levels
-                .iter()
-                .for_each(|&(actor, level)| sums[actor as usize] += at.intercepts[level as usize]);
-            sums.into_iter().map(Dual::exp).collect()
-        });
-        let features = Features {
-            coefficients: rows.statistics.iter().map(|&k| at.beta[k]).collect(),
-            anchors: Vec::new(),
-            firsts: Role::ALL.map(|role| rows.features(role).start),
-            pairs: rows.has_background.then(|| rows.pair_features()),
-        };
         Self {
             block,
             at,
             sums: RunningMargins::new(&block.layout),
             changed: ChangedFeatures::new(rows, Isa::best()),
-            pair_cursor: rows.pairs.as_ref().map(|_| FeatureCursor::new(rows, Isa::best())),
-            own_factors,
+            own_factors: block.own_factors(at),
             known: [(); 3].map(|()| vec![Default::default(); REMEMBERED]),
             starts: 0,
-            features,
+            features: Features::new(rows, at),
             scale: Dual::ZERO,
         }
     }
@@ -216,20 +190,7 @@ impl<'a, const N: usize> Walk<'a, N> {
         if let Some(senders) = choosers {
             self.sums.set_actor(Side::Sender, senders[step] as usize, Dual::constant(1.0));
         }
-        if rows.is_idle(step) {
-            self.scale = Dual::ZERO;
-            return;
-        }
-        let mut log = at.predictor(at.design.observed().reference(step), step);
-        at.beta.iter().zip(rows.offsets(step)).for_each(|(&beta, &offset)| log += beta * offset);
-        for (&coefficient, used, present) in itertools::izip!(
-            &self.features.coefficients,
-            &self.features.anchors,
-            rows.anchors(step)
-        ) {
-            log += coefficient * (used - present);
-        }
-        self.scale = log.exp() * if rows.is_mirrored { 0.5 } else { 1.0 };
+        self.scale = self.features.scale(rows, at, step);
     }
 
     /// The factor of a class of actors or of cells, without any intercept.
@@ -281,8 +242,7 @@ impl<'a, const N: usize> Walk<'a, N> {
         self.sums.clear();
         self.starts += 1;
         self.changed.mark_all(step);
-        rows.anchors(step).clone_into(&mut self.features.anchors);
-        self.set_pairs(step);
+        self.features.anchor(self.block, step, &mut self.sums.pairs);
         for (actor, (&sender, &receiver)) in
             layout.classes[0].iter().zip(&layout.classes[1]).enumerate()
         {
@@ -320,27 +280,6 @@ impl<'a, const N: usize> Walk<'a, N> {
                     }
                 },
             );
-        }
-    }
-
-    fn set_pairs(&mut self, step: usize) {
-        let (Some(cursor), Some(count)) = (&mut self.pair_cursor, self.features.pairs) else {
-            return self.sums.pairs.fill(Dual::constant(1.0));
-        };
-        cursor.seek(step);
-        // Classes are numbered in the order of their first members.
-        let [senders, receivers] = self.block.layout.classes.each_ref().map(|classes| {
-            Vec::from_iter((0..classes.len() as u32).unique_by(|&actor| classes[actor as usize]))
-        });
-        let mut pairs = self.sums.pairs.iter_mut();
-        for (&sender, batch) in senders.iter().cartesian_product(receivers.chunks(BATCH)) {
-            let machine = cursor.pair_features(sender, batch);
-            for (row, pair) in (0..batch.len()).zip(pairs.by_ref()) {
-                *pair = self
-                    .features
-                    .predictor(Role::Cell, (0..count).map(|k| machine.output(k)[row]))
-                    .exp();
-            }
         }
     }
 }

@@ -20,12 +20,12 @@ use std::sync::Arc;
 
 use super::feature_sums::FeatureSums;
 use super::schedule;
-use crate::data::Side;
-use crate::design::{Role, RowBlock, SmoothRun};
+use crate::data::{Dyad, Side};
+use crate::design::{Machine, Role, RowBlock, SmoothRun};
 use crate::math::{Isa, LANES};
 use background::Background;
 use classes::CellClasses;
-use features::{ActorTable, Features, StripRaw};
+use features::{ActorTable, Features, OWNERS, StripRaw};
 use interpolation::Interpolation;
 use lanes::Lanes;
 use pairs::PairFeatures;
@@ -115,6 +115,37 @@ impl Sweep {
         out.values.clear();
         out.values.extend(lanes::view(&self.rows.sums).iter().map(|sums| sums[lane]));
         out.locate(step, self.block.anchors(step), self.rows.shift[lane]);
+    }
+
+    /// Reads a strip for a caller with sums of its own. All lanes have the anchors of its first
+    /// step, and the weights of the `actors` have no shift.
+    pub fn open_plain(&mut self, beta: &[f64], strip: Range<usize>, actors: &[Vec<u32>; 2]) {
+        self.open_lanes(beta, strip.clone(), lanes_of(&strip), [strip.start; LANES]);
+        for (table, actors) in self.tables.iter_mut().zip(actors) {
+            table.renew(actors, &self.raw);
+        }
+    }
+
+    /// An actor's weight in that strip, and its features less their anchors.
+    #[inline(always)]
+    pub fn actor(&self, side: Side, actor: u32) -> (Lanes, &[Lanes]) {
+        self.tables[side as usize].get(actor)
+    }
+
+    /// Shows `visit` the live cells of that strip in batches: their dyads and their features.
+    pub fn each_live_cell(
+        &mut self,
+        strip: Range<usize>,
+        mut visit: impl FnMut(&[Dyad], &Machine),
+    ) {
+        let (cells, dyads) = self.live.open(&self.block, &self.raw.cells, strip);
+        for (cells, dyads) in cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
+            self.isa.run(
+                #[inline(always)]
+                || self.cells.run(cells, dyads, &self.raw),
+            );
+            visit(dyads, &self.cells.machine);
+        }
     }
 
     /// Reads the raw values of a strip. Each lane has the series of its step in `steps`, and the

@@ -36,17 +36,11 @@ impl RowTotals {
         let Some(blocks) = design.blocks()?.filter(|_| design.tape_columns().is_some()) else {
             return Ok(false);
         };
-        let has_still_pairs = |block: &Arc<RowBlock>| {
-            block
-                .pairs
-                .as_ref()
-                .is_none_or(|it| it.changes.is_empty() && !it.program.reads_series())
-        };
         let columns = 1 + design.names().len();
         let bytes: f64 = blocks.iter().map(|block| Tables::bytes(block, columns)).sum();
         Ok(design.part() == Part::Tie
             && blocks.iter().any(|block| block.moves())
-            && blocks.iter().all(has_still_pairs)
+            && blocks.iter().all(|block| block.has_still_pairs())
             && limits::check_memory("", 3.0 * bytes + BYTES_AT_ONCE.min(8.0 * bytes)).is_ok())
     }
 

@@ -47,7 +47,11 @@ def times_of(column: Column) -> NDArray[Any]:
     column.refuse(np.isinf(times), "is infinite; correct or remove it")
     if column.is_float32:
         _refuse_merged_times(column, times)
-    if times.dtype.kind == "f" and (np.abs(times) < 2**63).all() and (times == np.trunc(times)).all():
+    if (
+        times.dtype.kind == "f"
+        and (np.abs(times) < 2**63).all()
+        and (times == np.trunc(times)).all()
+    ):
         times = times.astype(np.int64)
     if options.time_format not in EPOCHS:
         return times
