@@ -2,12 +2,13 @@
 
 import itertools
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from measuring import Row, best_of, isolated, time_and_peak
+from measuring import Row, isolated, time_and_peak, timed
 from reporting import parser_with_output, positive, report, run
 from workloads import FOUR, LOG1P, formula, sticky_events
 
@@ -42,17 +43,20 @@ def against_the_events(effect: str, events: pd.DataFrame, *, ordinal: bool) -> R
     """The network has the events' dyads, at their times or halfway to the next event."""
     later = events.assign(time=events.time - events.time.diff(-1).fillna(0) / 2)
 
-    def seconds(table: pd.DataFrame | None, others: str = "") -> float:
+    def fit(table: pd.DataFrame | None, others: str = "") -> Any:
         options: dict[str, Any] = {"effects": others + effect}
         if table is not None:
             on_network = effect.replace("(", "(network='other', ", 1).replace(", )", ")")
             options = {"effects": others + on_network, "networks": {"other": table}}
-        return best_of(7, lambda: converged(events, ordinal=ordinal, **options))
+        return converged(events, ordinal=ordinal, **options)
 
-    own = seconds(None)
+    # The fits take turns, so that all meet the same noise.
+    cases = [(None,), (events,), (later,), (None, OTHERS), (later, OTHERS)]
+    rounds = [[timed(partial(fit, *it))[1] for it in cases] for _ in range(7)]
+    own, at_events, between, with_others, beside = np.min(rounds, axis=0).tolist()
     row = {"effect": effect, "likelihood": "ordinal" if ordinal else "exact", "seconds": own}
-    row |= {"at events": seconds(events) / own, "between events": seconds(later) / own}
-    return row | {"beside others": seconds(later, OTHERS) / seconds(None, OTHERS)}
+    row |= {"at events": at_events / own, "between events": between / own}
+    return row | {"beside others": beside / with_others}
 
 
 def enron(folder: Path) -> Row:

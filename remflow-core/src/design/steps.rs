@@ -153,8 +153,7 @@ fn all_cuts(history: &History, points: &Range<usize>, motion: &Motion) -> Result
 /// during it. That of the last is `to`. On a grid, a step belongs to the piece that its end is in.
 fn cut_wait(from: f64, to: f64, cuts: &[f64], resolution: f64, pieces: &mut Vec<(Panel, f64)>) {
     let length = to - from;
-    let count = (length / resolution).round().max(1.0);
-    if resolution == 0.0 || count > MOST_GRID_STEPS {
+    if resolution == 0.0 || length / resolution > MOST_GRID_STEPS {
         let mut start = 0.0;
         for (end, due) in cuts.iter().map(|&cut| (cut, cut.next_down())).chain([(to, to)]) {
             pieces.push((Panel { from: start, to: end - from, steps: None }, due));
@@ -162,6 +161,7 @@ fn cut_wait(from: f64, to: f64, cuts: &[f64], resolution: f64, pieces: &mut Vec<
         }
         return;
     }
+    let count = (length / resolution).round().max(1.0);
     let age = |step: f64| if step == count { length } else { length * step / count };
     let end_of = |step: f64| if step == count { to } else { from + age(step) };
     let steps_before = |&cut: &f64| {

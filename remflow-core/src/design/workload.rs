@@ -81,6 +81,14 @@ pub(crate) struct Load {
     pub updates: f32,
 }
 
+impl Load {
+    /// Whether no feature changes.
+    #[inline]
+    pub fn is_still(&self) -> bool {
+        self.actors + self.updates == 0.0
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Workload {
     pub loads: Vec<Load>,
@@ -117,6 +125,10 @@ impl Workload {
         let (mut values, mut is_live) = (Values::new(&tape.cells), vec![false; tape.dyads.len()]);
         let (mut loads, mut latest) = (Vec::with_capacity(tape.steps), per_actor());
         for step in 0..tape.steps {
+            if tape.is_still(step) {
+                loads.push(Load { live: live as f32, ..Load::default() });
+                continue;
+            }
             if has_background {
                 values.seek(&tape.cells, step);
                 for cell in tape.cells.at(step).iter().map(|change| change.owner as usize) {

@@ -242,12 +242,16 @@ fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f
     let reading =
         if !is_ordinal && block.has_still_globals { 40.0 + 2.0 * sums } else { per_step(block) };
     for (work, load) in work.iter_mut().zip(&block.workload.loads) {
+        if load.is_still() {
+            *work += reading / 4.0;
+            continue;
+        }
         let [live, changed, visits, updates] =
             [load.live, load.actors, load.visits, load.updates].map(f64::from);
         let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
         let changes =
             changed * (80.0 + 3.0 * sums + meeting) + visits * visit + batches + updates * update;
-        *work += if changes > 0.0 { reading + changes.min(restart(live)) } else { reading / 4.0 };
+        *work += reading + changes.min(restart(live));
     }
     let lists = if block.workload.receivers_change { 2.0 } else { 1.0 };
     let of_features = match has_classes {

@@ -83,9 +83,8 @@ impl Incremental {
     /// Moves on to `step` if the sums stand at the one before, and it changes no feature.
     #[inline]
     pub fn skip(&mut self, step: usize) -> bool {
-        let load = &self.block.workload.loads[step];
-        let is_still =
-            load.updates + load.actors == 0.0 && self.step.is_some_and(|it| it + 1 == step);
+        let is_still = self.block.workload.loads[step].is_still()
+            && self.step.is_some_and(|it| it + 1 == step);
         if is_still {
             (self.step, self.credit) = (Some(step), self.credit + 1);
         }
