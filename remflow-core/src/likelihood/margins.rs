@@ -62,9 +62,16 @@ impl Scoring {
 
     fn step_scores(&self, beta: &[f64], control: &Control) -> Result<Vec<StepScore>> {
         let (design, observed) = (&self.design, self.design.observed());
+        let nothing = || StepScore { scale: 0.0, shift: vec![0.0; beta.len()] };
+        if self.ties.is_none() {
+            let of_step = |step| match self.rule(step) {
+                Rule::Nothing => nothing(),
+                _ => StepScore::of_rates(design, step, self.centre(), beta),
+            };
+            return Ok((0..design.steps()).map(of_step).collect());
+        }
         map_steps(design, beta, control, |step, moments| match self.rule(step) {
-            Rule::Nothing => StepScore { scale: 0.0, shift: vec![0.0; beta.len()] },
-            Rule::Rates { .. } => StepScore::of_rates(design, step, self.centre(), beta),
+            Rule::Nothing => nothing(),
             _ => StepScore {
                 scale: observed.rows(step).len() as f64 * (-moments.log_total).exp(),
                 shift: moments.mean.iter().map(|mean| -mean).collect(),
