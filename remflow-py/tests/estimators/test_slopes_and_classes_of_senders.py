@@ -18,7 +18,8 @@ KINDS = PEOPLE.assign(kind=[1, -1, 1, 1, -1, 1, -1, 1], slope=np.linspace(-1.2, 
 
 def with_slopes(column, count, seed=3):
     """Each sender's coefficient of `pull` is its value in `column`."""
-    effects = f"~ subsetRepetition(1, memory='window', memory_value=6) + I(send('{column}') * receive('pull'))"
+    repetition = "subsetRepetition(1, memory='window', memory_value=6)"
+    effects = f"~ {repetition} + I(send('{column}') * receive('pull'))"
     options = {"actors": ACTORS, "attr_actors": KINDS, "sizes": [1, 2, 2, 3], "seed": seed}
     return remflow.simulate(effects, [0.15, 1.0], n_events=count, directed=True, **options)
 
