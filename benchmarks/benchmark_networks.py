@@ -43,7 +43,7 @@ def against_the_events(effect: str, events: pd.DataFrame, *, ordinal: bool) -> R
     """The network has the events' dyads, at their times or halfway to the next event."""
     later = events.assign(time=events.time - events.time.diff(-1).fillna(0) / 2)
 
-    def fit(table: pd.DataFrame | None, others: str = "") -> Any:
+    def fit(table: pd.DataFrame | None, others: str) -> Any:
         options: dict[str, Any] = {"effects": others + effect}
         if table is not None:
             on_network = effect.replace("(", "(network='other', ", 1).replace(", )", ")")
@@ -51,7 +51,7 @@ def against_the_events(effect: str, events: pd.DataFrame, *, ordinal: bool) -> R
         return converged(events, ordinal=ordinal, **options)
 
     # The fits take turns, so that all meet the same noise.
-    cases = [(None,), (events,), (later,), (None, OTHERS), (later, OTHERS)]
+    cases = [(None, ""), (events, ""), (later, ""), (None, OTHERS), (later, OTHERS)]
     rounds = [[timed(partial(fit, *it))[1] for it in cases] for _ in range(7)]
     own, at_events, between, with_others, beside = np.min(rounds, axis=0).tolist()
     row = {"effect": effect, "likelihood": "ordinal" if ordinal else "exact", "seconds": own}
