@@ -98,6 +98,15 @@ def test_an_id_may_begin_with_the_mark_of_a_comment(save):
     assert [row[1] for row in events(save(text))] == ["#tag", "bo", "#tag"]
 
 
+@pytest.mark.parametrize("sep", [",", " ", "\t"])
+@pytest.mark.parametrize("header", ["time,sender,receiver\n", ""])
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!"])
+def test_an_error_of_a_spreadsheet_in_the_first_cell_is_no_comment(save, sep, header, cell):
+    options = {} if header else {"columns": {"time": 0, "sender": 1, "receiver": 2}}
+    with pytest.raises(InputError, match=f"row {2 if header else 1}, .*'{cell}' is neither"):
+        events(save(f"{header}{cell},a,b\n1,b,a\n2,a,b\n".replace(",", sep)), **options)
+
+
 def test_a_repeated_header(save):
     header, first, *others = CLEAN.splitlines(keepends=True)
     joined = "".join([header, first, "\ufeff" + header, *others])

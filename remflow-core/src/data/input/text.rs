@@ -88,8 +88,12 @@ impl Splitter {
     }
 }
 
+/// What a spreadsheet saves for a formula that failed. Such a first cell marks no comment.
+const SHEET_ERRORS: [&str; 9] =
+    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"];
+
 fn is_marked(line: &str) -> bool {
-    line.starts_with(['#', '%'])
+    line.starts_with(['#', '%']) && !SHEET_ERRORS.iter().any(|it| line.starts_with(it))
 }
 
 fn is_word(cell: &str) -> bool {
