@@ -22,6 +22,13 @@ pub(crate) struct Leaves {
     pub sets: Vec<Arc<SetValue>>,
 }
 
+impl Leaves {
+    /// The leaf of a track of actors, which is added if it is new.
+    pub fn of_actors(&mut self, track: &Arc<Track>) -> usize {
+        leaf_of(&mut self.actors, track)
+    }
+}
+
 fn leaf_of<T>(tracks: &mut Vec<Arc<T>>, track: &Arc<T>) -> usize {
     tracks.iter().position(|known| Arc::ptr_eq(known, track)).unwrap_or_else(|| {
         tracks.push(track.clone());
@@ -97,10 +104,8 @@ impl Program {
         let instruction = match expr.node() {
             Node::Constant(value) => Instruction::Constant(*value),
             Node::Global(values) => self.input(Input::Global(values.clone())),
-            Node::Sender(track) => self.input(Input::Sender(leaf_of(&mut leaves.actors, track))),
-            Node::Receiver(track) => {
-                self.input(Input::Receiver(leaf_of(&mut leaves.actors, track)))
-            }
+            Node::Sender(track) => self.input(Input::Sender(leaves.of_actors(track))),
+            Node::Receiver(track) => self.input(Input::Receiver(leaves.of_actors(track))),
             Node::Cell(track) => self.input(Input::Cell(leaf_of(&mut leaves.cells, track))),
             Node::Set(value) => self.input(Input::Cell(leaf_of(&mut leaves.sets, value))),
             Node::Unary(operation, a) => {
@@ -154,6 +159,10 @@ impl Program {
     /// Whether it reads a series over time.
     pub(crate) fn reads_series(&self) -> bool {
         self.inputs().any(|input| matches!(input, Input::Global(_)))
+    }
+
+    pub(crate) fn reads(&self, series: &Arc<[f64]>) -> bool {
+        self.inputs().any(|input| matches!(input, Input::Global(own) if Arc::ptr_eq(own, series)))
     }
 
     /// The number of outputs.

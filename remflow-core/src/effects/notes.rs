@@ -54,6 +54,8 @@ pub(crate) struct LiveEffect {
     pub past: Walk,
     pub leaf: Leaf,
     pub series: Arc<[f64]>,
+    /// Whether the series moves between time points.
+    pub drifts: bool,
     pub rule: Box<dyn UpdateRule>,
 }
 

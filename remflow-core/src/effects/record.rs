@@ -148,6 +148,7 @@ impl Context<'_> {
                 past: self.past(),
                 leaf: leaf.clone(),
                 series: series.clone(),
+                drifts,
                 rule: Box::new((Recorder::new(history), rule)),
             });
             return Ok((leaf, Expr::new(Node::Global(series))));

@@ -40,13 +40,6 @@ impl Active {
         if self.history.is_continuous() { self.of_row(kind, dyad).len().max(1) } else { 1 }
     }
 
-    /// Each active event, with its type of row.
-    pub fn all(&self) -> impl Iterator<Item = (u32, &Record)> {
-        self.events
-            .iter()
-            .flat_map(|(&(kind, _), own)| own.iter().map(move |record| (kind, record)))
-    }
-
     pub fn of_row(&self, kind: u32, dyad: Dyad) -> &[Record] {
         self.events.get(&(kind, dyad)).map_or(&[], Vec::as_slice)
     }

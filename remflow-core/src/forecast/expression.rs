@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::values::LiveValues;
 use crate::data::{Dyad, RiskSet, Row, Side};
 use crate::design::{
-    ABSENT, BATCH, Expr, Input, Leaves, LogCount, Machine, NO_CELL, NOT_AT_RISK, Program, Split,
+    ABSENT, BATCH, Expr, Leaves, LogCount, Machine, NO_CELL, NOT_AT_RISK, Program, RawValues, Split,
 };
 use crate::math::Isa;
 use crate::sums::Predictor;
@@ -17,7 +17,11 @@ use crate::support::{Result, limits};
 /// What a listed row takes in the store, in its expression and in drawing from it.
 const BYTES_PER_ROW: f64 = 128.0;
 
-/// The dyads that a expression has values for.
+/// What a row takes in a predictor that lists it.
+const BYTES_PER_WRITTEN_ROW: f64 = 48.0;
+
+/// The dyads that an expression has values for.
+#[derive(Clone)]
 pub(super) enum Extent {
     /// Those of a risk set: of one type, or of all together.
     Rows(RiskSet, Option<usize>),
@@ -27,11 +31,42 @@ pub(super) enum Extent {
     Cells,
 }
 
-/// The value of a row is `global` plus a part of its sender, of its receiver and of its cell.
+/// A sum of terms on some rows.
+#[derive(Clone)]
+pub(super) struct Parts {
+    pub split: Split,
+    pub extent: Extent,
+    /// Whether a dyad without a cell is a row. Only then can there be a pair part.
+    pub has_background: bool,
+}
+
+impl Parts {
+    pub fn new(terms: impl IntoIterator<Item = Expr>, mask: LogCount, extent: Extent) -> Self {
+        let terms = Vec::from_iter(terms.into_iter().map(|term| (Split::of(&term), term)));
+        let has_background = terms.iter().all(|it| it.0.is_some())
+            && matches!(&extent, Extent::Rows(riskset, _) if riskset.is_full());
+        let mut parts = [const { Vec::new() }; 5];
+        for (split, term) in terms {
+            let split = split.filter(|it| has_background || it.pair.is(0.0));
+            let split = split.unwrap_or_else(|| Split::cell(term));
+            let own = [split.sender, split.receiver, split.cell, split.pair, split.global];
+            parts.iter_mut().zip(own).for_each(|(terms, own)| terms.push(own));
+        }
+        parts.iter_mut().zip(mask).for_each(|(terms, own)| terms.push(own));
+        let [sender, receiver, cell, pair, global] = parts.map(|terms| {
+            terms.into_iter().tree_reduce(|a, b| a + b).unwrap_or(Expr::constant(0.0))
+        });
+        Self { split: Split { global, sender, receiver, pair, cell }, extent, has_background }
+    }
+}
+
+/// The value of a row is `global` plus a part of its sender, of its receiver, of its cell and of its
+/// pair of actors. The last is computed whenever it is read.
 pub(super) struct LiveExpression {
     /// For the three parts, and for `global`.
     programs: [Arc<Program>; 4],
     machines: [Machine; 4],
+    pair: Option<(Arc<Program>, Machine)>,
     extent: Extent,
     /// Whether a dyad without a cell is a row.
     pub has_background: bool,
@@ -45,35 +80,20 @@ pub(super) struct LiveExpression {
     pub parts: [Vec<f64>; 3],
     /// The senders, receivers and cells that the latest update changed, unless it renewed all.
     pub changed: Option<[Vec<u32>; 3]>,
+    /// The rows whose parts the next update computes in any case.
+    stale: Vec<(Dyad, u32)>,
     rows: Vec<(Dyad, u32)>,
 }
 
 impl LiveExpression {
     /// It is ready once it is [`attach`](Self::attach)ed to a store of `leaves`.
-    pub fn new(
-        terms: impl IntoIterator<Item = Expr>,
-        mask: Option<LogCount>,
-        extent: Extent,
-        leaves: &mut Leaves,
-    ) -> Self {
-        let (mut parts, mut is_sparse) = ([const { Vec::new() }; 4], true);
-        for term in terms {
-            let split = Split::without_pair(&term).unwrap_or_else(|| {
-                is_sparse = false;
-                Split::cell(term)
-            });
-            let own = [split.sender, split.receiver, split.cell, split.global];
-            parts.iter_mut().zip(own).for_each(|(terms, own)| terms.push(own));
-        }
-        parts.iter_mut().zip(mask.into_iter().flatten()).for_each(|(terms, own)| terms.push(own));
-        let programs = parts.map(|terms| {
-            Program::new(
-                [&terms.into_iter().tree_reduce(|a, b| a + b).unwrap_or(Expr::constant(0.0))],
-                leaves,
-            )
-        });
+    pub fn new(parts: &Parts, leaves: &mut Leaves) -> Self {
+        let (Split { global, sender, receiver, pair, cell }, extent) =
+            (&parts.split, parts.extent.clone());
+        let programs = [sender, receiver, cell, global].map(|part| Program::new([part], leaves));
+        let pair = (!pair.is(0.0)).then(|| Program::new([pair], leaves));
         let pairs = match &extent {
-            Extent::Rows(riskset, block) if is_sparse && riskset.is_full() => {
+            Extent::Rows(riskset, block) if parts.has_background => {
                 Some((riskset.is_directed(), block.map_or(riskset.blocks() as u32, |_| 1)))
             }
             _ => None,
@@ -81,6 +101,7 @@ impl LiveExpression {
         Self {
             machines: programs.each_ref().map(|program| Machine::new(program, Isa::best())),
             programs,
+            pair: pair.map(|program| (program.clone(), Machine::new(&program, Isa::best()))),
             has_background: pairs.is_some(),
             is_mirrored: pairs.is_some_and(|(is_directed, _)| !is_directed),
             copies: Vec::new(),
@@ -90,6 +111,7 @@ impl LiveExpression {
             global: 0.0,
             parts: Default::default(),
             changed: None,
+            stale: Vec::new(),
             rows: Vec::new(),
         }
     }
@@ -136,26 +158,52 @@ impl LiveExpression {
         }
     }
 
+    /// The value of a row without its pair part.
+    pub fn at(&self, dyad: Dyad, cell: u32) -> f64 {
+        let [senders, receivers, _] = &self.parts;
+        self.global
+            + senders[dyad.sender as usize]
+            + receivers[dyad.receiver as usize]
+            + self.of_cell(cell)
+    }
+
+    pub fn pair_program(&self) -> Option<&Program> {
+        self.pair.as_ref().map(|it| &*it.0)
+    }
+
+    /// Makes the next update compute all parts.
+    pub fn forget(&mut self) {
+        self.parts[2].clear();
+    }
+
+    pub fn is_forgotten(&self) -> bool {
+        self.parts[2].is_empty()
+    }
+
+    /// Makes the next update compute the parts of one row.
+    pub fn mark_stale(&mut self, dyad: Dyad, cell: u32) {
+        self.stale.push((dyad, cell));
+    }
+
     /// Takes in what has changed in the store.
     pub fn update(&mut self, values: &LiveValues) {
         let (update, known) = (&values.changed, self.parts[2].len());
-        let is_moved = |input: &Input| matches!(input, Input::Global(own) if update.series.iter().any(|it| Arc::ptr_eq(it, own)));
-        if known == 0 || self.programs[..3].iter().any(|program| program.inputs().any(is_moved)) {
+        if known == 0 || self.programs[..3].iter().any(|program| update.moves(program)) {
             self.changed = None;
+            self.stale.clear();
             return self.renew(values, 0..values.actors() as u32, 0..values.dyads.len() as u32);
         }
         let mut changed = self.changed.take().unwrap_or_default();
         changed.iter_mut().for_each(Vec::clear);
         changed[2]
             .extend(update.cells.iter().copied().chain(known as u32..values.dyads.len() as u32));
+        for (dyad, cell) in self.stale.drain(..) {
+            changed[0].push(dyad.sender);
+            changed[1].push(dyad.receiver);
+            changed[2].extend(Some(cell).filter(|&it| it != NO_CELL));
+        }
         for (&(actor, leaf), side) in update.actors.iter().cartesian_product(Side::BOTH) {
-            let reads = |program: &Program| {
-                program.inputs().any(|input| match (input, side) {
-                    (&Input::Sender(own), Side::Sender)
-                    | (&Input::Receiver(own), Side::Receiver) => own == leaf,
-                    _ => false,
-                })
-            };
+            let reads = |program: &Program| program.leaves_of(side).contains(&leaf);
             changed[side as usize].extend(reads(&self.programs[side as usize]).then_some(actor));
             if reads(&self.programs[2]) {
                 changed[2].extend(values.list(side, actor).iter().map(|&(_, cell)| cell));
@@ -215,20 +263,54 @@ impl LiveExpression {
         }
     }
 
-    /// For each receiver, its part and that of its cell with `sender`.
-    pub fn row(&self, values: &LiveValues, sender: u32, out: &mut Vec<f64>) {
+    /// Adds to `sums` the pair part of `sender` with each of `receivers`.
+    pub fn add_pairs(
+        &mut self,
+        values: &LiveValues,
+        sender: u32,
+        receivers: impl Fn(usize) -> u32,
+        sums: &mut [f64],
+    ) {
+        let Some((_, machine)) = &mut self.pair else { return };
+        for (first, sums) in (0..).step_by(BATCH).zip(sums.chunks_mut(BATCH)) {
+            let row = |at: usize| (Dyad::new(sender, receivers(at)), NO_CELL);
+            values.load(machine, 0, (first..first + sums.len()).map(row));
+            machine.run(sums.len());
+            sums.iter_mut().zip(machine.output(0)).for_each(|(sum, own)| *sum += own);
+        }
+    }
+
+    /// For each receiver, all parts of its row from `sender` but the global one and the sender's.
+    pub fn row(&mut self, values: &LiveValues, sender: u32, out: &mut Vec<f64>) {
         let (of_receivers, otherwise) = (&self.parts[1], self.of_cell(NO_CELL));
         out.clear();
         out.extend(of_receivers.iter().map(|own| own + otherwise));
         for &(receiver, cell) in values.list(Side::Sender, sender) {
             out[receiver as usize] = of_receivers[receiver as usize] + self.of_cell(cell);
         }
+        self.add_pairs(values, sender, |at| at as u32, out);
+    }
+
+    /// Refuses to [`write`](Self::write) the rows of some `senders` if they would not fit.
+    pub fn check_size(&self, senders: Range<u32>, out: &Predictor) -> Result<()> {
+        if self.pair.is_none() {
+            return Ok(());
+        }
+        let at_risk = |parts: &[f64]| parts.iter().filter(|&&it| it > NOT_AT_RISK).count();
+        let senders = at_risk(&self.parts[0][senders.start as usize..senders.end as usize]);
+        let rows = (senders * at_risk(&self.parts[1])) >> u8::from(self.is_mirrored);
+        if rows <= 2 * out.listed.capacity() {
+            return Ok(());
+        }
+        let what = format!("listing all {rows} rows of the risk set, as these effects require,");
+        let advice = "try one sender, or a smaller risk set";
+        limits::check_memory_or(&what, rows as f64 * BYTES_PER_WRITTEN_ROW, advice)
     }
 
     /// Writes the rows of some senders to `out`. Actors count only if they are `present` on their side,
     /// where that is given. A cell's value is the log of the summed rate of `rows_of` its dyad.
     pub fn write(
-        &self,
+        &mut self,
         values: &mut LiveValues,
         senders: Range<u32>,
         present: Option<[&[bool]; 2]>,
@@ -247,6 +329,9 @@ impl LiveExpression {
         }
         out.dyads.clear();
         out.listed.clear();
+        if self.pair.is_some() {
+            return self.list_all(values, senders, out);
+        }
         for &(dyad, cell) in values.sorted_cells(senders) {
             let mut value = out.of_actors(dyad) + self.parts[2][cell as usize];
             let copies = match self.has_background {
@@ -263,5 +348,21 @@ impl LiveExpression {
                 out.listed.push(value);
             }
         }
+    }
+
+    /// With a pair part, no row is a sum of its actors' values.
+    fn list_all(&mut self, values: &LiveValues, senders: Range<u32>, out: &mut Predictor) {
+        let mut row = Vec::new();
+        for sender in senders.filter(|&it| out.senders[it as usize] > NOT_AT_RISK) {
+            self.row(values, sender, &mut row);
+            let first = if self.is_mirrored { sender as usize } else { 0 };
+            for (receiver, value, own) in itertools::izip!(0.., &row, &out.receivers).skip(first) {
+                if value.min(*own) > NOT_AT_RISK {
+                    out.dyads.push(Dyad::new(sender, receiver));
+                    out.listed.push(out.senders[sender as usize] + value);
+                }
+            }
+        }
+        (out.has_background, out.is_mirrored) = (false, false);
     }
 }

@@ -1,21 +1,25 @@
 //! A model at one moment of a history, which can be moved on by any event.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::Forecast;
 use super::active::Active;
 use super::closures::LiveClosures;
-use super::expression::{Extent, LiveExpression};
+use super::envelope::Envelopes;
+use super::event_log::EventLog;
+use super::expression::{Extent, LiveExpression, Parts};
+use super::grid::log_rate_of_end;
 use super::live_sets::LiveSets;
 use super::presence::LivePresence;
 use super::standardiser::Standardiser;
 use super::stream::{EventStream, Record};
 use super::values::{LeafSlot, LiveValues};
-use crate::data::{Dyad, Event, History, Members, Model, PastEvents, Process, Side, When};
+use crate::data::{Dyad, History, Model, Process, Side, When};
 use crate::design::{Choice, Expr, Leaves, Machine, Motion, NOT_AT_RISK, Part, Program};
-use crate::effects::{EventFilter, LiveEffect, Notes};
+use crate::effects::{LiveEffect, Notes};
 use crate::math::Isa;
 use crate::statistics::Shift;
 use crate::sums::{Predictor, Rates, SetRates};
@@ -32,38 +36,11 @@ pub(super) struct LiveBlock {
     terms: (Machine, usize),
 }
 
-/// The records that some effects see.
-struct EventLog {
-    filter: EventFilter,
-    psi: f64,
-    starts: Vec<usize>,
-    events: Vec<Event>,
-    members: Vec<Members>,
-}
-
-impl EventLog {
-    fn new(filter: EventFilter, psi: f64) -> Self {
-        Self { filter, psi, starts: vec![0], events: Vec::new(), members: Vec::new() }
-    }
-
-    fn until<'a>(&'a self, readings: &'a [f64]) -> PastEvents<'a> {
-        PastEvents { readings, starts: &self.starts, events: &self.events, members: &self.members }
-    }
-
-    fn add(&mut self, record: &Record, reading: f64) {
-        let Some((process, is_of_active)) = self.filter else {
-            self.members.extend(record.members.clone());
-            return self.events.push(record.event);
-        };
-        let weight = match (is_of_active, record.is_end) {
-            (true, true) => -1.0,
-            (true, false) => 1.0,
-            (false, true) => record.event.weight_at_end(reading - record.start, self.psi),
-            (false, false) => 0.0,
-        };
-        let dyad = if process == Process::End { record.ending } else { record.event.dyad };
-        self.events.push(Event { dyad, weight, ..record.event });
-    }
+/// What the rates of a model are needed for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Ranks,
+    Draws,
 }
 
 pub(super) struct LiveModel {
@@ -84,6 +61,13 @@ pub(super) struct LiveModel {
     /// Each with its event log, its slot and the value of its series.
     live_effects: Vec<(LiveEffect, usize, Option<LeafSlot>, f64)>,
     standardisers: Vec<Standardiser>,
+    /// For draws, those of all blocks but the choices. The blocks' own expressions are then computed
+    /// only when they are read.
+    pub envelopes: Option<Envelopes>,
+    /// The values that the drifting series have at the end of the time that the envelopes are for.
+    ahead: Vec<(Arc<[f64]>, f64)>,
+    /// For draws on a grid, its step; otherwise 0.
+    pub step: f64,
 }
 
 impl LiveModel {
@@ -92,6 +76,7 @@ impl LiveModel {
         model: &Forecast,
         coefficients: &[f64],
         blocked: &[u32],
+        purpose: Purpose,
         control: &Control,
     ) -> Result<Self> {
         let (history, mut leaves, mut notes) =
@@ -101,7 +86,7 @@ impl LiveModel {
         let active = (history.model() == Model::Duration).then(|| Active::new(history));
         let (mut blocks, mut first, mut coefficients) = (Vec::new(), 0, coefficients.to_vec());
         model.instant_ends().into_iter().for_each(|it| coefficients[it.column] -= it.gain);
-        let mut sets = None;
+        let (mut sets, mut drawn) = (None, Vec::new());
         for part in &model.parts {
             let (risk_sets, exprs, own_columns) = part.build(history, &mut notes, control)?;
             let shifts = part.shifts();
@@ -137,12 +122,9 @@ impl LiveModel {
                 let offsets = shifts
                     .chunks(1)
                     .map(|it| Shift::offset(it, &risk_sets, block, exprs, units.as_ref()));
-                let expression = LiveExpression::new(
-                    weighted.iter().cloned().chain(offsets),
-                    Some(mask),
-                    extent,
-                    &mut leaves,
-                );
+                let parts = Parts::new(weighted.iter().cloned().chain(offsets), mask, extent);
+                let expression = LiveExpression::new(&parts, &mut leaves);
+                drawn.extend((part.part() != Part::Receiver).then_some(parts));
                 let terms = (
                     Machine::new(&Program::new(&weighted[..own_columns], &mut leaves), Isa::best()),
                     first,
@@ -160,12 +142,27 @@ impl LiveModel {
         let mut standardisers = Vec::from_iter(
             notes.standards.into_iter().map(|it| Standardiser::new(it, &closures, &mut leaves)),
         );
+        let is_timed = purpose == Purpose::Draws && !model.is_ordinal();
+        let step = if is_timed { history.resolution() } else { 0.0 };
+        // Nothing bounds the mean of drifting values, nor how a coordination model joins two choices.
+        let has_drifting_mean = standardisers.iter().filter(|it| !it.is_choice()).any(|own| {
+            notes.live_effects.iter().any(|it| it.drifts && own.program.reads(&it.series))
+        });
+        let has_bounds = purpose == Purpose::Draws
+            && !(is_timed && has_drifting_mean && !notes.motion.drift.is_none())
+            && !history.is_of_mutual_choices();
+        let mut envelopes = has_bounds.then(Envelopes::default);
+        for (parts, block) in drawn.iter().zip(&blocks) {
+            let step = if block.is_end { step } else { 0.0 };
+            envelopes.iter_mut().for_each(|it| it.push(parts, step, history, &mut leaves));
+        }
         let mut values = LiveValues::new(leaves, history.actors().len());
         let expressions = blocks
             .iter_mut()
             .map(|it| &mut it.expression)
             .chain(standardisers.iter_mut().map(|it| &mut it.expression));
         expressions.into_iter().try_for_each(|expression| expression.attach(&mut values))?;
+        envelopes.iter_mut().try_for_each(|it| it.attach(&mut values))?;
         let (mut event_logs, mut live_effects) =
             (Vec::from_iter(sets.iter().map(|_| EventLog::new(None, 1.0))), Vec::new());
         for live_effect in notes.live_effects {
@@ -197,6 +194,9 @@ impl LiveModel {
             event_logs,
             live_effects,
             standardisers,
+            envelopes,
+            ahead: Vec::new(),
+            step,
         })
     }
 
@@ -225,11 +225,19 @@ impl LiveModel {
     pub fn rates(&mut self, mut blocks: Range<usize>, only: Option<u32>) -> Result<Rates<'_>> {
         let senders = only.map_or(0..self.values.actors() as u32, |it| it..it + 1);
         for (block, out) in
-            self.blocks[blocks.clone()].iter().zip(&mut self.predictors[blocks.clone()])
+            self.blocks[blocks.clone()].iter_mut().zip(&mut self.predictors[blocks.clone()])
         {
-            let active = self.active.as_ref().filter(|_| block.is_end);
-            let rows_of = |dyad| active.map_or(1, |it| it.rows_of(block.kind, dyad));
-            block.expression.write(&mut self.values, senders.clone(), None, rows_of, out);
+            let LiveBlock { expression, is_end, kind, .. } = block;
+            if expression.is_forgotten() {
+                expression.update(&self.values);
+            }
+            expression.check_size(senders.clone(), out)?;
+            let active = self.active.as_ref().filter(|_| *is_end);
+            let rows_of = |dyad| active.map_or(1, |it| it.rows_of(*kind, dyad));
+            expression.write(&mut self.values, senders.clone(), None, rows_of, out);
+            if *is_end && self.step > 0.0 {
+                out.listed.iter_mut().for_each(|log| *log = log_rate_of_end(*log, self.step));
+            }
             if self.history.is_of_mutual_choices() {
                 out.coordinate();
             }
@@ -284,13 +292,36 @@ impl LiveModel {
         self.presence.update(date, values);
         self.closures.update(date, values);
         for it in self.standardisers.iter_mut().filter(|it| with_choices || !it.is_choice()) {
-            it.expression.update(values);
-            it.apply(values, &self.presence.present, 0..values.actors() as u32);
+            it.update(values, &self.presence);
         }
-        for it in self.blocks.iter_mut().filter(|it| with_choices || it.part != Part::Receiver) {
+        let bounded = self.envelopes.as_ref().map_or(0, Envelopes::len);
+        for it in
+            self.blocks[bounded..].iter_mut().filter(|it| with_choices || it.part != Part::Receiver)
+        {
             it.expression.update(values);
         }
-        values.changed = Default::default();
+        self.ahead.clear();
+        self.update_envelopes();
+    }
+
+    /// Counts ages up to `now`, within the open piece of a wait. The envelopes then hold `until` a
+    /// later reading.
+    pub fn drift(&mut self, now: f64, until: f64) {
+        self.ahead.clear();
+        for (effect, ..) in self.live_effects.iter_mut().filter(|it| it.0.drifts) {
+            let [later, value] = [until, now].map(|it| effect.rule.update(effect.past.drift(it)));
+            self.ahead.push((effect.series.clone(), later));
+            self.values.set_series(&effect.series, value);
+        }
+        self.update_envelopes();
+    }
+
+    pub fn update_envelopes(&mut self) {
+        if let Some(envelopes) = &mut self.envelopes {
+            envelopes.update(&mut self.values, &self.ahead);
+            self.blocks[..envelopes.len()].iter_mut().for_each(|it| it.expression.forget());
+        }
+        self.values.changed.clear();
     }
 
     /// The predictor of each receiver in a choice of `sender`, up to a constant.
@@ -303,8 +334,7 @@ impl LiveModel {
 
     fn standardise_for(&mut self, sender: u32) {
         for it in self.standardisers.iter_mut().filter(|it| it.is_choice()) {
-            it.expression.update_row(&self.values, sender);
-            it.apply(&mut self.values, &self.presence.present, sender..sender + 1);
+            it.update_choice(&mut self.values, &self.presence, sender);
         }
     }
 
@@ -337,9 +367,7 @@ impl LiveModel {
             }
             self.closures.see(record.event.dyad, &mut self.values);
         }
-        self.event_logs
-            .iter_mut()
-            .for_each(|event_log| event_log.starts.push(event_log.events.len()));
+        self.event_logs.iter_mut().for_each(EventLog::end_time_point);
         self.readings.push(reading);
     }
 

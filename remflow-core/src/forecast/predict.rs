@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Forecast;
-use super::model::LiveModel;
+use super::model::{LiveModel, Purpose};
 use super::stream::{EventStream, Record};
 use crate::data::{Events, Labels, Members, Moment, Row, Side, Time, When};
 use crate::design::Part;
@@ -103,7 +103,8 @@ impl Forecast {
         control: &Control,
     ) -> Result<LiveModel> {
         let blocked = self.blocked(&options.blocked_actors)?;
-        let mut state = LiveModel::new(self, &self.coefficients, &blocked, control)?;
+        let mut state =
+            LiveModel::new(self, &self.coefficients, &blocked, Purpose::Ranks, control)?;
         state.replay(stream, stream.moments.len(), control)?;
         Ok(state)
     }
@@ -317,7 +318,7 @@ impl Forecast {
         control: &Control,
         mut visit: impl FnMut(usize, &Rates, &Record, RowKey),
     ) -> Result<()> {
-        let mut state = LiveModel::new(self, &self.coefficients, &[], control)?;
+        let mut state = LiveModel::new(self, &self.coefficients, &[], Purpose::Ranks, control)?;
         state.replay(stream, points.start, control)?;
         let is_given_sender = is_given_sender || self.parts[0].part() == Part::Receiver;
         let blocks = if is_given_sender { state.starts() } else { state.blocks.len() };

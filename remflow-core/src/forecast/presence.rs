@@ -23,6 +23,8 @@ pub(super) struct LivePresence {
     changes: Vec<(f64, u32, i64)>,
     /// The actors whose leaves are out of date.
     stale: Vec<u32>,
+    /// Those that the latest update has brought up to date.
+    pub changed: Vec<u32>,
 }
 
 impl LivePresence {
@@ -51,6 +53,7 @@ impl LivePresence {
             stays: vec![history.presence().is_none().into(); actors],
             changes: changes.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect(),
             stale: (0..actors as u32).collect(),
+            changed: Vec::new(),
         }
     }
 
@@ -83,7 +86,8 @@ impl LivePresence {
             self.stays[actor as usize] += change;
             self.stale.push(actor);
         }
-        for (actor, side) in self.stale.drain(..).cartesian_product(Side::BOTH) {
+        self.changed = std::mem::take(&mut self.stale);
+        for (&actor, side) in self.changed.iter().cartesian_product(Side::BOTH) {
             let is_present = self.stays[actor as usize] > 0
                 && self.history.riskset().mode(side).contains(&actor);
             self.present[side as usize][actor as usize] = is_present;

@@ -1,4 +1,4 @@
-//! Draws rows at about the cost of what each event changes.
+//! Draws rows in proportion to an expression without a pair part, and follows its changes.
 //!
 //! With A, B and C the weights of sender, receiver and cell, a row is proposed at the rate
 //! A B max(C, 1), which needs no difference of sums, and is then accepted with probability min(C, 1).
@@ -100,8 +100,10 @@ impl Proposal {
                 }
                 let change = log.exp() - self.actors[side].get(actor);
                 self.actors[side].set(actor, log.exp());
-                for &(sender, cell) in
-                    values.list(Side::Receiver, actor).iter().filter(|_| side == 1)
+                for &(sender, cell) in values
+                    .list(Side::Receiver, actor)
+                    .iter()
+                    .take_while(|_| side == 1 && change != 0.0)
                 {
                     self.add(sender, change * self.excess[cell as usize], &mut stale);
                 }

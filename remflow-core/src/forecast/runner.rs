@@ -65,7 +65,7 @@ impl<'a> Runner<'a> {
             control.check()?;
             let before = self.run.events.len();
             goes_on = if self.model.is_ordinal() {
-                self.next_in_order()
+                self.next_in_order(control)?
             } else {
                 self.next_in_time(control)?
             };
@@ -148,17 +148,17 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn next_in_order(&mut self) -> bool {
+    fn next_in_order(&mut self, control: &Control) -> Result<bool> {
         let (point, moment) = (self.next, self.next_moment());
         let (observed, mut records) = (self.plan.stream.moments.get(point), self.entries(point));
         if moment.reading > self.plan.until {
-            return false;
+            return Ok(false);
         }
         self.sampler.open(When::at(moment));
         let is_batch =
             self.plan.keeps_ties && observed.is_some() && self.sampler.state.active.is_none();
         for _ in records.len()..if is_batch { self.plan.stream.at(point).count() } else { 1 } {
-            match self.sampler.draw(f64::INFINITY, |_| None) {
+            match self.sampler.draw(f64::INFINITY, |_| None, control)? {
                 Draw::Record { record, .. } => records.push(record),
                 Draw::Nothing
                     if observed.is_some()
@@ -168,8 +168,8 @@ impl<'a> Runner<'a> {
                 {
                     break;
                 }
-                Draw::Nothing => return self.run_dry(),
-                Draw::OutOfRange => return self.explode(),
+                Draw::Nothing => return Ok(self.run_dry()),
+                Draw::OutOfRange => return Ok(self.explode()),
             }
         }
         if self
@@ -178,11 +178,11 @@ impl<'a> Runner<'a> {
             .iter()
             .any(|term| term.1 > LOCKED && self.is_of_the_past(term.0))
         {
-            return self.explode();
+            return Ok(self.explode());
         }
         self.next += 1;
         self.happen(moment.reading, records);
-        true
+        Ok(true)
     }
 
     fn happen(&mut self, reading: f64, mut records: Vec<Record>) {

@@ -6,18 +6,17 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand_distr::Exp1;
+use rustc_hash::FxHashSet;
 
+use super::envelope::Candidate;
 use super::model::LiveModel;
-use super::proposal::Proposal;
 use super::stream::{Record, ending_of};
 use crate::data::{Dyad, Event, Members, Side, When, first_dyad};
-use crate::design::Part;
-use crate::sums::{log_sum, pick, pick_by_weight};
+use crate::design::{NOT_AT_RISK, Part};
+use crate::sums::{Rates, RowKey, pick};
+use crate::support::{Control, Error, Result};
 
-/// After this many rejections in a row, the rates are summed exactly.
-const MOST_REJECTIONS: usize = 64;
-
-/// After this many more, the senders at risk have nobody to choose.
+/// After this many senders in a row who have nobody to choose, none has.
 pub(super) const MOST_IDLE_SENDERS: usize = 1000;
 
 pub(super) enum Draw {
@@ -35,7 +34,8 @@ pub(super) enum Draw {
 pub(super) struct Sampler {
     pub state: LiveModel,
     pub random: ChaCha8Rng,
-    proposals: Vec<Proposal>,
+    /// On a grid, the active events that have ended in the present step, by row and position there.
+    pub ended: FxHashSet<(RowKey, usize)>,
     /// The block and the dyad of the latest draw, for each part.
     latest: Vec<(usize, Dyad)>,
     logs: Vec<f64>,
@@ -45,99 +45,125 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub fn new(state: LiveModel, sizes: Arc<[usize]>, random: ChaCha8Rng) -> Self {
-        let proposals = state
-            .blocks
-            .iter()
-            .filter(|it| it.part != Part::Receiver)
-            .map(|_| Proposal::default())
-            .collect();
-        Self { state, random, proposals, latest: Vec::new(), logs: Vec::new(), sizes }
+        let (ended, latest, logs) = Default::default();
+        Self { state, random, ended, latest, logs, sizes }
     }
 
-    /// As [`LiveModel::open`].
     pub fn open(&mut self, when: When) {
         self.state.open(when, false);
-        self.proposals
-            .iter_mut()
-            .zip(&self.state.blocks)
-            .for_each(|(proposal, own)| proposal.update(&own.expression, &self.state.values));
+    }
+
+    /// Whether proposals are still quicker than the true rates, after so many `rejections` in a row.
+    pub fn is_patient(&self, rejections: usize) -> bool {
+        self.state.envelopes.as_ref().is_some_and(|it| rejections < it.patience(&self.state.values))
+    }
+
+    /// The log of the rate of proposals, unless that is out of range or the patience is over.
+    pub fn log_bound(&mut self, rejections: usize) -> Option<f64> {
+        let is_patient = self.is_patient(rejections);
+        self.state.envelopes.as_mut().filter(|_| is_patient)?.log_bound()
+    }
+
+    /// Computes the tightest bounds anew. Returns the number of proposals that take as long.
+    pub fn reset_bounds(&mut self) -> usize {
+        let Some(envelopes) = &mut self.state.envelopes else { return 0 };
+        envelopes.reset();
+        let cost = envelopes.renewal_cost(&self.state.values);
+        self.state.update_envelopes();
+        cost
+    }
+
+    /// To be called after [`log_bound`](Self::log_bound).
+    pub fn propose(&mut self) -> Option<Candidate> {
+        let LiveModel { envelopes, values, blocks, active, .. } = &mut self.state;
+        let events_of = |(block, dyad): RowKey| {
+            let active = active.as_ref().filter(|_| blocks[block].is_end);
+            active.map_or(1, |it| it.rows_of(blocks[block].kind, dyad))
+        };
+        envelopes.as_mut()?.propose(values, events_of, &mut self.random)
+    }
+
+    /// The row of a proposal, if the rates as they stand accept it.
+    pub fn accepted(&mut self, candidate: Option<Candidate>) -> Option<RowKey> {
+        let (envelopes, values) = (self.state.envelopes.as_mut()?, &mut self.state.values);
+        let accepted = candidate.filter(|&it| envelopes.accepts(it, values, &mut self.random));
+        if accepted.is_none() && envelopes.can_tighten(values) {
+            self.state.update_envelopes();
+        }
+        accepted.map(|it| it.key)
+    }
+
+    /// The true rates of all rows but choices, unless they are out of range.
+    pub fn rates(state: &mut LiveModel) -> Result<Option<Rates<'_>>> {
+        let blocks = state.blocks.iter().filter(|it| it.part != Part::Receiver).count();
+        match state.rates(0..blocks, None) {
+            Err(Error::Input(_)) => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     /// Rejected proposals use up time too, which makes the waiting time that of the true rates.
     /// `choice_at` says when a sender chooses after a wait, unless that is as the state stands.
-    pub fn draw(&mut self, horizon: f64, choice_at: impl Fn(f64) -> Option<When>) -> Draw {
+    pub fn draw(
+        &mut self,
+        horizon: f64,
+        choice_at: impl Fn(f64) -> Option<When>,
+        control: &Control,
+    ) -> Result<Draw> {
         if self.state.blocks.is_empty() {
             let record = (0..MOST_IDLE_SENDERS).find_map(|_| self.record_of_set(None));
-            return record.map_or(Draw::Nothing, |record| Draw::Record {
-                record,
-                wait: 0.0,
-                mean_wait: 0.0,
-            });
+            let at_once = |record| Draw::Record { record, wait: 0.0, mean_wait: 0.0 };
+            return Ok(record.map_or(Draw::Nothing, at_once));
         }
-        let is_ordinal = self.state.history.is_ordinal();
-        let mut weights = Vec::from_iter(
-            self.proposals
-                .iter()
-                .zip(&self.state.blocks)
-                .map(|(proposal, it)| proposal.log_bound(&it.expression)),
-        );
-        let is_in_range = weights.iter().all(|&log| log < f64::INFINITY);
-        let (log_bound, mut wait) = (log_sum(&mut weights), 0.0);
-        let total: f64 = weights.iter().sum();
-        // Proposals know nothing of how a coordination model joins two choices.
-        let has_proposals =
-            is_in_range && total > 0.0 && !self.state.history.is_of_mutual_choices();
-        let tries = if has_proposals { MOST_REJECTIONS } else { 0 };
-        for attempt in 0..tries + MOST_IDLE_SENDERS {
-            let (state, random) = (&mut self.state, &mut self.random);
-            let (log_rate, key) = if attempt < tries {
-                let block = pick_by_weight(weights.iter().copied(), random.random::<f64>() * total)
-                    .unwrap_or(0);
-                (
-                    log_bound,
-                    self.proposals[block]
-                        .draw(&state.blocks[block].expression, &state.values, random)
-                        .map(|dyad| (block, dyad)),
-                )
+        let (mut wait, mut rejections, mut idle) = (0.0, 0, 0);
+        while idle < MOST_IDLE_SENDERS {
+            control.check()?;
+            let mut log_bound = self.log_bound(rejections);
+            if log_bound.is_none() && rejections == 0 {
+                self.reset_bounds();
+                log_bound = self.log_bound(rejections);
+            }
+            let (log_rate, key) = if let Some(log) = log_bound.filter(|&it| it > NOT_AT_RISK) {
+                let candidate = self.propose();
+                (log, self.accepted(candidate))
             } else {
-                match state.rates(0..self.proposals.len(), None) {
-                    Ok(rates) if let Some(total) = rates.log_total() => {
-                        (total, Some(rates.draw(random.random())))
-                    }
-                    Ok(_) => return Draw::Nothing,
-                    Err(_) => return Draw::OutOfRange,
-                }
+                idle += usize::from(self.has_choices());
+                let Some(rates) = Self::rates(&mut self.state)? else {
+                    return Ok(Draw::OutOfRange);
+                };
+                let Some(total) = rates.log_total() else { break };
+                (total, Some(rates.draw(self.random.random())))
             };
-            let mean_wait = if is_ordinal { 0.0 } else { (-log_rate).exp() };
-            wait += mean_wait * random.sample::<f64, _>(Exp1);
+            let mean_wait = if self.state.history.is_ordinal() { 0.0 } else { (-log_rate).exp() };
+            wait += mean_wait * self.random.sample::<f64, _>(Exp1);
             if wait > horizon || !wait.is_finite() {
-                return Draw::Nothing;
+                break;
             }
             if let Some(when) = key.and(self.has_choices().then(|| choice_at(wait)).flatten()) {
                 self.open(when);
             }
             if let Some(record) = key.and_then(|key| self.record_at(key)) {
-                return Draw::Record { record, wait, mean_wait };
+                return Ok(Draw::Record { record, wait, mean_wait });
             }
+            rejections += 1;
         }
-        Draw::Nothing
+        Ok(Draw::Nothing)
     }
 
     pub fn has_choices(&self) -> bool {
-        self.proposals.len() < self.state.blocks.len() || self.state.sets.is_some()
+        self.state.sets.is_some() || self.state.blocks.iter().any(|it| it.part == Part::Receiver)
     }
 
-    /// `None` if the row is a sender with nobody to choose.
+    /// `None` if the row is a sender with nobody to choose, or an end that has happened already.
     pub fn record_at(&mut self, (block, mut dyad): (usize, Dyad)) -> Option<Record> {
         self.latest = vec![(block, dyad)];
         let (own, history) = (&self.state.blocks[block], self.state.history.clone());
         let kind = own.kind;
         if let Some(active) = self.state.active.as_ref().filter(|_| own.is_end) {
             let events = active.of_row(kind, dyad);
-            return Some(Record {
-                is_end: true,
-                ..events[self.random.random_range(0..events.len())].clone()
-            });
+            let at = self.random.random_range(0..events.len());
+            let is_new = self.state.step == 0.0 || self.ended.insert(((block, dyad), at));
+            return is_new.then(|| Record { is_end: true, ..events[at].clone() });
         }
         if self.state.sets.is_some() {
             return self.record_of_set(Some(dyad.sender));

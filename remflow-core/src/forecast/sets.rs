@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::model::LiveModel;
+use super::model::{LiveModel, Purpose};
 use super::stream::{EventStream, Record};
 use super::{Forecast, Predicted, Prediction};
 use crate::data::{Moment, Row, When, first_dyad};
@@ -83,7 +83,7 @@ impl Forecast {
         control: &Control,
         mut visit: impl FnMut(&Record, Option<(Standing, [f64; 2])>),
     ) -> Result<()> {
-        let mut state = LiveModel::new(self, &self.coefficients, &[], control)?;
+        let mut state = LiveModel::new(self, &self.coefficients, &[], Purpose::Ranks, control)?;
         state.replay(stream, points.start, control)?;
         for point in points {
             state.open(When::at(stream.moments[point]), false);

@@ -5,7 +5,7 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 
 use super::Forecast;
-use super::model::LiveModel;
+use super::model::{LiveModel, Purpose};
 use super::runner::Runner;
 use super::sampler::Sampler;
 use super::stream::EventStream;
@@ -182,6 +182,7 @@ impl Forecast {
                 self,
                 drawn.as_ref().unwrap_or(&self.coefficients),
                 &plan.blocked,
+                Purpose::Draws,
                 control,
             )?;
             state.replay(plan.stream, plan.past, control)?;

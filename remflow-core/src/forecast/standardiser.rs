@@ -4,18 +4,25 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::closures::LiveClosures;
-use super::expression::{Extent, LiveExpression};
+use super::expression::{Extent, LiveExpression, Parts};
+use super::presence::LivePresence;
+use super::running_spread::{self, Present, RunningSpread};
 use super::values::LiveValues;
-use crate::data::Dyad;
-use crate::design::{Expr, Leaf, Leaves, NO_CELL, Node};
+use crate::data::{Dyad, Side};
+use crate::design::{Expr, Leaf, Leaves, NO_CELL, Node, Program};
 use crate::effects::Standard;
 use crate::statistics::scale;
 use crate::sums::Predictor;
 
 pub(super) struct Standardiser {
     pub expression: LiveExpression,
+    /// It computes the raw values in one piece, and so shows what they read.
+    pub program: Arc<Program>,
     standard: Standard,
     values: Predictor,
+    running: Option<RunningSpread>,
+    /// Of all rows: their number, their mean less the global part, and their variance.
+    moments: [f64; 3],
 }
 
 impl Standardiser {
@@ -25,41 +32,120 @@ impl Standardiser {
         let (sets, present) = (&standard.risk_sets, [(); 2].map(|()| Expr::constant(0.0)));
         let closed = closures.of(0).filter(|_| sets.history.closures().is_some());
         let mask = sets.log_count(0, &present, None, closed);
-        let expression = LiveExpression::new([standard.raw.clone()], Some(mask), extent, leaves);
-        Self { expression, standard, values: Predictor::default() }
+        let expression =
+            LiveExpression::new(&Parts::new([standard.raw.clone()], mask, extent), leaves);
+        let (program, (values, running, moments)) =
+            (Program::new([&standard.raw], leaves), Default::default());
+        Self { expression, program, standard, values, running, moments }
     }
 
     pub fn is_choice(&self) -> bool {
         self.standard.risk_sets.is_choice()
     }
 
-    /// Sets the mean and the scale: of all rows, or of the choice of each of `senders`. `present`
-    /// says for each side who is.
-    pub fn apply(
+    /// Takes in what has changed, and sets the mean and the scale: of all rows, or of each choice.
+    pub fn update(&mut self, values: &mut LiveValues, presence: &LivePresence) {
+        self.expression.update(values);
+        let (present, actors) = (self.present(presence), values.actors() as u32);
+        let is_new = self.follow(values, present, &presence.changed);
+        if self.is_choice() {
+            // With a pair part all rows are listed, and so those of one sender at a time.
+            let count = if self.expression.pair_program().is_some() { 1 } else { actors };
+            for first in (0..actors).step_by(count as usize).filter(|_| is_new) {
+                self.set_choices(values, present, first..first + count);
+            }
+            return;
+        }
+        if is_new {
+            self.moments = self.moments_of_all(values, present);
+        }
+        let [rows, mean, variance] = self.moments;
+        self.set(values, 0, [rows, self.expression.global + mean, variance]);
+    }
+
+    /// Sets the mean and the scale of one sender's choice, whatever has changed.
+    pub fn update_choice(&mut self, values: &mut LiveValues, presence: &LivePresence, sender: u32) {
+        self.expression.update_row(values, sender);
+        self.set_choices(values, self.present(presence), sender..sender + 1);
+    }
+
+    fn set_choices(&mut self, values: &mut LiveValues, present: Present, senders: Range<u32>) {
+        for (sender, moments) in senders.clone().zip(self.written(values, present, senders)) {
+            self.set(values, sender, moments);
+        }
+    }
+
+    fn present<'a>(&self, presence: &'a LivePresence) -> Present<'a> {
+        let sides = self.standard.risk_sets.kind.sides(0);
+        [sides[0], sides[sides.len() - 1]].map(|side| &presence.present[side as usize][..])
+    }
+
+    /// Updates the running sums, unless all values have moved. Returns whether any value is new.
+    fn follow(&mut self, values: &LiveValues, present: Present, come_or_gone: &[u32]) -> bool {
+        let expression = &self.expression;
+        let (Some(changed), Some(running)) = (&expression.changed, &mut self.running) else {
+            self.running = expression
+                .changed
+                .as_ref()
+                .map(|_| RunningSpread::new(expression, values, present));
+            return true;
+        };
+        let moves_pairs = expression.pair_program().is_some_and(|pair| {
+            let is_changed = |leaf| values.changed.actors.iter().any(|it| it.1 == leaf);
+            values.changed.moves(pair)
+                || Side::BOTH.into_iter().any(|side| pair.leaves_of(side).any(is_changed))
+        });
+        running.update(expression, values, present, changed.each_ref().map(|it| &it[..]))
+            | (self.standard.risk_sets.is_choice() && values.changed.moves(&self.program))
+            | running.update(expression, values, present, [come_or_gone, come_or_gone, &[]])
+            | moves_pairs
+    }
+
+    fn moments_of_all(&mut self, values: &mut LiveValues, present: Present) -> [f64; 3] {
+        let expression = &mut self.expression;
+        let share = if expression.is_mirrored { 0.5 } else { 1.0 };
+        let [rows, mean, variance] = if expression.pair_program().is_some() {
+            running_spread::with_pairs(expression, values, present)
+        } else {
+            if self.running.as_ref().is_some_and(|it| !it.sums(expression).keeps_digits()) {
+                self.running = Some(RunningSpread::new(expression, values, present));
+            }
+            match self.running.as_ref().map(|it| it.sums(expression)) {
+                Some(sums) if sums.keeps_digits() => sums.moments(),
+                _ => {
+                    let [rows, mean, variance] =
+                        self.written(values, present, 0..values.actors() as u32)[0];
+                    return [rows, mean - self.expression.global, variance];
+                }
+            }
+        };
+        [share * rows, mean, variance]
+    }
+
+    /// As [`Predictor::mean_and_variance`], from a visit to each cell of some senders.
+    fn written(
         &mut self,
         values: &mut LiveValues,
-        present: &[Vec<bool>; 2],
+        present: Present,
         senders: Range<u32>,
-    ) {
-        let sides = self.standard.risk_sets.kind.sides(0);
-        let present = [sides[0], sides[sides.len() - 1]].map(|side| &present[side as usize][..]);
-        self.expression.write(values, senders.clone(), Some(present), |_| 1, &mut self.values);
-        // With a background, the rows of all types are alike and are written once.
+    ) -> Vec<[f64; 3]> {
+        self.expression.write(values, senders, Some(present), |_| 1, &mut self.values);
+        self.values.mean_and_variance(self.is_choice())
+    }
+
+    fn set(&self, values: &mut LiveValues, sender: u32, [rows, mean, variance]: [f64; 3]) {
+        // With a background, the rows of all types are alike and are counted once.
         let types = f64::from(self.expression.copies(NO_CELL).max(1));
-        for (sender, [rows, mean, variance]) in
-            senders.zip(self.values.mean_and_variance(self.is_choice()))
-        {
-            let targets = [&self.standard.mean, &self.standard.scale].into_iter();
-            for (target, value) in targets.zip([mean, scale(mean, variance, rows * types)]) {
-                match target.node() {
-                    Node::Global(series) => values.set_series(series, value),
-                    Node::Sender(track) => {
-                        let slot = values.slot(&Leaf::Actors(Arc::clone(track)));
-                        slot.into_iter()
-                            .for_each(|it| values.set(it, Dyad::new(sender, sender), value));
-                    }
-                    _ => unreachable!("a mean or a scale is of all rows or of a sender"),
+        let targets = [&self.standard.mean, &self.standard.scale].into_iter();
+        for (target, value) in targets.zip([mean, scale(mean, variance, rows * types)]) {
+            match target.node() {
+                Node::Global(series) => values.set_series(series, value),
+                Node::Sender(track) => {
+                    let slot = values.slot(&Leaf::Actors(Arc::clone(track)));
+                    slot.into_iter()
+                        .for_each(|it| values.set(it, Dyad::new(sender, sender), value));
                 }
+                _ => unreachable!("a mean or a scale is of all rows or of a sender"),
             }
         }
     }

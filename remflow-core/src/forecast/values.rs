@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::data::{Dyad, Side};
-use crate::design::{Leaf, Leaves, Machine, NO_CELL, RawValues};
+use crate::design::{Leaf, Leaves, Machine, NO_CELL, Program, RawValues};
 
 /// More new cells than this are cheaper to sort in than to insert one by one.
 const MOST_INSERTIONS: usize = 16;
@@ -25,6 +25,19 @@ pub(super) struct Changed {
     pub actors: Vec<(u32, usize)>,
     pub cells: Vec<u32>,
     pub series: Vec<Arc<[f64]>>,
+}
+
+impl Changed {
+    /// Whether `program` reads a series that has changed.
+    pub fn moves(&self, program: &Program) -> bool {
+        self.series.iter().any(|series| program.reads(series))
+    }
+
+    pub fn clear(&mut self) {
+        self.actors.clear();
+        self.cells.clear();
+        self.series.clear();
+    }
 }
 
 pub(super) struct LiveValues {

@@ -3,7 +3,8 @@
 
 use crate::data::Side;
 use crate::design::{
-    ActorKeys, ColumnInfo, ColumnKind, Design, Expr, Leaf, Node, RiskSets, TapeColumns,
+    ActorKeys, Binary, ColumnInfo, ColumnKind, Design, Expr, Leaf, Node, RiskSets, TapeColumns,
+    Unary,
 };
 use crate::effects::{Notes, Standard};
 use crate::sums::{Moments, Worker, fold_with, map_steps};
@@ -24,7 +25,15 @@ pub(super) fn standard(risk_sets: &RiskSets, raw: Expr, notes: &mut Notes) -> Ex
         true => Leaf::empty::<ActorKeys>(&risk_sets.history).on(Side::Sender),
         false => Expr::new(Node::Global([0.0].into())),
     });
-    let standardised = (raw.clone() - mean.clone()) * scale.clone();
+    // Only the sign of a common factor is left, so the values need not move with that of decay.
+    let (raw, sign) = match raw.node() {
+        Node::Binary(Binary::Mul, own, factor) if matches!(factor.node(), Node::Global(_)) => {
+            let negative = Expr::constant(0.0) - factor.clone();
+            (own.clone(), factor.clone().map(Unary::Positive) - negative.map(Unary::Positive))
+        }
+        _ => (raw, Expr::constant(1.0)),
+    };
+    let standardised = (raw.clone() - mean.clone()) * (scale.clone() * sign);
     notes.standards.push(Standard { risk_sets: risk_sets.unrestricted(), raw, mean, scale });
     standardised
 }

@@ -10,6 +10,7 @@ mod feature_sums;
 mod incremental;
 mod margins;
 mod moments;
+mod power_sums;
 mod rates;
 mod receivers;
 mod schedule;
@@ -40,6 +41,7 @@ pub(crate) use feature_sums::{BlockSums, FeatureSums};
 pub(crate) use margins::{DIRECTIONS, Direction, MarginPasses, Margins};
 pub(crate) use moments::Moments;
 pub use moments::ROUNDING;
+pub(crate) use power_sums::PowerSums;
 pub use rates::Standing;
 pub(crate) use rates::{
     DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_rates, log_sum, pick,

@@ -47,6 +47,8 @@ SHIFTS = pd.DataFrame(
     columns=["name", "enter", "exit"],
 )
 PART_TIME = {"attr_actors": pd.DataFrame({"name": ACTORS, "part_time": [1] * 3 + [0] * 5})}
+PEOPLE = {"attr_actors": pd.DataFrame({"name": ACTORS, "team": [0, 1] * 4, "age": ACTORS})}
+ALIKE = "same('team') + difference('age')"
 VISITS = pd.DataFrame(
     [(time, time % 8 + 1, (time % 8 + time % 7 + 1) % 8 + 1) for time in range(UNTIL)],
     columns=["time", "sender", "receiver"],
@@ -100,11 +102,28 @@ MODELS = {
     "networks": Model(ON_NETWORKS, [-4.2, 1, 0.7], {}, NETWORKS | WINDOW),
     "ages": Model(AGES, [-4.6, 1, 1.5], {}, PART_TIME),
     "stays": Model(COUNTS, [-4, 1.5, 1], {"riskset": "manual", "manual_riskset": STAYS}, DECAY),
+    "homophily": Model(f"{COUNTS} + {ALIKE}", [-4, 1.5, 1, 0.7, -0.3], {}, DECAY | PEOPLE),
+    "product of degrees": Model(
+        f"outdegreeSender{LOG} * indegreeReceiver{LOG}", [-4.2, 0.8, 0.8, -0.6], {}, DECAY
+    ),
+    "undirected degrees": Model(
+        f"totaldegreeDyad{LOG} + degreeDiff(scaling='std')",
+        [-3.8, 0.6, -0.3],
+        {"directed": False},
+        DECAY,
+    ),
+    "std of logs": Model("inertia(transform='log1p', scaling='std')", [-4, 0.2], {}, DECAY),
     "senders' recency": actors("recencySendSender", CHOOSING, [-2.4, 1.5, 0.3]),
     "receivers' recency": actors(SENDING, "recencyContinue", [-2.2, 0.5, 3], {}, DECAY),
     "actors' window": actors(SENDING, f"{CHOOSING} + psABBA", [-2.2, 0.7, 1.5, 1], {}, WINDOW),
     "overlap": calls(overlap=True),
     "no overlap": calls(overlap=False),
+    "calls among the alike": Model(
+        {"start": ALIKE, "end": "same('team')"},
+        [-4, 0.7, -0.3, -1, -0.7],
+        {"duration": True, "overlap": False},
+        PEOPLE,
+    ),
     "age of a call": Model(
         {"start": "inertia(network='visits')", "end": "I(log1p(sinceStart()))"},
         [-4, 1, -1.5, 0.8],
@@ -128,6 +147,7 @@ MODELS |= {
     "ordinal presence": Model(
         "send('part_time')", [0.5], ORDINAL | {"presence": SHIFTS}, PART_TIME
     ),
+    "ordinal homophily": Model(f"{COUNTS} + {ALIKE}", [1.5, 1, 0.7, -0.3], ORDINAL, DECAY | PEOPLE),
     "ordinal networks": Model(ON_NETWORKS, [1, 0.7], ORDINAL, NETWORKS | WINDOW),
     "ordinal actors": actors(SENDING, "recencyContinue", [0.7, 3], ORDINAL, WINDOW),
     "ordinal overlap": calls([0.7, -0.3, 2.5, 1], overlap=True, **ORDINAL),

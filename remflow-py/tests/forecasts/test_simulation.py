@@ -176,6 +176,15 @@ def test_an_explosion_stops_and_names_its_cause(coef):
     assert len(events) < 1000
 
 
+def test_homophily_among_many_actors_lists_no_dyads(monkeypatch):
+    monkeypatch.setenv("REMFLOW_MEMORY_LIMIT", "300 MB")
+    people = pd.DataFrame({"name": range(1, 20_001)}).eval("team = name % 10")
+    events = remflow.simulate(
+        "same('team')", [np.log(9)], actors=20_000, n_events=4000, attr_actors=people, seed=1
+    )
+    assert (events.sender % 10 == events.receiver % 10).mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_recency_warns_only_in_exact_time_under_remstats():
     assert len(remflow.simulate("recencyContinue", [-2, 1], actors=5, n_events=5)) == 5
     with pytest.warns(UserWarning, match="recencyContinue"):

@@ -10,7 +10,7 @@ use super::ranking::Ranking;
 use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK, Part};
 use crate::sums::background::remainder;
-use crate::sums::moments::ROUNDING;
+use crate::sums::power_sums::PowerSums;
 
 /// A row of the background has the value of its sender plus that of its receiver. All other rows
 /// are listed. An actor or a listed row with a value near [`ABSENT`] is not at risk.
@@ -177,44 +177,10 @@ impl Predictor {
                 sums.add(1.0, value - *origin.get_or_insert(value));
             }
             if by_sender || sender + 1 == self.active.end {
-                let PowerSums { rows, values, squares, size } = std::mem::take(&mut sums);
-                let (mean, origin) = (values / rows, origin.take().unwrap_or(0.0));
-                let variance =
-                    Some(squares / rows - mean * mean).filter(|&it| it > ROUNDING * size / rows);
-                found.push([
-                    rows * self.share(),
-                    if rows > 0.0 { origin + mean } else { 0.0 },
-                    variance.unwrap_or(0.0),
-                ]);
+                let [rows, mean, variance] = std::mem::take(&mut sums).moments();
+                found.push([rows * self.share(), origin.take().unwrap_or(0.0) + mean, variance]);
             }
         }
         found
-    }
-}
-
-/// The number of some rows, and the sums of their values and squares.
-#[derive(Default)]
-struct PowerSums {
-    rows: f64,
-    values: f64,
-    squares: f64,
-    /// The sum of the sizes of the terms of `squares`.
-    size: f64,
-}
-
-impl PowerSums {
-    fn add(&mut self, rows: f64, value: f64) {
-        self.rows += rows;
-        self.values += rows * value;
-        self.squares += rows * value * value;
-        self.size += rows.abs() * value * value;
-    }
-
-    /// Adds the rows of `other`, each with `shift` added to its value.
-    fn add_shifted(&mut self, other: &Self, shift: f64) {
-        self.add(other.rows, shift);
-        self.values += other.values;
-        self.squares += 2.0 * shift * other.values + other.squares;
-        self.size += other.squares;
     }
 }
