@@ -1,5 +1,6 @@
 //! A set of actors or cells, in order of insertion.
 
+#[derive(Default)]
 pub(crate) struct DirtySet {
     is_marked: Vec<bool>,
     marked: Vec<u32>,

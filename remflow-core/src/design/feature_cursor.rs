@@ -13,6 +13,7 @@ pub(crate) struct FeatureCursor {
     pub block: Arc<RowBlock>,
     raw: TapeValues,
     machines: [Machine; 3],
+    of_pairs: Machine,
     /// The cells that were not background at the step of the latest [`all_live`](Self::all_live).
     live: (Option<usize>, Vec<u32>),
 }
@@ -28,6 +29,10 @@ impl FeatureCursor {
             block: block.clone(),
             raw: TapeValues::new(&block.tape),
             machines,
+            of_pairs: Machine::new(
+                &block.pairs.as_ref().map(|it| it.program.clone()).unwrap_or_default(),
+                isa,
+            ),
             live: Default::default(),
         }
     }
@@ -44,7 +49,7 @@ impl FeatureCursor {
 
     /// Those of `cells` that are not background.
     pub fn live(&self, cells: std::ops::Range<usize>) -> impl Iterator<Item = u32> {
-        cells.filter(|&cell| self.raw.cells.is_live(cell)).map(|cell| cell as u32)
+        cells.map(|cell| cell as u32).filter(|&cell| self.is_cell(cell))
     }
 
     /// Moves to `step`, and gives all cells that are not background there, in order.
@@ -57,7 +62,7 @@ impl FeatureCursor {
             return &self.live.1;
         };
         for cell in changes.iter().map(|change| change.owner) {
-            match (self.live.1.binary_search(&cell), self.raw.cells.is_live(cell as usize)) {
+            match (self.live.1.binary_search(&cell), self.is_cell(cell)) {
                 (Ok(at), false) => _ = self.live.1.remove(at),
                 (Err(at), true) => self.live.1.insert(at, cell),
                 _ => {}
@@ -72,12 +77,19 @@ impl FeatureCursor {
         leaves.map(move |&leaf| self.raw.of_actor(actor, leaf).to_bits())
     }
 
-    /// The pair features of a sender with at most a batch of receivers, as the first outputs.
+    /// The pair features of at most a batch of dyads, as the first outputs.
+    pub fn pair_features_of(
+        &mut self,
+        dyads: impl ExactSizeIterator<Item = Dyad> + Clone,
+    ) -> &Machine {
+        self.raw.load(&mut self.of_pairs, 0, dyads.clone().map(|dyad| (dyad, NO_CELL)));
+        self.of_pairs.run(dyads.len());
+        &self.of_pairs
+    }
+
+    /// The same for a sender with some receivers.
     pub fn pair_features(&mut self, sender: u32, receivers: &[u32]) -> &Machine {
-        let machine = &mut self.machines[Role::Cell as usize];
-        self.raw.load(machine, 0, receivers.iter().map(|&it| (Dyad::new(sender, it), NO_CELL)));
-        machine.run(receivers.len());
-        machine
+        self.pair_features_of(receivers.iter().map(|&it| Dyad::new(sender, it)))
     }
 
     /// The features of at most a batch of actors or cells, as the machine's outputs.

@@ -1,4 +1,4 @@
-"""Where values move and cells are many, events are ranked 16 steps at a time."""
+"""Events are ranked 16 steps at a time, or from running counts, as among all rows."""
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,39 @@ PEOPLE = pd.DataFrame({"name": range(ACTORS), "time": 0}).eval("sex = name % 2\n
 PEOPLE = pd.concat([PEOPLE, PEOPLE[:5].assign(time=150, age=9)]).eval("far = 1e9 + age")
 DECAY, STD = "transform='log1p', memory='decay', memory_value=60", "scaling='std'"
 DECAYED = f"outdegreeSender({DECAY}) + inertia({DECAY}) + otp({DECAY})"
+COUNTS = "outdegreeSender(transform='log1p') + inertia + otp + same('sex')"
+PRODUCT = "inertia + otp + outdegreeSender:indegreeReceiver"
+TYPES, ACTIVE = {"event_type": "kind", "extend_riskset_by_type": True}, {"riskset": "active"}
+DURATIONS = {"duration": True, "overlap": False}
 MODELS = {
     "decayed": (DECAYED, {}),
     "classes that change": (f"{DECAYED} + same('sex') + difference('age')", {}),
     "standardised": (f"indegreeReceiver({STD}) + inertia({STD}) + itp({STD}) + psABXA", {}),
     "recency": ("recencyContinue + recencySendSender + reciprocity + osp", {}),
     "cells that read actors": (f"{DECAYED} + reciprocity(scaling='prop')", {}),
-    "a product of degrees": ("inertia + otp + outdegreeSender:indegreeReceiver", {}),
+    "a product of degrees": (PRODUCT, {}),
     "newcomers": (DECAYED, {"presence": "first_event"}),
     "one event for a dyad": (f"outdegreeSender({DECAY}) + otp({DECAY})", {"repeats": False}),
     "undirected": (f"totaldegreeDyad + inertia({DECAY})", {"directed": False}),
-    "types": (DECAYED, {"event_type": "kind", "extend_riskset_by_type": True}),
+    "types": (DECAYED, TYPES),
+    "homophily beside changing classes": (f"{PRODUCT} + same('sex') + psABXA", {}),
+    "newcomers in changing classes": (PRODUCT, {"presence": "first_event"}),
+    "undirected classes": (
+        "degreeMin + totaldegreeDyad(transform='log1p') + inertia + difference('age') + psABAY",
+        {"directed": False},
+    ),
+    "types with counts": (COUNTS, TYPES),
+    "types with changing classes": (PRODUCT, TYPES),
+    "active rows": (COUNTS, ACTIVE),
+    "active rows that move": (DECAYED, ACTIVE),
+    "active rows that read actors": (PRODUCT, ACTIVE),
+    "active undirected rows": ("degreeMin + inertia + sp", ACTIVE | {"directed": False}),
+    "durations": (COUNTS, DURATIONS),
+    "durations that move": (DECAYED, DURATIONS),
+    "durations with changing classes": (PRODUCT, DURATIONS),
+    "durations with types": (COUNTS, DURATIONS | TYPES),
+    "durations with types that move": (DECAYED, DURATIONS | TYPES),
+    "durations on active rows": (COUNTS, DURATIONS | ACTIVE),
     "terms that round coarsely": (f"{DECAYED} + maximum('far')", {}),
 }
 
@@ -36,20 +58,25 @@ def test_they_are_those_of_all_rows(name):
     effects, options = MODELS[name]
     events = EVENTS.assign(kind=EVENTS.sender % 2)
     events = events.drop_duplicates(["sender", "receiver"]) if "repeats" in options else events
+    part, formulas = "tie", {"tie_effects": effects}
+    if "duration" in options:
+        again = events.groupby(["sender", "receiver"]).time.shift(-1)
+        events = events.assign(end=np.fmin(events.time + 1 + events.receiver % 9, again - 0.5))
+        part, formulas = "duration", {"start_effects": effects, "end_effects": "inertia"}
     history = remflow.remify(events, actors=range(ACTORS), ordinal=True, **options)
     fast, plain = (
-        remflow.remstats(history, effects, attr_actors=PEOPLE, **sample)
+        remflow.remstats(history, **formulas, attr_actors=PEOPLE, **sample)
         for sample in ({}, {"sampling": True, "samp_num": 9999, "seed": 1})
     )
-    plan = remflow.plan(fast, backend="cpu")
-    assert 3 * ACTORS < plan.cells < 0.8 * plan.rows
+    assert remflow.plan(fast, backend="cpu").cells > 3 * ACTORS
     beta = remflow.remstimate(history, fast).coef
     for size in (1, -1, 0, 5, np.arange(len(beta)) == 1):
         actual, expected = (
-            remflow._native.diagnose(it._parts["tie"], list(size * beta), None)
+            remflow._native.diagnose(it._parts[part], list(size * beta), None)
             for it in (fast, plain)
         )
         assert list(actual["predicted"]) == list(expected["predicted"])
-        for key, values in expected["standings"].items():
-            # A log probability may be within rounding of 0.
-            np.testing.assert_allclose(actual["standings"][key], values, 1e-9, 1e-13, err_msg=key)
+        for among in (it for it in expected if isinstance(expected[it], dict)):
+            for key, values in expected[among].items():
+                # A log probability may be within rounding of 0.
+                np.testing.assert_allclose(actual[among][key], values, 1e-9, 1e-13, err_msg=key)

@@ -5,14 +5,15 @@ mod rows;
 mod sets;
 mod waits;
 
-use crate::data::Row;
-use crate::sums::{RankTables, RunningRanks};
 use ndarray::Array2;
 
 use crate::design::{Design, Part};
 use crate::math::{Isa, LANES};
 use crate::statistics::Statistics;
-use crate::sums::{DesignRates, Evaluator, Moments, Schedule, Standing, Worker, log_rates, worker};
+use crate::sums::{
+    DesignRates, Evaluator, Moments, RankTables, RunningRanks, Schedule, Standing, Worker,
+    log_rates, worker,
+};
 use crate::support::{Control, Result, cut_evenly, limits, map_chunks, refuse, worker_count};
 
 pub use rows::{RowResiduals, row_residuals};
@@ -100,11 +101,7 @@ fn of_events(
         let threads = worker_count(&chunks);
         let bytes = threads as f64 * (2.0 * schedule.worker_bytes + 64.0 * schedule.cells as f64);
         limits::check_memory("the diagnostics", bytes + 32.0 * observed.values.len() as f64)?;
-        let tables = if statistics.part() == Part::Tie {
-            RankTables::new(statistics, coefficients)?
-        } else {
-            None
-        };
+        let tables = RankTables::new(statistics, coefficients)?;
         let new = |_| {
             Ok((
                 worker(statistics, schedule.evaluator, isa),
@@ -115,10 +112,7 @@ fn of_events(
         map_chunks(&chunks, &mut workers, |(worker, rates), chunk| {
             rates.begin(chunk.clone());
             // Running sums of their own make a chunk's results the same on any thread.
-            let events = chunk.clone().flat_map(|step| {
-                log_rates(statistics, step, coefficients).map(move |it| (step, it))
-            });
-            let running = tables.as_ref().map(|tables| RunningRanks::new(tables, events));
+            let running = RunningRanks::new(&tables, statistics, chunk.clone());
             let (mut part, rates) = (Chunk::default(), &mut (running, rates));
             worker.begin(coefficients, chunk.clone());
             for step in chunk {
@@ -166,7 +160,7 @@ impl Chunk {
         step: usize,
         beta: &[f64],
         moments: &Moments,
-        (running, rates): &mut (Option<RunningRanks>, &mut DesignRates),
+        (running, rates): &mut (RunningRanks, &mut DesignRates),
         kinds: Option<&[u32]>,
     ) -> Result<()> {
         let (observed, reference) = (design.observed(), design.observed().reference(step));
@@ -183,26 +177,21 @@ impl Chunk {
                 .extend(reference.iter().zip(&moments.mean).map(|(origin, mean)| origin + mean));
         }
         let logs = log_rates(design, step, beta);
-        if let (Some(running), Some(columns)) = (running, design.tape_columns())
-            && let Some(dyad) = running.open(step, moments.log_total)
-        {
-            self.predicted.push(Some(columns.risk_sets.position(step, Row { dyad, block: 0 })));
-            self.standings[0].extend(logs.map(|log| running.rank(log, design.rows_at(step))));
-            return Ok(());
-        }
-        let (rates, likeliest) = rates.at(step, moments.log_total)?;
+        let (rates, likeliest) =
+            rates.at(step, moments.log_total, running.at(step, moments.log_total))?;
         self.predicted.push(likeliest);
         for (index, &row, log) in itertools::izip!(observed.events(step), observed.rows(step), logs)
         {
-            self.standings[0].push(rates.rank_event(index - observed.events(step).start, log));
+            let event = Some(index - observed.events(step).start);
+            self.standings[0].push(rates.rank_event(event, log, None, None));
             if design.part() != Part::Duration {
                 continue;
             }
             let is_end = Some(row >= design.rows_before_ends(step));
-            self.standings[1].push(rates.rank(log, is_end, None));
+            self.standings[1].push(rates.rank_event(event, log, is_end, None));
             if let Some(kinds) = kinds {
-                self.standings[2].push(rates.rank(log, None, Some(kinds[index])));
-                self.standings[3].push(rates.rank(log, is_end, Some(kinds[index])));
+                self.standings[2].push(rates.rank_event(event, log, None, Some(kinds[index])));
+                self.standings[3].push(rates.rank_event(event, log, is_end, Some(kinds[index])));
             }
         }
         Ok(())

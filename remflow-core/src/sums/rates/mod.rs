@@ -1,7 +1,5 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
-mod bins;
-mod histogram;
 mod logs;
 mod of_design;
 mod pairs;
@@ -20,6 +18,7 @@ use crate::math::Isa;
 use crate::support::{Result, refuse};
 use itertools::Itertools;
 use logs::largest;
+use predictor::Unlisted;
 use ranking::RowTotal;
 
 pub(crate) use logs::{log_sum, pick, pick_by_weight};
@@ -63,8 +62,6 @@ pub(crate) struct Rates<'a> {
     /// Logs that differ by no more than this are equal.
     tolerance: f64,
     isa: Isa,
-    /// For each event, what cells that no block lists add to the rows above it and to their rate.
-    unlisted: Vec<RowTotal>,
 }
 
 impl<'a> Rates<'a> {
@@ -105,7 +102,7 @@ impl<'a> Rates<'a> {
         blocks.iter_mut().for_each(|block| block.sort(floor, isa));
         let shift = blocks.iter().map(Predictor::largest_pair).fold(floor, f64::max);
         blocks.iter_mut().for_each(|block| block.weigh(shift, isa));
-        Self { blocks, all: RowTotal::default(), shift, tolerance, isa, unlisted: Vec::new() }
+        Self { blocks, all: RowTotal::default(), shift, tolerance, isa }
     }
 
     /// The number of rows at risk.
@@ -133,32 +130,38 @@ impl<'a> Rates<'a> {
     /// Where a row with the rate exp(`log`) stands among all rows, or among those of one process
     /// or type.
     pub fn rank(&self, log: f64, is_end: Option<bool>, kind: Option<u32>) -> Standing {
-        self.rank_beside(log, is_end, kind, RowTotal::default())
+        self.rank_event(None, log, is_end, kind)
     }
 
-    /// The same among all rows, for the `event` of this number among those of a design's step.
-    pub fn rank_event(&self, event: usize, log: f64) -> Standing {
-        self.rank_beside(log, None, None, self.unlisted[event])
-    }
-
-    fn rank_beside(
+    /// The same for the `event` of this number among those of a design's step.
+    pub fn rank_event(
         &self,
+        event: Option<usize>,
         log: f64,
         is_end: Option<bool>,
         kind: Option<u32>,
-        unlisted: RowTotal,
     ) -> Standing {
+        let unlisted = |of_block: &dyn Fn(&Unlisted) -> Option<RowTotal>| {
+            let is_among = |it: &&Predictor| {
+                is_end.is_none_or(|is| is == it.is_end) && kind.is_none_or(|is| is == it.kind)
+            };
+            let found: RowTotal =
+                self.blocks.iter().filter(is_among).filter_map(|it| of_block(&it.unlisted)).sum();
+            RowTotal { mass: found.mass * self.all.mass, ..found }
+        };
         let all = match (is_end, kind) {
             (None, None) => self.all,
-            _ => self.above([NOT_AT_RISK; 2], is_end, kind).0,
+            _ => [self.above([NOT_AT_RISK; 2], is_end, kind).0, unlisted(&|it| Some(it.all))]
+                .into_iter()
+                .sum(),
         };
         let bounds = [log + self.tolerance, (log - self.tolerance).next_down()];
         let (greater, as_great) = self.above(bounds, is_end, kind);
-        let more = if unlisted.mass == 0.0 { 0.0 } else { unlisted.mass * (-self.shift).exp() };
+        let more = unlisted(&|it| it.above.get(event?).copied());
         Standing {
             log_probability: log - self.shift - all.mass.ln(),
-            rank: (greater.rows + as_great + 1.0) / 2.0 + unlisted.rows,
-            cumulative: (((log - self.shift).exp() + greater.mass + more) / all.mass).min(1.0),
+            rank: (greater.rows + as_great + 1.0) / 2.0 + more.rows,
+            cumulative: (((log - self.shift).exp() + greater.mass + more.mass) / all.mass).min(1.0),
             rows: all.rows,
         }
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::izip;
+
 use super::pairs::PairRates;
-use super::predictor::Predictor;
-use super::ranking::RowTotal;
+use super::predictor::{Predictor, Unlisted};
 use super::strip::{CountedCells, Strip};
 use super::terms::{ActorTerms, add_features, add_pair_terms, add_terms};
 use super::{Rates, RowKey};
@@ -26,8 +27,8 @@ pub(crate) struct DesignRates {
     design: Design,
     beta: Vec<f64>,
     cursor: RowCursor,
-    /// For each block, its number and, with a background, its features. It is empty if no block
-    /// has one: then there is a predictor for each process, with all its rows listed.
+    /// For each block, its number and, if [`is_read_by_features`], those. It is empty if no block
+    /// is: then there is a predictor for each process, with all its rows listed.
     blocks: Vec<(usize, Option<FeatureCursor>)>,
     /// For each block, its background with pair features, while no predictor has that.
     pairs: Vec<Option<Box<PairRates>>>,
@@ -43,9 +44,11 @@ pub(crate) struct DesignRates {
 
 impl DesignRates {
     pub fn new(design: &Design, beta: &[f64]) -> Result<Self> {
-        let blocks = design.blocks()?.filter(|all| all.iter().any(|block| block.has_background));
+        let blocks = design.blocks()?;
+        let blocks = blocks.filter(|all| all.iter().any(|it| is_read_by_features(design, it)));
         let features = |block: &Arc<RowBlock>| {
-            (block.index, block.has_background.then(|| FeatureCursor::new(block, Isa::best())))
+            let features = || FeatureCursor::new(block, Isa::best());
+            (block.index, is_read_by_features(design, block).then(features))
         };
         let blocks = Vec::from_iter(blocks.unwrap_or_default().iter().map(features));
         Ok(Self {
@@ -78,20 +81,30 @@ impl DesignRates {
     }
 
     /// The rates at a step that has rows, and the position of the first of the likeliest.
-    /// `log_total` is that of the step's moments.
-    pub fn at(&mut self, step: usize, log_total: f64) -> Result<(Rates<'_>, Option<u64>)> {
-        let mut counted = self.count_cells(step, log_total)?;
-        let mut tolerance = self.fill(step, log_total, &counted)?;
+    /// `log_total` is that of the step's moments. Each block that is `followed` has all its rows there.
+    pub fn at(
+        &mut self,
+        step: usize,
+        log_total: f64,
+        followed: Vec<Option<Unlisted>>,
+    ) -> Result<(Rates<'_>, Option<u64>)> {
+        let mut counted = self.count_cells(step, log_total, &followed)?;
+        let mut tolerance = self.fill(step, log_total, &followed, &counted)?;
         if !Strip::allows(tolerance) && counted.iter().any(Option::is_some) {
             counted.clear();
-            tolerance = self.fill(step, log_total, &counted)?;
+            tolerance = self.fill(step, log_total, &followed, &counted)?;
         }
         let Self { design, blocks, predictors, owners, .. } = self;
+        predictors.iter_mut().for_each(|predictor| predictor.unlisted = Unlisted::default());
+        let counted = counted.into_iter().map(|it| it.map(|it| it.rows));
+        for (block, own) in followed.into_iter().enumerate().chain(counted.enumerate()) {
+            if let Some(own) = own {
+                tolerance = tolerance.max(own.tolerance);
+                predictors[owners.partition_point(|&it| it < block)].unlisted = own;
+            }
+        }
         let ends = if blocks.is_empty() { design.rows_before_ends(step) as usize } else { 0 };
-        let mut rates = Rates::with_total(predictors, log_total, design.rows_at(step), tolerance);
-        let of_event =
-            |at: usize| counted.iter().flatten().map(|it| it.above[at]).sum::<RowTotal>();
-        rates.unlisted = (0..design.observed().rows(step).len()).map(of_event).collect();
+        let rates = Rates::with_total(predictors, log_total, design.rows_at(step), tolerance);
         let position = |(at, dyad): RowKey| {
             let Some((block, features)) = owners.get(at).map(|&owner| &blocks[owner]) else {
                 return Some((at * ends) as u64 + u64::from(dyad.receiver));
@@ -108,32 +121,43 @@ impl DesignRates {
     }
 
     /// For each block, what its strip has counted, if it has one that serves.
-    fn count_cells(&mut self, step: usize, log_total: f64) -> Result<Vec<Option<CountedCells>>> {
+    fn count_cells(
+        &mut self,
+        step: usize,
+        log_total: f64,
+        followed: &[Option<Unlisted>],
+    ) -> Result<Vec<Option<CountedCells>>> {
         // A step that is asked for alone does not pay for the 15 that follow it.
         let follows = std::mem::replace(&mut self.ahead.start, step + 1) == step;
         let Self { design, beta, strips, ahead, .. } = self;
-        let count = |(block, strip): (&Arc<RowBlock>, &mut Option<Strip>)| {
-            let has_many_cells = block.has_background
-                && design.part() == Part::Tie
+        let count = |(block, strip, followed): (&Arc<RowBlock>, &mut Option<Strip>, &Option<_>)| {
+            if followed.is_some() {
+                return None;
+            }
+            let has_many_cells = block.scope == Scope::All
+                && is_read_by_features(design, block)
                 && block.cells_at(step) > CELLS_PER_ACTOR * block.actors() as f64;
             if follows && has_many_cells && strip.as_ref().is_none_or(|it| it.steps.end <= step) {
                 let steps = step..ahead.end.min(step + LANES);
                 let logs = steps.clone().map(|step| log_rates(design, step, beta).collect());
                 let logs = Vec::from_iter(logs);
                 strip
-                    .get_or_insert_with(|| Strip::new(block, Isa::best()))
+                    .get_or_insert_with(|| {
+                        Strip::new(block, design.part() == Part::Duration, Isa::best())
+                    })
                     .open(steps, beta, &logs);
             }
             strip.as_ref().filter(|it| it.steps.contains(&step))?.counted(step, log_total)
         };
-        Ok(design.blocks()?.unwrap_or_default().iter().zip(strips).map(count).collect())
+        Ok(izip!(design.blocks()?.unwrap_or_default(), strips, followed).map(count).collect())
     }
 
-    /// Fills the predictors, without the `counted` cells. Returns the tolerance of their logs.
+    /// Fills the predictors, without the rows that are `followed` or `counted`. Returns the tolerance of their logs.
     fn fill(
         &mut self,
         step: usize,
         log_total: f64,
+        followed: &[Option<Unlisted>],
         counted: &[Option<CountedCells>],
     ) -> Result<f64> {
         self.take_back_pairs();
@@ -156,15 +180,20 @@ impl DesignRates {
             let predictor = &mut predictors[first];
             predictor.is_end = matches!(block.scope, Scope::Ends(_));
             predictor.kind = (*index % design.history().riskset().blocks()) as u32;
-            predictor.has_background = features.is_some();
-            predictor.is_mirrored = features.is_some() && block.is_mirrored;
+            predictor.has_background = block.has_background && followed[at].is_none();
+            predictor.is_mirrored = block.is_mirrored;
             let strip = strips[at].as_ref().zip(counted.get(at).and_then(Option::as_ref));
             let (size, count) = match features {
+                _ if followed[at].is_some() => {
+                    predictor.dyads.clear();
+                    predictor.listed.clear();
+                    (0.0, 1)
+                }
                 Some(features) if block.pairs.is_none() => {
-                    (with_background(predictor, features, (step, beta), strip), 1)
+                    (by_features(predictor, features, (step, beta), strip), 1)
                 }
                 Some(features) => {
-                    let size = with_background(predictor, features, (step, beta), strip);
+                    let size = by_features(predictor, features, (step, beta), strip);
                     let Predictor { senders, receivers, dyads, .. } = &*predictor;
                     let own = pairs[at].get_or_insert_default();
                     let (of_pairs, count) = match own.open(
@@ -197,10 +226,15 @@ impl DesignRates {
     }
 }
 
+/// Otherwise a block's rows are few, or are listed anew at each step.
+fn is_read_by_features(design: &Design, block: &RowBlock) -> bool {
+    block.has_background || (block.scope == Scope::All && design.part() != Part::Sender)
+}
+
 /// That of each event of a step, relative to the step's reference row.
 pub(crate) fn log_rates(design: &Design, step: usize, beta: &[f64]) -> impl Iterator<Item = f64> {
     design.observed().at(step).map(move |event| {
-        let terms = itertools::izip!(event, design.observed().reference(step), beta);
+        let terms = izip!(event, design.observed().reference(step), beta);
         terms.map(|(x, origin, beta)| (x - origin) * beta).sum()
     })
 }
@@ -216,7 +250,7 @@ fn list(out: &mut Predictor, rows: &Rows, own: Range<usize>, origin: &[f64], bet
 }
 
 /// Lists the cells that a strip has left, or else all. Returns the size of the terms of a predictor.
-fn with_background(
+fn by_features(
     out: &mut Predictor,
     features: &mut FeatureCursor,
     (step, beta): (usize, &[f64]),

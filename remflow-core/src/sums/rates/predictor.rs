@@ -6,11 +6,24 @@ use itertools::Itertools;
 
 use super::logs::log_sum;
 use super::pairs::PairRates;
-use super::ranking::Ranking;
+use super::ranking::{Ranking, RowTotal};
 use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK, Part};
 use crate::sums::background::remainder;
 use crate::sums::power_sums::PowerSums;
+
+/// What rows that a [`Predictor`] does not list add to it. Their rates are shares of the total.
+#[derive(Default)]
+pub(crate) struct Unlisted {
+    /// To all its rows. Only a duration model has it, for the ranks within a process or a type.
+    pub(super) all: RowTotal,
+    /// To the rows above each event of the step. One that ties with the event counts half.
+    pub(super) above: Vec<RowTotal>,
+    /// The largest value and the first row that has it, unless that is clearly below the largest of all.
+    pub(super) top: Option<(f64, Dyad)>,
+    /// Their logs are equal if they differ by no more than this.
+    pub(super) tolerance: f64,
+}
 
 /// A row of the background has the value of its sender plus that of its receiver. All other rows
 /// are listed. An actor or a listed row with a value near [`ABSENT`] is not at risk.
@@ -37,6 +50,8 @@ pub(crate) struct Predictor {
     pub(super) ranking: Ranking,
     /// A background with pair features, in place of the plain one. It serves only ranks.
     pub(super) pairs: Option<Box<PairRates>>,
+    /// It too serves only ranks.
+    pub(super) unlisted: Unlisted,
 }
 
 impl Predictor {

@@ -182,7 +182,7 @@ impl Predictor {
 
     /// The largest value of any row.
     pub(super) fn top(&self) -> f64 {
-        let mut top = largest(&self.listed);
+        let mut top = largest(&self.listed).max(self.unlisted.top.map_or(ABSENT, |it| it.0));
         for sender in self.reaching(top) {
             if sender.0 + self.ranking.receivers[0].0 <= top {
                 break;
@@ -201,7 +201,8 @@ impl Predictor {
             of_background.or_else(|| self.pairs.as_ref()?.first_row(bound, &self.dyads));
         let listed = self.listed.iter().position(|&log| log >= bound);
         let listed = listed.map(|at| self.dyads.get(at).map_or(Dyad::new(0, at as u32), |&it| it));
-        let first = of_background.into_iter().chain(listed).min()?;
+        let unlisted = self.unlisted.top.filter(|it| it.0 >= bound).map(|it| it.1);
+        let first = [of_background, listed, unlisted].into_iter().flatten().min()?;
         Some(if self.is_mirrored { first.sorted() } else { first })
     }
 }

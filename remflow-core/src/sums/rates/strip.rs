@@ -9,6 +9,7 @@ use std::sync::Arc;
 use itertools::izip;
 use pulp::Simd;
 
+use super::predictor::Unlisted;
 use super::ranking::RowTotal;
 use super::terms::ActorTerms;
 use crate::data::Dyad;
@@ -32,8 +33,7 @@ struct Event {
 
 /// What the counted cells add to the ranks at one step.
 pub(super) struct CountedCells {
-    /// For each event, with the rate relative to that of the reference row.
-    pub above: Vec<RowTotal>,
+    pub rows: Unlisted,
     /// The largest size of the terms of each feature of a cell.
     pub sizes: Vec<f64>,
 }
@@ -49,8 +49,9 @@ pub(super) struct Strip {
     actors: [Buffer; 2],
     /// For each feature of a cell: its coefficient, its anchors, and the largest size of its terms.
     terms: Vec<(f64, Lanes, Lanes)>,
-    /// The first event of each step, the second, and so on.
+    /// The first event of each step, the second, and so on. If it `has_total`, one more is below all rows.
     events: Vec<Event>,
+    has_total: bool,
     /// A lower bound on the log of the largest rate.
     top: Lanes,
     /// The rate that the counted cells have in the background.
@@ -62,7 +63,7 @@ pub(super) struct Strip {
 }
 
 impl Strip {
-    pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
+    pub fn new(block: &Arc<RowBlock>, has_total: bool, isa: Isa) -> Self {
         let (actors, batch) = (block.actors(), || [(); 2].map(|()| Buffer::zeros(BATCH)));
         Self {
             features: FeatureCursor::new(block, isa),
@@ -72,6 +73,7 @@ impl Strip {
             actors: [(); 2].map(|()| Buffer::zeros(actors * LANES)),
             terms: Vec::new(),
             events: Vec::new(),
+            has_total,
             top: ZERO,
             gross: ZERO,
             logs: batch(),
@@ -99,6 +101,8 @@ impl Strip {
             mass: ZERO,
         };
         self.events = (0..logs.iter().map(Vec::len).max().unwrap_or(0)).map(event).collect();
+        let lowest = Event { log: [NOT_AT_RISK; LANES], rows: ZERO, mass: ZERO };
+        self.events.extend(self.has_total.then_some(lowest));
         self.top =
             lanes.map(|it| logs[it - steps.start].iter().copied().fold(NOT_AT_RISK, f64::max));
         (self.steps, self.gross) = (steps, ZERO);
@@ -151,7 +155,10 @@ impl Strip {
                 let sender = view(&actors[0])[sender as usize];
                 *own = lanes::add(simd, sender, view(&actors[1])[receiver as usize]);
             }
-            background.copy_from_slice(own);
+            match block.has_background {
+                true => background.copy_from_slice(own),
+                false => background.fill([ABSENT; LANES]),
+            }
             for (output, (coefficient, anchors, size)) in terms.iter_mut().enumerate() {
                 let (coefficient, anchors, mut largest) = ([*coefficient; LANES], *anchors, *size);
                 for (own, &value) in own.iter_mut().zip(view(machine.output(output))) {
@@ -192,14 +199,17 @@ impl Strip {
     pub fn counted(&self, step: usize, log_total: f64) -> Option<CountedCells> {
         let (lane, block) = (step - self.steps.start, &self.features.block);
         let share = if block.is_mirrored { 0.5 } else { 1.0 };
-        let above =
-            |it: &Event| RowTotal { rows: share * it.rows[lane], mass: share * it.mass[lane] };
+        let per_mass = share * (-log_total).exp();
+        let of_event =
+            |it: &Event| RowTotal { rows: share * it.rows[lane], mass: per_mass * it.mass[lane] };
+        let mut above = Vec::from_iter(self.events.iter().map(of_event));
+        let all = above.pop_if(|_| self.has_total).unwrap_or_default();
         let size = |((coefficient, anchors, size), k): (&(f64, Lanes, Lanes), usize)| {
             f64::from(block.is_of_statistic(k)) * (size[lane] + (anchors[lane] * coefficient).abs())
         };
         let is_in_range = log_total.abs() < 600.0;
         (is_in_range && keeps_digits(log_total.exp(), self.gross[lane])).then(|| CountedCells {
-            above: self.events.iter().map(above).collect(),
+            rows: Unlisted { all, above, ..Unlisted::default() },
             sizes: self.terms.iter().zip(block.features(Role::Cell)).map(size).collect(),
         })
     }

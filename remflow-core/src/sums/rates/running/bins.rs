@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::ranking::RowTotal;
+use crate::design::NOT_AT_RISK;
+use crate::sums::rates::ranking::RowTotal;
 
 /// Bounds are added at this many even distances. The rates in one bin are then alike in size, and
 /// their sum keeps its digits as they come and go.
@@ -22,11 +23,11 @@ pub(super) struct Bins {
 }
 
 impl Bins {
-    /// For values within `range`.
+    /// The sums of rates keep their digits for values up to the end of `range`.
     pub fn new(mut bounds: Vec<f64>, range: &Range<f64>) -> Self {
         let (low, width) = (range.start - 1.0, range.end - range.start + 2.0);
         bounds.extend((0..EVEN_BOUNDS).map(|at| low + width * at as f64 / EVEN_BOUNDS as f64));
-        bounds.push(f64::INFINITY);
+        bounds.extend([NOT_AT_RISK, f64::INFINITY]);
         bounds.sort_unstable_by(f64::total_cmp);
         bounds.dedup();
         let (totals, index) =

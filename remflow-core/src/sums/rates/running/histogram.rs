@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::ranking::RowTotal;
 use crate::design::NOT_AT_RISK;
+use crate::sums::rates::ranking::RowTotal;
 
 /// The buckets in a group, which has a total of its own.
 const GROUP: usize = 128;

@@ -1,27 +1,23 @@
-//! Ranks at each step of a design, at about the cost of what each event changes.
+//! Running counts for blocks whose features are listed by class.
 //!
-//! It serves one block with a background whose values move only with the tape. The rows above a
-//! bound are the pairs of actors above it, less those that are cells, plus the cells above it.
+//! The rows above a bound are the pairs of actors above it, less those that are cells, plus the
+//! cells above it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Standing;
 use super::bins::Bins;
 use super::histogram::Histogram;
-use super::ranking::RowTotal;
+use super::{Counts, StillBlock, WIDEST};
 use crate::data::{Dyad, Side};
 use crate::design::{
-    ABSENT, BACKGROUND, BATCH, ClassChanges, Design, FeatureCursor, NOT_AT_RISK, Role, RowBlock,
-    Scope,
+    ABSENT, BACKGROUND, BATCH, ClassChanges, FeatureCursor, NOT_AT_RISK, Role, RowBlock,
 };
-use crate::math::{Isa, packed};
+use crate::math::Isa;
 use crate::sums::background::keeps_digits;
-use crate::support::Result;
+use crate::sums::rates::ranking::RowTotal;
 
-/// Beyond this range of the predictor, some rates would underflow.
-const WIDEST: f64 = 500.0;
 const MOST_PAIRS_OF_CLASSES: f64 = 1e7;
 
 /// With more pairs of classes, a rank does not go through them all. A changed actor moves its pairs
@@ -31,37 +27,25 @@ const FEW_PAIRS_OF_CLASSES: usize = 64;
 /// A part of the predictor, and its `exp` relative to the largest such part.
 type Part = (f64, f64);
 
-/// What all threads share. Features are measured from the anchors of the first step.
-pub(crate) struct RankTables {
-    block: Arc<RowBlock>,
-    beta: Vec<f64>,
+/// What all threads share.
+pub(super) struct ClassTables {
     changes: Arc<ClassChanges>,
     /// By role, for each class of the changes.
     parts: [Vec<Part>; 3],
     /// Each actor's class on each side, and the part of each pair of classes.
     classes: [Vec<usize>; 2],
     pairs: Vec<Vec<Part>>,
-    cells_by_receiver: Vec<Vec<u32>>,
     range: Range<f64>,
-    /// The sum of the largest sizes of the predictor's terms.
-    size: f64,
 }
 
-impl RankTables {
-    /// `None` if this way does not apply.
-    pub fn new(design: &Design, beta: &[f64]) -> Result<Option<Self>> {
-        let Some([block]) = design.blocks()? else { return Ok(None) };
+impl ClassTables {
+    /// With what [`StillBlock::size`] must be. `None` if this way does not apply.
+    pub fn new(block: &Arc<RowBlock>, beta: &[f64]) -> Option<(Self, f64)> {
         let has_few_classes = block
             .pairs
             .as_ref()
             .is_none_or(|it| it.changes.is_empty() && it.table_size() <= MOST_PAIRS_OF_CLASSES);
-        let applies = block.has_background
-            && block.scope == Scope::All
-            && !block.varies_in_time()
-            && has_few_classes;
-        let Some(changes) = applies.then(|| block.class_changes()).flatten() else {
-            return Ok(None);
-        };
+        let changes = has_few_classes.then(|| block.class_changes())??;
         let mut sizes = vec![0f64; block.statistics.len()];
         let mut part = |role: Role, values: &mut dyn Iterator<Item = f64>| {
             let term = |(value, feature): (f64, usize)| {
@@ -102,34 +86,8 @@ impl RankTables {
             weigh(cells.iter_mut().chain(pairs.iter_mut().flatten())),
         ];
         let range = ranges.iter().map(|it| it.start).sum()..ranges.iter().map(|it| it.end).sum();
-        let mut cells_by_receiver = vec![Vec::new(); block.actors()];
-        (0..)
-            .zip(&block.tape.dyads)
-            .for_each(|(cell, dyad)| cells_by_receiver[dyad.receiver as usize].push(cell));
-        let (block, beta, classes, size) =
-            (block.clone(), beta.to_vec(), [of_senders, of_receivers], sizes.iter().sum());
-        let tables =
-            Self { block, beta, changes, parts, classes, pairs, cells_by_receiver, range, size };
-        Ok(Some(tables).filter(|it| it.range.end - it.range.start < WIDEST))
-    }
-
-    /// What a row's value lacks of its log rate, as the moments of `step` measure that.
-    fn offset(&self, step: usize) -> f64 {
-        let Self { block, beta, .. } = self;
-        let moved = block.anchor_shift(0..block.statistics.len(), 0, step, beta);
-        packed::dot(block.offsets(step), beta) + moved
-    }
-
-    /// Values that differ by no more than this are equal.
-    fn tolerance(&self, offset: f64) -> f64 {
-        (self.beta.len() + 4) as f64 * f64::EPSILON * (2.0 * self.size + offset.abs() + 1.0)
-    }
-
-    /// Values above the first are greater than that of the rate exp(`log`), and those above the
-    /// second as great.
-    fn bounds(&self, log: f64, offset: f64) -> [f64; 2] {
-        let (value, tolerance) = (log - offset, self.tolerance(offset));
-        [value + tolerance, (value - tolerance).next_down()]
+        let tables = Self { changes, parts, classes: [of_senders, of_receivers], pairs, range };
+        Some((tables, sizes.iter().sum())).filter(|(it, _)| it.range.end - it.range.start < WIDEST)
     }
 }
 
@@ -155,9 +113,9 @@ fn weigh<'a>(parts: impl Iterator<Item = &'a mut Part>) -> Range<f64> {
     range
 }
 
-/// One thread's ranks. It must be given rising steps.
-pub(crate) struct RunningRanks<'a> {
-    tables: &'a RankTables,
+pub(super) struct ClassCounts<'a> {
+    of: &'a StillBlock,
+    tables: &'a ClassTables,
     /// The number of steps played so far.
     played: usize,
     /// The class that each sender, receiver and cell has in the changes.
@@ -169,74 +127,60 @@ pub(crate) struct RunningRanks<'a> {
     excess: Histogram,
     /// All pairs of actors, if there are many classes.
     bins: Option<Bins>,
-    /// Those of the step.
-    offset: f64,
-    log_total: f64,
 }
 
-impl<'a> RunningRanks<'a> {
-    /// `events` has the step and the log rate of each row that is going to be ranked.
-    pub fn new(tables: &'a RankTables, events: impl Iterator<Item = (usize, f64)>) -> Self {
-        let bounds = events.flat_map(|(step, log)| tables.bounds(log, tables.offset(step)));
+impl Counts for ClassCounts<'_> {
+    /// `None` also if the likeliest row is no cell.
+    fn open(&mut self, step: usize, log_total: f64, tolerance: f64) -> Option<(f64, Dyad)> {
+        let block = &self.of.block;
+        self.play(step + 1);
+        let (bound, cells) = self.cells.top(tolerance)?;
+        let below = self.bins.as_ref().map_or(bound.next_down(), |it| it.floor(bound.next_down()));
+        let is_of_cells = self.pairs_above(below).rows == self.excess.above(below).rows;
+        let is_sound =
+            keeps_digits((log_total - self.shift()).exp(), self.excess.above(NOT_AT_RISK).mass);
+        let dyads = cells.map(|cell| block.tape.dyads[cell as usize]);
+        let first = dyads.map(|it| if block.is_mirrored { it.sorted() } else { it }).min()?;
+        (is_of_cells && is_sound).then_some((bound + tolerance, first))
+    }
+
+    fn above(&self, bound: f64) -> RowTotal {
+        let [pairs, excess, cells] =
+            [self.pairs_above(bound), self.excess.above(bound), self.cells.above(bound)];
+        RowTotal {
+            rows: pairs.rows - excess.rows + cells.rows,
+            mass: pairs.mass - excess.mass + cells.mass,
+        }
+    }
+
+    fn shift(&self) -> f64 {
+        self.tables.range.end
+    }
+}
+
+impl<'a> ClassCounts<'a> {
+    /// Rows are going to be compared with these `bounds`.
+    pub fn new(
+        of: &'a StillBlock,
+        tables: &'a ClassTables,
+        bounds: impl Iterator<Item = f64>,
+    ) -> Self {
         let has_many_classes = tables.pairs.len() * tables.pairs[0].len() > FEW_PAIRS_OF_CLASSES;
-        let (actors, cells) = (tables.block.actors(), tables.block.tape.dyads.len());
+        let (actors, cells) = (of.block.actors(), of.block.tape.dyads.len());
         Self {
+            of,
             tables,
             played: 0,
             classes: [actors, actors, cells].map(|count| vec![BACKGROUND; count]),
             sorted: [tables.pairs.len(), tables.pairs[0].len()]
                 .map(|count| vec![Vec::new(); count]),
             cells: Histogram::new(cells, &tables.range),
-            excess: Histogram::new(cells + actors, &tables.range),
+            excess: Histogram::new(
+                usize::from(of.block.has_background) * (cells + actors),
+                &tables.range,
+            ),
             bins: has_many_classes.then(|| Bins::new(bounds.collect(), &tables.range)),
-            offset: 0.0,
-            log_total: 0.0,
         }
-    }
-
-    /// Moves to a step whose moments have this `log_total`. Returns the first of its likeliest
-    /// dyads, or `None` if that is no cell or the step's sums would lose digits.
-    pub fn open(&mut self, step: usize, log_total: f64) -> Option<Dyad> {
-        let block = &self.tables.block;
-        self.play(step + 1);
-        (self.offset, self.log_total) = (self.tables.offset(step), log_total);
-        let (bound, cells) = self.cells.top(self.tables.tolerance(self.offset))?;
-        let bound = self.bins.as_ref().map_or(bound.next_down(), |it| it.floor(bound.next_down()));
-        let is_of_cells = self.pairs_above(bound).rows == self.excess.above(bound).rows;
-        let is_sound = keeps_digits(1.0, self.excess.above(NOT_AT_RISK).mass * self.per_mass());
-        let dyads = cells.map(|cell| block.tape.dyads[cell as usize]);
-        dyads
-            .map(|it| if block.is_mirrored { it.sorted() } else { it })
-            .min()
-            .filter(|_| is_of_cells && is_sound)
-    }
-
-    /// Where a row with the rate exp(`log`) stands among all `rows`.
-    pub fn rank(&self, log: f64, rows: u64) -> Standing {
-        let above = |bound: f64| {
-            let [pairs, excess, cells] =
-                [self.pairs_above(bound), self.excess.above(bound), self.cells.above(bound)];
-            (
-                self.share() * (pairs.rows - excess.rows + cells.rows),
-                pairs.mass - excess.mass + cells.mass,
-            )
-        };
-        let [greater, as_great] = self.tables.bounds(log, self.offset).map(above);
-        Standing {
-            log_probability: log - self.log_total,
-            rank: (greater.0 + as_great.0 + 1.0) / 2.0,
-            cumulative: ((log - self.log_total).exp() + greater.1 * self.per_mass()).min(1.0),
-            rows: rows as f64,
-        }
-    }
-
-    fn share(&self) -> f64 {
-        if self.tables.block.is_mirrored { 0.5 } else { 1.0 }
-    }
-
-    /// What turns a mass into a probability.
-    fn per_mass(&self) -> f64 {
-        self.share() * (self.tables.range.end + self.offset - self.log_total).exp()
     }
 
     fn pairs_above(&self, bound: f64) -> RowTotal {
@@ -271,7 +215,7 @@ impl<'a> RunningRanks<'a> {
     /// Plays the changes of the steps before `end`.
     fn play(&mut self, end: usize) {
         let (tables, steps) = (self.tables, std::mem::replace(&mut self.played, end)..end);
-        let (tape, mut changed) = (&tables.block.tape, [const { Vec::new() }; 3]);
+        let (tape, mut changed) = (&self.of.block.tape, [const { Vec::new() }; 3]);
         for (role, log) in tables.changes.0.iter().enumerate() {
             let mut changes = log.all[log.during(steps.clone())].iter();
             let classes = &mut self.classes[role];
@@ -288,7 +232,8 @@ impl<'a> RunningRanks<'a> {
         }
         // At first, all actors who are alike enter the bins together.
         let empty_bins = self.bins.take_if(|_| steps.start == 0);
-        for (side, changed) in changed[..2].iter().enumerate() {
+        let has_background = self.of.block.has_background;
+        for (side, changed) in changed[..2].iter().enumerate().filter(|_| has_background) {
             for &(actor, old) in changed {
                 self.count(side, actor, old, -1.0);
                 self.count(side, actor, self.classes[side][actor as usize], 1.0);
@@ -302,15 +247,15 @@ impl<'a> RunningRanks<'a> {
         }
         let [senders, receivers, cells] =
             changed.map(|owners| Vec::from_iter(owners.into_iter().map(|it| it.0)));
-        for &actor in senders.iter().chain(&receivers) {
+        for &actor in senders.iter().chain(&receivers).filter(|_| has_background) {
             let (value, mass) = self.value(Dyad::new(actor, actor), None);
             self.excess.set(tape.dyads.len() as u32 + actor, value, mass);
         }
         let sent = senders.iter().flat_map(|&it| {
             tape.row_starts[it as usize] as u32..tape.row_starts[it as usize + 1] as u32
         });
-        let received =
-            receivers.iter().flat_map(|&it| &tables.cells_by_receiver[it as usize]).copied();
+        let by_receiver = &self.of.cells_by_receiver;
+        let received = receivers.iter().flat_map(|&it| &by_receiver[it as usize]).copied();
         for cell in sent.chain(received).take_while(|_| steps.start > 0) {
             if self.classes[2][cell as usize] != BACKGROUND {
                 self.set_cell(cell);
@@ -351,7 +296,7 @@ impl<'a> RunningRanks<'a> {
     #[inline]
     fn value(&self, dyad: Dyad, cell: Option<Part>) -> Part {
         let [sender, receiver] = [dyad.sender as usize, dyad.receiver as usize];
-        let RankTables { parts, classes, pairs, .. } = self.tables;
+        let ClassTables { parts, classes, pairs, .. } = self.tables;
         let [a, b] = [
             parts[0][self.classes[0][sender] as usize],
             parts[1][self.classes[1][receiver] as usize],
@@ -363,12 +308,14 @@ impl<'a> RunningRanks<'a> {
     #[inline]
     fn set_cell(&mut self, cell: u32) {
         let (dyad, class) =
-            (self.tables.block.tape.dyads[cell as usize], self.classes[2][cell as usize]);
+            (self.of.block.tape.dyads[cell as usize], self.classes[2][cell as usize]);
         let [truth, background] = match self.tables.parts[2].get(class as usize) {
             Some(&own) => [self.value(dyad, Some(own)), self.value(dyad, None)],
             None => [(ABSENT, 0.0); 2],
         };
         self.cells.set(cell, truth.0, truth.1);
-        self.excess.set(cell, background.0, background.1);
+        if self.of.block.has_background {
+            self.excess.set(cell, background.0, background.1);
+        }
     }
 }
