@@ -26,13 +26,25 @@ pub(crate) struct SmoothRun {
     pub steps: Range<usize>,
     /// The present time under recency, or else the series that changes most.
     clock: Series,
-    is_log: bool,
+    /// Whether the clock is the log of that series.
+    pub is_log: bool,
 }
 
 impl SmoothRun {
     /// The reading of the clock.
     pub fn time(&self, step: usize) -> f64 {
         if self.is_log { self.clock[step].ln() } else { self.clock[step] }
+    }
+
+    /// The first of some steps, over which no series moves by more than a `factor`. The clock must be a log.
+    pub fn within_factor(&self, steps: Range<usize>, factor: f64) -> Range<usize> {
+        let (mut least, mut greatest) = (self.clock[steps.start], self.clock[steps.start]);
+        let is_within = |&&value: &&f64| {
+            (least, greatest) = (least.min(value), greatest.max(value));
+            greatest <= factor * least
+        };
+        let later = self.clock[steps.start + 1..steps.end].iter().take_while(is_within);
+        steps.start..steps.start + 1 + later.count()
     }
 
     /// `None` unless each series is the `present` itself, or its log is linear in the clock.

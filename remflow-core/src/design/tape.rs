@@ -105,6 +105,13 @@ pub struct Tape {
 }
 
 impl Tape {
+    /// For each actor, the cells that it receives.
+    pub(crate) fn cells_by_receiver(&self) -> Vec<Vec<u32>> {
+        let mut lists = vec![Vec::new(); self.actors.owners];
+        (0..).zip(&self.dyads).for_each(|(cell, dyad)| lists[dyad.receiver as usize].push(cell));
+        lists
+    }
+
     /// A tape whose cells are the dyads that some track has a value for.
     pub(crate) fn new(leaves: &Leaves, actors: usize, steps: usize) -> Result<Self> {
         let mut keys = Vec::new();

@@ -14,6 +14,10 @@ use crate::statistics::Statistics;
 use crate::sums::Standing;
 use crate::support::{Control, Result, Warning, WarningKind, counted, limits, map_jobs, refuse};
 
+/// A forecast scores a block in pieces, side by side. Each plays the history before it again.
+const SHORTEST_PIECE: usize = 500;
+const MOST_PIECES: usize = 4;
+
 /// Which time points are held out.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -109,20 +113,35 @@ pub fn evaluate(
         forecasts.push((forecast, running));
     }
     control.begin("scoring", models.len() * (history.time_points() - blocks[0].start));
-    let of_job = |job: usize| {
-        let (forecast, running) = &forecasts[job];
-        if let Some(found) = running {
-            return Ok(found.clone());
-        }
-        forecast.on_block(
-            &stream,
-            blocks[job % blocks.len()].clone(),
-            job < blocks.len(),
-            holdout.is_given_sender,
-            control,
-        )
+    let pieces = |(at, (forecast, running)): (usize, &(Forecast, Option<Found>))| {
+        let block = &blocks[at % blocks.len()];
+        let count = if running.is_some() || forecast.has_part(Part::Set) {
+            1
+        } else {
+            (block.len() / SHORTEST_PIECE).clamp(1, MOST_PIECES)
+        };
+        (0..count).map(move |piece| (at, part_of(block, piece, count)))
     };
-    let found = control.install(|| map_jobs(forecasts.len(), usize::MAX, of_job))?;
+    let jobs = Vec::from_iter(forecasts.iter().enumerate().flat_map(pieces));
+    let of_job = |job: usize| {
+        let (at, points) = jobs[job].clone();
+        match &forecasts[at] {
+            (_, Some(found)) => Ok(found.clone()),
+            (forecast, None) => forecast.on_block(
+                &stream,
+                points,
+                at < blocks.len(),
+                holdout.is_given_sender,
+                control,
+            ),
+        }
+    };
+    let mut found = vec![Found::default(); forecasts.len()];
+    for (&(at, _), own) in
+        jobs.iter().zip(control.install(|| map_jobs(jobs.len(), usize::MAX, of_job))?)
+    {
+        found[at].iter_mut().zip(own).for_each(|(all, own)| all.extend(own));
+    }
     let accuracy = |blocks: &[Found], by: usize| {
         holdout.accuracy(&Vec::from_iter(blocks.iter().flat_map(|it| &it[by]).copied()))
     };
@@ -160,8 +179,7 @@ impl Holdout {
         {
             refuse!("last does not apply: evaluate holds out the last time points itself");
         }
-        let bound = |block: usize| points - length + block * length / self.folds;
-        Ok((0..self.folds).map(|block| bound(block)..bound(block + 1)).collect())
+        Ok((0..self.folds).map(|it| part_of(&(points - length..points), it, self.folds)).collect())
     }
 
     fn accuracy(&self, events: &[(f64, f64)]) -> Accuracy {
@@ -179,6 +197,12 @@ impl Holdout {
                 .collect(),
         }
     }
+}
+
+/// One of `count` parts of about equal length.
+fn part_of(whole: &Range<usize>, part: usize, count: usize) -> Range<usize> {
+    let bound = |part: usize| whole.start + part * whole.len() / count;
+    bound(part)..bound(part + 1)
 }
 
 fn readings_of_the_future(history: &History, first: usize) -> Vec<Warning> {

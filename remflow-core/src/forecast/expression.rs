@@ -17,9 +17,6 @@ use crate::support::{Result, limits};
 /// What a listed row takes in the store, in its expression and in drawing from it.
 const BYTES_PER_ROW: f64 = 128.0;
 
-/// What a row takes in a predictor that lists it.
-const BYTES_PER_WRITTEN_ROW: f64 = 48.0;
-
 /// The dyads that an expression has values for.
 #[derive(Clone)]
 pub(super) enum Extent {
@@ -82,6 +79,8 @@ pub(super) struct LiveExpression {
     pub changed: Option<[Vec<u32>; 3]>,
     /// The rows whose parts the next update computes in any case.
     stale: Vec<(Dyad, u32)>,
+    /// Whether the pair part has changed since this was last cleared.
+    pub has_new_pairs: bool,
     rows: Vec<(Dyad, u32)>,
 }
 
@@ -112,6 +111,7 @@ impl LiveExpression {
             parts: Default::default(),
             changed: None,
             stale: Vec::new(),
+            has_new_pairs: true,
             rows: Vec::new(),
         }
     }
@@ -188,6 +188,11 @@ impl LiveExpression {
     /// Takes in what has changed in the store.
     pub fn update(&mut self, values: &LiveValues) {
         let (update, known) = (&values.changed, self.parts[2].len());
+        self.has_new_pairs |= self.pair_program().is_some_and(|pair| {
+            let is_changed = |leaf| update.actors.iter().any(|it| it.1 == leaf);
+            update.moves(pair)
+                || Side::BOTH.into_iter().any(|it| pair.leaves_of(it).any(is_changed))
+        });
         if known == 0 || self.programs[..3].iter().any(|program| update.moves(program)) {
             self.changed = None;
             self.stale.clear();
@@ -263,18 +268,16 @@ impl LiveExpression {
         }
     }
 
-    /// Adds to `sums` the pair part of `sender` with each of `receivers`.
+    /// Adds to each of `sums` the pair part of the dyad that `dyads` gives for its position.
     pub fn add_pairs(
         &mut self,
         values: &LiveValues,
-        sender: u32,
-        receivers: impl Fn(usize) -> u32,
+        dyads: impl Fn(usize) -> Dyad,
         sums: &mut [f64],
     ) {
         let Some((_, machine)) = &mut self.pair else { return };
         for (first, sums) in (0..).step_by(BATCH).zip(sums.chunks_mut(BATCH)) {
-            let row = |at: usize| (Dyad::new(sender, receivers(at)), NO_CELL);
-            values.load(machine, 0, (first..first + sums.len()).map(row));
+            values.load(machine, 0, (first..first + sums.len()).map(|at| (dyads(at), NO_CELL)));
             machine.run(sums.len());
             sums.iter_mut().zip(machine.output(0)).for_each(|(sum, own)| *sum += own);
         }
@@ -288,29 +291,14 @@ impl LiveExpression {
         for &(receiver, cell) in values.list(Side::Sender, sender) {
             out[receiver as usize] = of_receivers[receiver as usize] + self.of_cell(cell);
         }
-        self.add_pairs(values, sender, |at| at as u32, out);
-    }
-
-    /// Refuses to [`write`](Self::write) the rows of some `senders` if they would not fit.
-    pub fn check_size(&self, senders: Range<u32>, out: &Predictor) -> Result<()> {
-        if self.pair.is_none() {
-            return Ok(());
-        }
-        let at_risk = |parts: &[f64]| parts.iter().filter(|&&it| it > NOT_AT_RISK).count();
-        let senders = at_risk(&self.parts[0][senders.start as usize..senders.end as usize]);
-        let rows = (senders * at_risk(&self.parts[1])) >> u8::from(self.is_mirrored);
-        if rows <= 2 * out.listed.capacity() {
-            return Ok(());
-        }
-        let what = format!("listing all {rows} rows of the risk set, as these effects require,");
-        let advice = "try one sender, or a smaller risk set";
-        limits::check_memory_or(&what, rows as f64 * BYTES_PER_WRITTEN_ROW, advice)
+        self.add_pairs(values, |at| Dyad::new(sender, at as u32), out);
     }
 
     /// Writes the rows of some senders to `out`. Actors count only if they are `present` on their side,
-    /// where that is given. A cell's value is the log of the summed rate of `rows_of` its dyad.
+    /// where that is given. A cell's value is the log of the summed rate of `rows_of` its dyad. The
+    /// pair part is left out.
     pub fn write(
-        &mut self,
+        &self,
         values: &mut LiveValues,
         senders: Range<u32>,
         present: Option<[&[bool]; 2]>,
@@ -329,9 +317,6 @@ impl LiveExpression {
         }
         out.dyads.clear();
         out.listed.clear();
-        if self.pair.is_some() {
-            return self.list_all(values, senders, out);
-        }
         for &(dyad, cell) in values.sorted_cells(senders) {
             let mut value = out.of_actors(dyad) + self.parts[2][cell as usize];
             let copies = match self.has_background {
@@ -348,21 +333,5 @@ impl LiveExpression {
                 out.listed.push(value);
             }
         }
-    }
-
-    /// With a pair part, no row is a sum of its actors' values.
-    fn list_all(&mut self, values: &LiveValues, senders: Range<u32>, out: &mut Predictor) {
-        let mut row = Vec::new();
-        for sender in senders.filter(|&it| out.senders[it as usize] > NOT_AT_RISK) {
-            self.row(values, sender, &mut row);
-            let first = if self.is_mirrored { sender as usize } else { 0 };
-            for (receiver, value, own) in itertools::izip!(0.., &row, &out.receivers).skip(first) {
-                if value.min(*own) > NOT_AT_RISK {
-                    out.dyads.push(Dyad::new(sender, receiver));
-                    out.listed.push(out.senders[sender as usize] + value);
-                }
-            }
-        }
-        (out.has_background, out.is_mirrored) = (false, false);
     }
 }

@@ -1,6 +1,5 @@
 //! A model at one moment of a history, which can be moved on by any event.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -11,7 +10,6 @@ use super::closures::LiveClosures;
 use super::envelope::Envelopes;
 use super::event_log::EventLog;
 use super::expression::{Extent, LiveExpression, Parts};
-use super::grid::log_rate_of_end;
 use super::live_sets::LiveSets;
 use super::presence::LivePresence;
 use super::standardiser::Standardiser;
@@ -22,7 +20,7 @@ use crate::design::{Choice, Expr, Leaves, Machine, Motion, NOT_AT_RISK, Part, Pr
 use crate::effects::{LiveEffect, Notes};
 use crate::math::Isa;
 use crate::statistics::Shift;
-use crate::sums::{Predictor, Rates, SetRates};
+use crate::sums::{PairRates, Predictor, SetRates};
 use crate::support::{Control, Result};
 
 /// The predictor of one kind of row.
@@ -32,6 +30,8 @@ pub(super) struct LiveBlock {
     pub is_end: bool,
     /// The type of its rows, in a risk set extended by type.
     pub kind: u32,
+    /// The table of its pair part, while no predictor has that.
+    pub pairs: Option<Box<PairRates>>,
     /// Each statistic times its coefficient, and the position of the first among all names.
     terms: (Machine, usize),
 }
@@ -50,7 +50,7 @@ pub(super) struct LiveModel {
     /// The part that chooses sets, which has no block. It reads the first event log.
     pub sets: Option<LiveSets>,
     /// For each block, the rows that were last written.
-    predictors: Vec<Predictor>,
+    pub predictors: Vec<Predictor>,
     pub presence: LivePresence,
     closures: LiveClosures,
     pub active: Option<Active>,
@@ -134,6 +134,7 @@ impl LiveModel {
                     part: part.part(),
                     is_end: process == Process::End,
                     kind: kind as u32,
+                    pairs: None,
                     terms,
                 });
             }
@@ -221,39 +222,14 @@ impl LiveModel {
         }
     }
 
-    /// The rates of some blocks as they stand: of all rows, or of those that `only` one actor sends.
-    pub fn rates(&mut self, mut blocks: Range<usize>, only: Option<u32>) -> Result<Rates<'_>> {
-        let senders = only.map_or(0..self.values.actors() as u32, |it| it..it + 1);
-        for (block, out) in
-            self.blocks[blocks.clone()].iter_mut().zip(&mut self.predictors[blocks.clone()])
-        {
-            let LiveBlock { expression, is_end, kind, .. } = block;
-            if expression.is_forgotten() {
-                expression.update(&self.values);
-            }
-            expression.check_size(senders.clone(), out)?;
-            let active = self.active.as_ref().filter(|_| *is_end);
-            let rows_of = |dyad| active.map_or(1, |it| it.rows_of(*kind, dyad));
-            expression.write(&mut self.values, senders.clone(), None, rows_of, out);
-            if *is_end && self.step > 0.0 {
-                out.listed.iter_mut().for_each(|log| *log = log_rate_of_end(*log, self.step));
-            }
-            if self.history.is_of_mutual_choices() {
-                out.coordinate();
-            }
-        }
-        if let [of_senders, choices] = &mut self.predictors[blocks.clone()]
-            && choices.part == Part::Receiver
-        {
-            choices.share_out(of_senders);
-            blocks.start += 1;
-        }
-        Rates::new(&mut self.predictors[blocks])
-    }
-
     /// The number of blocks before those of the ends.
     pub fn starts(&self) -> usize {
         self.blocks.iter().take_while(|it| !it.is_end).count()
+    }
+
+    /// The number of time points so far.
+    pub fn points(&self) -> usize {
+        self.readings.len()
     }
 
     /// The reading of the latest time point, if there is one.

@@ -329,7 +329,7 @@ impl Forecast {
             state.open(When::at(moment), true);
             let sender = |record: &&Record| is_given_sender.then_some(record.event.dyad.sender);
             for (only, records) in &stream.at(point).chunk_by(sender) {
-                let rates = state.rates(0..blocks, only)?;
+                let rates = state.rates_for_ranks(0..blocks, only)?;
                 let keys =
                     records.filter_map(|record| Some((record, record.key(&self.history, &rates)?)));
                 keys.for_each(|(record, key)| visit(point, &rates, record, key));

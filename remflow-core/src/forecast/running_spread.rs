@@ -151,7 +151,7 @@ pub(super) fn with_pairs(
     for (sender, part, count) in senders {
         row.clear();
         row.extend(receivers.iter().map(|it| part + it.1));
-        expression.add_pairs(values, sender, |at| receivers[at].0, &mut row);
+        expression.add_pairs(values, |at| Dyad::new(sender, receivers[at].0), &mut row);
         for (value, other) in row.iter().zip(&receivers) {
             sums.add(count * other.2, value - *origin.get_or_insert(*value));
         }
@@ -163,7 +163,7 @@ pub(super) fn with_pairs(
         let own = expression.parts[0][sender as usize] - origin;
         row.clear();
         row.extend(cells.iter().map(|it| own + part_of(expression, present, Side::Receiver, it.0)));
-        expression.add_pairs(values, sender, |at| cells[at].0, &mut row);
+        expression.add_pairs(values, |at| Dyad::new(sender, cells[at].0), &mut row);
         for (&background, &&(_, cell)) in row.iter().zip(&cells) {
             count_cell(&mut sums, expression, cell, [background, expression.of_cell(cell)], 1.0);
         }

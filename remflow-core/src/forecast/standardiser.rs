@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::closures::LiveClosures;
 use super::expression::{Extent, LiveExpression, Parts};
+use super::pair_rows;
 use super::presence::LivePresence;
 use super::running_spread::{self, Present, RunningSpread};
 use super::values::LiveValues;
-use crate::data::{Dyad, Side};
+use crate::data::Dyad;
 use crate::design::{Expr, Leaf, Leaves, NO_CELL, Node, Program};
 use crate::effects::Standard;
 use crate::statistics::scale;
@@ -82,6 +83,7 @@ impl Standardiser {
 
     /// Updates the running sums, unless all values have moved. Returns whether any value is new.
     fn follow(&mut self, values: &LiveValues, present: Present, come_or_gone: &[u32]) -> bool {
+        let moves_pairs = std::mem::take(&mut self.expression.has_new_pairs);
         let expression = &self.expression;
         let (Some(changed), Some(running)) = (&expression.changed, &mut self.running) else {
             self.running = expression
@@ -90,11 +92,6 @@ impl Standardiser {
                 .map(|_| RunningSpread::new(expression, values, present));
             return true;
         };
-        let moves_pairs = expression.pair_program().is_some_and(|pair| {
-            let is_changed = |leaf| values.changed.actors.iter().any(|it| it.1 == leaf);
-            values.changed.moves(pair)
-                || Side::BOTH.into_iter().any(|side| pair.leaves_of(side).any(is_changed))
-        });
         running.update(expression, values, present, changed.each_ref().map(|it| &it[..]))
             | (self.standard.risk_sets.is_choice() && values.changed.moves(&self.program))
             | running.update(expression, values, present, [come_or_gone, come_or_gone, &[]])
@@ -130,6 +127,9 @@ impl Standardiser {
         senders: Range<u32>,
     ) -> Vec<[f64; 3]> {
         self.expression.write(values, senders, Some(present), |_| 1, &mut self.values);
+        if self.expression.pair_program().is_some() {
+            pair_rows::list(&mut self.expression, values, &mut self.values);
+        }
         self.values.mean_and_variance(self.is_choice())
     }
 

@@ -44,8 +44,8 @@ pub use moments::ROUNDING;
 pub(crate) use power_sums::PowerSums;
 pub use rates::Standing;
 pub(crate) use rates::{
-    DesignRates, Predictor, RankTables, Rates, RowKey, RunningRanks, log_rates, log_sum, pick,
-    pick_by_weight,
+    DesignRates, PairRates, PairTerms, Predictor, RankTables, Rates, RowKey, RunningRanks,
+    log_rates, log_sum, pick, pick_by_weight,
 };
 pub(crate) use schedule::Schedule;
 pub(crate) use sets::{SetRates, SetSums, standing};

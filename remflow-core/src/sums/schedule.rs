@@ -33,6 +33,9 @@ const ROWS_PER_UPDATE: u64 = 100;
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.15;
 
+/// The factor by which series may move while one polynomial is expected to fit the sums.
+const LARGEST_DRIFT: f64 = 5.0;
+
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;
 const FEWEST_STEPS_TO_SAMPLE: usize = 4096;
@@ -318,6 +321,43 @@ pub(super) fn worth_interpolating(block: &RowBlock) -> Vec<SmoothRun> {
     block.smooth_runs.iter().filter(pays).cloned().collect()
 }
 
+/// Whether the sweep can keep running sums at one set of nodes. Under recency, a row is no function of
+/// the times before its event. And the loads do not count a hub's visits to its cells.
+pub(super) fn suits_running_sums(block: &RowBlock, run: &SmoothRun) -> bool {
+    run.is_log && block.pairs.is_none() && block.workload.hubs.counts == [0; 2]
+}
+
+/// A changed actor then visits its cells, and a changed cell is computed twice.
+fn with_running_sums(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
+    let [actors, visits, updates] = [load.actors, load.visits, load.updates].map(f64::from);
+    let calls = 300.0 * updates.min(1.0) + actors * (400.0 + 5.0 * sums(block));
+    150.0 + 3.0 * sums(block) + calls + 9.0 * cell * (visits + 2.0 * updates)
+}
+
+fn running_start(block: &RowBlock, rates: (f64, f64), load: &Load) -> f64 {
+    6.0 * swept(block, rates, load)
+}
+
+/// The first of some `steps` of a run over which one polynomial is likely to fit the sums, and
+/// whether running sums are quicker there than the tree. If it `is_fresh`, either begins with all rows.
+pub(super) fn next_stretch(
+    block: &RowBlock,
+    run: &SmoothRun,
+    steps: Range<usize>,
+    is_fresh: bool,
+) -> (Range<usize>, bool) {
+    let (rates, stretch) = (sweep_rates(block), run.within_factor(steps.clone(), LARGEST_DRIFT));
+    let loads = &block.workload.loads[stretch.clone()];
+    let gain = |load: &Load| {
+        // The tree computes a changed cell at each of its levels.
+        let levels = 4.0 * LANES as f64 * rates.0 * f64::from(load.updates);
+        interpolated(block, rates, load) + levels - with_running_sums(block, rates, load)
+    };
+    let start =
+        if is_fresh && stretch == steps { 0.0 } else { running_start(block, rates, &loads[0]) };
+    (stretch, loads.len() > 2 * LANES && loads[1..].iter().map(gain).sum::<f64>() > start)
+}
+
 fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
     let (rates, loads) = (sweep_rates(block), &block.workload.loads);
@@ -329,6 +369,19 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
         own[steps.start] *= 1.5 * LANES as f64;
         restart = restart.max(own[steps.start]);
         steps.skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));
+    }
+    for run in runs.iter().filter(|run| suits_running_sums(block, run)) {
+        let mut rest = run.steps.clone();
+        while !rest.is_empty() {
+            let (stretch, has_running_sums) =
+                next_stretch(block, run, rest.clone(), rest == run.steps);
+            rest.start = stretch.end;
+            for step in stretch.skip(1).take_while(|_| has_running_sums) {
+                own[step] = with_running_sums(block, rates, &loads[step]);
+                // A chunk begins with all rows, of which there are half as many on average.
+                restart = restart.max(running_start(block, rates, &loads[step]) / 2.0);
+            }
+        }
     }
     let reading = per_step(block);
     work.iter_mut().zip(own).for_each(|(work, own)| *work += reading + own);

@@ -251,38 +251,74 @@ fn decay_and_recency_are_interpolated_and_lose_no_digit() {
         ),
     ];
     for (formula, options) in &cases {
-        let statistics = with_attributes(&uneven_events(300), formula, options);
-        let (block, steps) = (&statistics.blocks().unwrap().unwrap()[0], statistics.steps());
-        let scale = statistics
-            .observed()
-            .values
-            .std_axis(ndarray::Axis(0), 0.0)
-            .fold(1.0, |a, &b| b.max(a));
-        for (size, isa) in itertools::iproduct!([0.0, 1.5, -8.0, 200.0], Isa::all()) {
-            let beta = coefficients(&statistics, size);
-            let [mut plain, mut fast] =
-                [Vec::new(), block.smooth_runs.clone()].map(|it| Sweep::new(block, it, isa));
-            let [mut want, mut got] = [(); 2].map(|()| Moments::new(beta.len()));
-            let mut sums = FeatureSums::new(block);
-            for step in 0..steps {
-                for (sweep, moments) in [(&mut plain, &mut want), (&mut fast, &mut got)] {
-                    sweep.sum_first(&beta, step..steps, &mut sums);
-                    sums.moments(&beta, moments);
-                }
-                let gap =
-                    |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
-                let at = (formula, size, step);
-                assert!(
-                    (got.log_total - want.log_total).abs() < 1e-11 * want.log_total.abs().max(1.0),
-                    "{at:?}"
-                );
-                assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
-                assert!(gap(&got.covariance, &want.covariance) < 1e-9 * scale * scale, "{at:?}");
-            }
-            assert!(size.abs() > 2.0 || fast.interpolated_steps() > steps / 2, "{formula}");
-        }
-        assert_evaluators_are_right(&statistics, &coefficients(&statistics, 1.5));
+        assert_interpolation_is_right(
+            &with_attributes(&uneven_events(300), formula, options),
+            0,
+            formula,
+        );
     }
+}
+
+#[test]
+fn running_sums_at_nodes_are_right_where_the_clock_moves_little() {
+    let decayed = |names: &[&str]| {
+        let options = "transform='log1p', memory='decay', memory_value=500";
+        format!("~ {}", itertools::join(names.iter().map(|it| format!("{it}({options})")), " + "))
+    };
+    let four = decayed(&["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity"]);
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let cases = [
+        (four.clone(), ordinal.clone()),
+        (four.clone(), HistoryOptions { riskset: RiskSetKind::Active, ..ordinal.clone() }),
+        (format!("{four} + reciprocity(scaling='prop') + send('age')"), ordinal.clone()),
+        (decayed(&["inertia", "otp"]), ordinal.clone()),
+        (
+            decayed(&["inertia"]) + " + totaldegreeDyad",
+            HistoryOptions { directed: false, ..ordinal },
+        ),
+    ];
+    // Each actor sends and receives as often as any other, so none is a hub.
+    let events = events(400, |random, event| {
+        (
+            event as u32 % 80,
+            (event as u32 + 1 + event as u32 / 160 + random.random_range(0..3)) % 80,
+        )
+    });
+    for (formula, options) in &cases {
+        assert_interpolation_is_right(&with_attributes(&events, formula, options), 1, formula);
+    }
+}
+
+/// Against the plain sweep. At moderate coefficients most steps must be served by the tree, if `way`
+/// is 0, or else by running sums.
+fn assert_interpolation_is_right(statistics: &Statistics, way: usize, formula: &str) {
+    let (block, steps) = (&statistics.blocks().unwrap().unwrap()[0], statistics.steps());
+    let scale =
+        statistics.observed().values.std_axis(ndarray::Axis(0), 0.0).fold(1.0, |a, &b| b.max(a));
+    for (size, isa) in itertools::iproduct!([0.0, 1.5, -8.0, 200.0], Isa::all()) {
+        let beta = coefficients(statistics, size);
+        let [mut plain, mut fast] =
+            [Vec::new(), block.smooth_runs.clone()].map(|it| Sweep::new(block, it, isa));
+        let [mut want, mut got] = [(); 2].map(|()| Moments::new(beta.len()));
+        let mut sums = FeatureSums::new(block);
+        for step in 0..steps {
+            for (sweep, moments) in [(&mut plain, &mut want), (&mut fast, &mut got)] {
+                sweep.sum_first(&beta, step..steps, &mut sums);
+                sums.moments(&beta, moments);
+            }
+            let gap =
+                |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
+            let at = (formula, size, step);
+            assert!(
+                (got.log_total - want.log_total).abs() < 1e-11 * want.log_total.abs().max(1.0),
+                "{at:?}"
+            );
+            assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
+            assert!(gap(&got.covariance, &want.covariance) < 1e-9 * scale * scale, "{at:?}");
+        }
+        assert!(size.abs() > 2.0 || fast.interpolated_steps()[way] > steps / 2, "{formula} {size}");
+    }
+    assert_evaluators_are_right(statistics, &coefficients(statistics, 1.5));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """Predictions, scores and baselines equal what the rows of brute force give."""
 
+import itertools
 import math
 import random
 from collections import Counter
@@ -11,6 +12,7 @@ import pytest
 from brute_force.design import term
 from brute_force.histories import KINDS, Event, history_of_kind, two_mode_history, with_stays
 from brute_force.other_models import random_ends, receiver_design, sender_design, tie_design
+from helpers.events import conversation_events
 from helpers.models import formula_of, prepared, statistics, tables_for
 from helpers.other_models import OF_DURATIONS, OF_RECEIVERS, OF_SENDERS, durations
 from helpers.terms import MEMORIES, OF_TWO_MODES, WITH_ANY_ROWS, random_model
@@ -218,6 +220,44 @@ def test_evaluation_and_its_baselines(kind, variant, folds):
             np.mean(ranks <= 7),
         )
         assert row[2:] == pytest.approx(expected, nan_ok=True, rel=1e-7), name
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+@pytest.mark.parametrize("options", [{}, {"riskset": "active"}])
+def test_evaluation_of_durations_in_pieces(options, overlap):
+    """Its held-out block is long enough to be scored in two pieces."""
+    events = conversation_events(9, 1300).assign(time=np.arange(1.0, 1301))
+    again = events.groupby(["sender", "receiver"]).time.shift(-1) + 99 * overlap
+    events["end"] = np.fmin(events.time + 2.25 + events.index % 7, again - 0.5)
+    people = pd.DataFrame({"name": range(9)}).eval("team = name % 2")
+    history = remflow.remify(events, duration=True, ordinal=True, overlap=overlap, **options)
+    effects = {"start": "inertia(scaling='std') + same('team')", "end": "same('team')"}
+    found = remflow.evaluate(history, effects, holdout=0.5, attr_actors=people).set_index("model")
+
+    times = np.unique([events.time, events.end])
+    first, counts, ranks = len(times) - round(len(times) / 2), Counter(), []
+    dyads = list(zip(events.sender, events.receiver, strict=True))
+    rows = set(dyads) if options else set(itertools.permutations(range(9), 2))
+    for at, time in enumerate(times):
+        happen = [(0, dyads[it]) for it in np.flatnonzero(events.time == time)]
+        happen += [(1, tuple(sorted(dyads[it]))) for it in np.flatnonzero(events.end == time)]
+        active = [dyads[it] for it in np.flatnonzero((events.time < time) & (time <= events.end))]
+        at_risk = [(0, it) for it in rows if overlap or it not in active]
+        at_risk += [(1, tuple(sorted(it))) for it in active]
+        keys = np.array([counts[row] for row in at_risk])
+        ranks += [rank_of(keys, at_risk.index(row)) for row in happen if at >= first]
+        counts.update(happen)
+    assert found.loc["frequency"].iloc[[0, 2]].tolist() == pytest.approx(
+        [len(ranks), np.mean(1 / np.array(ranks))]
+    )
+
+    formulas = {f"{part}_effects": it for part, it in effects.items()} | {"attr_actors": people}
+    fit = remflow.remstimate(history, remflow.remstats(history, **formulas, last=first))
+    later = remflow.remstats(history, **formulas, first=first + 1)._parts["duration"]
+    expected = remflow._native.diagnose(later, list(fit.coef), None)["standings"]
+    assert found.iloc[0, 1:3].tolist() == pytest.approx(
+        [expected["log_probability"].mean(), (1 / expected["rank"]).mean()], rel=1e-9
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))

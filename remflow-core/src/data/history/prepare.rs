@@ -90,7 +90,8 @@ pub(super) fn prepare(
     // A reading moves up to a kept one, or back to the last.
     let rank = |reading: f64| kept.partition_point(|&time| time < reading).min(kept.len() - 1);
     let end_rank = |row: usize| ends.get(row).filter(|end| !end.is_nan()).map(|&end| rank(end));
-    let start_ranks: Vec<usize> = rows.iter().map(|&row| rank(clock.readings[row])).collect();
+    let start_ranks = positions_in(&kept, rows.iter().map(|&row| clock.readings[row]));
+    let start_ranks = Vec::from_iter(start_ranks.map(|rank| rank.min(kept.len() - 1)));
     let end_ranks = rows.iter().filter_map(|&row| end_rank(row)).sorted_unstable();
     let ranks: Vec<usize> = start_ranks
         .iter()
@@ -99,8 +100,7 @@ pub(super) fn prepare(
         .chain(rows.is_empty().then_some(0))
         .dedup()
         .collect();
-    let first_event = |&rank: &usize| start_ranks.partition_point(|&start| start < rank);
-    let starts = ranks.iter().map(first_event).chain([rows.len()]).collect();
+    let starts = positions_in(&start_ranks, ranks.iter().copied()).chain([rows.len()]).collect();
     let unranked: Vec<f64> = ranks.iter().map(|&rank| kept[rank]).collect();
     let ordinals = ranks.iter().filter(|_| ordinal).map(|&rank| rank as f64 + 1.0);
     let ordinals = Vec::from_iter(ordinals);
@@ -185,6 +185,17 @@ pub(super) fn prepare(
         repairs,
         membership: None,
         warnings,
+    })
+}
+
+/// For each of some rising `values`, how many of the `sorted` ones are less.
+fn positions_in<T: PartialOrd>(
+    sorted: &[T],
+    values: impl Iterator<Item = T>,
+) -> impl Iterator<Item = usize> {
+    values.scan(0, |at, value| {
+        *at += sorted[*at..].iter().take_while(|&it| *it < value).count();
+        Some(*at)
     })
 }
 

@@ -100,7 +100,11 @@ impl Gaps {
     }
 
     fn fits(&self, step: f64) -> bool {
-        self.multiples(step).count() + self.strays >= self.sorted.len()
+        self.nearly_all(|gap| multiple(gap, step).is_some())
+    }
+
+    fn nearly_all(&self, holds: impl Fn(f64) -> bool) -> bool {
+        self.sorted.iter().filter(|&&gap| !holds(gap)).nth(self.strays).is_none()
     }
 
     /// Lowers the step from the largest that could fit, each time as far as no fit lies between.
@@ -159,10 +163,10 @@ impl Gaps {
         let top = (short / decimal).log10().floor() as i32;
         let powers = (0..17).map(|lower| decimal * 10f64.powi(top - lower));
         let is_exact = |step: f64| {
-            let error = |&(gap, count): &(f64, f64)| (gap - count * step).abs();
-            let exact =
-                self.multiples(step).filter(|it| error(it) <= 2.0 * self.noise + 1e-6 * step);
-            exact.count() + self.strays >= self.sorted.len()
+            let allowed = 2.0 * self.noise + 1e-6 * step;
+            self.nearly_all(|gap| {
+                multiple(gap, step).is_some_and(|it| (gap - it * step).abs() <= allowed)
+            })
         };
         // Any gap is within the noise of a multiple of a finer step.
         let finest = self.noise * if self.sorted.len() < 20 { 1e4 } else { 10.0 };

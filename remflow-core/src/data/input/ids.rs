@@ -45,10 +45,13 @@ pub fn looks_like_list(id: &str) -> bool {
 /// The first of `ids` that holds several: two that also occur alone, two addresses, or a list as
 /// Python prints it. Those in `declared` are taken as they are.
 pub fn first_list(ids: &[String], declared: &[String]) -> Option<usize> {
+    let is_mark = |it: char| LIST_SEPARATORS.contains(&it) || "[@".contains(it);
+    let first = ids.iter().position(|id| id.contains(is_mark))?;
     let [known, declared] =
         [ids, declared].map(|it| FxHashSet::from_iter(it.iter().map(|id| Labels::canonical(id))));
     let bare = |part| Labels::canonical(str::trim_matches(part, |it| " []{}()<>'\"".contains(it)));
-    ids.iter().position(|id| {
+    (first..ids.len()).find(|&at| {
+        let id = &ids[at];
         let words = id.split(|it| it == ' ' || LIST_SEPARATORS.contains(&it)).map(bare);
         let has_known =
             |&mark| id.split(mark).map(bare).filter(|it| known.contains(it)).count() > 1;

@@ -71,10 +71,6 @@ impl BlockIntervals {
                 Input::Cell(_) => {}
             }
         }
-        let mut cells_by_receiver = vec![Vec::new(); block.actors()];
-        (0..)
-            .zip(&tape.dyads)
-            .for_each(|(cell, dyad)| cells_by_receiver[dyad.receiver as usize].push(cell));
         let unit = |&dyad: &Dyad| {
             labelling.units.with_id(columns.risk_sets.id(Row { dyad, block: block.index as u32 }))
                 as u32
@@ -88,7 +84,7 @@ impl BlockIntervals {
             program,
             statistics: columns.len(),
             reads,
-            cells_by_receiver,
+            cells_by_receiver: block.tape.cells_by_receiver(),
             units,
         })
     }

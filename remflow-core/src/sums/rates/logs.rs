@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::design::{ABSENT, NOT_AT_RISK};
-use crate::math::{Isa, padded};
+use crate::math::{Isa, WIDTH, padded};
 
 /// Turns logs into weights relative to the largest, and returns the log of their sum.
 pub(crate) fn log_sum(logs: &mut Vec<f64>) -> f64 {
@@ -33,5 +33,11 @@ pub(crate) fn pick_by_weight(weights: impl Iterator<Item = f64>, mut target: f64
 }
 
 pub(super) fn largest(logs: &[f64]) -> f64 {
-    logs.iter().fold(ABSENT, |top, &log| if log > top { log } else { top })
+    let larger = |top: f64, &log: &f64| if log > top { log } else { top };
+    // With a maximum for each lane, the compiler can vectorise it.
+    let (vectors, rest) = logs.as_chunks::<WIDTH>();
+    let tops = vectors.iter().fold([ABSENT; WIDTH], |tops, logs| {
+        std::array::from_fn(|lane| larger(tops[lane], &logs[lane]))
+    });
+    tops.iter().chain(rest).fold(ABSENT, larger)
 }

@@ -23,6 +23,7 @@ use ranking::RowTotal;
 
 pub(crate) use logs::{log_sum, pick, pick_by_weight};
 pub(crate) use of_design::{DesignRates, log_rates};
+pub(crate) use pairs::{PairRates, PairTerms};
 pub(crate) use predictor::Predictor;
 pub(crate) use running::{RankTables, RunningRanks};
 
@@ -73,8 +74,9 @@ impl<'a> Rates<'a> {
                 logs.iter().map(|&it| if it <= NOT_AT_RISK { 0 } else { it.abs().to_bits() });
             f64::from_bits(sizes.max().unwrap_or(0))
         };
-        let scale: f64 =
-            blocks.iter().flat_map(|it| [&it.senders, &it.receivers, &it.listed]).map(size).sum();
+        let of_pairs = blocks.iter().flat_map(|it| &it.pairs).map(|pairs| pairs.size());
+        let lists = blocks.iter().flat_map(|it| [&it.senders, &it.receivers, &it.listed]);
+        let scale: f64 = lists.map(size).chain(of_pairs).sum();
         if !scale.is_finite() {
             refuse!("the rates are beyond the range of a float");
         }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use itertools::izip;
 
-use super::pairs::PairRates;
+use super::pairs::{PairRates, PairTerms};
 use super::predictor::{Predictor, Unlisted};
 use super::strip::{CountedCells, Strip};
-use super::terms::{ActorTerms, add_features, add_pair_terms, add_terms};
+use super::terms::{ActorTerms, PairFeatureTerms, add_features, add_terms};
 use super::{Rates, RowKey};
 use crate::data::{Row, Side};
 use crate::design::{ABSENT, Design, FeatureCursor, Part, Role, RowBlock, RowCursor, Rows, Scope};
@@ -71,7 +71,7 @@ impl DesignRates {
         self.ahead = steps;
         self.strips.iter_mut().flatten().for_each(|strip| strip.steps = 0..0);
         self.take_back_pairs();
-        self.pairs.iter_mut().flatten().for_each(|pairs| pairs.is_current = false);
+        self.pairs.iter_mut().flatten().for_each(|pairs| pairs.made = None);
     }
 
     fn take_back_pairs(&mut self) {
@@ -194,20 +194,15 @@ impl DesignRates {
                 }
                 Some(features) => {
                     let size = by_features(predictor, features, (step, beta), strip);
-                    let Predictor { senders, receivers, dyads, .. } = &*predictor;
+                    let mut terms = PairFeatureTerms { features, step, beta };
                     let own = pairs[at].get_or_insert_default();
-                    let (of_pairs, count) = match own.open(
-                        features,
-                        (step, log_total),
-                        [senders, receivers],
-                        dyads,
-                        beta,
-                    )? {
+                    let (of_pairs, count) = match open_pairs(own, &mut terms, predictor, log_total)?
+                    {
                         Some(size) => {
                             (predictor.has_background, predictor.pairs) = (false, pairs[at].take());
                             (size, 1)
                         }
-                        None => split_by_class(predictors, first, features, step, beta)?,
+                        None => split_by_class(predictors, first, &mut terms)?,
                     };
                     (size + of_pairs, count)
                 }
@@ -283,27 +278,45 @@ fn by_features(
     actors.size + sizes.iter().sum::<f64>()
 }
 
+/// Moves `pairs` on to the step of `predictor`. Returns the size of their terms, or `None` if this
+/// way would be inaccurate or slow.
+fn open_pairs(
+    pairs: &mut PairRates,
+    terms: &mut PairFeatureTerms,
+    predictor: &Predictor,
+    log_total: f64,
+) -> Result<Option<f64>> {
+    let (block, step) = (terms.features.block.clone(), terms.step);
+    let own = block.pairs.as_ref().expect("the block has pair features");
+    let changes = |until: usize| own.changes.partition_point(|&it| it <= until);
+    pairs.made.take_if(|made| own.program.reads_series() || changes(*made) != changes(step));
+    let values = [&predictor.senders[..], &predictor.receivers];
+    pairs.renew(terms, step, values)?;
+    let features = block.features(Role::Cell).take(block.pair_features());
+    let moved = block.anchor_shift(features, pairs.made.unwrap_or(step), step, terms.beta);
+    let serves = pairs.open(values, &predictor.dyads, moved, log_total) && pairs.has_few_groups();
+    Ok(serves.then(|| pairs.size() + moved.abs()))
+}
+
 /// Turns `predictors[first]` into one for each class of senders, whose receivers have its pair
 /// features. Returns the size of their terms, and the number of predictors.
 fn split_by_class(
     predictors: &mut Vec<Predictor>,
     first: usize,
-    features: &mut FeatureCursor,
-    step: usize,
-    beta: &[f64],
+    terms: &mut PairFeatureTerms,
 ) -> Result<(f64, usize)> {
-    let block = features.block.clone();
+    let block = terms.features.block.clone();
     let (actors, mut classes) =
         (Vec::from_iter(0..block.actors() as u32), BTreeMap::<_, Vec<u32>>::new());
     actors.iter().for_each(|&it| {
-        classes.entry(Vec::from_iter(features.class(Side::Sender, it))).or_default().push(it)
+        classes.entry(Vec::from_iter(terms.features.class(Side::Sender, it))).or_default().push(it)
     });
     let further = (first + classes.len()).saturating_sub(predictors.len());
     limits::check_memory("ranking the rows", (further * actors.len()) as f64 * BYTES_PER_ACTOR)?;
     let whole = &mut predictors[first];
     let (senders, receivers) = (whole.senders.clone(), whole.receivers.clone());
     let (dyads, listed) = (std::mem::take(&mut whole.dyads), std::mem::take(&mut whole.listed));
-    let (is_end, kind, mut sizes) = (whole.is_end, whole.kind, vec![0f64; block.pair_features()]);
+    let (is_end, kind, mut size) = (whole.is_end, whole.kind, 0f64);
     predictors.resize_with(predictors.len().max(first + classes.len()), Predictor::default);
     for (members, out) in classes.values().zip(&mut predictors[first..]) {
         (out.is_end, out.kind, out.has_background, out.is_mirrored) =
@@ -319,7 +332,7 @@ fn split_by_class(
             out.listed.extend(&listed[own]);
         }
         out.receivers.clone_from(&receivers);
-        add_pair_terms(features, step, beta, members[0], &actors, &mut out.receivers, &mut sizes);
+        size = size.max(terms.add(members[0], &actors, &mut out.receivers));
     }
-    Ok((sizes.iter().sum(), classes.len()))
+    Ok((size, classes.len()))
 }

@@ -10,9 +10,8 @@ use itertools::izip;
 use rustc_hash::FxHashMap;
 
 use super::ranking::{RowTotal, exponentiate};
-use super::terms::add_pair_terms;
 use crate::data::{Dyad, Side};
-use crate::design::{FeatureCursor, NOT_AT_RISK, Role};
+use crate::design::NOT_AT_RISK;
 use crate::math::{Isa, WIDTH, packed, padded};
 use crate::sums::background::keeps_digits;
 use crate::support::{Result, limits};
@@ -26,6 +25,15 @@ const STEPS_IN_ORDER: usize = 1024;
 
 /// A predictor for each class takes as long for an actor as a band takes for so many pairs of groups.
 const PAIRS_PER_ACTOR: f64 = 400.0;
+
+/// What the pair features add to the predictor.
+pub(crate) trait PairTerms {
+    /// Appends the values that make up an actor's class on a side.
+    fn class(&self, side: Side, actor: u32, key: &mut Vec<u64>);
+
+    /// Adds to `sums` the terms of `sender` with each of `receivers`, and returns their size.
+    fn add(&mut self, sender: u32, receivers: &[u32], sums: &mut [f64]) -> f64;
+}
 
 /// The actors of one side who are at risk.
 #[derive(Default)]
@@ -55,13 +63,13 @@ impl Groups {
     }
 
     /// Numbers the classes, and returns an actor of each.
-    fn classify(&mut self, values: &[f64], features: &FeatureCursor, side: Side) -> Vec<u32> {
+    fn classify(&mut self, values: &[f64], terms: &impl PairTerms, side: Side) -> Vec<u32> {
         self.classes.fill(0);
         self.sort(values);
         let (mut numbers, mut firsts, mut key) = (FxHashMap::default(), Vec::new(), Vec::new());
         for &(_, actor) in &self.sorted {
             key.clear();
-            key.extend(features.class(side, actor));
+            terms.class(side, actor, &mut key);
             self.classes[actor as usize] = numbers.get(&key).copied().unwrap_or_else(|| {
                 numbers.insert(key.clone(), firsts.len() as u32);
                 firsts.push(actor);
@@ -102,8 +110,6 @@ impl Groups {
 /// K for all pairs of classes, relative to the largest.
 #[derive(Default)]
 struct PairTable {
-    /// The step at which it was made, and from whose anchors it is measured.
-    step: usize,
     factors: Vec<f64>,
     /// The number of classes of receivers.
     width: usize,
@@ -116,9 +122,8 @@ struct PairTable {
 impl PairTable {
     fn fill(
         &mut self,
-        features: &mut FeatureCursor,
+        terms: &mut impl PairTerms,
         [senders, receivers]: &[Vec<u32>; 2],
-        beta: &[f64],
         isa: Isa,
     ) -> Result<()> {
         let length = senders.len() * receivers.len();
@@ -127,16 +132,14 @@ impl PairTable {
         }
         self.factors.clear();
         self.factors.resize(length, 0.0);
-        let mut sizes = vec![0f64; features.block.pair_features()];
-        for (&sender, row) in senders.iter().zip(self.factors.chunks_mut(receivers.len())) {
-            add_pair_terms(features, self.step, beta, sender, receivers, row, &mut sizes);
-        }
+        let rows = senders.iter().zip(self.factors.chunks_mut(receivers.len()));
+        self.size = rows.map(|(&it, row)| terms.add(it, receivers, row)).fold(0.0, f64::max);
         let widen = |range: Range<f64>, &log: &f64| range.start.min(log)..range.end.max(log);
         self.logs = self.factors.iter().fold(f64::MAX..f64::MIN, widen);
         self.factors.iter_mut().for_each(|log| *log -= self.logs.end);
         self.factors.resize(padded(length), 0.0);
         isa.exp(&mut self.factors);
-        (self.width, self.size) = (receivers.len(), sizes.iter().sum());
+        self.width = receivers.len();
         Ok(())
     }
 
@@ -147,11 +150,11 @@ impl PairTable {
 
 /// The background of one block at one step.
 #[derive(Default)]
-pub(super) struct PairRates {
+pub(crate) struct PairRates {
     sides: [Groups; 2],
     table: PairTable,
-    /// Whether the table is of this run of steps.
-    pub is_current: bool,
+    /// The step at which the table was made, unless it is out of date.
+    pub made: Option<usize>,
     /// The log of the rate of a row whose three factors are 1.
     pub shift: f64,
     /// The pairs that are cells or on the diagonal: the sender, and K B.
@@ -159,35 +162,77 @@ pub(super) struct PairRates {
 }
 
 impl PairRates {
-    /// Moves on to `step`, at which the actors have these `values` and `cells` are listed. Returns
-    /// the size of the pair features' terms, or `None` if this way would be inaccurate or slow.
+    /// Makes the table, if it is out of date or its order is old. The actors have these `values`.
+    pub fn renew(
+        &mut self,
+        terms: &mut impl PairTerms,
+        step: usize,
+        values: [&[f64]; 2],
+    ) -> Result<()> {
+        if self.made.is_some_and(|made| step < made + STEPS_IN_ORDER) {
+            return Ok(());
+        }
+        self.made = Some(step);
+        let firsts =
+            Side::BOTH.map(|it| self.sides[it as usize].classify(values[it as usize], terms, it));
+        self.table.fill(terms, &firsts, Isa::best())
+    }
+
+    /// The K of a dyad, relative to exp([`log_largest`](Self::log_largest)).
+    #[inline]
+    pub(super) fn factor(&self, dyad: Dyad) -> f64 {
+        let [senders, receivers] = &self.sides;
+        self.table.row(senders.classes[dyad.sender as usize])
+            [receivers.classes[dyad.receiver as usize] as usize]
+    }
+
+    pub(super) fn log_largest(&self) -> f64 {
+        self.table.logs.end
+    }
+
+    /// For each sender, the sum of K times the `weights` of all receivers.
+    pub(super) fn totals(&self, weights: &[f64]) -> Vec<f64> {
+        let ([senders, receivers], mut by_class) = (&self.sides, vec![0.0; self.table.width]);
+        receivers
+            .classes
+            .iter()
+            .zip(weights)
+            .for_each(|(&it, weight)| by_class[it as usize] += weight);
+        let rows = self.table.factors.chunks_exact(self.table.width);
+        let totals = Isa::best().run(
+            #[inline(always)]
+            || Vec::from_iter(rows.map(|row| dot(row, &by_class))),
+        );
+        senders.classes.iter().map(|&class| totals[class as usize]).collect()
+    }
+
+    /// The size of the pair features' terms, as it bears on the rounding of a rate.
+    pub(super) fn size(&self) -> f64 {
+        // Products of rates round a few times more than sums of logs.
+        self.table.size + 2.0
+    }
+
+    /// Whether a band is quicker than a predictor for each class of senders.
+    pub(super) fn has_few_groups(&self) -> bool {
+        let [senders, receivers] = &self.sides;
+        let by_class = self.table.factors.len() / self.table.width * receivers.classes.len();
+        (senders.counts.len() * receivers.counts.len()) as f64 <= PAIRS_PER_ACTOR * by_class as f64
+    }
+
+    /// Moves on to actors with these `values` and to listed `cells`, with `moved` added to the logs of
+    /// the table. Returns whether ranks keep their digits beside a total rate of exp(`log_total`).
     pub fn open(
         &mut self,
-        features: &mut FeatureCursor,
-        (step, log_total): (usize, f64),
         values: [&[f64]; 2],
         cells: &[Dyad],
-        beta: &[f64],
-    ) -> Result<Option<f64>> {
-        let (block, isa) = (features.block.clone(), Isa::best());
-        let pairs = block.pairs.as_ref().expect("the block has pair features");
-        let changes = |until: usize| pairs.changes.partition_point(|&it| it <= until);
-        let is_stale = pairs.program.reads_series()
-            || changes(self.table.step) != changes(step)
-            || step >= self.table.step + STEPS_IN_ORDER;
-        if !std::mem::replace(&mut self.is_current, true) || is_stale {
-            let firsts = Side::BOTH
-                .map(|it| self.sides[it as usize].classify(values[it as usize], features, it));
-            self.table.step = step;
-            self.table.fill(features, &firsts, beta, isa)?;
-        }
-        let [a, b] = [0, 1].map(|side| self.sides[side].gather(values[side], isa));
-        let of_pairs = block.features(Role::Cell).take(block.pair_features());
-        let moved = block.anchor_shift(of_pairs, self.table.step, step, beta);
+        moved: f64,
+        log_total: f64,
+    ) -> bool {
+        let [a, b] = [0, 1].map(|side| self.sides[side].gather(values[side], Isa::best()));
         self.shift = a.end + b.end + self.table.logs.end + moved;
 
         let [senders, receivers] = &self.sides;
-        let diagonal = (0..block.actors() as u32).map(|actor| Dyad::new(actor, actor));
+        let diagonal = (0..values[0].len() as u32).map(|actor| Dyad::new(actor, actor));
         self.excess.clear();
         self.excess.extend(cells.iter().copied().chain(diagonal).map(
             |Dyad { sender, receiver }| {
@@ -198,16 +243,11 @@ impl PairRates {
         ));
         let excess: f64 = self.excess.iter().map(|it| senders.rates[it.0 as usize] * it.1).sum();
         let width = [&a, &b, &self.table.logs].iter().map(|it| it.end - it.start).sum::<f64>();
-        let by_class = (pairs.classes[0] * block.actors()) as f64;
-        let serves = width < WIDEST
-            && keeps_digits(1.0, (excess.ln() + self.shift - log_total).exp())
-            && (senders.counts.len() * receivers.counts.len()) as f64 <= PAIRS_PER_ACTOR * by_class;
-        // Products of rates round a few times more than sums of logs.
-        Ok(serves.then_some(self.table.size + moved.abs() + 2.0))
+        width < WIDEST && keeps_digits(1.0, (excess.ln() + self.shift - log_total).exp())
     }
 
     /// The rows above `high`, with their rates divided by exp(`shift`), and the number above `low`.
-    pub fn above(&self, [high, low]: [f64; 2], isa: Isa) -> (RowTotal, f64) {
+    pub(super) fn above(&self, [high, low]: [f64; 2], isa: Isa) -> (RowTotal, f64) {
         let ([senders, receivers], table) = (&self.sides, &self.table);
         let [high, low] = [high, low].map(|bound| (bound - self.shift).exp());
         // A little below the least K, so that no rounding puts a row on the wrong side.

@@ -48,8 +48,8 @@ pub(crate) struct Predictor {
     /// How many rows each listed row stands for, unless all stand for one.
     pub weights: Vec<f64>,
     pub(super) ranking: Ranking,
-    /// A background with pair features, in place of the plain one. It serves only ranks.
-    pub(super) pairs: Option<Box<PairRates>>,
+    /// A background with pair features, in place of the plain one. It serves only ranks and margins.
+    pub pairs: Option<Box<PairRates>>,
     /// It too serves only ranks.
     pub(super) unlisted: Unlisted,
 }
@@ -96,10 +96,24 @@ impl Predictor {
     pub fn at(&self, dyad: Dyad) -> Option<f64> {
         let value = match self.dyads.binary_search(&dyad) {
             Ok(at) => self.listed[at],
-            Err(_) if self.has_background && dyad.sender != dyad.receiver => self.of_actors(dyad),
+            Err(_) if dyad.sender != dyad.receiver => self.in_background(dyad),
             Err(_) => ABSENT,
         };
         (value > NOT_AT_RISK).then_some(value)
+    }
+
+    /// Whether a dyad that is not listed is a row.
+    pub fn has_any_background(&self) -> bool {
+        self.has_background || self.pairs.is_some()
+    }
+
+    #[inline]
+    fn in_background(&self, dyad: Dyad) -> f64 {
+        match &self.pairs {
+            Some(pairs) => self.of_actors(dyad) + (pairs.factor(dyad).ln() + pairs.log_largest()),
+            None if self.has_background => self.of_actors(dyad),
+            None => ABSENT,
+        }
     }
 
     /// What a row has from its sender and its receiver.
@@ -110,9 +124,10 @@ impl Predictor {
 
     /// For each receiver, the log of the rate from `sender`.
     pub fn row(&self, sender: u32, out: &mut Vec<f64>) {
-        let own = if self.has_background { self.senders[sender as usize] } else { ABSENT };
         out.clear();
-        out.extend(self.receivers.iter().map(|other| own + other));
+        out.extend(
+            (0..self.receivers.len() as u32).map(|it| self.in_background(Dyad::new(sender, it))),
+        );
         out[sender as usize] = ABSENT;
         self.merged(self.cells_of(sender)).for_each(|(it, log)| out[it.receiver as usize] = log);
     }
@@ -122,12 +137,22 @@ impl Predictor {
         let (mut margins, mut logs) = (vec![ABSENT; self.senders.len()], Vec::new());
         let mut weights = self.receivers.clone();
         let (log_of_all, all) = (log_sum(&mut weights), weights.iter().sum::<f64>());
+        let totals = self.pairs.as_ref().map(|pairs| (pairs, pairs.totals(&weights)));
+        let unit = log_of_all + self.pairs.as_ref().map_or(0.0, |pairs| pairs.log_largest());
         for (sender, cells) in self.by_sender() {
             self.listed[cells.clone()].clone_into(&mut logs);
-            if self.has_background {
-                match remainder(all, self.taken(sender, cells).map(|it| weights[it]).sum()) {
+            if self.has_any_background() {
+                let taken = self.taken(sender, cells);
+                let left = match &totals {
+                    None => remainder(all, taken.map(|it| weights[it]).sum()),
+                    Some((pairs, totals)) => {
+                        let weight = |it| weights[it] * pairs.factor(Dyad::new(sender, it as u32));
+                        remainder(totals[sender as usize], taken.map(weight).sum())
+                    }
+                };
+                match left {
                     Some(left) => {
-                        logs.push(self.senders[sender as usize] + log_of_all + (left / all).ln())
+                        logs.push(self.senders[sender as usize] + unit + (left / all).ln())
                     }
                     None => self.row(sender, &mut logs),
                 }

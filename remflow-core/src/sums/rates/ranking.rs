@@ -11,8 +11,9 @@ use super::logs::largest;
 use super::predictor::Predictor;
 use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK};
-use crate::math::{Isa, WIDTH, padded};
+use crate::math::{Isa, LANES, padded, with_simd};
 use crate::sums::background::{keeps_digits, remainder};
+use crate::sums::sweep::lanes::{self, ZERO, view};
 
 /// Some rows, and the sum of their rates.
 #[derive(Debug, Clone, Copy, Default)]
@@ -215,23 +216,18 @@ pub(super) fn exponentiate(logs: &[f64], shift: f64, out: &mut Vec<f64>, isa: Is
 }
 
 fn total_above(logs: &[f64], masses: &[f64], bound: f64, isa: Isa) -> RowTotal {
-    let ((vectors, rest), mut last) = (logs.as_chunks::<WIDTH>(), [f64::NEG_INFINITY; WIDTH]);
-    last[..rest.len()].copy_from_slice(rest);
-    let (mut rows, mut mass, masses) = ([0.0; WIDTH], [0.0; WIDTH], masses.as_chunks::<WIDTH>().0);
-    isa.run(
-        #[inline(always)]
-        || {
-            for (logs, masses) in [(vectors, masses), (&[last], &masses[vectors.len()..])] {
-                for (logs, masses) in logs.iter().zip(masses) {
-                    for lane in 0..WIDTH {
-                        rows[lane] += if logs[lane] > bound { 1.0 } else { 0.0 };
-                        mass[lane] += if logs[lane] > bound { masses[lane] } else { 0.0 };
-                    }
-                }
-            }
-        },
-    );
-    RowTotal { rows: rows.iter().sum(), mass: mass.iter().sum() }
+    let (vectors, rest) = logs.as_chunks::<LANES>();
+    let (mut rows, mut mass) = (ZERO, ZERO);
+    with_simd!(isa, |simd| {
+        for (&logs, &masses) in vectors.iter().zip(view(masses)) {
+            let is_above = lanes::is_greater(simd, logs, [bound; LANES]);
+            rows = lanes::add(simd, rows, is_above);
+            mass = lanes::mul_add(simd, is_above, masses, mass);
+        }
+    });
+    let rest = rest.iter().zip(&masses[vectors.len() * LANES..]).filter(|it| *it.0 > bound);
+    let rest = rest.map(|(_, &mass)| RowTotal { rows: 1.0, mass });
+    rest.chain([RowTotal { rows: rows.iter().sum(), mass: mass.iter().sum() }]).sum()
 }
 
 /// Starts from the order that `sorted` has, if that is of all actors.

@@ -1,7 +1,7 @@
 //! Features times their coefficients, and the size of such terms, which bounds their rounding.
 
-use itertools::izip;
-
+use super::pairs::PairTerms;
+use crate::data::Side;
 use crate::design::{BATCH, FeatureCursor, Role};
 use crate::math::Isa;
 
@@ -56,25 +56,32 @@ pub(super) fn add_features(
     }
 }
 
-/// The same for the pair features of `sender` with each of `receivers`.
-pub(super) fn add_pair_terms(
-    features: &mut FeatureCursor,
-    step: usize,
-    beta: &[f64],
-    sender: u32,
-    receivers: &[u32],
-    sums: &mut [f64],
-    sizes: &mut [f64],
-) {
-    let block = features.block.clone();
-    for (receivers, sums) in receivers.chunks(BATCH).zip(sums.chunks_mut(BATCH)) {
-        let machine = features.pair_features(sender, receivers);
-        for (output, size, feature) in izip!(0.., &mut *sizes, block.features(Role::Cell)) {
-            let (anchor, coefficient) =
-                (block.anchors(step)[feature], block.coefficient(feature, beta));
-            let own = add_terms(sums, machine.output(output), anchor, coefficient);
-            *size = size.max(own + (anchor * coefficient).abs());
+/// The pair features of a block at a step, measured from its anchors.
+pub(super) struct PairFeatureTerms<'a> {
+    pub features: &'a mut FeatureCursor,
+    pub step: usize,
+    pub beta: &'a [f64],
+}
+
+impl PairTerms for PairFeatureTerms<'_> {
+    fn class(&self, side: Side, actor: u32, key: &mut Vec<u64>) {
+        key.extend(self.features.class(side, actor));
+    }
+
+    fn add(&mut self, sender: u32, receivers: &[u32], sums: &mut [f64]) -> f64 {
+        let (block, mut largest) = (self.features.block.clone(), 0f64);
+        for (receivers, sums) in receivers.chunks(BATCH).zip(sums.chunks_mut(BATCH)) {
+            let machine = self.features.pair_features(sender, receivers);
+            let add = |(output, feature): (usize, usize)| {
+                let (anchor, coefficient) =
+                    (block.anchors(self.step)[feature], block.coefficient(feature, self.beta));
+                add_terms(sums, machine.output(output), anchor, coefficient)
+                    + (anchor * coefficient).abs()
+            };
+            let features = block.features(Role::Cell).take(block.pair_features());
+            largest = largest.max(features.enumerate().map(add).sum());
         }
+        largest
     }
 }
 

@@ -81,12 +81,14 @@ impl Sweep {
     /// To be called at the start of a chunk, so that no sum depends on an earlier one.
     pub fn forget_strip(&mut self) {
         self.classes.iter_mut().for_each(|classes| classes.strip = None);
+        self.interpolation.iter_mut().for_each(|interpolation| interpolation.forget());
         self.strip = 0..0;
     }
 
+    /// By the tree, and by running sums.
     #[cfg(test)]
-    pub fn interpolated_steps(&self) -> usize {
-        self.interpolation.as_ref().map_or(0, |it| it.served)
+    pub fn interpolated_steps(&self) -> [usize; 2] {
+        self.interpolation.as_ref().map_or([0; 2], |it| it.served)
     }
 
     /// Whether the latest strip can be summed by class.
@@ -100,7 +102,7 @@ impl Sweep {
         let step = steps.start;
         if !self.strip.contains(&step) {
             if let Some(mut interpolation) = self.interpolation.take() {
-                let is_done = interpolation.sum(self, beta, step, out);
+                let is_done = interpolation.sum(self, beta, steps.clone(), out);
                 self.interpolation = Some(interpolation);
                 if is_done {
                     return;

@@ -56,6 +56,8 @@ def as_series(values: Any, subject: str, *, is_ordered: bool = False) -> Series:
         raise InputTypeError(
             f"{subject} must be a list or a one-dimensional array, not {type(values).__name__}"
         )
+    if isinstance(values, range):
+        return pd.Series(values)
     if not isinstance(values, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return pd.Series(list(values), dtype=object)
     if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:

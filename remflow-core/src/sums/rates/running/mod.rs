@@ -79,10 +79,7 @@ impl RankTables {
                 Some((tables, size)) => (Some(tables), size),
                 None => (None, by_rows::size_of_terms(design, block, beta)?),
             };
-            let mut cells_by_receiver = vec![Vec::new(); block.actors()];
-            for (cell, dyad) in (0..).zip(&block.tape.dyads) {
-                cells_by_receiver[dyad.receiver as usize].push(cell);
-            }
+            let cells_by_receiver = block.tape.cells_by_receiver();
             let (block, beta) = (block.clone(), beta.to_vec());
             Some((StillBlock { block, beta, cells_by_receiver, size }, tables))
         };

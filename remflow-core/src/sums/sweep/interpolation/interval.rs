@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::nodes::{Nodes, resample};
+use super::partner_sums;
 use super::rows::{SettledRow, SettledRows};
 use crate::data::{Dyad, Side};
 use crate::design::{DirtySet, RowBlock, SmoothRun};
@@ -85,7 +86,7 @@ impl Divider {
         let (settling, lists, scratch) = Default::default();
         Self {
             sums: packed::len(features + 1),
-            widths: own.each_ref().map(|own| packed::len(features - own.len() + 1) + 1),
+            widths: Side::BOTH.map(|side| partner_sums(block, side) + 1),
             factors: own.map(|own| factors(own, features, Order::Information)),
             changed: [actors, actors, block.tape.dyads.len()].map(DirtySet::new),
             reaching: [actors; 2].map(DirtySet::new),

@@ -12,16 +12,20 @@
 mod interval;
 mod nodes;
 mod rows;
+mod running;
 
 use std::ops::Range;
 
 use super::lanes::view;
 use super::{SAFE_EXPONENT, Sweep};
+use crate::data::Side;
 use crate::design::{RowBlock, SmoothRun};
-use crate::math::{Isa, LANES};
+use crate::math::{Isa, LANES, packed};
 use crate::sums::background::keeps_digits;
 use crate::sums::feature_sums::FeatureSums;
+use crate::sums::schedule;
 use interval::{Divider, Interval};
+use running::RunningSums;
 
 /// The parts of an interval.
 const PARTS: usize = 4;
@@ -36,29 +40,45 @@ pub(super) struct Interpolation {
     divider: Divider,
     /// Whether the sums of the leaf have kept their digits.
     is_sound: bool,
-    /// The steps that it has served.
-    pub served: usize,
+    running: Option<RunningSums>,
+    /// Steps before this one have been given to the running sums, or found not to suit them.
+    decided: usize,
+    /// The steps that the tree and the running sums have served.
+    pub served: [usize; 2],
 }
 
 impl Interpolation {
     pub fn new(block: &RowBlock, runs: Vec<SmoothRun>, isa: Isa) -> Self {
         let (intervals, divider) = (vec![Interval::whole(block)], Divider::new(block, isa));
-        Self { runs, beta: Vec::new(), intervals, depth: 1, divider, is_sound: false, served: 0 }
+        let (beta, is_sound, running, decided, served) = Default::default();
+        Self { runs, beta, intervals, depth: 1, divider, is_sound, running, decided, served }
     }
 
-    /// Gives the sums of `step`, or returns false and leaves them to `sweep`.
+    /// To be called at the start of a chunk, so that no sum depends on an earlier one.
+    pub fn forget(&mut self) {
+        self.decided = 0;
+        self.running.iter_mut().for_each(|running| running.steps = 0..0);
+    }
+
+    /// Gives the sums of the first of `steps`, or returns false and leaves them to `sweep`.
     pub fn sum(
         &mut self,
         sweep: &mut Sweep,
         beta: &[f64],
-        step: usize,
+        steps: Range<usize>,
         out: &mut FeatureSums,
     ) -> bool {
+        let step = steps.start;
         let own = self.runs.partition_point(|run| run.steps.end <= step);
         let Some(first) = self.runs.get(own).map(|run| run.steps.start).filter(|&it| it <= step)
         else {
             return false;
         };
+        if self.sum_running(sweep, beta, own, steps, &mut out.values) {
+            out.locate(step, sweep.block.anchors(first), 0.0);
+            self.served[1] += 1;
+            return true;
+        }
         if self.beta != beta {
             (self.beta, self.depth) = (beta.to_vec(), 1);
         }
@@ -71,9 +91,41 @@ impl Interpolation {
             out.values.clear();
             out.values.extend(sums.iter().map(|sums| sums[step - leaf.steps.start]));
             out.locate(step, sweep.block.anchors(first), 0.0);
-            self.served += 1;
+            self.served[0] += 1;
         }
         self.is_sound
+    }
+
+    /// Once the running sums have failed, the rest of their steps is left to the tree.
+    fn sum_running(
+        &mut self,
+        sweep: &mut Sweep,
+        beta: &[f64],
+        run: usize,
+        steps: Range<usize>,
+        out: &mut Vec<f64>,
+    ) -> bool {
+        let (run, step) = (&self.runs[run], steps.start);
+        if step >= self.decided && schedule::suits_running_sums(&sweep.block, run) {
+            let is_fresh = self.decided == 0 || step == run.steps.start;
+            let rest = step..steps.end.min(run.steps.end);
+            let (stretch, pays) = schedule::next_stretch(&sweep.block, run, rest, is_fresh);
+            self.decided = stretch.end;
+            if pays {
+                let running =
+                    self.running.get_or_insert_with(|| RunningSums::new(&sweep.block, sweep.isa));
+                running.start(sweep, beta, run, stretch);
+            }
+        }
+        let Some(running) = self.running.as_mut().filter(|it| it.steps.contains(&step)) else {
+            return false;
+        };
+        running.advance(sweep, step);
+        let is_sound = running.read(&sweep.block, run, out);
+        if !is_sound {
+            running.steps = 0..0;
+        }
+        is_sound
     }
 
     /// Sums the intervals that lead to the leaf of `step`. No sum depends on which came before.
@@ -114,6 +166,11 @@ impl Interpolation {
         };
         self.is_sound = interval.is_in_range && leaf.enumerate().all(keeps_its_digits);
     }
+}
+
+/// The number of sums of (1, the partner's features, cell features) for an actor on a side.
+fn partner_sums(block: &RowBlock, side: Side) -> usize {
+    packed::len(block.statistics.len() - block.features(side.into()).len() + 1)
 }
 
 /// The part of `whole` that has `step`, if all parts but the last have this `length`.

@@ -128,7 +128,10 @@ impl SettledRows {
                             .for_each(|(out, exponent)| *out = exponent[0]);
                     }
                 }
-                self.isa.exp(&mut of_pairs);
+                match pair_features {
+                    0 => of_pairs = [1.0; LANES],
+                    _ => self.isa.exp(&mut of_pairs),
+                }
                 if !is_diagonal {
                     self.isa.exp(truth);
                 }
