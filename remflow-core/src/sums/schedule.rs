@@ -365,23 +365,21 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     // Sorting all cells into classes is counted several times over, so that chunks stay few.
     let (mut restart, runs) =
         (f64::from(worth_classes(block)) * 200.0 * cells, worth_interpolating(block));
-    for steps in runs.iter().map(|run| run.steps.clone()) {
-        own[steps.start] *= 1.5 * LANES as f64;
-        restart = restart.max(own[steps.start]);
-        steps.skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));
-    }
-    for run in runs.iter().filter(|run| suits_running_sums(block, run)) {
+    for run in &runs {
         let mut rest = run.steps.clone();
-        while !rest.is_empty() {
-            let (stretch, has_running_sums) =
-                next_stretch(block, run, rest.clone(), rest == run.steps);
+        own[rest.start] *= 1.5 * LANES as f64;
+        rest.clone().skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));
+        while !rest.is_empty() && suits_running_sums(block, run) {
+            let (stretch, pays) = next_stretch(block, run, rest.clone(), rest == run.steps);
             rest.start = stretch.end;
-            for step in stretch.skip(1).take_while(|_| has_running_sums) {
-                own[step] = with_running_sums(block, rates, &loads[step]);
-                // A chunk begins with all rows, of which there are half as many on average.
-                restart = restart.max(running_start(block, rates, &loads[step]) / 2.0);
+            if pays {
+                let [first, last] = [stretch.start, stretch.end - 1];
+                stretch.for_each(|step| own[step] = with_running_sums(block, rates, &loads[step]));
+                own[first] += running_start(block, rates, &loads[first]);
+                restart = restart.max(running_start(block, rates, &loads[first.midpoint(last)]));
             }
         }
+        restart = restart.max(own[run.steps.start]);
     }
     let reading = per_step(block);
     work.iter_mut().zip(own).for_each(|(work, own)| *work += reading + own);

@@ -7,6 +7,8 @@
 //! rows between two open actors, and the cells that change, are left for the parts. A leaf of the
 //! tree is one strip of steps, in which all that is left is summed as it is.
 //!
+//! Where the clock moves little and actors have few cells, [`running`] sums take the tree's place.
+//!
 //! The scheme is that of the fast multipole method (Greengard and Rokhlin 1987), in one dimension.
 
 mod interval;
@@ -43,6 +45,8 @@ pub(super) struct Interpolation {
     running: Option<RunningSums>,
     /// Steps before this one have been given to the running sums, or found not to suit them.
     decided: usize,
+    /// The most steps that they are given at once.
+    longest: usize,
     /// The steps that the tree and the running sums have served.
     pub served: [usize; 2],
 }
@@ -51,12 +55,23 @@ impl Interpolation {
     pub fn new(block: &RowBlock, runs: Vec<SmoothRun>, isa: Isa) -> Self {
         let (intervals, divider) = (vec![Interval::whole(block)], Divider::new(block, isa));
         let (beta, is_sound, running, decided, served) = Default::default();
-        Self { runs, beta, intervals, depth: 1, divider, is_sound, running, decided, served }
+        Self {
+            runs,
+            beta,
+            intervals,
+            depth: 1,
+            divider,
+            is_sound,
+            running,
+            decided,
+            longest: usize::MAX,
+            served,
+        }
     }
 
     /// To be called at the start of a chunk, so that no sum depends on an earlier one.
     pub fn forget(&mut self) {
-        self.decided = 0;
+        (self.decided, self.longest) = (0, usize::MAX);
         self.running.iter_mut().for_each(|running| running.steps = 0..0);
     }
 
@@ -96,7 +111,7 @@ impl Interpolation {
         self.is_sound
     }
 
-    /// Once the running sums have failed, the rest of their steps is left to the tree.
+    /// Running sums that fail start again with half as many steps, while that beats the tree.
     fn sum_running(
         &mut self,
         sweep: &mut Sweep,
@@ -106,26 +121,30 @@ impl Interpolation {
         out: &mut Vec<f64>,
     ) -> bool {
         let (run, step) = (&self.runs[run], steps.start);
-        if step >= self.decided && schedule::suits_running_sums(&sweep.block, run) {
-            let is_fresh = self.decided == 0 || step == run.steps.start;
-            let rest = step..steps.end.min(run.steps.end);
-            let (stretch, pays) = schedule::next_stretch(&sweep.block, run, rest, is_fresh);
-            self.decided = stretch.end;
-            if pays {
-                let running =
-                    self.running.get_or_insert_with(|| RunningSums::new(&sweep.block, sweep.isa));
-                running.start(sweep, beta, run, stretch);
+        while schedule::suits_running_sums(&sweep.block, run) {
+            if step >= self.decided {
+                let is_fresh =
+                    self.longest == usize::MAX && (self.decided == 0 || step == run.steps.start);
+                let rest =
+                    step..steps.end.min(run.steps.end).min(step.saturating_add(self.longest));
+                let (stretch, pays) = schedule::next_stretch(&sweep.block, run, rest, is_fresh);
+                self.decided = stretch.end;
+                if pays {
+                    let new = || RunningSums::new(&sweep.block, sweep.isa);
+                    self.running.get_or_insert_with(new).start(sweep, beta, run, stretch);
+                }
             }
+            let Some(running) = self.running.as_mut().filter(|it| it.steps.contains(&step)) else {
+                break;
+            };
+            running.advance(sweep, step);
+            if running.read(&sweep.block, run, out) {
+                return true;
+            }
+            self.longest = (running.length / 2).max(LANES);
+            (self.decided, running.steps) = (step, 0..0);
         }
-        let Some(running) = self.running.as_mut().filter(|it| it.steps.contains(&step)) else {
-            return false;
-        };
-        running.advance(sweep, step);
-        let is_sound = running.read(&sweep.block, run, out);
-        if !is_sound {
-            running.steps = 0..0;
-        }
-        is_sound
+        false
     }
 
     /// Sums the intervals that lead to the leaf of `step`. No sum depends on which came before.

@@ -20,6 +20,8 @@ use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 pub(super) struct RunningSums {
     /// The steps that the nodes are for. The first is the one that the sums are of.
     pub steps: Range<usize>,
+    /// How many there were at the start.
+    pub length: usize,
     nodes: Nodes,
     /// Some steps, and for each the weight of each node.
     strip: Range<usize>,
@@ -47,6 +49,7 @@ impl RunningSums {
         };
         Self {
             steps: 0..0,
+            length: 0,
             nodes,
             strip: 0..0,
             weights: [ZERO; LANES],
@@ -69,6 +72,7 @@ impl RunningSums {
 
     /// Sums all rows of the first of `steps`, around the anchors of the run's first step.
     pub fn start(&mut self, sweep: &mut Sweep, beta: &[f64], run: &SmoothRun, steps: Range<usize>) {
+        self.length = steps.len();
         self.nodes.choose(run, steps.clone());
         sweep.open_lanes(
             beta,
