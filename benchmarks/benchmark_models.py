@@ -1,4 +1,4 @@
-"""Times whole fits of models as papers write them, their plans and their diagnostics."""
+"""Times whole fits of models as papers write them, their plans, diagnostics and simulations."""
 
 import warnings
 from pathlib import Path
@@ -10,6 +10,8 @@ from reporting import parser_of_messages, report, run
 from workloads import PUBLISHED, attributes, published_events, published_history
 
 import remflow
+
+SIMULATED = 10_000
 
 
 def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
@@ -28,6 +30,8 @@ def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
         raise RuntimeError(f"the fit of {work} did not converge")
     found = {"work": work, "seconds": before + seconds, "MiB": peak_host_mib()}
     found["diagnostics"] = timed(lambda: remflow.diagnostics(fit))[1]
+    later, found["simulation"] = timed(lambda: fit.simulate(SIMULATED, seed=1))
+    found["simulated_events"] = len(later)
     return found | {"planned": before + remflow.plan(stats, backend="cpu").seconds}
 
 

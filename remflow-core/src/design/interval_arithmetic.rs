@@ -135,8 +135,9 @@ fn extremes(values: impl IntoIterator<Item = Expr>) -> Ends {
 }
 
 fn unbounded_if(indicator: Expr, [low, high]: Ends) -> Ends {
-    let margin = indicator * number(UNBOUNDED);
-    [low - margin.clone(), high + margin]
+    // Unlike a sum, a minimum or a maximum also replaces an end that is NaN.
+    let far = (indicator * number(2.0) - number(1.0)) * number(UNBOUNDED);
+    [low.combine(Binary::Min, number(0.0) - far.clone()), high.combine(Binary::Max, far)]
 }
 
 #[cfg(test)]
