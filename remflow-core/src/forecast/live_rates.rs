@@ -16,7 +16,7 @@ impl LiveModel {
         Rates::new(&mut self.predictors[blocks])
     }
 
-    /// The same if they are only to give ranks, for which a pair part need not list all rows.
+    /// The same if nothing is drawn from them, so that a pair part need not list all rows.
     pub fn rates_for_ranks(
         &mut self,
         blocks: Range<usize>,

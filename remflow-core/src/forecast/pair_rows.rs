@@ -41,7 +41,7 @@ pub(super) fn list(expression: &mut LiveExpression, values: &LiveValues, out: &m
     (out.has_background, out.is_mirrored) = (false, false);
 }
 
-/// Keeps the background, with a table by classes of actors. That serves only ranks.
+/// Keeps the background, with a table by classes of actors. That serves all but draws.
 pub(super) fn by_classes(
     expression: &mut LiveExpression,
     values: &LiveValues,

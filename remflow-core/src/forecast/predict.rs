@@ -177,7 +177,7 @@ impl Forecast {
             state.open(When::at(moment), true);
             // No sender starts an end.
             let blocks = if sender.is_some() { state.starts() } else { state.blocks.len() };
-            let rates = state.rates(0..blocks, sender)?;
+            let rates = state.rates_for_ranks(0..blocks, sender)?;
             let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
             let predicted = |((block, dyad), log): (RowKey, f64)| Predicted {
                 row: Row { dyad, block: rates.blocks[block].kind },

@@ -15,9 +15,9 @@ const LONG_FIT_SECONDS: f64 = 600.0;
 /// Finding the costliest term takes a design for each, which a shorter fit is not worth.
 const SHORT_FIT_SECONDS: f64 = 1.0;
 /// What a fit takes from a guided sample: the seconds for that, and the passes after it.
-const GUIDED_START: [f64; 2] = [0.7, 3.7];
+const GUIDED_START: [f64; 2] = [0.55, 3.0];
 /// The passes of any other fit, with those over a share of the steps.
-const PLAIN_PASSES: f64 = 7.0;
+const PLAIN_PASSES: f64 = 5.7;
 /// With more classes than this on a side, an attribute counts as continuous.
 const MANY_CLASSES: usize = 100;
 

@@ -183,6 +183,15 @@ def test_homophily_among_many_actors_lists_no_dyads(monkeypatch):
         "same('team')", [np.log(9)], actors=20_000, n_events=4000, attr_actors=people, seed=1
     )
     assert (events.sender % 10 == events.receiver % 10).mean() == pytest.approx(0.5, abs=0.03)
+    known = {"actors": people.name, "attr_actors": people, "ordinal": True}
+    fit = remflow.fit_rem(events[:3990], "same('team')", **known)
+    weights = np.array([np.exp(fit.coef[0]), 1])
+    chances = weights / (20_000 * weights @ [1999, 18_000])
+    best, scores = fit.predict(top_k=3), fit.score(events[3990:])
+    assert (best.sender % 10 == best.receiver % 10).all()
+    np.testing.assert_allclose(best.probability, chances[0])
+    differ = (scores.sender % 10 != scores.receiver % 10).to_numpy(int)
+    np.testing.assert_allclose(np.exp(scores.log_prob), chances[differ])
 
 
 def test_recency_warns_only_in_exact_time_under_remstats():

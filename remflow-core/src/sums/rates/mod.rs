@@ -1,5 +1,6 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
+mod likeliest;
 mod logs;
 mod of_design;
 mod pairs;
@@ -8,9 +9,6 @@ mod ranking;
 mod running;
 mod strip;
 mod terms;
-
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
 
 use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK};
@@ -194,33 +192,6 @@ impl<'a> Rates<'a> {
             .filter_map(move |(at, block)| Some((at, block.first_row(bound)?)))
     }
 
-    /// The dyads with the highest rates and their logs. Equal ones come in the order of the risk set.
-    pub fn top_k(&self, count: usize) -> Vec<(RowKey, f64)> {
-        let mut best = BinaryHeap::<Candidate>::new();
-        for (index, block) in self.blocks.iter().enumerate() {
-            // Returns false if no row below this one can get in.
-            let mut offer = |(dyad, log): (Dyad, f64)| {
-                let is_full = best.len() == count;
-                if log <= NOT_AT_RISK || (is_full && best.peek().is_none_or(|worst| log < worst.0))
-                {
-                    return false;
-                }
-                if block.is_mirrored && dyad.sender > dyad.receiver {
-                    return true;
-                }
-                best.push(Candidate(log, (index, dyad)));
-                !is_full || best.pop().is_some_and(|dropped| dropped.1 != (index, dyad))
-            };
-            for row in block.merged(0..block.dyads.len()) {
-                offer(row);
-            }
-            for &sender in &block.ranking.senders {
-                block.background(sender, NOT_AT_RISK).all(&mut offer);
-            }
-        }
-        best.into_sorted_vec().into_iter().map(|Candidate(log, key)| (key, log)).collect()
-    }
-
     /// A row in proportion to its rate, from two uniform numbers.
     pub fn draw(&self, [first, second]: [f64; 2]) -> RowKey {
         let mut logs = Vec::from_iter(self.blocks.iter().flat_map(Predictor::margins));
@@ -229,23 +200,5 @@ impl<'a> Rates<'a> {
         let (block, sender) = (at / actors, (at % actors) as u32);
         self.blocks[block].row(sender, &mut logs);
         (block, Dyad::new(sender, pick(&mut logs, second).expect("the sender has a row") as u32))
-    }
-}
-
-/// A row among the likeliest. The greatest is the first to be dropped.
-#[derive(PartialEq)]
-struct Candidate(f64, RowKey);
-
-impl Eq for Candidate {}
-
-impl Ord for Candidate {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.0.total_cmp(&self.0).then(self.1.cmp(&other.1))
-    }
-}
-
-impl PartialOrd for Candidate {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
     }
 }

@@ -291,10 +291,15 @@ impl PairRates {
         (found, rows_above_low)
     }
 
-    /// Shows `visit` each pair of groups whose rate is at least what it returned last, or at first
-    /// exp(`bound`): that rate, and the first of its dyads that is none of the sorted `cells`.
-    fn search(&self, bound: f64, cells: &[Dyad], mut visit: impl FnMut(f64, Dyad) -> Option<f64>) {
-        let ([senders, receivers], mut bound) = (&self.sides, (bound - self.shift).exp());
+    /// Shows `visit` each pair of groups whose log rate is at least what it returned last, or at first
+    /// `floor`: that log, and those of its dyads that are none of the sorted `cells`, in order.
+    pub(super) fn search(
+        &self,
+        floor: f64,
+        cells: &[Dyad],
+        mut visit: impl FnMut(f64, &mut dyn Iterator<Item = Dyad>) -> Option<f64>,
+    ) {
+        let ([senders, receivers], mut bound) = (&self.sides, (floor - self.shift).exp());
         for (sender, &own, &class) in izip!(0.., &senders.group_rates, &senders.group_classes) {
             let row = self.table.row(class);
             for (receiver, &other) in receivers.group_rates.iter().enumerate() {
@@ -306,29 +311,30 @@ impl PairRates {
                     continue;
                 }
                 let dyads = senders.members(sender);
-                let first = dyads
+                let mut dyads = dyads
                     .flat_map(|it| receivers.members(receiver).map(move |to| Dyad::new(it, to)))
-                    .find(|it| it.sender != it.receiver && cells.binary_search(it).is_err());
-                bound = first.and_then(|dyad| visit(rate, dyad)).unwrap_or(bound);
+                    .filter(|it| it.sender != it.receiver && cells.binary_search(it).is_err());
+                let floor = visit(rate.ln() + self.shift, &mut dyads);
+                bound = floor.map_or(bound, |it| (it - self.shift).exp());
             }
         }
     }
 
     /// The largest log rate of a row, or `floor` if that is larger.
     pub fn top(&self, floor: f64, cells: &[Dyad]) -> f64 {
-        let mut top = 0.0;
-        self.search(floor, cells, |rate, _| {
-            top = rate;
-            Some(rate.next_up())
+        let mut top = floor;
+        self.search(floor, cells, |log, dyads| {
+            top = dyads.next().map_or(top, |_| top.max(log));
+            Some(top)
         });
-        floor.max(top.ln() + self.shift)
+        top
     }
 
     /// The first row whose log rate is at least `bound`.
     pub fn first_row(&self, bound: f64, cells: &[Dyad]) -> Option<Dyad> {
         let mut first = None::<Dyad>;
-        self.search(bound, cells, |_, dyad| {
-            first = Some(first.map_or(dyad, |it| it.min(dyad)));
+        self.search(bound, cells, |_, dyads| {
+            first = first.into_iter().chain(dyads.next()).min();
             None
         });
         first

@@ -48,9 +48,9 @@ pub(crate) struct Predictor {
     /// How many rows each listed row stands for, unless all stand for one.
     pub weights: Vec<f64>,
     pub(super) ranking: Ranking,
-    /// A background with pair features, in place of the plain one. It serves only ranks and margins.
+    /// A background with pair features, in place of the plain one. It serves all but draws.
     pub pairs: Option<Box<PairRates>>,
-    /// It too serves only ranks.
+    /// It serves only ranks.
     pub(super) unlisted: Unlisted,
 }
 
