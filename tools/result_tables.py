@@ -62,6 +62,7 @@ TABLES: dict[str, tuple[str, str, list[Column]]] = {
             ("Planned", "planned", duration),
             ("Peak memory", "MiB", MIB),
             ("Diagnostics", "diagnostics", duration),
+            ("Simulation", "simulation", duration),
         ],
     ),
     "actor_fits": (

@@ -9,7 +9,7 @@ use crate::math::{LANES, prefetch};
 
 /// The values of all actors, or of all cells. Only those that change in the strip have lanes.
 pub(super) struct StripValues {
-    at_start: Values,
+    pub at_start: Values,
     /// For each value, its position in `changing` plus 1, or 0 if it stands still.
     positions: Vec<u32>,
     changing: Vec<(usize, Lanes)>,

@@ -223,15 +223,20 @@ impl RunningSums {
 }
 
 /// Lists those of `cells` that are not background.
-fn list_cells(listed: &mut Vec<SettledRow>, sweep: &Sweep, cells: impl Iterator<Item = u32>) {
-    let (block, values) = (&sweep.block, &sweep.raw.cells);
-    let live = cells.filter(|&cell| !block.has_background || values.is_live(cell as usize));
-    listed.clear();
-    listed.extend(live.map(|cell| SettledRow {
-        place: 0,
-        dyad: block.tape.dyads[cell as usize],
-        cell,
-    }));
+fn list_cells(
+    listed: &mut Vec<SettledRow>,
+    sweep: &Sweep,
+    cells: impl ExactSizeIterator<Item = u32>,
+) {
+    let (block, values, mut count) = (&*sweep.block, &sweep.raw.cells.at_start, 0);
+    listed.resize(cells.len(), SettledRow { place: 0, dyad: Dyad::new(0, 0), cell: 0 });
+    // Without a branch, since no pattern tells which are live.
+    for cell in cells {
+        listed[count].cell = cell;
+        count += usize::from(!block.has_background | values.is_live(cell as usize));
+    }
+    listed.truncate(count);
+    listed.iter_mut().for_each(|row| row.dyad = block.tape.dyads[row.cell as usize]);
 }
 
 fn cells_of(
@@ -239,7 +244,7 @@ fn cells_of(
     by_receiver: &[Vec<u32>],
     side: Side,
     actor: u32,
-) -> impl Iterator<Item = u32> {
+) -> impl ExactSizeIterator<Item = u32> {
     let starts = &block.tape.row_starts[actor as usize..];
     match side {
         Side::Sender => Either::Left(starts[0] as u32..starts[1] as u32),
