@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use remflow_core::estimate::Cluster;
 use remflow_core::likelihood::backend::{Float32, Plan, Remote};
 use remflow_core::likelihood::{Likelihood, LogLikelihood};
 use remflow_core::{Control, LikelihoodOptions, Result};
@@ -71,10 +72,15 @@ pub fn plan<'py>(
     py: Python<'py>,
     statistics: &PyStatistics,
     options: LikelihoodArguments,
+    cluster: Option<&str>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let statistics = statistics.0.clone();
-    let work =
-        move |options, control: &_| remflow_core::likelihood::plan(&statistics, &options, control);
+    let cluster = cluster.map(str::parse::<Cluster>).transpose().or_raise()?;
+    let work = move |options, control: &_| {
+        let mut plan = remflow_core::likelihood::plan(&statistics, &options, control)?;
+        plan.seconds += cluster.map_or(Ok(0.0), |it| it.seconds(&statistics, &plan, control))?;
+        Ok(plan)
+    };
     plan_fields(py, &options.run(py, work)?)
 }
 

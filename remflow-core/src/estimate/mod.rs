@@ -3,6 +3,7 @@
 mod attribute;
 mod bayes;
 mod centring;
+mod cluster_cost;
 mod details;
 mod first_estimate;
 mod half_lives;

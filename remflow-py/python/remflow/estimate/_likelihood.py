@@ -12,6 +12,7 @@ from remflow import _native
 from remflow._util import arguments
 from remflow.backends import Backend, selector
 from remflow.errors import InputError, InputTypeError
+from remflow.estimate._settings import clusters_of
 from remflow.stats._base import ModelStats, block_diagonal, check_stats
 from remflow.stats._covariates import float_array
 
@@ -232,7 +233,13 @@ def plan(
     ties: str = "auto",
     ncores: int | None = None,
     riskset_chunk_size: int | None = None,
+    cluster: str | Sequence[str] | None = None,
 ) -> Plan:
-    """Say which evaluator a fit will use, on how many cells, and about what that takes."""
+    """Say which evaluator a fit will use, on how many cells, and about what that takes.
+
+    The fit is by maximum likelihood, and the arguments are those of `remstimate`. The time includes
+    the work for `cluster`, but the memory does not.
+    """
     options = Options(stats, backend, evaluator, ties, ncores, riskset_chunk_size)
-    return _joined_plan([_native.plan(part, options) for part in stats._parts.values()])
+    by = clusters_of(cluster)
+    return _joined_plan([_native.plan(part, options, by) for part in stats._parts.values()])

@@ -49,7 +49,7 @@ def merged(options: object, name: str, **keywords: Any) -> dict[str, Any]:
     return own | others
 
 
-def _clusters(cluster: object) -> str | None:
+def clusters_of(cluster: object) -> str | None:
     if not isinstance(cluster, list | tuple) or len(cluster) < 2:
         return None if cluster is None else arguments.choice(cluster, "cluster")
     if sorted(arguments.choice(it, "cluster") for it in cluster) != ["receiver", "sender"]:
@@ -122,7 +122,7 @@ class Request:
     def settings(self, max_iterations: object, cluster: object) -> list[Settings]:
         limit, seed = arguments.whole(max_iterations, "max_iterations"), self.seed or 0
         waic = None if self._draws is None else (arguments.whole(self._draws, "nsimWAIC"), seed)
-        by = _clusters(cluster)
+        by = clusters_of(cluster)
         # With one seed, the independent draws of two parts would be correlated.
         return [
             Settings(self._build(self, kind, own), self._concomitant(kind), waic, limit, by)

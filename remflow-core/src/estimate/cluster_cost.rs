@@ -1,0 +1,66 @@
+//! How long clustered errors take. Costs are nanoseconds of one core.
+
+use super::Cluster;
+use crate::design::{Design, Part, Role, RowBlock, Scope};
+use crate::likelihood::backend::Plan;
+use crate::statistics::Statistics;
+use crate::sums::RowTotals;
+use crate::support::{Control, Result};
+
+impl Cluster {
+    /// About the seconds that they add to a fit with this `plan`.
+    pub fn seconds(self, statistics: &Statistics, plan: &Plan, control: &Control) -> Result<f64> {
+        statistics.refuse_coordination("cluster")?;
+        self.check(statistics)?;
+        let is_of_steps = matches!(self, Self::Time | Self::Sequence)
+            || (self == Self::Sender && statistics.part().is_by_event());
+        if is_of_steps {
+            return Ok(plan.seconds_per_pass);
+        }
+        let ways =
+            if self == Self::TwoWay && statistics.part() != Part::Sender { 3.0 } else { 1.0 };
+        let statistics = statistics.split(control)?;
+        control.install(|| {
+            let runs = statistics.runs().into_iter().map(|(own, _)| self.nanoseconds(own));
+            let seconds = 1e-9 * runs.sum::<Result<f64>>()? / rayon::current_num_threads() as f64;
+            Ok(ways * (plan.seconds_per_pass + seconds))
+        })
+    }
+
+    fn nanoseconds(self, design: &Design) -> Result<f64> {
+        let count = design.names().len() as f64;
+        let (by_row, by_receivers) = (10.0 + 3.0 * count, 1.5 + 0.3 * count);
+        let blocks = design.blocks()?.filter(|_| design.part() != Part::Receiver);
+        let Some(blocks) = blocks else { return Ok(by_row * design.total_rows()) };
+        if RowTotals::suit(design)? {
+            return Ok(blocks.iter().map(|block| of_totals(block, count)).sum());
+        }
+        if blocks.iter().any(|block| block.moves()) {
+            return Ok(by_row * design.total_rows());
+        }
+        // Rows are then visited only when their values change.
+        let of_block = |block: &RowBlock| {
+            let (actors, loads) = (block.actors() as f64, &block.workload.loads);
+            let visits = loads.iter().map(|load| match block.has_background {
+                true => actors * f64::from(load.actors) + f64::from(load.updates),
+                false => f64::from(load.visits + load.updates),
+            });
+            let has_integrals = blocks.len() == 1
+                && block.has_background
+                && block.scope == Scope::All
+                && !block.sensitivity.reaches_cells()
+                && self != Self::Actor;
+            let cost = if has_integrals { by_receivers } else { by_row };
+            cost * (visits.sum::<f64>() + design.most_rows() as f64)
+        };
+        Ok(blocks.iter().map(|block| of_block(block)).sum())
+    }
+}
+
+/// At each step, [`RowTotals`] multiply the actors' weights and visit each dyad that is ever a cell.
+fn of_totals(block: &RowBlock, statistics: f64) -> f64 {
+    let pairs = f64::from(block.has_background) * (block.actors() as f64).powi(2);
+    let products = 1.0 + block.features(Role::Cell).start as f64;
+    let cell = 1.0 + 0.2 * statistics + block.program(Role::Cell).cost();
+    block.tape.steps as f64 * (0.025 * products * pairs + cell * block.tape.dyads.len() as f64)
+}
