@@ -32,7 +32,7 @@ def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
     found["diagnostics"] = timed(lambda: remflow.diagnostics(fit))[1]
     later, found["simulation"] = timed(lambda: fit.simulate(SIMULATED, seed=1))
     found["simulated_events"] = len(later)
-    return found | {"planned": before + remflow.plan(stats, backend="cpu").seconds}
+    return found | {"planned": before + remflow.plan(stats, backend="cpu", **of_fit).seconds}
 
 
 def main() -> None:

@@ -318,7 +318,12 @@ impl LiveExpression {
         out.dyads.clear();
         out.listed.clear();
         for &(dyad, cell) in values.sorted_cells(senders) {
-            let mut value = out.of_actors(dyad) + self.parts[2][cell as usize];
+            let own = self.parts[2][cell as usize];
+            // Most cells of the store are those of other expressions.
+            if own == 0.0 && self.has_background {
+                continue;
+            }
+            let mut value = out.of_actors(dyad) + own;
             let copies = match self.has_background {
                 true => usize::from(dyad.sender != dyad.receiver),
                 false if value <= NOT_AT_RISK => 0,

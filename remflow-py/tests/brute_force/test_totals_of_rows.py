@@ -118,3 +118,39 @@ def test_clustered_errors(name, ordinal):
         fast, plain = (fit(name, ordinal, it, cluster=cluster) for it in (None, every_row))
         assert_same(fast, plain, 1e-6)
         assert fast.metadata["n_clusters"] == plain.metadata["n_clusters"]
+
+
+@pytest.mark.parametrize("ordinal", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"dur_directed_end": True, "presence": "first_event"},
+        {"event_type": "kind", "extend_riskset_by_type": True},
+        {"riskset": "active"},
+    ],
+)
+@pytest.mark.parametrize("overlap", [False, True])
+def test_clustered_errors_of_durations(overlap, options, ordinal):
+    again = EVENTS.groupby(["sender", "receiver"]).time.shift(-1) + 99 * overlap
+    events = EVENTS.assign(end=np.fmin(EVENTS.time + 1 + EVENTS.index % 7, again - 0.5))[:150]
+    history = remflow.remify(events, duration=True, ordinal=ordinal, **options)
+    effects = {"start_effects": f"{BOTH_SIDES} + same('sex')", "end_effects": "recencyContinue"}
+    fast, plain = (
+        remflow.remstimate(
+            history, remflow.remstats(history, **effects, attr_actors=PEOPLE, **it), cluster="dyad"
+        )
+        for it in ({}, {"sampling": True, "samp_num": 9999, "seed": 1})
+    )
+    assert_same(fast, plain, 1e-6)
+    assert fast.metadata["n_clusters"] == plain.metadata["n_clusters"]
+
+
+def test_a_plan_counts_the_work_for_clusters():
+    history = remflow.remify(EVENTS)
+    stats = remflow.remstats(history, BOTH_SIDES)
+    kinds = [None, "time", "dyad", ["sender", "receiver"]]
+    seconds = [remflow.plan(stats, backend="cpu", cluster=it).seconds for it in kinds]
+    assert (np.diff(seconds) > 0).all()
+    with pytest.raises(remflow.InputError, match="sequence="):
+        remflow.plan(stats, cluster="sequence")

@@ -102,7 +102,7 @@ MODELS = {
     "networks": Model(ON_NETWORKS, [-4.2, 1, 0.7], {}, NETWORKS | WINDOW),
     "ages": Model(AGES, [-4.6, 1, 1.5], {}, PART_TIME),
     "stays": Model(COUNTS, [-4, 1.5, 1], {"riskset": "manual", "manual_riskset": STAYS}, DECAY),
-    "homophily": Model(f"{COUNTS} + {ALIKE}", [-4, 1.5, 1, 0.7, -0.3], {}, DECAY | PEOPLE),
+    "homophily": Model(f"{COUNTS} + {ALIKE}", [-4, 1, 0.7, 0.7, -0.3], {}, DECAY | PEOPLE),
     "product of degrees": Model(
         f"outdegreeSender{LOG} * indegreeReceiver{LOG}", [-4.2, 0.8, 0.8, -0.6], {}, DECAY
     ),

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::features::OWNERS;
 use super::lanes::{self, Lanes, ZERO, view_mut};
 use super::{Sweep, lanes_of};
-use crate::data::{Dyad, Side};
+use crate::data::{Dyad, Process, Side};
 use crate::design::{BATCH, Design, FeatureCursor, Part, Role, RowBlock, Units};
 use crate::math::{Buffer, Isa, LANES, linalg, packed, with_simd};
 use crate::sums::StepScore;
@@ -38,7 +38,7 @@ impl RowTotals {
         };
         let columns = 1 + design.names().len();
         let bytes: f64 = blocks.iter().map(|block| Tables::bytes(block, columns)).sum();
-        Ok(design.part() == Part::Tie
+        Ok(matches!(design.part(), Part::Tie | Part::Duration)
             && blocks.iter().any(|block| block.moves())
             && blocks.iter().all(|block| block.has_still_pairs())
             && limits::check_memory("", 3.0 * bytes + BYTES_AT_ONCE.min(8.0 * bytes)).is_ok())
@@ -58,9 +58,11 @@ impl RowTotals {
                 return Ok(None);
             };
             let (actors, mut next) = (block.actors(), 0);
+            let sets = &design.tape_columns().expect("it suits").risk_sets;
+            let (process, kind) = sets.kind.process(block.index);
             for unit in 0..units.len() {
                 let place = units.place(unit);
-                if place.kind as usize != block.index {
+                if (place.kind as usize, place.is_end) != (kind, process == Process::End) {
                     continue;
                 }
                 if block.has_background {
