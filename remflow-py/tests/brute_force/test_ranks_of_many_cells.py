@@ -68,7 +68,12 @@ def test_they_are_those_of_all_rows(name):
         remflow.remstats(history, **formulas, attr_actors=PEOPLE, **sample)
         for sample in ({}, {"sampling": True, "samp_num": 9999, "seed": 1})
     )
-    assert remflow.plan(fast, backend="cpu").cells > 3 * ACTORS
+    plan = remflow.plan(fast, backend="cpu")
+    assert plan.cells > 3 * ACTORS
+    if options.get("riskset") == "active":  # There, every row is a cell.
+        assert plan.cells >= plan.rows
+    else:
+        assert plan.cells < 0.8 * plan.rows
     beta = remflow.remstimate(history, fast).coef
     for size in (1, -1, 0, 5, np.arange(len(beta)) == 1):
         actual, expected = (
