@@ -18,6 +18,7 @@ use super::tape::Tape;
 use super::tape_columns::TapeColumns;
 use super::workload::{Sensitivity, Workload};
 use crate::data::{Dyad, Row, Side};
+use crate::math::packed;
 use crate::support::{Result, limits};
 
 /// Above this share of live cells, subtracting them from a background costs more than it saves.
@@ -237,6 +238,13 @@ impl RowBlock {
     ) -> f64 {
         let (from, to) = (self.anchors(from), self.anchors(to));
         features.map(|k| self.coefficient(k, beta) * (from[k] - to[k])).sum()
+    }
+
+    /// What a row's terms, measured from the anchors of step `from`, lack of its log rate as the
+    /// moments of `step` measure that.
+    pub(crate) fn log_offset(&self, from: usize, step: usize, beta: &[f64]) -> f64 {
+        let moved = self.anchor_shift(0..self.statistics.len(), from, step, beta);
+        packed::dot(self.offsets(step), beta) + moved
     }
 
     pub fn program(&self, role: Role) -> &Arc<Program> {

@@ -1,12 +1,13 @@
 //! The features of chosen actors and cells of a block, at one step.
 
-use crate::data::Side;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::block::{Role, RowBlock};
 use super::program::{Input, Machine};
 use super::raw_values::{NO_CELL, RawValues, TapeValues};
-use crate::data::Dyad;
+use super::tape::Change;
+use crate::data::{Dyad, Side};
 use crate::math::{Isa, LANES};
 
 pub(crate) struct FeatureCursor {
@@ -48,7 +49,7 @@ impl FeatureCursor {
     }
 
     /// Those of `cells` that are not background.
-    pub fn live(&self, cells: std::ops::Range<usize>) -> impl Iterator<Item = u32> {
+    pub fn live(&self, cells: Range<usize>) -> impl Iterator<Item = u32> {
         cells.map(|cell| cell as u32).filter(|&cell| self.is_cell(cell))
     }
 
@@ -106,35 +107,66 @@ impl FeatureCursor {
         machine
     }
 
+    /// The features of an actor at a batch of `steps` from the present one on. `changes` are its
+    /// own after the present step, each with its step.
+    pub fn features_ahead(
+        &mut self,
+        (side, actor): (Side, u32),
+        steps: Range<usize>,
+        changes: &[(usize, Change)],
+    ) -> &Machine {
+        let machine = &mut self.machines[side as usize];
+        machine.load(|input, register| match *input {
+            Input::Global(ref series) => {
+                register[..steps.len()].copy_from_slice(&series[steps.clone()]);
+            }
+            Input::Sender(leaf) | Input::Receiver(leaf) => {
+                let (mut filled, mut value) = (0, self.raw.of_actor(actor, leaf));
+                let due = changes.iter().take_while(|it| it.0 < steps.end);
+                for (step, change) in due.filter(|it| it.1.leaf as usize == leaf) {
+                    let lane = step.saturating_sub(steps.start);
+                    register[filled..lane].fill(value);
+                    (filled, value) = (lane, change.value);
+                }
+                register[filled..steps.len()].fill(value);
+            }
+            Input::Cell(_) => unreachable!("an actor's features read no cell"),
+        });
+        machine.run(steps.len());
+        machine
+    }
+
     /// Gives the lanes of [`features_in_lanes`](Self::features_in_lanes) the series of these steps,
-    /// until cells are next read in another way.
-    pub fn set_series(&mut self, steps: &[usize; LANES]) {
-        self.machines[Role::Cell as usize].load(|input, register| {
+    /// until that role is next read in another way.
+    pub fn set_series(&mut self, role: Role, steps: &[usize; LANES]) {
+        self.machines[role as usize].load(|input, register| {
             if let Input::Global(series) = input {
                 register.as_chunks_mut().0.fill(steps.map(|step| series[step]));
             }
         });
     }
 
-    /// The features of some cells with their present raw values, in 16 lanes each.
-    pub fn features_in_lanes(&mut self, cells: &[u32]) -> &Machine {
+    /// The features of some actors or cells with their present raw values, in 16 lanes each.
+    pub fn features_in_lanes(&mut self, role: Role, owners: &[u32]) -> &Machine {
         let (raw, dyads) = (&self.raw, &self.block.tape.dyads);
-        let machine = &mut self.machines[Role::Cell as usize];
+        let dyad =
+            |it: u32| if role == Role::Cell { dyads[it as usize] } else { Dyad::new(it, it) };
+        let machine = &mut self.machines[role as usize];
         machine.load_with_simd(
             #[inline(always)]
             |input, register| {
-                for (lanes, &cell) in register.as_chunks_mut().0.iter_mut().zip(cells) {
+                for (lanes, &owner) in register.as_chunks_mut().0.iter_mut().zip(owners) {
                     let value = match *input {
-                        Input::Sender(leaf) => raw.of_actor(dyads[cell as usize].sender, leaf),
-                        Input::Receiver(leaf) => raw.of_actor(dyads[cell as usize].receiver, leaf),
-                        Input::Cell(leaf) => raw.of_cell(cell, leaf),
+                        Input::Sender(leaf) => raw.of_actor(dyad(owner).sender, leaf),
+                        Input::Receiver(leaf) => raw.of_actor(dyad(owner).receiver, leaf),
+                        Input::Cell(leaf) => raw.of_cell(owner, leaf),
                         Input::Global(_) => return,
                     };
                     *lanes = [value; LANES];
                 }
             },
         );
-        machine.run(cells.len() * LANES);
+        machine.run(owners.len() * LANES);
         machine
     }
 }

@@ -7,6 +7,7 @@
 mod block;
 mod both_sides;
 mod changed_features;
+mod changed_owners;
 mod class_changes;
 mod column_info;
 mod dirty_set;
@@ -45,6 +46,7 @@ mod workload;
 pub use block::{Role, RowBlock};
 pub(crate) use both_sides::BothSides;
 pub(crate) use changed_features::ChangedFeatures;
+pub(crate) use changed_owners::ChangedOwners;
 pub(crate) use class_changes::{BACKGROUND, ClassChange, ClassChanges, ClassLog};
 pub use column_info::{ColumnFactor, ColumnInfo, ColumnKind};
 pub(crate) use dirty_set::DirtySet;

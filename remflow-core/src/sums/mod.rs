@@ -10,6 +10,7 @@ mod feature_sums;
 mod incremental;
 mod margins;
 mod moments;
+mod nodes;
 mod power_sums;
 mod rates;
 mod receivers;

@@ -1,5 +1,7 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
+mod intervals;
+mod lane_terms;
 mod likeliest;
 mod logs;
 mod of_design;

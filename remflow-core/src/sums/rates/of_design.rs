@@ -13,7 +13,7 @@ use super::terms::{ActorTerms, PairFeatureTerms, add_features, add_terms};
 use super::{Rates, RowKey};
 use crate::data::{Row, Side};
 use crate::design::{ABSENT, Design, FeatureCursor, Part, Role, RowBlock, RowCursor, Rows, Scope};
-use crate::math::{Isa, LANES};
+use crate::math::Isa;
 use crate::support::{Result, limits};
 
 /// What a predictor takes for each actor.
@@ -69,7 +69,7 @@ impl DesignRates {
     /// To be called before a run of steps, so that no result depends on an earlier run.
     pub fn begin(&mut self, steps: Range<usize>) {
         self.ahead = steps;
-        self.strips.iter_mut().flatten().for_each(|strip| strip.steps = 0..0);
+        self.strips.iter_mut().flatten().for_each(Strip::forget);
         self.take_back_pairs();
         self.pairs.iter_mut().flatten().for_each(|pairs| pairs.made = None);
     }
@@ -138,14 +138,11 @@ impl DesignRates {
                 && is_read_by_features(design, block)
                 && block.cells_at(step) > CELLS_PER_ACTOR * block.actors() as f64;
             if follows && has_many_cells && strip.as_ref().is_none_or(|it| it.steps.end <= step) {
-                let steps = step..ahead.end.min(step + LANES);
-                let logs = steps.clone().map(|step| log_rates(design, step, beta).collect());
-                let logs = Vec::from_iter(logs);
                 strip
                     .get_or_insert_with(|| {
                         Strip::new(block, design.part() == Part::Duration, Isa::best())
                     })
-                    .open(steps, beta, &logs);
+                    .open(design, beta, step..ahead.end);
             }
             strip.as_ref().filter(|it| it.steps.contains(&step))?.counted(step, log_total)
         };
@@ -251,7 +248,10 @@ fn by_features(
     (step, beta): (usize, &[f64]),
     strip: Option<(&Strip, &CountedCells)>,
 ) -> f64 {
-    let (actors, block) = (ActorTerms::at(features, step, beta), features.block.clone());
+    features.seek(step);
+    let known = strip.map(|(strip, _)| strip.actor_terms(step).clone());
+    let actors = known.unwrap_or_else(|| ActorTerms::at(features, step, beta));
+    let block = features.block.clone();
     let tape = &block.tape;
     out.active = match &block.scope {
         Scope::OfSender(senders) => senders[step]..senders[step] + 1,

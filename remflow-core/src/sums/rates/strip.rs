@@ -9,18 +9,22 @@ use std::sync::Arc;
 use itertools::izip;
 use pulp::Simd;
 
+use super::intervals::IntervalTree;
+use super::lane_terms::{LaneTerm, add_cell_terms};
 use super::predictor::Unlisted;
 use super::ranking::RowTotal;
 use super::terms::ActorTerms;
 use crate::data::Dyad;
-use crate::design::{ABSENT, BATCH, DirtySet, FeatureCursor, NOT_AT_RISK, Role, RowBlock};
+use crate::design::{
+    ABSENT, BATCH, ChangedOwners, Design, FeatureCursor, NOT_AT_RISK, Role, RowBlock,
+};
 use crate::math::{Buffer, Isa, LANES, with_simd};
 use crate::sums::background::keeps_digits;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::sums::sweep::lanes_of;
 
 /// Log rates that differ by more than this are clearly apart.
-const MARGIN: f64 = 1e-7;
+pub(super) const MARGIN: f64 = 1e-7;
 
 /// For each lane, one event: its log rate, and by how much the counted cells raise the rows above
 /// it and their rate.
@@ -43,12 +47,13 @@ pub(super) struct Strip {
     pub steps: Range<usize>,
     /// The sorted cells that were not counted. Some may be background at a step.
     pub listed: Vec<u32>,
-    /// The senders, receivers and cells whose change within the strip alters the features of a cell.
-    changed: [DirtySet; 3],
-    /// The values of the senders and of the receivers.
+    /// It counts most cells where values are smooth, and leaves the others to the strip.
+    tree: IntervalTree,
+    changed: ChangedOwners,
+    /// The values of the senders and of the receivers: at each step, and in lanes.
+    of_steps: Vec<ActorTerms>,
     actors: [Buffer; 2],
-    /// For each feature of a cell: its coefficient, its anchors, and the largest size of its terms.
-    terms: Vec<(f64, Lanes, Lanes)>,
+    terms: Vec<LaneTerm>,
     /// The first event of each step, the second, and so on. If it `has_total`, one more is below all rows.
     events: Vec<Event>,
     has_total: bool,
@@ -69,7 +74,9 @@ impl Strip {
             features: FeatureCursor::new(block, isa),
             steps: 0..0,
             listed: Vec::new(),
-            changed: [actors, actors, block.tape.dyads.len()].map(DirtySet::new),
+            tree: IntervalTree::new(block, isa),
+            changed: ChangedOwners::new(block),
+            of_steps: Vec::new(),
             actors: [(); 2].map(|()| Buffer::zeros(actors * LANES)),
             terms: Vec::new(),
             events: Vec::new(),
@@ -82,71 +89,72 @@ impl Strip {
         }
     }
 
-    /// Counts the cells for at most 16 `steps`. `logs` has the log rates of each one's events.
-    pub fn open(&mut self, steps: Range<usize>, beta: &[f64], logs: &[Vec<f64>]) {
-        let block = self.features.block.clone();
-        let lanes = lanes_of(&steps);
-        for (lane, &step) in lanes.iter().enumerate() {
-            let own = ActorTerms::at(&mut self.features, step, beta);
-            for (table, values) in self.actors.iter_mut().zip([own.senders, own.receivers]) {
-                view_mut(table).iter_mut().zip(values).for_each(|(own, value)| own[lane] = value);
-            }
-        }
-        let term = |k| (block.coefficient(k, beta), lanes.map(|step| block.anchors(step)[k]), ZERO);
-        self.terms = block.features(Role::Cell).map(term).collect();
-        let log_of = |event: usize, step: usize| logs[step - steps.start].get(event).copied();
-        let event = |event: usize| Event {
-            log: lanes.map(|step| log_of(event, step).unwrap_or(f64::INFINITY)),
-            rows: ZERO,
-            mass: ZERO,
-        };
-        self.events = (0..logs.iter().map(Vec::len).max().unwrap_or(0)).map(event).collect();
-        let lowest = Event { log: [NOT_AT_RISK; LANES], rows: ZERO, mass: ZERO };
-        self.events.extend(self.has_total.then_some(lowest));
-        self.top =
-            lanes.map(|it| logs[it - steps.start].iter().copied().fold(NOT_AT_RISK, f64::max));
-        (self.steps, self.gross) = (steps, ZERO);
-        self.mark_changes(&block);
-        self.features.set_series(&lanes);
+    /// To be called before a run of steps, so that no result depends on an earlier run.
+    pub fn forget(&mut self) {
+        self.steps = 0..0;
+        self.tree.forget();
+    }
 
+    /// Counts the cells for the first of the steps `ahead`, at most 16.
+    pub fn open(&mut self, design: &Design, beta: &[f64], ahead: Range<usize>) {
+        let (block, first) = (self.features.block.clone(), ahead.start);
+        let interval = self.tree.descend(design, &mut self.features, beta, ahead.clone());
+        self.steps = first..ahead.end.min(interval.steps.end).min(first + LANES);
+        self.changed.mark(&block, self.steps.clone());
         self.listed.clear();
-        let mut batch = Vec::new();
-        for (cell, dyad) in (0..).zip(&block.tape.dyads) {
-            let owners = [dyad.sender, dyad.receiver, cell];
-            if self.changed.iter().zip(owners).any(|(changed, owner)| changed.has(owner)) {
+        self.features.seek(first);
+        let mut still = Vec::new();
+        for &cell in &interval.cells {
+            if self.changed.cells.has(cell) || self.changed.reaches(block.tape.dyads[cell as usize])
+            {
                 self.listed.push(cell);
             } else if self.features.is_cell(cell) {
-                batch.push(cell);
-            }
-            if batch.len() == BATCH / LANES {
-                self.add(&block, &batch);
-                batch.clear();
+                still.push(cell);
             }
         }
-        self.add(&block, &batch);
+        self.read_steps(beta);
+        still.chunks(BATCH / LANES).for_each(|cells| self.add(&block, cells));
         self.listed.sort_unstable();
     }
 
-    fn mark_changes(&mut self, block: &RowBlock) {
-        let later = self.steps.start + 1..self.steps.end;
-        self.changed.iter_mut().for_each(DirtySet::clear);
-        block
-            .tape
-            .cells
-            .during(later.clone())
-            .iter()
-            .for_each(|it| self.changed[2].insert(it.owner));
-        for change in block.tape.actors.during(later) {
-            let sides = self.changed.iter_mut().zip(block.sensitivity.of(change.leaf));
-            sides.filter(|it| it.1.cells).for_each(|(changed, _)| changed.insert(change.owner));
+    /// Fills the lanes with the actors and the events of each step, and what the tree has counted.
+    fn read_steps(&mut self, beta: &[f64]) {
+        let Self { features, steps, of_steps, actors, tree, .. } = self;
+        let (lanes, totals) = (lanes_of(steps), &tree.totals);
+        *of_steps = steps.clone().map(|step| ActorTerms::at(features, step, beta)).collect();
+        let own = lanes.map(|step| &of_steps[step - steps.start]);
+        for (table, values) in
+            actors.iter_mut().zip([own.map(|it| &it.senders), own.map(|it| &it.receivers)])
+        {
+            (0..).zip(view_mut(table)).for_each(|(actor, out)| *out = values.map(|it| it[actor]));
         }
+        self.terms = LaneTerm::all(&features.block, Role::Cell, beta, lanes);
+        features.set_series(Role::Cell, &lanes);
+        let steps = lanes.map(|step| totals.at(step));
+        let event = |number: usize| {
+            let none = (f64::INFINITY, RowTotal::default());
+            Event::of(
+                steps.map(|it| totals.events[it.events.clone()].get(number).map_or(none, |&it| it)),
+            )
+        };
+        self.events =
+            (0..steps.iter().map(|it| it.events.len()).max().unwrap_or(0)).map(event).collect();
+        self.events
+            .extend(self.has_total.then(|| Event::of(steps.map(|it| (NOT_AT_RISK, it.all)))));
+        (self.top, self.gross) = (steps.map(|it| it.top), steps.map(|it| it.gross));
+    }
+
+    /// Those of one of its steps.
+    pub fn actor_terms(&self, step: usize) -> &ActorTerms {
+        &self.of_steps[step - self.steps.start]
     }
 
     /// Counts or lists a batch of cells that stand still.
     fn add(&mut self, block: &RowBlock, cells: &[u32]) {
         let Self { features, actors, terms, events, top, gross, logs, rates, listed, isa, .. } =
             self;
-        let (machine, length) = (features.features_in_lanes(cells), cells.len() * LANES);
+        let (machine, length) =
+            (features.features_in_lanes(Role::Cell, cells), cells.len() * LANES);
         let [own, background] = logs.each_mut().map(|it| &mut it[..length]);
         let (own, background) = (view_mut(own), view_mut(background));
         with_simd!(isa, |simd| {
@@ -155,22 +163,7 @@ impl Strip {
                 let sender = view(&actors[0])[sender as usize];
                 *own = lanes::add(simd, sender, view(&actors[1])[receiver as usize]);
             }
-            match block.has_background {
-                true => background.copy_from_slice(own),
-                false => background.fill([ABSENT; LANES]),
-            }
-            for (output, (coefficient, anchors, size)) in terms.iter_mut().enumerate() {
-                let (coefficient, anchors, mut largest) = ([*coefficient; LANES], *anchors, *size);
-                for (own, &value) in own.iter_mut().zip(view(machine.output(output))) {
-                    let term = lanes::mul(simd, lanes::sub(simd, value, anchors), coefficient);
-                    *own = lanes::add(simd, *own, term);
-                    largest = lanes::max(simd, largest, lanes::abs(simd, term));
-                }
-                *size = largest;
-                if output + 1 == block.pair_features() {
-                    background.copy_from_slice(own);
-                }
-            }
+            add_cell_terms(simd, block, (terms, machine), [own, background]);
             for (own, background, &cell) in izip!(&mut *own, &mut *background, cells) {
                 if !is_clear(simd, [own, background], top, events) {
                     listed.push(cell);
@@ -204,12 +197,13 @@ impl Strip {
             |it: &Event| RowTotal { rows: share * it.rows[lane], mass: per_mass * it.mass[lane] };
         let mut above = Vec::from_iter(self.events.iter().map(of_event));
         let all = above.pop_if(|_| self.has_total).unwrap_or_default();
-        let size = |((coefficient, anchors, size), k): (&(f64, Lanes, Lanes), usize)| {
-            f64::from(block.is_of_statistic(k)) * (size[lane] + (anchors[lane] * coefficient).abs())
+        let size = |(term, feature): (&LaneTerm, usize)| {
+            let size = term.size[lane] + (term.anchors[lane] * term.coefficient).abs();
+            f64::from(block.is_of_statistic(feature)) * size
         };
         let is_in_range = log_total.abs() < 600.0;
         (is_in_range && keeps_digits(log_total.exp(), self.gross[lane])).then(|| CountedCells {
-            rows: Unlisted { all, above, ..Unlisted::default() },
+            rows: Unlisted { all, above, top: None, tolerance: self.tree.totals.tolerance },
             sizes: self.terms.iter().zip(block.features(Role::Cell)).map(size).collect(),
         })
     }
@@ -233,6 +227,11 @@ fn is_clear<S: Simd>(simd: S, values: [&Lanes; 2], top: &Lanes, events: &[Event]
 }
 
 impl Event {
+    fn of(lanes: [(f64, RowTotal); LANES]) -> Self {
+        let [rows, mass] = [lanes.map(|it| it.1.rows), lanes.map(|it| it.1.mass)];
+        Self { log: lanes.map(|it| it.0), rows, mass }
+    }
+
     /// Adds the cells whose own value is above it, and takes off those whose background is.
     #[inline(always)]
     fn count<S: Simd>(&mut self, simd: S, logs: [&[Lanes]; 2], rates: [&[Lanes]; 2]) {

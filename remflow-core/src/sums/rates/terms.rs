@@ -6,6 +6,7 @@ use crate::design::{BATCH, FeatureCursor, Role};
 use crate::math::Isa;
 
 /// The part of the predictor that each actor gives to its rows. The senders' has the offsets too.
+#[derive(Clone)]
 pub(super) struct ActorTerms {
     pub senders: Vec<f64>,
     pub receivers: Vec<f64>,

@@ -61,6 +61,11 @@ pub(in crate::sums) fn least<S: Simd>(simd: S, values: Lanes) -> f64 {
     simd.reduce_min_f64s(least)
 }
 
+#[inline(always)]
+pub(in crate::sums) fn greatest<S: Simd>(simd: S, values: Lanes) -> f64 {
+    -least(simd, sub(simd, ZERO, values))
+}
+
 /// Adds `weight` times the outer product of (1, `features`) to [`packed`] `sums`.
 #[inline(always)]
 pub(in crate::sums) fn add_outer(

@@ -15,7 +15,6 @@ use super::predictor::Unlisted;
 use super::ranking::RowTotal;
 use crate::data::Dyad;
 use crate::design::{Design, NOT_AT_RISK, Part, RowBlock, Scope};
-use crate::math::packed;
 use crate::support::Result;
 use by_classes::{ClassCounts, ClassTables};
 use by_rows::RowCounts;
@@ -36,9 +35,7 @@ struct StillBlock {
 impl StillBlock {
     /// What a row's value lacks of its log rate, as the moments of `step` measure that.
     fn offset(&self, step: usize) -> f64 {
-        let Self { block, beta, .. } = self;
-        let moved = block.anchor_shift(0..block.statistics.len(), 0, step, beta);
-        packed::dot(block.offsets(step), beta) + moved
+        self.block.log_offset(0, step, &self.beta)
     }
 
     /// Values that differ by no more than this are equal.

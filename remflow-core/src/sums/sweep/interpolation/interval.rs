@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::nodes::{Nodes, resample};
 use super::partner_sums;
 use super::rows::{SettledRow, SettledRows};
 use crate::data::{Dyad, Side};
-use crate::design::{DirtySet, RowBlock, SmoothRun};
+use crate::design::{ChangedOwners, DirtySet, RowBlock, SmoothRun};
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
+use crate::sums::nodes::{Nodes, resample};
 use crate::sums::sweep::Sweep;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::sums::sweep::pairs::ActorGroups;
@@ -58,10 +58,8 @@ pub(super) struct Divider {
     pub sums: usize,
     widths: [usize; 2],
     factors: [Vec<(u32, u32)>; 2],
-    /// The senders, receivers and cells that change within the part.
-    changed: [DirtySet; 3],
-    /// The senders and receivers who thereby change the features of their cells.
-    reaching: [DirtySet; 2],
+    /// What changes within the part, unless that is a leaf.
+    changed: ChangedOwners,
     /// The actors whose records are those at the part's nodes.
     current: [DirtySet; 2],
     /// Each actor's position among the part's open ones.
@@ -88,8 +86,7 @@ impl Divider {
             sums: packed::len(features + 1),
             widths: Side::BOTH.map(|side| partner_sums(block, side) + 1),
             factors: own.map(|own| factors(own, features, Order::Information)),
-            changed: [actors, actors, block.tape.dyads.len()].map(DirtySet::new),
-            reaching: [actors; 2].map(DirtySet::new),
+            changed: ChangedOwners::new(block),
             current: [actors; 2].map(DirtySet::new),
             places: [(); 2].map(|()| vec![SETTLED; actors]),
             groups: groups(),
@@ -112,9 +109,8 @@ impl Divider {
         part: &mut Interval,
     ) {
         (self.largest, sweep.pairs.largest) = (0.0, ZERO);
-        if part.steps.len() > LANES {
-            self.mark_changes(&sweep.block, part.steps.start + 1..part.steps.end);
-        }
+        let end = if part.steps.len() > LANES { part.steps.end } else { part.steps.start + 1 };
+        self.changed.mark(&sweep.block, part.steps.start..end);
         let weights = parent.nodes.weights_at(run, &part.nodes);
         let total = lanes::zeros(&mut part.total, self.sums + 1);
         with_simd!(self.isa, |simd| resample(simd, &weights, view(&parent.total), total));
@@ -132,30 +128,7 @@ impl Divider {
         for (places, actors) in self.places.iter_mut().zip(&part.actors) {
             actors.iter().for_each(|&actor| places[actor as usize] = SETTLED);
         }
-        self.changed
-            .iter_mut()
-            .chain(&mut self.reaching)
-            .chain(&mut self.current)
-            .for_each(DirtySet::clear);
-    }
-
-    fn mark_changes(&mut self, block: &RowBlock, steps: Range<usize>) {
-        block
-            .tape
-            .cells
-            .during(steps.clone())
-            .iter()
-            .for_each(|it| self.changed[2].insert(it.owner));
-        for change in block.tape.actors.during(steps) {
-            for (side, reach) in block.sensitivity.of(change.leaf).into_iter().enumerate() {
-                if reach.actor {
-                    self.changed[side].insert(change.owner);
-                }
-                if reach.cells {
-                    self.reaching[side].insert(change.owner);
-                }
-            }
-        }
+        self.current.iter_mut().for_each(DirtySet::clear);
     }
 
     /// Decides which of the parent's open actors stay open.
@@ -168,7 +141,7 @@ impl Divider {
     ) {
         let at = side as usize;
         let (table, changed, current) =
-            (&mut sweep.tables[at], &self.changed[at], &mut self.current[at]);
+            (&mut sweep.tables[at], &self.changed.actors[at], &mut self.current[at]);
         parent.actors[at].iter().filter(|&&it| !changed.has(it)).for_each(|&it| current.insert(it));
         self.largest = self.largest.max(table.renew(current.owners(), &sweep.raw));
         let (open, settling) = (&mut part.actors[at], &mut self.settling[at]);
@@ -298,15 +271,12 @@ impl Divider {
         part.cells.clear();
         let block = &*sweep.block;
         for (cell, is_unsure) in parent.cells.iter().map(|it| (it & !UNSURE, it & UNSURE != 0)) {
-            if self.changed[2].has(cell) {
+            if self.changed.cells.has(cell) {
                 part.cells.push(cell | UNSURE);
             } else if !(is_unsure && block.has_background) || sweep.raw.cells.is_live(cell as usize)
             {
                 let dyad = block.tape.dyads[cell as usize];
-                if self.reaching[0].has(dyad.sender)
-                    || self.reaching[1].has(dyad.receiver)
-                    || !self.list(dyad, cell)
-                {
+                if self.changed.reaches(dyad) || !self.list(dyad, cell) {
                     part.cells.push(cell);
                 }
             }

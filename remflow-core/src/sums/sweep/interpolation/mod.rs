@@ -12,7 +12,6 @@
 //! The scheme is that of the fast multipole method (Greengard and Rokhlin 1987), in one dimension.
 
 mod interval;
-mod nodes;
 mod rows;
 mod running;
 

@@ -1,9 +1,9 @@
 //! Sums over the rows that an interval settles: their true terms, less those of the background.
 
-use super::nodes::Nodes;
 use crate::data::{Dyad, Side};
 use crate::design::{BATCH, RowBlock};
 use crate::math::{Buffer, Isa, LANES, with_simd};
+use crate::sums::nodes::Nodes;
 use crate::sums::sweep::Sweep;
 use crate::sums::sweep::features::OWNERS;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};

@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use itertools::Either;
 
-use super::nodes::Nodes;
 use super::rows::{SettledRow, SettledRows};
 use super::{SAFE_EXPONENT, partner_sums};
 use crate::data::{Dyad, Side};
 use crate::design::{DirtySet, RowBlock, SmoothRun};
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors, keeps_digits};
+use crate::sums::nodes::Nodes;
 use crate::sums::sweep::Sweep;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 
@@ -137,10 +137,7 @@ impl RunningSums {
         let step = self.steps.start;
         if !self.strip.contains(&step) {
             self.strip = step..self.steps.end.min(step + LANES);
-            let mut part = Nodes::default();
-            part.choose(run, self.strip.clone());
-            let by_node = self.nodes.weights_at(run, &part);
-            self.weights = std::array::from_fn(|lane| by_node.map(|weights| weights[lane]));
+            self.weights = self.nodes.weights_of_steps(run, self.strip.clone());
         }
         let total = &view(&self.total)[..packed::len(block.statistics.len() + 1)];
         let weights = self.weights[step - self.strip.start];

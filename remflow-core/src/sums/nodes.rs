@@ -16,6 +16,9 @@ use crate::sums::sweep::lanes_of;
 /// The terms that are left out, which make the error, are smaller still.
 const TOLERANCE: f64 = 1e-10;
 
+/// Over an interval of this length, products of distances neither grow nor shrink.
+const SPAN: f64 = 4.0;
+
 #[derive(Default)]
 pub(super) struct Nodes {
     pub steps: [usize; LANES],
@@ -39,7 +42,7 @@ impl Nodes {
         let mut next = (0..times.len()).min_by(|&a, &b| times[a].total_cmp(&times[b])).unwrap_or(0);
         let span = times.iter().map(|time| time - times[next]).fold(0.0, f64::max);
         (self.steps, self.scale) =
-            ([steps.start + next; LANES], if span > 0.0 { 4.0 / span } else { 1.0 });
+            ([steps.start + next; LANES], if span > 0.0 { SPAN / span } else { 1.0 });
         let mut distances = vec![1.0; times.len()];
         while self.count < LANES && distances[next] > 0.0 {
             (self.steps[self.count], self.times[self.count]) = (steps.start + next, times[next]);
@@ -87,6 +90,18 @@ impl Nodes {
             }
         }
         weights
+    }
+
+    /// For each of at most a strip of `steps`, the weight of each node in the value there.
+    pub fn weights_of_steps(&self, run: &SmoothRun, steps: Range<usize>) -> [Lanes; LANES] {
+        let by_node = self.weights_at(run, &Self { steps: lanes_of(&steps), ..Self::default() });
+        std::array::from_fn(|lane| by_node.map(|weights| weights[lane]))
+    }
+
+    /// Where each node lies between the first two, which are the ends of the clock's range.
+    pub fn shares(&self) -> Lanes {
+        let share = |node: usize| (self.times[node] - self.times[0]) * self.scale / SPAN;
+        std::array::from_fn(|node| if node < self.count { share(node) } else { 0.0 })
     }
 
     /// Whether a row is smooth enough. `size` is the sum of its features, each over its spread.
