@@ -48,6 +48,11 @@ impl FeatureCursor {
         !self.block.has_background || self.raw.cells.is_live(cell as usize)
     }
 
+    /// The raw values of a cell.
+    pub fn of_cell(&self, cell: u32) -> &[f64] {
+        self.raw.cells.all_of(cell as usize)
+    }
+
     /// Those of `cells` that are not background.
     pub fn live(&self, cells: Range<usize>) -> impl Iterator<Item = u32> {
         cells.map(|cell| cell as u32).filter(|&cell| self.is_cell(cell))

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::pair_values::PairValues;
 use super::program::Program;
 use super::raw_values::Values;
 use super::tape::Tape;
@@ -23,6 +24,7 @@ pub(crate) struct Pairs {
     pub changes: Vec<usize>,
     /// For each side, about the most classes that there are at one step.
     pub classes: [usize; 2],
+    pub values: Option<Arc<PairValues>>,
 }
 
 impl Pairs {
@@ -41,7 +43,8 @@ impl Pairs {
                 *most = (0..tape.actors.owners).map(class).unique().count().max(*most);
             }
         }
-        Self { changes: changes.collect(), program, leaves, classes }
+        let pairs = Self { changes: changes.collect(), program, leaves, classes, values: None };
+        Self { values: PairValues::new(&pairs, tape).map(Arc::new), ..pairs }
     }
 
     /// The number of pairs of classes.

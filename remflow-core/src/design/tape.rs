@@ -1,13 +1,14 @@
 //! All tracks of a model, merged in reading order.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use itertools::Either;
 use rayon::prelude::*;
 
 use super::lookup::LookupSource;
 use super::program::Leaves;
 use super::track::Track;
-use crate::data::Dyad;
+use crate::data::{Dyad, Side};
 use crate::support::{Result, limits};
 
 /// A new raw value for one leaf of an actor or of a cell.
@@ -102,14 +103,26 @@ pub struct Tape {
     pub cells: Changes,
     /// For each leaf of the cells.
     pub(crate) on_demand: Vec<Option<LookupSource>>,
+    by_receiver: OnceLock<Vec<Vec<u32>>>,
 }
 
 impl Tape {
-    /// For each actor, the cells that it receives.
-    pub(crate) fn cells_by_receiver(&self) -> Vec<Vec<u32>> {
-        let mut lists = vec![Vec::new(); self.actors.owners];
-        (0..).zip(&self.dyads).for_each(|(cell, dyad)| lists[dyad.receiver as usize].push(cell));
-        lists
+    /// The cells that have `actor` on a side, in order.
+    pub(crate) fn cells_of(&self, side: Side, actor: u32) -> impl ExactSizeIterator<Item = u32> {
+        let actor = actor as usize;
+        let by_receiver = || {
+            let mut lists = vec![Vec::new(); self.actors.owners];
+            (0..).zip(&self.dyads).for_each(|(cell, it)| lists[it.receiver as usize].push(cell));
+            lists
+        };
+        match side {
+            Side::Sender => {
+                Either::Left(self.row_starts[actor] as u32..self.row_starts[actor + 1] as u32)
+            }
+            Side::Receiver => {
+                Either::Right(self.by_receiver.get_or_init(by_receiver)[actor].iter().copied())
+            }
+        }
     }
 
     /// A tape whose cells are the dyads that some track has a value for.
@@ -169,6 +182,7 @@ impl Tape {
         Self {
             steps,
             on_demand: Vec::new(),
+            by_receiver: OnceLock::new(),
             row_starts: (0..=actors.owners).map(first_cell).collect(),
             dyads,
             actors,

@@ -233,8 +233,12 @@ fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f
     let visit = 2.0 + sums / 25.0;
     // A changed actor meets every class of the other side, and twice if it changes its own.
     let meeting = block.pairs.as_ref().map_or(0.0, |pairs| {
-        let per_class =
-            1.5 + pairs.program.cost() + packed::len(block.background_features() + 1) as f64 / 12.0;
+        let sums = packed::len(block.background_features() + 1) as f64;
+        let per_class = if pairs.values.is_some() {
+            0.5 + sums / 50.0
+        } else {
+            1.5 + pairs.program.cost() + sums / 12.0
+        };
         let once = 150.0 + per_class * (pairs.classes[0] + pairs.classes[1]) as f64 / 2.0;
         if pairs.changes.is_empty() { once } else { 2.0 * once }
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Labelling;
 use super::batch::ExposureBatch;
-use crate::data::{Dyad, RiskSet, Row};
+use crate::data::{Dyad, RiskSet, Row, Side};
 use crate::design::{
     BATCH, Design, Input, Machine, NO_CELL, Program, RawValues, RowBlock, TapeColumns, TapeValues,
     Units,
@@ -24,7 +24,6 @@ pub(super) struct BlockIntervals {
     statistics: usize,
     /// For each leaf, whether it is read of the sender, and whether of the receiver.
     reads: Vec<[bool; 2]>,
-    cells_by_receiver: Vec<Vec<u32>>,
     /// Without a background, the unit of each cell.
     units: Vec<u32>,
 }
@@ -84,7 +83,6 @@ impl BlockIntervals {
             program,
             statistics: columns.len(),
             reads,
-            cells_by_receiver: block.tape.cells_by_receiver(),
             units,
         })
     }
@@ -173,16 +171,9 @@ impl IntervalCursor<'_> {
         if self.changed[side][actor as usize] == step {
             return;
         }
-        let (walk, tape) = (self.walk, &self.walk.block.tape);
-        let own =
-            tape.row_starts[actor as usize] as u32..tape.row_starts[actor as usize + 1] as u32;
-        match side {
-            0 => self.end_line(own, |other| Dyad::new(actor, other), step),
-            _ => {
-                let cells = walk.cells_by_receiver[actor as usize].iter().copied();
-                self.end_line(cells, |other| Dyad::new(other, actor), step);
-            }
-        }
+        let (walk, own) = (self.walk, Side::BOTH[side]);
+        let cells = walk.block.tape.cells_of(own, actor);
+        self.end_line(cells, |other| own.first(Dyad::new(actor, other)), step);
         self.changed[side][actor as usize] = step;
     }
 

@@ -9,6 +9,7 @@ mod actors;
 mod changes;
 mod hubs;
 mod lists;
+mod pair_values;
 mod pairs;
 mod records;
 mod sums;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::actors::ActorSums;
+use super::pair_values::SumsByValue;
 use super::records::Records;
 use crate::data::Side;
 use crate::design::{BATCH, Input, Machine, Pairs, Role, RowBlock, Tape, Values};
@@ -93,6 +94,7 @@ pub(super) struct PairSums {
     machine: Machine,
     basis: Vec<(f64, f64)>,
     classes: [ActorClasses; 2],
+    by_value: Option<SumsByValue>,
     /// For each side, the [`factors`] of (1, the partner's features, pair features).
     factors: [Vec<(u32, u32)>; 2],
     /// Columns by partner class: the factor and the features, and then their sums as one row.
@@ -125,6 +127,7 @@ impl PairSums {
             basis,
             classes,
             factors,
+            by_value: None,
             row,
             products,
             of_itself,
@@ -154,6 +157,9 @@ impl PairSums {
             totals: vec![Column::default(); order.sums(features)],
             ..ActorClasses::default()
         });
+        let (values, sums) = (pairs(block).values.as_ref(), features.map(|it| order.sums(it)));
+        self.by_value = values.map(|it| SumsByValue::new(it, &self.basis, sums, order, self.isa));
+        self.largest = self.by_value.as_ref().map_or(0.0, SumsByValue::largest);
     }
 
     /// Follows the latest change of `sides`, which was that of `actor`.
@@ -206,25 +212,21 @@ impl PairSums {
         }
         let (own, partners) = (&sides[side as usize], &sides[side.other() as usize].records);
         self.classes[side as usize].add(class as usize, change, &own.records, order);
+        if let Some(by_value) = &mut self.by_value {
+            let totals = self.classes[side as usize].totals.iter();
+            by_value.set_totals(side, actor, totals.map(|totals| totals[class as usize]));
+        }
         let length = self.classes[side.other() as usize].peaks.len();
         if length == 0 {
             return;
         }
-        self.write_products(side, class as usize, order);
+        self.rest.resize(self.factors[side as usize].len(), 0.0);
+        match &mut self.by_value {
+            Some(it) => it.sum(side, actor, &self.factors[side as usize], &mut self.rest),
+            None => self.sum_by_class(side, class as usize, order),
+        }
         let (others, factors) =
             (&self.classes[side.other() as usize], &self.factors[side as usize]);
-        self.rest.resize(factors.len(), 0.0);
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for (sum, &(totals, products)) in self.rest.iter_mut().zip(factors) {
-                    *sum = dot(
-                        &others.totals[totals as usize],
-                        &self.products[products as usize * length..],
-                    );
-                }
-            },
-        );
         self.peak = self.peak.max(own.records.factor(actor) * self.rest[0]);
         // The actor is no partner of its own.
         let itself = others.of_actors[actor as usize];
@@ -233,13 +235,32 @@ impl PairSums {
             sums.clear();
             sums.resize(others.totals.len(), 0.0);
             order.add_row(sums, record[0], &record[1..]);
-            for (sum, &(totals, products)) in self.rest.iter_mut().zip(factors) {
-                *sum -= sums[totals as usize]
-                    * self.products[products as usize * length + itself as usize];
+            let (products, stride) = match &self.by_value {
+                Some(by_value) => (by_value.with_itself(actor), 1),
+                None => (&self.products[itself as usize..], length),
+            };
+            for (sum, &(total, product)) in self.rest.iter_mut().zip(factors) {
+                *sum -= sums[total as usize] * products[product as usize * stride];
             }
         }
         add_plain_pairs(&mut self.sums, [change, &self.rest], &own.factors);
         self.peak = self.peak.max(self.sums[0]);
+    }
+
+    /// Writes the sums over all partners of an actor of `class`, itself included.
+    fn sum_by_class(&mut self, side: Side, class: usize, order: Order) {
+        self.write_products(side, class, order);
+        let (others, factors) =
+            (&self.classes[side.other() as usize], &self.factors[side as usize]);
+        self.isa.run(
+            #[inline(always)]
+            || {
+                for (sum, &(total, product)) in self.rest.iter_mut().zip(factors) {
+                    let products = &self.products[product as usize * others.peaks.len()..];
+                    *sum = dot(&others.totals[total as usize], products);
+                }
+            },
+        );
     }
 
     /// For each class of the other side, the sums of (1, pair features) as of one row with `class`.

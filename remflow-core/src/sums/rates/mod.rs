@@ -1,5 +1,6 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
+mod cell_classes;
 mod intervals;
 mod lane_terms;
 mod likeliest;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use itertools::izip;
 use pulp::Simd;
 
+use super::cell_classes::ClassTerms;
 use super::intervals::IntervalTree;
 use super::lane_terms::{LaneTerm, add_cell_terms};
 use super::predictor::Unlisted;
@@ -20,6 +21,7 @@ use crate::design::{
 };
 use crate::math::{Buffer, Isa, LANES, with_simd};
 use crate::sums::background::keeps_digits;
+use crate::sums::schedule;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::sums::sweep::lanes_of;
 
@@ -47,9 +49,11 @@ pub(super) struct Strip {
     pub steps: Range<usize>,
     /// The sorted cells that were not counted. Some may be background at a step.
     pub listed: Vec<u32>,
+    still: Vec<u32>,
     /// It counts most cells where values are smooth, and leaves the others to the strip.
     tree: IntervalTree,
     changed: ChangedOwners,
+    classes: Option<ClassTerms>,
     /// The values of the senders and of the receivers: at each step, and in lanes.
     of_steps: Vec<ActorTerms>,
     actors: [Buffer; 2],
@@ -74,8 +78,11 @@ impl Strip {
             features: FeatureCursor::new(block, isa),
             steps: 0..0,
             listed: Vec::new(),
+            still: Vec::new(),
             tree: IntervalTree::new(block, isa),
             changed: ChangedOwners::new(block),
+            classes: schedule::worth_classes(block)
+                .then(|| ClassTerms::new(block.tape.dyads.len())),
             of_steps: Vec::new(),
             actors: [(); 2].map(|()| Buffer::zeros(actors * LANES)),
             terms: Vec::new(),
@@ -103,18 +110,30 @@ impl Strip {
         self.changed.mark(&block, self.steps.clone());
         self.listed.clear();
         self.features.seek(first);
-        let mut still = Vec::new();
+        let Self { features, changed, classes, listed, .. } = self;
+        classes.iter_mut().for_each(|classes| classes.open(features, first));
+        let (mut still, reaches) =
+            (std::mem::take(&mut self.still), block.sensitivity.reaches_cells());
+        still.clear();
         for &cell in &interval.cells {
-            if self.changed.cells.has(cell) || self.changed.reaches(block.tape.dyads[cell as usize])
+            if changed.cells.has(cell)
+                || reaches && changed.reaches(block.tape.dyads[cell as usize])
             {
-                self.listed.push(cell);
-            } else if self.features.is_cell(cell) {
+                listed.push(cell);
+            } else if classes
+                .as_mut()
+                .map_or_else(|| features.is_cell(cell), |it| it.insert(features, cell))
+            {
                 still.push(cell);
             }
         }
         self.read_steps(beta);
+        if let Some(classes) = &mut self.classes {
+            classes.compute(&mut self.features, &mut self.terms, self.isa);
+        }
         still.chunks(BATCH / LANES).for_each(|cells| self.add(&block, cells));
         self.listed.sort_unstable();
+        self.still = still;
     }
 
     /// Fills the lanes with the actors and the events of each step, and what the tree has counted.
@@ -153,8 +172,7 @@ impl Strip {
     fn add(&mut self, block: &RowBlock, cells: &[u32]) {
         let Self { features, actors, terms, events, top, gross, logs, rates, listed, isa, .. } =
             self;
-        let (machine, length) =
-            (features.features_in_lanes(Role::Cell, cells), cells.len() * LANES);
+        let (classes, length) = (&self.classes, cells.len() * LANES);
         let [own, background] = logs.each_mut().map(|it| &mut it[..length]);
         let (own, background) = (view_mut(own), view_mut(background));
         with_simd!(isa, |simd| {
@@ -163,7 +181,16 @@ impl Strip {
                 let sender = view(&actors[0])[sender as usize];
                 *own = lanes::add(simd, sender, view(&actors[1])[receiver as usize]);
             }
-            add_cell_terms(simd, block, (terms, machine), [own, background]);
+            if let Some(classes) = classes {
+                for (own, background, &cell) in izip!(&mut *own, &mut *background, cells) {
+                    let terms = classes.of(cell);
+                    (*own, *background) =
+                        (lanes::add(simd, *own, terms[0]), lanes::add(simd, *own, terms[1]));
+                }
+            } else {
+                let machine = features.features_in_lanes(Role::Cell, cells);
+                add_cell_terms(simd, block, (terms, machine), [own, background]);
+            }
             for (own, background, &cell) in izip!(&mut *own, &mut *background, cells) {
                 if !is_clear(simd, [own, background], top, events) {
                     listed.push(cell);

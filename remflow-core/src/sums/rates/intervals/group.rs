@@ -10,6 +10,7 @@ use std::ops::Range;
 use itertools::izip;
 use pulp::Simd;
 
+use super::OWNERS;
 use super::timeline::{Timeline, Totals};
 use crate::design::{BATCH, NOT_AT_RISK};
 use crate::math::{Buffer, Isa, LANES, with_simd};
@@ -47,7 +48,6 @@ pub(super) struct Group {
     gross: Lanes,
     /// A value below this is not the largest at any step.
     ceiling: f64,
-    shares: Lanes,
     values: [Buffer; 2],
     places: [Place; 2],
     isa: Isa,
@@ -55,7 +55,7 @@ pub(super) struct Group {
 
 impl Group {
     pub fn new(isa: Isa) -> Self {
-        let (factors, logs, thresholds, events, rows, masses, gross, ceiling, shares, places) =
+        let (factors, logs, thresholds, events, rows, masses, gross, ceiling, places) =
             Default::default();
         let values = [(); 2].map(|()| Buffer::zeros(BATCH));
         Self {
@@ -67,7 +67,6 @@ impl Group {
             masses,
             gross,
             ceiling,
-            shares,
             values,
             places,
             isa,
@@ -94,7 +93,7 @@ impl Group {
         self.rows.clear();
         self.rows.resize(self.events.len() + 1, 0.0);
         lanes::zeros(&mut self.masses, self.rows.len());
-        (self.gross, self.shares) = (ZERO, timeline.nodes.shares());
+        self.gross = ZERO;
         self.renew_ceiling(timeline, totals);
         true
     }
@@ -120,6 +119,15 @@ impl Group {
             self.isa.exp(values);
         }
         with_simd!(self.isa, |simd| {
+            let mut ranges = [[0.0; 2]; 2 * OWNERS];
+            for (cell, ranges) in
+                ranges.as_chunks_mut::<2>().0.iter_mut().enumerate().take(logs[0].len())
+            {
+                for (range, values) in ranges.iter_mut().zip(&self.values) {
+                    *range = range_of(simd, timeline, view(values)[cell]);
+                }
+            }
+            let starts = count_below(&self.thresholds, &ranges);
             'cells: for cell in 0..logs[0].len() {
                 let is_at_risk = logs.map(|logs| logs[cell][0] > NOT_AT_RISK);
                 // A cell that has decayed to nothing is as good as background.
@@ -128,8 +136,17 @@ impl Group {
                     continue;
                 }
                 for kind in (0..2).filter(|&kind| is_at_risk[kind]) {
-                    if logs[kind][cell][0].abs() >= WIDEST
-                        || !self.place(simd, timeline, totals, kind, cell)
+                    let (values, [low, high]) =
+                        (view(&self.values[kind])[cell], ranges[2 * cell + kind]);
+                    if logs[kind][cell][0].abs() >= WIDEST {
+                        continue 'cells;
+                    }
+                    if kind == 0 && low > self.ceiling {
+                        self.raise_tops(timeline, totals, values);
+                    }
+                    let start = starts[2 * cell + kind];
+                    if high >= self.ceiling
+                        || !self.place(simd, timeline, (kind, values), start, high)
                     {
                         continue 'cells;
                     }
@@ -142,41 +159,24 @@ impl Group {
         });
     }
 
-    /// Finds the place of a cell's own value, which is of `kind` 0, or of its background. False if
-    /// the value is not smooth, may be the largest, or is too close to a threshold to tell.
+    /// Finds the place of a cell's own value, which is of `kind` 0, or of its background. It is above
+    /// the first `start` thresholds, and below `high`. False if it is too close to one to tell.
     #[inline(always)]
     fn place(
         &mut self,
         simd: impl Simd,
         timeline: &Timeline,
-        totals: &mut Totals,
-        kind: usize,
-        cell: usize,
+        (kind, values): (usize, Lanes),
+        start: usize,
+        high: f64,
     ) -> bool {
-        let values = view(&self.values[kind])[cell];
-        if !timeline.nodes.interpolate(simd, values, ZERO) {
-            return false;
-        }
-        // A polynomial is as far from the line between its ends as the Lebesgue constant allows.
-        let (first, last) = (values[0], values[1]);
-        let line = lanes::mul_add(simd, self.shares, [last - first; LANES], [first; LANES]);
-        let bend = lanes::greatest(simd, lanes::abs(simd, lanes::sub(simd, values, line)));
-        let low = (first.min(last) - timeline.lebesgue * bend) * (1.0 - MARGIN);
-        let high = (first.max(last) + timeline.lebesgue * bend) * (1.0 + MARGIN);
-        if high >= self.ceiling || high.is_nan() {
-            if kind == 0 && low > self.ceiling {
-                self.raise_tops(timeline, totals, values);
-            }
-            return false;
-        }
-        let start = self.thresholds.partition_point(|&it| it < low);
         let (later, place) = (&self.thresholds[start..], &mut self.places[kind]);
         (place.close, place.is_tied) = (start..start, false);
         if later.first().is_none_or(|&it| it > high) {
             return true;
         }
-        let close = &later[..later.partition_point(|&it| it <= high)];
-        (place.close.end, place.is_tied) = (start + close.len(), first == last && bend == 0.0);
+        let (close, first) = (&later[..later.partition_point(|&it| it <= high)], values[0]);
+        (place.close.end, place.is_tied) = (start + close.len(), values == [first; LANES]);
         if place.is_tied {
             let ends = [close[0], close[close.len() - 1]];
             return ends.iter().all(|it| (it - first).abs() <= timeline.tolerance * first);
@@ -247,4 +247,32 @@ impl Group {
             }
         });
     }
+}
+
+/// Bounds that a value is clearly between at every step. They are 0 and infinity unless it is smooth.
+#[inline(always)]
+fn range_of(simd: impl Simd, timeline: &Timeline, values: Lanes) -> [f64; 2] {
+    // A polynomial is as far from the line between its ends as the Lebesgue constant allows.
+    let (first, last) = (values[0], values[1]);
+    let line = lanes::mul_add(simd, timeline.shares, [last - first; LANES], [first; LANES]);
+    let bend = lanes::greatest(simd, lanes::abs(simd, lanes::sub(simd, values, line)));
+    let low = (first.min(last) - timeline.lebesgue * bend) * (1.0 - MARGIN);
+    let high = (first.max(last) + timeline.lebesgue * bend) * (1.0 + MARGIN);
+    let is_smooth = timeline.nodes.interpolate(simd, values, ZERO) & high.is_finite();
+    if is_smooth { [low, high] } else { [0.0, f64::INFINITY] }
+}
+
+/// The number of rising `thresholds` below each of `ranges`. The searches take turns, since each
+/// would otherwise wait for its own loads.
+#[inline(never)]
+fn count_below<const N: usize>(thresholds: &[f64], ranges: &[[f64; 2]; N]) -> [usize; N] {
+    let (mut counts, mut left) = ([0; N], thresholds.len());
+    while left > 0 {
+        let half = left.div_ceil(2);
+        for (count, range) in counts.iter_mut().zip(ranges) {
+            *count += half * usize::from(thresholds[*count + half - 1] < range[0]);
+        }
+        left -= half;
+    }
+    counts
 }

@@ -75,6 +75,8 @@ impl Totals {
 pub(super) struct Timeline {
     pub steps: Range<usize>,
     pub nodes: Nodes,
+    /// Their [`shares`](Nodes::shares).
+    pub shares: Lanes,
     /// For each step, the weight of each node in a polynomial's value there.
     pub weights: Vec<Lanes>,
     /// No polynomial is larger at any step than this many times its largest size at the nodes.
@@ -96,6 +98,7 @@ impl Timeline {
         steps: Range<usize>,
     ) {
         self.nodes.choose(run, steps.clone());
+        self.shares = self.nodes.shares();
         self.weights.clear();
         for first in steps.clone().step_by(LANES) {
             let strip = first..steps.end.min(first + LANES);

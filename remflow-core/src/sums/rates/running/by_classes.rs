@@ -251,11 +251,8 @@ impl<'a> ClassCounts<'a> {
             let (value, mass) = self.value(Dyad::new(actor, actor), None);
             self.excess.set(tape.dyads.len() as u32 + actor, value, mass);
         }
-        let sent = senders.iter().flat_map(|&it| {
-            tape.row_starts[it as usize] as u32..tape.row_starts[it as usize + 1] as u32
-        });
-        let by_receiver = &self.of.cells_by_receiver;
-        let received = receivers.iter().flat_map(|&it| &by_receiver[it as usize]).copied();
+        let sent = senders.iter().flat_map(|&it| tape.cells_of(Side::Sender, it));
+        let received = receivers.iter().flat_map(|&it| tape.cells_of(Side::Receiver, it));
         for cell in sent.chain(received).take_while(|_| steps.start > 0) {
             if self.classes[2][cell as usize] != BACKGROUND {
                 self.set_cell(cell);

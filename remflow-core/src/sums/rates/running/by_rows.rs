@@ -177,14 +177,9 @@ impl<'a> RowCounts<'a> {
         } else {
             self.values.resize(others.len(), ABSENT);
         }
-        let starts = &block.tape.row_starts[actor as usize..];
-        let cells = match side {
-            Side::Sender => Vec::from_iter(self.features.live(starts[0]..starts[1])),
-            Side::Receiver => {
-                let all = of.cells_by_receiver[actor as usize].iter().copied();
-                all.filter(|&cell| self.features.is_cell(cell)).collect()
-            }
-        };
+        let cells = Vec::from_iter(
+            block.tape.cells_of(side, actor).filter(|&it| self.features.is_cell(it)),
+        );
         for (&cell, value) in cells.iter().zip(self.values_of_cells(&cells)) {
             self.values[side.other().actor(block.tape.dyads[cell as usize]) as usize] = value;
         }

@@ -27,7 +27,6 @@ const WIDEST: f64 = 500.0;
 struct StillBlock {
     block: Arc<RowBlock>,
     beta: Vec<f64>,
-    cells_by_receiver: Vec<Vec<u32>>,
     /// The sum of the largest sizes of the predictor's terms.
     size: f64,
 }
@@ -76,9 +75,8 @@ impl RankTables {
                 Some((tables, size)) => (Some(tables), size),
                 None => (None, by_rows::size_of_terms(design, block, beta)?),
             };
-            let cells_by_receiver = block.tape.cells_by_receiver();
             let (block, beta) = (block.clone(), beta.to_vec());
-            Some((StillBlock { block, beta, cells_by_receiver, size }, tables))
+            Some((StillBlock { block, beta, size }, tables))
         };
         Ok(Self(design.blocks()?.unwrap_or_default().iter().map(of_block).collect()))
     }

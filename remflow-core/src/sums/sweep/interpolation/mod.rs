@@ -175,15 +175,20 @@ impl Interpolation {
             }
             self.depth += 1;
         }
-        let (interval, bound) = (&self.intervals[self.depth - 1], SAFE_EXPONENT.exp());
+        let interval = &self.intervals[self.depth - 1];
         let keeps_its_digits = |(lane, step): (usize, usize)| {
             let [total, gross] =
                 [0, self.divider.sums].map(|entry| view(&interval.total)[entry][lane]);
-            sweep.block.is_idle(step)
-                || ((bound.recip()..bound).contains(&total) && keeps_digits(total, gross))
+            sweep.block.is_idle(step) || is_sound(total, gross)
         };
         self.is_sound = interval.is_in_range && leaf.enumerate().all(keeps_its_digits);
     }
+}
+
+/// Whether a `total` weight is in range, and accurate if no sum that went into it exceeded `largest`.
+fn is_sound(total: f64, largest: f64) -> bool {
+    let bound = SAFE_EXPONENT.exp();
+    (bound.recip()..bound).contains(&total) && keeps_digits(total, largest)
 }
 
 /// The number of sums of (1, the partner's features, cell features) for an actor on a side.

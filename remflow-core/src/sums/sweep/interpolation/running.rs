@@ -5,14 +5,12 @@
 
 use std::ops::Range;
 
-use itertools::Either;
-
 use super::rows::{SettledRow, SettledRows};
-use super::{SAFE_EXPONENT, partner_sums};
+use super::{is_sound, partner_sums};
 use crate::data::{Dyad, Side};
 use crate::design::{DirtySet, RowBlock, SmoothRun};
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
-use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors, keeps_digits};
+use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
 use crate::sums::nodes::Nodes;
 use crate::sums::sweep::Sweep;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
@@ -33,7 +31,6 @@ pub(super) struct RunningSums {
     /// With a background, the sums of (1, their features) over all senders and all receivers.
     of_actors: [Buffer; 2],
     factors: [Vec<(u32, u32)>; 2],
-    cells_by_receiver: Vec<Vec<u32>>,
     changed: [DirtySet; 3],
     listed: Vec<SettledRow>,
     rows: SettledRows,
@@ -58,10 +55,6 @@ impl RunningSums {
             largest_factor: 0.0,
             of_actors,
             factors: Side::BOTH.map(of_side),
-            cells_by_receiver: match block.workload.receivers_change {
-                true => block.tape.cells_by_receiver(),
-                false => Vec::new(),
-            },
             changed: [block.actors(), block.actors(), block.tape.dyads.len()].map(DirtySet::new),
             listed,
             rows: SettledRows::new(block, isa),
@@ -113,8 +106,7 @@ impl RunningSums {
         let (block, mut changed) = (sweep.block.clone(), std::mem::take(&mut self.changed));
         for step in std::mem::replace(&mut self.steps.start, step) + 1..=step {
             block.mark_changes(step, &mut changed, |side, actor, marks| {
-                cells_of(&block, &self.cells_by_receiver, side, actor)
-                    .for_each(|it| marks.insert(it));
+                block.tape.cells_of(side, actor).for_each(|it| marks.insert(it));
             });
         }
         list_cells(&mut self.listed, sweep, changed[2].owners().iter().copied());
@@ -158,13 +150,9 @@ impl RunningSums {
             self.nodes.interpolate(simd, total[0], ZERO)
                 && self.nodes.interpolate(simd, squares, ZERO)
         });
-        let bound = SAFE_EXPONENT.exp();
-        let is_sound = |(&total, &peak): (&f64, &f64)| {
-            (bound.recip()..bound).contains(&total) && keeps_digits(total, peak)
-        };
         is_smooth
             && self.largest_factor < LARGEST_FACTOR
-            && total[0].iter().zip(&self.peak).all(is_sound)
+            && total[0].iter().zip(&self.peak).all(|(&total, &peak)| is_sound(total, peak))
     }
 
     /// Gives an actor its new features on a side.
@@ -175,7 +163,7 @@ impl RunningSums {
             (lanes::zeros(&mut partners, width), view(&self.of_actors[1 - at]));
         let count = packed::len(block.features(side.other().into()).len() + 1);
         of_partners[..count].copy_from_slice(&others[..count]);
-        let cells = cells_of(block, &self.cells_by_receiver, side, actor);
+        let cells = block.tape.cells_of(side, actor);
         list_cells(&mut self.listed, sweep, cells);
         let largest =
             self.rows.add(sweep, &self.listed, Some(side), (of_partners, width), false, None);
@@ -234,17 +222,4 @@ fn list_cells(
     }
     listed.truncate(count);
     listed.iter_mut().for_each(|row| row.dyad = block.tape.dyads[row.cell as usize]);
-}
-
-fn cells_of(
-    block: &RowBlock,
-    by_receiver: &[Vec<u32>],
-    side: Side,
-    actor: u32,
-) -> impl ExactSizeIterator<Item = u32> {
-    let starts = &block.tape.row_starts[actor as usize..];
-    match side {
-        Side::Sender => Either::Left(starts[0] as u32..starts[1] as u32),
-        Side::Receiver => Either::Right(by_receiver[actor as usize].iter().copied()),
-    }
 }
