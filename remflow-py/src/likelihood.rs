@@ -76,10 +76,9 @@ pub fn plan<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let statistics = statistics.0.clone();
     let cluster = cluster.map(str::parse::<Cluster>).transpose().or_raise()?;
-    let work = move |options, control: &_| {
-        let mut plan = remflow_core::likelihood::plan(&statistics, &options, control)?;
-        plan.seconds += cluster.map_or(Ok(0.0), |it| it.seconds(&statistics, &plan, control))?;
-        Ok(plan)
+    let work = move |options, control: &_| match cluster {
+        Some(cluster) => cluster.plan(&statistics, &options, control),
+        None => remflow_core::likelihood::plan(&statistics, &options, control),
     };
     plan_fields(py, &options.run(py, work)?)
 }

@@ -13,7 +13,7 @@ use rustc_hash::FxHasher;
 
 use super::block::{Role, RowBlock};
 use super::changed_features::ChangedFeatures;
-use crate::math::Isa;
+use crate::math::{Isa, prefetch};
 use crate::support::cut_evenly;
 
 /// The class of a cell that is background.
@@ -53,6 +53,12 @@ impl ClassLog {
     #[inline]
     pub fn features(&self, class: u32) -> &[f64] {
         &self.features[class as usize * self.width..][..self.width]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, class: u32) {
+        let first = class as usize * self.width;
+        [first, first + self.width].into_iter().for_each(|at| prefetch(&self.features, at));
     }
 
     fn class_of(&mut self, features: &[f64], recent: &mut [u32]) -> u32 {

@@ -1,15 +1,26 @@
 //! How long clustered errors take. Costs are nanoseconds of one core.
 
 use super::Cluster;
-use crate::design::{Design, Part, Role, RowBlock, Scope};
+use crate::design::{Design, Part, Role, RowBlock};
 use crate::likelihood::backend::Plan;
+use crate::likelihood::{LikelihoodOptions, plan_with};
 use crate::statistics::Statistics;
-use crate::sums::RowTotals;
+use crate::sums::{RowTotals, has_score_products};
 use crate::support::{Control, Result};
 
 impl Cluster {
+    /// The [`plan`](crate::likelihood::plan) of a fit with these clustered errors.
+    pub fn plan(
+        self,
+        statistics: &Statistics,
+        options: &LikelihoodOptions,
+        control: &Control,
+    ) -> Result<Plan> {
+        plan_with(statistics, options, |plan| self.seconds(statistics, plan, control), control)
+    }
+
     /// About the seconds that they add to a fit with this `plan`.
-    pub fn seconds(self, statistics: &Statistics, plan: &Plan, control: &Control) -> Result<f64> {
+    fn seconds(self, statistics: &Statistics, plan: &Plan, control: &Control) -> Result<f64> {
         statistics.refuse_coordination("cluster")?;
         self.check(statistics)?;
         let is_of_steps = matches!(self, Self::Time | Self::Sequence)
@@ -45,11 +56,7 @@ impl Cluster {
                 true => actors * f64::from(load.actors) + f64::from(load.updates),
                 false => f64::from(load.visits + load.updates),
             });
-            let has_integrals = blocks.len() == 1
-                && block.has_background
-                && block.scope == Scope::All
-                && !block.sensitivity.reaches_cells()
-                && self != Self::Actor;
+            let has_integrals = self != Self::Actor && has_score_products(blocks);
             let cost = if has_integrals { by_receivers } else { by_row };
             cost * (visits.sum::<f64>() + design.most_rows() as f64)
         };

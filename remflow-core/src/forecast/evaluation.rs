@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::baselines::Baselines;
+use super::baselines::LiveBaselines;
 use super::stream::EventStream;
 use super::{Forecast, running_scores};
-use crate::data::{History, Model, RiskSetKind};
+use crate::data::{History, RiskSetKind};
 use crate::design::Part;
 use crate::estimate::{FitOptions, fit};
 use crate::statistics::Statistics;
@@ -237,7 +237,7 @@ impl Forecast {
         is_given_sender: bool,
         control: &Control,
     ) -> Result<Found> {
-        let (mut found, mut baselines) = (Found::default(), Baselines::default());
+        let mut found = Found::default();
         if self.has_part(Part::Set) {
             self.visit_sets(stream, block, control, |_, scored| {
                 let Some((Standing { log_probability, rank, rows, .. }, [frequency, recency])) =
@@ -255,21 +255,21 @@ impl Forecast {
             })?;
             return Ok(found);
         }
-        let has_blocked_rows =
-            self.history.model() == Model::Duration || self.history.closures().is_some();
+        let has_one_sender = is_given_sender || self.parts[0].part() == Part::Receiver;
+        let mut baselines = LiveBaselines::new(&self.history, has_one_sender);
         // The time points that the baselines know.
         let mut known = 0;
-        self.visit_records(stream, block, is_given_sender, control, |point, rates, _, key| {
-            let Some(log) = rates.log_rate(key) else { return };
-            let (standing, rows) = (rates.rank(log, None, None), rates.rows());
+        self.visit_records(stream, block, is_given_sender, control, |point, ranked, _, key| {
+            let Some(log) = ranked.log_rate(key) else { return };
+            let (standing, rates, rows) = (ranked.rank(log), &ranked.rates, ranked.rates.rows());
             found[0].push((standing.log_probability, standing.rank));
             if !with_baselines {
                 return;
             }
-            for past in std::mem::replace(&mut known, point)..point {
-                baselines.add(past, stream.at(past).filter_map(|it| it.key(&self.history, rates)));
-            }
-            let [frequency, recency] = baselines.ranks(rates, key, has_blocked_rows);
+            let events = (std::mem::replace(&mut known, point)..point).flat_map(|past| {
+                stream.at(past).filter_map(move |it| Some((past, it.key(&self.history, rates)?)))
+            });
+            let [frequency, recency] = baselines.ranks(events, rates, key);
             found[1].push((-rows.ln(), (rows + 1.0) / 2.0));
             found[2].push((f64::NAN, frequency));
             found[3].push((f64::NAN, recency));

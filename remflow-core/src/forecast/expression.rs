@@ -1,5 +1,6 @@
 //! A sum of expressions on every row of a block, kept up to date as raw values change.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -75,6 +76,9 @@ pub(super) struct LiveExpression {
     pub global: f64,
     /// A cell that is no row has [`ABSENT`].
     pub parts: [Vec<f64>; 3],
+    /// The cells whose own part makes them unlike a dyad without one: those that are not at risk, if
+    /// there is a background, and else those that are.
+    pub exceptions: BTreeSet<(Dyad, u32)>,
     /// The senders, receivers and cells that the latest update changed, unless it renewed all.
     pub changed: Option<[Vec<u32>; 3]>,
     /// The rows whose parts the next update computes in any case.
@@ -109,6 +113,7 @@ impl LiveExpression {
             extent,
             global: 0.0,
             parts: Default::default(),
+            exceptions: BTreeSet::new(),
             changed: None,
             stale: Vec::new(),
             has_new_pairs: true,
@@ -174,6 +179,7 @@ impl LiveExpression {
     /// Makes the next update compute all parts.
     pub fn forget(&mut self) {
         self.parts[2].clear();
+        self.exceptions.clear();
     }
 
     pub fn is_forgotten(&self) -> bool {
@@ -250,7 +256,11 @@ impl LiveExpression {
     }
 
     fn compute(&mut self, values: &LiveValues, part: usize, mut owners: impl Iterator<Item = u32>) {
-        self.parts[part].resize(if part == 2 { values.dyads.len() } else { values.actors() }, 0.0);
+        let (length, otherwise) = match part {
+            2 => (values.dyads.len(), self.of_cell(NO_CELL)),
+            _ => (values.actors(), 0.0),
+        };
+        self.parts[part].resize(length, otherwise);
         loop {
             // An actor has the cell with its own number.
             self.rows.clear();
@@ -261,9 +271,15 @@ impl LiveExpression {
                 return;
             }
             values.run(&mut self.machines[part], &self.rows);
-            for (&(_, owner), &value) in self.rows.iter().zip(self.machines[part].output(0)) {
-                let is_row = part < 2 || self.copies(owner) > 0;
-                self.parts[part][owner as usize] = if is_row { value } else { ABSENT };
+            for (&row @ (_, owner), &value) in self.rows.iter().zip(self.machines[part].output(0)) {
+                let value = if part < 2 || self.copies(owner) > 0 { value } else { ABSENT };
+                let old = std::mem::replace(&mut self.parts[part][owner as usize], value);
+                if part == 2
+                    && (old <= NOT_AT_RISK) != (value <= NOT_AT_RISK)
+                    && !self.exceptions.remove(&row)
+                {
+                    self.exceptions.insert(row);
+                }
             }
         }
     }
@@ -294,19 +310,19 @@ impl LiveExpression {
         self.add_pairs(values, |at| Dyad::new(sender, at as u32), out);
     }
 
-    /// Writes the rows of some senders to `out`. Actors count only if they are `present` on their side,
-    /// where that is given. A cell's value is the log of the summed rate of `rows_of` its dyad. The
-    /// pair part is left out.
-    pub fn write(
+    /// Writes the rows of some senders to `out`, with these sorted `cells`. Actors count only if they
+    /// are `present` on their side, where that is given. A cell's value is the log of the summed rate
+    /// of `rows_of` its dyad. The pair part is left out.
+    pub fn write<'a>(
         &self,
-        values: &mut LiveValues,
+        cells: impl IntoIterator<Item = &'a (Dyad, u32)>,
         senders: Range<u32>,
         present: Option<[&[bool]; 2]>,
         rows_of: impl Fn(Dyad) -> usize,
         out: &mut Predictor,
     ) {
         (out.has_background, out.is_mirrored, out.active) =
-            (self.has_background, self.is_mirrored, senders.clone());
+            (self.has_background, self.is_mirrored, senders);
         out.senders.clear();
         out.senders.extend(self.parts[0].iter().map(|own| self.global + own));
         out.receivers.clone_from(&self.parts[1]);
@@ -317,7 +333,7 @@ impl LiveExpression {
         }
         out.dyads.clear();
         out.listed.clear();
-        for &(dyad, cell) in values.sorted_cells(senders) {
+        for &(dyad, cell) in cells {
             let own = self.parts[2][cell as usize];
             // Most cells of the store are those of other expressions.
             if own == 0.0 && self.has_background {

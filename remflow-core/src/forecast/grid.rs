@@ -37,8 +37,8 @@ pub(super) const LARGEST_END_FACTOR: f64 = 28.0;
 /// On a grid an active event ends in a step with the chance rate × step, and at most once. This turns
 /// the log of its rate into that of a Poisson process which has an event with that chance.
 pub(super) fn log_rate_of_end(log: f64, step: f64) -> f64 {
-    match log.exp() * step {
-        chance if chance > 0.0 && step > 0.0 => (-(-chance.min(1.0 - 1e-12)).ln_1p() / step).ln(),
+    match (step > 0.0).then(|| log.exp() * step) {
+        Some(chance) if chance > 0.0 => (-(-chance.min(1.0 - 1e-12)).ln_1p() / step).ln(),
         _ => log,
     }
 }

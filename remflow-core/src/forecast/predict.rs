@@ -4,10 +4,12 @@ use itertools::Itertools;
 
 use super::Forecast;
 use super::model::{LiveModel, Purpose};
+use super::ranked_rows::{Foresight, RankedRows};
+use super::sorted_cells::SortedCells;
 use super::stream::{EventStream, Record};
 use crate::data::{Events, Labels, Members, Moment, Row, Side, Time, When};
 use crate::design::Part;
-use crate::sums::{Rates, RowKey, Standing};
+use crate::sums::RowKey;
 use crate::support::{Control, Result, Warning, counted, limits, quoted, refuse};
 
 /// What is predicted.
@@ -177,7 +179,7 @@ impl Forecast {
             state.open(When::at(moment), true);
             // No sender starts an end.
             let blocks = if sender.is_some() { state.starts() } else { state.blocks.len() };
-            let rates = state.rates_for_ranks(0..blocks, sender)?;
+            let rates = state.ranked(0..blocks, sender, &[])?.rates;
             let has_rates = !history.is_ordinal() && self.parts[0].part() != Part::Receiver;
             let predicted = |((block, dyad), log): (RowKey, f64)| Predicted {
                 row: Row { dyad, block: rates.blocks[block].kind },
@@ -266,7 +268,7 @@ impl Forecast {
         let (stream, mut events) = (self.stream(Some(later), control)?, Vec::new());
         let points = self.history.time_points() - 1..stream.moments.len();
         control.begin("scoring", points.len());
-        let mut add = |record: &Record, standing: Option<Standing>| {
+        let mut add = |record: &Record, standing: Option<Foresight>| {
             events.extend(record.source.map(|input_row| Score {
                 input_row,
                 row: Row { dyad: record.event.dyad, block: record.event.kind },
@@ -279,18 +281,18 @@ impl Forecast {
         control.install(|| match self.has_part(Part::Set) {
             true if listed.is_some() => refuse!("candidates does not apply to a model of sets"),
             true => self.visit_sets(&stream, points, control, |record, found| {
-                add(record, found.map(|it| it.0))
+                add(record, found.map(|it| it.0.into()))
             }),
             false => self.visit_records(
                 &stream,
                 points,
                 is_given_sender,
                 control,
-                |_, rates, record, key| {
+                |_, rows, record, key| {
                     let Some(input_row) = record.source else { return };
-                    let standing = rates.log_rate(key).map(|log| match &listed {
-                        Some(listed) => rates.rank_among(key, log, &listed[input_row]),
-                        None => rates.rank(log, None, None),
+                    let standing = rows.log_rate(key).map(|log| match &listed {
+                        Some(listed) => rows.rates.rank_among(key, log, &listed[input_row]).into(),
+                        None => rows.rank(log),
                     });
                     add(record, standing);
                 },
@@ -316,23 +318,28 @@ impl Forecast {
         points: std::ops::Range<usize>,
         is_given_sender: bool,
         control: &Control,
-        mut visit: impl FnMut(usize, &Rates, &Record, RowKey),
+        mut visit: impl FnMut(usize, &RankedRows, &Record, RowKey),
     ) -> Result<()> {
         let mut state = LiveModel::new(self, &self.coefficients, &[], Purpose::Ranks, control)?;
         state.replay(stream, points.start, control)?;
         let is_given_sender = is_given_sender || self.parts[0].part() == Part::Receiver;
         let blocks = if is_given_sender { state.starts() } else { state.blocks.len() };
+        let can_sort = !is_given_sender && !self.history.is_of_mutual_choices();
+        let mut sorted = Vec::from_iter((0..blocks).filter(|_| can_sort).map(|_| None));
         for (point, &moment) in
             stream.moments.iter().enumerate().take(points.end).skip(points.start)
         {
             control.check()?;
             state.open(When::at(moment), true);
+            for (sorted, block) in sorted.iter_mut().zip(&mut state.blocks) {
+                SortedCells::follow(sorted, &mut block.expression, &state.values);
+            }
             let sender = |record: &&Record| is_given_sender.then_some(record.event.dyad.sender);
             for (only, records) in &stream.at(point).chunk_by(sender) {
-                let rates = state.rates_for_ranks(0..blocks, only)?;
-                let keys =
-                    records.filter_map(|record| Some((record, record.key(&self.history, &rates)?)));
-                keys.for_each(|(record, key)| visit(point, &rates, record, key));
+                let rows = state.ranked(0..blocks, only, &sorted)?;
+                let keys = records
+                    .filter_map(|record| Some((record, record.key(&self.history, &rows.rates)?)));
+                keys.for_each(|(record, key)| visit(point, &rows, record, key));
             }
             state.record(moment.reading, stream.at(point));
             control.advance(1);

@@ -126,7 +126,8 @@ impl Standardiser {
         present: Present,
         senders: Range<u32>,
     ) -> Vec<[f64; 3]> {
-        self.expression.write(values, senders, Some(present), |_| 1, &mut self.values);
+        let cells = values.sorted_cells(senders.clone());
+        self.expression.write(cells, senders, Some(present), |_| 1, &mut self.values);
         if self.expression.pair_program().is_some() {
             pair_rows::list(&mut self.expression, values, &mut self.values);
         }

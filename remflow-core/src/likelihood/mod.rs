@@ -26,6 +26,7 @@ use exact_ties::ExactTies;
 
 pub(crate) use by_level::LevelPasses;
 pub use planning::plan;
+pub(crate) use planning::plan_with;
 pub use prepared::Likelihood;
 pub(crate) use rough::Rough;
 pub(crate) use running::Running;

@@ -34,11 +34,22 @@ pub fn plan(
     options: &LikelihoodOptions,
     control: &Control,
 ) -> Result<Plan> {
+    plan_with(statistics, options, |_| Ok(0.0), control)
+}
+
+/// The same for a fit that takes `more` seconds after its passes.
+pub(crate) fn plan_with(
+    statistics: &Statistics,
+    options: &LikelihoodOptions,
+    more: impl FnOnce(&Plan) -> Result<f64>,
+    control: &Control,
+) -> Result<Plan> {
     // A half-life that is yet to be estimated has no nodes.
     let is_known = statistics.check_known().is_ok();
     let statistics = &if is_known { statistics.split(control)? } else { statistics.clone() };
     let mut plan =
         control.install(|| plan_of(&task(statistics, None, options, FIT_PASSES)?, options))?;
+    plan.seconds += more(&plan)?;
     let trouble = match limits::check_memory("", plan.memory_bytes as f64 - statistics.bytes()) {
         Err(_) => Some("would not fit in memory"),
         Ok(()) => (plan.seconds > LONG_FIT_SECONDS).then_some("would take long"),

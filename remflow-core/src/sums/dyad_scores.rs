@@ -40,6 +40,18 @@ impl StepScore {
 /// how many of them are ever at risk.
 pub(crate) type ScoreProducts = (Array2<f64>, usize);
 
+/// Whether [`score_products`] applies to a design of these blocks.
+pub(crate) fn has_score_products(blocks: &[Arc<RowBlock>]) -> bool {
+    let [block] = blocks else { return false };
+    let work = block.actors() as f64 * (block.actors() + block.tape.actors.count()) as f64;
+    block.has_background
+        && block.scope == Scope::All
+        && !block.varies_in_time()
+        && block.has_still_pairs()
+        && ClassChanges::suits(block)
+        && work <= 10.0 * limits::INTERVALS
+}
+
 /// Those of the actors on `side`, or else of the dyads. `None` where this way does not apply, or
 /// would lose digits.
 pub(crate) fn score_products(
@@ -52,13 +64,7 @@ pub(crate) fn score_products(
     let (Some([block]), Some(columns)) = (design.blocks()?, design.tape_columns()) else {
         return Ok(None);
     };
-    let is_still =
-        !block.varies_in_time() && block.pairs.as_ref().is_none_or(|it| it.changes.is_empty());
-    let work = block.actors() as f64 * (block.actors() + block.tape.actors.count()) as f64;
-    let applies = block.has_background
-        && block.scope == Scope::All
-        && is_still
-        && work <= 10.0 * limits::INTERVALS;
+    let applies = has_score_products(std::slice::from_ref(block));
     let Some(changes) = applies.then(|| block.class_changes()).flatten() else { return Ok(None) };
     let events = (0..design.steps()).flat_map(|step| columns.risk_sets.observed(step));
     let events =

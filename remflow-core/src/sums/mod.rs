@@ -36,7 +36,7 @@ use sweep::Sweep;
 
 pub(crate) use background::keeps_digits;
 pub(crate) use coordination::MutualChoices;
-pub(crate) use dyad_scores::{ScoreProducts, StepScore, score_products};
+pub(crate) use dyad_scores::{ScoreProducts, StepScore, has_score_products, score_products};
 pub(crate) use exposure::{ExposureBatch, ExposureIntervals, Labelling, Lane, StepWeights};
 pub(crate) use feature_sums::{BlockSums, FeatureSums};
 pub(crate) use margins::{DIRECTIONS, Direction, MarginPasses, Margins};

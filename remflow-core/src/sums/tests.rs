@@ -17,7 +17,10 @@ use super::*;
 const COUNTS: &str = "~ outdegreeSender + indegreeReceiver + inertia + reciprocity";
 
 /// `pick` gives the sender and the receiver of each event. Some events share a time.
-fn events(count: usize, mut pick: impl FnMut(&mut ChaCha8Rng, usize) -> (u32, u32)) -> Events {
+pub(super) fn events(
+    count: usize,
+    mut pick: impl FnMut(&mut ChaCha8Rng, usize) -> (u32, u32),
+) -> Events {
     let mut random = ChaCha8Rng::seed_from_u64(5);
     let (senders, receivers): (Vec<_>, Vec<_>) =
         (0..count).map(|event| pick(&mut random, event)).unzip();
@@ -25,7 +28,7 @@ fn events(count: usize, mut pick: impl FnMut(&mut ChaCha8Rng, usize) -> (u32, u3
     Events::new(times, senders, receivers)
 }
 
-fn any_pair(random: &mut ChaCha8Rng, actors: u32) -> (u32, u32) {
+pub(super) fn any_pair(random: &mut ChaCha8Rng, actors: u32) -> (u32, u32) {
     let sender = random.random_range(0..actors);
     (sender, (sender + random.random_range(1..actors)) % actors)
 }
@@ -156,14 +159,19 @@ fn running_sums_decline_only_where_they_must() {
     assert!(declined([0.1, 0.1, 0.0, 0.0]) > 0);
 }
 
-/// The statistics of 80 actors, who have a group of three and an age near 2,000.
-fn with_attributes(events: &Events, formula: &str, options: &HistoryOptions) -> Statistics {
+/// The statistics of 80 actors, who have a group of three, a room of five and an age near 2,000.
+pub(super) fn with_attributes(
+    events: &Events,
+    formula: &str,
+    options: &HistoryOptions,
+) -> Statistics {
     let control = Control::default();
     let history = History::new(events, options, &control).unwrap();
     let column =
         |value: fn(u32) -> u32| Vec::from_iter((0..80).map(|actor| f64::from(value(actor))));
     let table = Table::of_actors((0..80).collect())
         .with("group", column(|it| it % 3))
+        .with("room", column(|it| it % 5))
         .with("age", column(|it| 2000 + it * 7 % 4));
     let options =
         StatisticsOptions { attr_actors: Some(Covariates::Table(table)), ..Default::default() };
@@ -182,7 +190,7 @@ fn uneven_events(count: usize) -> Events {
     })
 }
 
-fn coefficients(statistics: &Statistics, size: f64) -> Vec<f64> {
+pub(super) fn coefficients(statistics: &Statistics, size: f64) -> Vec<f64> {
     (0..statistics.names().len()).map(|k| size * (1.0 + k as f64).cos()).collect()
 }
 
@@ -214,6 +222,39 @@ fn classes_and_hubs_keep_the_sums() {
             sums.begin(&coefficients(&statistics, 0.7));
             assert!((0..statistics.steps()).all(|step| sums.sum(step, &mut out)), "{more}");
         }
+    }
+}
+
+#[test]
+fn pair_features_with_few_values_are_summed_by_value() {
+    let (log, ordinal) =
+        ("(transform='log1p')", HistoryOptions { ordinal: true, ..Default::default() });
+    let alike = format!("~ same('group') + same('room') + difference('age') + inertia{log}");
+    // Every actor takes part, and then one of them sends several times.
+    let events = events(46, |_, event| {
+        [(2 * event as u32, 2 * event as u32 + 1), (41, 2 * event as u32 % 80)][event / 40]
+    });
+    let undirected = HistoryOptions { directed: false, ..ordinal.clone() };
+    for (more, options, is_by_value) in [
+        (format!("outdegreeSender{log} + indegreeReceiver{log}"), &ordinal, true),
+        // These receivers have more sums than fit one vector.
+        (
+            format!("indegreeReceiver{log} + outdegreeReceiver{log} + receive('room') + psABAY"),
+            &ordinal,
+            true,
+        ),
+        ("totaldegreeDyad".into(), &undirected, true),
+        ("minimum('room') + outdegreeSender".into(), &ordinal, false),
+    ] {
+        let statistics = with_attributes(&events, &format!("{alike} + {more}"), options);
+        let block = &statistics.blocks().unwrap().unwrap()[0];
+        assert_eq!(block.pairs.as_ref().unwrap().values.is_some(), is_by_value, "{more}");
+        for size in [0.7, -9.0, 150.0] {
+            assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
+        }
+        let (mut sums, mut out) = (Incremental::new(block, Isa::best()), FeatureSums::new(block));
+        sums.begin(&coefficients(&statistics, 0.1));
+        assert!((0..statistics.steps()).all(|step| sums.sum(step, &mut out)), "{more}");
     }
 }
 

@@ -85,6 +85,11 @@ impl ChangeSource for FromClasses {
         self.played = step + 1;
         self.has_record.fill(false);
         for cell in 0..sums.lists.slots.len() {
+            let ahead = sums.lists.slots.get(cell + 2 * CELLS_AHEAD).map(|slot| slot.class);
+            if let Some(class) = ahead.filter(|&class| class != BACKGROUND) {
+                class_changes.0[2].prefetch(class);
+                sums.classes.prefetch(class);
+            }
             Self::prepare(class_changes, &mut self.has_record, sums.lists.slots[cell].class, sums);
         }
         sums.lists.refill();
@@ -113,6 +118,7 @@ impl ChangeSource for FromClasses {
                 sums.sides[0].records.prefetch(dyad.sender);
                 sums.sides[1].records.prefetch(dyad.receiver);
                 let near = cells.all[at + CELLS_AHEAD];
+                cells.prefetch(near.class);
                 for class in [near.class, sums.lists.slots[near.owner as usize].class] {
                     sums.classes.prefetch(if class == BACKGROUND { 0 } else { class });
                 }

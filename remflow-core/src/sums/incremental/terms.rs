@@ -45,6 +45,7 @@ pub(super) struct Terms {
     background: Buffer,
     columns: Buffer,
     sorted: Vec<u32>,
+    has_rare: Vec<bool>,
     has_background: bool,
     isa: Isa,
 }
@@ -58,6 +59,7 @@ impl Terms {
             background,
             columns,
             sorted: Vec::new(),
+            has_rare: Vec::new(),
             has_background: block.has_background,
             isa,
         }
@@ -86,8 +88,13 @@ impl Terms {
         list.resize(list.len().max(rows.len() * K), 0);
         let (sorted, mut plain, mut rare) =
             (&mut list.as_chunks_mut::<K>().0[..rows.len()], 0, rows.len());
-        for &row in rows {
-            let has_rare = usize::from(cells.has_rare(row[K - 1]));
+        // The lookups come first, since each place below would wait for the one before.
+        self.has_rare.clear();
+        self.has_rare.extend(rows.iter().map(|row| {
+            cells.prefetch(row[K - 1]);
+            cells.has_rare(row[K - 1])
+        }));
+        for (&row, has_rare) in rows.iter().zip(self.has_rare.iter().map(|&it| usize::from(it))) {
             (sorted[plain], sorted[rare - 1]) = (row, row);
             (plain, rare) = (plain + 1 - has_rare, rare - has_rare);
         }

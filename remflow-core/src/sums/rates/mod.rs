@@ -12,6 +12,8 @@ mod ranking;
 mod running;
 mod strip;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 use crate::data::Dyad;
 use crate::design::{ABSENT, NOT_AT_RISK};
@@ -123,6 +125,17 @@ impl<'a> Rates<'a> {
         self.blocks[block].at(dyad)
     }
 
+    /// The same where further rows, whose terms have this `size`, are ranked beside them.
+    pub fn beside(self, size: f64) -> Self {
+        Self { tolerance: self.tolerance + ROUNDINGS * f64::EPSILON * size, ..self }
+    }
+
+    /// Rows above the first are likelier than one with the rate exp(`log`), and those above the
+    /// second as likely.
+    pub fn bounds(&self, log: f64) -> [f64; 2] {
+        [log + self.tolerance, (log - self.tolerance).next_down()]
+    }
+
     /// The rows above the first of the falling `bounds`, and the number above the second.
     fn above(&self, bounds: [f64; 2], is_end: Option<bool>, kind: Option<u32>) -> (RowTotal, f64) {
         let blocks = self.blocks.iter().filter(|it| is_end.is_none_or(|is| is == it.is_end));
@@ -158,8 +171,7 @@ impl<'a> Rates<'a> {
                 .into_iter()
                 .sum(),
         };
-        let bounds = [log + self.tolerance, (log - self.tolerance).next_down()];
-        let (greater, as_great) = self.above(bounds, is_end, kind);
+        let (greater, as_great) = self.above(self.bounds(log), is_end, kind);
         let more = unlisted(&|it| it.above.get(event?).copied());
         Standing {
             log_probability: log - self.shift - all.mass.ln(),
@@ -177,7 +189,7 @@ impl<'a> Rates<'a> {
         let logs = Vec::from_iter(others.chain([log]));
         let log_total = log_sum(&mut logs.clone());
         let above = |bound: f64| logs.iter().filter(move |&&it| it > bound);
-        let [greater, as_great] = [log + self.tolerance, (log - self.tolerance).next_down()];
+        let [greater, as_great] = self.bounds(log);
         Standing {
             log_probability: log - log_total,
             rank: (above(greater).count() + above(as_great).count() + 1) as f64 / 2.0,

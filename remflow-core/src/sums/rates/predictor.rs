@@ -59,7 +59,8 @@ impl Predictor {
         Self { part, is_end, kind, ..Self::default() }
     }
 
-    pub(super) fn share(&self) -> f64 {
+    /// What one of its rows counts for.
+    pub fn share(&self) -> f64 {
         if self.is_mirrored { 0.5 } else { 1.0 }
     }
 
@@ -162,11 +163,13 @@ impl Predictor {
         margins
     }
 
-    /// Turns the choices of an actor model into rates, by sharing out each sender's rate.
-    pub fn share_out(&mut self, of_senders: &Self) {
-        let shift = |(own, rate): (f64, f64)| if own > NOT_AT_RISK { rate - own } else { ABSENT };
-        let shifts =
-            Vec::from_iter(self.margins().into_iter().zip(of_senders.margins()).map(shift));
+    /// Turns the choices of an actor model into rates, by sharing out the `rates` of the senders.
+    /// Its `margins` change with it.
+    pub fn share_out(&mut self, margins: &mut [f64], rates: &[f64]) {
+        let shift = |(own, &rate): (&mut f64, &f64)| {
+            if *own > NOT_AT_RISK { rate - std::mem::replace(own, rate) } else { ABSENT }
+        };
+        let shifts = Vec::from_iter(margins.iter_mut().zip(rates).map(shift));
         self.senders.iter_mut().zip(&shifts).for_each(|(log, shift)| *log += shift);
         for (log, dyad) in self.listed.iter_mut().zip(&self.dyads) {
             *log += shifts[dyad.sender as usize];
