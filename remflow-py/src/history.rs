@@ -351,10 +351,13 @@ impl PyHistory {
     ) -> PyResult<[Integers<'py>; 4]> {
         let riskset = self.0.riskset().clone();
         let columns = interruptible(py, threads, QUIET, move |control| {
-            let (rows, id) = (riskset.to_rows(control)?, |row: &Row| riskset.id(*row) as i64);
-            let columns: [&dyn Fn(&Row) -> i64; 4] =
-                [&|r| r.dyad.sender.into(), &|r| r.dyad.receiver.into(), &|r| r.block.into(), &id];
-            Ok(columns.map(|column| Vec::from_iter(rows.iter().map(column))))
+            let rows = riskset.to_rows(control)?;
+            Ok([
+                Vec::from_iter(rows.iter().map(|row| i64::from(row.dyad.sender))),
+                Vec::from_iter(rows.iter().map(|row| i64::from(row.dyad.receiver))),
+                Vec::from_iter(rows.iter().map(|row| i64::from(row.block))),
+                Vec::from_iter(rows.iter().map(|&row| riskset.id(row) as i64)),
+            ])
         })?;
         Ok(columns.map(|column| PyArray1::from_vec(py, column)))
     }

@@ -40,6 +40,14 @@ impl TapeColumns {
         Ok(Self { risk_sets: risk_sets.clone(), exprs, log_counts, leaves, tape, program })
     }
 
+    /// The number of recorded changes that one statistic reads.
+    pub fn changes_of(&self, statistic: usize) -> usize {
+        let mut leaves = Leaves::default();
+        Program::new(self.exprs.iter().map(|block| &block[statistic]), &mut leaves);
+        let of_cells = leaves.cells.iter().map(|cells| &cells.track);
+        leaves.actors.iter().map(|track| &**track).chain(of_cells).map(|it| it.len()).sum()
+    }
+
     /// The number of statistics.
     pub fn len(&self) -> usize {
         self.exprs[0].len()

@@ -70,8 +70,6 @@ pub(super) struct Envelopes {
     /// The rejections since the bounds were all computed.
     rejections: usize,
     adjustment: Adjustment,
-    /// Whether a rejected row's bounds are to be computed again.
-    has_stale_row: bool,
     weights: Vec<f64>,
 }
 
@@ -190,7 +188,6 @@ impl Envelopes {
         if block.moves {
             block.pairs.iter_mut().for_each(|pairs| pairs.set_bound(values, dyad.sender));
             block.bound.mark_stale(dyad, cell);
-            self.has_stale_row = true;
         }
         false
     }
@@ -200,7 +197,8 @@ impl Envelopes {
         if self.rejections >= self.renewal_cost(values) {
             self.adjustment = self.adjustment.max(Adjustment::Narrow);
         }
-        std::mem::take(&mut self.has_stale_row) || self.adjustment != Adjustment::Keep
+        self.blocks.iter().any(|it| it.bound.has_stale_rows())
+            || self.adjustment != Adjustment::Keep
     }
 
     /// The bound on the predictor of a row.

@@ -191,6 +191,10 @@ impl LiveExpression {
         self.stale.push((dyad, cell));
     }
 
+    pub fn has_stale_rows(&self) -> bool {
+        !self.stale.is_empty()
+    }
+
     /// Takes in what has changed in the store.
     pub fn update(&mut self, values: &LiveValues) {
         let (update, known) = (&values.changed, self.parts[2].len());

@@ -102,13 +102,12 @@ impl LiveModel {
         let (point, values) = (self.points(), &mut self.values);
         for at in blocks {
             let (block, out) = (&mut self.blocks[at], &mut self.predictors[at]);
-            let LiveBlock { expression, is_end, kind, pairs, .. } = block;
-            if expression.is_forgotten() {
-                expression.update(values);
+            if block.expression.is_forgotten() {
+                block.expression.update(values);
             }
-            *pairs = out.pairs.take().or(pairs.take());
-            let active = self.active.as_ref().filter(|_| *is_end);
-            let rows_of = |dyad| active.map_or(1, |it| it.rows_of(*kind, dyad));
+            block.pairs = out.pairs.take().or(block.pairs.take());
+            let expression = &block.expression;
+            let rows_of = |dyad| block.rows_of(self.active.as_ref(), dyad);
             let lists_few = match expression.has_background {
                 true => sorted.is_some_and(|all| all.get(at).is_some_and(Option::is_some)),
                 false => {
@@ -121,6 +120,7 @@ impl LiveModel {
                 false => Either::Right(values.sorted_cells(senders.clone())),
             };
             expression.write(cells.into_iter(), senders.clone(), None, rows_of, out);
+            let LiveBlock { expression, is_end, pairs, .. } = block;
             match expression.pair_program() {
                 Some(_) if sorted.is_some() => {
                     let pairs = pairs.take().unwrap_or_default();

@@ -36,6 +36,13 @@ pub(super) struct LiveBlock {
     terms: (Machine, usize),
 }
 
+impl LiveBlock {
+    /// How many rows the rate of a dyad stands for, if these are the `active` events.
+    pub fn rows_of(&self, active: Option<&Active>, dyad: Dyad) -> usize {
+        active.filter(|_| self.is_end).map_or(1, |it| it.rows_of(self.kind, dyad))
+    }
+}
+
 /// What the rates of a model are needed for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {

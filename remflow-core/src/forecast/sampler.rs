@@ -76,10 +76,7 @@ impl Sampler {
     /// To be called after [`log_bound`](Self::log_bound).
     pub fn propose(&mut self) -> Option<Candidate> {
         let LiveModel { envelopes, values, blocks, active, .. } = &mut self.state;
-        let events_of = |(block, dyad): RowKey| {
-            let active = active.as_ref().filter(|_| blocks[block].is_end);
-            active.map_or(1, |it| it.rows_of(blocks[block].kind, dyad))
-        };
+        let events_of = |(block, dyad): RowKey| blocks[block].rows_of(active.as_ref(), dyad);
         envelopes.as_mut()?.propose(values, events_of, &mut self.random)
     }
 

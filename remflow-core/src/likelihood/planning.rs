@@ -1,5 +1,6 @@
 //! How long a fit will take, which term is to blame, and how to write it more cheaply.
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::backend::{Plan, Task};
@@ -18,6 +19,8 @@ const SHORT_FIT_SECONDS: f64 = 1.0;
 const GUIDED_START: [f64; 2] = [0.55, 3.0];
 /// The passes of any other fit, with those over a share of the steps.
 const PLAIN_PASSES: f64 = 5.7;
+/// Terms that take less than this share of a pass leave no doubt about the costliest.
+const MINOR_SHARE: f64 = 0.25;
 /// With more classes than this on a side, an attribute counts as continuous.
 const MANY_CLASSES: usize = 100;
 
@@ -67,28 +70,42 @@ pub(crate) fn plan_with(
         && plan.seconds > SHORT_FIT_SECONDS
     {
         let costliest = control.install(|| costliest(statistics, control))?;
-        plan.costliest = costliest.as_ref().map(|it| it.columns()[0].name.clone());
-        plan.cheaper = costliest.map(|alone| cheaper(&alone).to_owned());
+        plan.costliest = costliest.as_ref().map(|it| statistics.columns()[it.0].name.clone());
+        plan.cheaper =
+            costliest.map(|(k, alone)| cheaper(&statistics.columns()[k], &alone).to_owned());
     }
     Ok(plan)
 }
 
-/// The statistic that would take longest if it were the only one, as a model of its own.
-fn costliest(statistics: &Statistics, control: &Control) -> Result<Option<Statistics>> {
-    let alone =
-        |k: usize| Statistics::pick(std::slice::from_ref(statistics), &[(0, k)], &control.quiet());
-    let columns =
-        statistics.columns().par_iter().enumerate().filter(|it| it.1.kind == ColumnKind::Statistic);
-    let cost = |(k, _): (usize, &ColumnInfo)| {
-        Ok((Schedule::of(&*alone(k)?, Evaluator::Auto)?.nanoseconds, k))
+/// The statistic that would take longest if it were the only one, and a model whose work is its own.
+fn costliest(statistics: &Statistics, control: &Control) -> Result<Option<(usize, Statistics)>> {
+    let cost = |design: &Design| Schedule::of(design, Evaluator::Auto).map(|it| it.nanoseconds);
+    let alone = |k: usize| {
+        let alone =
+            Statistics::pick(std::slice::from_ref(statistics), &[(0, k)], &control.quiet())?;
+        Ok(Some((cost(&alone)?, k, alone)))
     };
-    let costs = columns.map(cost).collect::<Result<Vec<_>>>()?;
-    costs.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|it| alone(it.1)).transpose()
+    let dearer = |a: Option<(f64, usize, Statistics)>, b: Option<_>| {
+        Ok(a.into_iter().chain(b).max_by(|a, b| a.0.total_cmp(&b.0)))
+    };
+    let columns = statistics.columns().iter().positions(|it| it.kind == ColumnKind::Statistic);
+    let changes = |&k: &usize| statistics.runs()[0].0.tape_columns().map(|it| it.changes_of(k));
+    let columns = Vec::from_iter(columns.sorted_by_cached_key(changes));
+    let Some((&longest, others)) = columns.split_last() else { return Ok(None) };
+    let other = others.par_iter().map(|&k| alone(k)).try_reduce(|| None, dearer)?;
+    // The model of the longest tape takes as long to make as the whole, and may be needless.
+    let of_others = other.as_ref().map_or(0.0, |it| it.0 * others.len() as f64);
+    if of_others < MINOR_SHARE * cost(statistics)?
+        && !statistics.runs()[0].0.blocks()?.unwrap_or_default().iter().any(|it| it.moves())
+    {
+        return Ok(Some((longest, statistics.clone())));
+    }
+    Ok(dearer(other, alone(longest)?)?.map(|(_, k, alone)| (k, alone)))
 }
 
-/// Another way to write the only statistic of a design.
-fn cheaper(alone: &Design) -> &'static str {
-    let (column, first) = (&alone.columns()[0], alone.runs()[0].0);
+/// Another way to write a statistic, which makes nearly all the work of the design `alone`.
+fn cheaper(column: &ColumnInfo, alone: &Design) -> &'static str {
+    let first = alone.runs()[0].0;
     let blocks = first.blocks().ok().flatten().unwrap_or_default();
     let any = |holds: &dyn Fn(&RowBlock) -> bool| blocks.iter().any(|block| holds(block));
     let factors = || column.factors.iter().flatten();

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::math::Isa;
 use crate::support::{Error, Result, quoted, refuse};
 
 /// The share of the gaps that must be whole multiples of the step.
@@ -89,9 +90,17 @@ struct Gaps {
 }
 
 /// The number of steps in a gap, if that is nearly whole.
+#[inline(always)]
 fn multiple(gap: f64, step: f64) -> Option<f64> {
     let count = (gap / step).round();
-    (count >= 1.0 && (gap / step - count).abs() <= TOLERANCE * (1.0 + 1e-9)).then_some(count)
+    ((count >= 1.0) & ((gap / step - count).abs() <= TOLERANCE * (1.0 + 1e-9))).then_some(count)
+}
+
+/// The next step below `step` of which `gap` is a multiple. It is NaN if `gap` is one already.
+#[inline(always)]
+fn next_fit(gap: f64, step: f64) -> f64 {
+    let next = gap / ((gap / step + TOLERANCE).floor() + 1.0 - TOLERANCE);
+    if multiple(gap, step).is_some() { f64::NAN } else { next }
 }
 
 impl Gaps {
@@ -116,12 +125,12 @@ impl Gaps {
         for _ in 0..10_000 {
             // The short gaps rule out the most at a time, and mostly suffice.
             let next = [count.min(4 * self.strays + 16), count].into_iter().find_map(|looked_at| {
-                let missed =
-                    self.sorted[..looked_at].iter().filter(|&&it| multiple(it, step).is_none());
-                later.clear();
-                later.extend(
-                    missed.map(|gap| gap / ((gap / step + TOLERANCE).floor() + 1.0 - TOLERANCE)),
+                self.sorted[..looked_at].clone_into(&mut later);
+                Isa::best().run(
+                    #[inline(always)]
+                    || later.iter_mut().for_each(|gap| *gap = next_fit(*gap, step)),
                 );
+                later.retain(|it| !it.is_nan());
                 (later.len() > self.strays)
                     .then(|| *later.select_nth_unstable_by(self.strays, f64::total_cmp).1)
             });

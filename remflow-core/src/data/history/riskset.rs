@@ -6,6 +6,9 @@ use rayon::prelude::*;
 
 use crate::support::{Control, Result, limits, option_enum};
 
+/// A thread lists this many rows at a time.
+const ROWS_PER_CHUNK: usize = 1 << 16;
+
 option_enum! {
     /// Which dyads are at risk.
     pub enum RiskSetKind for "riskset" {
@@ -204,11 +207,20 @@ impl RiskSet {
         // A caller's table of the rows takes several times their own size.
         let what = format!("a table of the {} rows of the risk set", self.size());
         limits::check_memory(&what, 96.0 * self.size() as f64)?;
-        let row = |position: usize| self.row(position as u64);
-        control.install(|| Ok((0..self.size() as usize).into_par_iter().map(row).collect()))
+        let mut rows = vec![Row { dyad: Dyad::new(0, 0), block: 0 }; self.size() as usize];
+        let fill = |(chunk, out): (usize, &mut [Row])| {
+            let first = (chunk * ROWS_PER_CHUNK) as u64;
+            let own = self.rows_in(first..first + out.len() as u64);
+            out.iter_mut().zip(own).for_each(|(out, row)| *out = row);
+        };
+        control.install(|| {
+            rows.par_chunks_mut(ROWS_PER_CHUNK).enumerate().for_each(fill);
+            Ok(rows)
+        })
     }
 
     /// The position of `row` in the full risk set.
+    #[inline]
     pub fn id(&self, row: Row) -> u64 {
         let dyad = if self.directed { row.dyad } else { row.dyad.sorted() };
         let (sender, receiver) = (u64::from(dyad.sender), u64::from(dyad.receiver));
@@ -348,10 +360,12 @@ impl RiskSet {
         at_risk
     }
 
+    #[inline]
     fn pairs(&self) -> u64 {
         self.pairs_before(self.actors)
     }
 
+    #[inline]
     fn pairs_before(&self, sender: u64) -> u64 {
         match self.first_mode {
             Some(senders) => sender.min(senders) * (self.actors - senders),

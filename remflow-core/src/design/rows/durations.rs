@@ -24,9 +24,11 @@ pub(crate) struct DurationRows {
     history: History,
     /// The blocks of each process; 0 if it is not modelled.
     blocks: [usize; 2],
-    /// Positions in the risk set: those that start, each with its event as in an [`End`], and
-    /// those that an active event keeps from it.
-    starting: Intervals<(u64, u32)>,
+    /// The rows of the starts and then the ends of one time point after another, and where those of
+    /// each begin.
+    observed: Vec<Row>,
+    firsts: Vec<usize>,
+    /// The positions in the risk set that an active event keeps from starting.
     blocked: Intervals<u64>,
     /// The rows of the active events that end, and of those that go on.
     ending: Intervals<End>,
@@ -82,12 +84,24 @@ impl DurationRows {
             })
         };
         let ending = ends().map(|(key, from, end)| (key, from.max(end)..points.min(end + 1)));
+        let ending = Intervals::new(points, ending, empty());
+        let starting = starts().map(|(key, during)| (during.start, key)).sorted_unstable().dedup();
+        let starting = starting.map(|(point, key)| (point, riskset.row(key.0)));
+        let ended =
+            ending.all.iter().flat_map(|it| (it.from..it.to).map(|at| (at as usize, it.key)));
+        let ended = ended.sorted_unstable().map(|(point, key)| (point, row_of(key)));
+        let (points_of_rows, observed): (Vec<_>, _) =
+            starting.merge_by(ended, |a, b| a.0 <= b.0).unzip();
+        let mut firsts = vec![0; points + 1];
+        points_of_rows.into_iter().for_each(|point| firsts[point + 1] += 1);
+        (0..points).for_each(|point| firsts[point + 1] += firsts[point]);
         Ok(Self {
             history: history.clone(),
             blocks,
-            starting: Intervals::new(points, starts(), empty()),
+            observed,
+            firsts,
             blocked: Intervals::new(points, blocked, starts().map(|(key, during)| (key.0, during))),
-            ending: Intervals::new(points, ending, empty()),
+            ending,
             going_on: Intervals::new(
                 points,
                 ends().map(|(key, from, end)| (key, from..end)),
@@ -164,9 +178,8 @@ impl RowKind for DurationRows {
     }
 
     fn observed<'a>(&'a self, sets: &'a RiskSets, step: usize) -> RowList<'a> {
-        let (riskset, point) = (self.history.riskset(), sets.point(step));
-        let starts = self.starting.at(point).map(|(position, _)| riskset.row(position));
-        Box::new(starts.chain(self.ending.at(point).map(row_of)))
+        let point = sets.point(step);
+        Box::new(self.observed[self.firsts[point]..self.firsts[point + 1]].iter().copied())
     }
 
     fn id(&self, history: &History, row: Row) -> u64 {

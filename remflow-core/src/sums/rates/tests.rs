@@ -88,8 +88,8 @@ fn most_cells_settle_under_decay_and_recency_and_no_rank_changes() {
             }
         }
         let beta = vec![0.5; statistics.names().len()];
-        let left = Vec::from_iter(Isa::all().into_iter().map(|isa| share_left(&statistics, &beta, isa)));
-        eprintln!("{left:?}");
+        let left =
+            Vec::from_iter(Isa::all().into_iter().map(|isa| share_left(&statistics, &beta, isa)));
         assert!(left.iter().all(|&share| share < 0.6), "{formula} {left:?}");
     }
 }
