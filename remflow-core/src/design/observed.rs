@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array2, Axis, concatenate};
+use rayon::prelude::*;
 
 use super::rows::{RiskSets, StoredRows};
 use super::tape_columns::TapeColumns;
@@ -38,8 +39,16 @@ impl Observed {
             "holding the statistics of the events",
             8.0 * rows.len() as f64 * columns.len() as f64,
         )?;
-        let events = steps.flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
-        let values = columns.matrix(rows.len(), events);
+        let mut values = Array2::zeros((rows.len(), columns.len()));
+        let length = rows.len().div_ceil(columns.parts_for(rows.len())).max(1);
+        let parts = Vec::from_iter(values.axis_chunks_iter_mut(Axis(0), length));
+        parts.into_par_iter().enumerate().for_each(|(part, values)| {
+            let (first, count) = (part * length, values.nrows());
+            let later = starts.partition_point(|&start| start <= first) - 1..steps.end;
+            let events =
+                later.clone().flat_map(|step| risk_sets.observed(step).map(move |row| (step, row)));
+            columns.fill(values, events.skip(first - starts[later.start]).take(count));
+        });
         Self::of_events(columns, starts, rows, values)
     }
 

@@ -1,5 +1,7 @@
 //! The features of each step's reference row, from which a block measures all others.
 
+use rayon::prelude::*;
+
 use super::expr::Expr;
 use super::program::Program;
 use super::reader::Reader;
@@ -49,40 +51,49 @@ impl Origins {
         let program = Program::new(outputs, &mut columns.leaves.clone());
         let (own, places) = columns.reference_steps();
         let (width, steps) = (features.len() + count, own.len());
-        let (mut values, mut moments) =
-            (vec![0.0; steps * width], vec![(0.0, 0.0); features.len()]);
-        let queries = own.iter().map(|&step| (step, risk_sets.reference(step)));
-        Reader::new(&columns.tape, &program).read(queries, |done, batch, machine| {
-            for (at, &(_, row)) in batch.iter().enumerate() {
-                let place = done + at;
-                let (anchors, offsets) =
-                    values[place * width..][..width].split_at_mut(features.len());
-                let whole =
-                    |block: usize, k: usize| machine.output(features.len() + block * count + k)[at];
-                for (k, offset) in
-                    offsets.iter_mut().enumerate().filter(|_| row.block as usize != index)
-                {
-                    *offset = whole(index, k) - whole(row.block as usize, k);
-                }
-                let share = 1.0 / (place + 1) as f64;
-                for (feature, &(statistic, _)) in features.iter().enumerate() {
-                    let (value, (mean, squares)) =
-                        (machine.output(feature)[at], &mut moments[feature]);
-                    *squares += (1.0 - share) * (value - *mean) * (value - *mean);
-                    *mean += share * (value - *mean);
-                    match feature < anchored {
-                        _ if statistic == count => {}
-                        true => anchors[feature] = value,
-                        false => offsets[statistic] -= value,
+        let (mut values, length) =
+            (vec![0.0; steps * width], steps.div_ceil(columns.parts_for(steps)));
+        let of_part = |(own, values): (&[usize], &mut [f64])| {
+            let mut moments = vec![(0.0, 0.0); features.len()];
+            let queries = own.iter().map(|&step| (step, risk_sets.reference(step)));
+            Reader::new(&columns.tape, &program).read(queries, |done, batch, machine| {
+                for (at, &(_, row)) in batch.iter().enumerate() {
+                    let place = done + at;
+                    let (anchors, offsets) =
+                        values[place * width..][..width].split_at_mut(features.len());
+                    let whole = |block: usize, k: usize| {
+                        machine.output(features.len() + block * count + k)[at]
+                    };
+                    for (k, offset) in
+                        offsets.iter_mut().enumerate().filter(|_| row.block as usize != index)
+                    {
+                        *offset = whole(index, k) - whole(row.block as usize, k);
+                    }
+                    let share = 1.0 / (place + 1) as f64;
+                    for (feature, &(statistic, _)) in features.iter().enumerate() {
+                        let (value, (mean, squares)) =
+                            (machine.output(feature)[at], &mut moments[feature]);
+                        *squares += (1.0 - share) * (value - *mean) * (value - *mean);
+                        *mean += share * (value - *mean);
+                        match feature < anchored {
+                            _ if statistic == count => {}
+                            true => anchors[feature] = value,
+                            false => offsets[statistic] -= value,
+                        }
                     }
                 }
-            }
-        });
-        Self {
-            values,
-            places,
-            width,
-            spreads: moments.iter().map(|it| (it.1 / steps as f64).sqrt()).collect(),
-        }
+            });
+            (own.len() as f64, moments)
+        };
+        let parts =
+            own.par_chunks(length.max(1)).zip(values.par_chunks_mut((length * width).max(1)));
+        let parts: Vec<_> = parts.map(of_part).collect();
+        let spread = |feature: usize| {
+            let parts = parts.iter().map(|(rows, moments)| (rows, moments[feature]));
+            let mean = parts.clone().map(|(rows, own)| rows / steps as f64 * own.0).sum::<f64>();
+            let squares = parts.map(|(rows, own)| own.1 + rows * (own.0 - mean).powi(2));
+            (squares.sum::<f64>() / steps as f64).sqrt()
+        };
+        Self { values, places, width, spreads: (0..features.len()).map(spread).collect() }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayViewMut2};
 
 use super::expr::Expr;
 use super::mask::LogCount;
@@ -12,6 +12,13 @@ use super::rows::RiskSets;
 use super::split::Split;
 use super::tape::Tape;
 use crate::support::Result;
+
+/// Reading one row takes at least as long as playing this many changes.
+const CHANGES_PER_QUERY: usize = 16;
+/// Fewer rows are not worth another thread.
+const FEWEST_QUERIES: usize = 10_000;
+/// Each part holds the values of all cells.
+const MOST_PARTS: usize = 4;
 
 #[derive(Debug)]
 pub(crate) struct TapeColumns {
@@ -119,14 +126,29 @@ impl TapeColumns {
         });
     }
 
+    /// Into how many parts to cut this many queries, which threads read side by side. Each part
+    /// plays the tape from its start.
+    pub fn parts_for(&self, queries: usize) -> usize {
+        let changes = self.tape.actors.count() + self.tape.cells.count();
+        let affordable =
+            (CHANGES_PER_QUERY * queries / changes.max(1)).min(queries / FEWEST_QUERIES);
+        let is_on_tape = self.tape.on_demand.iter().all(Option::is_none);
+        if is_on_tape { 1 << affordable.clamp(1, MOST_PARTS).ilog2() } else { 1 }
+    }
+
     /// A matrix with one row for each of `count` queries.
     pub fn matrix(&self, count: usize, queries: impl Iterator<Item = Query>) -> Array2<f64> {
         let mut matrix = Array2::zeros((count, self.len()));
+        self.fill(matrix.view_mut(), queries);
+        matrix
+    }
+
+    /// The same into a given `matrix`.
+    pub fn fill(&self, mut matrix: ArrayViewMut2<f64>, queries: impl Iterator<Item = Query>) {
         self.read(&mut self.reader(), queries, |first, statistic, values| {
             for (row, &value) in (first..).zip(values) {
                 matrix[[row, statistic]] = value;
             }
         });
-        matrix
     }
 }

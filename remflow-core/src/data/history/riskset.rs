@@ -290,16 +290,19 @@ impl RiskSet {
         positions: std::ops::Range<u64>,
     ) -> impl Iterator<Item = Row> + use<> {
         let own = self.members.as_ref().map_or(self, |members| &members.1).clone();
-        let (whole, mut previous) = (self.clone(), None);
-        positions.map(move |position| {
-            // Stepping to the next receiver is much cheaper than decoding a position.
-            let stepped = previous.filter(|_| own.is_full()).and_then(|Row { dyad, block }| {
-                let receiver = dyad.receiver + 1 + u32::from(dyad.receiver + 1 == dyad.sender);
-                (u64::from(receiver) < own.actors)
-                    .then_some(Row { dyad: Dyad { receiver, ..dyad }, block })
-            });
-            whole.named(*previous.insert(stepped.unwrap_or_else(|| own.decoded(position))))
-        })
+        let (whole, end) = (self.clone(), own.actors as u32);
+        let (mut sender, mut receiver, mut block) = (0, end, 0);
+        positions.map(
+            #[inline(always)]
+            move |position| {
+                // Stepping to the next receiver is much cheaper than decoding a position.
+                receiver += 1 + u32::from(receiver + 1 == sender);
+                if receiver >= end || !own.is_full() {
+                    Row { dyad: Dyad { sender, receiver }, block } = own.decoded(position);
+                }
+                whole.named(Row { dyad: Dyad { sender, receiver }, block })
+            },
+        )
     }
 
     /// The positions of the rows of one type.

@@ -164,19 +164,22 @@ impl RiskSets {
     pub fn pieces(&self) -> impl Iterator<Item = Piece> {
         // The next wait, and the steps of the one before that are yet to be given.
         let (mut next, mut rest, end) = (0, 0..0, self.waits().end);
-        std::iter::from_fn(move || {
-            while rest.is_empty() {
-                let point = Some(next).filter(|&it| it < end)?;
-                (next, rest) = (point + 1, rest.end..rest.end + self.steps_at(point));
-                if rest.is_empty() && point < self.history.time_points() {
-                    let when = When::at(self.history.moment(point));
-                    return Some(Piece { point, when, steps: rest.clone() });
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                while rest.is_empty() {
+                    let point = Some(next).filter(|&it| it < end)?;
+                    (next, rest) = (point + 1, rest.end..rest.end + self.steps_at(point));
+                    if rest.is_empty() && point < self.history.time_points() {
+                        let when = When::at(self.history.moment(point));
+                        return Some(Piece { point, when, steps: rest.clone() });
+                    }
                 }
-            }
-            let (start, when) = rest.next().map(|step| (step, self.when(step)))?;
-            rest.start += rest.clone().take_while(|&step| self.due(step) == when.due).count();
-            Some(Piece { point: next - 1, when, steps: start..rest.start })
-        })
+                let (start, when) = rest.next().map(|step| (step, self.when(step)))?;
+                rest.start += rest.clone().take_while(|&step| self.due(step) == when.due).count();
+                Some(Piece { point: next - 1, when, steps: start..rest.start })
+            },
+        )
     }
 
     /// The reading that the piece of a step is known by.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::lists::CellSlot;
 use super::sums::RunningSums;
 use crate::data::Side;
 use crate::design::{BACKGROUND, ChangedFeatures, ClassChange, ClassChanges, Role, RowBlock};
@@ -10,8 +11,9 @@ use crate::math::{Isa, WIDTH, prefetch};
 /// Memory is asked for this many changes ahead, and the memory that says where twice as many.
 const CELLS_AHEAD: usize = 8;
 const ACTORS_AHEAD: usize = 3;
-/// The lists of fewer cells than this stay in the cache, and asking ahead would only cost time.
+/// Fewer cells or classes than these stay in the cache, and asking ahead would only cost time.
 const CACHED_CELLS: usize = 30_000;
+const CACHED_CLASSES: usize = 4_000;
 
 pub(super) trait ChangeSource: Send {
     fn classes(&self) -> u32;
@@ -84,9 +86,12 @@ impl ChangeSource for FromClasses {
         });
         self.played = step + 1;
         self.has_record.fill(false);
+        let asks_ahead = self.has_record.len() >= CACHED_CLASSES;
         for cell in 0..sums.lists.slots.len() {
-            let ahead = sums.lists.slots.get(cell + 2 * CELLS_AHEAD).map(|slot| slot.class);
-            if let Some(class) = ahead.filter(|&class| class != BACKGROUND) {
+            if asks_ahead
+                && let Some(&CellSlot { class, .. }) = sums.lists.slots.get(cell + 2 * CELLS_AHEAD)
+                && class != BACKGROUND
+            {
                 class_changes.0[2].prefetch(class);
                 sums.classes.prefetch(class);
             }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use itertools::izip;
 use pulp::Simd;
 
-use super::OWNERS;
+use super::thresholds::Thresholds;
 use super::timeline::{Timeline, Totals};
 use crate::design::{BATCH, NOT_AT_RISK};
 use crate::math::{Buffer, Isa, LANES, with_simd};
@@ -39,7 +39,7 @@ pub(super) struct Group {
     factors: Vec<f64>,
     logs: Vec<f64>,
     /// The rising thresholds, and the event and the step of each.
-    thresholds: Vec<f64>,
+    thresholds: Thresholds,
     events: Vec<(f64, u32, u32)>,
     /// Bin k has the values that are always above just the first k thresholds: how many, and their
     /// sum at the nodes. Values in the background count negatively.
@@ -88,8 +88,9 @@ impl Group {
         }
         self.events.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let logs = self.events.iter().map(|it| it.0.clamp(-2.0 * WIDEST, 2.0 * WIDEST));
-        exponentiate(&Vec::from_iter(logs), 0.0, &mut self.thresholds, self.isa);
-        self.thresholds.truncate(self.events.len());
+        exponentiate(&Vec::from_iter(logs), 0.0, &mut self.thresholds.values, self.isa);
+        self.thresholds.values.truncate(self.events.len());
+        self.thresholds.make_index(WIDEST.exp());
         self.rows.clear();
         self.rows.resize(self.events.len() + 1, 0.0);
         lanes::zeros(&mut self.masses, self.rows.len());
@@ -119,15 +120,6 @@ impl Group {
             self.isa.exp(values);
         }
         with_simd!(self.isa, |simd| {
-            let mut ranges = [[0.0; 2]; 2 * OWNERS];
-            for (cell, ranges) in
-                ranges.as_chunks_mut::<2>().0.iter_mut().enumerate().take(logs[0].len())
-            {
-                for (range, values) in ranges.iter_mut().zip(&self.values) {
-                    *range = range_of(simd, timeline, view(values)[cell]);
-                }
-            }
-            let starts = count_below(&self.thresholds, &ranges);
             'cells: for cell in 0..logs[0].len() {
                 let is_at_risk = logs.map(|logs| logs[cell][0] > NOT_AT_RISK);
                 // A cell that has decayed to nothing is as good as background.
@@ -136,18 +128,15 @@ impl Group {
                     continue;
                 }
                 for kind in (0..2).filter(|&kind| is_at_risk[kind]) {
-                    let (values, [low, high]) =
-                        (view(&self.values[kind])[cell], ranges[2 * cell + kind]);
+                    let values = view(&self.values[kind])[cell];
+                    let range @ [low, high] = range_of(simd, timeline, values);
                     if logs[kind][cell][0].abs() >= WIDEST {
                         continue 'cells;
                     }
                     if kind == 0 && low > self.ceiling {
                         self.raise_tops(timeline, totals, values);
                     }
-                    let start = starts[2 * cell + kind];
-                    if high >= self.ceiling
-                        || !self.place(simd, timeline, (kind, values), start, high)
-                    {
+                    if high >= self.ceiling || !self.place(simd, timeline, (kind, values), range) {
                         continue 'cells;
                     }
                 }
@@ -159,23 +148,23 @@ impl Group {
         });
     }
 
-    /// Finds the place of a cell's own value, which is of `kind` 0, or of its background. It is above
-    /// the first `start` thresholds, and below `high`. False if it is too close to one to tell.
+    /// Finds the place of a cell's own value, which is of `kind` 0, or of its background, which stays
+    /// between `low` and `high`. False if it is too close to a threshold to tell.
     #[inline(always)]
     fn place(
         &mut self,
         simd: impl Simd,
         timeline: &Timeline,
         (kind, values): (usize, Lanes),
-        start: usize,
-        high: f64,
+        [low, high]: [f64; 2],
     ) -> bool {
-        let (later, place) = (&self.thresholds[start..], &mut self.places[kind]);
+        let start = self.thresholds.below(low);
+        let (later, place) = (&self.thresholds.values[start..], &mut self.places[kind]);
         (place.close, place.is_tied) = (start..start, false);
         if later.first().is_none_or(|&it| it > high) {
             return true;
         }
-        let (close, first) = (&later[..later.partition_point(|&it| it <= high)], values[0]);
+        let (close, first) = (&later[..self.thresholds.below(high.next_up()) - start], values[0]);
         (place.close.end, place.is_tied) = (start + close.len(), values == [first; LANES]);
         if place.is_tied {
             let ends = [close[0], close[close.len() - 1]];
@@ -220,7 +209,8 @@ impl Group {
         }
         self.rows[close.start] += sign;
         for (at, &value) in close.clone().zip(at_close) {
-            let ((_, event, step), is_above) = (self.events[at], value > self.thresholds[at]);
+            let ((_, event, step), is_above) =
+                (self.events[at], value > self.thresholds.values[at]);
             let (total, rows) = (&mut totals.events[event as usize].1, sign * f64::from(is_above));
             total.rows += rows;
             total.mass += rows * value * self.factors[step as usize];
@@ -260,19 +250,4 @@ fn range_of(simd: impl Simd, timeline: &Timeline, values: Lanes) -> [f64; 2] {
     let high = (first.max(last) + timeline.lebesgue * bend) * (1.0 + MARGIN);
     let is_smooth = timeline.nodes.interpolate(simd, values, ZERO) & high.is_finite();
     if is_smooth { [low, high] } else { [0.0, f64::INFINITY] }
-}
-
-/// The number of rising `thresholds` below each of `ranges`. The searches take turns, since each
-/// would otherwise wait for its own loads.
-#[inline(never)]
-fn count_below<const N: usize>(thresholds: &[f64], ranges: &[[f64; 2]; N]) -> [usize; N] {
-    let (mut counts, mut left) = ([0; N], thresholds.len());
-    while left > 0 {
-        let half = left.div_ceil(2);
-        for (count, range) in counts.iter_mut().zip(ranges) {
-            *count += half * usize::from(thresholds[*count + half - 1] < range[0]);
-        }
-        left -= half;
-    }
-    counts
 }

@@ -6,6 +6,7 @@
 //! and in the end to the strips.
 
 mod group;
+mod thresholds;
 mod timeline;
 
 use std::ops::Range;
