@@ -90,6 +90,8 @@ pub fn interruptible<T: Send + 'static>(
     quiet: Duration,
     work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send + 'static,
 ) -> PyResult<T> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    let work = |control: &Control| crate::huge_pages::releasing_after(|| work(control));
     watched(py, &control(threads), quiet, work)
 }
 

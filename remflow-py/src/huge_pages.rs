@@ -41,6 +41,18 @@ fn map(bytes: usize) -> *mut u8 {
     advised(unsafe { libc::mmap(null_mut(), bytes, access, kind, -1, 0) }, bytes)
 }
 
+/// After long `work`, hands the smaller blocks that `malloc` keeps back to Linux. The next call runs
+/// on other threads, whose arenas may not reuse them.
+#[cfg(target_env = "gnu")]
+pub fn releasing_after<T>(work: impl FnOnce() -> T) -> T {
+    let (started, outcome) = (std::time::Instant::now(), work());
+    if started.elapsed() > crate::calls::POLL {
+        // SAFETY: it touches no block that is in use, and glibc locks each arena meanwhile.
+        unsafe { libc::malloc_trim(0) };
+    }
+    outcome
+}
+
 // SAFETY: a block's layout alone says whether it is a mapping or the system allocator's, so each
 // goes back to where it came from.
 unsafe impl GlobalAlloc for HugePages {
