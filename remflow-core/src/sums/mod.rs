@@ -11,6 +11,7 @@ mod incremental;
 mod margins;
 mod moments;
 mod nodes;
+mod pair_row;
 mod power_sums;
 mod rates;
 mod receivers;

@@ -281,6 +281,11 @@ pub(super) fn worth_classes(block: &RowBlock) -> bool {
         && block.most_cells_hold_small_counts()
 }
 
+/// What a pair of classes takes, relative to one whose features differ from step to step.
+fn pair_share(block: &RowBlock) -> f64 {
+    if block.pairs.as_ref().is_some_and(|it| it.program.reads_series()) { 1.0 } else { 0.17 }
+}
+
 /// What the sweep takes for a cell, and for an actor, at one step.
 fn sweep_rates(block: &RowBlock) -> (f64, f64) {
     let [senders, receivers, cells] = Role::ALL.map(|role| block.program(role).cost());
@@ -291,8 +296,8 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
     };
     let of_pairs = block.pairs.as_ref().map_or(0.0, |pairs| {
         let sums = packed::len(block.background_features() + 1) as f64;
-        2.0 + pairs.table_size() * (2.0 + pairs.program.cost() + sums / 10.0)
-            / block.actors() as f64
+        let in_lanes = 2.0 + pairs.program.cost() + sums / 10.0;
+        2.0 + pairs.table_size() * pair_share(block) * in_lanes / block.actors() as f64
     });
     (cell, background + senders + receivers + of_pairs)
 }
@@ -307,9 +312,10 @@ fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
 fn interpolated(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
     let classes =
         block.pairs.as_ref().map_or(0, |pairs| pairs.classes[0].min(block.actors() / 8)) as f64;
-    let rows =
-        f64::from(0.5 * load.visits + 3.0 * load.updates) + 4.0 * classes * f64::from(load.actors);
-    let rows = rows.min(1.2 * (f64::from(load.live) + classes * classes) / LANES as f64);
+    let rows = f64::from(0.5 * load.visits + 3.0 * load.updates)
+        + 4.0 * pair_share(block) * classes * f64::from(load.actors);
+    let rows = rows
+        .min(1.2 * (f64::from(load.live) + pair_share(block) * classes * classes) / LANES as f64);
     let actors = f64::from(5.0 * load.actors + 2.0).min(2.5 * block.actors() as f64 / LANES as f64);
     200.0 + LANES as f64 * cell * rows + actors * (100.0 + 12.0 * sums(block))
 }

@@ -259,6 +259,27 @@ fn pair_features_with_few_values_are_summed_by_value() {
 }
 
 #[test]
+fn the_sweep_has_pair_features_that_stand_still_beside_those_that_move() {
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let events = events(60, |random, event| match event {
+        ..40 => (2 * event as u32, 2 * event as u32 + 1),
+        _ => any_pair(random, 12),
+    });
+    for more in [
+        "same('group') + same('room') + minimum('age') + indegreeReceiver(scaling='std')",
+        "difference('age') + outdegreeSender:indegreeReceiver",
+        "same('room') + outdegreeSender(scaling='std'):indegreeReceiver(scaling='std')",
+    ] {
+        let formula = format!("~ inertia(scaling='std') + {more}");
+        let statistics = with_attributes(&events, &formula, &ordinal);
+        assert!(statistics.blocks().unwrap().unwrap()[0].pair_features() > 0, "{more}");
+        for size in [0.7, -20.0, 150.0] {
+            assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
+        }
+    }
+}
+
+#[test]
 fn decay_and_recency_are_interpolated_and_lose_no_digit() {
     let decayed = |name: &str, half_life: f64| {
         format!("{name}(transform='log1p', memory='decay', memory_value={half_life})")

@@ -10,9 +10,10 @@ use super::actors::ActorSums;
 use super::pair_values::SumsByValue;
 use super::records::Records;
 use crate::data::Side;
-use crate::design::{BATCH, Input, Machine, Pairs, Role, RowBlock, Tape, Values};
+use crate::design::{Pairs, Role, RowBlock, Tape, Values};
 use crate::math::{Buffer, Isa, LANES, Order};
 use crate::sums::background::{add_plain_pairs, factors, keeps_digits};
+use crate::sums::pair_row::PairRow;
 
 const NO_CLASS: u32 = u32::MAX;
 /// Factors and features of the pairs of classes are kept if they are no more floats than this.
@@ -91,14 +92,12 @@ pub(super) struct PairSums {
     pub largest: f64,
     block: Arc<RowBlock>,
     raw: Values,
-    machine: Machine,
-    basis: Vec<(f64, f64)>,
     classes: [ActorClasses; 2],
     by_value: Option<SumsByValue>,
     /// For each side, the [`factors`] of (1, the partner's features, pair features).
     factors: [Vec<(u32, u32)>; 2],
-    /// Columns by partner class: the factor and the features, and then their sums as one row.
-    row: Buffer,
+    row: PairRow,
+    /// By partner class, the sums of (1, pair features) as of one row.
     products: Buffer,
     of_itself: Vec<f64>,
     rest: Vec<f64>,
@@ -113,18 +112,15 @@ fn pairs(block: &RowBlock) -> &Pairs {
 
 impl PairSums {
     pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
-        let (sums, basis, classes, factors, row, products, of_itself, rest, of_actor, key) =
-            Default::default();
-        let (raw, machine) =
-            (Values::new(&block.tape.actors), Machine::new(&pairs(block).program, isa));
+        let (sums, classes, factors, products, of_itself, rest, of_actor, key) = Default::default();
+        let (raw, row) =
+            (Values::new(&block.tape.actors), PairRow::new(&pairs(block).program, isa));
         Self {
             sums,
             peak: 0.0,
             largest: 0.0,
             block: block.clone(),
             raw,
-            machine,
-            basis,
             classes,
             factors,
             by_value: None,
@@ -144,7 +140,7 @@ impl PairSums {
 
     pub fn clear(&mut self, order: Order, coefficients: &[f64], anchors: &[f64]) {
         let (block, count) = (&self.block, self.block.pair_features());
-        self.basis =
+        self.row.basis =
             block.features(Role::Cell).take(count).map(|k| (coefficients[k], anchors[k])).collect();
         (self.sums, self.peak, self.largest) =
             (vec![0.0; order.sums(block.background_features())], 0.0, 0.0);
@@ -158,7 +154,8 @@ impl PairSums {
             ..ActorClasses::default()
         });
         let (values, sums) = (pairs(block).values.as_ref(), features.map(|it| order.sums(it)));
-        self.by_value = values.map(|it| SumsByValue::new(it, &self.basis, sums, order, self.isa));
+        self.by_value =
+            values.map(|it| SumsByValue::new(it, &self.row.basis, sums, order, self.isa));
         self.largest = self.by_value.as_ref().map_or(0.0, SumsByValue::largest);
     }
 
@@ -265,77 +262,22 @@ impl PairSums {
 
     /// For each class of the other side, the sums of (1, pair features) as of one row with `class`.
     fn write_products(&mut self, side: Side, class: usize, order: Order) {
-        let (others, count) = (&self.classes[side.other() as usize], self.basis.len());
-        let (length, classes) = (others.peaks.len(), others.members.len());
-        let is_known = self.classes[side as usize].kept[class].0 == classes;
-        if !is_known {
-            self.write_row(side, class);
-            let pairs = pairs(&self.block);
-            if pairs.changes.is_empty() && pairs.table_size() * (count + 1) as f64 <= KEPT_FLOATS {
-                self.classes[side as usize].kept[class] = (classes, self.row.clone());
-            }
-        }
-        let row = if is_known { &self.classes[side as usize].kept[class].1 } else { &self.row };
-        self.products.reserve(order.sums(count) * length);
-        self.products[..length].copy_from_slice(&row[..length]);
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for (at, (k, l)) in order.entries(count).enumerate().skip(1) {
-                    let (earlier, out) = self.products.split_at_mut(at * length);
-                    let (source, feature) = if l == 0 { (0, k) } else { (order.at(k, 0), l) };
-                    let factors =
-                        earlier[source * length..][..length].iter().zip(&row[feature * length..]);
-                    out.iter_mut().zip(factors).for_each(|(out, (a, b))| *out = a * b);
-                }
-            },
-        );
-    }
-
-    /// Computes the factor and the features of `class` with each class of the other side.
-    fn write_row(&mut self, side: Side, class: usize) {
         let (own, others) = (&self.classes[side as usize], &self.classes[side.other() as usize]);
         let (length, classes) = (others.peaks.len(), others.members.len());
-        self.row.reserve((self.basis.len() + 1) * length);
-        self.row[..(self.basis.len() + 1) * length].fill(0.0);
-        let (factors, features) = self.row.split_at_mut(length);
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for first in (0..classes).step_by(BATCH) {
-                    let count = BATCH.min(classes - first);
-                    self.machine.load(
-                        #[inline(always)]
-                        |input, register| match (input, side) {
-                            (&Input::Sender(leaf), Side::Sender)
-                            | (&Input::Receiver(leaf), Side::Receiver) => {
-                                register[..count].fill(own.values[leaf][class]);
-                            }
-                            (&(Input::Sender(leaf) | Input::Receiver(leaf)), _) => {
-                                register[..count]
-                                    .copy_from_slice(&others.values[leaf][first..][..count]);
-                            }
-                            _ => unreachable!("running sums have no series, and pairs no cells"),
-                        },
-                    );
-                    self.machine.run(count);
-                    for (k, &(coefficient, anchor)) in self.basis.iter().enumerate() {
-                        let slots =
-                            features[k * length + first..].iter_mut().zip(&mut factors[first..]);
-                        for ((z, predictor), value) in slots.zip(&self.machine.output(k)[..count]) {
-                            *z = value - anchor;
-                            *predictor += coefficient * *z;
-                        }
-                    }
-                }
-                self.isa.exp(factors);
-                // Positive floats order as their bits do, and a maximum of integers vectorises.
-                let bits = factors
-                    .iter()
-                    .fold(self.largest.to_bits() as i64, |most, it| most.max(it.to_bits() as i64));
-                self.largest = f64::from_bits(bits as u64);
-            },
+        if own.kept[class].0 == classes {
+            return self.row.write_products(&own.kept[class].1, length, order, &mut self.products);
+        }
+        let largest = self.row.write(
+            (side, |leaf: usize| own.values[leaf][class]),
+            &others.values,
+            [classes, length],
         );
+        self.largest = if largest.is_nan() { f64::INFINITY } else { self.largest.max(largest) };
+        self.row.write_products(&self.row.values, length, order, &mut self.products);
+        let (pairs, columns) = (pairs(&self.block), self.row.basis.len() + 1);
+        if pairs.changes.is_empty() && pairs.table_size() * columns as f64 <= KEPT_FLOATS {
+            self.classes[side as usize].kept[class] = (classes, self.row.values.clone());
+        }
     }
 }
 

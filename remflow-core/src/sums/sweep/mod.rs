@@ -13,6 +13,7 @@ mod members;
 mod pairs;
 mod row_totals;
 mod rows;
+mod still_pairs;
 mod strip;
 
 use std::ops::Range;
@@ -162,9 +163,10 @@ impl Sweep {
         self.raw.actors.open(&self.block.tape.actors, strip.clone());
         self.raw.cells.open(&self.block.tape.cells, strip);
         let of_actors = self.tables.iter_mut().map(|table| &mut table.features);
-        for features in of_actors.chain([&mut self.cells]).chain(&mut self.pairs.features) {
+        for features in of_actors.chain([&mut self.cells]) {
             features.open(&self.block, beta, steps, anchored);
         }
+        self.pairs.open(&self.block, beta, steps, anchored);
     }
 
     fn open(&mut self, beta: &[f64], strip: Range<usize>) {

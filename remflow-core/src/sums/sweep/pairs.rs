@@ -7,14 +7,18 @@ use rustc_hash::FxHashMap;
 
 use super::features::{ActorTable, Features, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
+use super::still_pairs::StillPairs;
 use crate::data::{Dyad, Side};
 use crate::design::RowBlock;
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{add_pairs, factors};
 
+/// Fewer classes are not worth a row of their own.
+const FEWEST_CLASSES: usize = 3;
+
 /// Some actors of one side, by the values that pair features read.
 pub(super) struct ActorGroups {
-    side: Side,
+    pub side: Side,
     leaves: Vec<usize>,
     numbers: FxHashMap<Box<[u64]>, u32>,
     /// The first actor of each class.
@@ -23,15 +27,23 @@ pub(super) struct ActorGroups {
     pub classes: Vec<u32>,
     /// For each class, [`packed`] sums of (1, the actors' features).
     totals: Buffer,
-    width: usize,
+    pub width: usize,
+    /// The number of those features.
+    pub features: usize,
+    /// For each leaf that pair features read, the value of each class at the start of the strip.
+    pub values: Vec<Buffer>,
+    /// The classes whose values change within the strip.
+    pub moving: Vec<usize>,
 }
 
 impl ActorGroups {
     pub fn new(block: &RowBlock, side: Side) -> Self {
         let leaves = block.pairs.as_ref().map_or(Vec::new(), |it| it.leaves[side as usize].clone());
-        let (numbers, firsts, classes, totals) = Default::default();
-        let width = packed::len(block.features(side.into()).len() + 1);
-        Self { side, leaves, numbers, firsts, classes, totals, width }
+        let (numbers, firsts, classes, totals, moving) = Default::default();
+        let (features, values) =
+            (block.features(side.into()).len(), vec![Buffer::default(); block.tape.actors.leaves]);
+        let width = packed::len(features + 1);
+        Self { side, leaves, numbers, firsts, classes, totals, width, features, values, moving }
     }
 
     /// An actor whose values change within the strip is a class of its own.
@@ -39,6 +51,7 @@ impl ActorGroups {
         self.numbers.clear();
         self.firsts.clear();
         self.classes.clear();
+        self.moving.clear();
         if self.leaves.is_empty() {
             self.firsts.extend(actors.first());
             return self.classes.resize(actors.len(), 0);
@@ -51,6 +64,7 @@ impl ActorGroups {
             let known = self.numbers.get(&*key).copied();
             if known.is_none() {
                 self.firsts.push(actor);
+                self.moving.extend((!is_still).then_some(next as usize));
                 self.numbers.extend(is_still.then(|| (key.as_slice().into(), next)));
             }
             self.classes.push(known.unwrap_or(next));
@@ -60,6 +74,11 @@ impl ActorGroups {
     /// Sorts the actors, and sums each class.
     pub fn sum(&mut self, actors: &[u32], table: &ActorTable, raw: &StripRaw, isa: Isa) {
         self.sort(actors, raw);
+        for &leaf in &self.leaves {
+            self.values[leaf].reserve(self.firsts.len());
+            let values = self.values[leaf].iter_mut().zip(&self.firsts);
+            values.for_each(|(out, &actor)| *out = raw.actors.at_start.get(actor as usize, leaf));
+        }
         let totals = lanes::zeros(&mut self.totals, self.firsts.len() * self.width);
         with_simd!(isa, |simd| {
             for (&actor, &class) in actors.iter().zip(&self.classes) {
@@ -76,13 +95,22 @@ impl ActorGroups {
 
     #[inline(always)]
     pub fn totals(&self, class: usize) -> &[Lanes] {
-        &view(&self.totals)[class * self.width..][..self.width]
+        &self.totals_from(class)[..self.width]
+    }
+
+    /// Those of this class and of all after it.
+    #[inline(always)]
+    pub fn totals_from(&self, class: usize) -> &[Lanes] {
+        &view(&self.totals)[class * self.width..]
     }
 }
 
 /// The pair features of any dyads.
 pub(super) struct PairFeatures {
     pub features: Option<Features>,
+    still: Option<StillPairs>,
+    /// For each side, the leaves that they read.
+    leaves: [Vec<usize>; 2],
     /// For each side of the partners, the [`factors`] of (1, their features, pair features).
     factors: [Vec<(u32, u32)>; 2],
     /// The factor of each dyad of the latest batch, and the largest since it was last reset.
@@ -103,12 +131,28 @@ impl PairFeatures {
         };
         Self {
             features: Features::of_pairs(block, isa),
+            still: block.pairs.as_ref().map(|it| StillPairs::new(&it.program, isa)),
+            leaves: block.pairs.as_ref().map(|it| it.leaves.clone()).unwrap_or_default(),
             factors: Side::BOTH.map(of_side),
             weights: Buffer::zeros(OWNERS * LANES),
             largest: ZERO,
             row: vec![ZERO; count],
             of_pair: vec![ZERO; packed::len(count + 1)],
             isa,
+        }
+    }
+
+    /// As [`Features::open`].
+    pub fn open(
+        &mut self,
+        block: &RowBlock,
+        beta: &[f64],
+        steps: [usize; LANES],
+        anchored: [usize; LANES],
+    ) {
+        if let (Some(features), Some(still)) = (&mut self.features, &mut self.still) {
+            features.open(block, beta, steps, anchored);
+            still.open(&features.basis, steps);
         }
     }
 
@@ -126,15 +170,37 @@ impl PairFeatures {
         raw: &StripRaw,
         sums: &mut [Lanes],
     ) {
+        let (side, mut leaves) =
+            (partners.side, self.leaves[partners.side.other() as usize].iter());
+        let is_still = partners.firsts.len() >= FEWEST_CLASSES
+            && leaves.all(|&it| raw.actors.still_bit(actor, it).is_some());
+        let Some(still) = self.still.as_mut().filter(|it| it.applies && is_still) else {
+            return self.add_classes(actor, (partners, 0..partners.firsts.len()), raw, sums);
+        };
+        let largest = still.add((actor, &raw.actors), partners, &self.factors[side as usize], sums);
+        self.largest = std::array::from_fn(|lane| self.largest[lane].max(largest[lane]));
+        self.add_classes(actor, (partners, partners.moving.iter().copied()), raw, sums);
+    }
+
+    /// The same over some `classes`, with features of their own in each lane.
+    fn add_classes(
+        &mut self,
+        actor: u32,
+        (partners, mut classes): (&ActorGroups, impl ExactSizeIterator<Item = usize>),
+        raw: &StripRaw,
+        sums: &mut [Lanes],
+    ) {
         with_simd!(self.isa, |simd| {
-            for (first, others) in (0..).step_by(OWNERS).zip(partners.firsts.chunks(OWNERS)) {
-                let mut dyads = [Dyad::new(0, 0); OWNERS];
-                for (dyad, &other) in dyads.iter_mut().zip(others) {
-                    *dyad = partners.side.first(Dyad::new(other, actor));
+            while classes.len() > 0 {
+                let (mut batch, mut dyads) = ([0; OWNERS], [Dyad::new(0, 0); OWNERS]);
+                let count = classes.len().min(OWNERS);
+                for (at, class) in classes.by_ref().take(count).enumerate() {
+                    batch[at] = class;
+                    dyads[at] = partners.side.first(Dyad::new(partners.firsts[class], actor));
                 }
-                self.run(simd, &dyads[..others.len()], raw);
-                for at in 0..others.len() {
-                    self.add_dyad(simd, at, partners.side, partners.totals(first + at), sums);
+                self.run(simd, &dyads[..count], raw);
+                for (at, &class) in batch[..count].iter().enumerate() {
+                    self.add_dyad(simd, at, partners.side, partners.totals(class), sums);
                 }
             }
         });
