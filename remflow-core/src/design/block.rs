@@ -118,16 +118,14 @@ impl RowBlock {
         let mut features = FeatureExprs::new(columns, index, Split::of);
         let mut programs = features.programs(columns);
         let mut pairs = features.pair_program(columns).map(|it| Pairs::new(it, &columns.tape));
-        let mut runs = smooth_runs(&programs, &columns.tape, &[]);
-        let cut_runs = pairs.as_ref().map(|pairs| match pairs.program.reads_series() {
-            true => Vec::new(),
-            false => smooth_runs(&programs, &columns.tape, &pairs.changes),
-        });
-        let length = |runs: &[SmoothRun]| runs.iter().map(|run| run.steps.len()).sum::<usize>();
-        let classes_pay = pairs.iter().zip(&cut_runs).all(|(pairs, cut)| {
-            let loses_runs = 2 * (length(&runs).saturating_sub(length(cut))) > columns.tape.steps;
+        let mut runs = smooth_runs(&programs, &columns.tape);
+        let pairs_drift = pairs.as_ref().is_some_and(|it| it.program.reads_series());
+        let is_smooth =
+            2 * runs.iter().map(|run| run.steps.len()).sum::<usize>() > columns.tape.steps;
+        let classes_pay = pairs.iter().all(|pairs| {
+            let can_list = pairs_drift && is_smooth && risk_sets.riskset().size() <= MOST_LISTED;
             pairs.table_size() <= limits::CELLS as f64
-                && !(loses_runs && risk_sets.riskset().size() <= MOST_LISTED)
+                && !(can_list && pairs.is_quicker_to_list(&columns.tape))
         });
         let is_sparse = features.is_sparse && classes_pay && all_pairs(risk_sets, index).is_some();
         let mut sensitivity = Sensitivity::new(&programs, pairs.as_ref(), &columns.tape);
@@ -138,7 +136,7 @@ impl RowBlock {
         let sparse = sparse.filter(|work| risk_sets.is_choice() || work.mean_live() < most_live);
         let has_background = sparse.is_some();
         if has_background {
-            runs = cut_runs.unwrap_or(runs);
+            runs.retain(|_| !pairs_drift);
         } else if pairs.take().is_some() {
             features = FeatureExprs::new(columns, index, Split::without_pair);
             programs = features.programs(columns);

@@ -10,7 +10,7 @@ pub(crate) struct ChangedOwners {
     /// The senders and the receivers whose own features change.
     pub actors: [DirtySet; 2],
     /// Those who change the features of their cells.
-    reaching: [DirtySet; 2],
+    pub reaching: [DirtySet; 2],
     /// The cells whose own raw values change.
     pub cells: DirtySet,
 }

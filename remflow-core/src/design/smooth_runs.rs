@@ -74,12 +74,7 @@ impl SmoothRun {
     }
 }
 
-/// No run has one of the rising `cuts` after its first step.
-pub(super) fn smooth_runs(
-    programs: &[Arc<Program>],
-    tape: &Tape,
-    cuts: &[usize],
-) -> Vec<SmoothRun> {
+pub(super) fn smooth_runs(programs: &[Arc<Program>], tape: &Tape) -> Vec<SmoothRun> {
     let (mut series, mut present) = (Vec::new(), None);
     if !programs.iter().all(|it| is_smooth(it, &mut series, &mut present)) || series.is_empty() {
         return Vec::new();
@@ -88,17 +83,19 @@ pub(super) fn smooth_runs(
     let most_changes = FEWEST_CHANGES.max(tape.dyads.len() + tape.actors.owners);
     let (mut found, mut start) = (Vec::new(), 0);
     while start < tape.steps {
-        let limit =
-            cuts.get(cuts.partition_point(|&cut| cut <= start)).map_or(tape.steps, |&it| it);
         let run_to = |end: usize| {
             let changes = [&*tape.actors, &tape.cells].map(|it| it.during(start + 1..end).len());
             let is_short = end - start <= SHORTEST || changes[0] + changes[1] <= most_changes;
             is_short.then(|| SmoothRun::new(&series, present, start..end)).flatten()
         };
         // The length doubles until a run fails, and is then found by bisection.
-        let (mut longest, mut good, mut bad) = (None, start + 1, limit + 1);
+        let (mut longest, mut good, mut bad) = (None, start + 1, tape.steps + 1);
         while good + 1 < bad {
-            let end = if bad > limit { limit.min(2 * good - start) } else { good.midpoint(bad) };
+            let end = if bad > tape.steps {
+                tape.steps.min(2 * good - start)
+            } else {
+                good.midpoint(bad)
+            };
             match run_to(end) {
                 Some(run) => (longest, good) = (Some(run), end),
                 None => bad = end,

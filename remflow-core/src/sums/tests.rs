@@ -291,6 +291,14 @@ fn decay_and_recency_are_interpolated_and_lose_no_digit() {
     let cases = [
         (format!("~ {long} + {} + same('group')", decayed("otp", 300.0)), ordinal.clone()),
         (format!("~ {short} + {long} + psABAY"), ordinal.clone()),
+        (
+            format!("~ {long} + outdegreeSender(transform='log1p'):indegreeReceiver(transform='log1p')"),
+            ordinal.clone(),
+        ),
+        (
+            "~ recencyContinue + recencySendSender + same('room'):outdegreeSender(transform='log1p')".into(),
+            ordinal.clone(),
+        ),
         (format!("~ {short}"), HistoryOptions { riskset: RiskSetKind::Active, ..ordinal.clone() }),
         (
             format!(

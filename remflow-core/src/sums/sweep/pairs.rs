@@ -12,6 +12,7 @@ use crate::data::{Dyad, Side};
 use crate::design::RowBlock;
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{add_pairs, factors};
+use crate::sums::nodes::resample;
 
 /// Fewer classes are not worth a row of their own.
 const FEWEST_CLASSES: usize = 3;
@@ -74,11 +75,7 @@ impl ActorGroups {
     /// Sorts the actors, and sums each class.
     pub fn sum(&mut self, actors: &[u32], table: &ActorTable, raw: &StripRaw, isa: Isa) {
         self.sort(actors, raw);
-        for &leaf in &self.leaves {
-            self.values[leaf].reserve(self.firsts.len());
-            let values = self.values[leaf].iter_mut().zip(&self.firsts);
-            values.for_each(|(out, &actor)| *out = raw.actors.at_start.get(actor as usize, leaf));
-        }
+        self.read_values(raw);
         let totals = lanes::zeros(&mut self.totals, self.firsts.len() * self.width);
         with_simd!(isa, |simd| {
             for (&actor, &class) in actors.iter().zip(&self.classes) {
@@ -91,6 +88,39 @@ impl ActorGroups {
                 );
             }
         });
+    }
+
+    fn read_values(&mut self, raw: &StripRaw) {
+        for &leaf in &self.leaves {
+            self.values[leaf].reserve(self.firsts.len());
+            let values = self.values[leaf].iter_mut().zip(&self.firsts);
+            values.for_each(|(out, &actor)| *out = raw.actors.at_start.get(actor as usize, leaf));
+        }
+    }
+
+    /// Takes the classes of `other`, and reads its totals at the nodes that `weights` are for.
+    pub fn resample(&mut self, other: &Self, weights: &[Lanes; LANES], raw: &StripRaw, isa: Isa) {
+        self.firsts.clone_from(&other.firsts);
+        self.read_values(raw);
+        let totals = lanes::zeros(&mut self.totals, self.firsts.len() * self.width);
+        with_simd!(isa, |simd| resample(simd, weights, view(&other.totals), totals));
+    }
+
+    /// Adds the classes of `other`. No actor of either may change its values.
+    pub fn merge(&mut self, other: &Self, raw: &StripRaw) {
+        let known = self.firsts.len();
+        self.sort(&[&self.firsts[..], &other.firsts].concat(), raw);
+        self.read_values(raw);
+        let size = self.width * LANES;
+        self.totals.reserve(self.firsts.len() * size);
+        self.totals[known * size..self.firsts.len() * size].fill(0.0);
+        for (from, &to) in self.classes[known..].iter().enumerate() {
+            packed::add_scaled(
+                &mut self.totals[to as usize * size..],
+                1.0,
+                other.totals(from).as_flattened(),
+            );
+        }
     }
 
     #[inline(always)]

@@ -5,7 +5,8 @@
 //! interval read their sums off that polynomial. An actor who changes, or whose own function is too
 //! sharp, stays *open*: it keeps a polynomial of the sums over its settled partners. So only the
 //! rows between two open actors, and the cells that change, are left for the parts. A leaf of the
-//! tree is one strip of steps, in which all that is left is summed as it is.
+//! tree is one strip of steps, in which all that is left is summed as it is. An open actor who
+//! changes its class has no such polynomial, and meets the totals of the settled classes later.
 //!
 //! Where the clock moves little and actors have few cells, [`running`] sums take the tree's place.
 //!

@@ -22,6 +22,7 @@ pub(super) struct SettledRows {
     /// Its weights are negative.
     background: Buffer,
     sizes: Buffer,
+    of_pairs: Buffer,
     columns: Buffer,
     starts: Vec<u32>,
     unsorted: Vec<SettledRow>,
@@ -30,9 +31,18 @@ pub(super) struct SettledRows {
 
 impl SettledRows {
     pub fn new(block: &RowBlock, isa: Isa) -> Self {
-        let [truth, background, sizes, columns] =
-            [1, 1, 1, block.statistics.len()].map(|it| Buffer::zeros(it * BATCH));
-        Self { truth, background, sizes, columns, starts: Vec::new(), unsorted: Vec::new(), isa }
+        let [truth, background, sizes, of_pairs, columns] =
+            [1, 1, 1, 1, block.statistics.len()].map(|it| Buffer::zeros(it * BATCH));
+        Self {
+            truth,
+            background,
+            sizes,
+            of_pairs,
+            columns,
+            starts: Vec::new(),
+            unsorted: Vec::new(),
+            isa,
+        }
     }
 
     /// A counting sort by place.
@@ -66,6 +76,8 @@ impl SettledRows {
         let Sweep { block, tables, raw, cells, pairs, .. } = sweep;
         let mut features = if is_diagonal { pairs.features.as_mut() } else { Some(cells) };
         let (pair_features, mut largest) = (block.pair_features(), ZERO);
+        // Only in a leaf, which is not tested, can a row change its classes.
+        let pairs_move = tested.is_none() && !block.has_still_pairs();
         let ends =
             Side::BOTH.map(|side| (open != Some(side)).then(|| (side, &tables[side as usize])));
         with_simd!(self.isa, |simd| {
@@ -102,7 +114,7 @@ impl SettledRows {
                     of_actors += table.features.basis.len();
                 }
 
-                // Pair features are the same in all lanes, so one vector has the factors of all rows.
+                // Unless pair features move, one vector has their factors for all rows.
                 let (truth, sizes, mut of_pairs) =
                     (&mut self.truth[..rows.len() * LANES], view_mut(&mut self.sizes), ZERO);
                 let count = features.as_ref().map_or(0, |features| features.basis.len());
@@ -121,7 +133,10 @@ impl SettledRows {
                         *exponent = lanes::mul_add(simd, [coefficient; LANES], *centred, *exponent);
                         *size = lanes::mul_add(simd, [scale; LANES], *centred, *size);
                     }
-                    if output + 1 == pair_features {
+                    if output + 1 == pair_features && pairs_move {
+                        self.of_pairs[..truth.len()].copy_from_slice(truth);
+                        self.isa.exp(&mut self.of_pairs[..truth.len()]);
+                    } else if output + 1 == pair_features {
                         of_pairs
                             .iter_mut()
                             .zip(view(truth))
@@ -140,7 +155,9 @@ impl SettledRows {
                 {
                     largest = lanes::max(simd, largest, *weight);
                     *weight = lanes::mul(simd, *weight, *product);
-                    *product = lanes::mul(simd, *product, [-of_pairs[at]; LANES]);
+                    let factor =
+                        if pairs_move { view(&self.of_pairs)[at] } else { [of_pairs[at]; LANES] };
+                    *product = lanes::mul(simd, *product, lanes::sub(simd, ZERO, factor));
                     if let Some((nodes, open_cells)) = &mut tested
                         && !is_diagonal
                         && !nodes.interpolate(simd, *weight, sizes[at])

@@ -1,6 +1,10 @@
 //! An interval of the tree, and how one of its parts follows from it.
 
+mod background;
+
 use std::ops::Range;
+
+use pulp::Simd;
 
 use super::partner_sums;
 use super::rows::{SettledRow, SettledRows};
@@ -27,6 +31,10 @@ pub(super) struct Interval {
     actors: [Vec<u32>; 2],
     /// For each of them, the sums of (1, the partner's features, cell features) over its settled rows.
     partners: [Buffer; 2],
+    /// Whether each of them is *paired*, and so has those sums. One who changes its class is not.
+    is_paired: [Vec<bool>; 2],
+    /// If classes ever change: for each side, all settled actors by class.
+    settled: Vec<ActorGroups>,
     /// The cells that are not settled, each with [`UNSURE`] if it may be background in a part.
     cells: Vec<u32>,
     /// The actors whose pair with themselves is not settled.
@@ -72,6 +80,8 @@ pub(super) struct Divider {
     lists: [Vec<SettledRow>; 3],
     rows: SettledRows,
     scratch: [Buffer; 2],
+    /// Whether any actor ever changes its class.
+    has_new_classes: bool,
     largest: f64,
     isa: Isa,
 }
@@ -95,6 +105,7 @@ impl Divider {
             settling,
             lists,
             scratch,
+            has_new_classes: block.pairs.as_ref().is_some_and(|it| !it.changes.is_empty()),
             largest: 0.0,
             isa,
         }
@@ -118,9 +129,17 @@ impl Divider {
             self.sort_actors(sweep, side, parent, part);
             self.inherit(sweep, side, &weights, parent, part);
         }
+        if self.has_new_classes {
+            self.pair_with_settled(sweep, &weights, parent, part);
+        }
         if sweep.block.has_background {
             self.add_background(sweep, part);
             self.add_diagonal(sweep, parent, part);
+        }
+        for (settled, settling) in
+            part.settled.iter_mut().zip(&self.groups).filter(|_| part.steps.len() > LANES)
+        {
+            settled.merge(settling, &sweep.raw);
         }
         self.add_cells(sweep, parent, part);
         part.is_in_range = self.largest.max(lanes::largest(sweep.pairs.largest)) < LARGEST_FACTOR;
@@ -163,6 +182,10 @@ impl Divider {
                 }
             }
         });
+        let is_paired =
+            |&actor: &u32| !(self.has_new_classes && self.changed.reaching[at].has(actor));
+        part.is_paired[at].clear();
+        part.is_paired[at].extend(open.iter().map(is_paired));
     }
 
     /// Reads the sums of the parent's open actors at the part's nodes. Those of an actor who
@@ -196,52 +219,14 @@ impl Divider {
                     continue;
                 }
                 resample(simd, weights, sums, of_partners);
-                let (weight, features) = table.get(actor);
-                let own = lanes::zeros(of_actor, packed::len(features.len() + 1));
-                lanes::add_outer(simd, own, weight, features);
-                add_pairs(total, [own, of_partners], &self.factors[at]);
-                total[self.sums] =
-                    lanes::mul_add(simd, weight, of_partners[width - 1], total[self.sums]);
-            }
-        });
-    }
-
-    /// Pairs the actors who settle with each other, and with those who stay open.
-    fn add_background(&mut self, sweep: &mut Sweep, part: &mut Interval) {
-        let Sweep { tables, raw, pairs, block, .. } = sweep;
-        for ((groups, actors), table) in self.groups.iter_mut().zip(&self.settling).zip(&*tables) {
-            groups.sum(actors, table, raw, self.isa);
-        }
-        let (total, count) =
-            (view_mut(&mut part.total), packed::len(block.background_features() + 1));
-        with_simd!(self.isa, |simd| {
-            let [senders, receivers] = &self.groups;
-            for (class, &first) in senders.firsts.iter().enumerate() {
-                let (own, sums) = (
-                    senders.totals(class),
-                    lanes::zeros(&mut self.scratch[0], pairs.sums(Side::Receiver)),
+                add_to_total(
+                    simd,
+                    total,
+                    table.get(actor),
+                    of_partners,
+                    &self.factors[at],
+                    of_actor,
                 );
-                pairs.add_partners(first, receivers, raw, sums);
-                add_pairs(&mut total[..count], [own, sums], &self.factors[0]);
-                total[self.sums] = lanes::mul_add(simd, own[0], sums[0], total[self.sums]);
-            }
-            for (side, open) in Side::BOTH.into_iter().zip(&mut self.open_groups) {
-                let (at, count) = (side as usize, pairs.sums(side.other()));
-                open.sort(&part.actors[at], raw);
-                let by_class = lanes::zeros(&mut self.scratch[0], open.firsts.len() * count);
-                for (&first, sums) in open.firsts.iter().zip(by_class.chunks_mut(count)) {
-                    pairs.add_partners(first, &self.groups[1 - at], raw, sums);
-                }
-                for (&class, own) in open
-                    .classes
-                    .iter()
-                    .zip(view_mut(&mut part.partners[at]).chunks_mut(self.widths[at]))
-                {
-                    let (sums, gross) =
-                        (&by_class[class as usize * count..][..count], own.len() - 1);
-                    packed::add_scaled(own.as_flattened_mut(), 1.0, sums.as_flattened());
-                    own[gross] = lanes::add(simd, own[gross], sums[0]);
-                }
             }
         });
     }
@@ -262,8 +247,11 @@ impl Divider {
 
     fn add_diagonal(&mut self, sweep: &mut Sweep, parent: &Interval, part: &mut Interval) {
         part.diagonal.clear();
-        part.diagonal
-            .extend(parent.diagonal.iter().filter(|&&it| !self.list(Dyad::new(it, it), 0)));
+        for (&actor, dyad) in parent.diagonal.iter().map(|it| (it, Dyad::new(*it, *it))) {
+            if (self.has_new_classes && self.changed.reaches(dyad)) || !self.list(dyad, 0) {
+                part.diagonal.push(actor);
+            }
+        }
         self.add_listed(sweep, part, true);
     }
 
@@ -309,4 +297,21 @@ impl Divider {
             rows.clear();
         }
     }
+}
+
+/// Adds the rows of an actor with this weight and these features, given its sums over `partners`.
+#[inline(always)]
+fn add_to_total(
+    simd: impl Simd,
+    total: &mut [Lanes],
+    (weight, features): (Lanes, &[Lanes]),
+    partners: &[Lanes],
+    factors: &[(u32, u32)],
+    scratch: &mut Buffer,
+) {
+    let own = lanes::zeros(scratch, packed::len(features.len() + 1));
+    lanes::add_outer(simd, own, weight, features);
+    add_pairs(total, [own, partners], factors);
+    let gross = &mut total[factors.len()];
+    *gross = lanes::mul_add(simd, weight, partners[partners.len() - 1], *gross);
 }
