@@ -33,6 +33,7 @@ _BASE, _TRIADS = _terms(FOUR), ["otp", "itp", "osp", "isp"]
 _SHIFTS = "psABBA + psABBY + psABXA + psABAY + psABXB"
 _RECENCY = "recencyContinue + recencySendSender + recencyReceiveSender + recencySendReceiver"
 _ALIKE = "same('sex') + same('dorm') + difference('age') + send('sex') + receive('sex')"
+_PRODUCT = f"outdegreeSender({LOG1P}):indegreeReceiver({LOG1P})"
 _STANDARDISED = _terms([*FOUR, "otp", "itp"], "scaling='std'")
 _DECAYED = _memories([*FOUR, "indegreeSender", "outdegreeReceiver", *_TRIADS], "decay", [43_200])
 
@@ -42,7 +43,7 @@ PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "clustered": (_BASE, {}, {"cluster": "dyad"}),
     "homophily": (f"{_BASE} + {_ALIKE}", {}, {}),
     "distance": (f"{_BASE} + difference('score')", {}, {}),
-    "assortativity": (f"{_BASE} + outdegreeSender({LOG1P}):indegreeReceiver({LOG1P})", {}, {}),
+    "assortativity": (f"{_BASE} + {_PRODUCT}", {}, {}),
     "triads": (_terms(FOUR + _TRIADS), {}, {}),
     "conversation": (f"{_terms(FOUR + _TRIADS)} + rrankSend + rrankReceive + {_SHIFTS}", {}, {}),
     "windows": (
@@ -51,6 +52,8 @@ PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         {},
     ),
     "recency": (f"{_BASE} + {_RECENCY}", {}, {}),
+    "recency with homophily": (f"{_BASE} + {_RECENCY} + {_ALIKE}", {}, {}),
+    "recency with assortativity": (f"{_BASE} + {_RECENCY} + {_PRODUCT}", {}, {}),
     "half-lives": (_memories(FOUR, "decay", [10, 1440, 43_200]), {}, {}),
     "decayed triads": (f"{_DECAYED} + same('sex')", {"ordinal": True}, {}),
     "standardised": (
