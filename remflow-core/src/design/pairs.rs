@@ -50,11 +50,12 @@ impl Pairs {
     /// For features that read a series: whether listing and interpolating all rows beats visiting the
     /// classes and the cells at every step.
     pub fn is_quicker_to_list(&self, tape: &Tape) -> bool {
-        // In nanoseconds. A listed row is computed in several intervals for each change of its actors.
+        // In nanoseconds for a step. A listed row is computed in several intervals for each change of
+        // its actors, or else at every step.
         let (actors, cells) = (tape.actors.owners as f64, tape.dyads.len() as f64);
         let changes = (1..tape.steps).filter(|&step| !tape.actors.at(step).is_empty()).count();
-        let listed = 800.0 * actors * changes as f64;
-        listed < tape.steps as f64 * (6.0 * self.table_size() + 15.0 * actors + 2.0 * cells)
+        let listed = actors * (800.0 * changes as f64 / tape.steps as f64).min(3.0 * actors);
+        listed < 6.0 * self.table_size() + 15.0 * actors + 2.0 * cells
     }
 
     /// The number of pairs of classes.

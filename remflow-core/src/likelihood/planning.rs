@@ -95,9 +95,10 @@ fn costliest(statistics: &Statistics, control: &Control) -> Result<Option<(usize
     let other = others.par_iter().map(|&k| alone(k)).try_reduce(|| None, dearer)?;
     // The model of the longest tape takes as long to make as the whole, and may be needless.
     let of_others = other.as_ref().map_or(0.0, |it| it.0 * others.len() as f64);
-    if of_others < MINOR_SHARE * cost(statistics)?
-        && !statistics.runs()[0].0.blocks()?.unwrap_or_default().iter().any(|it| it.moves())
-    {
+    // Terms that move, and pair features, cost more together than alone.
+    let blocks = statistics.runs()[0].0.blocks()?.unwrap_or_default();
+    let costs_add_up = blocks.iter().all(|it| !it.moves() && it.pairs.is_none());
+    if costs_add_up && of_others < MINOR_SHARE * cost(statistics)? {
         return Ok(Some((longest, statistics.clone())));
     }
     Ok(dearer(other, alone(longest)?)?.map(|(_, k, alone)| (k, alone)))
