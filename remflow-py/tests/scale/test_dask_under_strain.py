@@ -3,6 +3,7 @@
 import _thread
 import contextlib
 import gc
+import signal
 import threading
 import time
 from collections import Counter
@@ -141,7 +142,10 @@ def test_a_pass_may_take_longer_than_the_wait(spy, short_wait):
     assert (value, spy.counts["answers"]) == (pytest.approx(remflow.loglik(STATS, ZERO).value), 1)
 
 
-def test_ctrl_c_frees_the_workers_and_leaves_the_client_usable(spy):
+def test_ctrl_c_frees_the_workers_and_leaves_the_client_usable(spy, request):
+    # A process that was started in the background inherits an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     is_heard = threading.Event()
 
     def interrupt():
