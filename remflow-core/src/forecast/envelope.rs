@@ -17,7 +17,7 @@ use super::proposal::Proposal;
 use super::series_ranges::{Adjustment, SeriesRanges};
 use super::values::LiveValues;
 use crate::data::{History, Side};
-use crate::design::{Expr, IntervalArithmetic, Leaves, Machine, Node, Program, Split};
+use crate::design::{Binary, Expr, IntervalArithmetic, Leaves, Machine, Node, Program, Split};
 use crate::math::Isa;
 use crate::sums::{RowKey, log_sum, pick_by_weight};
 use crate::support::Result;
@@ -80,16 +80,20 @@ impl Envelopes {
             (parts.split.clone(), &mut self.ranges);
         let pairs = (!pair.is(0.0)).then(|| PairBounds::new(&pair, history, kept, leaves));
         let moves = [&sender, &receiver, &pair, &cell].iter().any(|it| it.reads().time);
-        let whole = global.clone() + sender.clone() + receiver.clone() + pair + cell.clone();
+        let whole =
+            global.clone() + sender.clone() + receiver.clone() + pair.clone() + cell.clone();
         let truth = (whole.reads().time || pairs.is_some())
             .then(|| Machine::new(&Program::new([&whole], leaves), Isa::best()));
 
         let mut arithmetic = IntervalArithmetic::new(|input: &Node| kept.ends(input));
-        let [[_, sender], [_, receiver], [_, cell]] =
-            [sender, receiver, cell].map(|part| arithmetic.ends(&part));
+        let [[_, sender], [_, receiver], [_, pair], [_, cell]] =
+            [sender, receiver, pair, cell].map(|part| arithmetic.ends(&part));
         let [_, global] = IntervalArithmetic::new(|input: &Node| passing.ends(input)).ends(&global);
         let zero = Expr::constant(0.0);
-        let sender = sender + pairs.as_ref().map_or(zero.clone(), |it| it.leaf.on(Side::Sender));
+        let of_sender = pairs.as_ref().map_or(zero.clone(), |it| it.leaf.on(Side::Sender));
+        // Busy cells hold most of the rate, so each has its own pair part in place of the sender's bound.
+        let cell = cell + (pair - of_sender.clone()).combine(Binary::Min, zero.clone());
+        let sender = sender + of_sender;
         let split = Split { global, sender, receiver, pair: zero, cell };
         let bound = LiveExpression::new(&Parts { split, ..parts.clone() }, leaves);
         let proposal = Proposal::default();
