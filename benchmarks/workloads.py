@@ -34,6 +34,7 @@ _SHIFTS = "psABBA + psABBY + psABXA + psABAY + psABXB"
 _RECENCY = "recencyContinue + recencySendSender + recencyReceiveSender + recencySendReceiver"
 _ALIKE = "same('sex') + same('dorm') + difference('age') + send('sex') + receive('sex')"
 _PRODUCT = f"outdegreeSender({LOG1P}):indegreeReceiver({LOG1P})"
+_MONTH = f"{LOG1P}, memory='decay', memory_value=43200"
 _STANDARDISED = _terms([*FOUR, "otp", "itp"], "scaling='std'")
 _DECAYED = _memories([*FOUR, "indegreeSender", "outdegreeReceiver", *_TRIADS], "decay", [43_200])
 
@@ -55,6 +56,7 @@ PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "recency with homophily": (f"{_BASE} + {_RECENCY} + {_ALIKE}", {}, {}),
     "recency with assortativity": (f"{_BASE} + {_RECENCY} + {_PRODUCT}", {}, {}),
     "half-lives": (_memories(FOUR, "decay", [10, 1440, 43_200]), {}, {}),
+    "decayed assortativity": (f"{_BASE} + {_PRODUCT}".replace(LOG1P, _MONTH), {}, {}),
     "decayed triads": (f"{_DECAYED} + same('sex')", {"ordinal": True}, {}),
     "standardised": (
         f"{_STANDARDISED} + {_SHIFTS} + same('sex') + difference('age', scaling='std')",

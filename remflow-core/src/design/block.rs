@@ -8,11 +8,12 @@ use rustc_hash::FxHashMap;
 use super::class_changes::ClassChanges;
 use super::features::FeatureExprs;
 use super::origins::Origins;
+use super::pair_arguments::PairArguments;
 use super::pairs::{self, Pairs};
 use super::program::Program;
 use super::reader::Reader;
 use super::rows::{RiskSets, Scope};
-use super::smooth_runs::{SmoothRun, smooth_runs};
+use super::smooth_runs::{SmoothRun, fill_gaps, smooth_runs};
 use super::split::Split;
 use super::tape::Tape;
 use super::tape_columns::TapeColumns;
@@ -97,7 +98,8 @@ pub struct RowBlock {
 impl RowBlock {
     /// `None` for choices among all receivers by effects without a sparse split: listing all
     /// dyads would cost more than visiting the receivers of each event.
-    pub(crate) fn all(columns: &TapeColumns) -> Result<Option<Vec<Arc<Self>>>> {
+    /// Only blocks `for_sums` may have [`PairArguments`].
+    pub(crate) fn all(columns: &TapeColumns, for_sums: bool) -> Result<Option<Vec<Arc<Self>>>> {
         let risk_sets = &columns.risk_sets;
         let is_unsplittable = |expr| Split::without_pair(expr).is_none();
         if risk_sets.is_choice()
@@ -106,27 +108,41 @@ impl RowBlock {
         {
             return Ok(None);
         }
-        let blocks =
-            (0..risk_sets.blocks()).filter_map(|index| Self::new(columns, index).transpose());
+        let blocks = (0..risk_sets.blocks())
+            .filter_map(|index| Self::new(columns, index, for_sums).transpose());
         blocks.map(|block| block.map(Arc::new)).collect::<Result<_>>().map(Some)
     }
 
     /// `None` if it has no rows.
-    fn new(columns: &TapeColumns, index: usize) -> Result<Option<Self>> {
+    fn new(columns: &TapeColumns, index: usize, for_sums: bool) -> Result<Option<Self>> {
         let risk_sets = &columns.risk_sets;
         let actors = risk_sets.history.actors().len();
         let mut features = FeatureExprs::new(columns, index, Split::of);
         let mut programs = features.programs(columns);
         let mut pairs = features.pair_program(columns).map(|it| Pairs::new(it, &columns.tape));
         let mut runs = smooth_runs(&programs, &columns.tape);
+        let smooth_steps: usize = runs.iter().map(|run| run.steps.len()).sum();
+        let smooth_share = smooth_steps as f64 / columns.tape.steps as f64;
+        let moves = programs.iter().any(|it| it.reads_series());
+        if let Some(pairs) = pairs.as_mut().filter(|_| moves) {
+            let groups = features.pair_groups(columns);
+            if pairs.sweep_cost(&groups) < pairs.sweep_cost(&[]) {
+                pairs.groups = groups;
+            }
+            let arguments = for_sums.then(|| features.pair_arguments(columns)).flatten();
+            pairs.arguments = arguments
+                .filter(|it| pairs.is_quicker_by(it, &columns.tape, smooth_share))
+                .map(Arc::new);
+        }
+        let has_arguments = pairs.as_ref().is_some_and(|it| it.arguments.is_some());
         let pairs_drift = pairs.as_ref().is_some_and(|it| it.program.reads_series());
-        let is_smooth =
-            2 * runs.iter().map(|run| run.steps.len()).sum::<usize>() > columns.tape.steps;
-        let classes_pay = pairs.iter().all(|pairs| {
-            let can_list = pairs_drift && is_smooth && risk_sets.riskset().size() <= MOST_LISTED;
-            pairs.table_size() <= limits::CELLS as f64
-                && !(can_list && pairs.is_quicker_to_list(&columns.tape))
-        });
+        let classes_pay = has_arguments
+            || pairs.iter().all(|pairs| {
+                let can_list =
+                    pairs_drift && smooth_share > 0.5 && risk_sets.riskset().size() <= MOST_LISTED;
+                pairs.table_size() <= limits::CELLS as f64
+                    && !(can_list && pairs.is_quicker_to_list(&columns.tape))
+            });
         let is_sparse = features.is_sparse && classes_pay && all_pairs(risk_sets, index).is_some();
         let mut sensitivity = Sensitivity::new(&programs, pairs.as_ref(), &columns.tape);
         let sparse = is_sparse.then(|| Workload::new(&columns.tape, &sensitivity, true));
@@ -135,7 +151,9 @@ impl RowBlock {
         let most_live = CROWDED * senders as f64 * receivers.min(actors - 1) as f64;
         let sparse = sparse.filter(|work| risk_sets.is_choice() || work.mean_live() < most_live);
         let has_background = sparse.is_some();
-        if has_background {
+        if has_background && has_arguments {
+            fill_gaps(&mut runs, columns.tape.steps);
+        } else if has_background {
             runs.retain(|_| !pairs_drift);
         } else if pairs.take().is_some() {
             features = FeatureExprs::new(columns, index, Split::without_pair);
@@ -168,7 +186,7 @@ impl RowBlock {
         let (actors_of_cells, features) =
             (features.actors_of_cells(columns), features.lists.concat());
         let mut origins = Origins::new(columns, index, &features, features.len() - unanchored);
-        if has_background && runs.is_empty() && programs.iter().any(|it| it.reads_series()) {
+        if has_background && runs.is_empty() && moves {
             // The sweep by classes skips the actors' features that are 0.
             let of_actors = features.iter().take(programs[0].len() + programs[1].len());
             of_actors
@@ -258,6 +276,10 @@ impl RowBlock {
     /// The number of pair features.
     pub fn pair_features(&self) -> usize {
         self.pairs.as_ref().map_or(0, |pairs| pairs.program.len())
+    }
+
+    pub(crate) fn pair_arguments(&self) -> Option<&Arc<PairArguments>> {
+        self.pairs.as_ref()?.arguments.as_ref()
     }
 
     /// Whether each pair of actors has the same pair features at every step.

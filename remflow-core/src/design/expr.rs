@@ -171,6 +171,22 @@ impl Expr {
         Arc::as_ptr(&self.0).addr()
     }
 
+    /// Whether the two apply the same operations to the same recorded values.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self.node(), other.node()) {
+            (Node::Constant(a), Node::Constant(b)) => a == b,
+            (Node::Global(a), Node::Global(b)) => Arc::ptr_eq(a, b),
+            (Node::Sender(a), Node::Sender(b)) | (Node::Receiver(a), Node::Receiver(b)) => {
+                Arc::ptr_eq(a, b)
+            }
+            (Node::Unary(own, a), Node::Unary(operation, b)) => own == operation && a.is_like(b),
+            (Node::Binary(own, a, b), Node::Binary(operation, c, d)) => {
+                own == operation && a.is_like(c) && b.is_like(d)
+            }
+            _ => self.identity() == other.identity(),
+        }
+    }
+
     pub fn as_constant(&self) -> Option<f64> {
         if let Node::Constant(value) = self.node() { Some(*value) } else { None }
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::expr::Expr;
+use super::pair_arguments::PairArguments;
+use super::pair_groups::PairGroup;
 use super::program::Program;
 use super::split::Split;
 use super::tape_columns::TapeColumns;
@@ -70,6 +72,18 @@ impl FeatureExprs {
     pub fn pair_program(&self, columns: &TapeColumns) -> Option<Arc<Program>> {
         (self.pairs > 0)
             .then(|| program(self.lists[2][..self.pairs].iter().map(|it| &it.1), columns))
+    }
+
+    pub fn pair_arguments(&self, columns: &TapeColumns) -> Option<PairArguments> {
+        PairArguments::new(&self.of_pairs(), &columns.leaves, &columns.tape)
+    }
+
+    pub fn pair_groups(&self, columns: &TapeColumns) -> Vec<PairGroup> {
+        PairGroup::all(&self.of_pairs(), &columns.leaves, &columns.tape)
+    }
+
+    fn of_pairs(&self) -> Vec<(usize, &Expr)> {
+        self.lists[2][..self.pairs].iter().map(|it| &it.1).enumerate().collect()
     }
 
     /// Computes all that the features of a cell take from its actors.

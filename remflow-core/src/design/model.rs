@@ -32,8 +32,12 @@ struct DesignContent {
     /// The number of rows, if all steps have the same ones.
     steady_rows: Option<u64>,
     /// Built by the first fit and shared by all later ones.
-    blocks: OnceLock<Option<Vec<Arc<RowBlock>>>>,
+    blocks_for_sums: Blocks,
+    /// Built only if they differ from those.
+    blocks: Blocks,
 }
+
+type Blocks = OnceLock<Option<Vec<Arc<RowBlock>>>>;
 
 /// Where the values of the rows come from.
 #[derive(Debug)]
@@ -54,7 +58,7 @@ impl Design {
     ) -> Self {
         let names = columns.iter().map(|it| it.name.clone()).collect();
         let baselines = columns.iter().positions(|it| it.kind == ColumnKind::Baseline).collect();
-        let (history, blocks) = (history.clone(), OnceLock::new());
+        let (history, [blocks_for_sums, blocks]) = (history.clone(), Default::default());
         let is_steady = matches!(part, Part::Tie | Part::Sender)
             && history.presence().is_none()
             && history.closures().is_none();
@@ -72,6 +76,7 @@ impl Design {
                 source,
                 observed,
                 steady_rows,
+                blocks_for_sums,
                 blocks,
             }),
             None,
@@ -270,19 +275,34 @@ impl Design {
 
     /// The blocks of rows, unless only the dense evaluator applies.
     pub(crate) fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
+        match self.blocks_for_sums()? {
+            Some(all) if all.iter().any(|it| it.pair_arguments().is_some()) => self.built(false),
+            same => Ok(same),
+        }
+    }
+
+    /// The same for the evaluators, which can do without a class for each actor where pair features
+    /// have arguments. Other code visits the rows of such a block more quickly as a list.
+    pub(crate) fn blocks_for_sums(&self) -> Result<Option<&[Arc<RowBlock>]>> {
+        self.built(true)
+    }
+
+    fn built(&self, for_sums: bool) -> Result<Option<&[Arc<RowBlock>]>> {
         let Some(columns) = self.tape_columns().filter(|_| !self.is_of_mutual_choices()) else {
             return Ok(None);
         };
+        let blocks = if for_sums { &self.0.blocks_for_sums } else { &self.0.blocks };
         // Two threads may both build it. Holding a lock across rayon's work could deadlock.
-        if self.0.blocks.get().is_none() {
-            let _ = self.0.blocks.set(RowBlock::all(columns)?);
+        if blocks.get().is_none() {
+            let _ = blocks.set(RowBlock::all(columns, for_sums)?);
         }
-        Ok(self.0.blocks.get().and_then(Option::as_deref))
+        Ok(blocks.get().and_then(Option::as_deref))
     }
 
     /// The memory that it takes, with its blocks if they are built.
     pub fn bytes(&self) -> f64 {
-        let blocks = self.0.blocks.get().into_iter().flatten().flatten();
+        let blocks = [&self.0.blocks_for_sums, &self.0.blocks];
+        let blocks = blocks.into_iter().filter_map(OnceLock::get).flatten().flatten();
         let source = match &self.0.source {
             RowSource::Tape(columns) => {
                 columns.bytes() + blocks.map(|block| block.own_bytes()).sum::<f64>()

@@ -8,11 +8,19 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::pair_arguments::PairArguments;
+use super::pair_groups::{PairGroup, staged_sizes};
 use super::pair_values::PairValues;
 use super::program::Program;
 use super::raw_values::Values;
 use super::tape::Tape;
 use crate::data::Side;
+
+/// With more, the totals of the nodes take too much memory.
+const MOST_PAIRS_OF_NODES: f64 = 3_000_000.0;
+
+/// What a pair of classes takes if its features are known, relative to computing them at each step.
+pub(crate) const STILL_SHARE: f64 = 0.17;
 
 /// The pair features of a block. They are also the first outputs of its program for cells.
 #[derive(Debug)]
@@ -25,6 +33,10 @@ pub(crate) struct Pairs {
     /// For each side, about the most classes that there are at one step.
     pub classes: [usize; 2],
     pub values: Option<Arc<PairValues>>,
+    /// Empty unless the plain sweep is quicker group by group.
+    pub groups: Vec<PairGroup>,
+    /// If the sweep interpolates between values of these, in place of visiting the classes.
+    pub arguments: Option<Arc<PairArguments>>,
 }
 
 impl Pairs {
@@ -33,17 +45,9 @@ impl Pairs {
         let is_read = |leaf: u32| leaves.iter().any(|own| own.contains(&(leaf as usize)));
         let changes =
             (1..tape.steps).filter(|&step| tape.actors.at(step).iter().any(|it| is_read(it.leaf)));
-        let (mut values, mut classes) = (Values::new(&tape.actors), [1; 2]);
-        for step in [tape.steps / 2, tape.steps - 1] {
-            values.seek(&tape.actors, step);
-            for (most, leaves) in classes.iter_mut().zip(&leaves) {
-                let class = |actor| {
-                    Vec::from_iter(leaves.iter().map(|&it| values.get(actor, it).to_bits()))
-                };
-                *most = (0..tape.actors.owners).map(class).unique().count().max(*most);
-            }
-        }
-        let pairs = Self { changes: changes.collect(), program, leaves, classes, values: None };
+        let (changes, classes) = (changes.collect(), count_classes(tape, &leaves));
+        let (values, groups, arguments) = Default::default();
+        let pairs = Self { changes, program, leaves, classes, values, groups, arguments };
         Self { values: PairValues::new(&pairs, tape).map(Arc::new), ..pairs }
     }
 
@@ -58,10 +62,43 @@ impl Pairs {
         listed < 6.0 * self.table_size() + 15.0 * actors + 2.0 * cells
     }
 
+    /// Whether a table of the nodes of `arguments` is quicker than one of the classes. At the share
+    /// of steps that are in no smooth run, it must be made anew and all actors shared out.
+    pub fn is_quicker_by(&self, arguments: &PairArguments, tape: &Tape, smooth_share: f64) -> bool {
+        let anew = 15.0 * tape.actors.owners as f64 + 0.6 * tape.dyads.len() as f64;
+        let own = STILL_SHARE * arguments.table_size() + (1.0 - smooth_share) * anew;
+        arguments.table_size() <= MOST_PAIRS_OF_NODES && own <= self.sweep_cost(&self.groups)
+    }
+
+    /// What the plain sweep takes for a step if it visits all pairs of classes at once, or else
+    /// `groups` in turn. The unit is a pair of classes whose features differ from step to step.
+    pub fn sweep_cost(&self, groups: &[PairGroup]) -> f64 {
+        let [visits, tables] = staged_sizes(groups, self.classes);
+        match groups {
+            [] if self.program.reads_series() => self.table_size(),
+            [] => STILL_SHARE * self.table_size(),
+            _ => STILL_SHARE * visits + tables + (self.classes[0] + self.classes[1]) as f64,
+        }
+    }
+
     /// The number of pairs of classes.
     pub fn table_size(&self) -> f64 {
         self.classes[0] as f64 * self.classes[1] as f64
     }
+}
+
+/// For each side, about the most distinct values of its `leaves` that there are at one step.
+pub(super) fn count_classes(tape: &Tape, leaves: &[Vec<usize>; 2]) -> [usize; 2] {
+    let (mut values, mut classes) = (Values::new(&tape.actors), [1; 2]);
+    for step in [tape.steps / 2, tape.steps - 1] {
+        values.seek(&tape.actors, step);
+        for (most, leaves) in classes.iter_mut().zip(leaves) {
+            let class =
+                |actor| Vec::from_iter(leaves.iter().map(|&it| values.get(actor, it).to_bits()));
+            *most = (0..tape.actors.owners).map(class).unique().count().max(*most);
+        }
+    }
+    classes
 }
 
 /// Numbers the actors so that two share a number only if these leaves of theirs change alike.

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::expr::{Binary, Unary};
 use super::program::{Input, Instruction, Program};
 use super::tape::Tape;
+use crate::math::LANES;
 
 /// No shorter run of steps is worth interpolating.
 const SHORTEST: usize = 32;
@@ -105,6 +106,19 @@ pub(super) fn smooth_runs(programs: &[Arc<Program>], tape: &Tape) -> Vec<SmoothR
         start = good;
     }
     found
+}
+
+/// Adds runs of at most a strip for all other steps. Nothing is interpolated within those.
+pub(super) fn fill_gaps(runs: &mut Vec<SmoothRun>, steps: usize) {
+    let clock = Series::from(vec![0.0; steps]);
+    let starts = [0].into_iter().chain(runs.iter().map(|it| it.steps.end));
+    let gaps = starts.zip(runs.iter().map(|it| it.steps.start).chain([steps]));
+    let strips = gaps.flat_map(|(start, end)| {
+        (start..end).step_by(LANES).map(move |it| it..end.min(it + LANES))
+    });
+    let strips = strips.map(|steps| SmoothRun { steps, clock: clock.clone(), is_log: false });
+    runs.extend(Vec::from_iter(strips));
+    runs.sort_by_key(|run| run.steps.start);
 }
 
 /// Whether series pass only through operations without a kink. It adds them to `series`.

@@ -96,7 +96,7 @@ fn costliest(statistics: &Statistics, control: &Control) -> Result<Option<(usize
     // The model of the longest tape takes as long to make as the whole, and may be needless.
     let of_others = other.as_ref().map_or(0.0, |it| it.0 * others.len() as f64);
     // Terms that move, and pair features, cost more together than alone.
-    let blocks = statistics.runs()[0].0.blocks()?.unwrap_or_default();
+    let blocks = statistics.runs()[0].0.blocks_for_sums()?.unwrap_or_default();
     let costs_add_up = blocks.iter().all(|it| !it.moves() && it.pairs.is_none());
     if costs_add_up && of_others < MINOR_SHARE * cost(statistics)? {
         return Ok(Some((longest, statistics.clone())));
@@ -107,7 +107,7 @@ fn costliest(statistics: &Statistics, control: &Control) -> Result<Option<(usize
 /// Another way to write a statistic, which makes nearly all the work of the design `alone`.
 fn cheaper(column: &ColumnInfo, alone: &Design) -> &'static str {
     let first = alone.runs()[0].0;
-    let blocks = first.blocks().ok().flatten().unwrap_or_default();
+    let blocks = first.blocks_for_sums().ok().flatten().unwrap_or_default();
     let any = |holds: &dyn Fn(&RowBlock) -> bool| blocks.iter().any(|block| holds(block));
     let factors = || column.factors.iter().flatten();
     let has_many_classes =

@@ -148,7 +148,8 @@ pub(crate) fn worker(design: &Design, evaluator: Evaluator, isa: Isa) -> Box<dyn
     if design.is_of_mutual_choices() {
         return Box::new(MutualChoices::new(design, evaluator == Evaluator::Dense, isa));
     }
-    let blocks = design.blocks().ok().flatten().expect("the schedule has built the blocks");
+    let blocks =
+        design.blocks_for_sums().ok().flatten().expect("the schedule has built the blocks");
     let of_block = |block: &Arc<RowBlock>| -> Box<dyn Worker> {
         let evaluator = schedule::evaluator_of(block, evaluator);
         match block.scope {

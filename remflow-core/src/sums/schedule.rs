@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::Evaluator;
 use super::MutualChoices;
-use crate::design::{ClassChanges, Design, Load, Role, RowBlock, Scope, SmoothRun};
+use crate::design::{ClassChanges, Design, Load, Role, RowBlock, STILL_SHARE, Scope, SmoothRun};
 use crate::math::{LANES, packed};
 use crate::support::{Result, cut_evenly, refuse};
 
@@ -65,7 +65,7 @@ impl Schedule {
         if design.is_of_mutual_choices() {
             return MutualChoices::schedule(design, asked);
         }
-        match if asked == Evaluator::Dense { None } else { design.blocks()? } {
+        match if asked == Evaluator::Dense { None } else { design.blocks_for_sums()? } {
             Some(blocks) => Self::sparse(blocks, design.is_ordinal(), asked),
             None => asked.check_dense().map(|()| Self::dense(design, DENSE_COST)),
         }
@@ -283,7 +283,13 @@ pub(super) fn worth_classes(block: &RowBlock) -> bool {
 
 /// What a pair of classes takes, relative to one whose features differ from step to step.
 fn pair_share(block: &RowBlock) -> f64 {
-    if block.pairs.as_ref().is_some_and(|it| it.program.reads_series()) { 1.0 } else { 0.17 }
+    if block.pairs.as_ref().is_some_and(|it| it.program.reads_series()) { 1.0 } else { STILL_SHARE }
+}
+
+/// What the table of the nodes of pair arguments takes at one step, if the block has one.
+fn between_nodes(block: &RowBlock) -> f64 {
+    let sums = packed::len(block.features(Role::Receiver).len() + block.pair_features() + 1);
+    block.pair_arguments().map_or(0.0, |it| it.table_size() * sums as f64 / 10.0)
 }
 
 /// What the sweep takes for a cell, and for an actor, at one step.
@@ -295,9 +301,12 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
         false => 1.3 + sums(block) / 22.0 + cells,
     };
     let of_pairs = block.pairs.as_ref().map_or(0.0, |pairs| {
+        if pairs.arguments.is_some() {
+            return 10.0 + between_nodes(block) / block.actors() as f64;
+        }
         let sums = packed::len(block.background_features() + 1) as f64;
         let in_lanes = 2.0 + pairs.program.cost() + sums / 10.0;
-        2.0 + pairs.table_size() * pair_share(block) * in_lanes / block.actors() as f64
+        2.0 + pairs.sweep_cost(&pairs.groups) * in_lanes / block.actors() as f64
     });
     (cell, background + senders + receivers + of_pairs)
 }
@@ -310,17 +319,20 @@ fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
 
 /// A change makes the cells near it, and the sums of its actor, pass through a few intervals.
 fn interpolated(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
-    let classes =
-        block.pairs.as_ref().map_or(0, |pairs| pairs.classes[0].min(block.actors() / 8)) as f64;
+    let by_class = block.pairs.as_ref().filter(|pairs| pairs.arguments.is_none());
+    let classes = by_class.map_or(0, |pairs| pairs.classes[0].min(block.actors() / 8)) as f64;
     let rows = f64::from(0.5 * load.visits + 3.0 * load.updates)
         + 4.0 * pair_share(block) * classes * f64::from(load.actors);
     let rows = rows
         .min(1.2 * (f64::from(load.live) + pair_share(block) * classes * classes) / LANES as f64);
     let actors = f64::from(5.0 * load.actors + 2.0).min(2.5 * block.actors() as f64 / LANES as f64);
-    200.0 + LANES as f64 * cell * rows + actors * (100.0 + 12.0 * sums(block))
+    200.0
+        + between_nodes(block)
+        + LANES as f64 * cell * rows
+        + actors * (100.0 + 12.0 * sums(block))
 }
 
-/// The smooth runs in which that beats visiting all cells.
+/// The smooth runs in which that beats visiting all cells. Only the tree knows pair arguments.
 pub(super) fn worth_interpolating(block: &RowBlock) -> Vec<SmoothRun> {
     let rates = sweep_rates(block);
     let pays = |run: &&SmoothRun| {
@@ -328,7 +340,8 @@ pub(super) fn worth_interpolating(block: &RowBlock) -> Vec<SmoothRun> {
         let gain = |load| swept(block, rates, load) - interpolated(block, rates, load);
         loads[1..].iter().map(gain).sum::<f64>() > LANES as f64 * swept(block, rates, &loads[0])
     };
-    block.smooth_runs.iter().filter(pays).cloned().collect()
+    let has_arguments = block.pair_arguments().is_some();
+    block.smooth_runs.iter().filter(|run| has_arguments || pays(run)).cloned().collect()
 }
 
 /// Whether the sweep can keep running sums at one set of nodes. Under recency, a row is no function of
@@ -375,7 +388,7 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     // Sorting all cells into classes is counted several times over, so that chunks stay few.
     let (mut restart, runs) =
         (f64::from(worth_classes(block)) * 200.0 * cells, worth_interpolating(block));
-    for run in &runs {
+    for run in runs.iter().filter(|run| run.steps.len() > LANES) {
         let mut rest = run.steps.clone();
         own[rest.start] *= 1.5 * LANES as f64;
         rest.clone().skip(1).for_each(|step| own[step] = interpolated(block, rates, &loads[step]));

@@ -159,7 +159,8 @@ fn running_sums_decline_only_where_they_must() {
     assert!(declined([0.1, 0.1, 0.0, 0.0]) > 0);
 }
 
-/// The statistics of 80 actors, who have a group of three, a room of five and an age near 2,000.
+/// The statistics of 80 actors. Each is in a half, one of three groups and one of five rooms, and has
+/// a score and an age near 2,000.
 pub(super) fn with_attributes(
     events: &Events,
     formula: &str,
@@ -171,7 +172,9 @@ pub(super) fn with_attributes(
         |value: fn(u32) -> u32| Vec::from_iter((0..80).map(|actor| f64::from(value(actor))));
     let table = Table::of_actors((0..80).collect())
         .with("group", column(|it| it % 3))
+        .with("half", column(|it| it / 40))
         .with("room", column(|it| it % 5))
+        .with("score", Vec::from_iter((0..80).map(|actor| f64::from(actor).sin())))
         .with("age", column(|it| 2000 + it * 7 % 4));
     let options =
         StatisticsOptions { attr_actors: Some(Covariates::Table(table)), ..Default::default() };
@@ -280,6 +283,30 @@ fn the_sweep_has_pair_features_that_stand_still_beside_those_that_move() {
 }
 
 #[test]
+fn the_sweep_sums_pair_features_group_by_group() {
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let undirected = HistoryOptions { directed: false, ..ordinal.clone() };
+    let events = events(90, |random, event| match event {
+        ..40 => (2 * event as u32, 2 * event as u32 + 1),
+        _ => any_pair(random, 12),
+    });
+    let alike = "difference('age') + same('room') + minimum('age') + same('group')";
+    for (more, options) in [
+        ("indegreeReceiver(scaling='std') + send('room')", &ordinal),
+        ("outdegreeSender(scaling='std'):indegreeReceiver(scaling='std') + psABAY", &ordinal),
+        ("degreeDiff(scaling='std') + degreeMin + sp", &undirected),
+    ] {
+        let formula = format!("~ inertia(scaling='std') + {more} + {alike}");
+        let statistics = with_attributes(&events, &formula, options);
+        let block = &statistics.blocks_for_sums().unwrap().unwrap()[0];
+        assert!(block.pairs.as_ref().unwrap().groups.len() >= 3, "{more}");
+        for size in [0.7, -20.0, 150.0] {
+            assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
+        }
+    }
+}
+
+#[test]
 fn decay_and_recency_are_interpolated_and_lose_no_digit() {
     let decayed = |name: &str, half_life: f64| {
         format!("{name}(transform='log1p', memory='decay', memory_value={half_life})")
@@ -330,6 +357,43 @@ fn decay_and_recency_are_interpolated_and_lose_no_digit() {
 }
 
 #[test]
+fn pair_features_that_drift_are_interpolated_in_their_arguments() {
+    let decay = |half_life: u32| format!("memory='decay', memory_value={half_life}");
+    let log = |half_life: u32| format!("transform='log1p', {}", decay(half_life));
+    let product = |of: &str| format!("outdegreeSender({of}):indegreeReceiver({of})");
+    let (long, short) = (log(300), log(20));
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let cases = [
+        (format!("inertia({long}) + outdegreeSender({long}) + {}", product(&long)), &ordinal),
+        (format!("{} + psABAY + reciprocity:indegreeReceiver({short})", product(&short)), &ordinal),
+        (format!("inertia + outdegreeSender({long}) + {}", product(&long)), &Default::default()),
+        (format!("inertia + send('score'):indegreeReceiver({long})"), &ordinal),
+        (format!("inertia + {}:same('half')", product(&long)), &ordinal),
+        (format!("same('half') + {} + minimum('half')", product(&long)), &ordinal),
+        (format!("recencyContinue + recencySendSender:indegreeReceiver({long})"), &ordinal),
+        // Nothing is smooth in time here, so each strip has a table of its own.
+        (product(&format!("scaling='std', {long}")), &ordinal),
+        (
+            format!("inertia + totaldegreeDyad({long})"),
+            &HistoryOptions { directed: false, ..ordinal.clone() },
+        ),
+    ];
+    // Each actor sends and receives early, and so has values of its own.
+    let events = events(240, |random, event| match (event as u32, any_pair(random, 80)) {
+        (actor @ ..80, _) => (actor, (actor + 7) % 80),
+        (_, (_, receiver @ 1..)) if event % 2 == 0 => (0, receiver),
+        (_, pair) => pair,
+    });
+    for (formula, options) in cases {
+        let statistics = with_attributes(&events, &format!("~ {formula}"), options);
+        let has_arguments = |blocks: &[Arc<RowBlock>]| blocks[0].pair_arguments().is_some();
+        assert!(has_arguments(statistics.blocks_for_sums().unwrap().unwrap()), "{formula}");
+        assert!(!has_arguments(statistics.blocks().unwrap().unwrap()), "{formula}");
+        assert_interpolation_is_right(&statistics, 0, &formula);
+    }
+}
+
+#[test]
 fn running_sums_at_nodes_are_right_where_the_clock_moves_little() {
     let decayed = |names: &[&str]| {
         let options = "transform='log1p', memory='decay', memory_value=500";
@@ -362,7 +426,7 @@ fn running_sums_at_nodes_are_right_where_the_clock_moves_little() {
 /// Against the plain sweep. At moderate coefficients most steps must be served by the tree, if `way`
 /// is 0, or else by running sums.
 fn assert_interpolation_is_right(statistics: &Statistics, way: usize, formula: &str) {
-    let (block, steps) = (&statistics.blocks().unwrap().unwrap()[0], statistics.steps());
+    let (block, steps) = (&statistics.blocks_for_sums().unwrap().unwrap()[0], statistics.steps());
     let scale =
         statistics.observed().values.std_axis(ndarray::Axis(0), 0.0).fold(1.0, |a, &b| b.max(a));
     for (size, isa) in itertools::iproduct!([0.0, 1.5, -8.0, 200.0], Isa::all()) {

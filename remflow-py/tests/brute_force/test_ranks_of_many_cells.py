@@ -12,10 +12,12 @@ EVENTS = conversation_events(ACTORS, 420).assign(time=lambda it: it.time * 3 // 
 EVENTS = EVENTS.drop_duplicates()
 PEOPLE = pd.DataFrame({"name": range(ACTORS), "time": 0}).eval("sex = name % 2\nage = name % 7")
 PEOPLE = pd.concat([PEOPLE, PEOPLE[:5].assign(time=150, age=9)]).eval("far = 1e9 + age")
+PEOPLE["half"] = PEOPLE.name // 23
 DECAY, STD = "transform='log1p', memory='decay', memory_value=60", "scaling='std'"
 DECAYED = f"outdegreeSender({DECAY}) + inertia({DECAY}) + otp({DECAY})"
 COUNTS = "outdegreeSender(transform='log1p') + inertia + otp + same('sex')"
 PRODUCT = "inertia + otp + outdegreeSender:indegreeReceiver"
+DRIFTING = f"{DECAYED} + outdegreeSender({DECAY}):indegreeReceiver({DECAY})"
 TYPES, ACTIVE = {"event_type": "kind", "extend_riskset_by_type": True}, {"riskset": "active"}
 DURATIONS = {"duration": True, "overlap": False}
 MODELS = {
@@ -50,6 +52,13 @@ MODELS = {
     "durations with types that move": (DECAYED, DURATIONS | TYPES),
     "durations on active rows": (COUNTS, DURATIONS | ACTIVE),
     "terms that round coarsely": (f"{DECAYED} + maximum('far')", {}),
+    "a product that drifts": (f"{DRIFTING} + psABXA", {}),
+    "a product that drifts, with homophily": (f"{DRIFTING} + same('half')", {}),
+    "newcomers in a product that drifts": (DRIFTING, {"presence": "first_event"}),
+    "types with a product that drifts": (DRIFTING, TYPES),
+    "durations with a product that drifts": (DRIFTING, DURATIONS),
+    "recency times a degree": ("inertia + otp + recencySendSender:indegreeReceiver", {}),
+    "undirected degrees that drift": (f"totaldegreeDyad({DECAY}) + inertia", {"directed": False}),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

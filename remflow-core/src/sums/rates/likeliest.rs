@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use super::pair_background::PairBackground;
 use super::{Rates, RowKey};
 use crate::data::Dyad;
 use crate::design::NOT_AT_RISK;
@@ -25,7 +26,7 @@ impl Rates<'_> {
                 block.background(sender, NOT_AT_RISK).all(|row| offer(&mut best, row));
             }
             let Some(pairs) = &block.pairs else { continue };
-            pairs.search(best.floor() - self.tolerance, &block.dyads, |_, dyads| {
+            pairs.search(best.floor() - self.tolerance, &block.dyads, &mut |_, dyads| {
                 dyads
                     .map_while(|dyad| Some((dyad, block.at(dyad)?)))
                     .all(|row| offer(&mut best, row));

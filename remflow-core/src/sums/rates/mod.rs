@@ -1,11 +1,13 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
+mod by_arguments;
 mod cell_classes;
 mod intervals;
 mod lane_terms;
 mod likeliest;
 mod logs;
 mod of_design;
+mod pair_background;
 mod pairs;
 mod predictor;
 mod ranking;

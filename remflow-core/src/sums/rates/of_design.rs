@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use itertools::izip;
 
+use super::by_arguments::ArgumentRates;
 use super::pairs::{PairRates, PairTerms};
 use super::predictor::{Predictor, Unlisted};
 use super::strip::{CountedCells, Strip};
@@ -32,6 +33,7 @@ pub(crate) struct DesignRates {
     blocks: Vec<(usize, Option<FeatureCursor>)>,
     /// For each block, its background with pair features, while no predictor has that.
     pairs: Vec<Option<Box<PairRates>>>,
+    by_arguments: Vec<Option<Box<ArgumentRates>>>,
     /// A block whose pair features go another way has one for each class of its senders.
     predictors: Vec<Predictor>,
     /// The position of each one's block.
@@ -44,7 +46,7 @@ pub(crate) struct DesignRates {
 
 impl DesignRates {
     pub fn new(design: &Design, beta: &[f64]) -> Result<Self> {
-        let blocks = design.blocks()?;
+        let blocks = design.blocks_for_sums()?;
         let blocks = blocks.filter(|all| all.iter().any(|it| is_read_by_features(design, it)));
         let features = |block: &Arc<RowBlock>| {
             let features = || FeatureCursor::new(block, Isa::best());
@@ -56,6 +58,7 @@ impl DesignRates {
             beta: beta.to_vec(),
             cursor: RowCursor::new(design),
             pairs: blocks.iter().map(|_| None).collect(),
+            by_arguments: blocks.iter().map(|_| None).collect(),
             strips: blocks.iter().map(|_| None).collect(),
             ahead: 0..0,
             blocks,
@@ -77,6 +80,8 @@ impl DesignRates {
     fn take_back_pairs(&mut self) {
         for (predictor, &owner) in self.predictors.iter_mut().zip(&self.owners) {
             self.pairs[owner] = predictor.pairs.take().or(self.pairs[owner].take());
+            let own = &mut self.by_arguments[owner];
+            *own = predictor.by_arguments.take().or(own.take());
         }
     }
 
@@ -146,7 +151,9 @@ impl DesignRates {
             }
             strip.as_ref().filter(|it| it.steps.contains(&step))?.counted(step, log_total)
         };
-        Ok(izip!(design.blocks()?.unwrap_or_default(), strips, followed).map(count).collect())
+        Ok(izip!(design.blocks_for_sums()?.unwrap_or_default(), strips, followed)
+            .map(count)
+            .collect())
     }
 
     /// Fills the predictors, without the rows that are `followed` or `counted`. Returns the tolerance of their logs.
@@ -158,7 +165,18 @@ impl DesignRates {
         counted: &[Option<CountedCells>],
     ) -> Result<f64> {
         self.take_back_pairs();
-        let Self { design, beta, cursor, blocks, pairs, predictors, owners, strips, .. } = self;
+        let Self {
+            design,
+            beta,
+            cursor,
+            blocks,
+            pairs,
+            by_arguments,
+            predictors,
+            owners,
+            strips,
+            ..
+        } = self;
         let (origin, mut scale) = (design.observed().reference(step), 0f64);
         let ends = if blocks.is_empty() { design.rows_before_ends(step) as usize } else { 0 };
         if blocks.is_empty() {
@@ -172,7 +190,8 @@ impl DesignRates {
         }
         owners.clear();
         for (at, (index, features)) in blocks.iter_mut().enumerate() {
-            let (block, first) = (&design.blocks()?.expect("it has blocks")[at], owners.len());
+            let (block, first) =
+                (&design.blocks_for_sums()?.expect("it has blocks")[at], owners.len());
             predictors.resize_with(predictors.len().max(first + 1), Predictor::default);
             let predictor = &mut predictors[first];
             predictor.is_end = matches!(block.scope, Scope::Ends(_));
@@ -192,11 +211,23 @@ impl DesignRates {
                 Some(features) => {
                     let size = by_features(predictor, features, (step, beta), strip);
                     let mut terms = PairFeatureTerms { features, step, beta };
-                    let own = pairs[at].get_or_insert_default();
-                    let (of_pairs, count) = match open_pairs(own, &mut terms, predictor, log_total)?
-                    {
+                    let found = match block.pair_arguments().filter(|_| has_large_tables(block)) {
+                        Some(arguments) => {
+                            let new = || ArgumentRates::new(arguments, Isa::best()).into();
+                            let logs = [&predictor.senders[..], &predictor.receivers];
+                            let own = by_arguments[at].get_or_insert_with(new);
+                            let size = own.open(block, (step, beta), logs, &predictor.dyads);
+                            size.inspect(|_| predictor.by_arguments = by_arguments[at].take())
+                        }
+                        None => {
+                            let own = pairs[at].get_or_insert_default();
+                            let size = open_pairs(own, &mut terms, predictor, log_total)?;
+                            size.inspect(|_| predictor.pairs = pairs[at].take())
+                        }
+                    };
+                    let (of_pairs, count) = match found {
                         Some(size) => {
-                            (predictor.has_background, predictor.pairs) = (false, pairs[at].take());
+                            predictor.has_background = false;
                             (size, 1)
                         }
                         None => split_by_class(predictors, first, &mut terms)?,
@@ -221,6 +252,11 @@ impl DesignRates {
 /// Otherwise a block's rows are few, or are listed anew at each step.
 fn is_read_by_features(design: &Design, block: &RowBlock) -> bool {
     block.has_background || (block.scope == Scope::All && design.part() != Part::Sender)
+}
+
+/// Whether a table of the classes at each step would take longer than the rows above its events.
+fn has_large_tables(block: &RowBlock) -> bool {
+    block.pairs.as_ref().is_some_and(|it| it.program.reads_series() || it.table_size() > 1e5)
 }
 
 /// That of each event of a step, relative to the step's reference row.

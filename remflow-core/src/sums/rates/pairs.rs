@@ -9,15 +9,13 @@ use std::ops::Range;
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
+use super::pair_background::{PairBackground, Visitor, WIDEST, background_dyads};
 use super::ranking::{RowTotal, exponentiate};
 use crate::data::{Dyad, Side};
 use crate::design::NOT_AT_RISK;
 use crate::math::{Isa, WIDTH, packed, padded};
 use crate::sums::background::keeps_digits;
 use crate::support::{Result, limits};
-
-/// Beyond this range of the predictor, some rates would underflow.
-const WIDEST: f64 = 600.0;
 
 /// Classes are numbered by falling rate, so that a band reads little of the table. The order is
 /// renewed after this many steps.
@@ -102,7 +100,7 @@ impl Groups {
         at_risk.last().map_or(f64::NEG_INFINITY, |it| it.0)..top
     }
 
-    fn members(&self, group: usize) -> impl Iterator<Item = u32> {
+    fn members(&self, group: usize) -> impl Iterator<Item = u32> + Clone {
         self.sorted[self.places[group].clone()].iter().map(|it| it.1)
     }
 }
@@ -245,9 +243,14 @@ impl PairRates {
         let width = [&a, &b, &self.table.logs].iter().map(|it| it.end - it.start).sum::<f64>();
         width < WIDEST && keeps_digits(1.0, (excess.ln() + self.shift - log_total).exp())
     }
+}
 
-    /// The rows above `high`, with their rates divided by exp(`shift`), and the number above `low`.
-    pub(super) fn above(&self, [high, low]: [f64; 2], isa: Isa) -> (RowTotal, f64) {
+impl PairBackground for PairRates {
+    fn shift(&self) -> f64 {
+        self.shift
+    }
+
+    fn above(&self, [high, low]: [f64; 2], isa: Isa) -> (RowTotal, f64) {
         let ([senders, receivers], table) = (&self.sides, &self.table);
         let [high, low] = [high, low].map(|bound| (bound - self.shift).exp());
         // A little below the least K, so that no rounding puts a row on the wrong side.
@@ -291,14 +294,7 @@ impl PairRates {
         (found, rows_above_low)
     }
 
-    /// Shows `visit` each pair of groups whose log rate is at least what it returned last, or at first
-    /// `floor`: that log, and those of its dyads that are none of the sorted `cells`, in order.
-    pub(super) fn search(
-        &self,
-        floor: f64,
-        cells: &[Dyad],
-        mut visit: impl FnMut(f64, &mut dyn Iterator<Item = Dyad>) -> Option<f64>,
-    ) {
+    fn search(&self, floor: f64, cells: &[Dyad], visit: &mut Visitor) {
         let ([senders, receivers], mut bound) = (&self.sides, (floor - self.shift).exp());
         for (sender, &own, &class) in izip!(0.., &senders.group_rates, &senders.group_classes) {
             let row = self.table.row(class);
@@ -310,34 +306,12 @@ impl PairRates {
                 if rate < bound {
                     continue;
                 }
-                let dyads = senders.members(sender);
-                let mut dyads = dyads
-                    .flat_map(|it| receivers.members(receiver).map(move |to| Dyad::new(it, to)))
-                    .filter(|it| it.sender != it.receiver && cells.binary_search(it).is_err());
+                let members = [senders.members(sender), receivers.members(receiver)];
+                let mut dyads = background_dyads(members, cells);
                 let floor = visit(rate.ln() + self.shift, &mut dyads);
                 bound = floor.map_or(bound, |it| (it - self.shift).exp());
             }
         }
-    }
-
-    /// The largest log rate of a row, or `floor` if that is larger.
-    pub fn top(&self, floor: f64, cells: &[Dyad]) -> f64 {
-        let mut top = floor;
-        self.search(floor, cells, |log, dyads| {
-            top = dyads.next().map_or(top, |_| top.max(log));
-            Some(top)
-        });
-        top
-    }
-
-    /// The first row whose log rate is at least `bound`.
-    pub fn first_row(&self, bound: f64, cells: &[Dyad]) -> Option<Dyad> {
-        let mut first = None::<Dyad>;
-        self.search(bound, cells, |_, dyads| {
-            first = first.into_iter().chain(dyads.next()).min();
-            None
-        });
-        first
     }
 }
 

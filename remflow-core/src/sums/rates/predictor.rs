@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::by_arguments::ArgumentRates;
 use super::logs::log_sum;
+use super::pair_background::PairBackground;
 use super::pairs::PairRates;
 use super::ranking::{Ranking, RowTotal};
 use crate::data::Dyad;
@@ -50,6 +52,8 @@ pub(crate) struct Predictor {
     pub(super) ranking: Ranking,
     /// A background with pair features, in place of the plain one. It serves all but draws.
     pub pairs: Option<Box<PairRates>>,
+    /// The same without a table of classes. It serves only ranks and the likeliest row.
+    pub(super) by_arguments: Option<Box<ArgumentRates>>,
     /// It serves only ranks.
     pub(super) unlisted: Unlisted,
 }
@@ -57,6 +61,11 @@ pub(crate) struct Predictor {
 impl Predictor {
     pub fn new(part: Part, is_end: bool, kind: u32) -> Self {
         Self { part, is_end, kind, ..Self::default() }
+    }
+
+    pub(super) fn pair_background(&self) -> Option<&dyn PairBackground> {
+        let by_classes = self.pairs.as_deref().map(|it| it as _);
+        by_classes.or(self.by_arguments.as_deref().map(|it| it as _))
     }
 
     /// What one of its rows counts for.

@@ -103,7 +103,7 @@ impl Predictor {
     /// The largest value of a pair or of a background row that is summed directly.
     pub(super) fn largest_pair(&self) -> f64 {
         let of_pairs = self.in_pairs().next().map(|own| own + self.ranking.receivers[0].0);
-        let of_pairs = self.pairs.as_ref().map(|it| it.shift).or(of_pairs);
+        let of_pairs = self.pair_background().map(|it| it.shift()).or(of_pairs);
         largest(&self.ranking.direct).max(of_pairs.unwrap_or(ABSENT))
     }
 
@@ -128,10 +128,12 @@ impl Predictor {
         let mut found = self.above(bounds[0], kind, isa);
         let mut rows =
             if bounds[0] == bounds[1] { found.rows } else { self.above(bounds[1], kind, isa).rows };
-        if let Some(pairs) = self.pairs.as_ref().filter(|_| kind.is_none_or(|it| it == self.kind)) {
+        if let Some(pairs) =
+            self.pair_background().filter(|_| kind.is_none_or(|it| it == self.kind))
+        {
             let (own, own_rows) = pairs.above(bounds, isa);
             found.rows += self.share() * own.rows;
-            found.mass += self.share() * own.mass * (pairs.shift - self.ranking.shift).exp();
+            found.mass += self.share() * own.mass * (pairs.shift() - self.ranking.shift).exp();
             rows += self.share() * own_rows;
         }
         (found, rows)
@@ -190,7 +192,7 @@ impl Predictor {
             }
             top = self.background(sender, top).next().map_or(top, |it| it.1);
         }
-        self.pairs.as_ref().map_or(top, |pairs| pairs.top(top, &self.dyads))
+        self.pair_background().map_or(top, |pairs| pairs.top(top, &self.dyads))
     }
 
     /// The first row at or above `bound`. One without a dyad has its position as the receiver.
@@ -199,7 +201,7 @@ impl Predictor {
         let of_background =
             senders.find_map(|it| self.background(it, bound).map(|row| row.0).min());
         let of_background =
-            of_background.or_else(|| self.pairs.as_ref()?.first_row(bound, &self.dyads));
+            of_background.or_else(|| self.pair_background()?.first_row(bound, &self.dyads));
         let listed = self.listed.iter().position(|&log| log >= bound);
         let listed = listed.map(|at| self.dyads.get(at).map_or(Dyad::new(0, at as u32), |&it| it));
         let unlisted = self.unlisted.top.filter(|it| it.0 >= bound).map(|it| it.1);
@@ -228,6 +230,36 @@ fn total_above(logs: &[f64], masses: &[f64], bound: f64, isa: Isa) -> RowTotal {
     let rest = rest.iter().zip(&masses[vectors.len() * LANES..]).filter(|it| *it.0 > bound);
     let rest = rest.map(|(_, &mass)| RowTotal { rows: 1.0, mass });
     rest.chain([RowTotal { rows: rows.iter().sum(), mass: mass.iter().sum() }]).sum()
+}
+
+/// For `rates` that stand for `counts` of rows: the rows above the first of the `bounds`, their
+/// summed rate, and the rows above the second.
+pub(super) fn weighted_above(
+    rates: &[f64],
+    counts: &[f64],
+    bounds: [f64; 2],
+    isa: Isa,
+) -> [f64; 3] {
+    let (vectors, rest) = rates.as_chunks::<LANES>();
+    let (mut last, mut sums) = ([ZERO; 2], [ZERO; 3]);
+    last[0][..rest.len()].copy_from_slice(rest);
+    last[1][..rest.len()].copy_from_slice(&counts[vectors.len() * LANES..]);
+    with_simd!(isa, |simd| {
+        for (&rates, &counts) in vectors.iter().zip(view(counts)).chain([(&last[0], &last[1])]) {
+            let above =
+                lanes::mul(simd, counts, lanes::is_greater(simd, rates, [bounds[0]; LANES]));
+            sums[0] = lanes::add(simd, sums[0], above);
+            sums[1] = lanes::mul_add(simd, above, rates, sums[1]);
+            let is_above = lanes::is_greater(simd, rates, [bounds[1]; LANES]);
+            sums[2] = lanes::mul_add(simd, counts, is_above, sums[2]);
+        }
+        let one = [1.0; LANES];
+        [
+            lanes::dot(simd, sums[0], one),
+            lanes::dot(simd, sums[1], one),
+            lanes::dot(simd, sums[2], one),
+        ]
+    })
 }
 
 /// Starts from the order that `sorted` has, if that is of all actors.

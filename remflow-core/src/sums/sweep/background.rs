@@ -6,6 +6,7 @@ use super::features::{ActorTable, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::pairs::{ActorGroups, PairFeatures};
 use super::rows::RowSums;
+use super::staged_pairs::{StagedPairs, reordered};
 use crate::data::{Dyad, Side};
 use crate::design::{Role, RowBlock};
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
@@ -21,12 +22,19 @@ pub(super) struct Background {
     /// receivers.
     partners: Buffer,
     all_pairs: Buffer,
+    /// If the pair features are summed group by group: that, and the place of each of its sums.
+    staged: Option<(StagedPairs, Vec<usize>)>,
     isa: Isa,
 }
 
 impl Background {
     pub fn new(block: &RowBlock, isa: Isa) -> Self {
+        let groups = block.pairs.as_ref().map(|it| &it.groups).filter(|it| !it.is_empty());
         Self {
+            staged: groups.map(|groups| {
+                let positions = groups.iter().flat_map(|it| it.features.clone());
+                (StagedPairs::new(block, groups, isa), reordered(block, positions))
+            }),
             actors: (0..block.actors() as u32).collect(),
             groups: Side::BOTH.map(|side| ActorGroups::new(block, side)),
             factors: factors(
@@ -38,6 +46,11 @@ impl Background {
             all_pairs: Buffer::default(),
             isa,
         }
+    }
+
+    /// Begins a strip with these steps in its lanes.
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: [usize; LANES]) {
+        self.staged.iter_mut().for_each(|it| it.0.open(block, beta, steps, steps));
     }
 
     /// Completes `rows`, which hold the live cells. It seldom needs their sorted dyads from `cells`.
@@ -56,11 +69,22 @@ impl Background {
         let partners = lanes::zeros(&mut self.partners, senders.firsts.len() * width);
         let all_pairs = lanes::zeros(&mut self.all_pairs, self.factors.len());
         pairs.largest = ZERO;
+        if let Some((staged, places)) = &mut self.staged {
+            let (firsts, totals) =
+                ([&senders.firsts[..], &receivers.firsts], receivers.totals_from(0));
+            let largest = staged.each_sender(firsts, (totals, 1), raw, |class, sums| {
+                let own = partners[class * width..].iter_mut().zip(&*places);
+                own.for_each(|(own, &place)| *own = sums[place]);
+            });
+            pairs.largest = [largest; LANES];
+        }
         with_simd!(self.isa, |simd| {
             for (class, (&first, sums)) in
                 senders.firsts.iter().zip(partners.chunks_mut(width)).enumerate()
             {
-                pairs.add_partners(first, receivers, raw, sums);
+                if self.staged.is_none() {
+                    pairs.add_partners(first, receivers, raw, sums);
+                }
                 add_pairs(all_pairs, [senders.totals(class), sums], &self.factors);
             }
             for actors in self.actors.chunks(OWNERS) {

@@ -1,6 +1,5 @@
 //! The features of actors and cells across a strip of time points.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use pulp::Simd;
@@ -25,27 +24,34 @@ pub(super) struct Features {
     pub basis: Vec<(f64, Lanes)>,
     /// For each feature, what [`RowBlock::per_spread`] gives.
     pub per_spread: Vec<f64>,
-    numbers: Range<usize>,
+    numbers: Vec<usize>,
 }
 
 impl Features {
     pub fn new(block: &RowBlock, role: Role, isa: Isa) -> Self {
-        Self::of_program(block, block.program(role), block.features(role).start, isa)
+        Self::of_program(block, block.program(role), block.features(role), isa)
     }
 
-    /// Just the pair features, if there are any.
-    pub fn of_pairs(block: &RowBlock, isa: Isa) -> Option<Self> {
-        Some(Self::of_program(
-            block,
-            &block.pairs.as_ref()?.program,
-            block.features(Role::Cell).start,
-            isa,
-        ))
+    /// The pair features at some `positions` among them, which `program` computes.
+    pub fn of_pairs(
+        block: &RowBlock,
+        program: &Arc<Program>,
+        positions: impl IntoIterator<Item = usize>,
+        isa: Isa,
+    ) -> Self {
+        let first = block.features(Role::Cell).start;
+        Self::of_program(block, program, positions.into_iter().map(|it| first + it), isa)
     }
 
-    fn of_program(block: &RowBlock, program: &Arc<Program>, first: usize, isa: Isa) -> Self {
-        let numbers = first..first + program.len();
-        let per_spread = numbers.clone().map(|feature| block.per_spread(feature)).collect();
+    /// The outputs of `program` are the features with these `numbers`, if they are any.
+    pub fn of_program(
+        block: &RowBlock,
+        program: &Arc<Program>,
+        numbers: impl IntoIterator<Item = usize>,
+        isa: Isa,
+    ) -> Self {
+        let numbers = Vec::from_iter(numbers);
+        let per_spread = numbers.iter().map(|&feature| block.per_spread(feature)).collect();
         Self { machine: Machine::new(program, isa), basis: Vec::new(), per_spread, numbers }
     }
 
@@ -66,13 +72,31 @@ impl Features {
         let of_feature =
             |feature: usize| (block.coefficient(feature, beta), anchors.map(|it| it[feature]));
         self.basis.clear();
-        self.basis.extend(self.numbers.clone().map(of_feature));
+        self.basis.extend(self.numbers.iter().copied().map(of_feature));
     }
 
     /// One feature of one owner of the latest run, less its anchor.
     #[inline(always)]
     pub fn centred(&self, simd: impl Simd, output: usize, at: usize) -> Lanes {
         lanes::sub(simd, view(self.machine.output(output))[at], self.basis[output].1)
+    }
+
+    /// All of them.
+    #[inline(always)]
+    pub fn read(&self, simd: impl Simd, at: usize, row: &mut [Lanes]) {
+        for (output, feature) in row.iter_mut().enumerate() {
+            *feature = self.centred(simd, output, at);
+        }
+    }
+
+    /// Writes exp(z·β) for the first owners of the latest run. `row` has room for the features z.
+    #[inline(always)]
+    pub fn weigh(&self, simd: impl Simd, isa: Isa, row: &mut [Lanes], weights: &mut [f64]) {
+        for (at, weight) in view_mut(weights).iter_mut().enumerate() {
+            self.read(simd, at, row);
+            *weight = self.predictor(simd, row);
+        }
+        isa.exp(weights);
     }
 
     /// z·β for the features z of one actor.
@@ -83,6 +107,16 @@ impl Features {
             predictor = lanes::mul_add(simd, [coefficient; LANES], value, predictor);
         }
         predictor
+    }
+
+    /// The sum of the features of one actor, each over its spread.
+    #[inline(always)]
+    pub fn size(&self, simd: impl Simd, values: &[Lanes]) -> Lanes {
+        let mut size = ZERO;
+        for (&value, &scale) in values.iter().zip(&self.per_spread) {
+            size = lanes::mul_add(simd, [scale; LANES], value, size);
+        }
+        size
     }
 
     /// Runs the machine on at most [`OWNERS`] cells or actors, whose dyads are `dyads`.
@@ -206,9 +240,7 @@ impl ActorTable {
                 let weights = &mut self.batch[..actors.len() * LANES];
                 for (at, (weight, &actor)) in view_mut(weights).iter_mut().zip(actors).enumerate() {
                     let own = &mut records[actor as usize * self.width..][1..self.width];
-                    for (output, feature) in own.iter_mut().enumerate() {
-                        *feature = self.features.centred(simd, output, at);
-                    }
+                    self.features.read(simd, at, own);
                     *weight = self.features.predictor(simd, own);
                 }
                 self.isa.exp(weights);

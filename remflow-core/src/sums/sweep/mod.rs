@@ -13,6 +13,7 @@ mod members;
 mod pairs;
 mod row_totals;
 mod rows;
+mod staged_pairs;
 mod still_pairs;
 mod strip;
 
@@ -172,6 +173,7 @@ impl Sweep {
     fn open(&mut self, beta: &[f64], strip: Range<usize>) {
         self.open_lanes(beta, strip.clone(), lanes_of(&strip), lanes_of(&strip));
         let block = &self.block;
+        self.background.iter_mut().for_each(|it| it.open(block, beta, lanes_of(&strip)));
         self.tables.iter_mut().for_each(|table| table.fill(&self.raw));
         self.rows.idle = lanes_of(&strip).map(|step| block.is_idle(step));
         self.strip = strip;

@@ -6,7 +6,7 @@ use pulp::Simd;
 use rustc_hash::FxHashMap;
 
 use super::features::{ActorTable, Features, OWNERS, StripRaw};
-use super::lanes::{self, Lanes, ZERO, view, view_mut};
+use super::lanes::{self, Lanes, ZERO, view};
 use super::still_pairs::StillPairs;
 use crate::data::{Dyad, Side};
 use crate::design::RowBlock;
@@ -40,6 +40,10 @@ pub(super) struct ActorGroups {
 impl ActorGroups {
     pub fn new(block: &RowBlock, side: Side) -> Self {
         let leaves = block.pairs.as_ref().map_or(Vec::new(), |it| it.leaves[side as usize].clone());
+        Self::by_leaves(block, side, leaves)
+    }
+
+    pub fn by_leaves(block: &RowBlock, side: Side, leaves: Vec<usize>) -> Self {
         let (numbers, firsts, classes, totals, moving) = Default::default();
         let (features, values) =
             (block.features(side.into()).len(), vec![Buffer::default(); block.tape.actors.leaves]);
@@ -160,7 +164,10 @@ impl PairFeatures {
             factors(0..own, own + count, Order::Information)
         };
         Self {
-            features: Features::of_pairs(block, isa),
+            features: block
+                .pairs
+                .as_ref()
+                .map(|it| Features::of_pairs(block, &it.program, 0..count, isa)),
             still: block.pairs.as_ref().map(|it| StillPairs::new(&it.program, isa)),
             leaves: block.pairs.as_ref().map(|it| it.leaves.clone()).unwrap_or_default(),
             factors: Side::BOTH.map(of_side),
@@ -242,13 +249,7 @@ impl PairFeatures {
         let weights = &mut self.weights[..dyads.len() * LANES];
         let Some(features) = &mut self.features else { return weights.fill(1.0) };
         features.run(&[0; OWNERS][..dyads.len()], dyads, raw);
-        for (at, weight) in view_mut(weights).iter_mut().enumerate() {
-            for (output, feature) in self.row.iter_mut().enumerate() {
-                *feature = features.centred(simd, output, at);
-            }
-            *weight = features.predictor(simd, &self.row);
-        }
-        self.isa.exp(weights);
+        features.weigh(simd, self.isa, &mut self.row, weights);
         for &weight in view(weights) {
             self.largest = lanes::max(simd, self.largest, weight);
         }
@@ -265,9 +266,7 @@ impl PairFeatures {
         sums: &mut [Lanes],
     ) {
         if let Some(features) = &self.features {
-            for (output, feature) in self.row.iter_mut().enumerate() {
-                *feature = features.centred(simd, output, at);
-            }
+            features.read(simd, at, &mut self.row);
         }
         self.of_pair.fill(ZERO);
         lanes::add_outer(simd, &mut self.of_pair, view(&self.weights)[at], &self.row);

@@ -2,7 +2,10 @@
 //!
 //! Those features are computed once for each class, and only the partners' totals have lanes.
 
+use std::ops::Range;
 use std::sync::Arc;
+
+use pulp::Simd;
 
 use super::lanes::{self, Lanes, ZERO};
 use super::pairs::ActorGroups;
@@ -76,30 +79,10 @@ impl StillPairs {
         let largest = self.row.write(own, &partners.values, [classes, length]);
         partners.moving.iter().for_each(|&class| self.row.values[class] = 0.0);
         self.row.write_products(&self.row.values, length, Order::Information, &mut self.products);
-        self.sums.clear();
-        self.sums.resize(factors.len().next_multiple_of(AT_ONCE), ZERO);
         with_simd!(self.isa, |simd| {
-            for first in (0..classes).step_by(TILE) {
-                let count = TILE.min(classes - first);
-                let totals = partners.totals_from(first);
-                for (out, factors) in
-                    self.sums.as_chunks_mut().0.iter_mut().zip(factors.chunks(AT_ONCE))
-                {
-                    let factors: [_; AT_ONCE] =
-                        std::array::from_fn(|at| factors[at % factors.len()]);
-                    let products =
-                        factors.map(|it| &self.products[it.1 as usize * length + first..][..count]);
-                    let mut sums: [Lanes; AT_ONCE] = *out;
-                    for (class, totals) in (0..count).zip(totals.chunks_exact(partners.width)) {
-                        for at in 0..AT_ONCE {
-                            let (product, total) =
-                                (products[at][class], totals[factors[at].0 as usize]);
-                            sums[at] = lanes::mul_add(simd, [product; LANES], total, sums[at]);
-                        }
-                    }
-                    *out = sums;
-                }
-            }
+            let all = std::iter::once(0..classes);
+            let totals = (partners.totals_from(0), partners.width);
+            sum_products(simd, (&self.products, length), totals, all, factors, &mut self.sums);
             let (own, side) =
                 (&mut self.sums[..factors.len()], partners.features + 1 + self.shifts.len());
             for (feature, &shift) in (partners.features + 1..).zip(&self.shifts) {
@@ -117,5 +100,39 @@ impl StillPairs {
             }
         });
         self.factor.map(|factor| factor * largest)
+    }
+}
+
+/// Makes `sums` begin with those over some ranges of `classes`. Each of `factors` names one of a
+/// class's `totals`, which are `width` apart, and one of the columns of `products`.
+#[inline(always)]
+pub(super) fn sum_products(
+    simd: impl Simd,
+    (products, length): (&[f64], usize),
+    (totals, width): (&[Lanes], usize),
+    classes: impl Iterator<Item = Range<usize>>,
+    factors: &[(u32, u32)],
+    sums: &mut Vec<Lanes>,
+) {
+    sums.clear();
+    sums.resize(factors.len().next_multiple_of(AT_ONCE), ZERO);
+    for classes in classes {
+        for first in classes.clone().step_by(TILE) {
+            let (count, totals) = (TILE.min(classes.end - first), &totals[first * width..]);
+            for (out, factors) in sums.as_chunks_mut().0.iter_mut().zip(factors.chunks(AT_ONCE)) {
+                let factors: [_; AT_ONCE] = std::array::from_fn(|at| factors[at % factors.len()]);
+                let products =
+                    factors.map(|it| &products[it.1 as usize * length + first..][..count]);
+                let mut sums: [Lanes; AT_ONCE] = *out;
+                for (class, totals) in (0..count).zip(totals.chunks_exact(width)) {
+                    for at in 0..AT_ONCE {
+                        let (product, total) =
+                            (products[at][class], totals[factors[at].0 as usize]);
+                        sums[at] = lanes::mul_add(simd, [product; LANES], total, sums[at]);
+                    }
+                }
+                *out = sums;
+            }
+        }
     }
 }

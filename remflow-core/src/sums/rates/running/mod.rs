@@ -78,7 +78,7 @@ impl RankTables {
             let (block, beta) = (block.clone(), beta.to_vec());
             Some((StillBlock { block, beta, size }, tables))
         };
-        Ok(Self(design.blocks()?.unwrap_or_default().iter().map(of_block).collect()))
+        Ok(Self(design.blocks_for_sums()?.unwrap_or_default().iter().map(of_block).collect()))
     }
 }
 

@@ -7,11 +7,13 @@
 //! rows between two open actors, and the cells that change, are left for the parts. A leaf of the
 //! tree is one strip of steps, in which all that is left is summed as it is. An open actor who
 //! changes its class has no such polynomial, and meets the totals of the settled classes later.
+//! Where pair features have arguments, an [`expansion`] in those has the background instead.
 //!
 //! Where the clock moves little and actors have few cells, [`running`] sums take the tree's place.
 //!
 //! The scheme is that of the fast multipole method (Greengard and Rokhlin 1987), in one dimension.
 
+mod expansion;
 mod interval;
 mod rows;
 mod running;
@@ -172,7 +174,7 @@ impl Interpolation {
                 let strip =
                     if part.steps == leaf { leaf.clone() } else { leaf.start..leaf.start + 1 };
                 sweep.open_lanes(&self.beta, strip, part.nodes.steps, [run.steps.start; LANES]);
-                self.divider.sum_part(sweep, run, parent, part);
+                self.divider.sum_part(sweep, &self.beta, run, parent, part);
             }
             self.depth += 1;
         }

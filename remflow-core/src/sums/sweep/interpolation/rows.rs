@@ -62,8 +62,8 @@ impl SettledRows {
     }
 
     /// Adds `rows`, without their `open` end, to sets of sums that are `width` apart. A dyad of the
-    /// diagonal has only its term of the background. A cell that the nodes of `tested` do not
-    /// interpolate is listed there instead. Returns the largest factor of a cell.
+    /// diagonal has only its term of the background. A cell, or an actor of the diagonal, that
+    /// the nodes of `tested` do not interpolate is listed there instead. Returns the largest factor of a cell.
     pub fn add(
         &mut self,
         sweep: &mut Sweep,
@@ -77,7 +77,8 @@ impl SettledRows {
         let mut features = if is_diagonal { pairs.features.as_mut() } else { Some(cells) };
         let (pair_features, mut largest) = (block.pair_features(), ZERO);
         // Only in a leaf, which is not tested, can a row change its classes.
-        let pairs_move = tested.is_none() && !block.has_still_pairs();
+        let pairs_drift = block.pairs.as_ref().is_some_and(|it| it.program.reads_series());
+        let pairs_move = pairs_drift || (tested.is_none() && !block.has_still_pairs());
         let ends =
             Side::BOTH.map(|side| (open != Some(side)).then(|| (side, &tables[side as usize])));
         with_simd!(self.isa, |simd| {
@@ -157,13 +158,14 @@ impl SettledRows {
                     *weight = lanes::mul(simd, *weight, *product);
                     let factor =
                         if pairs_move { view(&self.of_pairs)[at] } else { [of_pairs[at]; LANES] };
-                    *product = lanes::mul(simd, *product, lanes::sub(simd, ZERO, factor));
-                    if let Some((nodes, open_cells)) = &mut tested
-                        && !is_diagonal
-                        && !nodes.interpolate(simd, *weight, sizes[at])
+                    let background = lanes::mul(simd, *product, factor);
+                    *product = lanes::sub(simd, ZERO, background);
+                    if let Some((nodes, left)) = &mut tested
+                        && ((!is_diagonal && !nodes.interpolate(simd, *weight, sizes[at]))
+                            || (pairs_drift && !nodes.interpolate(simd, background, sizes[at])))
                     {
                         (*weight, *product) = (ZERO, ZERO);
-                        open_cells.push(owners[at]);
+                        left.push(if is_diagonal { dyads[at].sender } else { owners[at] });
                     }
                 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::expansion::Expansion;
 use super::partner_sums;
 use super::rows::{SettledRow, SettledRows};
 use crate::data::{Dyad, Side};
@@ -35,6 +36,8 @@ pub(super) struct Interval {
     is_paired: [Vec<bool>; 2],
     /// If classes ever change: for each side, all settled actors by class.
     settled: Vec<ActorGroups>,
+    /// Under an [`Expansion`]: for each side, the totals of its nodes over the settled actors.
+    by_node: [Buffer; 2],
     /// The cells that are not settled, each with [`UNSURE`] if it may be background in a part.
     cells: Vec<u32>,
     /// The actors whose pair with themselves is not settled.
@@ -80,6 +83,7 @@ pub(super) struct Divider {
     lists: [Vec<SettledRow>; 3],
     rows: SettledRows,
     scratch: [Buffer; 2],
+    expansion: Option<Expansion>,
     /// Whether any actor ever changes its class.
     has_new_classes: bool,
     largest: f64,
@@ -105,6 +109,7 @@ impl Divider {
             settling,
             lists,
             scratch,
+            expansion: Expansion::new(block, isa),
             has_new_classes: block.pairs.as_ref().is_some_and(|it| !it.changes.is_empty()),
             largest: 0.0,
             isa,
@@ -115,10 +120,15 @@ impl Divider {
     pub fn sum_part(
         &mut self,
         sweep: &mut Sweep,
+        beta: &[f64],
         run: &SmoothRun,
         parent: &Interval,
         part: &mut Interval,
     ) {
+        if self.expansion.as_mut().is_some_and(|it| !it.open(sweep, beta, run, &part.nodes)) {
+            part.is_in_range = false;
+            return;
+        }
         (self.largest, sweep.pairs.largest) = (0.0, ZERO);
         let end = if part.steps.len() > LANES { part.steps.end } else { part.steps.start + 1 };
         self.changed.mark(&sweep.block, part.steps.start..end);
@@ -126,14 +136,27 @@ impl Divider {
         let total = lanes::zeros(&mut part.total, self.sums + 1);
         with_simd!(self.isa, |simd| resample(simd, &weights, view(&parent.total), total));
         for side in Side::BOTH {
+            if let Some(expansion) = &self.expansion {
+                let at = side as usize;
+                expansion.inherit(side, &weights, &parent.by_node[at], &mut part.by_node[at]);
+            }
             self.sort_actors(sweep, side, parent, part);
             self.inherit(sweep, side, &weights, parent, part);
         }
-        if self.has_new_classes {
-            self.pair_with_settled(sweep, &weights, parent, part);
+        match &mut self.expansion {
+            Some(expansion) if part.steps.len() <= LANES => {
+                let total = view_mut(&mut part.total);
+                total[self.sums] = expansion.add_pairs(&part.by_node, &sweep.raw, total);
+            }
+            None if sweep.block.has_background => {
+                if self.has_new_classes {
+                    self.pair_with_settled(sweep, &weights, parent, part);
+                }
+                self.add_background(sweep, part);
+            }
+            _ => {}
         }
         if sweep.block.has_background {
-            self.add_background(sweep, part);
             self.add_diagonal(sweep, parent, part);
         }
         for (settled, settling) in
@@ -142,7 +165,8 @@ impl Divider {
             settled.merge(settling, &sweep.raw);
         }
         self.add_cells(sweep, parent, part);
-        part.is_in_range = self.largest.max(lanes::largest(sweep.pairs.largest)) < LARGEST_FACTOR;
+        part.is_in_range = self.largest.max(lanes::largest(sweep.pairs.largest)) < LARGEST_FACTOR
+            && self.expansion.as_ref().is_none_or(|it| it.is_in_range);
 
         for (places, actors) in self.places.iter_mut().zip(&part.actors) {
             actors.iter().for_each(|&actor| places[actor as usize] = SETTLED);
@@ -168,20 +192,22 @@ impl Divider {
         settling.clear();
         with_simd!(self.isa, |simd| {
             for &actor in &parent.actors[at] {
-                let ((weight, features), mut size) = (table.get(actor), ZERO);
-                for (&feature, &scale) in features.iter().zip(&table.features.per_spread) {
-                    size = lanes::mul_add(simd, [scale; LANES], feature, size);
-                }
+                let (weight, features) = table.get(actor);
+                let size = table.features.size(simd, features);
                 if part.steps.len() <= LANES
                     || (!changed.has(actor) && part.nodes.interpolate(simd, weight, size))
                 {
                     settling.push(actor);
                 } else {
-                    self.places[at][actor as usize] = open.len() as u32;
                     open.push(actor);
                 }
             }
         });
+        if let Some(expansion) = &mut self.expansion {
+            let tested = (part.steps.len() > LANES).then_some(&part.nodes);
+            expansion.settle(sweep, (side, settling), &mut part.by_node[at], tested, open);
+        }
+        (0..).zip(&*open).for_each(|(place, &actor)| self.places[at][actor as usize] = place);
         let is_paired =
             |&actor: &u32| !(self.has_new_classes && self.changed.reaching[at].has(actor));
         part.is_paired[at].clear();
@@ -290,7 +316,8 @@ impl Divider {
         ];
         for (rows, (open, sums, width)) in self.lists.iter_mut().zip(targets) {
             self.rows.sort(rows);
-            let tested = (part.steps.len() > LANES).then_some((&part.nodes, &mut part.cells));
+            let left = if is_diagonal { &mut part.diagonal } else { &mut part.cells };
+            let tested = (part.steps.len() > LANES).then_some((&part.nodes, left));
             let largest =
                 self.rows.add(sweep, rows, open, (view_mut(sums), width), is_diagonal, tested);
             self.largest = self.largest.max(largest);

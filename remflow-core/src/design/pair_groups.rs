@@ -1,0 +1,53 @@
+//! Pair features in groups that read the same values of the actors.
+//!
+//! The factor of a pair is the product of those of the groups. So the sweep can sum over the classes
+//! of one group after another, and needs no table of all their combinations.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::expr::Expr;
+use super::pairs::count_classes;
+use super::program::{Leaves, Program};
+use super::tape::Tape;
+use crate::data::Side;
+
+#[derive(Debug)]
+pub(crate) struct PairGroup {
+    /// The positions of its features among the pair features, and their program.
+    pub features: Vec<usize>,
+    pub program: Arc<Program>,
+    /// For each side, the leaves that make up a class, and about the most classes at one step.
+    pub leaves: [Vec<usize>; 2],
+    pub classes: [usize; 2],
+}
+
+impl PairGroup {
+    /// The groups of some `features` with their positions. Those with the fewest classes come first.
+    pub(super) fn all(features: &[(usize, &Expr)], leaves: &Leaves, tape: &Tape) -> Vec<Self> {
+        let reads = |expr: &Expr| {
+            let program = Program::new([expr], &mut leaves.clone());
+            Side::BOTH.map(|side| Vec::from_iter(program.leaves_of(side).sorted().dedup()))
+        };
+        let by_leaves = features.iter().map(|it| (reads(it.1), it)).into_group_map();
+        let groups = by_leaves.into_iter().map(|(read, own)| Self {
+            features: own.iter().map(|it| it.0).collect(),
+            program: Program::new(own.iter().map(|it| it.1), &mut leaves.clone()),
+            classes: count_classes(tape, &read),
+            leaves: read,
+        });
+        groups.sorted_by_key(|it| (it.classes[0] * it.classes[1], it.features[0])).collect()
+    }
+}
+
+/// About how many pairs of classes the `groups` visit in turn, and how many their own tables have.
+/// Together they have so many `classes` on each side.
+pub(super) fn staged_sizes(groups: &[PairGroup], classes: [usize; 2]) -> [f64; 2] {
+    let combined = |groups: &[PairGroup], at: usize| {
+        groups.iter().map(|it| it.classes[at] as f64).product::<f64>().min(classes[at] as f64)
+    };
+    let visits =
+        (0..groups.len()).map(|at| combined(&groups[..=at], 0) * combined(&groups[at..], 1));
+    [visits.sum(), groups.iter().map(|it| it.classes[0] as f64 * it.classes[1] as f64).sum()]
+}

@@ -1,0 +1,52 @@
+//! What ranks ask of a background with pair features.
+
+use super::ranking::RowTotal;
+use crate::data::Dyad;
+use crate::math::Isa;
+
+/// Beyond this range of the predictor, some rates would underflow.
+pub(super) const WIDEST: f64 = 600.0;
+
+/// It is shown a log rate with the rows that have it, in order, and may return a new floor.
+pub(super) type Visitor<'a> = dyn FnMut(f64, &mut dyn Iterator<Item = Dyad>) -> Option<f64> + 'a;
+
+pub(super) trait PairBackground {
+    /// The log of the rate of a row whose factors are all 1.
+    fn shift(&self) -> f64;
+
+    /// The rows above the first of the falling `bounds`, with their rates divided by
+    /// exp([`shift`](Self::shift)), and the number above the second.
+    fn above(&self, bounds: [f64; 2], isa: Isa) -> (RowTotal, f64);
+
+    /// Shows `visit` each set of equal rows whose log rate is at least the floor, without the sorted `cells`.
+    fn search(&self, floor: f64, cells: &[Dyad], visit: &mut Visitor);
+
+    /// The largest log rate of a row, or `floor` if that is larger.
+    fn top(&self, floor: f64, cells: &[Dyad]) -> f64 {
+        let mut top = floor;
+        self.search(floor, cells, &mut |log, dyads| {
+            top = dyads.next().map_or(top, |_| top.max(log));
+            Some(top)
+        });
+        top
+    }
+
+    /// The first row whose log rate is at least `bound`.
+    fn first_row(&self, bound: f64, cells: &[Dyad]) -> Option<Dyad> {
+        let mut first = None::<Dyad>;
+        self.search(bound, cells, &mut |_, dyads| {
+            first = first.into_iter().chain(dyads.next()).min();
+            None
+        });
+        first
+    }
+}
+
+/// The dyads of some senders and some receivers that are rows, and none of the sorted `cells`.
+pub(super) fn background_dyads(
+    [senders, receivers]: [impl Iterator<Item = u32> + Clone; 2],
+    cells: &[Dyad],
+) -> impl Iterator<Item = Dyad> {
+    let dyads = itertools::iproduct!(senders, receivers).map(|(sender, to)| Dyad::new(sender, to));
+    dyads.filter(|it| it.sender != it.receiver && cells.binary_search(it).is_err())
+}
