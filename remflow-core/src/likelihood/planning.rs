@@ -15,19 +15,22 @@ use crate::support::{Control, Result, limits};
 const LONG_FIT_SECONDS: f64 = 600.0;
 /// Finding the costliest term takes a design for each, which a shorter fit is not worth.
 const SHORT_FIT_SECONDS: f64 = 1.0;
-/// What a fit takes from a guided sample: the seconds for that, and the passes after it.
-const GUIDED_START: [f64; 2] = [0.55, 3.0];
-/// The passes of any other fit, with those over a share of the steps.
-const PLAIN_PASSES: f64 = 5.7;
+/// The seconds that a start from a guided sample takes.
+const GUIDED_START: f64 = 0.55;
+/// The passes after it, without wide counts and with them.
+const GUIDED_PASSES: [f64; 2] = [3.0, 4.0];
+/// The same for any other fit, with those over a share of the steps.
+const PLAIN_PASSES: [f64; 2] = [5.7, 13.0];
 /// Terms that take less than this share of a pass leave no doubt about the costliest.
 const MINOR_SHARE: f64 = 0.25;
 /// With more classes than this on a side, an attribute counts as continuous.
 const MANY_CLASSES: usize = 100;
 
 pub(super) fn fit_seconds(task: &Task, plan: &Plan) -> f64 {
+    let kind = usize::from(rough::has_wide_counts(&task.statistics));
     match rough::is_guided(task, plan) {
-        true => GUIDED_START[0] + GUIDED_START[1] * plan.seconds_per_pass,
-        false => PLAIN_PASSES * plan.seconds_per_pass,
+        true => GUIDED_START + GUIDED_PASSES[kind] * plan.seconds_per_pass,
+        false => PLAIN_PASSES[kind] * plan.seconds_per_pass,
     }
 }
 

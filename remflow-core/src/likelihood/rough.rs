@@ -1,22 +1,37 @@
 //! A cheap stand-in for a likelihood. Its maximum is a good start for that of the whole.
 
+use itertools::Itertools;
+
 use super::backend::{Plan, Task};
 use super::prepared::Likelihood;
 use super::running::Running;
 use super::scoring::Scoring;
 use super::{FIT_PASSES, LikelihoodOptions, Ties};
 use crate::math::{Derivatives, Objective};
+use crate::statistics::Statistics;
 use crate::sums::Evaluator;
 use crate::support::{Control, Result};
 
 /// A guided sample pays where a pass takes longer than this many core-seconds, and as many more
 /// for each event.
 const SAMPLE_SECONDS: [f64; 2] = [0.35, 3e-6];
+/// With wide counts it saves more passes, and pays from this share of that.
+const WITH_WIDE_COUNTS: f64 = 0.5;
+/// No count under `log1p` has such a range, and few raw or standardised ones have less.
+const WIDE_RANGE: f64 = 20.0;
+
+/// Whether a few rows have extreme statistics of the past, which keeps Newton's steps short.
+pub(super) fn has_wide_counts(statistics: &Statistics) -> bool {
+    let columns = statistics.columns().iter().zip(statistics.observed().values.columns());
+    let ranges = columns.filter(|it| it.0.reads_the_past()).map(|it| it.1.into_iter().minmax());
+    ranges.filter_map(|it| it.into_option()).any(|(least, greatest)| greatest - least > WIDE_RANGE)
+}
 
 /// Whether the fit of a task starts from a guided sample.
 pub(super) fn is_guided(task: &Task, plan: &Plan) -> bool {
     let events = task.statistics.observed().values.nrows() as f64;
-    let is_long = plan.core_seconds() > SAMPLE_SECONDS[0] + SAMPLE_SECONDS[1] * events;
+    let share = plan.core_seconds() / (SAMPLE_SECONDS[0] + SAMPLE_SECONDS[1] * events);
+    let is_long = share > 1.0 || (share > WITH_WIDE_COUNTS && has_wide_counts(&task.statistics));
     let is_whole = task.passes >= FIT_PASSES && task.scoring.included.is_none();
     is_long
         && is_whole
