@@ -5,6 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::baselines::LiveBaselines;
+use super::model::Purpose;
 use super::stream::EventStream;
 use super::{Forecast, running_scores};
 use crate::data::{History, RiskSetKind};
@@ -71,6 +72,13 @@ pub struct Evaluation {
 /// For each event, its log-probability and its rank: by a model, and then by the baselines.
 pub(super) type Found = [Vec<(f64, f64)>; 4];
 
+/// What a forecast is to add to the scores that were [`Found`] without one.
+#[derive(Clone, Copy)]
+struct Wanted {
+    model: bool,
+    baselines: bool,
+}
+
 /// Fits each of `models`, given by its parts, on the earlier time points and scores the later ones.
 pub fn evaluate(
     models: &[Vec<(Statistics, FitOptions)>],
@@ -92,6 +100,7 @@ pub fn evaluate(
     let (history, selected) = (first.history(), first.selected_points());
     let (blocks, stream) = (holdout.blocks(history, &selected)?, EventStream::of(history));
     let (mut forecasts, mut warnings) = (Vec::new(), readings_of_the_future(history, selected[0]));
+    let mut found = Vec::new();
     for (parts, block) in models.iter().cartesian_product(&blocks) {
         let fitted = |(statistics, options): &(Statistics, FitOptions)| {
             let earlier = statistics.during(
@@ -106,38 +115,32 @@ pub fn evaluate(
         let forecast = Forecast::of_fits(&fitted, control)?;
         holdout.is_given_sender.then(|| forecast.check_choices()).transpose()?;
         warnings.extend(forecast.known_rows(history.moment(block.start - 1).date));
-        let running = match holdout.is_given_sender {
-            true => None,
+        found.push(match holdout.is_given_sender {
+            true => Found::default(),
             false => control.install(|| running_scores::scores(&fitted, block, control))?,
-        };
-        forecasts.push((forecast, running));
+        });
+        forecasts.push(forecast);
     }
     control.begin("scoring", models.len() * (history.time_points() - blocks[0].start));
-    let pieces = |(at, (forecast, running)): (usize, &(Forecast, Option<Found>))| {
-        let block = &blocks[at % blocks.len()];
-        let count = if running.is_some() || forecast.has_part(Part::Set) {
-            1
-        } else {
-            (block.len() / SHORTEST_PIECE).clamp(1, MOST_PIECES)
+    let lacking = |at: usize| Wanted {
+        model: found[at][0].is_empty(),
+        baselines: at < blocks.len() && found[at][1].is_empty(),
+    };
+    let pieces = |(at, forecast): (usize, &Forecast)| {
+        let (block, wanted) = (&blocks[at % blocks.len()], lacking(at));
+        let count = match wanted {
+            Wanted { model: false, baselines: false } => 0,
+            _ if forecast.has_part(Part::Set) => 1,
+            _ => (block.len() / SHORTEST_PIECE).clamp(1, MOST_PIECES),
         };
-        (0..count).map(move |piece| (at, part_of(block, piece, count)))
+        (0..count).map(move |piece| (at, part_of(block, piece, count), wanted))
     };
     let jobs = Vec::from_iter(forecasts.iter().enumerate().flat_map(pieces));
     let of_job = |job: usize| {
-        let (at, points) = jobs[job].clone();
-        match &forecasts[at] {
-            (_, Some(found)) => Ok(found.clone()),
-            (forecast, None) => forecast.on_block(
-                &stream,
-                points,
-                at < blocks.len(),
-                holdout.is_given_sender,
-                control,
-            ),
-        }
+        let (at, points, wanted) = jobs[job].clone();
+        forecasts[at].on_block(&stream, points, wanted, holdout.is_given_sender, control)
     };
-    let mut found = vec![Found::default(); forecasts.len()];
-    for (&(at, _), own) in
+    for (&(at, ..), own) in
         jobs.iter().zip(control.install(|| map_jobs(jobs.len(), usize::MAX, of_job))?)
     {
         found[at].iter_mut().zip(own).for_each(|(all, own)| all.extend(own));
@@ -233,7 +236,7 @@ impl Forecast {
         &self,
         stream: &EventStream,
         block: Range<usize>,
-        with_baselines: bool,
+        wanted: Wanted,
         is_given_sender: bool,
         control: &Control,
     ) -> Result<Found> {
@@ -259,13 +262,15 @@ impl Forecast {
         let mut baselines = LiveBaselines::new(&self.history, has_one_sender);
         // The time points that the baselines know.
         let mut known = 0;
-        self.visit_records(stream, block, is_given_sender, control, |point, ranked, _, key| {
-            let Some(log) = ranked.log_rate(key) else { return };
-            let (standing, rates, rows) = (ranked.rank(log), &ranked.rates, ranked.rates.rows());
-            found[0].push((standing.log_probability, standing.rank));
-            if !with_baselines {
+        let view = (if wanted.model { Purpose::Ranks } else { Purpose::Rows }, is_given_sender);
+        self.visit_records(stream, block, view, control, |point, ranked, _, row| {
+            let Some((key, log)) = row else { return };
+            let standing = wanted.model.then(|| ranked.rank(log));
+            found[0].extend(standing.map(|it| (it.log_probability, it.rank)));
+            if !wanted.baselines {
                 return;
             }
+            let (rates, rows) = (&ranked.rates, ranked.rates.rows());
             let events = (std::mem::replace(&mut known, point)..point).flat_map(|past| {
                 stream.at(past).filter_map(move |it| Some((past, it.key(&self.history, rates)?)))
             });

@@ -68,6 +68,7 @@ pub(super) struct LiveExpression {
     extent: Extent,
     /// Whether a dyad without a cell is a row.
     pub has_background: bool,
+    has_cell_part: bool,
     /// Whether each undirected row appears in both orders, and so counts half.
     pub is_mirrored: bool,
     /// For the first cells, how many rows each is.
@@ -106,6 +107,7 @@ impl LiveExpression {
             programs,
             pair: pair.map(|program| (program.clone(), Machine::new(&program, Isa::best()))),
             has_background: pairs.is_some(),
+            has_cell_part: !cell.is(0.0),
             is_mirrored: pairs.is_some_and(|(is_directed, _)| !is_directed),
             copies: Vec::new(),
             other_copies: pairs
@@ -337,23 +339,27 @@ impl LiveExpression {
         }
         out.dyads.clear();
         out.listed.clear();
-        for &(dyad, cell) in cells {
-            let own = self.parts[2][cell as usize];
+        if self.has_background && !self.has_cell_part {
+            return;
+        }
+        let of_cells = &self.parts[2][..];
+        let cells = cells.into_iter().map(|&(dyad, cell)| (dyad, cell, of_cells[cell as usize]));
+        if self.has_background {
             // Most cells of the store are those of other expressions.
-            if own == 0.0 && self.has_background {
+            let cells = cells.filter(|it| it.2 != 0.0 && it.0.sender != it.0.receiver);
+            return cells.for_each(|(dyad, _, own)| {
+                out.listed.push(out.of_actors(dyad) + own);
+                out.dyads.push(dyad);
+            });
+        }
+        for (dyad, cell, own) in cells {
+            let value = out.of_actors(dyad) + own;
+            if value <= NOT_AT_RISK {
                 continue;
             }
-            let mut value = out.of_actors(dyad) + own;
-            let copies = match self.has_background {
-                true => usize::from(dyad.sender != dyad.receiver),
-                false if value <= NOT_AT_RISK => 0,
-                false => {
-                    let rows = rows_of(dyad);
-                    value -= if rows > 1 { (rows as f64).ln() } else { 0.0 };
-                    rows * self.copies(cell) as usize
-                }
-            };
-            for _ in 0..copies {
+            let rows = rows_of(dyad);
+            let value = if rows > 1 { value - (rows as f64).ln() } else { value };
+            for _ in 0..rows * self.copies(cell) as usize {
                 out.dyads.push(dyad);
                 out.listed.push(value);
             }

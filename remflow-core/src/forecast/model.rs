@@ -48,6 +48,8 @@ impl LiveBlock {
 pub(super) enum Purpose {
     Ranks,
     Draws,
+    /// Only to tell which rows are at risk. No effect is then followed.
+    Rows,
 }
 
 pub(super) struct LiveModel {
@@ -112,7 +114,10 @@ impl LiveModel {
                 let weighted = exprs
                     .iter()
                     .zip(coefficients[first..][..own_columns].iter().chain(std::iter::repeat(&1.0)))
-                    .map(|(x, &beta)| x.clone() * Expr::constant(beta));
+                    .map(|(x, &beta)| match purpose {
+                        Purpose::Rows => Expr::constant(0.0),
+                        _ => x.clone() * Expr::constant(beta),
+                    });
                 let weighted = Vec::from_iter(weighted);
                 let extent = match risk_sets.kind.listed_dyads(block) {
                     _ if process == Process::End => Extent::Cells,
@@ -146,6 +151,9 @@ impl LiveModel {
                 });
             }
             first += own_columns;
+        }
+        if purpose == Purpose::Rows {
+            notes = Notes::default();
         }
         let mut standardisers = Vec::from_iter(
             notes.standards.into_iter().map(|it| Standardiser::new(it, &closures, &mut leaves)),

@@ -286,11 +286,11 @@ impl Forecast {
             false => self.visit_records(
                 &stream,
                 points,
-                is_given_sender,
+                (Purpose::Ranks, is_given_sender),
                 control,
-                |_, rows, record, key| {
+                |_, rows, record, row| {
                     let Some(input_row) = record.source else { return };
-                    let standing = rows.log_rate(key).map(|log| match &listed {
+                    let standing = row.map(|(key, log)| match &listed {
                         Some(listed) => rows.rates.rank_among(key, log, &listed[input_row]).into(),
                         None => rows.rank(log),
                     });
@@ -311,16 +311,16 @@ impl Forecast {
     }
 
     /// Shows `visit` each record of some time points whose kind is modelled, with its time
-    /// point and the rates before that.
+    /// point, the rates before that, and its row and log rate if it was at risk.
     pub(super) fn visit_records(
         &self,
         stream: &EventStream,
         points: std::ops::Range<usize>,
-        is_given_sender: bool,
+        (purpose, is_given_sender): (Purpose, bool),
         control: &Control,
-        mut visit: impl FnMut(usize, &RankedRows, &Record, RowKey),
+        mut visit: impl FnMut(usize, &RankedRows, &Record, Option<(RowKey, f64)>),
     ) -> Result<()> {
-        let mut state = LiveModel::new(self, &self.coefficients, &[], Purpose::Ranks, control)?;
+        let mut state = LiveModel::new(self, &self.coefficients, &[], purpose, control)?;
         state.replay(stream, points.start, control)?;
         let is_given_sender = is_given_sender || self.parts[0].part() == Part::Receiver;
         let blocks = if is_given_sender { state.starts() } else { state.blocks.len() };
@@ -339,7 +339,12 @@ impl Forecast {
                 let rows = state.ranked(0..blocks, only, &sorted)?;
                 let keys = records
                     .filter_map(|record| Some((record, record.key(&self.history, &rows.rates)?)));
-                keys.for_each(|(record, key)| visit(point, &rows, record, key));
+                for (record, key) in keys {
+                    // An event of length 0 is never active, though another of its dyad may be.
+                    let is_instant = record.is_end && record.start == moment.reading;
+                    let log = rows.log_rate(key).filter(|_| !is_instant);
+                    visit(point, &rows, record, log.map(|log| (key, log)));
+                }
             }
             state.record(moment.reading, stream.at(point));
             control.advance(1);

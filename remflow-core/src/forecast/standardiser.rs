@@ -1,7 +1,8 @@
 //! `scaling="std"` at the present moment.
 
-use std::ops::Range;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::closures::LiveClosures;
 use super::expression::{Extent, LiveExpression, Parts};
@@ -47,17 +48,13 @@ impl Standardiser {
     /// Takes in what has changed, and sets the mean and the scale: of all rows, or of each choice.
     pub fn update(&mut self, values: &mut LiveValues, presence: &LivePresence) {
         self.expression.update(values);
-        let (present, actors) = (self.present(presence), values.actors() as u32);
-        let is_new = self.follow(values, present, &presence.changed);
+        let present = self.present(presence);
+        let moves_pairs = std::mem::take(&mut self.expression.has_new_pairs);
         if self.is_choice() {
-            // With a pair part all rows are listed, and so those of one sender at a time.
-            let count = if self.expression.pair_program().is_some() { 1 } else { actors };
-            for first in (0..actors).step_by(count as usize).filter(|_| is_new) {
-                self.set_choices(values, present, first..first + count);
-            }
-            return;
+            let senders = self.changed_choices(values, moves_pairs || !presence.changed.is_empty());
+            return self.set_choices(values, present, &senders);
         }
-        if is_new {
+        if self.follow(values, present, &presence.changed) || moves_pairs {
             self.moments = self.moments_of_all(values, present);
         }
         let [rows, mean, variance] = self.moments;
@@ -67,12 +64,29 @@ impl Standardiser {
     /// Sets the mean and the scale of one sender's choice, whatever has changed.
     pub fn update_choice(&mut self, values: &mut LiveValues, presence: &LivePresence, sender: u32) {
         self.expression.update_row(values, sender);
-        self.set_choices(values, self.present(presence), sender..sender + 1);
+        self.set_choices(values, self.present(presence), &[sender]);
     }
 
-    fn set_choices(&mut self, values: &mut LiveValues, present: Present, senders: Range<u32>) {
-        for (sender, moments) in senders.clone().zip(self.written(values, present, senders)) {
-            self.set(values, sender, moments);
+    /// The senders in whose choice some value is new, in order.
+    fn changed_choices(&self, values: &LiveValues, are_all_new: bool) -> Vec<u32> {
+        let are_all_new = are_all_new || values.changed.moves(&self.program);
+        match &self.expression.changed {
+            Some([senders, receivers, cells]) if receivers.is_empty() && !are_all_new => {
+                let of_cells = cells.iter().map(|&cell| values.dyads[cell as usize].sender);
+                of_cells.chain(senders.iter().copied()).sorted_unstable().dedup().collect()
+            }
+            _ => (0..values.actors() as u32).collect(),
+        }
+    }
+
+    fn set_choices(&mut self, values: &mut LiveValues, present: Present, senders: &[u32]) {
+        // With a pair part all rows are listed, and so those of one sender at a time.
+        let at_once = if self.expression.pair_program().is_some() { 1 } else { usize::MAX };
+        for senders in senders.chunks(at_once) {
+            let moments = self.written(values, present, senders);
+            senders
+                .iter()
+                .for_each(|&it| self.set(values, it, moments[(it - senders[0]) as usize]));
         }
     }
 
@@ -83,7 +97,6 @@ impl Standardiser {
 
     /// Updates the running sums, unless all values have moved. Returns whether any value is new.
     fn follow(&mut self, values: &LiveValues, present: Present, come_or_gone: &[u32]) -> bool {
-        let moves_pairs = std::mem::take(&mut self.expression.has_new_pairs);
         let expression = &self.expression;
         let (Some(changed), Some(running)) = (&expression.changed, &mut self.running) else {
             self.running = expression
@@ -93,9 +106,7 @@ impl Standardiser {
             return true;
         };
         running.update(expression, values, present, changed.each_ref().map(|it| &it[..]))
-            | (self.standard.risk_sets.is_choice() && values.changed.moves(&self.program))
             | running.update(expression, values, present, [come_or_gone, come_or_gone, &[]])
-            | moves_pairs
     }
 
     fn moments_of_all(&mut self, values: &mut LiveValues, present: Present) -> [f64; 3] {
@@ -110,8 +121,8 @@ impl Standardiser {
             match self.running.as_ref().map(|it| it.sums(expression)) {
                 Some(sums) if sums.keeps_digits() => sums.moments(),
                 _ => {
-                    let [rows, mean, variance] =
-                        self.written(values, present, 0..values.actors() as u32)[0];
+                    let senders = Vec::from_iter(0..values.actors() as u32);
+                    let [rows, mean, variance] = self.written(values, present, &senders)[0];
                     return [rows, mean - self.expression.global, variance];
                 }
             }
@@ -119,15 +130,20 @@ impl Standardiser {
         [share * rows, mean, variance]
     }
 
-    /// As [`Predictor::mean_and_variance`], from a visit to each cell of some senders.
+    /// As [`Predictor::mean_and_variance`], from the first of some sorted `senders` to the last.
+    /// Only their own cells are visited.
     fn written(
         &mut self,
         values: &mut LiveValues,
         present: Present,
-        senders: Range<u32>,
+        senders: &[u32],
     ) -> Vec<[f64; 3]> {
-        let cells = values.sorted_cells(senders.clone());
-        self.expression.write(cells, senders, Some(present), |_| 1, &mut self.values);
+        let range = senders[0]..senders[senders.len() - 1] + 1;
+        let cells = values.sorted_cells(range.clone());
+        let first = |sender: u32| cells.partition_point(|it| it.0.sender < sender);
+        let runs = senders.chunk_by(|a, b| a + 1 == *b);
+        let cells = runs.flat_map(|run| &cells[first(run[0])..first(run[run.len() - 1] + 1)]);
+        self.expression.write(cells, range, Some(present), |_| 1, &mut self.values);
         if self.expression.pair_program().is_some() {
             pair_rows::list(&mut self.expression, values, &mut self.values);
         }
