@@ -13,7 +13,7 @@ const SHORT_REACH: f64 = 2e-3;
 /// this share, and the approximation supplies most of that.
 pub(crate) const LAST_REACH: f64 = 2e-4;
 const MOST_STEPS: usize = 4;
-const CORRECTIONS: usize = 3;
+const CORRECTIONS: usize = 2;
 
 /// Moves `beta`, where `objective` has the derivatives `here`, towards the maximum. `rough` is about
 /// a `share` of the objective. It returns the number of steps, which is at most `most`.
@@ -39,10 +39,15 @@ pub(crate) fn approach(
         }
         let (start, mut change) = (rough.evaluate(beta)?, plain.clone());
         let moved = |change: &Array1<f64>| (change + &aview1(beta)).to_vec();
+        // The approximation is given the score for which its own Newton step is the plain one. Then
+        // it does no harm that it has too much or too little of some kind of row.
+        let target = &aview1(&start.gradient) - &start.information_matrix().dot(&plain);
         for _ in 0..CORRECTIONS {
-            let linear = &aview1(&start.gradient) - &start.information_matrix().dot(&change);
-            let beyond = &aview1(&rough.evaluate(&moved(&change))?.gradient) - &linear;
-            change = inverse.dot(&beyond) / share + &plain;
+            let there = rough.evaluate(&moved(&change))?;
+            let Some(inverse) = linalg::inverse(&there.information_matrix()) else {
+                return Ok(step);
+            };
+            change += &inverse.dot(&(&aview1(&there.gradient) - &target));
         }
         // A correction as long as the step itself, in standard errors, cannot be trusted.
         let size = |change: &Array1<f64>| change.dot(&here.information_matrix().dot(change));
