@@ -6,13 +6,17 @@ use itertools::Either;
 use rayon::prelude::*;
 
 use super::lookup::LookupSource;
+use super::nonzero::Nonzero;
 use super::program::Leaves;
 use super::track::Track;
 use crate::data::{Dyad, Side};
 use crate::support::{Result, limits};
 
+/// Fewer changes are not worth another thread.
+const CHANGES_PER_PART: usize = 200_000;
+
 /// A new raw value for one leaf of an actor or of a cell.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 #[doc(hidden)]
 pub struct Change {
     /// The actor or the cell.
@@ -39,20 +43,36 @@ impl Changes {
         tracks: &[&Track],
         steps: usize,
         owners: usize,
-        owner: impl Fn(usize, u32) -> u32,
+        owner: impl Fn(usize, u32) -> u32 + Sync,
     ) -> Self {
-        let mut entries = Vec::with_capacity(tracks.iter().map(|track| track.len()).sum());
-        let mut starts = Vec::with_capacity(steps + 1);
-        starts.push(0);
-        let mut by_step = Vec::from_iter(tracks.iter().map(|track| track.by_step()));
-        for _ in 0..steps {
-            for (leaf, changes) in by_step.iter_mut().flat_map(Iterator::next).enumerate() {
-                let change =
-                    |(key, value)| Change { owner: owner(leaf, key), leaf: leaf as u32, value };
-                entries.extend(changes.map(change));
-            }
-            starts.push(entries.len());
+        let mut starts = vec![0; steps + 1];
+        for (step, count) in
+            tracks.iter().flat_map(|track| track.counts()).filter(|it| it.0 < steps)
+        {
+            starts[step + 1] += count;
         }
+        (0..steps).for_each(|step| starts[step + 1] += starts[step]);
+        let blanks = rayon::iter::repeat_n(Change::default(), starts[steps]);
+        let mut entries: Vec<_> = blanks.with_min_len(CHANGES_PER_PART).collect();
+
+        let (mut parts, mut rest, mut first) = (Vec::new(), &mut entries[..], 0);
+        while !rest.is_empty() {
+            let end =
+                starts.partition_point(|&it| it < starts[first] + CHANGES_PER_PART).min(steps);
+            let own = rest.split_off_mut(..starts[end] - starts[first]).expect("they are counted");
+            parts.push((std::mem::replace(&mut first, end)..end, own));
+        }
+        parts.into_par_iter().for_each(|(steps, entries)| {
+            let mut by_step = Vec::from_iter(tracks.iter().map(|track| track.by_step(steps.start)));
+            let mut entries = entries.iter_mut();
+            for _ in steps {
+                for (leaf, changes) in by_step.iter_mut().flat_map(Iterator::next).enumerate() {
+                    for ((key, value), entry) in changes.zip(&mut entries) {
+                        *entry = Change { owner: owner(leaf, key), leaf: leaf as u32, value };
+                    }
+                }
+            }
+        });
         Self { owners, leaves: tracks.len(), starts, entries }
     }
 
@@ -67,15 +87,10 @@ impl Changes {
 
     /// For each leaf, its values other than 0, summed over the steps.
     pub(crate) fn steps_in_use(&self) -> Vec<f64> {
-        let (mut is_set, mut sums) =
-            (vec![false; self.owners * self.leaves], vec![0.0; self.leaves]);
+        let (mut nonzero, mut sums) = (Nonzero::new(self), vec![0.0; self.leaves]);
         for (left, step) in (1..self.starts.len()).rev().zip(0..) {
-            for &Change { owner, leaf, value } in self.at(step) {
-                let was_set = std::mem::replace(
-                    &mut is_set[owner as usize * self.leaves + leaf as usize],
-                    value != 0.0,
-                );
-                sums[leaf as usize] += left as f64 * (f64::from(value != 0.0) - f64::from(was_set));
+            for change in self.at(step) {
+                sums[change.leaf as usize] += left as f64 * f64::from(nonzero.play(change));
             }
         }
         sums

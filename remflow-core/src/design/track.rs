@@ -19,10 +19,17 @@ pub(crate) struct Track {
 }
 
 impl Track {
-    /// For each step, and without end, the keys that change with their new values.
-    pub fn by_step(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, f64)>> {
-        let (mut next, mut end) = (0, 0);
-        (0..).map(move |step| {
+    /// Each step that has changes, with their number.
+    pub fn counts(&self) -> impl Iterator<Item = (usize, usize)> {
+        let counts = self.ends.iter().zip([&0].into_iter().chain(&self.ends)).map(|it| it.0 - it.1);
+        self.steps.iter().map(|&step| step as usize).zip(counts)
+    }
+
+    /// For each step from the `first` on, and without end, the keys that change with their new values.
+    pub fn by_step(&self, first: usize) -> impl Iterator<Item = impl Iterator<Item = (u32, f64)>> {
+        let mut next = self.steps.partition_point(|&step| (step as usize) < first);
+        let mut end = self.ends[..next].last().map_or(0, |&it| it);
+        (first as u32..).map(move |step| {
             let start = end;
             if self.steps.get(next) == Some(&step) {
                 (next, end) = (next + 1, self.ends[next]);
@@ -33,7 +40,7 @@ impl Track {
 
     /// Those of the first step.
     pub fn first_changes(&self) -> impl Iterator<Item = (u32, f64)> {
-        self.by_step().take(1).flatten()
+        self.by_step(0).take(1).flatten()
     }
 
     /// The track whose steps have the values of these steps of its own, which never fall.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::hubs::{Hubs, VISITS_PER_UPDATE};
+use super::nonzero::Nonzero;
 use super::pairs::Pairs;
 use super::program::Program;
-use super::raw_values::Values;
 use super::tape::Tape;
 use crate::data::Side;
 
@@ -122,20 +122,19 @@ impl Workload {
         };
         let always_live = if has_background { 0 } else { tape.dyads.len() };
         let mut live: i64 = (0..always_live).map(|cell| count(&mut visits, cell, 1.0)).sum();
-        let (mut values, mut is_live) = (Values::new(&tape.cells), vec![false; tape.dyads.len()]);
+        // For each cell, how many of its values are not 0.
+        let (mut nonzero, mut in_use) = (Nonzero::new(&tape.cells), vec![0; tape.dyads.len()]);
         let (mut loads, mut latest) = (Vec::with_capacity(tape.steps), per_actor());
         for step in 0..tape.steps {
             if tape.is_still(step) {
                 loads.push(Load { live: live as f32, ..Load::default() });
                 continue;
             }
-            if has_background {
-                values.seek(&tape.cells, step);
-                for cell in tape.cells.at(step).iter().map(|change| change.owner as usize) {
-                    if is_live[cell] != values.is_live(cell) {
-                        is_live[cell] ^= true;
-                        live += count(&mut visits, cell, if is_live[cell] { 1.0 } else { -1.0 });
-                    }
+            for change in tape.cells.at(step).iter().take_while(|_| has_background) {
+                let (cell, gain) = (change.owner as usize, nonzero.play(change));
+                in_use[cell] += gain;
+                if gain != 0 && in_use[cell] == gain.max(0) {
+                    live += count(&mut visits, cell, gain as f32);
                 }
             }
             let updates = tape.cells.at(step).len() as f32;

@@ -4,58 +4,56 @@
 use itertools::Itertools;
 
 use crate::data::Dyad;
-use crate::design::Tape;
+use crate::design::{Nonzero, Tape};
 
-const NOWHERE: u32 = u32::MAX;
+/// A leaf's cells are no longer listed once it has this many more than were ever asked for.
+const MOST_SPARE_CELLS: usize = 500;
 
 pub(super) struct RareCells<'a> {
     tape: &'a Tape,
-    /// For each leaf, the cells in which it is not 0.
-    live: Vec<Vec<u32>>,
-    /// For each cell and leaf, its place there.
-    places: Vec<u32>,
+    nonzero: Nonzero,
+    /// For each leaf, in how many cells it is not 0, and those cells if they are few.
+    counts: Vec<usize>,
+    lists: Vec<Option<Vec<u32>>>,
+    most_listed: usize,
     played: usize,
 }
 
 impl<'a> RareCells<'a> {
     pub fn new(tape: &'a Tape) -> Self {
-        let (live, places) = (
-            vec![Vec::new(); tape.cells.leaves],
-            vec![NOWHERE; tape.cells.owners * tape.cells.leaves],
-        );
-        Self { tape, live, places, played: 0 }
+        Self {
+            tape,
+            nonzero: Nonzero::new(&tape.cells),
+            counts: vec![0; tape.cells.leaves],
+            lists: vec![Some(Vec::new()); tape.cells.leaves],
+            most_listed: 0,
+            played: 0,
+        }
     }
 
     /// The dyads of as many whole tracks as have at most `most` cells together, at a step that is
     /// not before the one last asked for.
     pub fn at(&mut self, step: usize, most: usize) -> impl Iterator<Item = Dyad> {
-        let leaves = self.live.len();
-        for change in
-            self.tape.cells.during(std::mem::replace(&mut self.played, step + 1)..step + 1)
-        {
-            let (live, index) = (&mut self.live[change.leaf as usize], |cell: u32| {
-                cell as usize * leaves + change.leaf as usize
-            });
-            match (self.places[index(change.owner)], change.value != 0.0) {
-                (NOWHERE, true) => {
-                    self.places[index(change.owner)] = live.len() as u32;
-                    live.push(change.owner);
-                }
-                (NOWHERE, false) | (_, true) => {}
-                (place, false) => {
-                    self.places[index(live[live.len() - 1])] = place;
-                    self.places[index(live.swap_remove(place as usize))] = NOWHERE;
-                }
+        self.most_listed = self.most_listed.max(most + MOST_SPARE_CELLS);
+        let steps = std::mem::replace(&mut self.played, step + 1)..step + 1;
+        for change in self.tape.cells.during(steps) {
+            let (leaf, gain) = (change.leaf as usize, self.nonzero.play(change));
+            self.counts[leaf] = self.counts[leaf].wrapping_add_signed(gain as isize);
+            match (&mut self.lists[leaf], gain) {
+                (None, _) | (_, 0) => {}
+                (list, _) if self.counts[leaf] > self.most_listed => *list = None,
+                (Some(list), 1) => list.push(change.owner),
+                (Some(list), _) => list.retain(|&cell| cell != change.owner),
             }
         }
-        let smallest = self
-            .live
-            .iter()
-            .filter(|it| (1..=most).contains(&it.len()))
-            .sorted_by_key(|it| it.len());
-        let kept = smallest.scan(most, |left, live| {
-            *left = left.checked_sub(live.len())?;
-            Some(live)
+        let rare = self.counts.iter().positions(|count| (1..=most).contains(count));
+        let rare = rare.sorted_by_key(|&leaf| self.counts[leaf]);
+        for &leaf in rare.as_slice() {
+            self.lists[leaf].get_or_insert_with(|| self.nonzero.owners(leaf).collect());
+        }
+        let kept = rare.flat_map(|leaf| &self.lists[leaf]).scan(most, |left, list| {
+            *left = left.checked_sub(list.len())?;
+            Some(list)
         });
         kept.flatten().map(|&cell| self.tape.dyads[cell as usize])
     }
