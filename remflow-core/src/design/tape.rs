@@ -232,3 +232,35 @@ impl Tape {
         (changes + self.dyads.len() * size_of::<Dyad>() + self.steps * 16) as f64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+
+    use super::*;
+    use crate::design::{ActorKeys, Recorder};
+
+    #[test]
+    fn long_tracks_are_merged_in_order() {
+        // Leaf k changes 1,000 actors at each step that k + 2 divides.
+        let (steps, changes) = (900, |step: usize, leaf: usize| step.is_multiple_of(leaf + 2));
+        let value = |step: usize, actor: u32| (1 + step) as f64 + f64::from(actor) / 1024.0;
+        let tracks = [0, 1].map(|leaf| {
+            let mut recorder = Recorder::with(ActorKeys);
+            for step in 0..steps {
+                let actors = (0..1000).filter(|_| changes(step, leaf));
+                actors.for_each(|actor| recorder.set(actor, value(step, actor)));
+                recorder.end_time_point(1);
+            }
+            recorder.finish()
+        });
+        let merged = Changes::merge(&tracks.each_ref(), steps, 1000, |_, actor| actor);
+        assert!(merged.count() > 3 * CHANGES_PER_PART);
+        for step in 0..steps {
+            let expected = iproduct!((0..2).filter(|&leaf| changes(step, leaf)), 0..1000);
+            let expected = expected.map(|(leaf, actor)| (leaf as u32, actor, value(step, actor)));
+            let found = merged.at(step).iter().map(|it| (it.leaf, it.owner, it.value));
+            assert!(found.eq(expected), "step {step}");
+        }
+    }
+}

@@ -80,3 +80,30 @@ fn take_last_step(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two Poisson counts of 100, each with a coefficient and an exposure of its own.
+    fn poisson(exposures: [f64; 2], beta: &[f64]) -> Result<Derivatives> {
+        let means = [0, 1].map(|k| exposures[k] * beta[k].exp());
+        Ok(Derivatives {
+            value: (0..2).map(|k| 100.0 * beta[k] - means[k]).sum(),
+            gradient: means.map(|mean| 100.0 - mean).to_vec(),
+            information: vec![means[0], 0.0, means[1]],
+            terms: Vec::new(),
+        })
+    }
+
+    #[test]
+    fn a_wrong_exposure_in_the_approximation_does_no_harm() {
+        let mut whole = |beta: &[f64]| poisson([100.0, 100.0], beta);
+        let mut rough = |beta: &[f64]| poisson([60.0, 130.0], beta);
+        let mut beta = vec![0.3, -0.3];
+        let mut here = whole(&beta).unwrap();
+        approach(&mut whole, (&mut rough, 1.0), &mut beta, &mut here, &[1.0; 2], 1).unwrap();
+        // Newton's own step would leave 0.04.
+        assert!(beta.iter().all(|it| it.abs() < 1e-5), "{beta:?}");
+    }
+}

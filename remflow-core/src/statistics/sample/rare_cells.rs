@@ -58,3 +58,40 @@ impl<'a> RareCells<'a> {
         kept.flatten().map(|&cell| self.tape.dyads[cell as usize])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Events, History, HistoryOptions};
+    use crate::design::Values;
+    use crate::statistics::Statistics;
+    use crate::support::Control;
+
+    #[test]
+    fn a_track_is_found_again_once_its_window_has_emptied() {
+        // Two bursts of 900 dyads, each followed by a few slow events.
+        let gap = |event: u32| if event % 950 < 900 { 0.01 } else { 9.0 };
+        let times = (1..=1900).map(|count| (0..count).map(gap).sum::<f64>());
+        let senders = Vec::from_iter((0..1900u32).map(|it| it % 31));
+        let receivers = Vec::from_iter((0..1900u32).map(|it| 31 + it % 37));
+        let events = Events::new(Vec::from_iter(times), senders, receivers);
+        let (options, control) =
+            (HistoryOptions { ordinal: true, ..Default::default() }, Control::default());
+        let history = History::new(&events, &options, &control).unwrap();
+        let formula = "~ inertia(memory='window', memory_value=30)".parse().unwrap();
+        let statistics = Statistics::new(&history, &formula, &Default::default(), &control);
+        let tape = statistics.unwrap().tape_columns().unwrap().tape.clone();
+
+        let (mut rare, mut values) = (RareCells::new(&tape), Values::new(&tape.cells));
+        let mut most_live = 0;
+        for step in 0..tape.steps {
+            values.seek(&tape.cells, step);
+            let live = (0..tape.dyads.len()).filter(|&cell| values.is_live(cell));
+            let live = Vec::from_iter(live.map(|cell| tape.dyads[cell]));
+            let expected = if live.len() <= 20 { &live[..] } else { &[] };
+            assert_eq!(Vec::from_iter(rare.at(step, 20).sorted()), expected, "step {step}");
+            most_live = most_live.max(live.len());
+        }
+        assert!(most_live > 20 + MOST_SPARE_CELLS && rare.at(tape.steps - 1, 20).count() > 0);
+    }
+}
