@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -135,6 +136,39 @@ class Study:
     def __hash__(self):
         return id(self)
 
+    # An integral reads the tables at thousands of instants, which is too slow through pandas.
+    @cached_property
+    def plain_networks(self):
+        events = self.events
+        tables = {
+            None: events,
+            "visits": self.visits,
+            "lately": self.visits,
+            "friends": self.friends.rename(columns={"value": "weight"}),
+            "kin": self.kin.assign(time=-math.inf, weight=1),
+            "treaties": pd.concat([self.treaties, events]),
+            "fading": pd.concat([self.visits, events]),
+            "good": events[events.type == "good"].assign(weight=1),
+            "rated": events.assign(weight=events.rating),
+        }
+        return {
+            name: sorted(
+                (time, *pair[::order], weight)
+                for time, pair, weight in zip(it.time, pairs_of(it, True), it.weight, strict=True)
+                for order in ((1,) if self.directed and name != "kin" else (1, -1))
+            )
+            for name, it in tables.items()
+        }
+
+    @cached_property
+    def plain_people(self):
+        return self.people.sort_values("time").to_dict("records")
+
+    @cached_property
+    def plain_stays(self):
+        stays = self.stays.fillna(math.inf)
+        return list(zip(pairs_of(stays, True), stays.enter, stays.exit, strict=True))
+
 
 class Instant:
     """What is known just before `now`. Each statistic is a matrix of senders by receivers."""
@@ -144,31 +178,7 @@ class Instant:
 
     def rows(self, network):
         """The time, the two actors and the weight of each row, in each direction that counts."""
-        study = self.study
-        if not hasattr(study, "plain"):
-            events = study.events
-            tables = {
-                None: events,
-                "visits": study.visits,
-                "lately": study.visits,
-                "friends": study.friends.rename(columns={"value": "weight"}),
-                "kin": study.kin.assign(time=-math.inf, weight=1),
-                "treaties": pd.concat([study.treaties, events]),
-                "fading": pd.concat([study.visits, events]),
-                "good": events[events.type == "good"].assign(weight=1),
-                "rated": events.assign(weight=events.rating),
-            }
-            study.plain = {
-                name: sorted(
-                    (time, *pair[::order], weight)
-                    for time, pair, weight in zip(
-                        it.time, pairs_of(it, True), it.weight, strict=True
-                    )
-                    for order in ((1,) if study.directed and name != "kin" else (1, -1))
-                )
-                for name, it in tables.items()
-            }
-        return [row for row in study.plain[network] if row[0] < self.now]
+        return [row for row in self.study.plain_networks[network] if row[0] < self.now]
 
     def ties(self, network=None, memory=None):
         own = {"lately": ("window", 4), "fading": ("decay", 3)}
@@ -208,9 +218,7 @@ class Instant:
         return np.isfinite(ages) / np.maximum((ages[:, None, :] <= ages[:, :, None]).sum(2), 1)
 
     def recorded(self, name):
-        people = self.study.people
-        known = sorted(zip(people.time, people.name, people[name], strict=True))
-        values = {actor: value for time, actor, value in known if time <= self.now}
+        values = {it["name"]: it[name] for it in self.study.plain_people if it["time"] <= self.now}
         return np.array([values[actor] for actor in ACTORS])
 
     def attribute(self, name):
@@ -228,10 +236,7 @@ class Instant:
         study, found = self.study, OFF_DIAGONAL > 0
         if study.stays is not None:
             found = np.zeros_like(found)
-            stays = study.stays.fillna(math.inf)
-            for (i, j), enter, leave in zip(
-                pairs_of(stays, True), stays.enter, stays.exit, strict=True
-            ):
+            for (i, j), enter, leave in study.plain_stays:
                 found[i, j] |= enter <= self.now <= leave
             found = found if study.directed else found | found.T
         found = found & np.outer(*[self.is_present()] * 2)
