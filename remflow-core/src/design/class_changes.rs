@@ -13,7 +13,7 @@ use rustc_hash::FxHasher;
 
 use super::block::{Role, RowBlock};
 use super::changed_features::ChangedFeatures;
-use crate::math::{Isa, prefetch};
+use crate::math::{Isa, prefetch, prefetch_run};
 use crate::support::cut_evenly;
 
 /// The class of a cell that is background.
@@ -21,6 +21,8 @@ pub(crate) const BACKGROUND: u32 = u32::MAX;
 
 /// Classes are looked up among at most this many recent ones. One that is missed is made again.
 const REMEMBERED: usize = 1 << 21;
+
+const LOOKUPS_AT_ONCE: usize = 32;
 
 /// Fewer changes than this are not worth a second thread.
 const FEWEST_CHANGES: usize = 10_000;
@@ -57,19 +59,7 @@ impl ClassLog {
 
     #[inline]
     pub fn prefetch(&self, class: u32) {
-        let first = class as usize * self.width;
-        [first, first + self.width].into_iter().for_each(|at| prefetch(&self.features, at));
-    }
-
-    fn class_of(&mut self, features: &[f64], recent: &mut [u32]) -> u32 {
-        let mut hasher = FxHasher::default();
-        features.iter().for_each(|value| hasher.write_u64(value.to_bits().rotate_left(32)));
-        let class = &mut recent[hasher.finish() as usize & (recent.len() - 1)];
-        if *class == BACKGROUND || self.features(*class) != features {
-            self.features.extend_from_slice(features);
-            (*class, self.classes) = (self.classes, self.classes + 1);
-        }
-        *class
+        prefetch_run(&self.features, class as usize * self.width, self.width);
     }
 
     fn append(&mut self, later: Self) {
@@ -82,6 +72,59 @@ impl ClassLog {
         self.ends.extend(later.ends.into_iter().map(|end| end + changes));
         self.features.extend(later.features);
         self.classes += later.classes;
+    }
+}
+
+/// Writes a [`ClassLog`]. Its lookups miss the cache, so it asks for the memory of many at once.
+struct Classifier {
+    log: ClassLog,
+    /// A hash table of classes.
+    recent: Vec<u32>,
+    /// The changes that have no class yet: each one's place in the log and in the table.
+    waiting: Vec<[usize; 2]>,
+    features: Vec<f64>,
+}
+
+impl Classifier {
+    fn new(width: usize, slots: usize) -> Self {
+        let log = ClassLog { width, ..ClassLog::default() };
+        Self { log, recent: vec![BACKGROUND; slots], waiting: Vec::new(), features: Vec::new() }
+    }
+
+    #[inline]
+    fn push(&mut self, owner: u32, features: Option<&[f64]>) {
+        self.log.all.push(ClassChange { owner, class: BACKGROUND });
+        let Some(features) = features else { return };
+        let mut hasher = FxHasher::default();
+        features.iter().for_each(|value| hasher.write_u64(value.to_bits().rotate_left(32)));
+        let slot = hasher.finish() as usize & (self.recent.len() - 1);
+        prefetch(&self.recent, slot);
+        self.waiting.push([self.log.all.len() - 1, slot]);
+        self.features.extend_from_slice(features);
+        if self.waiting.len() == LOOKUPS_AT_ONCE {
+            self.look_up();
+        }
+    }
+
+    fn look_up(&mut self) {
+        let log = &mut self.log;
+        let known = self.waiting.iter().map(|&[_, slot]| self.recent[slot]);
+        known.for_each(|class| log.prefetch(if class == BACKGROUND { 0 } else { class }));
+        for (at, [change, slot]) in self.waiting.drain(..).enumerate() {
+            let (class, features) =
+                (&mut self.recent[slot], &self.features[at * log.width..][..log.width]);
+            if *class == BACKGROUND || log.features(*class) != features {
+                log.features.extend_from_slice(features);
+                (*class, log.classes) = (log.classes, log.classes + 1);
+            }
+            log.all[change].class = *class;
+        }
+        self.features.clear();
+    }
+
+    fn finish(mut self) -> ClassLog {
+        self.look_up();
+        self.log
     }
 }
 
@@ -115,30 +158,27 @@ impl ClassChanges {
     }
 
     fn of_steps(block: &Arc<RowBlock>, steps: Range<usize>) -> [ClassLog; 3] {
-        let mut changes = Role::ALL
-            .map(|role| ClassLog { width: block.features(role).len(), ..ClassLog::default() });
-        let slots = (block.tape.cells.count() + steps.len()).next_power_of_two().min(REMEMBERED);
-        let mut recent = [(); 3].map(|()| vec![BACKGROUND; slots]);
+        let tape = &block.tape;
+        let mut classifiers = Role::ALL.map(|role| {
+            let changes = if role == Role::Cell { &tape.cells } else { &*tape.actors };
+            let slots = (changes.count() + steps.len()).next_power_of_two().min(REMEMBERED);
+            Classifier::new(block.features(role).len(), slots)
+        });
         let mut changed = ChangedFeatures::new(block, Isa::best());
         for step in steps {
+            let is_still = step > 0 && tape.is_still(step);
             match step {
                 0 => changed.mark_all(0),
-                _ if block.tape.is_still(step) => {
-                    changes.iter_mut().for_each(|it| it.ends.push(it.all.len() as u32));
-                    continue;
-                }
+                _ if is_still => {}
                 _ => changed.mark_changes(step, |_, _, _| {}),
             }
-            for ((role, changes), recent) in
-                Role::ALL.into_iter().zip(&mut changes).zip(&mut recent)
-            {
-                changed.drain(role, |owner, features| {
-                    let class = features.map_or(BACKGROUND, |it| changes.class_of(it, recent));
-                    changes.all.push(ClassChange { owner, class });
-                });
-                changes.ends.push(changes.all.len() as u32);
+            for (role, classifier) in Role::ALL.into_iter().zip(&mut classifiers) {
+                if !is_still {
+                    changed.drain(role, |owner, features| classifier.push(owner, features));
+                }
+                classifier.log.ends.push(classifier.log.all.len() as u32);
             }
         }
-        changes
+        classifiers.map(Classifier::finish)
     }
 }

@@ -97,4 +97,4 @@ pub use tape::{Change, Changes, Tape};
 pub(crate) use tape_columns::TapeColumns;
 pub(crate) use track::{ActorKeys, DyadKeys, Keys, Leaf, Recorder};
 pub(crate) use units::Units;
-pub(crate) use workload::Load;
+pub(crate) use workload::{FEWEST_REVISITED, Load};

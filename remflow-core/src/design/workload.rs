@@ -9,6 +9,13 @@ use super::program::Program;
 use super::tape::Tape;
 use crate::data::Side;
 
+/// An actor with fewer cells than this does not remember its visits.
+pub(crate) const FEWEST_REVISITED: usize = 64;
+/// A remembered visit takes as long as this many cells, and this share of those that it compares.
+const REVISIT_COST: [f32; 2] = [25.0, 0.15];
+/// Visits are remembered if that is expected to leave at most this share of their cost.
+const MOST_REVISIT_SHARE: f64 = 0.7;
+
 /// What must be computed again when a raw value of an actor changes.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Reach {
@@ -95,6 +102,17 @@ pub(crate) struct Workload {
     /// Whether any receiver changes after the first time point.
     pub receivers_change: bool,
     pub hubs: Hubs,
+    /// If actors should remember their visits, the share of the cost that is then left. A block
+    /// with hubs has none.
+    pub revisit_share: Option<f64>,
+}
+
+/// For an actor with this many `cells`, a share of whose partners has `changed` since it last did.
+fn revisit_cost(cells: f32, changed: f32) -> f32 {
+    if cells < FEWEST_REVISITED as f32 {
+        return cells;
+    }
+    REVISIT_COST[0] + cells * (REVISIT_COST[1] + (2.0 * changed).min(1.0))
 }
 
 impl Workload {
@@ -124,6 +142,9 @@ impl Workload {
         let mut live: i64 = (0..always_live).map(|cell| count(&mut visits, cell, 1.0)).sum();
         // For each cell, how many of its values are not 0.
         let (mut nonzero, mut in_use) = (Nonzero::new(&tape.cells), vec![0; tape.dyads.len()]);
+        // The changes of each side so far, and those of the other at each actor's latest change.
+        let (mut so_far, mut at_latest) = ([0u32; 2], per_actor());
+        let (mut plain, mut remembered) = (0.0, 0.0);
         let (mut loads, mut latest) = (Vec::with_capacity(tape.steps), per_actor());
         for step in 0..tape.steps {
             if tape.is_still(step) {
@@ -143,10 +164,20 @@ impl Workload {
                 load.actors += f32::from(reach.actor);
                 load.visits += f32::from(reach.actor) * visits[side][actor];
                 load.updates += f32::from(reach.cells) * visits[side][actor];
+                so_far[side] = so_far[side].wrapping_add(1);
+                let before = std::mem::replace(&mut at_latest[side][actor], so_far[1 - side]);
+                let changed =
+                    so_far[1 - side].wrapping_sub(before) as f32 / tape.actors.owners as f32;
+                remembered += f64::from(revisit_cost(visits[side][actor], changed));
             });
+            plain += f64::from(load.visits);
+            // Both ends of a changed cell swap its term, unless it changes again first.
+            remembered += 2.0 * f64::from(updates) * f64::from(step > 0);
             loads.push(load);
         }
-        Self { loads, receivers_change, hubs }
+        let pays = remembered < MOST_REVISIT_SHARE * plain && hubs.counts == [0; 2];
+        let revisit_share = (pays && !sensitivity.reaches_cells()).then(|| remembered / plain);
+        Self { loads, receivers_change, hubs, revisit_share }
     }
 
     pub fn mean_live(&self) -> f64 {

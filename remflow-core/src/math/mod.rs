@@ -18,7 +18,7 @@ pub(crate) use objective::Objective;
 pub use objective::Order;
 pub(crate) use simd::{
     Buffer, FUSED_COLUMNS, Isa, LANES, SINGLE_WIDTH, SingleSums, WIDTH, padded, prefetch,
-    prefetch_far, prefetch_whole, with_simd,
+    prefetch_far, prefetch_run, prefetch_whole, with_simd,
 };
 pub(crate) use spline::Spline;
 

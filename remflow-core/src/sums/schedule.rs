@@ -33,6 +33,9 @@ const ROWS_PER_UPDATE: u64 = 100;
 /// The share of a pass that may go to rebuilding sums at the start of chunks.
 const RESTART_SHARE: f64 = 0.15;
 
+/// Few machines have more cores, so that share falls for more chunks than this.
+const USUAL_CORES: f64 = 32.0;
+
 /// The factor by which series may move while one polynomial is expected to fit the sums.
 const LARGEST_DRIFT: f64 = 5.0;
 
@@ -165,7 +168,9 @@ impl Schedule {
         worker_bytes: f64,
     ) -> Self {
         let total: f64 = work.iter().sum();
-        let affordable = (total / SMALLEST_CHUNK.max(restart / RESTART_SHARE)) as usize;
+        let restarts = RESTART_SHARE * total / restart;
+        let restarts = restarts.min((USUAL_CORES * restarts).sqrt());
+        let affordable = restarts.min(total / SMALLEST_CHUNK) as usize;
         // Two chunks pay for their restarts even when those are dear, since they run side by side.
         let affordable =
             affordable.max(if total > 2.0 * SMALLEST_CHUNK.max(restart) { 2 } else { 1 });
@@ -231,6 +236,7 @@ fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f
     // The more cells there are, the more of their updates miss the cache.
     let update = 25.0 + sums / 4.0 + computing + (cells / 8_000.0).min(90.0);
     let visit = 2.0 + sums / 25.0;
+    let revisit = visit * block.workload.revisit_share.unwrap_or(1.0);
     // A changed actor meets every class of the other side, and twice if it changes its own.
     let meeting = block.pairs.as_ref().map_or(0.0, |pairs| {
         let sums = packed::len(block.background_features() + 1) as f64;
@@ -257,7 +263,7 @@ fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f
             [load.live, load.actors, load.visits, load.updates].map(f64::from);
         let batches = if updates > 0.0 { 40.0 + 2.0 * sums } else { 0.0 };
         let changes =
-            changed * (80.0 + 3.0 * sums + meeting) + visits * visit + batches + updates * update;
+            changed * (80.0 + 3.0 * sums + meeting) + visits * revisit + batches + updates * update;
         *work += reading + changes.min(restart(live));
     }
     let lists = if block.workload.receivers_change { 2.0 } else { 1.0 };
@@ -267,6 +273,7 @@ fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f
     };
     let bytes = (20.0 + 8.0 * lists) * cells
         + of_features
+        + block.workload.revisit_share.map_or(0.0, |_| 16.0 * (cells + actors * (9.0 + sums)))
         + actors * 8.0 * (8.0 + block.statistics.len() as f64)
         + (64.0 + 8.0 * block.workload.hubs.counts.iter().sum::<usize>() as f64) * sums;
     (restart(block.workload.mean_live()), bytes)

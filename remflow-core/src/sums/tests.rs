@@ -44,14 +44,14 @@ fn hub_events() -> Events {
     })
 }
 
-fn statistics(events: &Events, formula: &str, options: &HistoryOptions) -> Statistics {
+pub(super) fn statistics(events: &Events, formula: &str, options: &HistoryOptions) -> Statistics {
     let (options, control) =
         (HistoryOptions { ordinal: true, ..options.clone() }, Control::default());
     let history = History::new(events, &options, &control).unwrap();
     Statistics::new(&history, &formula.parse().unwrap(), &Default::default(), &control).unwrap()
 }
 
-fn plain_moments(statistics: &Statistics, step: usize, beta: &[f64]) -> Moments {
+pub(super) fn plain_moments(statistics: &Statistics, step: usize, beta: &[f64]) -> Moments {
     let rows =
         statistics.matrix(step).unwrap() - ndarray::aview1(statistics.observed().reference(step));
     let rows: Vec<Vec<f64>> = rows.outer_iter().map(|row| row.to_vec()).collect();
@@ -69,7 +69,7 @@ fn plain_moments(statistics: &Statistics, step: usize, beta: &[f64]) -> Moments 
     moments
 }
 
-fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
+pub(super) fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
     let steps = 0..statistics.steps();
     let expected: Vec<_> =
         steps.clone().map(|step| plain_moments(statistics, step, beta)).collect();

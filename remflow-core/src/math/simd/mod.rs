@@ -35,6 +35,13 @@ pub(crate) fn prefetch_whole<T>(values: &[T], index: usize) {
         .for_each(|byte| request::<T, true>(values, index, byte));
 }
 
+/// The same for `length` floats from `first` on.
+#[inline(always)]
+pub(crate) fn prefetch_run(values: &[f64], first: usize, length: usize) {
+    (first..first + length).step_by(WIDTH).for_each(|at| prefetch(values, at));
+    prefetch(values, first + length.saturating_sub(1));
+}
+
 /// The same into the second level only, for data that are not needed soon.
 #[inline(always)]
 pub(crate) fn prefetch_far<T>(values: &[T], index: usize) {

@@ -93,7 +93,7 @@ impl ChangeSource for FromClasses {
                 && class != BACKGROUND
             {
                 class_changes.0[2].prefetch(class);
-                sums.classes.prefetch(class);
+                sums.classes.prefetch_whole(class);
             }
             Self::prepare(class_changes, &mut self.has_record, sums.lists.slots[cell].class, sums);
         }
@@ -109,13 +109,14 @@ impl ChangeSource for FromClasses {
                     class_changes.0[side as usize].features(class),
                     side == Side::Sender,
                 );
+                sums.set_class(side, actor, class);
             }
         }
     }
 
     fn advance(&mut self, step: usize, sums: &mut RunningSums) {
         let (class_changes, cells) = (&*self.class_changes, &self.class_changes.0[2]);
-        let asks_ahead = sums.lists.slots.len() >= CACHED_CELLS;
+        let asks_ahead = sums.lists.slots.len().max(self.has_record.len()) >= CACHED_CELLS;
         for at in cells.during(step..step + 1) {
             if asks_ahead && let Some(far) = cells.all.get(at + 2 * CELLS_AHEAD) {
                 prefetch(&sums.lists.slots, far.owner as usize);
@@ -125,7 +126,7 @@ impl ChangeSource for FromClasses {
                 let near = cells.all[at + CELLS_AHEAD];
                 cells.prefetch(near.class);
                 for class in [near.class, sums.lists.slots[near.owner as usize].class] {
-                    sums.classes.prefetch(if class == BACKGROUND { 0 } else { class });
+                    sums.classes.prefetch_whole(if class == BACKGROUND { 0 } else { class });
                 }
             }
             let ClassChange { owner, class } = cells.all[at];
@@ -138,8 +139,8 @@ impl ChangeSource for FromClasses {
         {
             for at in changes.during(step..step + 1) {
                 if asks_ahead && let Some(far) = changes.all.get(at + 2 * ACTORS_AHEAD) {
-                    sums.lists.prefetch_bounds(side, far.owner);
-                    sums.sides[side as usize].records.prefetch(far.owner);
+                    sums.prefetch_actor(side, far.owner);
+                    changes.prefetch(far.class);
                     let entries = sums.lists.of(side, changes.all[at + ACTORS_AHEAD].owner);
                     (0..3).for_each(|line| prefetch(entries, line * WIDTH));
                     for entry in
@@ -151,6 +152,7 @@ impl ChangeSource for FromClasses {
                 let ClassChange { owner, class } = changes.all[at];
                 classes[owner as usize] = class;
                 sums.set_actor(side, owner, changes.features(class), true);
+                sums.set_class(side, owner, class);
             }
         }
         self.played = step + 1;

@@ -1,12 +1,14 @@
 //! The incremental evaluator: running sums, updated with what each event changes.
 //!
-//! A changed cell swaps its term; a changed actor visits its cells once.
+//! A changed cell swaps its term; a changed actor visits its cells once, or those that differ from
+//! its latest visit.
 //!
 //! Adding and subtracting loses digits when a sum falls far below an earlier value. The sums are
 //! then rebuilt. If that does not help, or is needed too often, the evaluator declines the step.
 
 mod actors;
 mod changes;
+mod first_order;
 mod hubs;
 mod lists;
 mod pair_values;
@@ -14,12 +16,15 @@ mod pairs;
 mod records;
 mod sums;
 mod terms;
+#[cfg(test)]
+mod tests;
+mod visits;
 
 use std::sync::Arc;
 
 use super::feature_sums::FeatureSums;
 use super::moments::Moments;
-use crate::design::RowBlock;
+use crate::design::{FEWEST_REVISITED, RowBlock};
 use crate::math::{Isa, Order};
 use changes::{ChangeSource, source};
 use sums::RunningSums;
@@ -55,6 +60,11 @@ struct VarianceGuard {
 
 impl Incremental {
     pub fn new(block: &Arc<RowBlock>, isa: Isa) -> Self {
+        Self::remembering(block, block.workload.revisit_share.map(|_| FEWEST_REVISITED), isa)
+    }
+
+    /// Actors with at least `fewest_cells` remember their visits, if that is given.
+    fn remembering(block: &Arc<RowBlock>, fewest_cells: Option<usize>, isa: Isa) -> Self {
         let source = source(block, isa);
         Self {
             order: Order::Information,
@@ -62,7 +72,7 @@ impl Incremental {
             beta: Vec::new(),
             coefficients: Vec::new(),
             anchors: Vec::new(),
-            sums: RunningSums::new(block, source.classes(), isa),
+            sums: RunningSums::new(block, source.classes(), fewest_cells, isa),
             source,
             step: None,
             credit: 0,

@@ -11,7 +11,7 @@ use super::pair_values::SumsByValue;
 use super::records::Records;
 use crate::data::Side;
 use crate::design::{Pairs, Role, RowBlock, Tape, Values};
-use crate::math::{Buffer, Isa, LANES, Order};
+use crate::math::{Buffer, Isa, LANES, Order, prefetch};
 use crate::sums::background::{add_plain_pairs, factors, keeps_digits};
 use crate::sums::pair_row::PairRow;
 
@@ -157,6 +157,15 @@ impl PairSums {
         self.by_value =
             values.map(|it| SumsByValue::new(it, &self.row.basis, sums, order, self.isa));
         self.largest = self.by_value.as_ref().map_or(0.0, SumsByValue::largest);
+    }
+
+    #[inline]
+    pub fn prefetch(&self, side: Side, actor: u32) {
+        self.classes.iter().for_each(|classes| prefetch(&classes.of_actors, actor as usize));
+        if let Some(values) = &pairs(&self.block).values {
+            prefetch(&values.of_actors[side as usize], actor as usize);
+            prefetch(&values.with_itself, actor as usize);
+        }
     }
 
     /// Follows the latest change of `sides`, which was that of `actor`.

@@ -1,14 +1,14 @@
 //! The factors and features of senders, of receivers, or of classes of cells.
 
 use crate::design::{Role, RowBlock};
-use crate::math::{Isa, WIDTH, prefetch};
+use crate::math::{Isa, WIDTH, prefetch, prefetch_run};
 
 /// Fewer rare features are not worth summing apart.
 const FEWEST_RARE: usize = 4;
 
 /// A *record* is a factor exp(z·β) followed by the features z, each less its anchor.
 pub(super) struct Records {
-    /// It ends in a spare vector, so that a whole one can be read from any record.
+    /// It ends in spare vectors, so that two whole ones can be read from any record.
     values: Vec<f64>,
     pub width: usize,
     /// The number of pair features, and if there are any, their own factor in each record.
@@ -30,7 +30,7 @@ impl Records {
         let width = 1 + block.features(role).len();
         let pairs = if role == Role::Cell { block.pair_features() } else { 0 };
         let (values, pair_factors) =
-            (vec![0.0; count * width + WIDTH], vec![0.0; count * pairs.min(1)]);
+            (vec![0.0; count * width + 2 * WIDTH], vec![0.0; count * pairs.min(1)]);
         let has_many = role == Role::Cell && width > block.common_features + FEWEST_RARE;
         let (common, has_rare) = if has_many {
             (block.common_features, vec![false; count])
@@ -94,6 +94,22 @@ impl Records {
         }
         record[0] = predictor.exp();
         self.largest = self.largest.max(record[0]);
+    }
+
+    /// For records without pair features and rare ones.
+    #[inline]
+    pub fn copy(&mut self, index: u32, record: &[f64]) {
+        self.values[index as usize * self.width..][..self.width].copy_from_slice(record);
+    }
+
+    #[inline(always)]
+    pub fn are_equal(&self, one: u32, other: u32) -> bool {
+        one == other || (self.factor(one) == self.factor(other) && self.get(one) == self.get(other))
+    }
+
+    #[inline(always)]
+    pub fn prefetch_whole(&self, index: u32) {
+        prefetch_run(&self.values, index as usize * self.width, self.width);
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ use super::lists::{CellLists, CellSlot};
 use super::pairs::PairSums;
 use super::records::Records;
 use super::terms::{CellSums, Terms};
+use super::visits::Visits;
 use crate::data::Side;
 use crate::design::{BACKGROUND, Role, RowBlock};
 use crate::math::{Isa, Order};
@@ -21,6 +22,8 @@ pub(super) struct RunningSums {
     pub lists: CellLists,
     pairs: Option<PairSums>,
     hubs: [HubSums; 2],
+    /// For each side, if its actors remember their visits.
+    visits: Vec<Visits>,
     /// Over all live cells.
     cells: CellSums,
     /// The sender, the receiver and the class of the cells that are yet to enter, and to leave.
@@ -32,8 +35,8 @@ pub(super) struct RunningSums {
 }
 
 impl RunningSums {
-    /// For cells of `classes` classes.
-    pub fn new(block: &Arc<RowBlock>, classes: u32, isa: Isa) -> Self {
+    /// For cells of `classes` classes. Actors with at least `fewest_cells` remember their visits.
+    pub fn new(block: &Arc<RowBlock>, classes: u32, fewest_cells: Option<usize>, isa: Isa) -> Self {
         let (hubs, cells, pending, rest, of_partner) = Default::default();
         Self {
             block: block.clone(),
@@ -43,6 +46,7 @@ impl RunningSums {
             lists: CellLists::new(block, classes),
             pairs: block.pairs.as_ref().map(|_| PairSums::new(block, isa)),
             terms: Terms::new(block, isa),
+            visits: fewest_cells.map_or_else(Vec::new, |it| Visits::of_sides(block, it, isa)),
             hubs,
             cells,
             pending,
@@ -63,6 +67,7 @@ impl RunningSums {
         self.cells.clear(order.sums(self.block.statistics.len()));
         self.classes.set_basis(&self.block, coefficients, anchors);
         self.pairs.iter_mut().for_each(|pairs| pairs.clear(order, coefficients, anchors));
+        self.visits.iter_mut().for_each(|visits| visits.clear(order));
         for (side, actors) in Side::BOTH.into_iter().zip(&mut self.sides) {
             actors.clear(&self.block, order);
             actors.records.set_basis(&self.block, coefficients, anchors);
@@ -128,21 +133,47 @@ impl RunningSums {
         }
     }
 
+    /// Asks for the memory that [`set_actor`](Self::set_actor) reads first.
+    #[inline]
+    pub fn prefetch_actor(&self, side: Side, actor: u32) {
+        self.lists.prefetch_bounds(side, actor);
+        self.sides.iter().for_each(|side| side.records.prefetch_whole(actor));
+        self.pairs.iter().for_each(|pairs| pairs.prefetch(side, actor));
+    }
+
+    /// To be called after [`set_actor`](Self::set_actor) where actors have classes.
+    #[inline]
+    pub fn set_class(&mut self, side: Side, actor: u32, class: u32) {
+        if let Some(visits) = self.visits.get_mut(side.other() as usize)
+            && self.block.in_rows[side as usize][actor as usize]
+        {
+            visits.set_partner(actor, class, self.sides[side as usize].records.get(actor));
+        }
+    }
+
     /// Carries the latest change of an actor into the sums of its cells.
     fn carry(&mut self, side: Side, actor: u32) {
         let (own, partners) =
             (&self.sides[side as usize], &self.sides[side.other() as usize].records);
         let (entries, hubs, rest) =
             (self.lists.of(side, actor), &self.block.workload.hubs, &mut self.rest);
-        match hubs.number(side, actor).map(|hub| &self.hubs[side as usize].of_hubs[hub]) {
-            Some(held) => {
-                rest.values.clone_from(&held.values);
-                (rest.weights, rest.peak) = (held.weights, held.peak);
+        let visits = self.visits.get_mut(side as usize);
+        let rest = if let Some(visits) = visits.filter(|it| entries.len() >= it.fewest_cells) {
+            // Up to this weight, what earlier visits have left behind does not raise the peak.
+            let tolerated = self.cells.peak / own.records.factor(actor);
+            visits.sum(actor, entries, &self.classes, tolerated, &mut self.terms)
+        } else {
+            match hubs.number(side, actor).map(|hub| &self.hubs[side as usize].of_hubs[hub]) {
+                Some(held) => {
+                    rest.values.clone_from(&held.values);
+                    (rest.weights, rest.peak) = (held.weights, held.peak);
+                }
+                None if entries.is_empty() => return,
+                None => rest.clear(self.order.sums(partners.width + self.classes.width - 2)),
             }
-            None if entries.is_empty() => return,
-            None => rest.clear(self.order.sums(partners.width + self.classes.width - 2)),
-        }
-        self.terms.add(entries, [partners, &self.classes], 1.0, self.order, rest);
+            self.terms.add(entries, [partners, &self.classes], 1.0, self.order, rest);
+            rest
+        };
         add_plain_pairs(&mut self.cells.values, [&own.change, &rest.values], &own.factors);
         self.cells.add_weights(own.change[0], rest.weights);
         self.cells.peak = self.cells.peak.max(own.records.factor(actor) * rest.peak);

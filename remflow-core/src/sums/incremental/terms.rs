@@ -1,17 +1,14 @@
 //! Sums over some cells, of their true terms less what the background has for the same dyads.
 
-use std::hint::black_box;
-
+use super::first_order;
 use super::records::Records;
 use crate::design::RowBlock;
-use crate::math::{Buffer, Isa, Order, packed, padded, prefetch};
+use crate::math::{Buffer, Isa, Order, padded, prefetch};
 
 /// The length of a column. It is no power of two, so that columns share no cache set.
 const STRIDE: usize = 248;
 /// Among fewer rows, those with rare features are not worth summing apart.
 const FEWEST_TO_SORT: usize = 32;
-/// The most features of a short record.
-const SHORT: usize = 4;
 
 #[derive(Default, Clone)]
 pub(super) struct CellSums {
@@ -76,9 +73,8 @@ impl Terms {
         out: &mut CellSums,
     ) {
         let cells = records[K - 1];
-        let is_short = cells.pairs == 0 && records.iter().all(|records| records.width <= 1 + SHORT);
-        if order != Order::Information && is_short {
-            return self.add_short(rows, records, sign, out);
+        if order != Order::Information && first_order::suits(records) {
+            return first_order::add(rows, records, sign, self.has_background, self.isa, out);
         }
         if cells.common + 1 == cells.width || rows.len() < FEWEST_TO_SORT {
             return self.add_some(rows, records, cells.width - 1, sign, order, out);
@@ -101,49 +97,6 @@ impl Terms {
         self.add_some(&sorted[..plain], records, cells.common, sign, order, out);
         self.add_some(&sorted[plain..], records, cells.width - 1, sign, order, out);
         self.sorted = list;
-    }
-
-    /// The sums of first order in one loop, where the features of each record fit one vector.
-    fn add_short<const K: usize>(
-        &self,
-        rows: &[[u32; K]],
-        records: [&Records; K],
-        sign: f64,
-        out: &mut CellSums,
-    ) {
-        let (factors, in_background) =
-            (records.map(Records::factors), f64::from(self.has_background));
-        let (totals, sums) = self.isa.run(
-            #[inline(always)]
-            || {
-                let (mut totals, mut sums) = ([0.0; 2], [[0.0; SHORT]; K]);
-                for row in rows {
-                    let own: [&[f64]; K] = std::array::from_fn(|part| {
-                        let start = row[part] as usize * factors[part].1;
-                        &factors[part].0[start..start + 1 + SHORT]
-                    });
-                    let product =
-                        (1..K - 1).fold(own[0][0], |product, part| product * own[part][0]);
-                    let truth = product * own[K - 1][0];
-                    totals = [totals[0] + truth, totals[1] + product];
-                    for part in 0..K {
-                        let weight =
-                            if part + 1 == K { truth } else { truth - in_background * product };
-                        sums[part] =
-                            std::array::from_fn(|k| sums[part][k] + weight * own[part][1 + k]);
-                    }
-                }
-                // Otherwise the compiler packs all sums into one wide vector, by slow shuffles.
-                (totals.map(black_box), sums.map(black_box))
-            },
-        );
-        out.add_weights(sign, [totals[0], in_background * totals[1]]);
-        out.values[0] += sign * (totals[0] - in_background * totals[1]);
-        let mut first = 1;
-        for (sums, records) in sums.iter().zip(records) {
-            packed::add_scaled(&mut out.values[first..], sign, &sums[..records.width - 1]);
-            first += records.width - 1;
-        }
     }
 
     /// For rows whose cell features are 0 after the first `count`.
