@@ -1,5 +1,6 @@
 //! What all calls share: errors, warnings and Ctrl-C.
 
+use std::any::Any;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
@@ -103,6 +104,20 @@ pub fn watched<T: Send + 'static>(
     quiet: Duration,
     work: impl FnOnce(&Control) -> remflow_core::Result<T> + Send + 'static,
 ) -> PyResult<T> {
+    let work = Box::new(|control: &Control| Ok(Box::new(work(control)?) as AnyResult));
+    Ok(*watched_any(py, control, quiet, work)?.downcast().expect("the work has this result"))
+}
+
+/// A thread and a channel for each type of result would be slow to compile.
+type AnyResult = Box<dyn Any + Send>;
+type AnyWork = Box<dyn FnOnce(&Control) -> remflow_core::Result<AnyResult> + Send>;
+
+fn watched_any(
+    py: Python<'_>,
+    control: &Control,
+    quiet: Duration,
+    work: AnyWork,
+) -> PyResult<AnyResult> {
     let ((sender, receiver), own) = (channel(), control.clone());
     std::thread::Builder::new().spawn(move || drop(sender.send(work(&own))))?;
     py.detach(|| wait(receiver, control, quiet))

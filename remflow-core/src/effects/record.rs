@@ -138,7 +138,7 @@ impl Context<'_> {
     pub(super) fn record<K: Keys>(
         &self,
         drifts: bool,
-        rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64 + Kept,
+        mut rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64 + Kept,
     ) -> Result<(Leaf, Expr)> {
         let history = self.history();
         if self.setup.is_forecast {
@@ -157,13 +157,13 @@ impl Context<'_> {
         match &mut *self.reuse.borrow_mut() {
             Reuse::Takes(known) => match known.rules.pop_front().flatten() {
                 Some(known) => Ok(known.at(self.risk_sets)),
-                None => self.run(self.risk_sets, drifts, rule),
+                None => self.run(self.risk_sets, drifts, &mut rule),
             },
             // A short window has far more changes than the time points see.
             Reuse::Keeps(own, cuts) if !drifts && motion.ages.is_empty() => {
                 let risk_sets =
                     self.setup.recordings.cut(self.risk_sets, &motion.cuts, self.setup.control)?;
-                let (leaf, series) = self.run(&risk_sets, false, rule)?;
+                let (leaf, series) = self.run(&risk_sets, false, &mut rule)?;
                 let recording = Recording { risk_sets, leaf, series };
                 let found = recording.at(self.risk_sets);
                 own.rules.push_back(Some(recording));
@@ -172,9 +172,9 @@ impl Context<'_> {
             }
             Reuse::Keeps(own, _) => {
                 own.rules.push_back(None);
-                self.run(self.risk_sets, drifts, rule)
+                self.run(self.risk_sets, drifts, &mut rule)
             }
-            Reuse::Never => self.run(self.risk_sets, drifts, rule),
+            Reuse::Never => self.run(self.risk_sets, drifts, &mut rule),
         }
     }
 
@@ -183,7 +183,7 @@ impl Context<'_> {
         &self,
         risk_sets: &RiskSets,
         drifts: bool,
-        mut rule: impl FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64,
+        rule: &mut dyn FnMut(&TimePointUpdate, &mut Recorder<K>) -> f64,
     ) -> Result<(Leaf, Expr)> {
         let (history, mut recorder) = (self.history(), Recorder::new(self.history()));
         let (mut series, mut checked_bytes) = (Vec::with_capacity(risk_sets.steps()), 0);

@@ -96,6 +96,13 @@ impl Control {
 
     /// Runs `work` on the threads asked for.
     pub(crate) fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let mut result = None;
+        self.run_on_threads(Box::new(|| work().map(|found| result = Some(found))))?;
+        Ok(result.expect("the work has succeeded"))
+    }
+
+    /// It is not generic, since rayon's code is slow to compile.
+    fn run_on_threads(&self, work: Box<dyn FnOnce() -> Result<()> + Send + '_>) -> Result<()> {
         self.check()?;
         match &self.threads {
             None => work(),
@@ -156,20 +163,31 @@ pub(crate) fn map_chunks<W: Send, T: Send>(
     workers: &mut [W],
     task: impl Fn(&mut W, Range<usize>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    let workers = Vec::from_iter(workers.iter_mut().map(Mutex::new));
+    let results = Vec::from_iter(chunks.iter().map(|_| Mutex::new(None)));
+    share_out(chunks.len(), workers.len(), &|worker, chunk| {
+        let result = task(&mut lock(&workers[worker]), chunks[chunk].clone())?;
+        *lock(&results[chunk]) = Some(result);
+        Ok(())
+    })?;
+    Ok(results.iter().filter_map(|result| lock(result).take()).collect())
+}
+
+/// Gives `task` each chunk's number after that of a free worker.
+fn share_out(
+    chunks: usize,
+    workers: usize,
+    task: &(dyn Fn(usize, usize) -> Result<()> + Sync),
+) -> Result<()> {
     let next = AtomicUsize::new(0);
-    let run = |worker: &mut W| -> Result<Vec<(usize, T)>> {
-        std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|&index| index < chunks.len())
-            .map(|index| Ok((index, task(worker, chunks[index].clone())?)))
-            .collect()
+    let run = |worker: usize| {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        taken.take_while(|&chunk| chunk < chunks).try_for_each(|chunk| task(worker, chunk))
     };
-    let done: Vec<_> = match workers.len() {
-        0 | 1 => workers.iter_mut().map(run).collect::<Result<_>>()?,
-        _ => workers.par_iter_mut().with_max_len(1).map(run).collect::<Result<_>>()?,
-    };
-    let mut done: Vec<_> = done.into_iter().flatten().collect();
-    done.sort_by_key(|&(index, _)| index);
-    Ok(done.into_iter().map(|(_, result)| result).collect())
+    match workers {
+        0 | 1 => (0..workers).try_for_each(run),
+        _ => (0..workers).into_par_iter().with_max_len(1).try_for_each(run),
+    }
 }
 
 /// The results of `count` jobs in order, of which at most `at_once` run at a time.
