@@ -8,7 +8,7 @@ mod waits;
 use ndarray::Array2;
 
 use crate::design::{Design, Part};
-use crate::math::{Isa, LANES};
+use crate::math::{Isa, LANES, Order};
 use crate::statistics::Statistics;
 use crate::sums::{
     DesignRates, Evaluator, Moments, RankTables, RunningRanks, Schedule, Standing, Worker,
@@ -116,6 +116,7 @@ fn of_events(
             // Running sums of their own make a chunk's results the same on any thread.
             let running = RunningRanks::new(&tables, statistics, chunk.clone());
             let (mut part, rates) = (Chunk::default(), &mut (running, rates));
+            worker.limit_to(Order::Score);
             worker.begin(coefficients, chunk.clone());
             for step in chunk {
                 control.check()?;

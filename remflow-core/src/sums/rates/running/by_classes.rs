@@ -1,116 +1,47 @@
 //! Running counts for blocks whose features are listed by class.
 //!
 //! The rows above a bound are the pairs of actors above it, less those that are cells, plus the
-//! cells above it.
+//! cells above it. A changed actor moves its cells between [`Bins`].
 
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::bins::Bins;
-use super::histogram::Histogram;
-use super::{Counts, StillBlock, WIDEST};
+use super::bins::{BinTotals, Bins};
+use super::class_tables::{ClassTables, Part};
+use super::top_cells::TopCells;
+use super::{Counts, StillBlock};
 use crate::data::{Dyad, Side};
-use crate::design::{
-    ABSENT, BACKGROUND, BATCH, ClassChanges, FeatureCursor, NOT_AT_RISK, Role, RowBlock,
-};
-use crate::math::Isa;
+use crate::design::{ABSENT, BACKGROUND, ClassChange, NOT_AT_RISK, Role};
+use crate::math::prefetch;
 use crate::sums::background::keeps_digits;
 use crate::sums::rates::ranking::RowTotal;
 
-const MOST_PAIRS_OF_CLASSES: f64 = 1e7;
-
 /// With more pairs of classes, a rank does not go through them all. A changed actor moves its pairs
-/// between [`Bins`] instead.
+/// between the bins too.
 const FEW_PAIRS_OF_CLASSES: usize = 64;
 
-/// A part of the predictor, and its `exp` relative to the largest such part.
-type Part = (f64, f64);
+/// Memory is asked for this many changes ahead.
+const CELLS_AHEAD: usize = 8;
 
-/// What all threads share.
-pub(super) struct ClassTables {
-    changes: Arc<ClassChanges>,
-    /// By role, for each class of the changes.
-    parts: [Vec<Part>; 3],
-    /// Each actor's class on each side, and the part of each pair of classes.
-    classes: [Vec<usize>; 2],
-    pairs: Vec<Vec<Part>>,
-    range: Range<f64>,
+/// The part of a cell that is background. Its weight tells it from one that is not at risk.
+const NO_PART: Part = (ABSENT, -1.0);
+
+/// The value and the mass of a row with these parts of its two actors and of its cell or pair.
+#[inline(always)]
+fn joined(one: Part, other: Part, own: Part) -> Part {
+    (one.0 + other.0 + own.0, one.1 * other.1 * own.1)
 }
 
-impl ClassTables {
-    /// With what [`StillBlock::size`] must be. `None` if this way does not apply.
-    pub fn new(block: &Arc<RowBlock>, beta: &[f64]) -> Option<(Self, f64)> {
-        let has_few_classes = block
-            .pairs
-            .as_ref()
-            .is_none_or(|it| it.changes.is_empty() && it.table_size() <= MOST_PAIRS_OF_CLASSES);
-        let changes = has_few_classes.then(|| block.class_changes())??;
-        let mut sizes = vec![0f64; block.statistics.len()];
-        let mut part = |role: Role, values: &mut dyn Iterator<Item = f64>| {
-            let term = |(value, feature): (f64, usize)| {
-                let (anchor, coefficient) =
-                    (block.anchors(0)[feature], block.coefficient(feature, beta));
-                let size = f64::from(block.is_of_statistic(feature))
-                    * (value.abs() + anchor.abs())
-                    * coefficient.abs();
-                sizes[feature] = sizes[feature].max(size);
-                (value - anchor) * coefficient
-            };
-            (values.zip(block.features(role)).map(term).sum::<f64>(), 0.0)
-        };
-        let mut parts = Role::ALL.map(|role| {
-            let log = &changes.0[role as usize];
-            Vec::from_iter(
-                (0..log.classes).map(|class| part(role, &mut log.features(class).iter().copied())),
-            )
-        });
-        let mut cursor = FeatureCursor::new(block, Isa::best());
-        cursor.seek(0);
-        let [(of_senders, senders), (of_receivers, receivers)] =
-            Side::BOTH.map(|side| classes(&cursor, side));
-        let mut pairs = vec![Vec::new(); senders.len()];
-        for (row, &sender) in pairs.iter_mut().zip(&senders) {
-            for receivers in receivers.chunks(BATCH) {
-                let (machine, features) =
-                    (cursor.pair_features(sender, receivers), 0..block.pair_features());
-                row.extend((0..receivers.len()).map(|at| {
-                    part(Role::Cell, &mut features.clone().map(|k| machine.output(k)[at]))
-                }));
-            }
-        }
-        let [a, b, cells] = &mut parts;
-        let ranges = [
-            weigh(a.iter_mut()),
-            weigh(b.iter_mut()),
-            weigh(cells.iter_mut().chain(pairs.iter_mut().flatten())),
-        ];
-        let range = ranges.iter().map(|it| it.start).sum()..ranges.iter().map(|it| it.end).sum();
-        let tables = Self { changes, parts, classes: [of_senders, of_receivers], pairs, range };
-        Some((tables, sizes.iter().sum())).filter(|(it, _)| it.range.end - it.range.start < WIDEST)
+#[derive(Clone, Copy)]
+struct Cell {
+    dyad: Dyad,
+    part: Part,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn is_live(&self) -> bool {
+        self.part.1 >= 0.0
     }
-}
-
-/// The class of each actor on a side, and one actor of each class.
-fn classes(cursor: &FeatureCursor, side: Side) -> (Vec<usize>, Vec<u32>) {
-    let (mut numbers, mut firsts) = (BTreeMap::new(), Vec::new());
-    let number = |actor: u32| {
-        *numbers.entry(Vec::from_iter(cursor.class(side, actor))).or_insert_with(|| {
-            firsts.push(actor);
-            firsts.len() - 1
-        })
-    };
-    ((0..cursor.block.actors() as u32).map(number).collect(), firsts)
-}
-
-/// Fills in the weights, and returns the range of the parts that are at risk.
-fn weigh<'a>(parts: impl Iterator<Item = &'a mut Part>) -> Range<f64> {
-    let parts = Vec::from_iter(parts);
-    let at_risk = parts.iter().map(|it| it.0).filter(|&it| it > NOT_AT_RISK);
-    let range =
-        at_risk.fold(0.0..0.0, |range: Range<f64>, it| range.start.min(it)..range.end.max(it));
-    parts.into_iter().for_each(|part| part.1 = (part.0 - range.end).exp());
-    range
 }
 
 pub(super) struct ClassCounts<'a> {
@@ -118,38 +49,53 @@ pub(super) struct ClassCounts<'a> {
     tables: &'a ClassTables,
     /// The number of steps played so far.
     played: usize,
-    /// The class that each sender, receiver and cell has in the changes.
-    classes: [Vec<u32>; 3],
+    /// The part of each sender and of each receiver.
+    actors: [Vec<Part>; 2],
+    cells: Vec<Cell>,
     /// For each side and class of actors, its distinct parts in rising order, with their actors.
     sorted: [Vec<Vec<(Part, f64)>>; 2],
+    bins: Bins,
     /// The live cells; and what the pairs have for those and for the diagonal.
-    cells: Histogram,
-    excess: Histogram,
+    live: BinTotals,
+    excess: BinTotals,
     /// All pairs of actors, if there are many classes.
-    bins: Option<Bins>,
+    pairs: Option<BinTotals>,
+    top: TopCells,
+    /// Room for the cells of one actor, each with its number.
+    visited: Vec<(u32, Cell)>,
 }
 
 impl Counts for ClassCounts<'_> {
     /// `None` also if the likeliest row is no cell.
     fn open(&mut self, step: usize, log_total: f64, tolerance: f64) -> Option<(f64, Dyad)> {
-        let block = &self.of.block;
-        self.play(step + 1);
-        let (bound, cells) = self.cells.top(tolerance)?;
-        let below = self.bins.as_ref().map_or(bound.next_down(), |it| it.floor(bound.next_down()));
-        let is_of_cells = self.pairs_above(below).rows == self.excess.above(below).rows;
-        let is_sound =
-            keeps_digits((log_total - self.shift()).exp(), self.excess.above(NOT_AT_RISK).mass);
-        let dyads = cells.map(|cell| block.tape.dyads[cell as usize]);
-        let first = dyads.map(|it| if block.is_mirrored { it.sorted() } else { it }).min()?;
+        match std::mem::replace(&mut self.played, step + 1) {
+            0 => self.begin(step),
+            played => self.play(played..step + 1),
+        }
+        let totals = [&mut self.live, &mut self.excess].into_iter().chain(&mut self.pairs);
+        totals.for_each(BinTotals::sum_groups);
+        let value_of = |cell: u32| {
+            let (Cell { dyad, part }, [senders, receivers]) =
+                (self.cells[cell as usize], &self.actors);
+            joined(senders[dyad.sender as usize], receivers[dyad.receiver as usize], part).0
+        };
+        let (bound, cells) = self.top.search(value_of, tolerance)?;
+        let dyads = cells.map(|cell| self.cells[cell as usize].dyad);
+        let first =
+            dyads.map(|it| if self.of.block.is_mirrored { it.sorted() } else { it }).min()?;
+        let (below, excess) =
+            (self.bins.floor(bound.next_down()), |bound| self.excess.above(self.bins.of(bound)));
+        let is_of_cells = self.pairs_above(below).rows == excess(below).rows;
+        let is_sound = keeps_digits((log_total - self.shift()).exp(), excess(NOT_AT_RISK).mass);
         (is_of_cells && is_sound).then_some((bound + tolerance, first))
     }
 
     fn above(&self, bound: f64) -> RowTotal {
-        let [pairs, excess, cells] =
-            [self.pairs_above(bound), self.excess.above(bound), self.cells.above(bound)];
+        let (pairs, bin) = (self.pairs_above(bound), self.bins.of(bound));
+        let (excess, live) = (self.excess.above(bin), self.live.above(bin));
         RowTotal {
-            rows: pairs.rows - excess.rows + cells.rows,
-            mass: pairs.mass - excess.mass + cells.mass,
+            rows: pairs.rows - excess.rows + live.rows,
+            mass: pairs.mass - excess.mass + live.mass,
         }
     }
 
@@ -160,32 +106,28 @@ impl Counts for ClassCounts<'_> {
 
 impl<'a> ClassCounts<'a> {
     /// Rows are going to be compared with these `bounds`.
-    pub fn new(
-        of: &'a StillBlock,
-        tables: &'a ClassTables,
-        bounds: impl Iterator<Item = f64>,
-    ) -> Self {
-        let has_many_classes = tables.pairs.len() * tables.pairs[0].len() > FEW_PAIRS_OF_CLASSES;
-        let (actors, cells) = (of.block.actors(), of.block.tape.dyads.len());
+    pub fn new(of: &'a StillBlock, tables: &'a ClassTables, bounds: Vec<f64>) -> Self {
+        let (block, classes) = (&of.block, [tables.pairs.len(), tables.pairs[0].len()]);
+        let (bins, blank) = (Bins::new(bounds, &tables.range), |dyad| Cell { dyad, part: NO_PART });
         Self {
             of,
             tables,
             played: 0,
-            classes: [actors, actors, cells].map(|count| vec![BACKGROUND; count]),
-            sorted: [tables.pairs.len(), tables.pairs[0].len()]
-                .map(|count| vec![Vec::new(); count]),
-            cells: Histogram::new(cells, &tables.range),
-            excess: Histogram::new(
-                usize::from(of.block.has_background) * (cells + actors),
-                &tables.range,
-            ),
-            bins: has_many_classes.then(|| Bins::new(bounds.collect(), &tables.range)),
+            actors: [(); 2].map(|()| vec![NO_PART; block.actors()]),
+            cells: block.tape.dyads.iter().copied().map(blank).collect(),
+            sorted: classes.map(|count| vec![Vec::new(); count]),
+            live: BinTotals::new(&bins),
+            excess: BinTotals::new(&bins),
+            pairs: (classes[0] * classes[1] > FEW_PAIRS_OF_CLASSES).then(|| BinTotals::new(&bins)),
+            bins,
+            top: TopCells::new(block.tape.dyads.len()),
+            visited: vec![(0, blank(Dyad::new(0, 0))); block.actors()],
         }
     }
 
     fn pairs_above(&self, bound: f64) -> RowTotal {
-        if let Some(bins) = &self.bins {
-            return bins.above(bound);
+        if let Some(pairs) = &self.pairs {
+            return pairs.above(self.bins.of(bound));
         }
         let mut total = RowTotal::default();
         for (senders, pairs) in self.sorted[0].iter().zip(&self.tables.pairs) {
@@ -212,107 +154,149 @@ impl<'a> ClassCounts<'a> {
         total
     }
 
-    /// Plays the changes of the steps before `end`.
-    fn play(&mut self, end: usize) {
-        let (tables, steps) = (self.tables, std::mem::replace(&mut self.played, end)..end);
-        let (tape, mut changed) = (&self.of.block.tape, [const { Vec::new() }; 3]);
-        for (role, log) in tables.changes.0.iter().enumerate() {
-            let mut changes = log.all[log.during(steps.clone())].iter();
-            let classes = &mut self.classes[role];
-            // A first step may lie far on, so only the last change of each owner counts.
-            if steps.start == 0 {
-                changes.by_ref().for_each(|change| classes[change.owner as usize] = change.class);
-                changed[role].extend((0..classes.len() as u32).map(|owner| (owner, BACKGROUND)));
-            }
-            changed[role].extend(changes.map(|it| {
-                (it.owner, std::mem::replace(&mut classes[it.owner as usize], it.class))
-            }));
-            changed[role].sort_by_key(|it| it.0);
-            changed[role].dedup_by_key(|it| it.0);
-        }
-        // At first, all actors who are alike enter the bins together.
-        let empty_bins = self.bins.take_if(|_| steps.start == 0);
-        let has_background = self.of.block.has_background;
-        for (side, changed) in changed[..2].iter().enumerate().filter(|_| has_background) {
-            for &(actor, old) in changed {
-                self.count(side, actor, old, -1.0);
-                self.count(side, actor, self.classes[side][actor as usize], 1.0);
-            }
-        }
-        if empty_bins.is_some() {
-            self.bins = empty_bins;
-            for (class, parts) in self.sorted[0].clone().into_iter().enumerate() {
-                parts.into_iter().for_each(|(part, count)| self.bin_pairs(0, class, part, count));
-            }
-        }
-        let [senders, receivers, cells] =
-            changed.map(|owners| Vec::from_iter(owners.into_iter().map(|it| it.0)));
-        for &actor in senders.iter().chain(&receivers).filter(|_| has_background) {
-            let (value, mass) = self.value(Dyad::new(actor, actor), None);
-            self.excess.set(tape.dyads.len() as u32 + actor, value, mass);
-        }
-        let sent = senders.iter().flat_map(|&it| tape.cells_of(Side::Sender, it));
-        let received = receivers.iter().flat_map(|&it| tape.cells_of(Side::Receiver, it));
-        for cell in sent.chain(received).take_while(|_| steps.start > 0) {
-            if self.classes[2][cell as usize] != BACKGROUND {
-                self.set_cell(cell);
-            }
-        }
-        cells.into_iter().for_each(|cell| self.set_cell(cell));
+    fn part(&self, role: Role, class: u32) -> Part {
+        self.tables.parts[role as usize].get(class as usize).copied().unwrap_or(NO_PART)
     }
 
-    /// Counts an actor in or out of those of its side that have the part of `class`.
-    fn count(&mut self, side: usize, actor: u32, class: u32, change: f64) {
-        let Some(&part) =
-            self.tables.parts[side].get(class as usize).filter(|it| it.0 > NOT_AT_RISK)
-        else {
+    fn changes(&self, role: Role, steps: Range<usize>) -> &'a [ClassChange] {
+        let log = &self.tables.changes.0[role as usize];
+        &log.all[log.during(steps)]
+    }
+
+    /// Counts all that is there at `step`.
+    fn begin(&mut self, step: usize) {
+        let (actors, pairs) = (self.of.block.actors(), self.pairs.take());
+        let [senders, receivers, cells] = Role::ALL.map(|role| {
+            let mut classes =
+                vec![BACKGROUND; if role == Role::Cell { self.cells.len() } else { actors }];
+            self.changes(role, 0..step + 1)
+                .iter()
+                .for_each(|it| classes[it.owner as usize] = it.class);
+            classes
+        });
+        for (side, classes) in Side::BOTH.into_iter().zip([senders, receivers]) {
+            for (actor, class) in (0..).zip(classes) {
+                self.actors[side as usize][actor as usize] = self.part(side.into(), class);
+                self.count_actor(side, actor, 1.0);
+            }
+        }
+        // Actors who are alike enter the bins together.
+        self.pairs = pairs;
+        for (class, parts) in self.sorted[0].clone().into_iter().enumerate() {
+            parts.into_iter().for_each(|(part, count)| self.bin_pairs(0, class, part, count));
+        }
+        (0..actors as u32).for_each(|actor| self.count_excess(Dyad::new(actor, actor), 1.0));
+        for (cell, class) in (0..).zip(cells) {
+            self.set_cell(cell, self.part(Role::Cell, class));
+        }
+    }
+
+    fn play(&mut self, steps: Range<usize>) {
+        let changes = self.changes(Role::Cell, steps.clone());
+        for (at, change) in changes.iter().enumerate() {
+            if let Some(later) = changes.get(at + CELLS_AHEAD) {
+                prefetch(&self.cells, later.owner as usize);
+                prefetch(&self.tables.parts[2], later.class as usize);
+            }
+            self.set_cell(change.owner, self.part(Role::Cell, change.class));
+        }
+        for side in Side::BOTH {
+            for change in self.changes(side.into(), steps.clone()) {
+                self.set_actor(side, change.owner, self.part(side.into(), change.class));
+            }
+        }
+    }
+
+    #[inline]
+    fn set_cell(&mut self, cell: u32, part: Part) {
+        let old = self.cells[cell as usize];
+        let new = Cell { part, ..old };
+        let [one, other] = self.parts_of_actors(old.dyad);
+        for (own, sign) in [(old, -1.0), (new, 1.0)].into_iter().filter(|it| it.0.is_live()) {
+            let (value, mass) = joined(one, other, own.part);
+            self.live.add(self.bins.of(value), mass, sign);
+        }
+        if old.is_live() != new.is_live() {
+            self.count_excess(old.dyad, if new.is_live() { 1.0 } else { -1.0 });
+        }
+        self.top.note(cell, joined(one, other, part).0);
+        self.cells[cell as usize] = new;
+    }
+
+    fn set_actor(&mut self, side: Side, actor: u32, new: Part) {
+        let old = self.actors[side as usize][actor as usize];
+        if old == new {
             return;
-        };
-        let own = self.tables.classes[side][actor as usize];
-        self.bin_pairs(side, own, part, change);
+        }
+        for (part, sign) in [(old, -1.0), (new, 1.0)] {
+            self.actors[side as usize][actor as usize] = part;
+            self.count_actor(side, actor, sign);
+            self.count_excess(Dyad::new(actor, actor), sign);
+        }
+        // The cells are read first, so that their cache misses overlap.
+        let (block, mut count) = (&self.of.block, 0);
+        block.tape.cells_of(side, actor).for_each(|cell| {
+            let own = self.cells[cell as usize];
+            self.visited[count] = (cell, own);
+            count += usize::from(own.is_live());
+        });
+        let Self { bins, live, excess, top, tables, .. } = self;
+        let partners = &self.actors[side.other() as usize];
+        for &(cell, Cell { dyad, part }) in &self.visited[..count] {
+            let partner = partners[side.other().actor(dyad) as usize];
+            let [before, after] = [joined(old, partner, part), joined(new, partner, part)];
+            live.add(bins.of(before.0), before.1, -1.0);
+            live.add(bins.of(after.0), after.1, 1.0);
+            top.note(cell, after.0);
+            if block.has_background {
+                let pair = tables.of_pair(dyad);
+                let [before, after] = [joined(old, partner, pair), joined(new, partner, pair)];
+                excess.add(bins.of(before.0), before.1, -1.0);
+                excess.add(bins.of(after.0), after.1, 1.0);
+            }
+        }
+    }
+
+    #[inline]
+    fn parts_of_actors(&self, dyad: Dyad) -> [Part; 2] {
+        [self.actors[0][dyad.sender as usize], self.actors[1][dyad.receiver as usize]]
+    }
+
+    /// Counts what the pairs have for a dyad that is no background in or out.
+    #[inline]
+    fn count_excess(&mut self, dyad: Dyad, sign: f64) {
+        if self.of.block.has_background {
+            let [one, other] = self.parts_of_actors(dyad);
+            let (value, mass) = joined(one, other, self.tables.of_pair(dyad));
+            self.excess.add(self.bins.of(value), mass, sign);
+        }
+    }
+
+    /// Counts an actor in or out of those of its side that have its part.
+    fn count_actor(&mut self, side: Side, actor: u32, sign: f64) {
+        let (side, actor) = (side as usize, actor as usize);
+        let (part, own) = (self.actors[side][actor], self.tables.classes[side][actor]);
+        if !(self.of.block.has_background && part.0 > NOT_AT_RISK) {
+            return;
+        }
+        self.bin_pairs(side, own, part, sign);
         let sorted = &mut self.sorted[side][own];
         match sorted.binary_search_by(|it| it.0.0.total_cmp(&part.0)) {
-            Ok(at) if sorted[at].1 + change == 0.0 => _ = sorted.remove(at),
-            Ok(at) => sorted[at].1 += change,
-            Err(at) => sorted.insert(at, (part, change)),
+            Ok(at) if sorted[at].1 + sign == 0.0 => _ = sorted.remove(at),
+            Ok(at) => sorted[at].1 += sign,
+            Err(at) => sorted.insert(at, (part, sign)),
         }
     }
 
     /// Counts the pairs of so many `actors` of a class and a part in or out of the bins.
     fn bin_pairs(&mut self, side: usize, own: usize, part: Part, actors: f64) {
-        let (Some(bins), pairs) = (&mut self.bins, &self.tables.pairs) else { return };
+        let (Some(totals), pairs) = (&mut self.pairs, &self.tables.pairs) else { return };
         for (class, others) in self.sorted[1 - side].iter().enumerate() {
             let pair = if side == 0 { pairs[own][class] } else { pairs[class][own] };
             for &(other, count) in others {
-                bins.add(part.0 + other.0 + pair.0, part.1 * other.1 * pair.1, actors * count);
+                let (value, mass) = joined(part, other, pair);
+                totals.add(self.bins.of(value), mass, actors * count);
             }
-        }
-    }
-
-    /// The value and the mass of a dyad with the part of a cell, or else with that of its pair.
-    #[inline]
-    fn value(&self, dyad: Dyad, cell: Option<Part>) -> Part {
-        let [sender, receiver] = [dyad.sender as usize, dyad.receiver as usize];
-        let ClassTables { parts, classes, pairs, .. } = self.tables;
-        let [a, b] = [
-            parts[0][self.classes[0][sender] as usize],
-            parts[1][self.classes[1][receiver] as usize],
-        ];
-        let own = cell.unwrap_or_else(|| pairs[classes[0][sender]][classes[1][receiver]]);
-        (a.0 + b.0 + own.0, a.1 * b.1 * own.1)
-    }
-
-    #[inline]
-    fn set_cell(&mut self, cell: u32) {
-        let (dyad, class) =
-            (self.of.block.tape.dyads[cell as usize], self.classes[2][cell as usize]);
-        let [truth, background] = match self.tables.parts[2].get(class as usize) {
-            Some(&own) => [self.value(dyad, Some(own)), self.value(dyad, None)],
-            None => [(ABSENT, 0.0); 2],
-        };
-        self.cells.set(cell, truth.0, truth.1);
-        if self.of.block.has_background {
-            self.excess.set(cell, background.0, background.1);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::bins::Bins;
+use super::bins::{BinTotals, Bins};
 use super::{Counts, StillBlock, WIDEST};
 use crate::data::{Dyad, Side};
 use crate::design::{
@@ -45,6 +45,7 @@ pub(super) struct RowCounts<'a> {
     /// The senders, receivers and cells that the latest steps change.
     changed: [DirtySet; 3],
     bins: Bins,
+    totals: BinTotals,
     range: Range<f64>,
     /// For each sender, a bound on the values of its rows.
     tops: Vec<f64>,
@@ -60,13 +61,15 @@ impl<'a> RowCounts<'a> {
     pub fn new(of: &'a StillBlock, bounds: Vec<f64>) -> Option<Self> {
         let (low, high) = bounds.iter().copied().minmax().into_option()?;
         let (range, actors) = (low..high + HEADROOM, of.block.actors());
-        (range.end - range.start < WIDEST).then(|| Self {
+        let bins = (range.end - range.start < WIDEST).then(|| Bins::new(bounds, &range))?;
+        Some(Self {
             of,
             features: FeatureCursor::new(&of.block, Isa::best()),
             played: 0,
             actors: [(); 2].map(|()| vec![0.0; actors]),
             changed: [actors, actors, of.block.tape.dyads.len()].map(DirtySet::new),
-            bins: Bins::new(bounds, &range),
+            totals: BinTotals::new(&bins),
+            bins,
             range,
             tops: vec![ABSENT; actors],
             is_in_range: true,
@@ -101,6 +104,7 @@ impl<'a> RowCounts<'a> {
             }
         }
         self.count_changed(1.0);
+        self.totals.sum_groups();
         self.changed.iter_mut().for_each(DirtySet::clear);
     }
 
@@ -151,7 +155,7 @@ impl<'a> RowCounts<'a> {
         for (at, &value, &mass) in itertools::izip!(0.., &self.values, &self.masses) {
             if value > NOT_AT_RISK {
                 self.is_in_range &= value <= self.range.end;
-                self.bins.add(value, mass, copies(at));
+                self.totals.add(self.bins.of(value), mass, copies(at));
             }
         }
     }
@@ -236,7 +240,7 @@ impl Counts for RowCounts<'_> {
     }
 
     fn above(&self, bound: f64) -> RowTotal {
-        self.bins.above(bound)
+        self.totals.above(self.bins.of(bound))
     }
 
     fn shift(&self) -> f64 {

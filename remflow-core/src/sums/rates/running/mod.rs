@@ -5,7 +5,8 @@
 mod bins;
 mod by_classes;
 mod by_rows;
-mod histogram;
+mod class_tables;
+mod top_cells;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,8 +17,9 @@ use super::ranking::RowTotal;
 use crate::data::Dyad;
 use crate::design::{Design, NOT_AT_RISK, Part, RowBlock, Scope};
 use crate::support::Result;
-use by_classes::{ClassCounts, ClassTables};
+use by_classes::ClassCounts;
 use by_rows::RowCounts;
+use class_tables::ClassTables;
 
 /// Beyond this range of the predictor, some rates would underflow.
 const WIDEST: f64 = 500.0;
@@ -95,9 +97,10 @@ impl<'a> RunningRanks<'a> {
                 let offset = own.offset(step);
                 log_rates(design, step, &own.beta).flat_map(move |log| own.bounds(log, offset))
             });
+            let bounds = Vec::from_iter(bounds);
             let counts: Box<dyn Counts> = match tables {
                 Some(tables) => Box::new(ClassCounts::new(own, tables, bounds)),
-                None => Box::new(RowCounts::new(own, bounds.collect())?),
+                None => Box::new(RowCounts::new(own, bounds)?),
             };
             Some((own, counts))
         };
