@@ -24,7 +24,7 @@ impl Scoring {
         labels: &[usize],
         control: &Control,
     ) -> Result<Array2<f64>> {
-        let by_step = map_steps(&self.design, beta, control, |step, mut moments| {
+        let by_step = map_steps(&self.design, beta, Order::Score, control, |step, mut moments| {
             let mut own = ChunkSum::new(self, beta, Order::Score);
             own.add(step, &mut moments);
             own.finish().gradient
@@ -70,7 +70,7 @@ impl Scoring {
             };
             return Ok((0..design.steps()).map(of_step).collect());
         }
-        map_steps(design, beta, control, |step, moments| match self.rule(step) {
+        map_steps(design, beta, Order::Score, control, |step, moments| match self.rule(step) {
             Rule::Nothing => nothing(),
             _ => StepScore {
                 scale: observed.rows(step).len() as f64 * (-moments.log_total).exp(),
@@ -143,7 +143,7 @@ impl Scoring {
             false => Array1::from(self.centre().to_vec()),
         };
         // For each step: what a rate is multiplied by to give μ, and what x is measured from.
-        let by_step = map_steps(design, beta, control, |step, moments| {
+        let by_step = map_steps(design, beta, Order::Score, control, |step, moments| {
             let events = observed.rows(step).len() as f64;
             let reference = &aview1(observed.reference(step)) - &origin;
             match design.is_ordinal() {

@@ -8,7 +8,7 @@ use crate::data::{Covariates, History, Process, Source};
 use crate::design::{ColumnFactor, ColumnInfo, ColumnKind, Part};
 use crate::effects::{Call, Network};
 use crate::formula::{Memory, Term, Value};
-use crate::math::packed;
+use crate::math::{Order, packed};
 use crate::sums::map_steps;
 use crate::support::{Control, Result};
 
@@ -175,7 +175,7 @@ impl Statistics {
         let both = &Self::pick(&[self.clone(), other.clone()], &[(0, k), (1, l)], control)?;
         let both = &both.split(control)?;
         let agree = control.install(|| {
-            map_steps(both, &[0.0; 2], control, |step, moments| {
+            map_steps(both, &[0.0; 2], Order::Information, control, |step, moments| {
                 let [a, b] = [0, 1].map(|k| both.observed().reference(step)[k] + moments.mean[k]);
                 let at = |k: usize, l: usize| moments.covariance[packed::at(k, l)];
                 let size = at(0, 0) + at(1, 1) + ROUNDING * (a * a + b * b);

@@ -7,6 +7,7 @@ use crate::design::{
     Unary,
 };
 use crate::effects::{Notes, Standard};
+use crate::math::Order;
 use crate::sums::{Moments, Worker, fold_with, map_steps};
 use crate::support::{Control, Result, refuse};
 
@@ -55,7 +56,7 @@ pub(super) fn first_step_with(
     let has_any = |step: usize, moments: &Moments| {
         (alone.observed().reference(step)[0] + moments.mean[0]) * alone.rows_at(step) as f64 > 0.5
     };
-    Ok(map_steps(&alone, &[0.0], control, has_any)?.iter().position(|&it| it))
+    Ok(map_steps(&alone, &[0.0], Order::Score, control, has_any)?.iter().position(|&it| it))
 }
 
 pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) -> Result<Expr> {

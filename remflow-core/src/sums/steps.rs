@@ -4,7 +4,7 @@ use super::moments::Moments;
 use super::schedule::Schedule;
 use super::{Evaluator, Worker, worker};
 use crate::design::Design;
-use crate::math::Isa;
+use crate::math::{Isa, Order};
 use crate::support::{Control, Result, limits, map_chunks, worker_count};
 
 /// One pass on the CPU. The results are those of runs of steps, in order.
@@ -51,13 +51,15 @@ pub(crate) fn fold_with<T: Send>(
     })
 }
 
-/// A value for each step.
+/// A value for each step. Its covariance may be arbitrary unless `order` needs it.
 pub(crate) fn map_steps<T: Send>(
     design: &Design,
     beta: &[f64],
+    order: Order,
     control: &Control,
     value: impl Fn(usize, &Moments) -> T + Sync,
 ) -> Result<Vec<T>> {
     let add = |values: &mut Vec<T>, step, moments: &Moments| values.push(value(step, moments));
-    Ok(fold_steps(design, beta, control, Vec::new, add)?.into_iter().flatten().collect())
+    let parts = fold_with(design, beta, control, |worker| worker.limit_to(order), Vec::new, add)?;
+    Ok(parts.into_iter().flatten().collect())
 }

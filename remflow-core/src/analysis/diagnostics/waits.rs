@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use crate::design::Design;
-use crate::math::packed;
+use crate::math::{Order, packed};
 use crate::statistics::Statistics;
 use crate::sums::{Moments, map_steps};
 use crate::support::{Control, Result, random_stream};
@@ -32,7 +32,7 @@ pub(super) fn residuals(
     if !split.is_same(statistics) {
         let beta = &statistics.in_likelihood(coefficients);
         let of_node = |step, moments: &_| expected_events(split, step, beta, moments);
-        let nodes = control.install(|| map_steps(split, beta, control, of_node))?;
+        let nodes = control.install(|| map_steps(split, beta, Order::Score, control, of_node))?;
         let waits = split.point_bounds().into_iter().zip(split.steps_of_events());
         integrals = waits.map(|(first, last)| nodes[first..=last].iter().flatten().sum()).collect();
     }

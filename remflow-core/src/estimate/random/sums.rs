@@ -163,7 +163,7 @@ impl<'a> RowRates<'a> {
         })
     }
 
-    /// Steps by `width`. `visit` adds a value to one column at all steps of a interval.
+    /// Steps by `width`. `visit` adds a value to one column at all steps of an interval.
     fn by_step(
         &self,
         width: usize,

@@ -10,7 +10,7 @@ use super::{ChosenStep, Sampling, row_with_id, store};
 use crate::design::{
     ColumnInfo, ColumnKind, Design, Part, RiskSets, RowCursor, RowSource, TapeColumns,
 };
-use crate::math::{Derivatives, Objective, linalg, newton, packed};
+use crate::math::{Derivatives, Objective, Order, linalg, newton, packed};
 use crate::statistics::{Provenance, Statistics};
 use crate::sums::{Moments, fold_steps, map_steps};
 use crate::support::{Control, Result};
@@ -106,7 +106,8 @@ fn targets(
     control: &Control,
 ) -> Result<Targets> {
     let (beta, covariance) = fit(pilot, control)?;
-    let moments = map_steps(pilot, &beta, control, |_, it| (it.log_total, it.mean.clone()))?;
+    let moments =
+        map_steps(pilot, &beta, Order::Score, control, |_, it| (it.log_total, it.mean.clone()))?;
     let (mut targets, mut cursor) = (Targets::default(), RowCursor::new(pilot));
     for (at, (chosen, (log_total, mean))) in steps.iter().zip(moments).enumerate() {
         let (ids, weights) = (pilot.row_ids(at)?, pilot.weights(at).unwrap_or_default());

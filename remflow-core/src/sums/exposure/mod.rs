@@ -1,11 +1,12 @@
 //! Sums by sender, by dyad or by any other level, without the dense array.
 //!
 //! A *interval* is a row during a run of steps in which its statistics stand still. An event ends only
-//! the intervals of the rows that it changes. Where all values move, each row of each step is a interval.
+//! the intervals of the rows that it changes. Where all values move, each row of each step is an interval.
 
 mod batch;
 mod block;
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -18,12 +19,12 @@ use block::BlockIntervals;
 
 pub(crate) use batch::{ExposureBatch, Lane};
 
-/// Spans that take less memory than this are kept between passes.
+/// Intervals that take less memory than this are kept between passes.
 const KEPT_BYTES: f64 = (256 << 20) as f64;
 
 const MOST_SLABS: f64 = 16.0;
 
-/// Each slab ends a interval of every row, and has a table of its own. It should have this many times
+/// Each slab ends an interval of every row, and has a table of its own. It should have this many times
 /// as many intervals as that, and enough to be worth a task.
 const INTERVALS_PER_ROW: f64 = 8.0;
 const FEWEST_INTERVALS: f64 = 20_000.0;
@@ -34,7 +35,7 @@ pub(crate) struct Labelling {
     pub labels: Vec<u32>,
 }
 
-/// A weight for each step, which can be summed over a interval at once.
+/// A weight for each step, which can be summed over an interval at once.
 pub(crate) struct StepWeights {
     weights: Vec<f64>,
     before: Vec<f64>,
@@ -54,7 +55,8 @@ impl StepWeights {
     #[inline(always)]
     pub fn during(&self, steps: &Range<u32>) -> f64 {
         let (from, to) = (steps.start as usize, steps.end as usize);
-        if to == from + 1 { self.weights[from] } else { self.before[to] - self.before[from] }
+        let of_first = self.weights.get(from).copied().unwrap_or(0.0);
+        select_unpredictable(to == from + 1, of_first, self.before[to] - self.before[from])
     }
 
     pub fn weigh(&self, batch: &ExposureBatch, lane: &mut Lane) {
@@ -69,7 +71,7 @@ pub(crate) struct ExposureIntervals {
     /// The columns after this many are offsets, which the weights take in.
     own_columns: usize,
     labelling: Option<Arc<Labelling>>,
-    /// None if each row of each step is a interval.
+    /// None if each row of each step is an interval.
     walks: Option<Vec<BlockIntervals>>,
     /// Runs of steps that no interval crosses. They depend on the data alone and are added in order,
     /// so the number of threads changes no bit of a sum.
@@ -110,7 +112,7 @@ impl ExposureIntervals {
         Ok(intervals)
     }
 
-    /// Makes each row of each step a interval.
+    /// Makes each row of each step an interval.
     pub fn split_by_step(&mut self, control: &Control) -> Result<()> {
         (self.walks, self.kept) = (None, None);
         self.prepare(control)
