@@ -390,6 +390,11 @@ impl RowBlock {
         &self.origins.at(step)[self.statistics.len()..]
     }
 
+    /// Asks for the anchors and the offsets of a step, which need not exist.
+    pub(crate) fn prefetch_origins(&self, step: usize) {
+        self.origins.prefetch(step);
+    }
+
     /// The reciprocal of a feature's usual spread, or 0 if it belongs to no statistic.
     pub(crate) fn per_spread(&self, feature: usize) -> f64 {
         let spread = Some(self.origins.spreads[feature]).filter(|it| it.is_normal());

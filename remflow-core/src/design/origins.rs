@@ -6,6 +6,7 @@ use super::expr::Expr;
 use super::program::Program;
 use super::reader::Reader;
 use super::tape_columns::TapeColumns;
+use crate::math::prefetch_run;
 
 #[derive(Debug)]
 pub(super) struct Origins {
@@ -23,6 +24,13 @@ impl Origins {
     pub fn at(&self, step: usize) -> &[f64] {
         &self.values[self.places.get(step).map_or(step, |&it| it as usize) * self.width..]
             [..self.width]
+    }
+
+    /// Asks for the memory of a later step, which is read too seldom for the processor to foresee.
+    #[inline]
+    pub fn prefetch(&self, step: usize) {
+        let place = self.places.get(step).map_or(step, |&it| it as usize);
+        prefetch_run(&self.values, place * self.width, self.width);
     }
 
     /// Gives a feature of `statistic` the anchor 0 if it is an indicator, which is never far from 0.

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::expr::{Expr, Node, PerActor};
 use super::lookup::LookupSource;
 use crate::data::{Dyad, History, Side};
+use crate::math::prefetch;
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
 #[derive(Debug, Clone, Default)]
@@ -300,6 +301,13 @@ impl<K: Keys> Recorder<K> {
     pub fn value(&self, index: u32) -> f64 {
         let latest = self.latest.get(index as usize).and_then(|latest| latest.checked_sub(1));
         latest.map_or(0.0, |at| self.track.values[at])
+    }
+
+    /// Asks for the memory of a key's [`value`](Self::value).
+    #[inline]
+    pub fn prefetch(&self, index: u32) {
+        let latest = self.latest.get(index as usize).map_or(0, |it| it.saturating_sub(1));
+        prefetch(&self.track.values, latest);
     }
 
     #[inline]

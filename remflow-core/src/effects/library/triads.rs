@@ -312,12 +312,14 @@ fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built>
     let mut open = OpenPaths::new(cx.actor_count(), [first, second], multiplies);
     // An undirected row has no sender, so its paths through two networks count from both ends.
     let is_both_ways = networks > 1 && !cx.history().riskset().is_directed();
+    let mut changed = Vec::new();
     let paths = cx.count_cells(move |change, cells| {
         let sum = sums[change.network].entry(change.dyad).or_default().apply(change.weight);
-        let apply = |dyad: Dyad, path| {
-            cells.apply(dyad, path);
-            if is_both_ways {
-                cells.apply(dyad.reversed(), path);
+        changed.clear();
+        let apply = |dyad: Dyad, path: WeightChange| {
+            if !path.is_idle() {
+                changed.push((dyad, path));
+                changed.extend(is_both_ways.then_some((dyad.reversed(), path)));
             }
         };
         open.set(
@@ -327,6 +329,7 @@ fn two_paths(cx: &Context, first: Direction, second: Direction) -> Result<Built>
             |_| true,
             apply,
         );
+        cells.apply_all(&changed);
     })?;
     Ok(paths.into())
 }

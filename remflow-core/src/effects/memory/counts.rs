@@ -2,9 +2,13 @@
 
 use super::weight::{Tally, WeightChange};
 use crate::design::{Keys, Recorder};
+use crate::math::prefetch_whole;
 
 /// A value that has decayed below this, relative to its track's largest, is no longer followed.
 const NEGLIGIBLE: f64 = 1e-280;
+
+/// The keys whose memory is asked for together.
+const AT_ONCE: usize = 32;
 
 /// All values of the track are in units of one power of two, which rises with the largest of them.
 pub(crate) struct Counts<'a, K> {
@@ -55,7 +59,31 @@ impl<'a, K: Keys> Counts<'a, K> {
         if weight.is_idle() {
             return;
         }
-        let Some(index) = self.recorder.index(key) else { return };
+        if let Some(index) = self.recorder.index(key) {
+            self.apply_at(index, weight);
+        }
+    }
+
+    /// The same for many keys, none of whose changes is idle. Their cache misses overlap.
+    pub fn apply_all(&mut self, changes: &[(K::Key, WeightChange)]) {
+        for changes in changes.chunks(AT_ONCE) {
+            let mut indices = [None; AT_ONCE];
+            for (index, &(key, _)) in indices.iter_mut().zip(changes) {
+                *index = self.recorder.index(key);
+            }
+            let indices = &indices[..changes.len()];
+            for &index in indices.iter().flatten() {
+                prefetch_whole(&self.state.tallies, index as usize);
+                self.recorder.prefetch(index);
+            }
+            for (index, &(_, weight)) in indices.iter().zip(changes) {
+                index.inspect(|&index| self.apply_at(index, weight));
+            }
+        }
+    }
+
+    #[inline]
+    fn apply_at(&mut self, index: u32, weight: WeightChange) {
         let state = &mut *self.state;
         if state.tallies.len() <= index as usize {
             state.tallies.resize(index as usize + 1, Tally::default());

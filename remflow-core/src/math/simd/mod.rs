@@ -27,18 +27,24 @@ pub(crate) fn prefetch<T>(values: &[T], index: usize) {
     request::<T, true>(values, index, 0);
 }
 
-/// The same for all cache lines of an item that is larger than one.
+/// The same for all cache lines that an item may lie in.
 #[inline(always)]
 pub(crate) fn prefetch_whole<T>(values: &[T], index: usize) {
     (0..size_of::<T>())
         .step_by(size_of::<CacheLine>())
         .for_each(|byte| request::<T, true>(values, index, byte));
+    if align_of::<T>() < size_of::<CacheLine>() {
+        request::<T, true>(values, index, size_of::<T>() - 1);
+    }
 }
 
-/// The same for `length` floats from `first` on.
+/// The same for `length` floats from `first` on. Of more than 17, some are left out.
 #[inline(always)]
 pub(crate) fn prefetch_run(values: &[f64], first: usize, length: usize) {
-    (first..first + length).step_by(WIDTH).for_each(|at| prefetch(values, at));
+    prefetch(values, first);
+    if length > WIDTH + 1 {
+        prefetch(values, first + length / 2);
+    }
     prefetch(values, first + length.saturating_sub(1));
 }
 

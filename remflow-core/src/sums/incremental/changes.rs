@@ -6,9 +6,9 @@ use super::lists::CellSlot;
 use super::sums::RunningSums;
 use crate::data::Side;
 use crate::design::{BACKGROUND, ChangedFeatures, ClassChange, ClassChanges, Role, RowBlock};
-use crate::math::{Isa, WIDTH, prefetch};
+use crate::math::{Isa, WIDTH, prefetch, prefetch_whole};
 
-/// Memory is asked for this many changes ahead, and the memory that says where twice as many.
+/// Memory is asked for this many changes ahead, and the memory that says where earlier still.
 const CELLS_AHEAD: usize = 8;
 const ACTORS_AHEAD: usize = 3;
 /// Fewer cells or classes than these stay in the cache, and asking ahead would only cost time.
@@ -118,8 +118,8 @@ impl ChangeSource for FromClasses {
         let (class_changes, cells) = (&*self.class_changes, &self.class_changes.0[2]);
         let asks_ahead = sums.lists.slots.len().max(self.has_record.len()) >= CACHED_CELLS;
         for at in cells.during(step..step + 1) {
-            if asks_ahead && let Some(far) = cells.all.get(at + 2 * CELLS_AHEAD) {
-                prefetch(&sums.lists.slots, far.owner as usize);
+            if asks_ahead && let Some(far) = cells.all.get(at + 4 * CELLS_AHEAD) {
+                prefetch_whole(&sums.lists.slots, far.owner as usize);
                 let dyad = sums.lists.prefetch_entries(cells.all[at + CELLS_AHEAD].owner);
                 sums.sides[0].records.prefetch(dyad.sender);
                 sums.sides[1].records.prefetch(dyad.receiver);

@@ -111,6 +111,7 @@ impl Incremental {
         }
         let follows = self.step.replace(step).is_some_and(|previous| previous + 1 == step);
         let load = self.block.workload.loads[step];
+        self.block.prefetch_origins(step + 1);
         self.sums.seek(step);
         let is_upheaval =
             load.updates + 4.0 * load.actors > load.live + 2.0 * self.block.actors() as f32;

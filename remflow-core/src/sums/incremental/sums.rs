@@ -80,7 +80,7 @@ impl RunningSums {
         for cell in 0..self.lists.slots.len() * self.hubs[0].of_hubs.len().min(1) {
             let slot = self.lists.slots[cell];
             if slot.class != BACKGROUND && slot.holder() == Some(Side::Sender) {
-                self.add_to_hub(slot, 1.0);
+                self.add_to_hub(Side::Sender, slot, 1.0);
             }
         }
     }
@@ -92,15 +92,16 @@ impl RunningSums {
         for (list, sign, class) in [(1, -1.0, slot.class), (0, 1.0, class)] {
             if class != BACKGROUND {
                 self.pending[list].push([slot.dyad.sender, slot.dyad.receiver, class]);
-                self.add_to_hub(slot.of_class(class), sign);
+                if let Some(side) = slot.holder() {
+                    self.add_to_hub(side, slot.of_class(class), sign);
+                }
             }
         }
         self.lists.set(&self.block, cell, class);
     }
 
-    #[inline]
-    fn add_to_hub(&mut self, slot: CellSlot, sign: f64) {
-        let Some(side) = slot.holder() else { return };
+    /// For a cell that is held on this `side`.
+    fn add_to_hub(&mut self, side: Side, slot: CellSlot, sign: f64) {
         let hub =
             self.block.workload.hubs.number(side, side.actor(slot.dyad)).expect("it holds a cell");
         let partners = &self.sides[side.other() as usize];

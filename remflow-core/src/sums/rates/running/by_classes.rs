@@ -11,7 +11,7 @@ use super::top_cells::TopCells;
 use super::{Counts, StillBlock};
 use crate::data::{Dyad, Side};
 use crate::design::{ABSENT, BACKGROUND, ClassChange, NOT_AT_RISK, Role};
-use crate::math::prefetch;
+use crate::math::{prefetch, prefetch_whole};
 use crate::sums::background::keeps_digits;
 use crate::sums::rates::ranking::RowTotal;
 
@@ -195,7 +195,7 @@ impl<'a> ClassCounts<'a> {
         let changes = self.changes(Role::Cell, steps.clone());
         for (at, change) in changes.iter().enumerate() {
             if let Some(later) = changes.get(at + CELLS_AHEAD) {
-                prefetch(&self.cells, later.owner as usize);
+                prefetch_whole(&self.cells, later.owner as usize);
                 prefetch(&self.tables.parts[2], later.class as usize);
             }
             self.set_cell(change.owner, self.part(Role::Cell, change.class));
