@@ -174,7 +174,7 @@ class Instant:
     """What is known just before `now`. Each statistic is a matrix of senders by receivers."""
 
     def __init__(self, study, now, memory=None):
-        self.study, self.now, self.memory = study, now, memory
+        self.study, self.now, self.memory = study, float(now), memory
 
     def rows(self, network):
         """The time, the two actors and the weight of each row, in each direction that counts."""
@@ -184,17 +184,18 @@ class Instant:
         own = {"lately": ("window", 4), "fading": ("decay", 3)}
         own |= dict.fromkeys(("friends", "kin"), ("full", None))
         kind, length = memory or own.get(network) or self.memory or ("full", None)
-        a = np.zeros((SIZE, SIZE))
+        low, high = {"window": (0, length), "interval": length}.get(kind, (0, math.inf))
+        # Plain lists are far quicker to fill than an array.
+        a = [[0.0] * SIZE for _ in range(SIZE)]
         for time, i, j, weight in self.rows(network):
             age = self.now - time
             if network == "friends":
-                a[i, j] = weight
+                a[i][j] = weight
             elif kind == "decay":
-                a[i, j] += weight * 2 ** (-age / length)
-            else:
-                low, high = {"window": (0, length), "interval": length}.get(kind, (0, math.inf))
-                a[i, j] += weight * (low < age <= high)
-        return a
+                a[i][j] += weight * 2 ** (-age / length)
+            elif low < age <= high:
+                a[i][j] += weight
+        return np.array(a, dtype=float)
 
     def count(self, effect, network=None, memory=None, *, unique=False):
         a = self.ties(network, memory)
@@ -223,7 +224,8 @@ class Instant:
 
     def attribute(self, name):
         values = self.recorded(name)
-        return np.nan_to_num(values, nan=np.nanmean(values)) if name == "age" else values
+        known = np.isfinite(values) if name == "age" else None
+        return values if known is None else np.where(known, values, values[known].mean())
 
     def is_present(self):
         return (self.study.missing != "absent") | np.isfinite(self.recorded("age"))

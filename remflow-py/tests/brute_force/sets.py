@@ -1,6 +1,7 @@
 """The statistics and the likelihood of hyperevents from their definitions, over all sets."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from math import exp, lgamma, log1p, sqrt
 
@@ -89,11 +90,16 @@ class Past:
     def __init__(self, events, time, memory="", actors=7, kind=None):
         earlier = [it for it in events if it.time < time and kind in (None, it.kind)]
         self.events = [(it, it.weight * MEMORIES[memory](time - it.time)) for it in earlier]
-        self.actors, self.A = range(actors), np.zeros((actors, actors))
+        self.actors = range(actors)
+
+    @cached_property
+    def A(self):
+        counts = np.zeros((len(self.actors),) * 2)
         for event, weight in self.events:
             for member in event.members:
                 others = event.members - {member} if event.sender is None else [event.sender]
-                self.A[list(others), member] += weight
+                counts[list(others), member] += weight
+        return counts
 
     def total(self, term):
         return sum(weight * term(event) for event, weight in self.events)
