@@ -185,7 +185,7 @@ pub(super) fn with_attributes(
 }
 
 /// Actor 0 sends two in five events, and actor 1 receives as many.
-fn uneven_events(count: usize) -> Events {
+pub(super) fn uneven_events(count: usize) -> Events {
     events(count, |random, _| match (any_pair(random, 80), random.random_range(0..5)) {
         ((_, receiver @ 1..), 0 | 1) => (0, receiver),
         ((sender @ 2.., _), 2 | 3) => (sender, 1),

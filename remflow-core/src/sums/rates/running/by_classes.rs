@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::bins::{BinTotals, Bins};
 use super::class_tables::{ClassTables, Part};
+use super::hubs::{HeldCells, Parts};
 use super::top_cells::TopCells;
 use super::{Counts, StillBlock};
 use crate::data::{Dyad, Side};
@@ -44,6 +45,31 @@ impl Cell {
     }
 }
 
+/// The live cells; and what the pairs have for those and for the diagonal.
+struct CellTotals {
+    live: BinTotals,
+    excess: BinTotals,
+    has_background: bool,
+}
+
+impl CellTotals {
+    /// Moves so many `cells` of an actor whose part makes this `change`. Returns their value before and after.
+    #[inline(always)]
+    fn follow(&mut self, bins: &Bins, change: [Part; 2], parts: Parts, cells: f64) -> [f64; 2] {
+        let [partner, own, pair] = parts;
+        let [before, after] = [joined(change[0], partner, own), joined(change[1], partner, own)];
+        self.live.add(bins.of(before.0), before.1, -cells);
+        self.live.add(bins.of(after.0), after.1, cells);
+        if self.has_background {
+            let [before, after] =
+                [joined(change[0], partner, pair), joined(change[1], partner, pair)];
+            self.excess.add(bins.of(before.0), before.1, -cells);
+            self.excess.add(bins.of(after.0), after.1, cells);
+        }
+        [before.0, after.0]
+    }
+}
+
 pub(super) struct ClassCounts<'a> {
     of: &'a StillBlock,
     tables: &'a ClassTables,
@@ -55,9 +81,9 @@ pub(super) struct ClassCounts<'a> {
     /// For each side and class of actors, its distinct parts in rising order, with their actors.
     sorted: [Vec<Vec<(Part, f64)>>; 2],
     bins: Bins,
-    /// The live cells; and what the pairs have for those and for the diagonal.
-    live: BinTotals,
-    excess: BinTotals,
+    totals: CellTotals,
+    /// For each large hub.
+    held: Vec<HeldCells>,
     /// All pairs of actors, if there are many classes.
     pairs: Option<BinTotals>,
     top: TopCells,
@@ -72,7 +98,8 @@ impl Counts for ClassCounts<'_> {
             0 => self.begin(step),
             played => self.play(played..step + 1),
         }
-        let totals = [&mut self.live, &mut self.excess].into_iter().chain(&mut self.pairs);
+        let totals =
+            [&mut self.totals.live, &mut self.totals.excess].into_iter().chain(&mut self.pairs);
         totals.for_each(BinTotals::sum_groups);
         let value_of = |cell: u32| {
             let (Cell { dyad, part }, [senders, receivers]) =
@@ -83,8 +110,9 @@ impl Counts for ClassCounts<'_> {
         let dyads = cells.map(|cell| self.cells[cell as usize].dyad);
         let first =
             dyads.map(|it| if self.of.block.is_mirrored { it.sorted() } else { it }).min()?;
-        let (below, excess) =
-            (self.bins.floor(bound.next_down()), |bound| self.excess.above(self.bins.of(bound)));
+        let (below, excess) = (self.bins.floor(bound.next_down()), |bound| {
+            self.totals.excess.above(self.bins.of(bound))
+        });
         let is_of_cells = self.pairs_above(below).rows == excess(below).rows;
         let is_sound = keeps_digits((log_total - self.shift()).exp(), excess(NOT_AT_RISK).mass);
         (is_of_cells && is_sound).then_some((bound + tolerance, first))
@@ -92,7 +120,7 @@ impl Counts for ClassCounts<'_> {
 
     fn above(&self, bound: f64) -> RowTotal {
         let (pairs, bin) = (self.pairs_above(bound), self.bins.of(bound));
-        let (excess, live) = (self.excess.above(bin), self.live.above(bin));
+        let (excess, live) = (self.totals.excess.above(bin), self.totals.live.above(bin));
         RowTotal {
             rows: pairs.rows - excess.rows + live.rows,
             mass: pairs.mass - excess.mass + live.mass,
@@ -116,8 +144,12 @@ impl<'a> ClassCounts<'a> {
             actors: [(); 2].map(|()| vec![NO_PART; block.actors()]),
             cells: block.tape.dyads.iter().copied().map(blank).collect(),
             sorted: classes.map(|count| vec![Vec::new(); count]),
-            live: BinTotals::new(&bins),
-            excess: BinTotals::new(&bins),
+            totals: CellTotals {
+                live: BinTotals::new(&bins),
+                excess: BinTotals::new(&bins),
+                has_background: block.has_background,
+            },
+            held: vec![HeldCells::default(); tables.hubs.visited.len()],
             pairs: (classes[0] * classes[1] > FEW_PAIRS_OF_CLASSES).then(|| BinTotals::new(&bins)),
             bins,
             top: TopCells::new(block.tape.dyads.len()),
@@ -214,7 +246,11 @@ impl<'a> ClassCounts<'a> {
         let [one, other] = self.parts_of_actors(old.dyad);
         for (own, sign) in [(old, -1.0), (new, 1.0)].into_iter().filter(|it| it.0.is_live()) {
             let (value, mass) = joined(one, other, own.part);
-            self.live.add(self.bins.of(value), mass, sign);
+            self.totals.live.add(self.bins.of(value), mass, sign);
+            if let Some((side, hub)) = self.tables.hubs.holder(&self.of.block, own.dyad) {
+                let partner = if side == Side::Sender { other } else { one };
+                self.held[hub].count([partner, own.part, self.tables.of_pair(own.dyad)], sign);
+            }
         }
         if old.is_live() != new.is_live() {
             self.count_excess(old.dyad, if new.is_live() { 1.0 } else { -1.0 });
@@ -233,26 +269,45 @@ impl<'a> ClassCounts<'a> {
             self.count_actor(side, actor, sign);
             self.count_excess(Dyad::new(actor, actor), sign);
         }
+        let (block, tables) = (&self.of.block, self.tables);
+        let Some(hub) = tables.hubs.number(side, actor) else {
+            return self.visit(side, block.tape.cells_of(side, actor), [old, new]);
+        };
+        self.visit(side, tables.hubs.visited[hub].iter().copied(), [old, new]);
+        let mut reaches_top = false;
+        for &(parts, cells) in self.held[hub].iter() {
+            let [before, after] = self.totals.follow(&self.bins, [old, new], parts, cells);
+            reaches_top |= self.top.is_entered(before, after);
+        }
+        for cell in block.tape.cells_of(side, actor).take_while(|_| reaches_top) {
+            let Cell { dyad, part } = self.cells[cell as usize];
+            let [one, other] = self.parts_of_actors(dyad);
+            self.top.note(cell, joined(one, other, part).0);
+        }
+    }
+
+    /// Moves some `cells` of an actor whose part makes this `change`.
+    fn visit(&mut self, side: Side, cells: impl Iterator<Item = u32>, change: [Part; 2]) {
         // The cells are read first, so that their cache misses overlap.
-        let (block, mut count) = (&self.of.block, 0);
-        block.tape.cells_of(side, actor).for_each(|cell| {
+        let mut count = 0;
+        cells.for_each(|cell| {
             let own = self.cells[cell as usize];
             self.visited[count] = (cell, own);
             count += usize::from(own.is_live());
         });
-        let Self { bins, live, excess, top, tables, .. } = self;
+        let Self { bins, totals, top, tables, held, .. } = self;
         let partners = &self.actors[side.other() as usize];
         for &(cell, Cell { dyad, part }) in &self.visited[..count] {
-            let partner = partners[side.other().actor(dyad) as usize];
-            let [before, after] = [joined(old, partner, part), joined(new, partner, part)];
-            live.add(bins.of(before.0), before.1, -1.0);
-            live.add(bins.of(after.0), after.1, 1.0);
-            top.note(cell, after.0);
-            if block.has_background {
-                let pair = tables.of_pair(dyad);
-                let [before, after] = [joined(old, partner, pair), joined(new, partner, pair)];
-                excess.add(bins.of(before.0), before.1, -1.0);
-                excess.add(bins.of(after.0), after.1, 1.0);
+            let parts = [partners[side.other().actor(dyad) as usize], part, tables.of_pair(dyad)];
+            top.note(cell, totals.follow(bins, change, parts, 1.0)[1]);
+        }
+        if held.is_empty() {
+            return;
+        }
+        for &(_, Cell { dyad, part }) in &self.visited[..count] {
+            if let Some((_, hub)) = tables.hubs.holder(&self.of.block, dyad) {
+                held[hub].count([change[0], part, tables.of_pair(dyad)], -1.0);
+                held[hub].count([change[1], part, tables.of_pair(dyad)], 1.0);
             }
         }
     }
@@ -268,7 +323,7 @@ impl<'a> ClassCounts<'a> {
         if self.of.block.has_background {
             let [one, other] = self.parts_of_actors(dyad);
             let (value, mass) = joined(one, other, self.tables.of_pair(dyad));
-            self.excess.add(self.bins.of(value), mass, sign);
+            self.totals.excess.add(self.bins.of(value), mass, sign);
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::WIDEST;
+use super::hubs::LargeHubs;
 use crate::data::{Dyad, Side};
 use crate::design::{BATCH, ClassChanges, FeatureCursor, NOT_AT_RISK, Role, RowBlock};
 use crate::math::Isa;
@@ -23,6 +24,7 @@ pub(super) struct ClassTables {
     pub classes: [Vec<usize>; 2],
     pub pairs: Vec<Vec<Part>>,
     pub range: Range<f64>,
+    pub hubs: LargeHubs,
 }
 
 impl ClassTables {
@@ -73,7 +75,8 @@ impl ClassTables {
             weigh(cells.iter_mut().chain(pairs.iter_mut().flatten())),
         ];
         let range = ranges.iter().map(|it| it.start).sum()..ranges.iter().map(|it| it.end).sum();
-        let tables = Self { changes, parts, classes: [of_senders, of_receivers], pairs, range };
+        let (classes, hubs) = ([of_senders, of_receivers], LargeHubs::new(block));
+        let tables = Self { changes, parts, classes, pairs, range, hubs };
         Some((tables, sizes.iter().sum())).filter(|(it, _)| it.range.end - it.range.start < WIDEST)
     }
 

@@ -6,6 +6,9 @@ mod bins;
 mod by_classes;
 mod by_rows;
 mod class_tables;
+mod hubs;
+#[cfg(test)]
+mod tests;
 mod top_cells;
 
 use std::ops::Range;

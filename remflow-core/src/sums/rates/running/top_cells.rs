@@ -33,6 +33,12 @@ impl TopCells {
         }
     }
 
+    /// Whether a cell whose value changes in this way has to be [`note`](Self::note)d.
+    #[inline(always)]
+    pub fn is_entered(&self, before: f64, after: f64) -> bool {
+        (before <= self.cutoff) & (after > self.cutoff)
+    }
+
     /// The largest value less `tolerance`, and the cells whose values are at least that.
     pub fn search(
         &mut self,

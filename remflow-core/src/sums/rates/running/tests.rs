@@ -1,0 +1,64 @@
+//! The ranks from running counts against those from a list of all cells at each step.
+
+use itertools::{iproduct, izip};
+
+use super::{RankTables, RunningRanks};
+use crate::data::{HistoryOptions, RiskSetKind};
+use crate::math::Isa;
+use crate::sums::rates::{DesignRates, log_rates};
+use crate::sums::tests::{coefficients, uneven_events, with_attributes};
+use crate::sums::{Evaluator, worker};
+
+#[test]
+fn hubs_that_hold_their_cells_change_no_rank() {
+    let log = "transform='log1p'";
+    let base = format!("~ inertia({log}) + outdegreeSender({log}) + indegreeReceiver({log})");
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let cases = [
+        ("reciprocity(memory='window', memory_value=15)", ordinal.clone()),
+        ("same('group') + difference('age')", ordinal.clone()),
+        ("same('half')", HistoryOptions { riskset: RiskSetKind::Active, ..ordinal }),
+    ];
+    for ((more, options), size) in iproduct!(&cases, [0.4, 3.0, -0.7]) {
+        let statistics = with_attributes(&uneven_events(900), &format!("{base} + {more}"), options);
+        let mut beta = coefficients(&statistics, size);
+        // The likeliest row must be a cell.
+        beta[0] = 6.0;
+        let (tables, steps) =
+            (RankTables::new(&statistics, &beta).unwrap(), 300..statistics.steps());
+        assert_eq!(
+            tables.0[0].as_ref().unwrap().1.as_ref().unwrap().hubs.visited.len(),
+            2,
+            "{more}"
+        );
+        let mut running = RunningRanks::new(&tables, &statistics, steps.clone());
+        let mut worker = worker(&statistics, Evaluator::Sweep, Isa::best());
+        worker.begin(&beta, steps.clone());
+        let mut served = 0;
+        for step in steps.clone() {
+            let log_total = worker.moments(step).log_total;
+            let counted = running.at(step, log_total);
+            served += usize::from(counted[0].is_some());
+            let [fast, plain] = [counted, vec![None]].map(|followed| {
+                let mut rates = DesignRates::new(&statistics, &beta).unwrap();
+                let (rates, top) = rates.at(step, log_total, followed).unwrap();
+                let logs = log_rates(&statistics, step, &beta).enumerate();
+                (
+                    top,
+                    Vec::from_iter(
+                        logs.map(|(at, log)| rates.rank_event(Some(at), log, None, None)),
+                    ),
+                )
+            });
+            assert_eq!(fast.0, plain.0, "{more} {size} {step}");
+            for (got, want) in izip!(fast.1, plain.1) {
+                assert_eq!(got.rank, want.rank, "{more} {size} {step}");
+                assert!(
+                    (got.cumulative / want.cumulative - 1.0).abs() < 1e-9,
+                    "{more} {size} {step}"
+                );
+            }
+        }
+        assert!(2 * served > steps.len(), "{more} {size}");
+    }
+}
