@@ -1,6 +1,6 @@
 //! Sums by sender, by dyad or by any other level, without the dense array.
 //!
-//! A *interval* is a row during a run of steps in which its statistics stand still. An event ends only
+//! An *interval* is a row during a run of steps in which its statistics stand still. An event ends only
 //! the intervals of the rows that it changes. Where all values move, each row of each step is an interval.
 
 mod batch;
