@@ -6,7 +6,6 @@
 mod batch;
 mod block;
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -55,8 +54,7 @@ impl StepWeights {
     #[inline(always)]
     pub fn during(&self, steps: &Range<u32>) -> f64 {
         let (from, to) = (steps.start as usize, steps.end as usize);
-        let of_first = self.weights.get(from).copied().unwrap_or(0.0);
-        select_unpredictable(to == from + 1, of_first, self.before[to] - self.before[from])
+        if to == from + 1 { self.weights[from] } else { self.before[to] - self.before[from] }
     }
 
     pub fn weigh(&self, batch: &ExposureBatch, lane: &mut Lane) {
