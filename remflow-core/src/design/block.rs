@@ -98,7 +98,7 @@ pub struct RowBlock {
 impl RowBlock {
     /// `None` for choices among all receivers by effects without a sparse split: listing all
     /// dyads would cost more than visiting the receivers of each event.
-    /// Only blocks `for_sums` may have [`PairArguments`].
+    /// Only blocks `for_sums` may have [`PairArguments`], or interpolate beside pair features that drift.
     pub(crate) fn all(columns: &TapeColumns, for_sums: bool) -> Result<Option<Vec<Arc<Self>>>> {
         let risk_sets = &columns.risk_sets;
         let is_unsplittable = |expr| Split::without_pair(expr).is_none();
@@ -125,10 +125,8 @@ impl RowBlock {
         let smooth_share = smooth_steps as f64 / columns.tape.steps as f64;
         let moves = programs.iter().any(|it| it.reads_series());
         if let Some(pairs) = pairs.as_mut().filter(|_| moves) {
-            let groups = features.pair_groups(columns);
-            if pairs.sweep_cost(&groups) < pairs.sweep_cost(&[]) {
-                pairs.groups = groups;
-            }
+            let cheaper = |a: &_, b: &_| pairs.sweep_cost(a).total_cmp(&pairs.sweep_cost(b));
+            pairs.sweep = features.pair_sweeps(columns).min_by(cheaper).unwrap_or_default();
             let arguments = for_sums.then(|| features.pair_arguments(columns)).flatten();
             pairs.arguments = arguments
                 .filter(|it| pairs.is_quicker_by(it, &columns.tape, smooth_share))
@@ -136,12 +134,13 @@ impl RowBlock {
         }
         let has_arguments = pairs.as_ref().is_some_and(|it| it.arguments.is_some());
         let pairs_drift = pairs.as_ref().is_some_and(|it| it.program.reads_series());
+        let may_walk = for_sums && pairs.as_ref().is_some_and(|it| it.order().is_some());
         let classes_pay = has_arguments
             || pairs.iter().all(|pairs| {
                 let can_list =
                     pairs_drift && smooth_share > 0.5 && risk_sets.riskset().size() <= MOST_LISTED;
                 pairs.table_size() <= limits::CELLS as f64
-                    && !(can_list && pairs.is_quicker_to_list(&columns.tape))
+                    && !(can_list && pairs.is_quicker_to_list(&columns.tape, may_walk))
             });
         let is_sparse = features.is_sparse && classes_pay && all_pairs(risk_sets, index).is_some();
         let mut sensitivity = Sensitivity::new(&programs, pairs.as_ref(), &columns.tape);
@@ -154,7 +153,7 @@ impl RowBlock {
         if has_background && has_arguments {
             fill_gaps(&mut runs, columns.tape.steps);
         } else if has_background {
-            runs.retain(|_| !pairs_drift);
+            runs.retain(|_| !pairs_drift || may_walk);
         } else if pairs.take().is_some() {
             features = FeatureExprs::new(columns, index, Split::without_pair);
             programs = features.programs(columns);
@@ -280,6 +279,12 @@ impl RowBlock {
 
     pub(crate) fn pair_arguments(&self) -> Option<&Arc<PairArguments>> {
         self.pairs.as_ref()?.arguments.as_ref()
+    }
+
+    /// Whether its cells are interpolated in time, but not its background, whose pair features drift.
+    pub(crate) fn interpolates_only_cells(&self) -> bool {
+        let drift = |it: &Pairs| it.arguments.is_none() && it.program.reads_series();
+        !self.smooth_runs.is_empty() && self.pairs.as_ref().is_some_and(drift)
     }
 
     /// Whether each pair of actors has the same pair features at every step.

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::expr::Expr;
 use super::pair_arguments::PairArguments;
 use super::pair_groups::PairGroup;
+use super::pair_order::PairOrder;
+use super::pairs::PairSweep;
 use super::program::Program;
 use super::split::Split;
 use super::tape_columns::TapeColumns;
@@ -78,8 +80,13 @@ impl FeatureExprs {
         PairArguments::new(&self.of_pairs(), &columns.leaves, &columns.tape)
     }
 
-    pub fn pair_groups(&self, columns: &TapeColumns) -> Vec<PairGroup> {
-        PairGroup::all(&self.of_pairs(), &columns.leaves, &columns.tape)
+    /// The ways in which the plain sweep can sum the pair features.
+    pub fn pair_sweeps(&self, columns: &TapeColumns) -> impl Iterator<Item = PairSweep> {
+        let (own, leaves, tape) = (self.of_pairs(), &columns.leaves, &columns.tape);
+        let ordered = PairOrder::new(&own, leaves, tape).map(|it| PairSweep::Ordered(it.into()));
+        [PairSweep::ByClass, PairSweep::Staged(PairGroup::all(&own, leaves, tape))]
+            .into_iter()
+            .chain(ordered)
     }
 
     fn of_pairs(&self) -> Vec<(usize, &Expr)> {

@@ -275,14 +275,16 @@ impl Design {
 
     /// The blocks of rows, unless only the dense evaluator applies.
     pub(crate) fn blocks(&self) -> Result<Option<&[Arc<RowBlock>]>> {
+        let is_for_sums =
+            |it: &Arc<RowBlock>| it.pair_arguments().is_some() || it.interpolates_only_cells();
         match self.blocks_for_sums()? {
-            Some(all) if all.iter().any(|it| it.pair_arguments().is_some()) => self.built(false),
+            Some(all) if all.iter().any(is_for_sums) => self.built(false),
             same => Ok(same),
         }
     }
 
     /// The same for the evaluators, which can do without a class for each actor where pair features
-    /// have arguments. Other code visits the rows of such a block more quickly as a list.
+    /// have arguments or an order. Other code visits the rows of such a block more quickly as a list.
     pub(crate) fn blocks_for_sums(&self) -> Result<Option<&[Arc<RowBlock>]>> {
         self.built(true)
     }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::expr::{Binary, Expr, Node, Unary};
 use super::interval_arithmetic::IntervalArithmetic;
 use super::pair_groups::PairGroup;
-use super::pairs::lasting_classes;
+use super::pairs::LastingClasses;
 use super::program::{Leaves, Program};
 use super::raw_values::Values;
 use super::reader::{Query, Reader};
@@ -26,22 +26,6 @@ const USUAL_NODES: usize = 48;
 
 /// Keeping the totals of a node takes about as long as visiting this many pairs of nodes.
 const PAIRS_PER_NODE: f64 = 45.0;
-
-/// The actors of one side, by some values that never change.
-#[derive(Debug)]
-pub(crate) struct LastingClasses {
-    pub of_actors: Vec<u32>,
-    /// The first actor of each class.
-    pub firsts: Vec<u32>,
-}
-
-impl LastingClasses {
-    fn new(tape: &Tape, leaves: impl Iterator<Item = usize>) -> Self {
-        let of_actors = lasting_classes(tape, &Vec::from_iter(leaves));
-        let firsts = (0..).zip(&of_actors).unique_by(|it| it.1).map(|it| it.0).collect();
-        Self { of_actors, firsts }
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct PairArguments {
@@ -87,7 +71,7 @@ impl PairArguments {
         values.seek(&tape.actors, 0);
         let mut arithmetic = IntervalArithmetic::new(|input: &Node| {
             let Node::Receiver(track) = input else { return None };
-            let Some(leaf) = leaves.actors.iter().position(|it| Arc::ptr_eq(it, track)) else {
+            let Some(leaf) = leaves.find_of_actors(track) else {
                 return Some([track, &upper].map(|it| Expr::new(Node::Receiver(it.clone()))));
             };
             let all = (0..tape.actors.owners).map(|actor| values.get(actor, leaf));

@@ -24,21 +24,25 @@ pub(crate) struct PairGroup {
 }
 
 impl PairGroup {
-    /// The groups of some `features` with their positions. Those with the fewest classes come first.
+    /// One group of some `features` with their positions.
+    pub(super) fn new(features: &[(usize, &Expr)], leaves: &Leaves, tape: &Tape) -> Self {
+        let program = Program::new(features.iter().map(|it| it.1), &mut leaves.clone());
+        let leaves = leaves_read(&program);
+        let features = features.iter().map(|it| it.0).collect();
+        Self { features, program, classes: count_classes(tape, &leaves), leaves }
+    }
+
+    /// The groups of those that read the same leaves. Those with the fewest classes come first.
     pub(super) fn all(features: &[(usize, &Expr)], leaves: &Leaves, tape: &Tape) -> Vec<Self> {
-        let reads = |expr: &Expr| {
-            let program = Program::new([expr], &mut leaves.clone());
-            Side::BOTH.map(|side| Vec::from_iter(program.leaves_of(side).sorted().dedup()))
-        };
-        let by_leaves = features.iter().map(|it| (reads(it.1), it)).into_group_map();
-        let groups = by_leaves.into_iter().map(|(read, own)| Self {
-            features: own.iter().map(|it| it.0).collect(),
-            program: Program::new(own.iter().map(|it| it.1), &mut leaves.clone()),
-            classes: count_classes(tape, &read),
-            leaves: read,
-        });
+        let reads = |it: &(usize, &Expr)| leaves_read(&Program::new([it.1], &mut leaves.clone()));
+        let by_leaves = features.iter().copied().into_group_map_by(reads);
+        let groups = by_leaves.values().map(|own| Self::new(own, leaves, tape));
         groups.sorted_by_key(|it| (it.classes[0] * it.classes[1], it.features[0])).collect()
     }
+}
+
+fn leaves_read(program: &Program) -> [Vec<usize>; 2] {
+    Side::BOTH.map(|side| program.leaves_of(side).sorted().dedup().collect())
 }
 
 /// About how many pairs of classes the `groups` visit in turn, and how many their own tables have.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::pair_arguments::PairArguments;
 use super::pair_groups::{PairGroup, staged_sizes};
+use super::pair_order::PairOrder;
 use super::pair_values::PairValues;
 use super::program::Program;
 use super::raw_values::Values;
@@ -22,6 +23,18 @@ const MOST_PAIRS_OF_NODES: f64 = 3_000_000.0;
 /// What a pair of classes takes if its features are known, relative to computing them at each step.
 pub(crate) const STILL_SHARE: f64 = 0.17;
 
+/// How the plain sweep sums the pairs of classes.
+#[derive(Debug, Default)]
+pub(crate) enum PairSweep {
+    /// It visits them all.
+    #[default]
+    ByClass,
+    /// It sums over one group of features after another.
+    Staged(Vec<PairGroup>),
+    /// It walks through the actors in the order of a value.
+    Ordered(Arc<PairOrder>),
+}
+
 /// The pair features of a block. They are also the first outputs of its program for cells.
 #[derive(Debug)]
 pub(crate) struct Pairs {
@@ -33,8 +46,7 @@ pub(crate) struct Pairs {
     /// For each side, about the most classes that there are at one step.
     pub classes: [usize; 2],
     pub values: Option<Arc<PairValues>>,
-    /// Empty unless the plain sweep is quicker group by group.
-    pub groups: Vec<PairGroup>,
+    pub sweep: PairSweep,
     /// If the sweep interpolates between values of these, in place of visiting the classes.
     pub arguments: Option<Arc<PairArguments>>,
 }
@@ -46,20 +58,27 @@ impl Pairs {
         let changes =
             (1..tape.steps).filter(|&step| tape.actors.at(step).iter().any(|it| is_read(it.leaf)));
         let (changes, classes) = (changes.collect(), count_classes(tape, &leaves));
-        let (values, groups, arguments) = Default::default();
-        let pairs = Self { changes, program, leaves, classes, values, groups, arguments };
+        let (values, sweep, arguments) = Default::default();
+        let pairs = Self { changes, program, leaves, classes, values, sweep, arguments };
         Self { values: PairValues::new(&pairs, tape).map(Arc::new), ..pairs }
     }
 
+    pub fn order(&self) -> Option<&Arc<PairOrder>> {
+        if let PairSweep::Ordered(order) = &self.sweep { Some(order) } else { None }
+    }
+
     /// For features that read a series: whether listing and interpolating all rows beats visiting the
-    /// classes and the cells at every step.
-    pub fn is_quicker_to_list(&self, tape: &Tape) -> bool {
+    /// classes and the cells at every step, or walking through their order if `may_walk`.
+    pub fn is_quicker_to_list(&self, tape: &Tape, may_walk: bool) -> bool {
         // In nanoseconds for a step. A listed row is computed in several intervals for each change of
         // its actors, or else at every step.
         let (actors, cells) = (tape.actors.owners as f64, tape.dyads.len() as f64);
         let changes = (1..tape.steps).filter(|&step| !tape.actors.at(step).is_empty()).count();
         let listed = actors * (800.0 * changes as f64 / tape.steps as f64).min(3.0 * actors);
-        listed < 6.0 * self.table_size() + 15.0 * actors + 2.0 * cells
+        match may_walk {
+            true => listed < 6.0 * self.sweep_cost(&self.sweep) + 15.0 * actors,
+            false => listed < 6.0 * self.table_size() + 15.0 * actors + 2.0 * cells,
+        }
     }
 
     /// Whether a table of the nodes of `arguments` is quicker than one of the classes. At the share
@@ -67,17 +86,27 @@ impl Pairs {
     pub fn is_quicker_by(&self, arguments: &PairArguments, tape: &Tape, smooth_share: f64) -> bool {
         let anew = 15.0 * tape.actors.owners as f64 + 0.6 * tape.dyads.len() as f64;
         let own = STILL_SHARE * arguments.table_size() + (1.0 - smooth_share) * anew;
-        arguments.table_size() <= MOST_PAIRS_OF_NODES && own <= self.sweep_cost(&self.groups)
+        arguments.table_size() <= MOST_PAIRS_OF_NODES && own <= self.sweep_cost(&self.sweep)
     }
 
-    /// What the plain sweep takes for a step if it visits all pairs of classes at once, or else
-    /// `groups` in turn. The unit is a pair of classes whose features differ from step to step.
-    pub fn sweep_cost(&self, groups: &[PairGroup]) -> f64 {
-        let [visits, tables] = staged_sizes(groups, self.classes);
-        match groups {
-            [] if self.program.reads_series() => self.table_size(),
-            [] => STILL_SHARE * self.table_size(),
-            _ => STILL_SHARE * visits + tables + (self.classes[0] + self.classes[1]) as f64,
+    /// What the plain sweep takes for a step. The unit is a pair of classes whose features differ from
+    /// step to step.
+    pub fn sweep_cost(&self, sweep: &PairSweep) -> f64 {
+        let sorting = (self.classes[0] + self.classes[1]) as f64;
+        match sweep {
+            PairSweep::ByClass if self.program.reads_series() => self.table_size(),
+            PairSweep::ByClass => STILL_SHARE * self.table_size(),
+            PairSweep::Staged(groups) => {
+                let [visits, tables] = staged_sizes(groups, self.classes);
+                STILL_SHARE * visits + tables + sorting
+            }
+            PairSweep::Ordered(order) => {
+                let [senders, receivers] = order.others.classes.map(|it| it as f64);
+                let values = order.comparing.classes[0] as f64;
+                // Each of two walks moves all running sums at a value, and reads them for a sender.
+                let visits = 2.0 * receivers * (values + self.classes[0] as f64);
+                STILL_SHARE * visits + senders * receivers + 3.0 * values + sorting
+            }
         }
     }
 
@@ -99,6 +128,22 @@ pub(super) fn count_classes(tape: &Tape, leaves: &[Vec<usize>; 2]) -> [usize; 2]
         }
     }
     classes
+}
+
+/// The actors of one side, by some values that are equal at every step.
+#[derive(Debug)]
+pub(crate) struct LastingClasses {
+    pub of_actors: Vec<u32>,
+    /// The first actor of each class.
+    pub firsts: Vec<u32>,
+}
+
+impl LastingClasses {
+    pub(super) fn new(tape: &Tape, leaves: impl IntoIterator<Item = usize>) -> Self {
+        let of_actors = lasting_classes(tape, &Vec::from_iter(leaves));
+        let firsts = (0..).zip(&of_actors).unique_by(|it| it.1).map(|it| it.0).collect();
+        Self { of_actors, firsts }
+    }
 }
 
 /// Numbers the actors so that two share a number only if these leaves of theirs change alike.

@@ -20,12 +20,29 @@ pub(crate) struct Leaves {
     pub cells: Vec<Arc<CellTrack>>,
     /// A program for sets reads nothing else, and takes these in the place of cells.
     pub sets: Vec<Arc<SetValue>>,
+    /// Tracks of actors that are read from the leaf of an equal one.
+    copies: Vec<(Arc<Track>, usize)>,
 }
 
 impl Leaves {
     /// The leaf of a track of actors, which is added if it is new.
     pub fn of_actors(&mut self, track: &Arc<Track>) -> usize {
-        leaf_of(&mut self.actors, track)
+        self.find_of_actors(track).unwrap_or_else(|| leaf_of(&mut self.actors, track))
+    }
+
+    pub fn find_of_actors(&self, track: &Arc<Track>) -> Option<usize> {
+        let mut all = self.actors.iter().zip(0..).chain(self.copies.iter().map(|it| (&it.0, it.1)));
+        all.find(|it| Arc::ptr_eq(it.0, track)).map(|it| it.1)
+    }
+
+    /// Gives equal tracks of actors one leaf, such as the degrees of `degreeMin` and `degreeMax`.
+    pub fn share_equal_tracks(&mut self) {
+        for track in std::mem::take(&mut self.actors) {
+            match self.actors.iter().position(|known| *known == track) {
+                Some(leaf) => self.copies.push((track, leaf)),
+                None => self.actors.push(track),
+            }
+        }
     }
 }
 

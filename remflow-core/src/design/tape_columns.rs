@@ -39,9 +39,10 @@ impl TapeColumns {
         log_counts: Vec<LogCount>,
     ) -> Result<Self> {
         let mut leaves = Leaves::default();
+        // Only blocks read the counts, but their tracks must be on the tape.
+        Program::new(exprs.iter().flatten().chain(log_counts.iter().flatten()), &mut leaves);
+        leaves.share_equal_tracks();
         let program = Program::new(exprs.iter().flatten(), &mut leaves);
-        // Only blocks read these, but their tracks must be on the tape.
-        Program::new(log_counts.iter().flatten(), &mut leaves);
         let tape =
             Arc::new(Tape::new(&leaves, risk_sets.history.actors().len(), risk_sets.steps())?);
         Ok(Self { risk_sets: risk_sets.clone(), exprs, log_counts, leaves, tape, program })

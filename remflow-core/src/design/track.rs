@@ -10,7 +10,7 @@ use crate::data::{Dyad, History, Side};
 use crate::math::prefetch;
 
 /// Every value starts at 0. Step 0 holds all that happened before the first selected time point.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Track {
     /// The steps that have changes, and where those end. Most nodes of a wait have none.
     steps: Vec<u32>,

@@ -313,7 +313,7 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
         }
         let sums = packed::len(block.background_features() + 1) as f64;
         let in_lanes = 2.0 + pairs.program.cost() + sums / 10.0;
-        2.0 + pairs.sweep_cost(&pairs.groups) * in_lanes / block.actors() as f64
+        2.0 + pairs.sweep_cost(&pairs.sweep) * in_lanes / block.actors() as f64
     });
     (cell, background + senders + receivers + of_pairs)
 }
@@ -325,8 +325,9 @@ fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
 }
 
 /// A change makes the cells near it, and the sums of its actor, pass through a few intervals.
-fn interpolated(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
-    let by_class = block.pairs.as_ref().filter(|pairs| pairs.arguments.is_none());
+fn interpolated(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
+    let in_leaves = block.interpolates_only_cells();
+    let by_class = block.pairs.as_ref().filter(|pairs| pairs.arguments.is_none() && !in_leaves);
     let classes = by_class.map_or(0, |pairs| pairs.classes[0].min(block.actors() / 8)) as f64;
     let rows = f64::from(0.5 * load.visits + 3.0 * load.updates)
         + 4.0 * pair_share(block) * classes * f64::from(load.actors);
@@ -335,6 +336,7 @@ fn interpolated(block: &RowBlock, (cell, _): (f64, f64), load: &Load) -> f64 {
     let actors = f64::from(5.0 * load.actors + 2.0).min(2.5 * block.actors() as f64 / LANES as f64);
     200.0
         + between_nodes(block)
+        + f64::from(in_leaves) * block.actors() as f64 * actor
         + LANES as f64 * cell * rows
         + actors * (100.0 + 12.0 * sums(block))
 }

@@ -1,6 +1,9 @@
 //! Every evaluator, on every instruction set, against plain loops over the rows of each time point.
 
+use std::fmt::Debug;
+
 use crate::data::{Covariates, Table};
+use crate::design::PairSweep;
 use crate::math::Order;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
@@ -69,6 +72,23 @@ pub(super) fn plain_moments(statistics: &Statistics, step: usize, beta: &[f64]) 
     moments
 }
 
+/// The covariance counts only if `order` needs it. The statistics are of about the size `scale`.
+#[track_caller]
+pub(super) fn assert_close(
+    got: &Moments,
+    want: &Moments,
+    order: Order,
+    scale: f64,
+    at: impl Debug,
+) {
+    let gap = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
+    let tolerance = 1e-11 * want.log_total.abs().max(1.0);
+    assert!((got.log_total - want.log_total).abs() < tolerance, "{at:?}");
+    assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
+    let error = gap(&got.covariance, &want.covariance);
+    assert!(order == Order::Score || error < 1e-9 * scale * scale, "{at:?}");
+}
+
 pub(super) fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64]) {
     let steps = 0..statistics.steps();
     let expected: Vec<_> =
@@ -88,20 +108,8 @@ pub(super) fn assert_evaluators_are_right(statistics: &Statistics, beta: &[f64])
             worker.limit_to(order);
             worker.begin(beta, steps.clone());
             for (step, want) in expected.iter().enumerate() {
-                let (got, at) = (
-                    worker.moments(step),
-                    (statistics.names(), beta, isa.name(), index, order, step),
-                );
-                let gap = |got: &[f64], want: &[f64]| {
-                    got.iter().zip(want).map(|(a, b)| (a - b).abs()).sum::<f64>()
-                };
-                assert!(
-                    (got.log_total - want.log_total).abs() < 1e-11 * want.log_total.abs().max(1.0),
-                    "{at:?}"
-                );
-                assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
-                let error = gap(&got.covariance, &want.covariance);
-                assert!(order == Order::Score || error < 1e-9 * scale * scale, "{at:?}");
+                let at = (statistics.names(), beta, isa.name(), index, order, step);
+                assert_close(worker.moments(step), want, order, scale, at);
             }
         }
     }
@@ -283,6 +291,43 @@ fn the_sweep_has_pair_features_that_stand_still_beside_those_that_move() {
 }
 
 #[test]
+fn the_sweep_walks_through_a_value_that_pair_features_compare() {
+    let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
+    let undirected = HistoryOptions { directed: false, ..ordinal.clone() };
+    // Weights give each actor a degree of its own.
+    let events = events(130, |random, event| match event {
+        ..40 => (2 * event as u32, 2 * event as u32 + 1),
+        _ => any_pair(random, 80),
+    });
+    let events =
+        events.with_weights(Vec::from_iter((0..130).map(|event| 1.5 + f64::from(event).sin())));
+    let decay = "memory='decay', memory_value=2";
+    for (more, options) in [
+        ("difference('score') + indegreeReceiver(scaling='std') + psABAY".into(), &ordinal),
+        ("minimum('score') + same('half') + difference('score', scaling='std')".into(), &ordinal),
+        ("maximum('score') + difference('age') + receive('room') + psABXB".into(), &ordinal),
+        (
+            "I(maximum('score') - 3 * minimum('score')) + difference('score'):inertia".into(),
+            &ordinal,
+        ),
+        (
+            "degreeDiff(scaling='std') + degreeMin(transform='log1p') + same('half')".into(),
+            &undirected,
+        ),
+        (format!("degreeMax(scaling='std', {decay}) + sp + psABAY"), &undirected),
+        ("degreeMax(scaling='prop', memory='window', memory_value=70)".into(), &undirected),
+    ] {
+        let statistics =
+            with_attributes(&events, &format!("~ inertia(scaling='std') + {more}"), options);
+        let block = &statistics.blocks_for_sums().unwrap().unwrap()[0];
+        assert!(matches!(block.pairs.as_ref().unwrap().sweep, PairSweep::Ordered(_)), "{more}");
+        for size in [0.7, -12.0, 150.0] {
+            assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
+        }
+    }
+}
+
+#[test]
 fn the_sweep_sums_pair_features_group_by_group() {
     let ordinal = HistoryOptions { ordinal: true, ..Default::default() };
     let undirected = HistoryOptions { directed: false, ..ordinal.clone() };
@@ -299,7 +344,8 @@ fn the_sweep_sums_pair_features_group_by_group() {
         let formula = format!("~ inertia(scaling='std') + {more} + {alike}");
         let statistics = with_attributes(&events, &formula, options);
         let block = &statistics.blocks_for_sums().unwrap().unwrap()[0];
-        assert!(block.pairs.as_ref().unwrap().groups.len() >= 3, "{more}");
+        let sweep = &block.pairs.as_ref().unwrap().sweep;
+        assert!(matches!(sweep, PairSweep::Staged(groups) if groups.len() >= 3), "{more}");
         for size in [0.7, -20.0, 150.0] {
             assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
         }
@@ -394,6 +440,34 @@ fn pair_features_that_drift_are_interpolated_in_their_arguments() {
 }
 
 #[test]
+fn cells_are_interpolated_beside_compared_values_that_drift() {
+    let log =
+        |half_life: u32| format!("transform='log1p', memory='decay', memory_value={half_life}");
+    let (long, short) = (log(300), log(3));
+    let exact = HistoryOptions { directed: false, ..Default::default() };
+    let ordinal = HistoryOptions { ordinal: true, ..exact.clone() };
+    let cases = [
+        (
+            format!("inertia({long}) + degreeMin({long}) + degreeMax({long}) + same('half')"),
+            &ordinal,
+        ),
+        (format!("sp({long}) + degreeMin({short}) + psABAY"), &ordinal),
+        ("inertia + degreeDiff(memory='decay', memory_value=300)".into(), &exact),
+    ];
+    let events = events(200, |random, event| match event as u32 {
+        actor @ ..80 => (actor, (actor + 7) % 80),
+        _ => any_pair(random, 80),
+    });
+    for (formula, options) in cases {
+        let statistics = with_attributes(&events, &format!("~ {formula}"), options);
+        let only_cells = |blocks: &[Arc<RowBlock>]| blocks[0].interpolates_only_cells();
+        assert!(only_cells(statistics.blocks_for_sums().unwrap().unwrap()), "{formula}");
+        assert!(!only_cells(statistics.blocks().unwrap().unwrap()), "{formula}");
+        assert_interpolation_is_right(&statistics, 0, &formula);
+    }
+}
+
+#[test]
 fn running_sums_at_nodes_are_right_where_the_clock_moves_little() {
     let decayed = |names: &[&str]| {
         let options = "transform='log1p', memory='decay', memory_value=500";
@@ -440,15 +514,7 @@ fn assert_interpolation_is_right(statistics: &Statistics, way: usize, formula: &
                 sweep.sum_first(&beta, step..steps, &mut sums);
                 sums.moments(&beta, moments);
             }
-            let gap =
-                |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
-            let at = (formula, size, step);
-            assert!(
-                (got.log_total - want.log_total).abs() < 1e-11 * want.log_total.abs().max(1.0),
-                "{at:?}"
-            );
-            assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
-            assert!(gap(&got.covariance, &want.covariance) < 1e-9 * scale * scale, "{at:?}");
+            assert_close(&got, &want, Order::Information, scale, (formula, size, step));
         }
         assert!(size.abs() > 2.0 || fast.interpolated_steps()[way] > steps / 2, "{formula} {size}");
     }

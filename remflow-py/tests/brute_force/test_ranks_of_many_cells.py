@@ -13,11 +13,14 @@ EVENTS = EVENTS.drop_duplicates()
 PEOPLE = pd.DataFrame({"name": range(ACTORS), "time": 0}).eval("sex = name % 2\nage = name % 7")
 PEOPLE = pd.concat([PEOPLE, PEOPLE[:5].assign(time=150, age=9)]).eval("far = 1e9 + age")
 PEOPLE["half"] = PEOPLE.name // 23
+PEOPLE["score"] = np.sin(PEOPLE.name + PEOPLE.time)
 DECAY, STD = "transform='log1p', memory='decay', memory_value=60", "scaling='std'"
 DECAYED = f"outdegreeSender({DECAY}) + inertia({DECAY}) + otp({DECAY})"
 COUNTS = "outdegreeSender(transform='log1p') + inertia + otp + same('sex')"
 PRODUCT = "inertia + otp + outdegreeSender:indegreeReceiver"
 DRIFTING = f"{DECAYED} + outdegreeSender({DECAY}):indegreeReceiver({DECAY})"
+COMPARED = f"degreeMin({DECAY}) + degreeMax({DECAY}) + inertia({DECAY})"
+UNDIRECTED = {"directed": False}
 TYPES, ACTIVE = {"event_type": "kind", "extend_riskset_by_type": True}, {"riskset": "active"}
 DURATIONS = {"duration": True, "overlap": False}
 MODELS = {
@@ -31,20 +34,20 @@ MODELS = {
     "a product of degrees": (PRODUCT, {}),
     "newcomers": (DECAYED, {"presence": "first_event"}),
     "one event for a dyad": (f"outdegreeSender({DECAY}) + otp({DECAY})", {"repeats": False}),
-    "undirected": (f"totaldegreeDyad + inertia({DECAY})", {"directed": False}),
+    "undirected": (f"totaldegreeDyad + inertia({DECAY})", UNDIRECTED),
     "types": (DECAYED, TYPES),
     "homophily beside changing classes": (f"{PRODUCT} + same('sex') + psABXA", {}),
     "newcomers in changing classes": (PRODUCT, {"presence": "first_event"}),
     "undirected classes": (
         "degreeMin + totaldegreeDyad(transform='log1p') + inertia + difference('age') + psABAY",
-        {"directed": False},
+        UNDIRECTED,
     ),
     "types with counts": (COUNTS, TYPES),
     "types with changing classes": (PRODUCT, TYPES),
     "active rows": (COUNTS, ACTIVE),
     "active rows that move": (DECAYED, ACTIVE),
     "active rows that read actors": (PRODUCT, ACTIVE),
-    "active undirected rows": ("degreeMin + inertia + sp", ACTIVE | {"directed": False}),
+    "active undirected rows": ("degreeMin + inertia + sp", ACTIVE | UNDIRECTED),
     "durations": (COUNTS, DURATIONS),
     "durations that move": (DECAYED, DURATIONS),
     "durations with changing classes": (PRODUCT, DURATIONS),
@@ -58,7 +61,15 @@ MODELS = {
     "types with a product that drifts": (DRIFTING, TYPES),
     "durations with a product that drifts": (DRIFTING, DURATIONS),
     "recency times a degree": ("inertia + otp + recencySendSender:indegreeReceiver", {}),
-    "undirected degrees that drift": (f"totaldegreeDyad({DECAY}) + inertia", {"directed": False}),
+    "undirected degrees that drift": (f"totaldegreeDyad({DECAY}) + inertia", UNDIRECTED),
+    "compared degrees that drift": (f"{COMPARED} + same('sex') + psABAY", UNDIRECTED),
+    "newcomers with compared degrees": (COMPARED, UNDIRECTED | {"presence": "first_event"}),
+    "types with compared degrees": (COMPARED, UNDIRECTED | TYPES),
+    "a standardised gap of degrees": (f"degreeDiff({STD}) + inertia + same('half')", UNDIRECTED),
+    "a compared attribute that changes": (
+        f"difference('score', {STD}) + minimum('score') + indegreeReceiver({STD}) + inertia",
+        {},
+    ),
 }
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -111,7 +122,7 @@ SCORED = {
     "windows": ("indegreeReceiver + otp + inertia(memory='window', memory_value=20)", {}),
     "newcomers": (COUNTS, {"presence": "first_event"}),
     "one event for a dyad": ("indegreeReceiver + otp", {"repeats": False}),
-    "undirected": ("totaldegreeDyad + inertia + same('sex')", {"directed": False}),
+    "undirected": ("totaldegreeDyad + inertia + same('sex')", UNDIRECTED),
     "types": (COUNTS, TYPES),
     # A prediction would show the two ends of a pair as one row.
     "durations": (f"{COUNTS} + indegreeReceiver", DURATIONS | {"dur_directed_end": True}),

@@ -67,7 +67,7 @@ impl RunningSums {
         self.cells.clear(order.sums(self.block.statistics.len()));
         self.classes.set_basis(&self.block, coefficients, anchors);
         self.pairs.iter_mut().for_each(|pairs| pairs.clear(order, coefficients, anchors));
-        self.visits.iter_mut().for_each(|visits| visits.clear(order));
+        self.visits.iter_mut().for_each(Visits::clear);
         for (side, actors) in Side::BOTH.into_iter().zip(&mut self.sides) {
             actors.clear(&self.block, order);
             actors.records.set_basis(&self.block, coefficients, anchors);
@@ -162,7 +162,7 @@ impl RunningSums {
         let rest = if let Some(visits) = visits.filter(|it| entries.len() >= it.fewest_cells) {
             // Up to this weight, what earlier visits have left behind does not raise the peak.
             let tolerated = self.cells.peak / own.records.factor(actor);
-            visits.sum(actor, entries, &self.classes, tolerated, &mut self.terms)
+            visits.sum(actor, entries, &self.classes, tolerated, self.order, &mut self.terms)
         } else {
             match hubs.number(side, actor).map(|hub| &self.hubs[side as usize].of_hubs[hub]) {
                 Some(held) => {

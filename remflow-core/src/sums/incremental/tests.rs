@@ -8,8 +8,8 @@ use crate::design::Role;
 use crate::math::{Isa, Order};
 use crate::statistics::Statistics;
 use crate::sums::tests::{
-    any_pair, assert_evaluators_are_right, coefficients, events, plain_moments, statistics,
-    with_attributes,
+    any_pair, assert_close, assert_evaluators_are_right, coefficients, events, plain_moments,
+    statistics, with_attributes,
 };
 use crate::sums::{FeatureSums, Moments};
 
@@ -58,7 +58,6 @@ fn remembered_visits_keep_the_sums() {
         (format!("{DEGREES} + otp + psABAY + reciprocity({window})"), active),
         ("totaldegreeDyad + sp + psABAY + difference('age')".into(), undirected),
     ];
-    let gap = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>();
     for ((formula, options), size) in iproduct!(&cases, [0.1, -3.0, 40.0]) {
         let statistics =
             with_attributes(&conversations(400, 40, 3), &format!("~ {formula}"), options);
@@ -69,13 +68,8 @@ fn remembered_visits_keep_the_sums() {
         assert!(size != 0.1 || scores.iter().chain(&all).all(Option::is_some), "{formula}");
         for (step, (score, all)) in scores.iter().zip(&all).enumerate() {
             let (want, at) = (plain_moments(&statistics, step, &beta), (formula, size, step));
-            for got in score.iter().chain(all) {
-                let tolerance = 1e-11 * want.log_total.abs().max(1.0);
-                assert!((got.log_total - want.log_total).abs() < tolerance, "{at:?}");
-                assert!(gap(&got.mean, &want.mean) < 1e-10 * scale, "{at:?}");
-            }
-            let error = all.as_ref().map_or(0.0, |got| gap(&got.covariance, &want.covariance));
-            assert!(error < 1e-9 * scale * scale, "{at:?}");
+            score.iter().for_each(|got| assert_close(got, &want, Order::Score, scale, at));
+            all.iter().for_each(|got| assert_close(got, &want, Order::Information, scale, at));
         }
     }
 }

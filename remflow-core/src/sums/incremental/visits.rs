@@ -35,7 +35,6 @@ pub(super) struct Visits {
     differing: Vec<u32>,
     entering: Vec<Classes>,
     leaving: Vec<Classes>,
-    order: Order,
 }
 
 impl Visits {
@@ -50,14 +49,12 @@ impl Visits {
             differing: Vec::new(),
             entering: Vec::new(),
             leaving: Vec::new(),
-            order: Order::Information,
         };
         vec![with_partners(Role::Receiver), with_partners(Role::Sender)]
     }
 
-    pub fn clear(&mut self, order: Order) {
+    pub fn clear(&mut self) {
         self.latest.iter_mut().for_each(|visit| visit.seen.clear());
-        self.order = order;
     }
 
     #[inline]
@@ -74,20 +71,21 @@ impl Visits {
         entries: &[Entry],
         cells: &Records,
         tolerated: f64,
+        order: Order,
         terms: &mut Terms,
     ) -> &CellSums {
         self.compare(actor, entries, cells);
         let (Visit { seen, sums }, records) =
             (&mut self.latest[actor as usize], [&self.partners, cells]);
         if self.entering.len() + self.leaving.len() < seen.len() {
-            terms.add(&self.entering, records, 1.0, self.order, sums);
-            terms.add(&self.leaving, records, -1.0, self.order, sums);
+            terms.add(&self.entering, records, 1.0, order, sums);
+            terms.add(&self.leaving, records, -1.0, order, sums);
             if sums.peak <= tolerated.max(4.0 * sums.weights[0].max(sums.weights[1])) {
                 return sums;
             }
         }
-        sums.clear(self.order.sums(self.partners.width + cells.width - 2));
-        terms.add(seen, records, 1.0, self.order, sums);
+        sums.clear(order.sums(self.partners.width + cells.width - 2));
+        terms.add(seen, records, 1.0, order, sums);
         sums
     }
 

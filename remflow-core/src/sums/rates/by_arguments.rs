@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, izip};
 
-use super::pair_background::{PairBackground, Visitor, WIDEST, background_dyads};
+use super::pair_background::{PairBackground, Visitor, WIDEST, WithoutTable, background_dyads};
 use super::ranking::{RowTotal, exponentiate, weighted_above};
 use crate::data::{Dyad, Side};
 use crate::design::{BATCH, Input, Machine, NOT_AT_RISK, PairArguments, Reader, Role, RowBlock};
@@ -111,45 +111,6 @@ impl ArgumentRates {
         }
     }
 
-    /// Moves on to a step at which the actors have these `logs`, and the sorted `cells` are listed.
-    /// Returns the size of the pair features' terms, unless some rates would be out of range.
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        (step, beta): (usize, &[f64]),
-        logs: [&[f64]; 2],
-        cells: &[Dyad],
-    ) -> Option<f64> {
-        let arguments = &*self.arguments;
-        arguments.read(&mut self.reader, step, &mut self.values);
-        let [senders, receivers] = [0, 1].map(|at| {
-            let classes = [&arguments.classes[at], &arguments.group_classes[at]];
-            self.sides[at].form(logs[at], &self.values[at], classes.map(|it| &it.of_actors[..]))
-        });
-        arguments.write_columns(&self.sides[1].firsts, &mut self.columns);
-        self.shift = senders.end + receivers.end;
-
-        let group = |actor: u32| self.sides[1].of_actors[actor as usize];
-        let mut cells = cells.iter().peekable();
-        self.taken.clear();
-        self.starts.clear();
-        for sender in 0..block.actors() as u32 {
-            self.starts.push(self.taken.len());
-            let own = cells.peeking_take_while(|it| it.sender == sender).map(|it| it.receiver);
-            self.taken.extend(own.chain([sender]).map(group));
-        }
-        self.starts.push(self.taken.len());
-
-        let features = block.features(Role::Cell).take(block.pair_features());
-        let basis =
-            Vec::from_iter(features.map(|k| (block.coefficient(k, beta), block.anchors(step)[k])));
-        let size = self.bound_factors(&basis)?;
-        self.row.get_mut().0.basis = basis;
-        let width = senders.end - senders.start + receivers.end - receivers.start + 2.0 * size;
-        // Products of rates round a few times more than sums of logs.
-        (width < WIDEST).then_some(size + 2.0)
-    }
-
     /// Returns the size of the terms of a log factor, if there are receivers.
     fn bound_factors(&mut self, basis: &[(f64, f64)]) -> Option<f64> {
         let ([senders, receivers], arguments) = (&self.sides, &*self.arguments);
@@ -191,6 +152,46 @@ impl ArgumentRates {
             row.values.iter_mut().zip(&rates[..reached]).for_each(|(factor, rate)| *factor *= rate);
         }
         reached
+    }
+}
+
+impl WithoutTable for ArgumentRates {
+    fn open(
+        &mut self,
+        block: &RowBlock,
+        (step, beta): (usize, &[f64]),
+        logs: [&[f64]; 2],
+        cells: &[Dyad],
+        _: f64,
+    ) -> Option<f64> {
+        let arguments = &*self.arguments;
+        arguments.read(&mut self.reader, step, &mut self.values);
+        let [senders, receivers] = [0, 1].map(|at| {
+            let classes = [&arguments.classes[at], &arguments.group_classes[at]];
+            self.sides[at].form(logs[at], &self.values[at], classes.map(|it| &it.of_actors[..]))
+        });
+        arguments.write_columns(&self.sides[1].firsts, &mut self.columns);
+        self.shift = senders.end + receivers.end;
+
+        let group = |actor: u32| self.sides[1].of_actors[actor as usize];
+        let mut cells = cells.iter().peekable();
+        self.taken.clear();
+        self.starts.clear();
+        for sender in 0..block.actors() as u32 {
+            self.starts.push(self.taken.len());
+            let own = cells.peeking_take_while(|it| it.sender == sender).map(|it| it.receiver);
+            self.taken.extend(own.chain([sender]).map(group));
+        }
+        self.starts.push(self.taken.len());
+
+        let features = block.features(Role::Cell).take(block.pair_features());
+        let basis =
+            Vec::from_iter(features.map(|k| (block.coefficient(k, beta), block.anchors(step)[k])));
+        let size = self.bound_factors(&basis)?;
+        self.row.get_mut().0.basis = basis;
+        let width = senders.end - senders.start + receivers.end - receivers.start + 2.0 * size;
+        // Products of rates round a few times more than sums of logs.
+        (width < WIDEST).then_some(size + 2.0)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The rates of all rows at one time point, for ranks, prediction and simulation.
 
 mod by_arguments;
+mod by_order;
 mod cell_classes;
 mod intervals;
 mod lane_terms;

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use itertools::izip;
 
 use super::by_arguments::ArgumentRates;
+use super::by_order::OrderRates;
+use super::pair_background::WithoutTable;
 use super::pairs::{PairRates, PairTerms};
 use super::predictor::{Predictor, Unlisted};
 use super::strip::{CountedCells, Strip};
@@ -23,6 +25,9 @@ const BYTES_PER_ACTOR: f64 = 100.0;
 /// With fewer cells than this for each actor, a strip saves less than its actors cost.
 const CELLS_PER_ACTOR: f64 = 2.0;
 
+/// With more classes beside a compared value, a table that is made once beats its order.
+const FEW_CLASSES: usize = 8;
+
 /// One thread's rates. They are measured from those of the step's reference row.
 pub(crate) struct DesignRates {
     design: Design,
@@ -33,7 +38,7 @@ pub(crate) struct DesignRates {
     blocks: Vec<(usize, Option<FeatureCursor>)>,
     /// For each block, its background with pair features, while no predictor has that.
     pairs: Vec<Option<Box<PairRates>>>,
-    by_arguments: Vec<Option<Box<ArgumentRates>>>,
+    without_table: Vec<Option<Box<dyn WithoutTable>>>,
     /// A block whose pair features go another way has one for each class of its senders.
     predictors: Vec<Predictor>,
     /// The position of each one's block.
@@ -58,7 +63,7 @@ impl DesignRates {
             beta: beta.to_vec(),
             cursor: RowCursor::new(design),
             pairs: blocks.iter().map(|_| None).collect(),
-            by_arguments: blocks.iter().map(|_| None).collect(),
+            without_table: blocks.iter().map(|_| None).collect(),
             strips: blocks.iter().map(|_| None).collect(),
             ahead: 0..0,
             blocks,
@@ -80,8 +85,8 @@ impl DesignRates {
     fn take_back_pairs(&mut self) {
         for (predictor, &owner) in self.predictors.iter_mut().zip(&self.owners) {
             self.pairs[owner] = predictor.pairs.take().or(self.pairs[owner].take());
-            let own = &mut self.by_arguments[owner];
-            *own = predictor.by_arguments.take().or(own.take());
+            let own = &mut self.without_table[owner];
+            *own = predictor.without_table.take().or(own.take());
         }
     }
 
@@ -171,7 +176,7 @@ impl DesignRates {
             cursor,
             blocks,
             pairs,
-            by_arguments,
+            without_table,
             predictors,
             owners,
             strips,
@@ -211,13 +216,14 @@ impl DesignRates {
                 Some(features) => {
                     let size = by_features(predictor, features, (step, beta), strip);
                     let mut terms = PairFeatureTerms { features, step, beta };
-                    let found = match block.pair_arguments().filter(|_| has_large_tables(block)) {
-                        Some(arguments) => {
-                            let new = || ArgumentRates::new(arguments, Isa::best()).into();
+                    let own = without_table[at].take().or_else(|| rates_without_table(block));
+                    let found = match own {
+                        Some(mut own) => {
                             let logs = [&predictor.senders[..], &predictor.receivers];
-                            let own = by_arguments[at].get_or_insert_with(new);
-                            let size = own.open(block, (step, beta), logs, &predictor.dyads);
-                            size.inspect(|_| predictor.by_arguments = by_arguments[at].take())
+                            let size =
+                                own.open(block, (step, beta), logs, &predictor.dyads, log_total);
+                            without_table[at] = Some(own);
+                            size.inspect(|_| predictor.without_table = without_table[at].take())
                         }
                         None => {
                             let own = pairs[at].get_or_insert_default();
@@ -254,9 +260,17 @@ fn is_read_by_features(design: &Design, block: &RowBlock) -> bool {
     block.has_background || (block.scope == Scope::All && design.part() != Part::Sender)
 }
 
-/// Whether a table of the classes at each step would take longer than the rows above its events.
-fn has_large_tables(block: &RowBlock) -> bool {
-    block.pairs.as_ref().is_some_and(|it| it.program.reads_series() || it.table_size() > 1e5)
+/// `None` unless a table of the classes at each step would take longer than the rows above its events.
+fn rates_without_table(block: &RowBlock) -> Option<Box<dyn WithoutTable>> {
+    let pairs =
+        block.pairs.as_ref().filter(|it| it.program.reads_series() || it.table_size() > 1e5)?;
+    if let Some(arguments) = &pairs.arguments {
+        return Some(Box::new(ArgumentRates::new(arguments, Isa::best())));
+    }
+    let order = pairs.order()?;
+    let most = if block.has_still_pairs() { FEW_CLASSES } else { order.comparing.classes[1] };
+    (order.other_classes[1].firsts.len() <= most)
+        .then(|| Box::new(OrderRates::new(block, order)) as _)
 }
 
 /// That of each event of a step, relative to the step's reference row.

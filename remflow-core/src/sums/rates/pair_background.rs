@@ -2,6 +2,7 @@
 
 use super::ranking::RowTotal;
 use crate::data::Dyad;
+use crate::design::RowBlock;
 use crate::math::Isa;
 
 /// Beyond this range of the predictor, some rates would underflow.
@@ -40,6 +41,21 @@ pub(super) trait PairBackground {
         });
         first
     }
+}
+
+/// One that needs no table of classes, and serves only ranks and the likeliest row.
+pub(super) trait WithoutTable: PairBackground + Send {
+    /// Moves on to a step at which the actors have these `logs`, and the sorted `cells` are listed.
+    /// Returns the size of the pair features' terms, unless some rates would be out of range or lose
+    /// their digits beside a total of exp(`log_total`).
+    fn open(
+        &mut self,
+        block: &RowBlock,
+        step_and_beta: (usize, &[f64]),
+        logs: [&[f64]; 2],
+        cells: &[Dyad],
+        log_total: f64,
+    ) -> Option<f64>;
 }
 
 /// The dyads of some senders and some receivers that are rows, and none of the sorted `cells`.

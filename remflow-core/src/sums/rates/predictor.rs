@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::by_arguments::ArgumentRates;
 use super::logs::log_sum;
-use super::pair_background::PairBackground;
+use super::pair_background::{PairBackground, WithoutTable};
 use super::pairs::PairRates;
 use super::ranking::{Ranking, RowTotal};
 use crate::data::Dyad;
@@ -52,8 +51,7 @@ pub(crate) struct Predictor {
     pub(super) ranking: Ranking,
     /// A background with pair features, in place of the plain one. It serves all but draws.
     pub pairs: Option<Box<PairRates>>,
-    /// The same without a table of classes. It serves only ranks and the likeliest row.
-    pub(super) by_arguments: Option<Box<ArgumentRates>>,
+    pub(super) without_table: Option<Box<dyn WithoutTable>>,
     /// It serves only ranks.
     pub(super) unlisted: Unlisted,
 }
@@ -65,7 +63,7 @@ impl Predictor {
 
     pub(super) fn pair_background(&self) -> Option<&dyn PairBackground> {
         let by_classes = self.pairs.as_deref().map(|it| it as _);
-        by_classes.or(self.by_arguments.as_deref().map(|it| it as _))
+        by_classes.or(self.without_table.as_deref().map(|it| it as _))
     }
 
     /// What one of its rows counts for.

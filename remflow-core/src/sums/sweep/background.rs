@@ -4,37 +4,51 @@ use pulp::Simd;
 
 use super::features::{ActorTable, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
+use super::ordered_pairs::OrderedPairs;
+use super::pair_table::reordered;
 use super::pairs::{ActorGroups, PairFeatures};
 use super::rows::RowSums;
-use super::staged_pairs::{StagedPairs, reordered};
+use super::staged_pairs::StagedPairs;
 use crate::data::{Dyad, Side};
-use crate::design::{Role, RowBlock};
+use crate::design::{PairSweep, Role, RowBlock};
 use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{
     LARGEST_FACTOR, add_pairs, add_pairs_less_cells, factors, keeps_digits,
 };
 
+/// What a [`PairSweep`] needs.
+enum PartnerSums {
+    ByClass,
+    /// With the place of each sum.
+    Staged(StagedPairs, Vec<usize>),
+    Ordered(Box<OrderedPairs>),
+}
+
 pub(super) struct Background {
-    actors: Vec<u32>,
+    pub actors: Vec<u32>,
     groups: [ActorGroups; 2],
     factors: Vec<(u32, u32)>,
     /// For each class of senders, the sums of (1, the receiver's and the pair's features) over all
     /// receivers.
     partners: Buffer,
     all_pairs: Buffer,
-    /// If the pair features are summed group by group: that, and the place of each of its sums.
-    staged: Option<(StagedPairs, Vec<usize>)>,
+    method: PartnerSums,
     isa: Isa,
 }
 
 impl Background {
     pub fn new(block: &RowBlock, isa: Isa) -> Self {
-        let groups = block.pairs.as_ref().map(|it| &it.groups).filter(|it| !it.is_empty());
         Self {
-            staged: groups.map(|groups| {
-                let positions = groups.iter().flat_map(|it| it.features.clone());
-                (StagedPairs::new(block, groups, isa), reordered(block, positions))
-            }),
+            method: match block.pairs.as_ref().map(|it| &it.sweep) {
+                None | Some(PairSweep::ByClass) => PartnerSums::ByClass,
+                Some(PairSweep::Staged(groups)) => {
+                    let places = reordered(block, groups.iter().flat_map(|it| it.features.clone()));
+                    PartnerSums::Staged(StagedPairs::new(block, groups, isa), places)
+                }
+                Some(PairSweep::Ordered(order)) => {
+                    PartnerSums::Ordered(OrderedPairs::new(block, order, isa).into())
+                }
+            },
             actors: (0..block.actors() as u32).collect(),
             groups: Side::BOTH.map(|side| ActorGroups::new(block, side)),
             factors: factors(
@@ -48,9 +62,63 @@ impl Background {
         }
     }
 
-    /// Begins a strip with these steps in its lanes.
-    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: [usize; LANES]) {
-        self.staged.iter_mut().for_each(|it| it.0.open(block, beta, steps, steps));
+    /// As [`Features::open`](super::features::Features::open).
+    pub fn open(
+        &mut self,
+        block: &RowBlock,
+        beta: &[f64],
+        steps: [usize; LANES],
+        anchored: [usize; LANES],
+    ) {
+        match &mut self.method {
+            PartnerSums::ByClass => {}
+            PartnerSums::Staged(staged, _) => staged.open(block, beta, steps, anchored),
+            PartnerSums::Ordered(ordered) => ordered.open(block, beta, steps, anchored),
+        }
+    }
+
+    /// The [`packed`] sums over all pairs of actors. It notes a bound on their factors in `pairs`.
+    pub fn sum_all_pairs(
+        &mut self,
+        tables: &[ActorTable; 2],
+        raw: &StripRaw,
+        pairs: &mut PairFeatures,
+    ) -> &[Lanes] {
+        for (groups, table) in self.groups.iter_mut().zip(tables) {
+            groups.sum(&self.actors, table, raw, self.isa);
+        }
+        let ([senders, receivers], width) = (&self.groups, pairs.sums(Side::Receiver));
+        let partners = lanes::zeros(&mut self.partners, senders.firsts.len() * width);
+        let all_pairs = lanes::zeros(&mut self.all_pairs, self.factors.len());
+        pairs.largest = ZERO;
+        match &mut self.method {
+            PartnerSums::ByClass => {
+                for (&first, sums) in senders.firsts.iter().zip(partners.chunks_mut(width)) {
+                    pairs.add_partners(first, receivers, raw, sums);
+                }
+            }
+            PartnerSums::Staged(staged, places) => {
+                let (firsts, totals) =
+                    ([&senders.firsts[..], &receivers.firsts], receivers.totals_from(0));
+                let largest = staged.each_sender(firsts, (totals, 1), raw, |class, sums| {
+                    let own = partners[class * width..].iter_mut().zip(&*places);
+                    own.for_each(|(own, &place)| *own = sums[place]);
+                });
+                pairs.largest = [largest; LANES];
+            }
+            PartnerSums::Ordered(ordered) => {
+                pairs.largest = [ordered.add(&self.groups, raw, partners); LANES];
+            }
+        }
+        self.isa.run(
+            #[inline(always)]
+            || {
+                for (class, sums) in partners.chunks(width).enumerate() {
+                    add_pairs(all_pairs, [senders.totals(class), sums], &self.factors);
+                }
+            },
+        );
+        all_pairs
     }
 
     /// Completes `rows`, which hold the live cells. It seldom needs their sorted dyads from `cells`.
@@ -62,31 +130,8 @@ impl Background {
         pairs: &mut PairFeatures,
         rows: &mut RowSums,
     ) {
-        for (groups, table) in self.groups.iter_mut().zip(tables) {
-            groups.sum(&self.actors, table, raw, self.isa);
-        }
-        let ([senders, receivers], width) = (&self.groups, pairs.sums(Side::Receiver));
-        let partners = lanes::zeros(&mut self.partners, senders.firsts.len() * width);
-        let all_pairs = lanes::zeros(&mut self.all_pairs, self.factors.len());
-        pairs.largest = ZERO;
-        if let Some((staged, places)) = &mut self.staged {
-            let (firsts, totals) =
-                ([&senders.firsts[..], &receivers.firsts], receivers.totals_from(0));
-            let largest = staged.each_sender(firsts, (totals, 1), raw, |class, sums| {
-                let own = partners[class * width..].iter_mut().zip(&*places);
-                own.for_each(|(own, &place)| *own = sums[place]);
-            });
-            pairs.largest = [largest; LANES];
-        }
+        self.sum_all_pairs(tables, raw, pairs);
         with_simd!(self.isa, |simd| {
-            for (class, (&first, sums)) in
-                senders.firsts.iter().zip(partners.chunks_mut(width)).enumerate()
-            {
-                if self.staged.is_none() {
-                    pairs.add_partners(first, receivers, raw, sums);
-                }
-                add_pairs(all_pairs, [senders.totals(class), sums], &self.factors);
-            }
             for actors in self.actors.chunks(OWNERS) {
                 let mut diagonal = [Dyad::new(0, 0); OWNERS];
                 diagonal.iter_mut().zip(actors).for_each(|(dyad, &it)| *dyad = Dyad::new(it, it));
@@ -94,8 +139,9 @@ impl Background {
             }
         });
         let is_in_range = lanes::largest(pairs.largest) < LARGEST_FACTOR
-            && partners
-                .chunks(width)
+            && view(&self.partners)
+                .chunks(pairs.sums(Side::Receiver))
+                .take(self.groups[0].firsts.len())
                 .all(|sums| is_above(sums[0], LARGEST_FACTOR.recip(), rows.idle));
         with_simd!(self.isa, |simd| {
             if !(is_in_range && self.add_in_bulk(simd, tables, rows)) {

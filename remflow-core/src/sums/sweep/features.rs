@@ -148,6 +148,18 @@ impl Features {
         );
         self.machine.run(owners.len() * LANES);
     }
+
+    /// Runs a machine that reads one leaf of the actors on some `values` of senders and of receivers.
+    #[inline(always)]
+    pub fn run_on_values(&mut self, values: [&[Lanes]; 2]) {
+        let count = values[0].len();
+        self.machine.load(|input, register| match input {
+            Input::Sender(_) => view_mut(register)[..count].copy_from_slice(values[0]),
+            Input::Receiver(_) => view_mut(register)[..count].copy_from_slice(values[1]),
+            Input::Global(_) | Input::Cell(_) => {}
+        });
+        self.machine.run(count * LANES);
+    }
 }
 
 /// The senders, or the receivers.

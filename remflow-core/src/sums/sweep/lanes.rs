@@ -85,6 +85,25 @@ pub(in crate::sums) fn add_outer(
     }
 }
 
+/// Makes [`packed`] `sums` those that they would be if `amount` were added to one feature.
+#[inline(always)]
+pub(in crate::sums) fn shift_feature(
+    simd: impl Simd,
+    sums: &mut [Lanes],
+    feature: usize,
+    amount: Lanes,
+) {
+    // The square takes the sum of the feature once before that has moved, and once after.
+    let (square, mean) = (packed::at(feature, feature), packed::at(feature, 0));
+    sums[square] = mul_add(simd, amount, sums[mean], sums[square]);
+    let mut other = 0;
+    while packed::len(other) < sums.len() {
+        let at = packed::at(feature, other);
+        sums[at] = mul_add(simd, amount, sums[packed::len(other)], sums[at]);
+        other += 1;
+    }
+}
+
 #[inline(always)]
 pub(in crate::sums) fn largest(values: Lanes) -> f64 {
     values.into_iter().fold(f64::NEG_INFINITY, f64::max)

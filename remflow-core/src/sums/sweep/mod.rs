@@ -10,6 +10,8 @@ mod features;
 mod interpolation;
 pub(super) mod lanes;
 mod members;
+mod ordered_pairs;
+mod pair_table;
 mod pairs;
 mod row_totals;
 mod rows;
@@ -168,12 +170,12 @@ impl Sweep {
             features.open(&self.block, beta, steps, anchored);
         }
         self.pairs.open(&self.block, beta, steps, anchored);
+        self.background.iter_mut().for_each(|it| it.open(&self.block, beta, steps, anchored));
     }
 
     fn open(&mut self, beta: &[f64], strip: Range<usize>) {
         self.open_lanes(beta, strip.clone(), lanes_of(&strip), lanes_of(&strip));
         let block = &self.block;
-        self.background.iter_mut().for_each(|it| it.open(block, beta, lanes_of(&strip)));
         self.tables.iter_mut().for_each(|table| table.fill(&self.raw));
         self.rows.idle = lanes_of(&strip).map(|step| block.is_idle(step));
         self.strip = strip;

@@ -11,7 +11,7 @@ use super::lanes::{self, Lanes, ZERO};
 use super::pairs::ActorGroups;
 use super::strip::StripValues;
 use crate::design::{Input, Program};
-use crate::math::{Buffer, Isa, LANES, Order, packed, padded, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, padded, with_simd};
 use crate::sums::pair_row::PairRow;
 
 /// The anchors of the lanes may move a predictor by this much, so that no factor underflows unseen.
@@ -83,17 +83,9 @@ impl StillPairs {
             let all = std::iter::once(0..classes);
             let totals = (partners.totals_from(0), partners.width);
             sum_products(simd, (&self.products, length), totals, all, factors, &mut self.sums);
-            let (own, side) =
-                (&mut self.sums[..factors.len()], partners.features + 1 + self.shifts.len());
+            let own = &mut self.sums[..factors.len()];
             for (feature, &shift) in (partners.features + 1..).zip(&self.shifts) {
-                let shift = lanes::sub(simd, ZERO, shift);
-                // The square takes the sum of the feature once before that has moved, and once after.
-                let (square, mean) = (packed::at(feature, feature), packed::at(feature, 0));
-                own[square] = lanes::mul_add(simd, shift, own[mean], own[square]);
-                for other in (0..side).filter(|&it| it != feature).chain([feature]) {
-                    let at = packed::at(feature, other);
-                    own[at] = lanes::mul_add(simd, shift, own[packed::at(0, other)], own[at]);
-                }
+                lanes::shift_feature(simd, own, feature, lanes::sub(simd, ZERO, shift));
             }
             for (sum, &own) in sums.iter_mut().zip(&*own) {
                 *sum = lanes::mul_add(simd, self.factor, own, *sum);

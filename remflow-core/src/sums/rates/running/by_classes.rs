@@ -43,6 +43,13 @@ impl Cell {
     fn is_live(&self) -> bool {
         self.part.1 >= 0.0
     }
+
+    /// Its log rate, if the senders and the receivers have these parts.
+    #[inline(always)]
+    fn value(&self, [senders, receivers]: &[Vec<Part>; 2]) -> f64 {
+        let Dyad { sender, receiver } = self.dyad;
+        joined(senders[sender as usize], receivers[receiver as usize], self.part).0
+    }
 }
 
 /// The live cells; and what the pairs have for those and for the diagonal.
@@ -101,11 +108,7 @@ impl Counts for ClassCounts<'_> {
         let totals =
             [&mut self.totals.live, &mut self.totals.excess].into_iter().chain(&mut self.pairs);
         totals.for_each(BinTotals::sum_groups);
-        let value_of = |cell: u32| {
-            let (Cell { dyad, part }, [senders, receivers]) =
-                (self.cells[cell as usize], &self.actors);
-            joined(senders[dyad.sender as usize], receivers[dyad.receiver as usize], part).0
-        };
+        let value_of = |cell: u32| self.cells[cell as usize].value(&self.actors);
         let (bound, cells) = self.top.search(value_of, tolerance)?;
         let dyads = cells.map(|cell| self.cells[cell as usize].dyad);
         let first =
@@ -164,7 +167,8 @@ impl<'a> ClassCounts<'a> {
         let mut total = RowTotal::default();
         for (senders, pairs) in self.sorted[0].iter().zip(&self.tables.pairs) {
             for (receivers, pair) in self.sorted[1].iter().zip(pairs) {
-                let is_above = |own: Part, other: &(Part, f64)| own.0 + other.0.0 + pair.0 > bound;
+                let is_above =
+                    |own: Part, other: &(Part, f64)| joined(own, other.0, *pair).0 > bound;
                 let (mut left, mut reached) = (&receivers[..], RowTotal::default());
                 for &(own, count) in senders {
                     while let Some((&(other, count), rest)) =
@@ -255,7 +259,7 @@ impl<'a> ClassCounts<'a> {
         if old.is_live() != new.is_live() {
             self.count_excess(old.dyad, if new.is_live() { 1.0 } else { -1.0 });
         }
-        self.top.note(cell, joined(one, other, part).0);
+        self.top.note(cell, new.value(&self.actors));
         self.cells[cell as usize] = new;
     }
 
@@ -280,9 +284,7 @@ impl<'a> ClassCounts<'a> {
             reaches_top |= self.top.is_entered(before, after);
         }
         for cell in block.tape.cells_of(side, actor).take_while(|_| reaches_top) {
-            let Cell { dyad, part } = self.cells[cell as usize];
-            let [one, other] = self.parts_of_actors(dyad);
-            self.top.note(cell, joined(one, other, part).0);
+            self.top.note(cell, self.cells[cell as usize].value(&self.actors));
         }
     }
 

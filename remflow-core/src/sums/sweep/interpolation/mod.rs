@@ -8,6 +8,7 @@
 //! tree is one strip of steps, in which all that is left is summed as it is. An open actor who
 //! changes its class has no such polynomial, and meets the totals of the settled classes later.
 //! Where pair features have arguments, an [`expansion`] in those has the background instead.
+//! Where they drift and have an order, each leaf sums the whole background.
 //!
 //! Where the clock moves little and actors have few cells, [`running`] sums take the tree's place.
 //!

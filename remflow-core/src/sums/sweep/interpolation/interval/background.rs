@@ -59,6 +59,18 @@ impl Divider {
         });
     }
 
+    /// Pairs all actors at once. The part must be a leaf.
+    pub(super) fn add_whole_background(&mut self, sweep: &mut Sweep, part: &mut Interval) {
+        let Sweep { tables, raw, pairs, background: Some(background), .. } = sweep else { return };
+        for table in &mut *tables {
+            self.largest = self.largest.max(table.renew(&background.actors, raw));
+        }
+        let (all, total) =
+            (background.sum_all_pairs(tables, raw, pairs), view_mut(&mut part.total));
+        packed::add_scaled(total.as_flattened_mut(), 1.0, all.as_flattened());
+        total[self.sums] = all[0];
+    }
+
     /// Pairs the actors who settle with each other, and with those who stay open.
     pub(super) fn add_background(&mut self, sweep: &mut Sweep, part: &mut Interval) {
         let Sweep { tables, raw, pairs, block, .. } = sweep;

@@ -148,6 +148,11 @@ impl Divider {
                 let total = view_mut(&mut part.total);
                 total[self.sums] = expansion.add_pairs(&part.by_node, &sweep.raw, total);
             }
+            None if sweep.block.interpolates_only_cells() => {
+                if part.steps.len() <= LANES {
+                    self.add_whole_background(sweep, part);
+                }
+            }
             None if sweep.block.has_background => {
                 if self.has_new_classes {
                     self.pair_with_settled(sweep, &weights, parent, part);
