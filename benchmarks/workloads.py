@@ -35,7 +35,9 @@ _RECENCY = "recencyContinue + recencySendSender + recencyReceiveSender + recency
 _ALIKE = "same('sex') + same('dorm') + difference('age') + send('sex') + receive('sex')"
 _PRODUCT = f"outdegreeSender({LOG1P}):indegreeReceiver({LOG1P})"
 _MONTH = f"{LOG1P}, memory='decay', memory_value=43200"
-_STANDARDISED = _terms([*FOUR, "otp", "itp"], "scaling='std'")
+_STD = "scaling='std'"
+_STANDARDISED = _terms([*FOUR, "otp", "itp"], _STD)
+_COMPARED = _terms(["inertia", "degreeMin", "degreeMax"], _MONTH)
 _DECAYED = _memories([*FOUR, "indegreeSender", "outdegreeReceiver", *_TRIADS], "decay", [43_200])
 
 # Each model's effects, and its options for the history and for the fit. Lengths are in minutes.
@@ -58,6 +60,8 @@ PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "half-lives": (_memories(FOUR, "decay", [10, 1440, 43_200]), {}, {}),
     "decayed assortativity": (f"{_BASE} + {_PRODUCT}".replace(LOG1P, _MONTH), {}, {}),
     "decayed triads": (f"{_DECAYED} + same('sex')", {"ordinal": True}, {}),
+    "decayed undirected": (f"{_COMPARED} + same('sex')", {"directed": False}, {}),
+    "standardised distance": (f"{_terms(FOUR, _STD)} + difference('score', {_STD})", {}, {}),
     "standardised": (
         f"{_STANDARDISED} + {_SHIFTS} + same('sex') + difference('age', scaling='std')",
         {},

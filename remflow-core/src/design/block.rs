@@ -1,9 +1,10 @@
 //! The rows of one type, split into background and cells.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::class_changes::ClassChanges;
 use super::features::FeatureExprs;
@@ -11,14 +12,17 @@ use super::origins::Origins;
 use super::pair_arguments::PairArguments;
 use super::pairs::{self, Pairs};
 use super::program::Program;
+use super::raw_values::Values;
 use super::reader::Reader;
 use super::rows::{RiskSets, Scope};
+use super::scaled_features::ScaledFeatures;
 use super::smooth_runs::{SmoothRun, fill_gaps, smooth_runs};
 use super::split::Split;
 use super::tape::Tape;
 use super::tape_columns::TapeColumns;
 use super::workload::{Sensitivity, Workload};
 use crate::data::{Dyad, Row, Side};
+use crate::math::LANES;
 use crate::math::packed;
 use crate::support::{Result, limits};
 
@@ -31,8 +35,8 @@ const BYTES_PER_CELL: f64 = 64.0;
 /// Up to this many rows are listed where classes of actors would keep the sweep from interpolating.
 const MOST_LISTED: u64 = 20_000_000;
 
-/// Raw values below this are likely to be shared by many cells.
-const SMALL_COUNT: f64 = 64.0;
+/// Smooth runs that spare the sweep less than this share of the steps would only keep it from classes.
+const LEAST_SPARED: f64 = 0.25;
 
 /// The kinds of feature, in the order in which they are numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,10 +91,12 @@ pub struct RowBlock {
     /// The features of a cell after this many are mostly 0.
     pub common_features: usize,
     pub(crate) smooth_runs: Vec<SmoothRun>,
+    /// Only a block that moves has them, and only if its pair features read no series.
+    pub(crate) scaled: Option<ScaledFeatures>,
     actors_of_cells: Arc<Program>,
     cell_kinds: OnceLock<Vec<u32>>,
     class_changes: OnceLock<Arc<ClassChanges>>,
-    holds_small_counts: OnceLock<bool>,
+    distinct_share: OnceLock<f64>,
     programs: [Arc<Program>; 3],
     origins: Origins,
 }
@@ -121,6 +127,9 @@ impl RowBlock {
         let mut programs = features.programs(columns);
         let mut pairs = features.pair_program(columns).map(|it| Pairs::new(it, &columns.tape));
         let mut runs = smooth_runs(&programs, &columns.tape);
+        let spared =
+            runs.iter().map(|run| run.steps.len().saturating_sub(2 * LANES)).sum::<usize>();
+        runs.retain(|_| spared as f64 >= LEAST_SPARED * columns.tape.steps as f64);
         let smooth_steps: usize = runs.iter().map(|run| run.steps.len()).sum();
         let smooth_share = smooth_steps as f64 / columns.tape.steps as f64;
         let moves = programs.iter().any(|it| it.reads_series());
@@ -182,6 +191,7 @@ impl RowBlock {
             .filter(|_| risk_sets.has_absences() || risk_sets.history.closures().is_some())
             .map(|step| risk_sets.rows(step, Some(index)).next().is_none());
         let common_features = features.common;
+        let scaled = features.scaled(columns).filter(|_| moves && !(pairs_drift && has_background));
         let (actors_of_cells, features) =
             (features.actors_of_cells(columns), features.lists.concat());
         let mut origins = Origins::new(columns, index, &features, features.len() - unanchored);
@@ -208,10 +218,11 @@ impl RowBlock {
             pairs,
             common_features,
             smooth_runs: runs,
+            scaled,
             actors_of_cells,
             cell_kinds: OnceLock::new(),
             class_changes: OnceLock::new(),
-            holds_small_counts: OnceLock::new(),
+            distinct_share: OnceLock::new(),
             programs,
         }))
     }
@@ -341,15 +352,18 @@ impl RowBlock {
         }
     }
 
-    /// It reads the whole tape, and every worker asks, so the answer is kept.
-    pub(crate) fn most_cells_hold_small_counts(&self) -> bool {
-        *self.holds_small_counts.get_or_init(|| {
-            let mut is_unlike = vec![false; self.tape.cells.owners];
-            for change in self.tape.cells.during(0..self.tape.steps) {
-                is_unlike[change.owner as usize] |=
-                    change.value.fract() != 0.0 || change.value >= SMALL_COUNT;
-            }
-            4 * is_unlike.iter().filter(|&&is_unlike| is_unlike).count() < is_unlike.len()
+    /// The distinct raw values and kinds of the cells at the last step, as a share of those cells. It
+    /// reads the whole tape, and every worker asks, so the answer is kept.
+    pub(crate) fn distinct_share(&self) -> f64 {
+        *self.distinct_share.get_or_init(|| {
+            let (mut values, kinds) = (Values::new(&self.tape.cells), self.cell_kinds());
+            values.seek(&self.tape.cells, self.tape.steps - 1);
+            let live = (0..self.tape.dyads.len()).filter(|&cell| values.is_live(cell));
+            let key =
+                |cell| (bytemuck::cast_slice::<f64, u64>(values.all_of(cell)), kinds.get(cell));
+            let distinct =
+                FxHashSet::from_iter(live.clone().map(|it| FxBuildHasher.hash_one(key(it))));
+            (distinct.len() + 1) as f64 / (live.count() + 1) as f64
         })
     }
 

@@ -8,6 +8,7 @@ use super::pair_groups::PairGroup;
 use super::pair_order::PairOrder;
 use super::pairs::PairSweep;
 use super::program::Program;
+use super::scaled_features::ScaledFeatures;
 use super::split::Split;
 use super::tape_columns::TapeColumns;
 
@@ -91,6 +92,10 @@ impl FeatureExprs {
 
     fn of_pairs(&self) -> Vec<(usize, &Expr)> {
         self.lists[2][..self.pairs].iter().map(|it| &it.1).enumerate().collect()
+    }
+
+    pub fn scaled(&self, columns: &TapeColumns) -> Option<ScaledFeatures> {
+        ScaledFeatures::new(self.lists[2].iter().map(|it| &it.1), &columns.leaves)
     }
 
     /// Computes all that the features of a cell take from its actors.

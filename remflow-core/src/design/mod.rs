@@ -35,6 +35,7 @@ mod quadrature;
 mod raw_values;
 mod reader;
 mod rows;
+mod scaled_features;
 mod sequences;
 mod sets;
 mod slicer;
@@ -84,6 +85,7 @@ pub(crate) use rows::{
     StoredRows, fill, pad,
 };
 pub use rows::{Part, RowCursor, Rows, Scope};
+pub(crate) use scaled_features::ScaledFeatures;
 pub(crate) use sequences::Sequences;
 pub use sets::SetCounts;
 pub(crate) use sets::{

@@ -121,7 +121,7 @@ impl Values {
 
     #[inline(always)]
     pub fn prefetch(&self, owner: usize) {
-        crate::math::prefetch(&self.values, owner * self.leaves);
+        crate::math::prefetch_run(&self.values, owner * self.leaves, self.leaves);
     }
 
     /// Whether any value of `owner` is not zero.

@@ -27,16 +27,22 @@ pub(super) fn standard(risk_sets: &RiskSets, raw: Expr, notes: &mut Notes) -> Ex
         false => Expr::new(Node::Global([0.0].into())),
     });
     // Only the sign of a common factor is left, so the values need not move with that of decay.
-    let (raw, sign) = match raw.node() {
-        Node::Binary(Binary::Mul, own, factor) if matches!(factor.node(), Node::Global(_)) => {
-            let negative = Expr::constant(0.0) - factor.clone();
-            (own.clone(), factor.clone().map(Unary::Positive) - negative.map(Unary::Positive))
-        }
-        _ => (raw, Expr::constant(1.0)),
-    };
+    let (raw, factor) = without_common_factor(&raw);
+    let negative = Expr::constant(0.0) - factor.clone();
+    let sign = factor.map(Unary::Positive) - negative.map(Unary::Positive);
     let standardised = (raw.clone() - mean.clone()) * (scale.clone() * sign);
     notes.standards.push(Standard { risk_sets: risk_sets.unrestricted(), raw, mean, scale });
     standardised
+}
+
+/// A statistic without a series that multiplies all its rows, such as that of decay; and that or 1.
+fn without_common_factor(expr: &Expr) -> (Expr, Expr) {
+    match expr.node() {
+        Node::Binary(Binary::Mul, own, factor) if matches!(factor.node(), Node::Global(_)) => {
+            (own.clone(), factor.clone())
+        }
+        _ => (expr.clone(), Expr::constant(1.0)),
+    }
 }
 
 /// The design whose only column is `expr`.
@@ -61,7 +67,9 @@ pub(super) fn first_step_with(
 
 pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) -> Result<Expr> {
     let risk_sets = risk_sets.unrestricted();
-    let alone = alone(&risk_sets, &expr, control)?;
+    // Without that factor the values stand still between events, and running sums serve.
+    let (own, factor) = without_common_factor(&expr);
+    let alone = alone(&risk_sets, &own, control)?;
     let tape = &alone.tape_columns().expect("it has a tape").tape;
     let add = |found: &mut Vec<_>, step: usize, moments: &Moments| {
         found.push((alone.observed().reference(step)[0] + moments.mean[0], moments.covariance[0]));
@@ -70,9 +78,14 @@ pub(super) fn standardised(risk_sets: &RiskSets, expr: Expr, control: &Control) 
     let (mut means, mut variances): (Vec<f64>, Vec<f64>) = by_chunk.into_iter().flatten().unzip();
     // Rounding must not make a series of the mean of values that stand still.
     for step in (1..means.len())
-        .filter(|&step| !expr.reads().time && !risk_sets.is_choice() && tape.is_still(step))
+        .filter(|&step| !own.reads().time && !risk_sets.is_choice() && tape.is_still(step))
     {
         (means[step], variances[step]) = (means[step - 1], variances[step - 1]);
+    }
+    if let Node::Global(factors) = factor.node() {
+        for (mean, variance, factor) in itertools::izip!(&mut means, &mut variances, &**factors) {
+            (*mean, *variance) = (*mean * factor, *variance * factor * factor);
+        }
     }
     if variances.iter().any(|variance| !variance.is_finite()) {
         refuse!(

@@ -83,19 +83,30 @@ impl PairRow {
 
     /// Turns a `row` into a column for each of the sums of (1, pair features).
     pub fn write_products(&self, row: &[f64], length: usize, order: Order, products: &mut Buffer) {
-        products.reserve(order.sums(self.basis.len()) * length);
-        products[..length].copy_from_slice(&row[..length]);
-        self.isa.run(
-            #[inline(always)]
-            || {
-                for (at, (k, l)) in order.entries(self.basis.len()).enumerate().skip(1) {
-                    let (earlier, out) = products.split_at_mut(at * length);
-                    let (source, feature) = if l == 0 { (0, k) } else { (order.at(k, 0), l) };
-                    let factors =
-                        earlier[source * length..][..length].iter().zip(&row[feature * length..]);
-                    out.iter_mut().zip(factors).for_each(|(out, (a, b))| *out = a * b);
-                }
-            },
-        );
+        write_products(row, (length, self.basis.len()), order, products, self.isa);
     }
+}
+
+/// Turns a `row` with so many `features` into a column for each of their sums.
+pub(super) fn write_products(
+    row: &[f64],
+    (length, features): (usize, usize),
+    order: Order,
+    products: &mut Buffer,
+    isa: Isa,
+) {
+    products.reserve(order.sums(features) * length);
+    products[..length].copy_from_slice(&row[..length]);
+    isa.run(
+        #[inline(always)]
+        || {
+            for (at, (k, l)) in order.entries(features).enumerate().skip(1) {
+                let (earlier, out) = products.split_at_mut(at * length);
+                let (source, feature) = if l == 0 { (0, k) } else { (order.at(k, 0), l) };
+                let factors =
+                    earlier[source * length..][..length].iter().zip(&row[feature * length..]);
+                out.iter_mut().zip(factors).for_each(|(out, (a, b))| *out = a * b);
+            }
+        },
+    );
 }

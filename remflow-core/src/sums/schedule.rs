@@ -39,6 +39,9 @@ const USUAL_CORES: f64 = 32.0;
 /// The factor by which series may move while one polynomial is expected to fit the sums.
 const LARGEST_DRIFT: f64 = 5.0;
 
+/// What the sweep takes for a change of a cell that has a class.
+const CLASS_CHANGE: f64 = 40.0;
+
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;
 const FEWEST_STEPS_TO_SAMPLE: usize = 4096;
@@ -285,7 +288,28 @@ pub(super) fn worth_classes(block: &RowBlock) -> bool {
         && block.varies_in_time()
         && block.smooth_runs.is_empty()
         && !block.sensitivity.reaches_cells()
-        && block.most_cells_hold_small_counts()
+        && {
+            let changes = block.tape.cells.count() as f64 / block.tape.steps as f64;
+            let gain = unclassed_rate(block) - classed_rate(block);
+            gain * block.workload.mean_live() > CLASS_CHANGE * changes
+        }
+}
+
+/// What the sweep takes for a cell at one step, with features in lanes.
+fn plain_rate(block: &RowBlock) -> f64 {
+    1.3 + sums(block) / 22.0 + block.program(Role::Cell).cost()
+}
+
+/// The same for a cell that stands still during a strip, without classes.
+fn unclassed_rate(block: &RowBlock) -> f64 {
+    let is_scaled = block.scaled.is_some() && block.smooth_runs.is_empty();
+    if is_scaled { 1.8 + sums(block) / 30.0 } else { plain_rate(block) }
+}
+
+/// The same with classes: as a member, and for its share of a class.
+fn classed_rate(block: &RowBlock) -> f64 {
+    let member = 0.12 + 0.015 * packed::len(block.features(Role::Cell).start + 1) as f64;
+    member + block.distinct_share() * 2.0 * unclassed_rate(block)
 }
 
 /// What a pair of classes takes, relative to one whose features differ from step to step.
@@ -301,12 +325,9 @@ fn between_nodes(block: &RowBlock) -> f64 {
 
 /// What the sweep takes for a cell, and for an actor, at one step.
 fn sweep_rates(block: &RowBlock) -> (f64, f64) {
-    let [senders, receivers, cells] = Role::ALL.map(|role| block.program(role).cost());
+    let [senders, receivers, _] = Role::ALL.map(|role| block.program(role).cost());
     let background = if block.has_background { 3.0 } else { 0.5 };
-    let cell = match worth_classes(block) {
-        true => 1.2 + packed::len(block.features(Role::Cell).start + 1) as f64 / 16.0,
-        false => 1.3 + sums(block) / 22.0 + cells,
-    };
+    let cell = if worth_classes(block) { classed_rate(block) } else { unclassed_rate(block) };
     let of_pairs = block.pairs.as_ref().map_or(0.0, |pairs| {
         if pairs.arguments.is_some() {
             return 10.0 + between_nodes(block) / block.actors() as f64;
@@ -319,9 +340,12 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
 }
 
 fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
+    // A cell that changes leaves its shortcut for a strip.
+    let update =
+        if block.smooth_runs.is_empty() && block.scaled.is_some() { CLASS_CHANGE } else { 3.0 };
     block.actors() as f64 * actor
         + f64::from(load.live) * cell
-        + 3.0 * f64::from(load.updates.min(load.live))
+        + update * f64::from(load.updates.min(load.live))
 }
 
 /// A change makes the cells near it, and the sums of its actor, pass through a few intervals.

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
 use pulp::Simd;
 use rustc_hash::FxHashMap;
 
@@ -14,10 +15,12 @@ use super::members::Members;
 use super::rows::RowSums;
 use crate::data::Dyad;
 use crate::design::{DirtySet, Role, RowBlock};
-use crate::math::{Isa, packed, with_simd};
+use crate::math::{Isa, packed, prefetch, with_simd};
 
 /// A smaller class is quicker to sum cell by cell.
-const FEWEST_MEMBERS: usize = 3;
+const FEWEST_MEMBERS: usize = 4;
+/// Memory is asked for this many cells ahead.
+const CELLS_AHEAD: usize = 8;
 const NONE: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -40,8 +43,9 @@ pub(super) struct CellClasses {
     pub strip: Option<Range<usize>>,
     written: DirtySet,
     /// The classes that are large enough.
-    kept: Vec<u32>,
+    is_kept: FixedBitSet,
     /// The cells that change within the strip, or whose class is too small.
+    is_other: FixedBitSet,
     pub other_cells: Vec<u32>,
     pub other_dyads: Vec<Dyad>,
     actors: Members,
@@ -51,7 +55,7 @@ pub(super) struct CellClasses {
 
 impl CellClasses {
     pub fn new(block: &RowBlock) -> Self {
-        let (numbers, classes, free, kept, other_cells, other_dyads, actors, row) =
+        let (numbers, classes, free, is_kept, other_cells, other_dyads, actors, row) =
             Default::default();
         let (places, written) =
             (vec![[NONE; 2]; block.tape.dyads.len()], DirtySet::new(block.tape.dyads.len()));
@@ -62,7 +66,8 @@ impl CellClasses {
             places,
             strip: None,
             written,
-            kept,
+            is_kept,
+            is_other: FixedBitSet::with_capacity(block.tape.dyads.len()),
             other_cells,
             other_dyads,
             actors,
@@ -78,18 +83,20 @@ impl CellClasses {
                 changes.iter().for_each(|change| self.written.insert(change.owner));
             }
             None => {
-                (self.numbers, self.classes, self.free) = Default::default();
+                (self.numbers, self.classes, self.free, self.is_kept) = Default::default();
                 self.places.fill([NONE; 2]);
                 (0..self.places.len() as u32).for_each(|cell| self.written.insert(cell));
             }
         }
-        self.other_cells.clear();
         let (kinds, mut key) = (block.cell_kinds(), Vec::new());
         for at in 0..self.written.owners().len() {
             let cell = self.written.owners()[at];
+            if let Some(&later) = self.written.owners().get(at + CELLS_AHEAD) {
+                self.prefetch(block, later, raw);
+            }
             self.remove(cell);
             match raw.cells.still_bits(cell) {
-                None => self.other_cells.push(cell),
+                None => self.is_other.insert(cell as usize),
                 Some(bits) if raw.cells.is_live(cell as usize) => {
                     bits.clone_into(&mut key);
                     key.extend(kinds.get(cell as usize).map(|&kind| u64::from(kind)));
@@ -99,18 +106,18 @@ impl CellClasses {
             }
         }
         self.written.clear();
-        self.kept.clear();
-        for (number, class) in (0..).zip(&self.classes) {
-            match class.cells.len() {
-                FEWEST_MEMBERS.. => self.kept.push(number),
-                _ => self.other_cells.extend(&class.cells),
-            }
-        }
-        // In the order of the tape, their values are quicker to read.
-        self.other_cells.sort_unstable();
+        self.other_cells.clear();
+        self.other_cells.extend(self.is_other.ones().map(|cell| cell as u32));
         self.other_dyads.clear();
         self.other_dyads
             .extend(self.other_cells.iter().map(|&cell| block.tape.dyads[cell as usize]));
+    }
+
+    fn prefetch(&self, block: &RowBlock, cell: u32, raw: &StripRaw) {
+        raw.cells.prefetch(cell);
+        prefetch(&self.places, cell as usize);
+        prefetch(block.cell_kinds(), cell as usize);
+        prefetch(&block.tape.dyads, cell as usize);
     }
 
     fn insert(&mut self, cell: u32, dyad: Dyad, key: &[u64]) {
@@ -126,15 +133,25 @@ impl CellClasses {
         self.places[cell as usize] = [number, class.cells.len() as u32];
         class.cells.push(cell);
         class.dyads.push(dyad);
+        self.is_other.set(cell as usize, class.cells.len() < FEWEST_MEMBERS);
+        if class.cells.len() == FEWEST_MEMBERS {
+            self.is_kept.grow_and_insert(number as usize);
+            class.cells.iter().for_each(|&it| self.is_other.remove(it as usize));
+        }
     }
 
     fn remove(&mut self, cell: u32) {
+        self.is_other.remove(cell as usize);
         let [number, place] = self.places[cell as usize];
         let Some(class) = self.classes.get_mut(number as usize) else { return };
         self.places[class.cells[class.cells.len() - 1] as usize][1] = place;
         self.places[cell as usize][0] = NONE;
         class.cells.swap_remove(place as usize);
         class.dyads.swap_remove(place as usize);
+        if class.cells.len() + 1 == FEWEST_MEMBERS {
+            self.is_kept.remove(number as usize);
+            class.cells.iter().for_each(|&it| self.is_other.insert(it as usize));
+        }
         if class.cells.is_empty() {
             self.numbers.remove(&class.key);
             self.free.push(number);
@@ -153,17 +170,17 @@ impl CellClasses {
     ) -> bool {
         let (of_actors, mut top) = (block.features(Role::Cell).start, ZERO);
         self.actors.open(tables, block.actors());
+        let kept = Vec::from_iter(self.is_kept.ones().map(|number| &self.classes[number]));
+        let (cells, dyads): (Vec<_>, Vec<_>) =
+            kept.iter().map(|it| (it.cells[0], it.dyads[0])).unzip();
         with_simd!(isa, |simd| {
-            for numbers in self.kept.chunks(OWNERS) {
-                let (mut cells, mut dyads) = ([0; OWNERS], [Dyad::new(0, 0); OWNERS]);
-                for (at, class) in numbers.iter().map(|&it| &self.classes[it as usize]).enumerate()
-                {
-                    (cells[at], dyads[at]) = (class.cells[0], class.dyads[0]);
-                }
-                features.run(&cells[..numbers.len()], &dyads, raw);
-                for (at, &number) in numbers.iter().enumerate() {
-                    let sums =
-                        self.actors.sum(simd, &self.classes[number as usize].dyads, tables, isa);
+            for first in (0..kept.len()).step_by(OWNERS) {
+                let batch = first..kept.len().min(first + OWNERS);
+                cells[batch.end..].iter().take(OWNERS).for_each(|&next| raw.cells.prefetch(next));
+                features.run(&cells[batch.clone()], &dyads[batch.clone()], raw);
+                for (at, class) in kept[batch].iter().enumerate() {
+                    kept.get(first + at + 1).inspect(|next| prefetch(&next.dyads, 0));
+                    let sums = self.actors.sum(simd, &class.dyads, tables, isa);
                     self.row.clear();
                     for output in 0..features.basis.len() {
                         self.row.push(features.centred(simd, output, at));

@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::strip::StripValues;
 use crate::data::{Dyad, Side};
-use crate::design::{BATCH, Input, Machine, Program, Role, RowBlock};
+use crate::design::{BATCH, Input, Machine, Program, RawValues, Role, RowBlock};
 use crate::math::{Buffer, Isa, LANES, WIDTH, prefetch, with_simd};
 
 /// The actors or cells in a batch.
@@ -16,6 +16,23 @@ pub(super) const OWNERS: usize = BATCH / LANES;
 pub(super) struct StripRaw {
     pub actors: StripValues,
     pub cells: StripValues,
+}
+
+/// Its values at the first step. It serves programs that read no series.
+impl RawValues for StripRaw {
+    #[inline(always)]
+    fn of_actor(&self, actor: u32, leaf: usize) -> f64 {
+        self.actors.at_start.get(actor as usize, leaf)
+    }
+
+    #[inline(always)]
+    fn of_cell(&self, cell: u32, leaf: usize) -> f64 {
+        self.cells.at_start.get(cell as usize, leaf)
+    }
+
+    fn of_series(&self, _: &Arc<[f64]>) -> f64 {
+        unreachable!("a series has a value for each lane")
+    }
 }
 
 pub(super) struct Features {

@@ -5,7 +5,7 @@
 //! groups by which of their ends have it, for the products that the first sum lacks.
 
 use pulp::Simd;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::features::{ActorTable, OWNERS};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
@@ -15,6 +15,9 @@ use crate::math::{Buffer, Isa, LANES, packed};
 
 /// A feature is rare if at most one actor in this many has it.
 const RARE: usize = 8;
+
+/// With more on a side, the sums of a member are far from fitting in registers.
+const MOST_COMPACT: usize = 3;
 
 /// The features that are summed for some members of a class.
 #[derive(Default)]
@@ -27,14 +30,15 @@ struct MemberGroup {
 
 #[derive(Default)]
 pub(super) struct Members {
-    /// The group of a member is the sum of what its two ends have here: 1 for a sender with a rare
-    /// feature, and 2 for such a receiver.
-    marks: [Vec<u8>; 2],
+    /// The group of a member is the sum of the lowest two bits that its ends have here: 1 for a sender
+    /// with a rare feature, and 2 for such a receiver. The other bits are the actor's place in `compact`.
+    marks: [Vec<u32>; 2],
     groups: [MemberGroup; 4],
     marked: Vec<Dyad>,
     of_groups: [Vec<Dyad>; 3],
-    /// If each side has one feature that is not rare: each actor's weight and that feature. Without
-    /// the others between them, they fit in the cache.
+    /// The most features that are not rare on a side. Unless those are many, each side has its distinct
+    /// records of a weight and so many features, which are few enough to fit in the cache.
+    common: usize,
     compact: [Buffer; 2],
     columns: Buffer,
     of_group: Buffer,
@@ -55,13 +59,11 @@ impl Members {
             };
             Vec::from_iter((0..counts[side]).filter(is_common))
         });
-        for ((compact, table), common) in self.compact.iter_mut().zip(tables).zip(&common) {
-            if let [only] = common[..] {
-                compact.reserve(2 * actors * LANES);
-                for (actor, out) in (0..actors as u32).zip(view_mut(compact).as_chunks_mut().0) {
-                    *out = [table.get(actor).0, table.get(actor).1[only]];
-                }
-            }
+        self.common = common[0].len().max(common[1].len());
+        let is_compact = self.common <= MOST_COMPACT;
+        for side in (0..2).filter(|_| is_compact) {
+            let features = (&common[side][..], self.common);
+            fill_compact(&tables[side], features, &mut self.compact[side], &mut self.marks[side]);
         }
         let mut of_all_members = FxHashSet::default();
         for (number, group) in self.groups.iter_mut().enumerate() {
@@ -72,9 +74,12 @@ impl Members {
             let [own, other] = &group.features;
             let own = own.iter().map(|k| 1 + k).chain(other.iter().map(|k| 1 + counts[0] + k));
             let all = Vec::from_iter([0].into_iter().chain(own));
-            let places = packed::entries(all.len()).map(|(k, l)| packed::at(all[k], all[l]));
-            group.places =
-                places.enumerate().filter(|it| !of_all_members.contains(&it.1)).collect();
+            // In compact records, features of 0 make up for those that a side lacks.
+            let lacking = if number == 0 && is_compact { self.common - common[0].len() } else { 0 };
+            let padded = |k: usize| if k > group.features[0].len() { k + lacking } else { k };
+            let places = packed::entries(all.len())
+                .map(|(k, l)| (packed::at(padded(k), padded(l)), packed::at(all[k], all[l])));
+            group.places = places.filter(|it| !of_all_members.contains(&it.1)).collect();
             if number == 0 {
                 of_all_members.extend(group.places.iter().map(|it| it.1));
             }
@@ -94,27 +99,35 @@ impl Members {
         self.marked.resize(self.marked.len().max(dyads.len()), Dyad::new(0, 0));
         let ([senders, receivers], marked) =
             (self.marks.each_ref().map(|it| &it[..]), &mut self.marked[..]);
-        let group_of = |dyad: Dyad| {
-            usize::from(senders[dyad.sender as usize] | receivers[dyad.receiver as usize])
-        };
+        let marks_of =
+            |dyad: Dyad| [senders[dyad.sender as usize], receivers[dyad.receiver as usize]];
+        let group_of = |marks: [u32; 2]| ((marks[0] | marks[1]) & 3) as usize;
         let mut count = 0;
         // Without a branch, since no pattern tells which members are marked.
         let mut note = |dyad: Dyad| {
+            let marks = marks_of(dyad);
             marked[count] = dyad;
-            count += usize::from(group_of(dyad) != 0);
+            count += usize::from(group_of(marks) != 0);
+            marks.map(|it| it as usize >> 2)
         };
         let all = lanes::zeros(&mut self.sums, self.groups[3].sums());
         let [plain, others @ ..] = &self.groups;
-        let sums = lanes::zeros(&mut self.of_group, plain.sums());
-        if plain.features.iter().all(|own| own.len() == 1) {
-            add_two_features(simd, dyads, &self.compact, sums, note);
-        } else {
-            dyads.iter().for_each(|&dyad| note(dyad));
-            plain.add(simd, dyads, tables, &mut self.columns, sums, isa);
+        let sums = lanes::zeros(&mut self.of_group, packed::len(1 + 2 * self.common));
+        match self.common {
+            0 => add_compact::<0>(simd, dyads, &self.compact, sums, note),
+            1 => add_compact::<2>(simd, dyads, &self.compact, sums, note),
+            2 => add_compact::<4>(simd, dyads, &self.compact, sums, note),
+            3 => add_compact::<6>(simd, dyads, &self.compact, sums, note),
+            _ => {
+                dyads.iter().for_each(|&dyad| _ = note(dyad));
+                plain.add(simd, dyads, tables, &mut self.columns, sums, isa);
+            }
         }
         plain.places.iter().for_each(|&(own, place)| all[place] = sums[own]);
 
-        marked[..count].iter().for_each(|&dyad| self.of_groups[group_of(dyad) - 1].push(dyad));
+        marked[..count]
+            .iter()
+            .for_each(|&dyad| self.of_groups[group_of(marks_of(dyad)) - 1].push(dyad));
         for (group, dyads) in others.iter().zip(&mut self.of_groups).filter(|it| !it.1.is_empty()) {
             let sums = lanes::zeros(&mut self.of_group, group.sums());
             group.add(simd, dyads, tables, &mut self.columns, sums, isa);
@@ -168,30 +181,73 @@ impl MemberGroup {
     }
 }
 
-/// The usual case, whose sums fit in registers. `note` sees each dyad while its arithmetic is under way.
+/// Writes each actor's weight with some `features` and zeros up to `count`, and adds the place of that
+/// record to its mark. Most actors have the record of another, and share its place.
+fn fill_compact(
+    table: &ActorTable,
+    (features, count): (&[usize], usize),
+    compact: &mut Buffer,
+    marks: &mut [u32],
+) {
+    let width = 1 + count;
+    compact.reserve(marks.len() * width * LANES);
+    let (records, mut latest, mut next) = (view_mut(compact), FxHashMap::default(), 0);
+    for (actor, mark) in (0..).zip(marks) {
+        let ((weight, values), (earlier, own)) =
+            (table.get(actor), records.split_at_mut(next * width));
+        own[0] = weight;
+        for (at, out) in own[1..width].iter_mut().enumerate() {
+            *out = features.get(at).map_or(ZERO, |&k| values[k]);
+        }
+        let own = own[..width].as_flattened();
+        let key =
+            own.iter().step_by(LANES - 1).fold(0, |key: u64, it| key.rotate_left(7) ^ it.to_bits());
+        let place = latest.entry(key).or_insert(next);
+        let bytes = bytemuck::cast_slice::<f64, u8>;
+        if *place == next || bytes(earlier[*place * width..][..width].as_flattened()) != bytes(own)
+        {
+            *place = next;
+            next += 1;
+        }
+        *mark |= (*place as u32) << 2;
+    }
+}
+
+/// For `K` features, half of them on each side. `note` sees each dyad, and gives the places of its ends.
 #[inline(always)]
-fn add_two_features(
+fn add_compact<const K: usize>(
     simd: impl Simd,
     dyads: &[Dyad],
     compact: &[Buffer; 2],
     out: &mut [Lanes],
-    mut note: impl FnMut(Dyad),
+    mut note: impl FnMut(Dyad) -> [usize; 2],
 ) {
-    let mut sums = [ZERO; 6];
-    let [senders, receivers] = compact.each_ref().map(|it| view(it).as_chunks::<2>().0);
+    let (mut total, mut first, mut second) = (ZERO, [ZERO; K], [[ZERO; K]; K]);
+    let (records, width) = (compact.each_ref().map(|it| view(it)), 1 + K / 2);
     for &dyad in dyads {
-        note(dyad);
-        let ([a, x], [b, y]) = (senders[dyad.sender as usize], receivers[dyad.receiver as usize]);
-        let weight = lanes::mul(simd, a, b);
-        let (of_x, of_y) = (lanes::mul(simd, weight, x), lanes::mul(simd, weight, y));
-        sums = [
-            lanes::add(simd, sums[0], weight),
-            lanes::add(simd, sums[1], of_x),
-            lanes::mul_add(simd, of_x, x, sums[2]),
-            lanes::add(simd, sums[3], of_y),
-            lanes::mul_add(simd, of_y, x, sums[4]),
-            lanes::mul_add(simd, of_y, y, sums[5]),
-        ];
+        let places = note(dyad);
+        let (sender, receiver) =
+            (&records[0][places[0] * width..][..width], &records[1][places[1] * width..][..width]);
+        let feature = |k: usize| if k < K / 2 { sender[1 + k] } else { receiver[1 + k - K / 2] };
+        let weight = lanes::mul(simd, sender[0], receiver[0]);
+        total = lanes::add(simd, total, weight);
+        for k in 0..K {
+            let weighted = lanes::mul(simd, weight, feature(k));
+            first[k] = lanes::add(simd, first[k], weighted);
+            for (l, sum) in second[k].iter_mut().enumerate() {
+                if l <= k {
+                    *sum = lanes::mul_add(simd, weighted, feature(l), *sum);
+                }
+            }
+        }
     }
-    out.copy_from_slice(&sums);
+    out[0] = total;
+    for k in 0..K {
+        out[packed::len(k + 1)] = first[k];
+        for (l, &sum) in second[k].iter().enumerate() {
+            if l <= k {
+                out[packed::at(k + 1, l + 1)] = sum;
+            }
+        }
+    }
 }

@@ -15,9 +15,12 @@ mod pair_table;
 mod pairs;
 mod row_totals;
 mod rows;
+mod scaled_cells;
 mod staged_pairs;
 mod still_pairs;
 mod strip;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -35,6 +38,7 @@ use lanes::Lanes;
 use pairs::PairFeatures;
 pub(crate) use row_totals::RowTotals;
 use rows::RowSums;
+use scaled_cells::ScaledCells;
 use strip::{LiveCells, StripValues};
 
 /// If the largest exponent is further from 0 than this, the strip is summed again around it.
@@ -52,6 +56,7 @@ pub(super) struct Sweep {
     pairs: PairFeatures,
     background: Option<Background>,
     classes: Option<CellClasses>,
+    scaled: Option<ScaledCells>,
     rows: RowSums,
     interpolation: Option<Box<Interpolation>>,
     isa: Isa,
@@ -77,6 +82,7 @@ impl Sweep {
             pairs: PairFeatures::new(block, isa),
             background: block.has_background.then(|| Background::new(block, isa)),
             classes: schedule::worth_classes(block).then(|| CellClasses::new(block)),
+            scaled: block.scaled.as_ref().map(|it| ScaledCells::new(block, it, isa)),
             rows,
             isa,
         }
@@ -95,10 +101,10 @@ impl Sweep {
         self.interpolation.as_ref().map_or([0; 2], |it| it.served)
     }
 
-    /// Whether the latest strip can be summed by class.
+    /// Whether the latest strip can be summed by class, or by scaled features.
     #[cfg(test)]
-    pub fn has_used_classes(&mut self) -> bool {
-        self.sum_by_class()
+    pub fn has_used_shortcuts(&mut self) -> bool {
+        self.sum_by_shortcuts()
     }
 
     /// The sums of the first of `steps`. The others are computed with it as far as lanes allow.
@@ -113,7 +119,7 @@ impl Sweep {
                 }
             }
             self.open(beta, step..steps.end.min(step + LANES));
-            if !self.sum_by_class() {
+            if !self.sum_by_shortcuts() {
                 self.sum_by_cell();
             }
         }
@@ -177,33 +183,41 @@ impl Sweep {
         self.open_lanes(beta, strip.clone(), lanes_of(&strip), lanes_of(&strip));
         let block = &self.block;
         self.tables.iter_mut().for_each(|table| table.fill(&self.raw));
+        self.scaled.iter_mut().for_each(|it| it.open(block, beta, strip.clone(), lanes_of(&strip)));
         self.rows.idle = lanes_of(&strip).map(|step| block.is_idle(step));
         self.strip = strip;
     }
 
-    /// False if there are no classes, or if some weight is too far from 1 to go without a shift.
-    fn sum_by_class(&mut self) -> bool {
-        if self.classes.is_none() {
+    /// Sums the cells that stand still by class, or by their scaled features. False if the block has
+    /// neither, or if some weight is too far from 1 to go without a shift.
+    fn sum_by_shortcuts(&mut self) -> bool {
+        if self.classes.is_none() && self.scaled.is_none() {
             return false;
         }
         self.begin_sums(lanes::ZERO);
-        let Self { classes: Some(classes), background: Some(background), .. } = self else {
-            return false;
+        let Self { block, tables, raw, rows, live, .. } = self;
+        let (block, raw, strip) = (&**block, &*raw, self.strip.clone());
+        let mut left = match &mut self.classes {
+            Some(classes) => {
+                classes.sort(block, strip.clone(), raw);
+                if !classes.add(block, &mut self.cells, tables, raw, rows, self.isa) {
+                    return false;
+                }
+                (&classes.other_cells[..], &classes.other_dyads[..])
+            }
+            None => live.open(block, &raw.cells, strip.clone()),
         };
-        let (tables, raw, rows) = (&self.tables, &self.raw, &mut self.rows);
-        classes.sort(&self.block, self.strip.clone(), raw);
-        if !classes.add(&self.block, &mut self.cells, tables, raw, rows, self.isa) {
-            return false;
+        if let Some(scaled) = &mut self.scaled {
+            if scaled.add(block, left, (tables, raw), rows) >= SAFE_EXPONENT {
+                return false;
+            }
+            left = (&scaled.left.0, &scaled.left.1);
         }
-        rows.add_all(&classes.other_cells, &classes.other_dyads, &mut self.cells, tables, raw);
-        let (live, block, strip) = (&mut self.live, &*self.block, self.strip.clone());
-        background.add(
-            move || { live }.open(block, &raw.cells, strip).1,
-            tables,
-            raw,
-            &mut self.pairs,
-            rows,
-        );
+        rows.add_all(left.0, left.1, &mut self.cells, tables, raw);
+        if let Some(background) = &mut self.background {
+            let cells = move || { live }.open(block, &raw.cells, strip).1;
+            background.add(cells, tables, raw, &mut self.pairs, rows);
+        }
         let is_safe = |lane: usize| {
             tables[0].top[lane] + tables[1].top[lane] < SAFE_EXPONENT
                 && rows.sums[lane].ln().abs() < SAFE_EXPONENT
@@ -224,7 +238,7 @@ impl Sweep {
 
     fn begin_sums(&mut self, shift: Lanes) {
         self.rows.clear(shift);
-        if self.block.has_background {
+        if self.block.has_background || self.scaled.is_some() {
             let [senders, receivers] = &mut self.tables;
             senders.weigh(std::array::from_fn(|lane| shift[lane] - receivers.top[lane]));
             receivers.weigh(receivers.top);

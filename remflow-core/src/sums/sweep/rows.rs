@@ -66,7 +66,9 @@ impl RowSums {
         raw: &StripRaw,
     ) {
         with_simd!(self.isa, |simd| {
+            let mut later = cells.chunks(OWNERS).skip(1);
             for (cells, dyads) in cells.chunks(OWNERS).zip(dyads.chunks(OWNERS)) {
+                later.next().into_iter().flatten().for_each(|&cell| raw.cells.prefetch(cell));
                 dyads.iter().for_each(|dyad| tables[1].prefetch(dyad.receiver));
                 features.run(cells, dyads, raw);
                 self.add_cells(simd, dyads, tables, features);

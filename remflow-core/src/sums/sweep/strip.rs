@@ -1,9 +1,11 @@
 //! Raw values across a strip of consecutive time points.
 
-use crate::data::Dyad;
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
+
 use super::lanes::Lanes;
+use crate::data::Dyad;
 use crate::design::{Changes, RowBlock, Values};
 use crate::math::{LANES, prefetch};
 
@@ -90,7 +92,7 @@ pub(super) struct LiveCells {
     /// Their dyads, if the block has a background.
     dyads: Vec<Dyad>,
     /// A bit for each cell, and the strip that they are for.
-    is_live: Vec<u64>,
+    is_live: FixedBitSet,
     noted: Range<usize>,
 }
 
@@ -98,7 +100,7 @@ impl LiveCells {
     pub fn new(block: &RowBlock) -> Self {
         let count = block.tape.dyads.len();
         let cells = if block.has_background { Vec::new() } else { (0..count as u32).collect() };
-        Self { cells, dyads: Vec::new(), is_live: vec![0; count.div_ceil(64)], noted: 0..0 }
+        Self { cells, dyads: Vec::new(), is_live: FixedBitSet::with_capacity(count), noted: 0..0 }
     }
 
     /// The cells of `strip`, whose `values` these are, and their dyads.
@@ -118,21 +120,14 @@ impl LiveCells {
             self.noted.start
         };
         if since == 0 {
-            self.is_live.fill(0);
+            self.is_live.clear();
         }
         for cell in block.tape.cells.during(since..strip.end).iter().map(|it| it.owner as usize) {
-            let word = &mut self.is_live[cell / 64];
-            *word = *word & !(1 << (cell % 64)) | u64::from(values.is_live(cell)) << (cell % 64);
+            self.is_live.set(cell, values.is_live(cell));
         }
         self.noted = strip;
         self.cells.clear();
-        for (index, &word) in (0..).zip(&self.is_live) {
-            let mut left = word;
-            while left != 0 {
-                self.cells.push(index * 64 + left.trailing_zeros());
-                left &= left - 1;
-            }
-        }
+        self.cells.extend(self.is_live.ones().map(|cell| cell as u32));
         self.dyads.clear();
         self.dyads.extend(self.cells.iter().map(|&cell| block.tape.dyads[cell as usize]));
         (&self.cells, &self.dyads)
