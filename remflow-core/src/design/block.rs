@@ -22,8 +22,7 @@ use super::tape::Tape;
 use super::tape_columns::TapeColumns;
 use super::workload::{Sensitivity, Workload};
 use crate::data::{Dyad, Row, Side};
-use crate::math::LANES;
-use crate::math::packed;
+use crate::math::{LANES, packed};
 use crate::support::{Result, limits};
 
 /// Above this share of live cells, subtracting them from a background costs more than it saves.

@@ -39,8 +39,8 @@ const USUAL_CORES: f64 = 32.0;
 /// The factor by which series may move while one polynomial is expected to fit the sums.
 const LARGEST_DRIFT: f64 = 5.0;
 
-/// What the sweep takes for a change of a cell that has a class.
-const CLASS_CHANGE: f64 = 40.0;
+/// What the sweep takes for a change of a cell, which leaves its class or its scaled features for a strip.
+const SHORTCUT_CHANGE: f64 = 40.0;
 
 /// A sample has one step in this many.
 const SAMPLE_STRIDE: usize = 12;
@@ -284,15 +284,13 @@ fn incremental_costs(block: &RowBlock, is_ordinal: bool, work: &mut [f64]) -> (f
 
 /// Whether the sweep should sum cells with equal raw values together.
 pub(super) fn worth_classes(block: &RowBlock) -> bool {
+    let changes = block.tape.cells.count() as f64 / block.tape.steps as f64;
+    let gain = || unclassed_rate(block) - classed_rate(block);
     block.has_background
         && block.varies_in_time()
         && block.smooth_runs.is_empty()
         && !block.sensitivity.reaches_cells()
-        && {
-            let changes = block.tape.cells.count() as f64 / block.tape.steps as f64;
-            let gain = unclassed_rate(block) - classed_rate(block);
-            gain * block.workload.mean_live() > CLASS_CHANGE * changes
-        }
+        && gain() * block.workload.mean_live() > SHORTCUT_CHANGE * changes
 }
 
 /// What the sweep takes for a cell at one step, with features in lanes.
@@ -340,9 +338,8 @@ fn sweep_rates(block: &RowBlock) -> (f64, f64) {
 }
 
 fn swept(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64 {
-    // A cell that changes leaves its shortcut for a strip.
     let update =
-        if block.smooth_runs.is_empty() && block.scaled.is_some() { CLASS_CHANGE } else { 3.0 };
+        if block.smooth_runs.is_empty() && block.scaled.is_some() { SHORTCUT_CHANGE } else { 3.0 };
     block.actors() as f64 * actor
         + f64::from(load.live) * cell
         + update * f64::from(load.updates.min(load.live))
@@ -446,7 +443,7 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let most_changed = runs.iter().map(changed).fold(0.0, f64::max);
     let lists = match runs.is_empty() {
         true if worth_classes(block) => 48.0 * cells,
-        true => 0.0,
+        true => block.scaled.as_ref().map_or(0.0, |_| 24.0 * cells),
         // An actor that changes in a run keeps sums in a few nested intervals.
         false => 60.0 * cells + lanes * sums * (3.0 * actors).min(most_changed),
     };

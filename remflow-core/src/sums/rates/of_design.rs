@@ -28,6 +28,9 @@ const CELLS_PER_ACTOR: f64 = 2.0;
 /// With more classes beside a compared value, a table that is made once beats its order.
 const FEW_CLASSES: usize = 8;
 
+/// Counting an actor's rows with one such class takes as long as so many pairs of a new table.
+const PAIRS_PER_COUNT: usize = 12;
+
 /// One thread's rates. They are measured from those of the step's reference row.
 pub(crate) struct DesignRates {
     design: Design,
@@ -268,7 +271,8 @@ fn rates_without_table(block: &RowBlock) -> Option<Box<dyn WithoutTable>> {
         return Some(Box::new(ArgumentRates::new(arguments, Isa::best())));
     }
     let order = pairs.order()?;
-    let most = if block.has_still_pairs() { FEW_CLASSES } else { order.comparing.classes[1] };
+    let most =
+        if block.has_still_pairs() { FEW_CLASSES } else { pairs.classes[1] / PAIRS_PER_COUNT };
     (order.other_classes[1].firsts.len() <= most)
         .then(|| Box::new(OrderRates::new(block, order)) as _)
 }

@@ -1,4 +1,4 @@
-//! The ranks from intervals and strips against those from a list of all cells at each step.
+//! The shortcuts of ranks, against a list of all cells or of all rows at each step.
 
 use super::intervals::IntervalTree;
 use super::{DesignRates, Standing, log_rates};
@@ -91,5 +91,43 @@ fn most_cells_settle_under_decay_and_recency_and_no_rank_changes() {
         let left =
             Vec::from_iter(Isa::all().into_iter().map(|isa| share_left(&statistics, &beta, isa)));
         assert!(left.iter().all(|&share| share < 0.6), "{formula} {left:?}");
+    }
+}
+
+#[test]
+fn ranks_by_the_order_of_a_value_are_those_among_all_rows() {
+    let options = HistoryOptions { ordinal: true, directed: false, ..Default::default() };
+    let decay = "transform='log1p', memory='decay', memory_value=90";
+    let events = events(220, |random, event| match event as u32 {
+        actor @ ..80 => (actor, (actor + 7) % 80),
+        _ => any_pair(random, 80),
+    });
+    for formula in [
+        format!("~ inertia + degreeMin({decay}) + degreeMax({decay}) + same('group') + psABAY"),
+        "~ inertia + degreeDiff(scaling='std', memory='decay', memory_value=90)".into(),
+    ] {
+        let statistics = with_attributes(&events, &formula, &options);
+        for size in [0.0, 0.5, -2.0] {
+            let (beta, steps) = (coefficients(&statistics, size), 120..statistics.steps());
+            let mut rates = DesignRates::new(&statistics, &beta).unwrap();
+            rates.begin(steps.clone());
+            for step in steps {
+                let origin = ndarray::aview1(statistics.observed().reference(step));
+                let logs = (statistics.matrix(step).unwrap() - origin).dot(&ndarray::aview1(&beta));
+                let (rates, top) = rates.at(step, logs.exp().sum().ln(), vec![None]).unwrap();
+                assert!(rates.blocks[0].without_table.is_some(), "{formula} {size} {step}");
+                let highest = logs.fold(f64::MIN, |most, &it| most.max(it));
+                assert_eq!(
+                    top,
+                    logs.iter().position(|&it| it > highest - 1e-12).map(|it| it as u64)
+                );
+                for (event, log) in log_rates(&statistics, step, &beta).enumerate() {
+                    let [above, as_high] = [1e-12, -1e-12]
+                        .map(|gap| logs.iter().filter(|&&it| it > log + gap).count());
+                    let rank = rates.rank_event(Some(event), log, None, None).rank;
+                    assert_eq!(rank, (above + as_high + 1) as f64 / 2.0, "{formula} {size} {step}");
+                }
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::features::{ActorTable, OWNERS, StripRaw};
+use super::features::{ActorTable, LaneSteps, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use super::ordered_pairs::OrderedPairs;
 use super::pair_table::reordered;
@@ -62,18 +62,11 @@ impl Background {
         }
     }
 
-    /// As [`Features::open`](super::features::Features::open).
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        beta: &[f64],
-        steps: [usize; LANES],
-        anchored: [usize; LANES],
-    ) {
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: LaneSteps) {
         match &mut self.method {
             PartnerSums::ByClass => {}
-            PartnerSums::Staged(staged, _) => staged.open(block, beta, steps, anchored),
-            PartnerSums::Ordered(ordered) => ordered.open(block, beta, steps, anchored),
+            PartnerSums::Staged(staged, _) => staged.open(block, beta, steps),
+            PartnerSums::Ordered(ordered) => ordered.open(block, beta, steps),
         }
     }
 

@@ -13,6 +13,23 @@ use crate::math::{Buffer, Isa, LANES, WIDTH, prefetch, with_simd};
 /// The actors or cells in a batch.
 pub(super) const OWNERS: usize = BATCH / LANES;
 
+/// For each lane, the step whose series it has, and the step whose anchors.
+#[derive(Clone, Copy)]
+pub(super) struct LaneSteps {
+    pub series: [usize; LANES],
+    anchors: [usize; LANES],
+}
+
+impl LaneSteps {
+    pub fn new(steps: [usize; LANES]) -> Self {
+        Self { series: steps, anchors: steps }
+    }
+
+    pub fn anchored_at(self, step: usize) -> Self {
+        Self { anchors: [step; LANES], ..self }
+    }
+}
+
 pub(super) struct StripRaw {
     pub actors: StripValues,
     pub cells: StripValues,
@@ -72,20 +89,13 @@ impl Features {
         Self { machine: Machine::new(program, isa), basis: Vec::new(), per_spread, numbers }
     }
 
-    /// Each lane has the series of its step in `steps`, and the anchors of that in `anchored`.
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        beta: &[f64],
-        steps: [usize; LANES],
-        anchored: [usize; LANES],
-    ) {
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: LaneSteps) {
         self.machine.load(|input, register| {
             if let Input::Global(series) = input {
-                view_mut(register).fill(steps.map(|step| series[step]));
+                view_mut(register).fill(steps.series.map(|step| series[step]));
             }
         });
-        let anchors = anchored.map(|step| block.anchors(step));
+        let anchors = steps.anchors.map(|step| block.anchors(step));
         let of_feature =
             |feature: usize| (block.coefficient(feature, beta), anchors.map(|it| it[feature]));
         self.basis.clear();

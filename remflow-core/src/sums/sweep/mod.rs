@@ -32,7 +32,7 @@ use crate::design::{Machine, Role, RowBlock, SmoothRun};
 use crate::math::{Isa, LANES};
 use background::Background;
 use classes::CellClasses;
-use features::{ActorTable, Features, OWNERS, StripRaw};
+use features::{ActorTable, Features, LaneSteps, OWNERS, StripRaw};
 use interpolation::Interpolation;
 use lanes::Lanes;
 use pairs::PairFeatures;
@@ -132,7 +132,11 @@ impl Sweep {
     /// Reads a strip for a caller with sums of its own. All lanes have the anchors of its first
     /// step, and the weights of the `actors` have no shift.
     pub fn open_plain(&mut self, beta: &[f64], strip: Range<usize>, actors: &[Vec<u32>; 2]) {
-        self.open_lanes(beta, strip.clone(), lanes_of(&strip), [strip.start; LANES]);
+        self.open_lanes(
+            beta,
+            strip.clone(),
+            LaneSteps::new(lanes_of(&strip)).anchored_at(strip.start),
+        );
         for (table, actors) in self.tables.iter_mut().zip(actors) {
             table.renew(actors, &self.raw);
         }
@@ -160,31 +164,25 @@ impl Sweep {
         }
     }
 
-    /// Reads the raw values of a strip. Each lane has the series of its step in `steps`, and the
-    /// anchors of that in `anchored`.
-    fn open_lanes(
-        &mut self,
-        beta: &[f64],
-        strip: Range<usize>,
-        steps: [usize; LANES],
-        anchored: [usize; LANES],
-    ) {
+    /// Reads the raw values of a strip.
+    fn open_lanes(&mut self, beta: &[f64], strip: Range<usize>, steps: LaneSteps) {
         self.raw.actors.open(&self.block.tape.actors, strip.clone());
         self.raw.cells.open(&self.block.tape.cells, strip);
         let of_actors = self.tables.iter_mut().map(|table| &mut table.features);
         for features in of_actors.chain([&mut self.cells]) {
-            features.open(&self.block, beta, steps, anchored);
+            features.open(&self.block, beta, steps);
         }
-        self.pairs.open(&self.block, beta, steps, anchored);
-        self.background.iter_mut().for_each(|it| it.open(&self.block, beta, steps, anchored));
+        self.pairs.open(&self.block, beta, steps);
+        self.background.iter_mut().for_each(|it| it.open(&self.block, beta, steps));
     }
 
     fn open(&mut self, beta: &[f64], strip: Range<usize>) {
-        self.open_lanes(beta, strip.clone(), lanes_of(&strip), lanes_of(&strip));
+        let steps = LaneSteps::new(lanes_of(&strip));
+        self.open_lanes(beta, strip.clone(), steps);
         let block = &self.block;
         self.tables.iter_mut().for_each(|table| table.fill(&self.raw));
-        self.scaled.iter_mut().for_each(|it| it.open(block, beta, strip.clone(), lanes_of(&strip)));
-        self.rows.idle = lanes_of(&strip).map(|step| block.is_idle(step));
+        self.scaled.iter_mut().for_each(|it| it.open(block, beta, strip.clone(), steps));
+        self.rows.idle = steps.series.map(|step| block.is_idle(step));
         self.strip = strip;
     }
 

@@ -6,7 +6,7 @@
 
 use pulp::Simd;
 
-use super::features::{Features, OWNERS, StripRaw};
+use super::features::{Features, LaneSteps, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO};
 use super::pair_table::{PairTable, reordered};
 use super::pairs::ActorGroups;
@@ -70,16 +70,9 @@ impl OrderedPairs {
         }
     }
 
-    /// As [`Features::open`].
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        beta: &[f64],
-        steps: [usize; LANES],
-        anchored: [usize; LANES],
-    ) {
-        self.comparing.open(block, beta, steps, anchored);
-        self.others.features.open(block, beta, steps, anchored);
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: LaneSteps) {
+        self.comparing.open(block, beta, steps);
+        self.others.features.open(block, beta, steps);
     }
 
     /// Adds to the `partners` of each class of senders its sums of (1, the receiver's features, pair

@@ -5,7 +5,7 @@
 use pulp::Simd;
 use rustc_hash::FxHashMap;
 
-use super::features::{ActorTable, Features, OWNERS, StripRaw};
+use super::features::{ActorTable, Features, LaneSteps, OWNERS, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view};
 use super::still_pairs::StillPairs;
 use crate::data::{Dyad, Side};
@@ -179,17 +179,10 @@ impl PairFeatures {
         }
     }
 
-    /// As [`Features::open`].
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        beta: &[f64],
-        steps: [usize; LANES],
-        anchored: [usize; LANES],
-    ) {
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: LaneSteps) {
         if let (Some(features), Some(still)) = (&mut self.features, &mut self.still) {
-            features.open(block, beta, steps, anchored);
-            still.open(&features.basis, steps);
+            features.open(block, beta, steps);
+            still.open(&features.basis, steps.series);
         }
     }
 

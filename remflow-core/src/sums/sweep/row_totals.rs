@@ -9,7 +9,7 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::features::OWNERS;
+use super::features::{LaneSteps, OWNERS};
 use super::lanes::{self, Lanes, ZERO, view_mut};
 use super::{Sweep, lanes_of};
 use crate::data::{Dyad, Process, Side};
@@ -234,7 +234,7 @@ impl<'a> Slab<'a> {
             control.check()?;
             let strip = first..steps.end.min(first + LANES);
             let lanes = lanes_of(&strip);
-            self.sweep.open_lanes(beta, strip.clone(), lanes, [0; LANES]);
+            self.sweep.open_lanes(beta, strip.clone(), LaneSteps::new(lanes).anchored_at(0));
             let Sweep { tables, raw, .. } = &mut self.sweep;
             if !tables.iter_mut().all(|table| table.renew(&actors, raw) < LARGEST_FACTOR) {
                 return Ok(None);

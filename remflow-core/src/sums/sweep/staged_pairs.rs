@@ -9,7 +9,7 @@ use std::ops::Range;
 use itertools::{Itertools, iproduct};
 use pulp::Simd;
 
-use super::features::StripRaw;
+use super::features::{LaneSteps, StripRaw};
 use super::lanes::{Lanes, view, view_mut};
 use super::pair_table::PairTable;
 use crate::design::{PairGroup, Role, RowBlock};
@@ -39,15 +39,8 @@ impl StagedPairs {
         Self { stages: groups.iter().map(stage).collect(), isa }
     }
 
-    /// As [`Features::open`].
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        beta: &[f64],
-        steps: [usize; LANES],
-        anchored: [usize; LANES],
-    ) {
-        self.stages.iter_mut().for_each(|it| it.table.features.open(block, beta, steps, anchored));
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], steps: LaneSteps) {
+        self.stages.iter_mut().for_each(|it| it.table.features.open(block, beta, steps));
     }
 
     /// Shows `visit` each class of senders with its sums of (1, the receiver's features, those of

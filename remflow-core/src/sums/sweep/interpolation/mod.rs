@@ -21,6 +21,7 @@ mod running;
 
 use std::ops::Range;
 
+use super::features::LaneSteps;
 use super::lanes::view;
 use super::{SAFE_EXPONENT, Sweep};
 use crate::data::Side;
@@ -174,7 +175,8 @@ impl Interpolation {
                 // What is summed here stands still, so any step of the interval has its raw values.
                 let strip =
                     if part.steps == leaf { leaf.clone() } else { leaf.start..leaf.start + 1 };
-                sweep.open_lanes(&self.beta, strip, part.nodes.steps, [run.steps.start; LANES]);
+                let steps = LaneSteps::new(part.nodes.steps).anchored_at(run.steps.start);
+                sweep.open_lanes(&self.beta, strip, steps);
                 self.divider.sum_part(sweep, &self.beta, run, parent, part);
             }
             self.depth += 1;

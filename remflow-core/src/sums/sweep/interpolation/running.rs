@@ -13,6 +13,7 @@ use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
 use crate::sums::nodes::Nodes;
 use crate::sums::sweep::Sweep;
+use crate::sums::sweep::features::LaneSteps;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 
 pub(super) struct RunningSums {
@@ -70,8 +71,7 @@ impl RunningSums {
         sweep.open_lanes(
             beta,
             steps.start..steps.start + 1,
-            self.nodes.steps,
-            [run.steps.start; LANES],
+            LaneSteps::new(self.nodes.steps).anchored_at(run.steps.start),
         );
         (self.steps, self.strip, self.peak, self.largest_factor) = (steps, 0..0, ZERO, 0.0);
         let block = sweep.block.clone();

@@ -10,7 +10,7 @@ use std::ops::Range;
 use itertools::izip;
 use pulp::Simd;
 
-use super::features::{ActorTable, Features, StripRaw};
+use super::features::{ActorTable, Features, LaneSteps, StripRaw};
 use super::lanes::{self, Lanes, ZERO, view_mut};
 use super::rows::RowSums;
 use crate::data::Dyad;
@@ -65,15 +65,9 @@ impl ScaledCells {
     }
 
     /// Begins a strip with these `steps` in its lanes.
-    pub fn open(
-        &mut self,
-        block: &RowBlock,
-        beta: &[f64],
-        strip: Range<usize>,
-        steps: [usize; LANES],
-    ) {
+    pub fn open(&mut self, block: &RowBlock, beta: &[f64], strip: Range<usize>, steps: LaneSteps) {
         self.changed.mark(block, strip);
-        self.scales.open(block, beta, steps, steps);
+        self.scales.open(block, beta, steps);
         self.scales.machine.run(LANES);
         let of_feature = |(k, &(_, anchors)): (usize, &(f64, Lanes))| {
             let scales = lanes::view(self.scales.machine.output(k))[0];

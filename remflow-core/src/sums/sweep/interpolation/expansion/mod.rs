@@ -17,7 +17,7 @@ use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
 use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
 use crate::sums::nodes::{Nodes, resample};
 use crate::sums::sweep::Sweep;
-use crate::sums::sweep::features::{Features, OWNERS, StripRaw};
+use crate::sums::sweep::features::{Features, LaneSteps, OWNERS, StripRaw};
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::sums::sweep::pair_table::reordered;
 use crate::sums::sweep::staged_pairs::StagedPairs;
@@ -88,14 +88,14 @@ impl Expansion {
     pub fn open(&mut self, sweep: &Sweep, beta: &[f64], run: &SmoothRun, nodes: &Nodes) -> bool {
         if self.fitted.0 != run.steps || self.fitted.1 != beta {
             self.fitted = (run.steps.clone(), beta.to_vec());
-            let anchored = [run.steps.start; LANES];
+            let first = LaneSteps::new([run.steps.start; LANES]);
             let ranges = self.arguments.ranges(&mut self.reader, run.steps.clone());
-            self.moving.open(&sweep.block, beta, anchored, anchored);
+            self.moving.open(&sweep.block, beta, first);
             self.has_table = self.table.fit(&self.arguments, &self.moving, ranges);
-            self.lasting.open(&sweep.block, beta, anchored, anchored);
+            self.lasting.open(&sweep.block, beta, first);
         }
         for values in self.values.iter_mut().flatten() {
-            values.open(&sweep.block, beta, nodes.steps, nodes.steps);
+            values.open(&sweep.block, beta, LaneSteps::new(nodes.steps));
         }
         self.is_in_range = true;
         self.has_table

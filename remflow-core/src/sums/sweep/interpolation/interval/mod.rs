@@ -143,17 +143,16 @@ impl Divider {
             self.sort_actors(sweep, side, parent, part);
             self.inherit(sweep, side, &weights, parent, part);
         }
+        let only_cells = sweep.block.interpolates_only_cells();
         match &mut self.expansion {
             Some(expansion) if part.steps.len() <= LANES => {
                 let total = view_mut(&mut part.total);
                 total[self.sums] = expansion.add_pairs(&part.by_node, &sweep.raw, total);
             }
-            None if sweep.block.interpolates_only_cells() => {
-                if part.steps.len() <= LANES {
-                    self.add_whole_background(sweep, part);
-                }
+            None if only_cells && part.steps.len() <= LANES => {
+                self.add_whole_background(sweep, part)
             }
-            None if sweep.block.has_background => {
+            None if sweep.block.has_background && !only_cells => {
                 if self.has_new_classes {
                     self.pair_with_settled(sweep, &weights, parent, part);
                 }
