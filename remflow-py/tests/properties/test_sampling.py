@@ -132,7 +132,7 @@ def test_the_triads_of_a_hub_can_be_sampled_where_they_cannot_be_followed():
 
 
 def test_a_plan_points_to_sampling_only_where_the_fit_is_out_of_reach():
-    history = remflow.remify(uniform_events(20_000, 400_000))
+    history = remflow.remify(uniform_events(100_000, 500_000))
     assert remflow.plan(remflow.remstats(history, "inertia")).advice is None
     effects = "inertia(scaling='std') + outdegreeSender(scaling='std') + indegreeReceiver"
     larger = remflow.remstats(history, effects + " + reciprocity(scaling='std')")
