@@ -287,6 +287,12 @@ impl RowBlock {
         self.pairs.as_ref().map_or(0, |pairs| pairs.program.len())
     }
 
+    /// The coefficient of each pair feature, and its anchor at a step.
+    pub(crate) fn pair_basis(&self, step: usize, beta: &[f64]) -> Vec<(f64, f64)> {
+        let features = self.features(Role::Cell).take(self.pair_features());
+        features.map(|k| (self.coefficient(k, beta), self.anchors(step)[k])).collect()
+    }
+
     pub(crate) fn pair_arguments(&self) -> Option<&Arc<PairArguments>> {
         self.pairs.as_ref()?.arguments.as_ref()
     }

@@ -84,10 +84,10 @@ impl FeatureExprs {
     /// The ways in which the plain sweep can sum the pair features.
     pub fn pair_sweeps(&self, columns: &TapeColumns) -> impl Iterator<Item = PairSweep> {
         let (own, leaves, tape) = (self.of_pairs(), &columns.leaves, &columns.tape);
-        let ordered = PairOrder::new(&own, leaves, tape).map(|it| PairSweep::Ordered(it.into()));
-        [PairSweep::ByClass, PairSweep::Staged(PairGroup::all(&own, leaves, tape))]
-            .into_iter()
-            .chain(ordered)
+        let groups = PairGroup::all(&own, leaves, tape);
+        let ordered =
+            PairOrder::new(&own, &groups, leaves, tape).map(|it| PairSweep::Ordered(it.into()));
+        [PairSweep::ByClass, PairSweep::Staged(groups)].into_iter().chain(ordered)
     }
 
     fn of_pairs(&self) -> Vec<(usize, &Expr)> {

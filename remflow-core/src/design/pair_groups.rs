@@ -13,7 +13,7 @@ use super::program::{Leaves, Program};
 use super::tape::Tape;
 use crate::data::Side;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct PairGroup {
     /// The positions of its features among the pair features, and their program.
     pub features: Vec<usize>,

@@ -28,9 +28,14 @@ pub(crate) struct PairOrder {
 }
 
 impl PairOrder {
-    /// For the value with the most classes that some of the `features` compare, if there is one.
-    pub(super) fn new(features: &[(usize, &Expr)], leaves: &Leaves, tape: &Tape) -> Option<Self> {
-        PairGroup::all(features, leaves, tape).into_iter().rev().find_map(|comparing| {
+    /// For the value with the most classes that one of the `groups` of `features` compares, if any.
+    pub(super) fn new(
+        features: &[(usize, &Expr)],
+        groups: &[PairGroup],
+        leaves: &Leaves,
+        tape: &Tape,
+    ) -> Option<Self> {
+        groups.iter().rev().find_map(|comparing| {
             let [senders, receivers] = &comparing.leaves;
             if senders.len() != 1 || senders != receivers {
                 return None;
@@ -48,7 +53,7 @@ impl PairOrder {
             Some(Self {
                 parts: Program::new(&parts, &mut leaves.clone()),
                 other_classes: others.leaves.clone().map(|it| LastingClasses::new(tape, it)),
-                comparing,
+                comparing: comparing.clone(),
                 reads_sender,
                 others,
             })

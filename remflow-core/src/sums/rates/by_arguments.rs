@@ -13,7 +13,7 @@ use itertools::{Itertools, izip};
 use super::pair_background::{PairBackground, Visitor, WIDEST, WithoutTable, background_dyads};
 use super::ranking::{RowTotal, exponentiate, weighted_above};
 use crate::data::{Dyad, Side};
-use crate::design::{BATCH, Input, Machine, NOT_AT_RISK, PairArguments, Reader, Role, RowBlock};
+use crate::design::{BATCH, Input, Machine, NOT_AT_RISK, PairArguments, Reader, RowBlock};
 use crate::math::{Buffer, Isa, padded};
 use crate::sums::pair_row::PairRow;
 
@@ -184,9 +184,7 @@ impl WithoutTable for ArgumentRates {
         }
         self.starts.push(self.taken.len());
 
-        let features = block.features(Role::Cell).take(block.pair_features());
-        let basis =
-            Vec::from_iter(features.map(|k| (block.coefficient(k, beta), block.anchors(step)[k])));
+        let basis = block.pair_basis(step, beta);
         let size = self.bound_factors(&basis)?;
         self.row.get_mut().0.basis = basis;
         let width = senders.end - senders.start + receivers.end - receivers.start + 2.0 * size;

@@ -16,7 +16,7 @@ use super::pair_background::{PairBackground, Visitor, WIDEST, WithoutTable, back
 use super::ranking::{RowTotal, exponentiate};
 use super::terms::add_terms;
 use crate::data::{Dyad, Row};
-use crate::design::{PairOrder, Reader, Role, RowBlock};
+use crate::design::{PairOrder, Reader, RowBlock};
 use crate::math::Isa;
 use crate::sums::background::keeps_digits;
 use groups::Groups;
@@ -183,9 +183,7 @@ impl WithoutTable for OrderRates {
         cells: &[Dyad],
         log_total: f64,
     ) -> Option<f64> {
-        let features = block.features(Role::Cell).take(block.pair_features());
-        let basis =
-            Vec::from_iter(features.map(|k| (block.coefficient(k, beta), block.anchors(step)[k])));
+        let basis = block.pair_basis(step, beta);
         let (of_actors, size) = self.read_actors(step, &basis, logs);
         let (of_others, size_of_others) = self.read_others(step, &basis);
 
