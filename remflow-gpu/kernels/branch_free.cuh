@@ -58,5 +58,5 @@ DEVICE double log_of_one_plus(double x) {
     const double rest = fma(x, scale, scale - 1);
     const double twice = rest * reciprocal(fma(rest, 0.5, 1.0)), square = 0.25 * twice * twice;
     const double value = fma(power, LOG_2, fma(twice * square, atanh_series<1>(square), twice));
-    return high - 1 < 0x7fd00000 ? value : __longlong_as_double(~0ull);
+    return high - 1 < 0x7fd00000 ? value : NOT_A_NUMBER;
 }

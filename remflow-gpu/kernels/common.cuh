@@ -10,6 +10,7 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 
 constexpr u32 ALL_LANES = 0xffffffffu;
+#define NOT_A_NUMBER __longlong_as_double(~0ull)
 
 // A symmetric matrix is stored as its lower triangle, row after row.
 DEVICE constexpr int packed_length(int side) { return side * (side + 1) / 2; }

@@ -24,6 +24,10 @@ struct Versions {
         return {later > start ? later - 1 : 0, later, first_after(last_step, later, end)};
     }
 
+    DEVICE Window whole(u32 owner) const {
+        return LEAVES == 0 ? Window{} : Window{0, starts[owner], starts[owner + 1]};
+    }
+
     DEVICE const double* first(Window window) const { return values + u64(window.first) * LEAVES; }
 
     DEVICE const double* at(Window window, u32 step) const {
@@ -31,8 +35,11 @@ struct Versions {
         return values + u64(next > window.later ? next - 1 : window.first) * LEAVES;
     }
 
-    DEVICE const double* at(u32 owner, u32 step) const {
-        return LEAVES == 0 ? values : at(Window{0, starts[owner], starts[owner + 1]}, step);
+    DEVICE const double* at(u32 owner, u32 step) const { return at(whole(owner), step); }
+
+    DEVICE bool changes(Window window, u32 first_step, u32 last_step) const {
+        const u32 next = first_after(first_step, window.later, window.end);
+        return next < window.end && since[next] <= last_step;
     }
 
     // False only if all values are zero throughout.

@@ -90,11 +90,13 @@ impl DeviceLayout {
 
         let (sums, entries) = (rows.sums(), packed::len(scoring.centre().len() + 1));
         let lines = sums.iter().map(|sums| sums.lines()).max().unwrap_or(0);
-        let most_steps = (LAUNCH_FLOATS / lines.max(sums.len() * entries)).clamp(1, MOST_STEPS);
-        let (piece, for_tables) =
-            (rows.piece(), (TABLE_SHARE * speed.memory_bytes as f64) as usize / 8);
-        let pieces = (TABLE_FLOATS.min(for_tables) / piece.max(1)).max(1);
-        let spans = rows.cut(scoring.steps(), most_steps.min(pieces * BLOCK), speed);
+        // The intervals of a tabulated sweep are whole blocks of steps.
+        let fewest_steps = if rows.piece() > 0 { BLOCK } else { 1 };
+        let most_steps =
+            (LAUNCH_FLOATS / lines.max(sums.len() * entries)).clamp(fewest_steps, MOST_STEPS);
+        let piece = rows.piece();
+        let spans =
+            rows.cut(scoring.steps(), most_steps.min(most_pieces(piece, speed) * BLOCK), speed);
         let longest = spans.iter().map(Range::len).max().unwrap_or(0);
         let (parts, tables) = match &rows {
             RowLayout::Dense(dense) => {
@@ -133,6 +135,12 @@ impl DeviceLayout {
     }
 }
 
+/// For how many blocks of steps a launch has tables, if each takes a `piece` of floats.
+pub(crate) fn most_pieces(piece: usize, speed: &Speed) -> usize {
+    let of_memory = (TABLE_SHARE * speed.memory_bytes as f64) as usize / 8;
+    (TABLE_FLOATS.min(of_memory) / piece.max(1)).max(1)
+}
+
 impl RowLayout {
     /// One for each row block.
     fn sums(&self) -> Vec<SumTiles> {
@@ -167,8 +175,8 @@ impl RowLayout {
         if row_blocks.iter().map(|it| it.usual_seconds(speed)).sum::<f64>() < ROUGH_FROM_SECONDS {
             return Vec::new();
         }
-        let starts =
-            (0..ROUGH_RUNS).map(|run| (2 * run + 1) * steps / (2 * ROUGH_RUNS) - length / 2);
+        let middles = (0..ROUGH_RUNS).map(|run| (2 * run + 1) * steps / (2 * ROUGH_RUNS));
+        let starts = middles.map(|middle| (middle - length / 2) / BLOCK * BLOCK);
         let cut = |start: usize| {
             let end = start + length;
             (start..end).step_by(longest).map(move |first| first..end.min(first + longest))

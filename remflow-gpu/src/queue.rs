@@ -10,6 +10,7 @@ use cudarc::driver::{
     ValidAsZeroBits,
 };
 use cudarc::nvrtc::Ptx;
+use rayon::prelude::*;
 use remflow_core::Result;
 use remflow_core::likelihood::backend::Usage;
 
@@ -57,13 +58,28 @@ impl Queue {
         source: &str,
         names: [&str; N],
     ) -> Result<[CudaFunction; N]> {
-        let started = Instant::now();
-        let cubin = cache::cubin(&self.gpu.compiler, source, self.gpu.device.architecture)?;
-        let module = self.stream.context().load_module(Ptx::from_binary(cubin)).map_err(failure)?;
-        let kernels = names.iter().map(|name| module.load_function(name).map_err(failure));
-        let kernels: Vec<_> = kernels.collect::<Result<_>>()?;
+        Ok(self.kernels_of_each(&[source.into()], names)?.remove(0))
+    }
+
+    /// The sources are compiled side by side.
+    pub fn kernels_of_each<const N: usize>(
+        &mut self,
+        sources: &[String],
+        names: [&str; N],
+    ) -> Result<Vec<[CudaFunction; N]>> {
+        let (started, gpu) = (Instant::now(), &self.gpu);
+        let compile = |it: &String| cache::cubin(&gpu.compiler, it, gpu.device.architecture);
+        let load = |cubin| {
+            let module =
+                self.stream.context().load_module(Ptx::from_binary(cubin)).map_err(failure)?;
+            let kernels = names.iter().map(|name| module.load_function(name).map_err(failure));
+            let kernels: Vec<_> = kernels.collect::<Result<_>>()?;
+            Ok(std::array::from_fn(|at| kernels[at].clone()))
+        };
+        let cubins: Vec<_> = sources.par_iter().map(compile).collect::<Result<_>>()?;
+        let kernels = cubins.into_iter().map(load).collect();
         self.usage.compile_seconds += started.elapsed().as_secs_f64();
-        Ok(std::array::from_fn(|at| kernels[at].clone()))
+        kernels
     }
 
     pub fn zeros<T: Element>(&mut self, length: usize) -> Result<DeviceBuffer<T>> {

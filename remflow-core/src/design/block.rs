@@ -420,7 +420,7 @@ impl RowBlock {
     }
 
     /// The reciprocal of a feature's usual spread, or 0 if it belongs to no statistic.
-    pub(crate) fn per_spread(&self, feature: usize) -> f64 {
+    pub fn per_spread(&self, feature: usize) -> f64 {
         let spread = Some(self.origins.spreads[feature]).filter(|it| it.is_normal());
         if self.is_of_statistic(feature) { spread.map_or(1.0, f64::recip) } else { 0.0 }
     }

@@ -32,6 +32,11 @@ pub(crate) struct SmoothRun {
 }
 
 impl SmoothRun {
+    /// One whose clock does not move.
+    pub fn still(steps: Range<usize>) -> Self {
+        Self { clock: vec![0.0; steps.end].into(), steps, is_log: false }
+    }
+
     /// The reading of the clock.
     pub fn time(&self, step: usize) -> f64 {
         if self.is_log { self.clock[step].ln() } else { self.clock[step] }
@@ -110,13 +115,13 @@ pub(super) fn smooth_runs(programs: &[Arc<Program>], tape: &Tape) -> Vec<SmoothR
 
 /// Adds runs of at most a strip for all other steps. Nothing is interpolated within those.
 pub(super) fn fill_gaps(runs: &mut Vec<SmoothRun>, steps: usize) {
-    let clock = Series::from(vec![0.0; steps]);
+    let still = SmoothRun::still(0..steps);
     let starts = [0].into_iter().chain(runs.iter().map(|it| it.steps.end));
     let gaps = starts.zip(runs.iter().map(|it| it.steps.start).chain([steps]));
     let strips = gaps.flat_map(|(start, end)| {
         (start..end).step_by(LANES).map(move |it| it..end.min(it + LANES))
     });
-    let strips = strips.map(|steps| SmoothRun { steps, clock: clock.clone(), is_log: false });
+    let strips = strips.map(|steps| SmoothRun { steps, ..still.clone() });
     runs.extend(Vec::from_iter(strips));
     runs.sort_by_key(|run| run.steps.start);
 }

@@ -14,7 +14,7 @@ use crate::sums::sweep::lanes_of;
 
 /// The most that the two highest terms of a row's polynomial may be, relative to its least value.
 /// The terms that are left out, which make the error, are smaller still.
-const TOLERANCE: f64 = 1e-10;
+pub(super) const TOLERANCE: f64 = 1e-10;
 
 /// Over an interval of this length, products of distances neither grow nor shrink.
 const SPAN: f64 = 4.0;
@@ -28,7 +28,7 @@ pub(super) struct Nodes {
     /// What differences of times are multiplied by, so that their products stay in range.
     scale: f64,
     /// The weights that give the two highest terms. They are 0 if every time is a node.
-    tail: [Lanes; 2],
+    pub tail: [Lanes; 2],
 }
 
 impl Nodes {

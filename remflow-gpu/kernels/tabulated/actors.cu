@@ -2,34 +2,49 @@
 //
 // An actor's table has its weight and then its features. A group is some actors of one class.
 
-typedef Versions<ACTOR_LEAVES> Actors;
-
 constexpr int SENDER_LINES = FIRST_RECEIVER, RECEIVER_LINES = 1 + FIRST_CELL - FIRST_RECEIVER;
 
+#define ACTOR_PARAMETERS                                                                    \
+    LAUNCH_PARAMETERS, const u32 *starts, const u32 *since, const double *values,           \
+        const u32 *members, const u32 *group_starts, Need *needs,                           \
+        double *__restrict__ of_actors, double *of_groups
+#define ACTOR_ARGUMENTS \
+    LAUNCH_ARGUMENTS, starts, since, values, members, group_starts, needs, of_actors, of_groups
+
+// A part is a group.
 template <class Side, int FIRST>
-DEVICE void tabulate(const Share<BLOCK>& share, const Actors& actors, const u32* members,
-                     const u32* group_starts, double* __restrict__ of_actors, double* of_groups) {
+DEVICE void tabulate(ACTOR_PARAMETERS) {
     constexpr int LINES = Side::SIDE;
     // An actor that one thread has looked up. `fixed` holds while its window has no change.
     struct Staged {
         u32 actor;
+        Need need;
         Window window;
         double fixed[Side::FIXED + 1];
     };
     __shared__ Staged staged[Side::STAGED];
+    __shared__ u32 needed[WARPS];
 
-    const u32 size = group_starts[share.part + 1] - group_starts[share.part];
-    if (threadIdx.x < size) {
-        Staged& own = staged[threadIdx.x];
-        own.actor = members[group_starts[share.part] + threadIdx.x];
+    const Share<BLOCK> share(LAUNCH_ARGUMENTS, Side::SLICES);
+    const Versions<Side::LEAVES> actors{starts, since, values};
+    const u32 member = group_starts[share.part] + threadIdx.x;
+    Staged own{};
+    if (member < group_starts[share.part + 1]) {
+        own.actor = members[member];
+        own.need = AFTER_NODES ? share.of_interval(needs)[own.actor] : Need{true, true};
+    }
+    const bool is_needed = own.need.is_open || own.need.is_read;
+    if (is_needed) {
         own.window = actors.window(own.actor, share.first_step, share.last_step);
         Side::fix(actors.first(own.window), actors.first(own.window), nullptr, own.fixed);
+        staged[threadIdx.x] = own;
     }
+    const u32 lanes = __ballot_sync(ALL_LANES, is_needed);
+    if (threadIdx.x % WARP == 0) needed[threadIdx.x / WARP] = lanes;
     __syncthreads();
 
     Slice<LINES, Side::SLICES> sums(share.copy);
-    for (u32 member = 0; member < size; ++member) {
-        const Staged& actor = staged[member];
+    const auto add = [&](const Staged& actor) {
         double z[SIDE], fixed[Side::FIXED + 1];
         if (actor.window.is_still()) {
 #pragma unroll
@@ -39,44 +54,47 @@ DEVICE void tabulate(const Share<BLOCK>& share, const Actors& actors, const u32*
             Side::fix(raw, raw, nullptr, fixed);
         }
         Side::features(share.point.series, fixed, z + FIRST);
-        const double weight = bounded_exp(share.point.centre<FIRST, FIRST + LINES - 1>(z));
-        const auto own = [&](int line) { return line == 0 ? 1.0 : z[FIRST + line - 1]; };
-        if (HAS_BACKGROUND) sums.add([&](int) { return weight; }, own);
-        if (share.copy > 0) continue;
+        double weight = bounded_exp(share.point.centre<FIRST, FIRST + LINES - 1>(z));
+        bool is_summed = actor.need.is_open;
+        if (AT_NODES) {
+            is_summed = share.is_smooth<FIRST, FIRST + LINES - 1>(weight, z) &&
+                        !share.sees_change(actors, actor.window);
+            if (share.is_writer) share.of_interval(needs)[actor.actor] = {!is_summed, false};
+            // No row with this weight passes for smooth, so an open actor's cells stay open.
+            if (!is_summed) weight = NOT_A_NUMBER;
+        }
+        const auto feature = [&](int line) { return line == 0 ? 1.0 : z[FIRST + line - 1]; };
+        if (HAS_BACKGROUND && is_summed) sums.add([&](int) { return weight; }, feature);
+        if (share.copy > 0) return;
         double* table = of_actors + share.offset + u64(actor.actor) * LINES * BLOCK;
 #pragma unroll
-        for (int line = 0; line < LINES; ++line) table[line * BLOCK] = line == 0 ? weight : own(line);
+        for (int line = 0; line < LINES; ++line) table[line * BLOCK] = line ? feature(line) : weight;
+    };
+#pragma unroll 1
+    for (int warp = 0; warp < Side::STAGED / WARP; ++warp) {
+        for (u32 rest = needed[warp]; rest != 0; rest &= rest - 1) {
+            add(staged[warp * WARP + __ffs(rest) - 1]);
+        }
     }
     sums.store(of_groups + share.offset + share.part * entries(LINES) * BLOCK);
 }
 
-// A part is a group.
-KERNEL tabulate_senders(LAUNCH_PARAMETERS, const u32* starts, const u32* since, const double* values,
-                        const u32* members, const u32* group_starts, double* of_actors,
-                        double* of_groups) {
-    tabulate<Senders, FIRST_SENDER>({LAUNCH_ARGUMENTS, Senders::SLICES}, {starts, since, values},
-                                    members, group_starts, of_actors, of_groups);
-}
+KERNEL tabulate_senders(ACTOR_PARAMETERS) { tabulate<Senders, FIRST_SENDER>(ACTOR_ARGUMENTS); }
 
-KERNEL tabulate_receivers(LAUNCH_PARAMETERS, const u32* starts, const u32* since,
-                          const double* values, const u32* members, const u32* group_starts,
-                          double* of_actors, double* of_groups) {
-    tabulate<Receivers, FIRST_RECEIVER>({LAUNCH_ARGUMENTS, Receivers::SLICES},
-                                        {starts, since, values}, members, group_starts,
-                                        of_actors, of_groups);
-}
+KERNEL tabulate_receivers(ACTOR_PARAMETERS) { tabulate<Receivers, FIRST_RECEIVER>(ACTOR_ARGUMENTS); }
 
 // A part is one of the `width` entries of a class. Class c has the groups from class_starts[c] on.
 KERNEL add_groups(LAUNCH_PARAMETERS, u64 width, const u32* __restrict__ class_starts,
-                  const double* __restrict__ of_groups, double* __restrict__ of_classes) {
+                  const double* __restrict__ of_groups, double* __restrict__ of_settled,
+                  double* __restrict__ of_classes) {
     const Share<BLOCK> share(LAUNCH_ARGUMENTS);
     const u64 entry = share.part % width, own = share.part / width;
-    double sum = 0;
+    double sum = share.settled(of_settled + share.part * BLOCK);
 #pragma unroll 8
     for (u64 group = class_starts[own]; group < class_starts[own + 1]; ++group) {
         sum += of_groups[share.offset + (group * width + entry) * BLOCK];
     }
-    of_classes[share.offset + share.part * BLOCK] = sum;
+    (AT_NODES ? of_settled : of_classes)[share.offset + share.part * BLOCK] = sum;
 }
 
 // All pairs of actors as background rows, class by class. A part is some classes of senders.
@@ -86,6 +104,7 @@ KERNEL background_sums(LAUNCH_PARAMETERS, const u32* __restrict__ part_starts, c
                        const u32* __restrict__ receivers, u64 receiver_classes,
                        const double* __restrict__ of_senders,
                        const double* __restrict__ of_receivers, double* __restrict__ of_parts) {
+    if constexpr (AT_NODES) return;
     // An index of z among (1, the sender's features), and among (1, all others).
     const auto near = [](int index) { return index < FIRST_RECEIVER ? index : 0; };
     const auto far = [](int index) { return index < FIRST_RECEIVER ? 0 : 1 + index - FIRST_RECEIVER; };

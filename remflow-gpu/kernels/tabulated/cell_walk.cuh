@@ -10,8 +10,8 @@ template <int END>
 struct StillWeight {
     static constexpr int ANCHORED = HAS_BACKGROUND ? BACKGROUND : END;
 
-    template <int STEPS>
-    static DEVICE double of_row(const Share<STEPS>& share, const double* z) {
+    template <int THREADS>
+    static DEVICE double of_row(const Share<THREADS>& share, const double* z) {
         double exponent = 0;
 #pragma unroll
         for (int f = FIRST_CELL; f < END; ++f) {
@@ -20,8 +20,8 @@ struct StillWeight {
         return END == FIRST_CELL ? 1 : bounded_exp(exponent);
     }
 
-    template <int STEPS>
-    static DEVICE double of_step(const Share<STEPS>& share) {
+    template <int THREADS>
+    static DEVICE double of_step(const Share<THREADS>& share) {
         double exponent = 0;
 #pragma unroll
         for (int f = FIRST_CELL; f < ANCHORED; ++f) {
@@ -31,17 +31,17 @@ struct StillWeight {
     }
 };
 
-constexpr int WARPS = BLOCK / WARP;
-
 // A row's own weight, and by how much that exceeds its weight in the background.
 struct Weights {
     double own, excess;
+
+    DEVICE Weights times(double factor) const { return {factor * own, factor * excess}; }
 };
 
 template <class List>
 struct CellWalk {
     // If the sums take several slices, each warp of a block has one, for the same steps.
-    static constexpr int STEPS = List::SLICES == 1 ? BLOCK : WARP;
+    static constexpr int THREADS = List::SLICES == 1 ? BLOCK : WARP;
     static constexpr int COPIES = (List::SLICES + WARPS - 1) / WARPS;
 
     // All that is known of a dyad before its features move.
@@ -53,7 +53,7 @@ struct CellWalk {
 
     // A dyad that one thread has looked up for the whole block.
     struct Staged {
-        u32 sender, receiver;
+        u32 sender, receiver, dyad;
         union {
             // If it has no change during the block's steps.
             Fixed fixed;
@@ -67,11 +67,12 @@ struct CellWalk {
         int still, all;
     };
 
-    Share<STEPS> share;
+    Share<THREADS> share;
     ActorsOfCells actors;
     Versions<List::LEAVES> cells;
     const u32 *__restrict__ dyads, *__restrict__ part_starts;
     const double *__restrict__ of_senders, *__restrict__ of_receivers;
+    OpenCells open;
     double of_step = List::IS_STILL    ? StillWeight<List::SIDE>::of_step(share)
                      : Pairs::IS_STILL ? StillWeight<BACKGROUND>::of_step(share)
                                        : 1;
@@ -93,15 +94,21 @@ struct CellWalk {
                    cells.at(cell.window, share.step), cell.sender == cell.receiver);
     }
 
-    // Fills `staged` with the dyads from `first` on that are not background throughout.
-    DEVICE Counts stage(u32 first, u32 end, Staged* staged) const {
+    // The dyads of the block's part.
+    DEVICE u32 size() const {
+        return AFTER_NODES ? open.size(share) : part_starts[share.part + 1] - part_starts[share.part];
+    }
+
+    // Fills `staged` with the part's dyads from `first` on that are not background throughout.
+    DEVICE Counts stage(u64 first, u32 size, Staged* staged) const {
         __shared__ int counts[2][WARPS];
-        const u64 dyad = u64(first) + threadIdx.x;
-        u32 sender = 0, receiver = 0;
+        const u64 index = first + threadIdx.x;
+        u32 sender = 0, receiver = 0, dyad = 0;
         Window window{}, from{}, to{};
-        bool is_live = threadIdx.x < List::STAGED && dyad < end;
+        bool is_live = threadIdx.x < List::STAGED && index < size;
         if (is_live) {
-            sender = dyads[2 * dyad], receiver = dyads[2 * dyad + 1];
+            dyad = AFTER_NODES ? open.at(share, part_starts, index) : part_starts[share.part] + index;
+            sender = dyads[2 * u64(dyad)], receiver = dyads[2 * u64(dyad) + 1];
             window = cells.window(dyad, share.first_step, share.last_step);
             is_live = !HAS_BACKGROUND || sender == receiver || cells.is_live(window);
         }
@@ -125,7 +132,7 @@ struct CellWalk {
         }
         if (is_live) {
             Staged& own = staged[is_still ? place : found.still + place];
-            own.sender = sender, own.receiver = receiver;
+            own.sender = sender, own.receiver = receiver, own.dyad = dyad;
             if (is_still) {
                 own.fixed = fix(actors.first(from), actors.first(to), cells.first(window),
                                 sender == receiver);
@@ -147,6 +154,21 @@ struct CellWalk {
         if (!HAS_BACKGROUND) return {own, own};
         if (PAIR_FEATURES == 0) return {own, own - 1};
         return {own, own - (Pairs::IS_STILL ? cell.background * of_step : bounded_exp(of_pair))};
+    }
+
+    // At the nodes, whether a cell with these whole weights is left to the steps of the interval.
+    // The sum of its weight and its weight in the background bounds what it adds or takes away.
+    DEVICE bool stays_open(const Staged& cell, bool is_still, Weights weights, const double* z) const {
+        if (!AT_NODES) return false;
+        const double both = 2 * weights.own - weights.excess;
+        if (!share.template is_smooth<FIRST_CELL, List::SIDE>(both, z)) return true;
+        const auto changes = [&](u32 actor) { return share.sees_change(actors, actors.whole(actor)); };
+        return !is_still &&
+               (share.sees_change(cells, cell.window) || changes(cell.sender) || changes(cell.receiver));
+    }
+
+    DEVICE void leave_open(const Staged& cell) {
+        if (share.is_writer) open.add(share, part_starts, cell.dyad, cell.sender, cell.receiver);
     }
 
     DEVICE const double* table_of_sender(const Staged& cell) const {

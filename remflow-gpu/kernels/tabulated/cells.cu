@@ -32,9 +32,10 @@ struct WholeSums {
 
     // All COUNT dyads are loaded and weighed before the first is added, so that their waits overlap.
     template <int COUNT, bool IS_STILL>
-    DEVICE void add(const Walk& walk, const Staged* cells) {
+    DEVICE void add(Walk& walk, const Staged* cells) {
         double z[COUNT][SIDE], of_senders[COUNT], of_receivers[COUNT];
         Weights weights[COUNT];
+        bool is_open[COUNT];
 #pragma unroll
         for (int at = 0; at < COUNT; ++at) {
             const double* receiver = walk.table_of_receiver(cells[at]);
@@ -44,7 +45,9 @@ struct WholeSums {
         }
 #pragma unroll
         for (int at = 0; at < COUNT; ++at) {
-            weights[at] = walk.weigh(IS_STILL ? cells[at].fixed : walk.fix_at_step(cells[at]), z[at]);
+            weights[at] = walk.weigh(IS_STILL ? cells[at].fixed : walk.fix_at_step(cells[at]), z[at])
+                              .times(of_senders[at] * of_receivers[at]);
+            is_open[at] = walk.stays_open(cells[at], IS_STILL, weights[at], z[at]);
         }
 #pragma unroll
         for (int at = 0; at < COUNT; ++at) {
@@ -55,15 +58,15 @@ struct WholeSums {
 #pragma unroll
                 for (int k = 1; k < SENDER_LINES; ++k) senders_z[k] = table[k * BLOCK];
             }
-            const double of_actors = of_senders[at] * of_receivers[at];
-            add_row({of_actors * weights[at].own, of_actors * weights[at].excess}, z[at]);
+            add_row(is_open[at] ? Weights{} : weights[at], z[at]);
+            if (is_open[at]) walk.leave_open(cells[at]);
         }
     }
 
-    DEVICE void sum(const Walk& walk, Staged* staged, double* out) {
-        const u32 end = walk.part_starts[walk.share.part + 1];
-        for (u64 first = walk.part_starts[walk.share.part]; first < end; first += List::STAGED) {
-            const auto [still, count] = walk.stage(first, end, staged);
+    DEVICE void sum(Walk& walk, Staged* staged, double* out) {
+        const u32 size = walk.size();
+        for (u64 first = 0; first < size; first += List::STAGED) {
+            const auto [still, count] = walk.stage(first, size, staged);
             int at = 0;
 #pragma unroll 1
             for (; at + List::AT_ONCE <= still; at += List::AT_ONCE) {
@@ -81,16 +84,16 @@ struct WholeSums {
 
 // Each warp computes one row, and then adds the rows of all warps to its slice.
 template <class List>
-DEVICE void sum_in_slices(const CellWalk<List>& walk, typename CellWalk<List>::Staged* staged,
-                          double* out) {
+DEVICE void sum_in_slices(CellWalk<List>& walk, typename CellWalk<List>::Staged* staged, double* out) {
     // A row has its excess weight, its features and its own weight.
     __shared__ double rows[WARPS][List::SIDE + 1][WARP];
+    __shared__ bool is_open[WARPS][WARP];
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     Slice<List::SIDE, List::SLICES> slice(walk.share.copy * WARPS + warp);
 
-    const u32 end = walk.part_starts[walk.share.part + 1];
-    for (u64 first = walk.part_starts[walk.share.part]; first < end; first += List::STAGED) {
-        const auto [still, count] = walk.stage(first, end, staged);
+    const u32 size = walk.size();
+    for (u64 first = 0; first < size; first += List::STAGED) {
+        const auto [still, count] = walk.stage(first, size, staged);
         for (int done = 0; done < count; done += WARPS) {
             if (done + warp < count) {
                 const auto& cell = staged[done + warp];
@@ -103,18 +106,22 @@ DEVICE void sum_in_slices(const CellWalk<List>& walk, typename CellWalk<List>::S
                                               : receiver[(1 + k - FIRST_RECEIVER) * BLOCK];
                 }
                 const double of_actors = sender[0] * receiver[0];
-                const Weights weights =
-                    walk.weigh(done + warp < still ? cell.fixed : walk.fix_at_step(cell), z);
-                z[0] = of_actors * weights.excess;
+                const bool is_still = done + warp < still;
+                Weights weights =
+                    walk.weigh(is_still ? cell.fixed : walk.fix_at_step(cell), z).times(of_actors);
+                if (AT_NODES) is_open[warp][lane] = walk.stays_open(cell, is_still, weights, z);
+                if (AT_NODES && is_open[warp][lane]) weights = {};
+                z[0] = weights.excess;
 #pragma unroll
                 for (int k = 0; k < List::SIDE; ++k) rows[warp][k][lane] = z[k];
-                rows[warp][List::SIDE][lane] = of_actors * weights.own;
+                rows[warp][List::SIDE][lane] = weights.own;
             }
             __syncthreads();
 #pragma unroll 1
             for (int row = 0; row < min(WARPS, count - done); ++row) {
                 slice.add([&](int k) { return rows[row][k < BACKGROUND ? 0 : List::SIDE][lane]; },
                           [&](int k) { return k == 0 ? 1.0 : rows[row][k][lane]; });
+                if (AT_NODES && is_open[row][lane]) walk.leave_open(staged[done + row]);
             }
             __syncthreads();
         }
@@ -127,14 +134,16 @@ DEVICE void sum_in_slices(const CellWalk<List>& walk, typename CellWalk<List>::S
     LAUNCH_PARAMETERS, const u32 *part_starts, const u32 *actor_starts, const u32 *actor_since, \
         const double *actor_values, const u32 *cell_starts, const u32 *cell_since,              \
         const double *cell_values, const u32 *dyads, const double *of_senders,                  \
-        const double *of_receivers, double *of_parts
+        const double *of_receivers, u32 *open_dyads, u32 *open_sizes, Need *senders_needs,      \
+        Need *receivers_needs, double *of_parts
 
 template <class List>
 DEVICE void sum_cells(CELL_PARAMETERS) {
-    const CellWalk<List> walk{{LAUNCH_ARGUMENTS, CellWalk<List>::COPIES},
-                              {actor_starts, actor_since, actor_values},
-                              {cell_starts, cell_since, cell_values},
-                              dyads, part_starts, of_senders, of_receivers};
+    CellWalk<List> walk{{LAUNCH_ARGUMENTS, CellWalk<List>::COPIES},
+                        {actor_starts, actor_since, actor_values},
+                        {cell_starts, cell_since, cell_values},
+                        dyads, part_starts, of_senders, of_receivers,
+                        {open_dyads, open_sizes, senders_needs, receivers_needs}};
     __shared__ typename CellWalk<List>::Staged staged[List::STAGED];
     double* out = of_parts + walk.share.offset + walk.share.part * entries(List::SIDE) * BLOCK;
     if constexpr (List::SLICES == 1) {
@@ -142,11 +151,13 @@ DEVICE void sum_cells(CELL_PARAMETERS) {
     } else {
         sum_in_slices(walk, staged, out);
     }
+    walk.open.close(walk.share);
 }
 
 #define CELL_ARGUMENTS                                                                  \
     LAUNCH_ARGUMENTS, part_starts, actor_starts, actor_since, actor_values, cell_starts, \
-        cell_since, cell_values, dyads, of_senders, of_receivers, of_parts
+        cell_since, cell_values, dyads, of_senders, of_receivers, open_dyads, open_sizes, \
+        senders_needs, receivers_needs, of_parts
 
 KERNEL common_cell_sums(CELL_PARAMETERS) { sum_cells<Common>(CELL_ARGUMENTS); }
 

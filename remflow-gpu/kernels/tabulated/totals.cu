@@ -19,12 +19,18 @@ DEVICE double add_parts(const double* table, u64 parts, int row, int column) {
 KERNEL total_sums(LAUNCH_PARAMETERS, const double* __restrict__ background, u64 background_parts,
                   const double* __restrict__ common, u64 common_parts,
                   const double* __restrict__ rare, u64 rare_parts, const u32* __restrict__ rules,
-                  double* __restrict__ merged, u32* __restrict__ marks) {
+                  double* __restrict__ of_settled, double* __restrict__ merged,
+                  u32* __restrict__ marks) {
     const Share<BLOCK> share(LAUNCH_ARGUMENTS);
     const auto [row, column] = unpacked(share.part);
     const double gross = add_parts<BACKGROUND>(background + share.offset, background_parts, row, column);
     const double sum = gross + add_parts<Common::SIDE>(common + share.offset, common_parts, row, column) +
-                       add_parts<Rare::SIDE>(rare + share.offset, rare_parts, row, column);
+                       add_parts<Rare::SIDE>(rare + share.offset, rare_parts, row, column) +
+                       share.settled(of_settled + share.part * BLOCK);
+    if (AT_NODES) {
+        of_settled[share.offset + share.part * BLOCK] = sum;
+        return;
+    }
 
     const u64 step = share.run * BLOCK + threadIdx.x;
     double* table = merged + share.vector * (1 + packed_length(SIDE)) * steps + step;

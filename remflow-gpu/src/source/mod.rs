@@ -6,16 +6,19 @@ mod tabulated;
 use remflow_core::design::{Role, RowBlock, Scope};
 use remflow_core::likelihood::Rule;
 use remflow_core::math::packed;
-use remflow_core::sums::ROUNDING;
+use remflow_core::sums::{Interpolant, ROUNDING};
 
 pub(crate) use program::{Excerpt, series};
 pub(crate) use tabulated::{
-    ACTORS_IN_GROUP, ListKernel, can_stage_actors, slices, tabulated_sweep,
+    ACTORS_IN_GROUP, ListKernel, Phase, SEGMENTS, can_stage_actors, slices, tabulated_sweep,
 };
 
 /// The threads of a block and of a warp.
 pub(crate) const BLOCK: usize = 128;
 pub(crate) const WARP: usize = 32;
+
+/// The nodes of a polynomial in time.
+pub(crate) const NODES: usize = Interpolant::NODES;
 
 pub(crate) const ROLES: [Role; 3] = [Role::Sender, Role::Receiver, Role::Cell];
 
@@ -99,8 +102,7 @@ pub(crate) fn dense(sums: SumTiles, is_weighted: bool, is_float32: bool) -> Stri
 /// The constants and functions that both sweeps begin with.
 fn features(row_block: &RowBlock) -> String {
     let function = |role| {
-        let excerpt = Excerpt::new(row_block, role, 0..row_block.features(role).len());
-        excerpt.function(&format!("{role:?}_features").to_lowercase())
+        Excerpt::whole(row_block, role).function(&format!("{role:?}_features").to_lowercase())
     };
     [
         &constants(&[
@@ -108,7 +110,6 @@ fn features(row_block: &RowBlock) -> String {
             ("FIRST_CELL", 1 + row_block.features(Role::Cell).start),
             ("PAIR_FEATURES", row_block.pair_features()),
             ("SERIES", series(row_block).len()),
-            ("ACTOR_LEAVES", row_block.tape.actors.leaves),
             ("HAS_BACKGROUND", row_block.has_background.into()),
         ]),
         include_str!("../../kernels/versions.cuh"),
@@ -123,6 +124,7 @@ fn features(row_block: &RowBlock) -> String {
 pub(crate) fn general_sweep(row_block: &RowBlock) -> String {
     module(&[
         &constants(&[
+            ("ACTOR_LEAVES", row_block.tape.actors.leaves),
             ("CELL_LEAVES", row_block.tape.cells.leaves),
             ("IS_CHOICE", matches!(row_block.scope, Scope::OfSender(_)).into()),
         ]),

@@ -59,6 +59,11 @@ impl<'a> Excerpt<'a> {
         Self { program, outputs, series: series(row_block), inputs, still, moving }
     }
 
+    /// For all features of a role.
+    pub fn whole(row_block: &'a RowBlock, role: Role) -> Self {
+        Self::new(row_block, role, 0..row_block.features(role).len())
+    }
+
     /// The leaves that it reads of a cell, or else of the actors, in order.
     pub fn leaves(&self, of_cell: bool) -> Vec<usize> {
         let leaf = |&register: &usize| match *self.inputs[register]? {

@@ -3,8 +3,9 @@
 use remflow_core::design::{Role, RowBlock};
 use remflow_core::likelihood::Rule;
 use remflow_core::math::{Order, packed};
+use remflow_core::sums::Interpolant;
 
-use super::{BLOCK, Excerpt, WARP, constants, features, module, rule_number};
+use super::{BLOCK, Excerpt, NODES, WARP, constants, features, module, rule_number};
 
 /// Up to this many sums fit in a thread's registers beside all else, and this many in a slice.
 const MOST_WHOLE: usize = 78;
@@ -18,6 +19,17 @@ pub(crate) const ACTORS_IN_GROUP: usize = 64;
 
 /// The shared memory that any GPU gives a block without being asked for more.
 const SHARED_BYTES: usize = 48 << 10;
+
+/// The parts at the nodes whose open cells make one part after the nodes.
+pub(crate) const SEGMENTS: usize = 4;
+
+/// A sweep sums all rows at once, or it interpolates in two phases, as `intervals.cuh` says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Whole,
+    AtNodes,
+    AfterNodes,
+}
 
 /// Into how many slices the sums for a z of this length are cut.
 pub(crate) fn slices(side: usize, order: Order) -> usize {
@@ -51,7 +63,7 @@ impl<'a> ListKernel<'a> {
 
     /// How many dyads a block looks up at a time. `None` if shared memory is too small.
     pub fn staged(&self, order: Order) -> Option<usize> {
-        let rows = if slices(self.side, order) > 1 { 8 * BLOCK * (self.side + 1) } else { 0 };
+        let rows = if slices(self.side, order) > 1 { BLOCK * (8 * self.side + 9) } else { 0 };
         let dyad = 8 * (self.excerpt.fixed().len() + 5);
         [BLOCK, WARP].into_iter().find(|count| rows + count * dyad + BLOCK < SHARED_BYTES)
     }
@@ -86,25 +98,24 @@ fn structure(name: &str, values: &[(&str, usize)], functions: &str) -> String {
 
 /// Whether a block has the shared memory to look up a group of senders, or of receivers.
 pub(crate) fn can_stage_actors(row_block: &RowBlock, role: Role) -> bool {
-    let fixed = Excerpt::new(row_block, role, 0..row_block.features(role).len()).fixed().len();
-    ACTORS_IN_GROUP * 8 * (fixed + 3) < SHARED_BYTES
+    ACTORS_IN_GROUP * 8 * (Excerpt::whole(row_block, role).fixed().len() + 4) + BLOCK < SHARED_BYTES
 }
 
-/// The features of the senders or of the receivers, which read all leaves of an actor.
+/// The features of the senders or of the receivers.
 fn side_source(row_block: &RowBlock, role: Role, order: Order) -> String {
-    let count = row_block.features(role).len();
-    let excerpt = Excerpt::new(row_block, role, 0..count);
+    let (count, excerpt) = (row_block.features(role).len(), Excerpt::whole(row_block, role));
+    let leaves = excerpt.leaves(false);
     let values = [
         ("SIDE", 1 + count),
+        ("LEAVES", leaves.len()),
         ("FIXED", excerpt.fixed().len()),
         ("SLICES", slices(1 + count, order)),
         ("STAGED", ACTORS_IN_GROUP),
     ];
-    let leaves = Vec::from_iter(0..row_block.tape.actors.leaves);
     structure(&format!("{role:?}s"), &values, &excerpt.two_functions(&leaves))
 }
 
-pub(crate) fn tabulated_sweep(row_block: &RowBlock, order: Order) -> String {
+pub(crate) fn tabulated_sweep(row_block: &RowBlock, order: Order, phase: Phase) -> String {
     let [pairs, common, rare] = ListKernel::all(row_block);
     let actor_leaves = rare.excerpt.leaves(false);
     module(&[
@@ -114,15 +125,22 @@ pub(crate) fn tabulated_sweep(row_block: &RowBlock, order: Order) -> String {
             ("IS_SCORE", (order < Order::Information).into()),
             ("CELLS_ACTOR_LEAVES", actor_leaves.len()),
             ("SKIPPED", rule_number(Rule::Nothing) as usize),
+            ("AT_NODES", (phase == Phase::AtNodes).into()),
+            ("AFTER_NODES", (phase == Phase::AfterNodes).into()),
+            ("NODES", NODES),
+            ("SEGMENTS", SEGMENTS),
         ]),
+        &format!("constexpr double TOLERANCE = {:e};", Interpolant::TOLERANCE),
         &features(row_block),
         &side_source(row_block, Role::Sender, order),
         &side_source(row_block, Role::Receiver, order),
         &pairs.source("Pairs", true, &actor_leaves, order),
         &common.source("Common", true, &actor_leaves, order),
         &rare.source("Rare", rare.side > common.side, &actor_leaves, order),
+        include_str!("../../kernels/tabulated/intervals.cuh"),
         include_str!("../../kernels/tabulated/tables.cuh"),
         include_str!("../../kernels/tabulated/actors.cu"),
+        include_str!("../../kernels/tabulated/open_cells.cuh"),
         include_str!("../../kernels/tabulated/cell_walk.cuh"),
         include_str!("../../kernels/tabulated/cells.cu"),
         include_str!("../../kernels/tabulated/totals.cu"),

@@ -15,6 +15,7 @@ use super::*;
 use crate::nvrtc::{Compiler, Version};
 
 const ARCHITECTURES: [i32; 3] = [75, 80, 90];
+const PHASES: [Phase; 3] = [Phase::Whole, Phase::AtNodes, Phase::AfterNodes];
 
 const FIVE: [&str; 5] = ["outdegreeSender", "indegreeReceiver", "inertia", "reciprocity", "otp"];
 const MORE: [&str; 3] = ["indegreeSender", "outdegreeReceiver", "recencyContinue"];
@@ -121,7 +122,9 @@ fn sweeps_of_up_to_eight_features_stay_in_registers() {
     ] {
         let row_block = row_block_of(effects, arguments, riskset);
         assert_stays_in_registers(&general_sweep(&row_block));
-        assert_stays_in_registers(&tabulated_sweep(&row_block, Order::Information));
+        for phase in PHASES {
+            assert_stays_in_registers(&tabulated_sweep(&row_block, Order::Information, phase));
+        }
     }
 }
 
@@ -134,7 +137,9 @@ fn wide_sweeps_spill_nothing() {
     let spills = reported(&general_sweep(&row_block), "spill stores");
     assert!(spills.iter().all(|&bytes| bytes == 0), "spills of {spills:?} bytes");
     for order in [Order::Score, Order::Information] {
-        assert_stays_in_registers(&tabulated_sweep(&row_block, order));
+        for phase in PHASES {
+            assert_stays_in_registers(&tabulated_sweep(&row_block, order, phase));
+        }
     }
 }
 
@@ -165,8 +170,8 @@ fn old_compilers_take_every_kind_of_kernel() {
         [&eight[..], &["itp", "osp", "isp", "outdegreeSender:indegreeReceiver"]].concat();
     let wide = row_block_of(&with_classes, "transform='log1p'", RiskSetKind::Full);
     let sources = [
-        tabulated_sweep(&wide, Order::Score),
-        tabulated_sweep(&wide, Order::Information),
+        tabulated_sweep(&wide, Order::Score, Phase::AtNodes),
+        tabulated_sweep(&wide, Order::Information, Phase::AfterNodes),
         scoring(),
         dense(SumTiles { features: 4 }, false, false),
         dense(SumTiles { features: 40 }, true, true),

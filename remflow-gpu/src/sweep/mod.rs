@@ -5,6 +5,7 @@
 
 mod classes;
 mod general;
+mod intervals;
 mod parts;
 mod shape;
 mod tabulated;
@@ -20,6 +21,7 @@ use crate::queue::{DeviceBuffer, Queue};
 use crate::scorer::{Basis, Launch, Summer};
 use crate::source::{self, BLOCK, FEATURES_PER_STATISTIC, SumTiles};
 use general::GeneralSweep;
+use intervals::{INTERVAL_FLOATS, Intervals};
 pub(crate) use parts::Parts;
 use shape::Shape;
 use tabulated::TabulatedSweep;
@@ -45,7 +47,7 @@ impl SweepLayout {
     /// What one vector of coefficients can take for this many steps. Spare threads work too.
     pub fn most_seconds(&self, steps: usize, speed: &Speed) -> f64 {
         match &self.shape {
-            Some(shape) => steps.next_multiple_of(BLOCK) as f64 * shape.step_seconds(1.0),
+            Some(shape) => shape.most_seconds(steps),
             None => parts::most_seconds(&self.row_block, steps, speed),
         }
     }
@@ -56,9 +58,9 @@ impl SweepLayout {
         let (steps, actors) = (row_block.tape.steps, row_block.actors() as f64);
         let cells = (0..steps).map(|step| row_block.cells_at(step)).sum::<f64>() / steps as f64;
         let of_step = match &self.shape {
-            Some(shape) => {
-                shape.step_seconds((cells + actors) / (row_block.tape.dyads.len() as f64 + actors))
-            }
+            Some(shape) => shape.usual_step_seconds(
+                (cells + actors) / (row_block.tape.dyads.len() as f64 + actors),
+            ),
             None => {
                 let others = actors * if row_block.pair_features() > 0 { actors } else { 2.0 };
                 (cells + others) * speed.sweep_row(row_block)
@@ -67,12 +69,23 @@ impl SweepLayout {
         steps as f64 * of_step
     }
 
+    /// Those over which it interpolates.
+    fn intervals(&self) -> Option<&Intervals> {
+        Some(&self.shape.as_ref()?.interpolation.as_ref()?.intervals)
+    }
+
+    /// The step whose anchors `step` takes.
+    fn anchoring_step(&self, step: usize) -> usize {
+        self.intervals().map_or(step, |it| it.anchoring_step(step))
+    }
+
     /// About what it takes on the device, if both sweeps are needed.
     pub fn bytes(&self) -> f64 {
         let (row_block, tape) = (&self.row_block, &self.row_block.tape);
         let per_step = row_block.statistics.len()
             + source::series(row_block).len()
-            + row_block.offsets(0).len();
+            + row_block.offsets(0).len()
+            + self.intervals().map_or(0, |_| INTERVAL_FLOATS / BLOCK);
         let of_sweep = versions::most_bytes(&tape.actors)
             + versions::most_bytes(&tape.cells)
             + 8.0 * parts::dyad_count(row_block) as f64;
@@ -112,10 +125,10 @@ impl Sweep {
             general,
             parts,
             steps,
-            records: queue.upload(&records(row_block))?,
+            records: queue.upload(&records(layout))?,
             statistics: queue
                 .upload(&Vec::from_iter(row_block.statistics.iter().map(|&k| k as u32)))?,
-            basis: basis(queue, row_block)?,
+            basis: basis(queue, layout)?,
         })
     }
 
@@ -166,27 +179,42 @@ fn list(
 }
 
 /// For each step, the anchors and then the series.
-fn records(row_block: &RowBlock) -> Vec<f64> {
+fn records(layout: &SweepLayout) -> Vec<f64> {
+    let row_block = &layout.row_block;
     let (series, mut records) = (source::series(row_block), Vec::new());
     for step in 0..row_block.tape.steps {
-        records.extend(row_block.anchors(step));
+        records.extend(row_block.anchors(layout.anchoring_step(step)));
         records.extend(series.iter().map(|series| series[step]));
     }
     records
 }
 
-fn basis(queue: &mut Queue, row_block: &RowBlock) -> Result<Basis> {
+/// For each step, the statistics of a row whose features are at the anchors in its record.
+fn offsets(layout: &SweepLayout) -> Vec<f64> {
+    let (row_block, mut offsets) = (&layout.row_block, Vec::new());
+    for step in 0..row_block.tape.steps {
+        let start = offsets.len();
+        offsets.extend(row_block.offsets(step));
+        let [own, taken] = [step, layout.anchoring_step(step)].map(|it| row_block.anchors(it));
+        for feature in (0..own.len()).filter(|&it| row_block.is_of_statistic(it)) {
+            offsets[start + row_block.statistics[feature]] += taken[feature] - own[feature];
+        }
+    }
+    offsets
+}
+
+fn basis(queue: &mut Queue, layout: &SweepLayout) -> Result<Basis> {
+    let row_block = &layout.row_block;
     let count = row_block.offsets(0).len();
     let mut features = vec![0; count * FEATURES_PER_STATISTIC];
     for (own, statistic) in features.chunks_mut(FEATURES_PER_STATISTIC).zip(0..) {
         let found = (1..).zip(&row_block.statistics).filter(|it| *it.1 == statistic);
         own.iter_mut().zip(found).for_each(|(slot, (feature, _))| *slot = feature);
     }
-    let offsets = (0..row_block.tape.steps).flat_map(|step| row_block.offsets(step)).copied();
     Ok(Basis {
         sums: sums(row_block),
         features: queue.upload(&features)?,
-        offsets: queue.upload(&Vec::from_iter(offsets))?,
+        offsets: queue.upload(&offsets(layout))?,
         offset_stride: count,
         is_mirrored: row_block.is_mirrored,
     })

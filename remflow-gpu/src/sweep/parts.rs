@@ -17,6 +17,10 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
+    pub fn all(self) -> usize {
+        self.count * self.rounds
+    }
+
     /// For spans of at most `steps` steps.
     pub fn new(row_block: &RowBlock, steps: usize, speed: &Speed) -> Self {
         let (visits, most_parts) = match row_block.scope {
@@ -45,8 +49,7 @@ impl Parts {
     ///
     /// A choice has no parts: there, these are the bounds of each step's dyads.
     pub fn starts(self, row_block: &RowBlock) -> Vec<u32> {
-        let (parts, dyads, actors) =
-            (self.count * self.rounds, dyad_count(row_block), row_block.actors());
+        let (parts, dyads, actors) = (self.all(), dyad_count(row_block), row_block.actors());
         // Each earlier sender has put one dyad of the diagonal before the cells.
         let first_of = |sender: usize| {
             (row_block.tape.row_starts[sender] + if row_block.has_background { sender } else { 0 })

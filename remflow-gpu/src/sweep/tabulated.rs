@@ -10,11 +10,11 @@ use remflow_core::design::{Role, RowBlock};
 use remflow_core::math::{Order, packed};
 
 use super::parts::Parts;
-use super::shape::Shape;
+use super::shape::{Shape, SideLines};
 use super::versions::Versions;
 use crate::queue::{DeviceBuffer, Queue, Word, words};
 use crate::scorer::Launch;
-use crate::source::{self, BLOCK, ListKernel, WARP};
+use crate::source::{self, BLOCK, Excerpt, ListKernel, NODES, Phase, WARP};
 
 const KERNELS: [&str; 7] = [
     "tabulate_senders",
@@ -26,8 +26,11 @@ const KERNELS: [&str; 7] = [
     "total_sums",
 ];
 
-/// [`Classes`](super::classes::Classes) on the device.
+type Kernels = [CudaFunction; KERNELS.len()];
+
+/// The raw values that the features of a side read, and its [`Classes`](super::classes::Classes).
 struct Side {
+    actors: Versions,
     members: DeviceBuffer<u32>,
     group_starts: DeviceBuffer<u32>,
     class_starts: DeviceBuffer<u32>,
@@ -42,26 +45,29 @@ struct CellList {
 pub(super) struct TabulatedSweep {
     row_block: Arc<RowBlock>,
     shape: Arc<Shape>,
-    /// Those for the score, which are compiled at their first use, and those for the information.
-    kernels: [Option<[CudaFunction; 7]>; 2],
-    actors: Versions,
+    /// Those of each phase: for the score, which are compiled at their first use, and for the
+    /// information.
+    kernels: [Option<Vec<Kernels>>; 2],
+    intervals: DeviceBuffer<f64>,
+    per_spread: DeviceBuffer<f64>,
     /// Only the raw values that cells read. Most are attributes, which leave a cell standing still.
     actors_of_cells: Versions,
     sides: Vec<Side>,
     lists: Vec<CellList>,
-    /// For each of the shape's `rows`, the first item of each part and the end of the last.
+    /// For each of the shape's `rows`, their [`starts`](super::shape::Rows::starts).
     part_starts: Vec<DeviceBuffer<u32>>,
     pub marks: DeviceBuffer<u32>,
 }
 
 impl TabulatedSweep {
     pub fn new(queue: &mut Queue, row_block: &Arc<RowBlock>, shape: &Arc<Shape>) -> Result<Self> {
-        let kernels =
-            queue.kernels(&source::tabulated_sweep(row_block, Order::Information), KERNELS)?;
+        let kernels = compile(queue, row_block, shape, Order::Information)?;
         let (tape, [_, common, rare]) = (&row_block.tape, ListKernel::all(row_block));
         let (mut sides, mut lists, mut part_starts) = (Vec::new(), Vec::new(), Vec::new());
-        for classes in &shape.classes {
+        for (role, classes) in [Role::Sender, Role::Receiver].into_iter().zip(&shape.classes) {
+            let leaves = Excerpt::whole(row_block, role).leaves(false);
             sides.push(Side {
+                actors: Versions::of_actors(queue, tape, &leaves)?,
                 members: queue.upload(&classes.members)?,
                 group_starts: queue.upload(&classes.group_starts)?,
                 class_starts: queue.upload(&classes.class_starts)?,
@@ -77,15 +83,16 @@ impl TabulatedSweep {
             lists.push(CellList { dyads: queue.upload(&dyads)?, cells });
         }
         for rows in &shape.rows {
-            let parts = rows.parts.count * rows.parts.rounds;
-            let start = |part: usize| (rows.items * part / parts.max(1)) as u32;
-            part_starts.push(queue.upload(&Vec::from_iter((0..=parts).map(start)))?);
+            part_starts.push(queue.upload(&rows.starts())?);
         }
+        let intervals = shape.interpolation.as_ref().map(|it| it.intervals.table());
+        let per_spread = (0..row_block.statistics.len()).map(|it| row_block.per_spread(it));
         Ok(Self {
             row_block: row_block.clone(),
             shape: shape.clone(),
             kernels: [None, Some(kernels)],
-            actors: Versions::of_actors(queue, tape, &Vec::from_iter(0..tape.actors.leaves))?,
+            intervals: queue.upload(&intervals.unwrap_or_default())?,
+            per_spread: queue.upload(&Vec::from_iter(per_spread))?,
             actors_of_cells: Versions::of_actors(queue, tape, &rare.excerpt.leaves(false))?,
             sides,
             lists,
@@ -105,21 +112,19 @@ impl TabulatedSweep {
         let slot = &mut self.kernels[usize::from(launch.order == Order::Information)];
         let kernels = match slot {
             Some(kernels) => kernels,
-            None => slot.insert(
-                queue.kernels(&source::tabulated_sweep(&self.row_block, launch.order), KERNELS)?,
-            ),
+            None => slot.insert(compile(queue, &self.row_block, &self.shape, launch.order)?),
         };
         let (kernels, words) = (kernels.clone(), launch.steps.len().div_ceil(BLOCK) * BLOCK / WARP);
         let mut marks = vec![0; launch.vectors * words];
         queue.reserve(&mut self.marks, marks.len())?;
-        // SAFETY: the kernels were written for this row block, and the layout gave each vector a
-        // piece of the shape's size for each block of steps.
-        unsafe {
-            self.launch_all(
-                &kernels,
-                &mut Launcher { queue, launch, time_points, piece: self.shape.piece },
-            )
-        }?;
+        let design = [time_points, [self.intervals.at(0), self.per_spread.at(0)]].concat();
+        for (kernels, &phase) in kernels.iter().zip(self.shape.phases()) {
+            let piece = self.shape.piece;
+            let mut launcher = Launcher { queue, launch, design: &design, piece, phase };
+            // SAFETY: the kernels were written for this row block and phase. The layout gave each
+            // vector a piece of the shape's size for each block of steps, and began with a block.
+            unsafe { self.launch_all(kernels, &mut launcher) }?;
+        }
         queue.read(&self.marks, 0, &mut marks)?;
         let marked =
             marks.chunks(words).enumerate().filter(|(_, own)| own.iter().any(|&it| it != 0));
@@ -127,14 +132,10 @@ impl TabulatedSweep {
     }
 
     /// # Safety
-    /// `kernels` must be those of this row block and order, and the tables must have the pieces.
-    unsafe fn launch_all(
-        &self,
-        kernels: &[CudaFunction; 7],
-        launcher: &mut Launcher,
-    ) -> Result<()> {
+    /// `kernels` must be those of this row block, order and phase, and the tables must have the pieces.
+    unsafe fn launch_all(&self, kernels: &Kernels, launcher: &mut Launcher) -> Result<()> {
         let [tabulate @ .., add_groups, background, common, rare, total] = kernels;
-        let (shape, launch) = (&self.shape, launcher.launch);
+        let (shape, launch, phase) = (&self.shape, launcher.launch, launcher.phase);
         let line = |line: usize| launch.tables.at(line * BLOCK);
         let once = |count| Parts { count, rounds: 1 };
         let mut run = |kernel, parts, blocks, arguments: &[&[Word]]| {
@@ -145,29 +146,23 @@ impl TabulatedSweep {
         for (at, role) in [Role::Sender, Role::Receiver].into_iter().enumerate() {
             let (own, lines, classes) = (&self.sides[at], &shape.sides[at], &shape.classes[at]);
             let side = 1 + self.row_block.features(role).len();
-            let groups =
-                [own.members.at(0), own.group_starts.at(0), line(lines.actors), line(lines.groups)];
+            let groups = [own.members.at(0), own.group_starts.at(0)];
+            let tables = [lines.needs, lines.actors, lines.groups].map(line);
             let blocks = source::slices(side, launch.order);
-            run(
-                &tabulate[at],
-                once(classes.groups()),
-                blocks,
-                &[&self.actors.arguments(), &groups],
-            )?;
+            let arguments = [&own.actors.arguments()[..], &groups, &tables];
+            run(&tabulate[at], once(classes.groups()), blocks, &arguments)?;
             if self.row_block.has_background {
                 let width =
                     if launch.order == Order::Information { packed::len(side) } else { side };
-                let sums =
-                    words![width, own.class_starts.at(0), line(lines.groups), line(lines.classes)];
-                run(add_groups, once(classes.count() * width), 1, &[&sums])?;
+                let tables = [lines.groups, lines.settled, lines.classes].map(line);
+                let arguments = [&words![width, own.class_starts.at(0)][..], &tables];
+                run(add_groups, once(classes.count() * width), 1, &arguments)?;
             }
         }
 
         let actors = self.actors_of_cells.arguments();
-        let [of_actors, of_classes] = [
-            shape.sides.each_ref().map(|it| line(it.actors)),
-            shape.sides.each_ref().map(|it| line(it.classes)),
-        ];
+        let of_sides = |table: fn(&SideLines) -> usize| shape.sides.each_ref().map(table).map(line);
+        let [of_actors, needs] = [of_sides(|it| it.actors), of_sides(|it| it.needs)];
         let firsts = words![
             self.sides[0].firsts.at(0),
             self.sides[1].firsts.at(0),
@@ -176,31 +171,41 @@ impl TabulatedSweep {
         let (mut of_parts, sides) = (Vec::new(), ListKernel::sides(&self.row_block));
         for (at, (rows, kernel)) in shape.rows.iter().zip([background, common, rare]).enumerate() {
             let (blocks, own) = match at.checked_sub(1).map(|list| &self.lists[list]) {
-                None => (1, [&firsts[..], &of_classes].concat()),
-                Some(CellList { dyads, cells }) => (
-                    source::slices(sides[at], launch.order),
-                    [&cells.arguments()[..], &[dyads.at(0)], &of_actors].concat(),
-                ),
+                None => (1, [&firsts[..], &of_sides(|it| it.classes)].concat()),
+                Some(CellList { dyads, cells }) => {
+                    let open = [rows.open_dyads, rows.open_sizes].map(line);
+                    let own = [&cells.arguments()[..], &[dyads.at(0)], &of_actors, &open, &needs];
+                    (source::slices(sides[at], launch.order), own.concat())
+                }
             };
-            run(
-                kernel,
-                rows.parts,
-                blocks,
-                &[&[self.part_starts[at].at(0)], &actors, &own, &[line(rows.line)]],
-            )?;
-            of_parts.extend(words![line(rows.line), rows.parts.count * rows.parts.rounds]);
+            let (parts, sums) = (rows.parts(phase), line(rows.sums));
+            run(kernel, parts, blocks, &[&[self.part_starts[at].at(0)], &actors, &own, &[sums]])?;
+            of_parts.extend(words![sums, parts.all()]);
         }
-        let results = [launch.scorer.rules.at(0), launch.merged, self.marks.at(0)];
+        let results =
+            [launch.scorer.rules.at(0), line(shape.settled), launch.merged, self.marks.at(0)];
         run(total, once(packed::len(sides[2])), 1, &[&of_parts, &results])
     }
+}
+
+fn compile(
+    queue: &mut Queue,
+    row_block: &RowBlock,
+    shape: &Shape,
+    order: Order,
+) -> Result<Vec<Kernels>> {
+    let source = |&phase: &Phase| source::tabulated_sweep(row_block, order, phase);
+    queue.kernels_of_each(&Vec::from_iter(shape.phases().iter().map(source)), KERNELS)
 }
 
 /// Starts kernels whose parameters begin with `LAUNCH_PARAMETERS`.
 struct Launcher<'a> {
     queue: &'a mut Queue,
     launch: &'a Launch<'a>,
-    time_points: [Word; 2],
+    /// The addresses of the records, the statistics, the intervals and the features' spreads.
+    design: &'a [Word],
     piece: usize,
+    phase: Phase,
 }
 
 impl Launcher<'_> {
@@ -215,17 +220,19 @@ impl Launcher<'_> {
         blocks: usize,
         own: &[Word],
     ) -> Result<()> {
-        let Self { launch, time_points: [records, statistics], piece, .. } = *self;
+        let Self { launch, design, piece, phase, .. } = *self;
         let (steps, count) = (&launch.steps, launch.scorer.statistics);
-        let threads = launch.vectors * steps.len().next_multiple_of(BLOCK) * parts.count * blocks;
+        let points = match phase {
+            Phase::AtNodes => steps.len().div_ceil(BLOCK) * NODES,
+            _ => steps.len(),
+        };
+        let threads = launch.vectors * points.next_multiple_of(BLOCK) * parts.count * blocks;
         for round in (0..parts.rounds).filter(|_| threads > 0) {
             if round > 0 {
                 self.queue.wait()?;
                 launch.control.check()?;
             }
-            let first = words![
-                records,
-                statistics,
+            let share = words![
                 launch.betas,
                 count,
                 steps.start,
@@ -235,7 +242,7 @@ impl Launcher<'_> {
                 parts.count
             ];
             // SAFETY: the caller vouches for the rest.
-            unsafe { self.queue.launch(kernel, threads, &[&first, own].concat()) }?;
+            unsafe { self.queue.launch(kernel, threads, &[design, &share, own].concat()) }?;
         }
         Ok(())
     }

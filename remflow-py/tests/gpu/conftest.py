@@ -1,5 +1,6 @@
 """These tests run on a GPU, or on the stand-in under `tools/gpu/emulate`, and else are skipped."""
 
+import ctypes
 import os
 
 import pytest
@@ -32,3 +33,11 @@ def pretend(is_emulated, monkeypatch):
     if not is_emulated:
         pytest.skip("needs the stand-in driver")
     return lambda name, value: monkeypatch.setenv(f"STAND_IN_{name}", str(value))
+
+
+@pytest.fixture
+def longest_launch(pretend):
+    """The calls of exp in the longest launch since it was last called."""
+    function = ctypes.CDLL("libcuda.so.1").stand_in_most_exp_calls
+    function.restype = ctypes.c_ulonglong
+    return function

@@ -1,7 +1,5 @@
 """No launch is long, on a stand-in that claims to be slow and counts the work that it does."""
 
-import ctypes
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,14 +14,6 @@ ACTORS = 150
 
 # At a clock of 1 kHz: half of the rate of its 8,448 float64 lanes, at 30 operations for an exp.
 EXPS_A_SECOND = 8448 * 1000 / 2 / 30
-
-
-@pytest.fixture
-def longest_launch(pretend):
-    """The calls of exp in the longest launch since it was last called."""
-    function = ctypes.CDLL("libcuda.so.1").stand_in_most_exp_calls
-    function.restype = ctypes.c_ulonglong
-    return function
 
 
 @pytest.fixture
