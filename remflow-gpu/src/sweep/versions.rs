@@ -1,5 +1,8 @@
 //! A tape's changes by owner, as `versions.cuh` reads them.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
 use remflow_core::design::{Changes, Tape};
 use remflow_core::support::limits::check_memory;
 use remflow_core::{Error, Result};
@@ -24,7 +27,7 @@ impl Versions {
         Self::upload(queue, &tape.actors, leaves, &Vec::from_iter(0..actors as u32), actors)
     }
 
-    /// Of some sorted `leaves`. `place_of` has each owner's position among `places`, or
+    /// Of some sorted `leaves`. `place_of` has each owner's position among `places`, which rises, or
     /// [`UNLISTED`]. The places that no owner takes stay zero.
     pub fn upload(
         queue: &mut Queue,
@@ -41,44 +44,95 @@ impl Versions {
             )));
         }
         let kept = Vec::from_iter((0..changes.leaves).map(|leaf| leaves.binary_search(&leaf).ok()));
-        let each_change = || {
-            let all = (0..changes.steps())
-                .flat_map(|step| changes.at(step).iter().map(move |it| (step, it)));
-            all.filter_map(|(step, change)| {
-                let (leaf, place) = (kept[change.leaf as usize]?, place_of[change.owner as usize]);
-                (place != UNLISTED).then_some((step as u32, place as usize, leaf, change.value))
-            })
-        };
-
-        let (mut starts, mut latest) = (vec![0; places + 1], vec![u32::MAX; places]);
-        each_change().for_each(|(step, place, ..)| {
-            starts[place + 1] += u32::from(std::mem::replace(&mut latest[place], step) != step);
-        });
+        let length = changes.owners.div_ceil(rayon::current_num_threads()).max(1);
+        let parts = Vec::from_iter((0..changes.owners).step_by(length).map(|first| Owners {
+            changes,
+            kept: &kept,
+            place_of,
+            range: first..changes.owners.min(first + length),
+        }));
+        let counts: Vec<_> = parts.par_iter().map(Owners::count).collect();
+        let mut starts = vec![0; places + 1];
+        for (&place, &count) in place_of.iter().zip(counts.iter().flatten()).filter(|it| *it.1 > 0)
+        {
+            starts[place as usize + 1] = count;
+        }
         starts[0] = 1;
         (0..places).for_each(|at| starts[at + 1] += starts[at]);
 
         let (count, leaves) = (starts[places] as usize, leaves.len());
         check_memory("laying the design out for the GPU", 8.0 * (count * (leaves + 1)) as f64)?;
-        let (mut since, mut values) = (vec![0; count], vec![0.0; count * leaves]);
-        let mut present = vec![0; places];
-        each_change().for_each(|(step, place, leaf, value)| {
-            let version = &mut present[place];
-            if *version == 0 || since[*version] != step {
-                let before = *version;
-                *version = (before + 1).max(starts[place] as usize);
-                since[*version] = step;
-                values.copy_within(before * leaves..(before + 1) * leaves, *version * leaves);
-            }
-            values[*version * leaves + leaf] = value;
-        });
-        Ok(Self {
-            starts: queue.upload(&starts)?,
-            since: queue.upload(&since)?,
-            values: queue.upload(&values)?,
-        })
+        let (mut since, mut values, mut first) =
+            (queue.zeros(count)?, queue.zeros(count * leaves)?, 1);
+        let parts = parts.par_iter().zip(&counts).map(|(own, counts)| own.versions(counts, leaves));
+        for (own_since, own_values) in parts.collect::<Vec<_>>() {
+            queue.write(&mut since, first, &own_since)?;
+            queue.write(&mut values, first * leaves, &own_values)?;
+            first += own_since.len();
+        }
+        Ok(Self { starts: queue.upload(&starts)?, since, values })
     }
 
     pub fn arguments(&self) -> [Word; 3] {
         [self.starts.at(0), self.since.at(0), self.values.at(0)]
+    }
+}
+
+/// The owners whose versions one thread writes.
+struct Owners<'a> {
+    changes: &'a Changes,
+    /// For each leaf, its position among those that are wanted.
+    kept: &'a [Option<usize>],
+    place_of: &'a [u32],
+    range: Range<usize>,
+}
+
+impl Owners<'_> {
+    /// Shows each wanted change: its step, its owner among these, the leaf's position and its value.
+    fn each_change(&self, mut visit: impl FnMut(u32, usize, usize, f64)) {
+        for step in 0..self.changes.steps() {
+            for change in self.changes.at(step) {
+                let owner = change.owner as usize;
+                if self.range.contains(&owner)
+                    && let Some(leaf) = self.kept[change.leaf as usize]
+                    && self.place_of[owner] != UNLISTED
+                {
+                    visit(step as u32, owner - self.range.start, leaf, change.value);
+                }
+            }
+        }
+    }
+
+    /// How many versions each has.
+    fn count(&self) -> Vec<u32> {
+        let mut found = vec![(0, u32::MAX); self.range.len()];
+        self.each_change(|step, owner, _, _| {
+            let (count, latest) = &mut found[owner];
+            *count += u32::from(std::mem::replace(latest, step) != step);
+        });
+        found.iter().map(|it| it.0).collect()
+    }
+
+    /// The first step of each version, and its values of this many `leaves`.
+    fn versions(&self, counts: &[u32], leaves: usize) -> (Vec<u32>, Vec<f64>) {
+        // For each owner, its next version and the step of its latest.
+        let (mut cursors, mut all) = (Vec::with_capacity(counts.len()), 0);
+        for count in counts {
+            cursors.push((all, u32::MAX));
+            all += count;
+        }
+        let (mut since, mut values) = (vec![0; all as usize], vec![0.0; all as usize * leaves]);
+        self.each_change(|step, owner, leaf, value| {
+            let (next, latest) = &mut cursors[owner];
+            if *latest != step {
+                let own = *next as usize;
+                if *latest != u32::MAX {
+                    values.copy_within((own - 1) * leaves..own * leaves, own * leaves);
+                }
+                (since[own], *next, *latest) = (step, *next + 1, step);
+            }
+            values[(*next as usize - 1) * leaves + leaf] = value;
+        });
+        (since, values)
     }
 }
