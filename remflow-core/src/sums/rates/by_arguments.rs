@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, izip};
 
-use super::pair_background::{PairBackground, Visitor, WIDEST, WithoutTable, background_dyads};
+use super::pair_background::{PairBackground, Search, Visitor, WIDEST, WithoutTable};
 use super::ranking::{RowTotal, exponentiate, weighted_above};
 use crate::data::{Dyad, Side};
 use crate::design::{BATCH, Input, Machine, NOT_AT_RISK, PairArguments, Reader, RowBlock};
@@ -223,15 +223,13 @@ impl PairBackground for ArgumentRates {
 
     fn search(&self, floor: f64, cells: &[Dyad], visit: &mut Visitor) {
         let ([senders, receivers], (row, _)) = (&self.sides, &mut *self.row.borrow_mut());
-        let mut bound = (floor - self.shift).exp();
+        let mut search = Search::new(floor, self.shift, cells, visit);
         for (sender, &own) in senders.rates.iter().enumerate() {
-            for receiver in 0..self.write_row(sender, bound / own, row) {
+            for receiver in 0..self.write_row(sender, search.bound / own, row) {
                 let rate = own * row.values[receiver];
-                if rate >= bound {
+                if rate >= search.bound {
                     let members = [senders.members(sender), receivers.members(receiver)];
-                    let mut dyads = background_dyads(members.map(|it| it.iter().copied()), cells);
-                    let floor = visit(rate.ln() + self.shift, &mut dyads);
-                    bound = floor.map_or(bound, |it| (it - self.shift).exp());
+                    search.show(rate, members.map(|it| it.iter().copied()));
                 }
             }
         }

@@ -58,11 +58,47 @@ pub(super) trait WithoutTable: PairBackground + Send {
     ) -> Option<f64>;
 }
 
-/// The dyads of some senders and some receivers that are rows, and none of the sorted `cells`.
-pub(super) fn background_dyads(
-    [senders, receivers]: [impl Iterator<Item = u32> + Clone; 2],
-    cells: &[Dyad],
-) -> impl Iterator<Item = Dyad> {
-    let dyads = itertools::iproduct!(senders, receivers).map(|(sender, to)| Dyad::new(sender, to));
-    dyads.filter(|it| it.sender != it.receiver && cells.binary_search(it).is_err())
+/// What a [`search`](PairBackground::search) shows its visitor.
+pub(super) struct Search<'a, 'b> {
+    /// The least rate that is wanted, divided by exp(`shift`).
+    pub bound: f64,
+    shift: f64,
+    cells: &'a [Dyad],
+    visit: &'a mut Visitor<'b>,
+}
+
+impl<'a, 'b> Search<'a, 'b> {
+    pub fn new(floor: f64, shift: f64, cells: &'a [Dyad], visit: &'a mut Visitor<'b>) -> Self {
+        Self { bound: (floor - shift).exp(), shift, cells, visit }
+    }
+
+    /// Shows the rows among some senders and some receivers, which have this `rate`.
+    pub fn show(
+        &mut self,
+        rate: f64,
+        [senders, receivers]: [impl Iterator<Item = u32> + Clone; 2],
+    ) {
+        let dyads = itertools::iproduct!(senders, receivers).map(|(from, to)| Dyad::new(from, to));
+        let mut rows =
+            dyads.filter(|it| it.sender != it.receiver && self.cells.binary_search(it).is_err());
+        if let Some(floor) = (self.visit)(rate.ln() + self.shift, &mut rows) {
+            self.bound = (floor - self.shift).exp();
+        }
+    }
+}
+
+/// Takes the `excess` pairs off a count of all pairs [`above`](PairBackground::above) two bounds.
+/// Each is the two factors of its rate, as that count compared them, so that both round alike.
+#[inline(always)]
+pub(super) fn without_excess(
+    (mut found, mut rows_above_low): (RowTotal, f64),
+    excess: &[(f64, f64)],
+    [high, low]: [f64; 2],
+) -> (RowTotal, f64) {
+    for &(factor, rest) in excess {
+        let is_above = f64::from(rest > high / factor);
+        (found.rows, found.mass) = (found.rows - is_above, found.mass - is_above * factor * rest);
+        rows_above_low -= f64::from(rest > low / factor);
+    }
+    (found, rows_above_low)
 }

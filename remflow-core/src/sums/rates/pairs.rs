@@ -9,7 +9,7 @@ use std::ops::Range;
 use itertools::izip;
 use rustc_hash::FxHashMap;
 
-use super::pair_background::{PairBackground, Visitor, WIDEST, background_dyads};
+use super::pair_background::{PairBackground, Search, Visitor, WIDEST, without_excess};
 use super::ranking::{RowTotal, exponentiate};
 use crate::data::{Dyad, Side};
 use crate::design::NOT_AT_RISK;
@@ -155,8 +155,8 @@ pub(crate) struct PairRates {
     pub made: Option<usize>,
     /// The log of the rate of a row whose three factors are 1.
     pub shift: f64,
-    /// The pairs that are cells or on the diagonal: the sender, and K B.
-    excess: Vec<(u32, f64)>,
+    /// The pairs that are cells or on the diagonal: A, and K B.
+    excess: Vec<(f64, f64)>,
 }
 
 impl PairRates {
@@ -236,10 +236,11 @@ impl PairRates {
             |Dyad { sender, receiver }| {
                 let row = self.table.row(senders.classes[sender as usize]);
                 let other = receiver as usize;
-                (sender, receivers.rates[other] * row[receivers.classes[other] as usize])
+                let rest = receivers.rates[other] * row[receivers.classes[other] as usize];
+                (senders.rates[sender as usize], rest)
             },
         ));
-        let excess: f64 = self.excess.iter().map(|it| senders.rates[it.0 as usize] * it.1).sum();
+        let excess: f64 = self.excess.iter().map(|it| it.0 * it.1).sum();
         let width = [&a, &b, &self.table.logs].iter().map(|it| it.end - it.start).sum::<f64>();
         width < WIDEST && keeps_digits(1.0, (excess.ln() + self.shift - log_total).exp())
     }
@@ -282,34 +283,24 @@ impl PairBackground for PairRates {
                     found.mass += count * own * mass;
                     rows_above_low += count * more;
                 }
-                for &(sender, rest) in &self.excess {
-                    let own = senders.rates[sender as usize];
-                    let is_above = f64::from(rest > high / own);
-                    (found.rows, found.mass) =
-                        (found.rows - is_above, found.mass - is_above * own * rest);
-                    rows_above_low -= f64::from(rest > low / own);
-                }
+                without_excess((found, rows_above_low), &self.excess, [high, low])
             },
-        );
-        (found, rows_above_low)
+        )
     }
 
     fn search(&self, floor: f64, cells: &[Dyad], visit: &mut Visitor) {
-        let ([senders, receivers], mut bound) = (&self.sides, (floor - self.shift).exp());
+        let ([senders, receivers], mut search) =
+            (&self.sides, Search::new(floor, self.shift, cells, visit));
         for (sender, &own, &class) in izip!(0.., &senders.group_rates, &senders.group_classes) {
             let row = self.table.row(class);
             for (receiver, &other) in receivers.group_rates.iter().enumerate() {
-                if own * other < bound {
+                if own * other < search.bound {
                     break;
                 }
                 let rate = own * other * row[receivers.group_classes[receiver] as usize];
-                if rate < bound {
-                    continue;
+                if rate >= search.bound {
+                    search.show(rate, [senders.members(sender), receivers.members(receiver)]);
                 }
-                let members = [senders.members(sender), receivers.members(receiver)];
-                let mut dyads = background_dyads(members, cells);
-                let floor = visit(rate.ln() + self.shift, &mut dyads);
-                bound = floor.map_or(bound, |it| (it - self.shift).exp());
             }
         }
     }

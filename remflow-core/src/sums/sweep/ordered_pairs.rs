@@ -117,47 +117,64 @@ impl OrderedPairs {
             values[0] = values[OWNERS];
             (0..stops.len()).for_each(|at| values[at + 1] = moved_to(stops[at], values[at]));
             self.compute_shifts(&values[..=stops.len()], direction);
-            let Self { shifts: [of_sums, joining, reading], others, places, .. } = self;
-            let running = &mut lanes::view_mut(&mut self.running)[..classes * width];
-            let own = &mut lanes::view_mut(&mut self.of_spell)[..count];
-            let first = 1 + self.of_receivers;
             with_simd!(self.isa, |simd| {
                 for (at, spells) in stops.iter().enumerate() {
-                    of_sums.apply(simd, at, first, running, width);
+                    let [of_sums, joining, reading] = &self.shifts;
+                    let running = &mut lanes::view_mut(&mut self.running)[..classes * width];
+                    of_sums.apply(simd, at, 1 + self.of_receivers, running, width);
                     growth = lanes::mul(simd, growth, of_sums.factors[at]);
-                    growth = lanes::max(
-                        simd,
-                        lanes::max(simd, growth, [1.0; LANES]),
-                        joining.factors[at],
-                    );
+                    growth = lanes::max(simd, growth, [1.0; LANES]);
+                    growth = lanes::max(simd, growth, joining.factors[at]);
                     let read = lanes::max(simd, reading.factors[at], [1.0; LANES]);
                     largest = largest.max(lanes::greatest(simd, lanes::mul(simd, growth, read)));
                     for spell in *spells {
-                        let (class, share) = (spell.class as usize, share_of(spell.lanes));
-                        let of_others = others.classes[spell.side as usize].classes[class] as usize;
-                        if spell.side == Side::Receiver {
-                            own[..receivers.width].copy_from_slice(receivers.totals(class));
-                            own[receivers.width..width].fill(ZERO);
-                            joining.apply(simd, at, first, &mut own[..width], width);
-                            for (sum, &own) in
-                                running[of_others * width..][..width].iter_mut().zip(&*own)
-                            {
-                                *sum = lanes::mul_add(simd, share, own, *sum);
-                            }
-                        } else {
-                            let items = (0..classes).map(|class| (class * width, class));
-                            others.sum(simd, of_others, items, running, own);
-                            reading.apply(simd, at, first, own, count);
-                            for (sum, &place) in partners[class * count..].iter_mut().zip(&*places)
-                            {
-                                *sum = lanes::mul_add(simd, share, own[place], *sum);
-                            }
+                        match spell.side {
+                            Side::Receiver => self.join(simd, at, spell, receivers),
+                            Side::Sender => self.read(simd, at, spell, partners),
                         }
                     }
                 }
             });
         }
         largest
+    }
+
+    /// Adds a class of `receivers`, which has the value `at` of the batch, to the running sums.
+    #[inline(always)]
+    fn join(&mut self, simd: impl Simd, at: usize, spell: &Spell, receivers: &ActorGroups) {
+        let ([width, _], class) = (self.others.widths, spell.class as usize);
+        let own = &mut lanes::view_mut(&mut self.of_spell)[..width];
+        own[..receivers.width].copy_from_slice(receivers.totals(class));
+        own[receivers.width..].fill(ZERO);
+        self.shifts[1].apply(simd, at, 1 + self.of_receivers, own, width);
+        let (first, share) =
+            (self.others.classes[1].classes[class] as usize * width, share_of(spell.lanes));
+        for (sum, &own) in
+            lanes::view_mut(&mut self.running)[first..][..width].iter_mut().zip(&*own)
+        {
+            *sum = lanes::mul_add(simd, share, own, *sum);
+        }
+    }
+
+    /// Adds the running sums to the `partners` of a class of senders, which has the value `at`.
+    #[inline(always)]
+    fn read(&mut self, simd: impl Simd, at: usize, spell: &Spell, partners: &mut [Lanes]) {
+        let ([width, count], class) = (self.others.widths, spell.class as usize);
+        let [senders, receivers] = &self.others.classes;
+        let own = &mut lanes::view_mut(&mut self.of_spell)[..count];
+        let items = (0..receivers.firsts.len()).map(|class| (class * width, class));
+        self.others.sum(
+            simd,
+            senders.classes[class] as usize,
+            items,
+            lanes::view(&self.running),
+            own,
+        );
+        self.shifts[2].apply(simd, at, 1 + self.of_receivers, own, count);
+        let share = share_of(spell.lanes);
+        for (sum, &place) in partners[class * count..].iter_mut().zip(&self.places) {
+            *sum = lanes::mul_add(simd, share, own[place], *sum);
+        }
     }
 
     /// For all but the first of some successive `values`.

@@ -12,7 +12,9 @@ use std::sync::Arc;
 
 use itertools::{Itertools, iproduct, izip};
 
-use super::pair_background::{PairBackground, Visitor, WIDEST, WithoutTable, background_dyads};
+use super::pair_background::{
+    PairBackground, Search, Visitor, WIDEST, WithoutTable, without_excess,
+};
 use super::ranking::{RowTotal, exponentiate};
 use super::terms::add_terms;
 use crate::data::{Dyad, Row};
@@ -234,33 +236,25 @@ impl PairBackground for OrderRates {
             let (own, rows) = self.above_among(part, [high, low], &mut entered);
             (found, rows_above_low) = ([found, own].into_iter().sum(), rows_above_low + rows);
         }
-        for &(factor, rate) in &self.excess {
-            let is_above = f64::from(rate > high / factor);
-            (found.rows, found.mass) =
-                (found.rows - is_above, found.mass - is_above * factor * rate);
-            rows_above_low -= f64::from(rate > low / factor);
-        }
-        (found, rows_above_low)
+        without_excess((found, rows_above_low), &self.excess, [high, low])
     }
 
     fn search(&self, floor: f64, cells: &[Dyad], visit: &mut Visitor) {
-        let ([senders, receivers], mut bound) = (&self.sides, (floor - self.shift).exp());
+        let ([senders, receivers], mut search) =
+            (&self.sides, Search::new(floor, self.shift, cells, visit));
         for (run, direction) in iproduct!(0..receivers.runs.len(), 0..2) {
             for sender in 0..senders.counts.len() {
                 let partners = self.partners(sender, run, direction);
                 let factor = self.factor(sender, receivers.runs[run].start, direction);
                 let largest = &self.largest[direction][partners.clone()];
                 let largest = if direction == 0 { largest.last() } else { largest.first() };
-                if largest.is_none_or(|it| factor * it < bound) {
+                if largest.is_none_or(|it| factor * it < search.bound) {
                     continue;
                 }
                 for receiver in partners {
                     let rate = factor * receivers.rates[direction][receiver];
-                    if rate >= bound {
-                        let members = [senders.members(sender), receivers.members(receiver)];
-                        let floor =
-                            visit(rate.ln() + self.shift, &mut background_dyads(members, cells));
-                        bound = floor.map_or(bound, |it| (it - self.shift).exp());
+                    if rate >= search.bound {
+                        search.show(rate, [senders.members(sender), receivers.members(receiver)]);
                     }
                 }
             }
