@@ -209,6 +209,7 @@ struct BlockWorker {
     sweep: Option<Sweep>,
     smooth_runs: Vec<SmoothRun>,
     block: Arc<RowBlock>,
+    order: Order,
     isa: Isa,
     beta: Vec<f64>,
     chunk_end: usize,
@@ -228,6 +229,7 @@ impl BlockWorker {
             sweep: None,
             smooth_runs: schedule::worth_interpolating(block),
             block: block.clone(),
+            order: Order::Information,
             isa,
             beta: Vec::new(),
             chunk_end: 0,
@@ -248,9 +250,9 @@ impl BlockWorker {
             let lasts = step < self.detour.end + self.detour.len();
             self.detour = step..step + if lasts { 2 * self.detour.len() } else { LANES };
         }
-        let sweep = self
-            .sweep
-            .get_or_insert_with(|| Sweep::new(&self.block, self.smooth_runs.clone(), self.isa));
+        let sweep = self.sweep.get_or_insert_with(|| {
+            Sweep::new(&self.block, self.smooth_runs.clone(), self.order, self.isa)
+        });
         sweep.sum_first(&self.beta, step..self.chunk_end, &mut self.sums);
     }
 }
@@ -294,5 +296,7 @@ impl Worker for BlockWorker {
 
     fn limit_to(&mut self, order: Order) {
         self.incremental.iter_mut().for_each(|incremental| incremental.order = order);
+        self.order = order.max(Order::Score);
+        self.sweep.take_if(|sweep| sweep.order != self.order);
     }
 }

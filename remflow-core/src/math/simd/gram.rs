@@ -3,7 +3,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::{Isa, LANES, math, prefetch_far};
-use crate::math::packed;
+use crate::math::{Order, packed};
 
 /// Up to this many columns, all sums fit in registers and one pass yields them.
 pub(crate) const FUSED_COLUMNS: usize = 6;
@@ -36,12 +36,18 @@ impl Isa {
     /// Element e belongs to lane e mod [`LANES`], and each entry of `sums` has a float per lane.
     pub fn gram_by_lane<'a>(
         self,
+        order: Order,
         weights: &'a [f64],
         count: usize,
         columns: GramColumns<'a>,
         sums: &mut [f64],
     ) {
-        self.0.dispatch(Gram::<true> { weights, count, columns, sums });
+        let gram = Gram::<true> { weights, count, columns, sums };
+        if order == Order::Information {
+            self.0.dispatch(gram)
+        } else {
+            self.0.dispatch(FirstColumn(gram))
+        }
     }
 
     /// [`gram`](Self::gram) of z = x − `origin` with the weights multiplied by exp(z·β), in one
@@ -218,6 +224,47 @@ impl<const BY_LANE: bool> WithSimd for Gram<'_, '_, BY_LANE> {
     }
 }
 
+/// The sums that the score needs.
+struct FirstColumn<'a, 'out>(Gram<'a, 'out, true>);
+
+impl FirstColumn<'_, '_> {
+    /// Those of K columns from `first` on.
+    #[inline(always)]
+    fn add<S: Simd, const K: usize>(&mut self, simd: S, first: usize) {
+        let (gram, groups) = (&mut self.0, Gram::<true>::groups::<S>());
+        let (weights, columns) = (S::as_simd_f64s(gram.weights).0, gram.vectors::<S, K>(first));
+        for group in 0..groups {
+            let (mut total, mut at) = (simd.splat_f64s(0.0), group);
+            let mut sums = [total; K];
+            while at < weights.len() {
+                total = simd.add_f64s(total, weights[at]);
+                for (sum, value) in sums.iter_mut().zip(load(simd, &columns, at)) {
+                    *sum = simd.mul_add_e_f64s(weights[at], value, *sum);
+                }
+                at += groups;
+            }
+            if first == 0 {
+                gram.emit(simd, 0, group, total);
+            }
+            for (entry, sum) in (first + 1..).zip(sums) {
+                gram.emit(simd, entry, group, sum);
+            }
+        }
+    }
+}
+
+impl WithSimd for FirstColumn<'_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let count = self.0.count;
+        for first in (0..count.max(1)).step_by(FUSED_COLUMNS) {
+            with_count!(FUSED_COLUMNS.min(count - first), K => self.add::<S, K>(simd, first));
+        }
+    }
+}
+
 /// On reading vector v of column k, vector `leads[k] + v * stride` of the block is requested.
 struct Ahead<const K: usize> {
     leads: [usize; K],
@@ -328,11 +375,14 @@ mod tests {
             isa.gram(&weights, count, &|k| &columns[k], &mut sums);
             assert_eq!(sums, plain(&weights, &columns, 0..LENGTH));
 
-            let mut sums = vec![0.0; packed::len(count + 1) * LANES];
-            isa.gram_by_lane(&weights, count, &|k| &columns[k], &mut sums);
-            for lane in 0..LANES {
-                let got: Vec<f64> = sums.iter().copied().skip(lane).step_by(LANES).collect();
-                assert_eq!(got, plain(&weights, &columns, (lane..LENGTH).step_by(LANES)));
+            for order in [Order::Score, Order::Information] {
+                let mut sums = vec![0.0; order.sums(count) * LANES];
+                isa.gram_by_lane(order, &weights, count, &|k| &columns[k], &mut sums);
+                for lane in 0..LANES {
+                    let all = plain(&weights, &columns, (lane..LENGTH).step_by(LANES));
+                    let wanted = order.entries(count).map(|(k, l)| all[packed::at(k, l)]);
+                    assert!(sums.iter().copied().skip(lane).step_by(LANES).eq(wanted));
+                }
             }
         }
     }

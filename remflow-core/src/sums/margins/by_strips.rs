@@ -15,7 +15,7 @@ use super::walk::Block;
 use super::{DIRECTIONS, Parameters, Sums};
 use crate::data::Side;
 use crate::design::{BATCH, Role};
-use crate::math::{Buffer, Isa, LANES, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 use crate::sums::sweep::Sweep;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::support::{Control, Result};
@@ -98,7 +98,7 @@ impl<'a, const N: usize> Strip<'a, N> {
             |is_in: &Vec<bool>| (0..).zip(is_in).filter(|it| *it.1).map(|it| it.0).collect();
         Self {
             block,
-            sweep: Sweep::new(rows, Vec::new(), isa),
+            sweep: Sweep::new(rows, Vec::new(), Order::Score, isa),
             has_slopes: features.coefficients.iter().any(|it| it.slopes != [0.0; N]),
             features,
             actors: rows.in_rows.each_ref().map(in_rows),

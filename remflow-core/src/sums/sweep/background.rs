@@ -11,7 +11,7 @@ use super::rows::RowSums;
 use super::staged_pairs::StagedPairs;
 use crate::data::{Dyad, Side};
 use crate::design::{PairSweep, Role, RowBlock};
-use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 use crate::sums::background::{
     LARGEST_FACTOR, add_pairs, add_pairs_less_cells, factors, keeps_digits,
 };
@@ -37,25 +37,22 @@ pub(super) struct Background {
 }
 
 impl Background {
-    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, order: Order, isa: Isa) -> Self {
         Self {
             method: match block.pairs.as_ref().map(|it| &it.sweep) {
                 None | Some(PairSweep::ByClass) => PartnerSums::ByClass,
                 Some(PairSweep::Staged(groups)) => {
-                    let places = reordered(block, groups.iter().flat_map(|it| it.features.clone()));
-                    PartnerSums::Staged(StagedPairs::new(block, groups, isa), places)
+                    let places =
+                        reordered(block, groups.iter().flat_map(|it| it.features.clone()), order);
+                    PartnerSums::Staged(StagedPairs::new(block, groups, order, isa), places)
                 }
-                Some(PairSweep::Ordered(order)) => {
-                    PartnerSums::Ordered(OrderedPairs::new(block, order, isa).into())
+                Some(PairSweep::Ordered(compared)) => {
+                    PartnerSums::Ordered(OrderedPairs::new(block, compared, order, isa).into())
                 }
             },
             actors: (0..block.actors() as u32).collect(),
-            groups: Side::BOTH.map(|side| ActorGroups::new(block, side)),
-            factors: factors(
-                block.features(Role::Sender),
-                block.background_features(),
-                Order::Information,
-            ),
+            groups: Side::BOTH.map(|side| ActorGroups::new(block, side, order)),
+            factors: factors(block.features(Role::Sender), block.background_features(), order),
             partners: Buffer::default(),
             all_pairs: Buffer::default(),
             isa,
@@ -70,7 +67,7 @@ impl Background {
         }
     }
 
-    /// The [`packed`] sums over all pairs of actors. It notes a bound on their factors in `pairs`.
+    /// The sums over all pairs of actors. It notes a bound on their factors in `pairs`.
     pub fn sum_all_pairs(
         &mut self,
         tables: &[ActorTable; 2],
@@ -180,7 +177,7 @@ impl Background {
     ) {
         let ([senders, receivers], width) = (tables, pairs.sums(Side::Receiver));
         let [mut own, mut partner] =
-            tables.each_ref().map(|it| vec![ZERO; packed::len(it.features.basis.len() + 1)]);
+            tables.each_ref().map(|it| vec![ZERO; rows.order.sums(it.features.basis.len())]);
         let (mut taken, mut left, mut dyads) = (vec![ZERO; width], vec![ZERO; width], Vec::new());
         for (&sender, &class) in self.actors.iter().zip(&self.groups[0].classes) {
             let its_cells;
@@ -194,7 +191,7 @@ impl Background {
                 for (at, dyad) in dyads.iter().enumerate() {
                     let (weight, features) = receivers.get(dyad.receiver);
                     partner.fill(ZERO);
-                    lanes::add_outer(simd, &mut partner, weight, features);
+                    lanes::add_outer(simd, rows.order, &mut partner, weight, features);
                     pairs.add_dyad(simd, at, Side::Receiver, &partner, &mut taken);
                 }
             }
@@ -209,7 +206,7 @@ impl Background {
             }
             let (weight, features) = senders.get(sender);
             own.fill(ZERO);
-            lanes::add_outer(simd, &mut own, weight, features);
+            lanes::add_outer(simd, rows.order, &mut own, weight, features);
             add_pairs(view_mut(&mut rows.sums), [&own, &left], &self.factors);
             let top = lanes::add(simd, senders.features.predictor(simd, features), receivers.top);
             rows.top = lanes::max(simd, rows.top, lanes::sub(simd, top, rows.shift));

@@ -15,7 +15,7 @@ use super::members::Members;
 use super::rows::RowSums;
 use crate::data::Dyad;
 use crate::design::{DirtySet, Role, RowBlock};
-use crate::math::{Isa, packed, prefetch, with_simd};
+use crate::math::{Isa, Order, packed, prefetch, with_simd};
 
 /// A smaller class is quicker to sum cell by cell.
 const FEWEST_MEMBERS: usize = 4;
@@ -54,9 +54,8 @@ pub(super) struct CellClasses {
 }
 
 impl CellClasses {
-    pub fn new(block: &RowBlock) -> Self {
-        let (numbers, classes, free, is_kept, other_cells, other_dyads, actors, row) =
-            Default::default();
+    pub fn new(block: &RowBlock, order: Order) -> Self {
+        let (numbers, classes, free, is_kept, other_cells, other_dyads, row) = Default::default();
         let (places, written) =
             (vec![[NONE; 2]; block.tape.dyads.len()], DirtySet::new(block.tape.dyads.len()));
         Self {
@@ -70,7 +69,7 @@ impl CellClasses {
             is_other: FixedBitSet::with_capacity(block.tape.dyads.len()),
             other_cells,
             other_dyads,
-            actors,
+            actors: Members::new(order),
             row,
         }
     }
@@ -190,15 +189,9 @@ impl CellClasses {
                         [features.predictor(simd, own[0]), features.predictor(simd, own[1])];
                     top = lanes::max(simd, top, lanes::max(simd, weights[0], weights[1]));
                     isa.exp(weights.as_flattened_mut());
-                    add_class(simd, view_mut(&mut rows.sums), sums, of_actors, weights[0], own[0]);
-                    add_class(
-                        simd,
-                        view_mut(&mut rows.excess),
-                        sums,
-                        of_actors,
-                        weights[1],
-                        own[1],
-                    );
+                    let (order, sums) = (rows.order, (sums, of_actors));
+                    add_class(simd, order, view_mut(&mut rows.sums), sums, weights[0], own[0]);
+                    add_class(simd, order, view_mut(&mut rows.excess), sums, weights[1], own[1]);
                 }
             }
         });
@@ -210,14 +203,21 @@ impl CellClasses {
 #[inline(always)]
 fn add_class(
     simd: impl Simd,
+    order: Order,
     all: &mut [Lanes],
-    sums: &[Lanes],
-    of_actors: usize,
+    (sums, of_actors): (&[Lanes], usize),
     weight: Lanes,
     own: &[Lanes],
 ) {
     for (all, &sum) in all.iter_mut().zip(sums) {
         *all = lanes::mul_add(simd, weight, sum, *all);
+    }
+    if order < Order::Information {
+        let total = lanes::mul(simd, weight, sums[0]);
+        for (entry, &feature) in all[1 + of_actors..].iter_mut().zip(own) {
+            *entry = lanes::mul_add(simd, total, feature, *entry);
+        }
+        return;
     }
     for (index, &feature) in own.iter().enumerate() {
         if lanes::is_zero(&feature) {

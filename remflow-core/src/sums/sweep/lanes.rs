@@ -6,7 +6,7 @@
 use crate::math::Buffer;
 use pulp::Simd;
 
-use crate::math::{LANES, packed};
+use crate::math::{LANES, Order, packed};
 
 pub(in crate::sums) type Lanes = [f64; LANES];
 
@@ -66,15 +66,22 @@ pub(in crate::sums) fn greatest<S: Simd>(simd: S, values: Lanes) -> f64 {
     -least(simd, sub(simd, ZERO, values))
 }
 
-/// Adds `weight` times the outer product of (1, `features`) to [`packed`] `sums`.
+/// Adds `weight` times the outer product of (1, `features`) to the `sums` of an `order`.
 #[inline(always)]
 pub(in crate::sums) fn add_outer(
     simd: impl Simd,
+    order: Order,
     sums: &mut [Lanes],
     weight: Lanes,
     features: &[Lanes],
 ) {
     sums[0] = add(simd, sums[0], weight);
+    if order < Order::Information {
+        for (sum, &feature) in sums[1..].iter_mut().zip(features) {
+            *sum = mul_add(simd, weight, feature, *sum);
+        }
+        return;
+    }
     for (index, &feature) in features.iter().enumerate() {
         let row = &mut sums[packed::len(index + 1)..packed::len(index + 2)];
         let weighted = mul(simd, weight, feature);
@@ -85,14 +92,19 @@ pub(in crate::sums) fn add_outer(
     }
 }
 
-/// Makes [`packed`] `sums` those that they would be if `amount` were added to one feature.
+/// Makes the `sums` of an `order` those that they would be if `amount` were added to one feature.
 #[inline(always)]
 pub(in crate::sums) fn shift_feature(
     simd: impl Simd,
+    order: Order,
     sums: &mut [Lanes],
     feature: usize,
     amount: Lanes,
 ) {
+    if order < Order::Information {
+        sums[feature] = mul_add(simd, amount, sums[0], sums[feature]);
+        return;
+    }
     // The square takes the sum of the feature once before that has moved, and once after.
     let (square, mean) = (packed::at(feature, feature), packed::at(feature, 0));
     sums[square] = mul_add(simd, amount, sums[mean], sums[square]);

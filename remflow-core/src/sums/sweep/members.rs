@@ -11,7 +11,7 @@ use super::features::{ActorTable, OWNERS};
 use super::lanes::{self, Lanes, ZERO, view, view_mut};
 use crate::data::Dyad;
 use crate::design::BATCH;
-use crate::math::{Buffer, Isa, LANES, packed};
+use crate::math::{Buffer, Isa, LANES, Order};
 
 /// A feature is rare if at most one actor in this many has it.
 const RARE: usize = 8;
@@ -28,8 +28,8 @@ struct MemberGroup {
     places: Vec<(usize, usize)>,
 }
 
-#[derive(Default)]
 pub(super) struct Members {
+    order: Order,
     /// The group of a member is the sum of the lowest two bits that its ends have here: 1 for a sender
     /// with a rare feature, and 2 for such a receiver. The other bits are the actor's place in `compact`.
     marks: [Vec<u32>; 2],
@@ -46,6 +46,23 @@ pub(super) struct Members {
 }
 
 impl Members {
+    pub fn new(order: Order) -> Self {
+        let (marks, groups, marked, of_groups, compact) = Default::default();
+        let [columns, of_group, sums] = Default::default();
+        Self {
+            order,
+            marks,
+            groups,
+            marked,
+            of_groups,
+            common: 0,
+            compact,
+            columns,
+            of_group,
+            sums,
+        }
+    }
+
     pub fn open(&mut self, tables: &[ActorTable; 2], actors: usize) {
         let counts = tables.each_ref().map(|table| table.features.basis.len());
         let common = [0, 1].map(|side| {
@@ -65,7 +82,7 @@ impl Members {
             let features = (&common[side][..], self.common);
             fill_compact(&tables[side], features, &mut self.compact[side], &mut self.marks[side]);
         }
-        let mut of_all_members = FxHashSet::default();
+        let (order, mut of_all_members) = (self.order, FxHashSet::default());
         for (number, group) in self.groups.iter_mut().enumerate() {
             group.features = [0, 1].map(|side| match number >> side & 1 {
                 0 => common[side].clone(),
@@ -77,8 +94,9 @@ impl Members {
             // In compact records, features of 0 make up for those that a side lacks.
             let lacking = if number == 0 && is_compact { self.common - common[0].len() } else { 0 };
             let padded = |k: usize| if k > group.features[0].len() { k + lacking } else { k };
-            let places = packed::entries(all.len())
-                .map(|(k, l)| (packed::at(padded(k), padded(l)), packed::at(all[k], all[l])));
+            let places = order
+                .entries(all.len() - 1)
+                .map(|(k, l)| (order.at(padded(k), padded(l)), order.at(all[k], all[l])));
             group.places = places.filter(|it| !of_all_members.contains(&it.1)).collect();
             if number == 0 {
                 of_all_members.extend(group.places.iter().map(|it| it.1));
@@ -87,7 +105,7 @@ impl Members {
         self.columns.reserve((1 + counts[0] + counts[1]) * BATCH);
     }
 
-    /// The [`packed`] sums of (1, the actors' features) over some dyads.
+    /// The sums of (1, the actors' features) over some dyads.
     #[inline(always)]
     pub fn sum(
         &mut self,
@@ -110,17 +128,18 @@ impl Members {
             count += usize::from(group_of(marks) != 0);
             marks.map(|it| it as usize >> 2)
         };
-        let all = lanes::zeros(&mut self.sums, self.groups[3].sums());
+        let order = self.order;
+        let all = lanes::zeros(&mut self.sums, order.sums(self.groups[3].count()));
         let [plain, others @ ..] = &self.groups;
-        let sums = lanes::zeros(&mut self.of_group, packed::len(1 + 2 * self.common));
+        let sums = lanes::zeros(&mut self.of_group, order.sums(2 * self.common));
         match self.common {
-            0 => add_compact::<0>(simd, dyads, &self.compact, sums, note),
-            1 => add_compact::<2>(simd, dyads, &self.compact, sums, note),
-            2 => add_compact::<4>(simd, dyads, &self.compact, sums, note),
-            3 => add_compact::<6>(simd, dyads, &self.compact, sums, note),
+            0 => add_compact::<0>(simd, dyads, &self.compact, (sums, order), note),
+            1 => add_compact::<2>(simd, dyads, &self.compact, (sums, order), note),
+            2 => add_compact::<4>(simd, dyads, &self.compact, (sums, order), note),
+            3 => add_compact::<6>(simd, dyads, &self.compact, (sums, order), note),
             _ => {
                 dyads.iter().for_each(|&dyad| _ = note(dyad));
-                plain.add(simd, dyads, tables, &mut self.columns, sums, isa);
+                plain.add(simd, dyads, tables, &mut self.columns, (sums, order), isa);
             }
         }
         plain.places.iter().for_each(|&(own, place)| all[place] = sums[own]);
@@ -129,8 +148,8 @@ impl Members {
             .iter()
             .for_each(|&dyad| self.of_groups[group_of(marks_of(dyad)) - 1].push(dyad));
         for (group, dyads) in others.iter().zip(&mut self.of_groups).filter(|it| !it.1.is_empty()) {
-            let sums = lanes::zeros(&mut self.of_group, group.sums());
-            group.add(simd, dyads, tables, &mut self.columns, sums, isa);
+            let sums = lanes::zeros(&mut self.of_group, order.sums(group.count()));
+            group.add(simd, dyads, tables, &mut self.columns, (sums, order), isa);
             for &(own, place) in &group.places {
                 all[place] = lanes::add(simd, all[place], sums[own]);
             }
@@ -141,8 +160,8 @@ impl Members {
 }
 
 impl MemberGroup {
-    fn sums(&self) -> usize {
-        packed::len(1 + self.features[0].len() + self.features[1].len())
+    fn count(&self) -> usize {
+        self.features[0].len() + self.features[1].len()
     }
 
     #[inline(always)]
@@ -152,7 +171,7 @@ impl MemberGroup {
         dyads: &[Dyad],
         tables: &[ActorTable; 2],
         columns: &mut Buffer,
-        sums: &mut [Lanes],
+        (sums, order): (&mut [Lanes], Order),
         isa: Isa,
     ) {
         let [of_senders, of_receivers] = &self.features;
@@ -172,6 +191,7 @@ impl MemberGroup {
             let (weights, count) =
                 (&columns[..dyads.len() * LANES], of_senders.len() + of_receivers.len());
             isa.gram_by_lane(
+                order,
                 weights,
                 count,
                 &|k| &columns[(k + 1) * BATCH..],
@@ -219,9 +239,24 @@ fn add_compact<const K: usize>(
     simd: impl Simd,
     dyads: &[Dyad],
     compact: &[Buffer; 2],
+    (out, order): (&mut [Lanes], Order),
+    note: impl FnMut(Dyad) -> [usize; 2],
+) {
+    match order {
+        Order::Information => add_in_registers::<K, true>(simd, dyads, compact, out, note),
+        _ => add_in_registers::<K, false>(simd, dyads, compact, out, note),
+    }
+}
+
+#[inline(always)]
+fn add_in_registers<const K: usize, const HAS_PRODUCTS: bool>(
+    simd: impl Simd,
+    dyads: &[Dyad],
+    compact: &[Buffer; 2],
     out: &mut [Lanes],
     mut note: impl FnMut(Dyad) -> [usize; 2],
 ) {
+    let order = if HAS_PRODUCTS { Order::Information } else { Order::Score };
     let (mut total, mut first, mut second) = (ZERO, [ZERO; K], [[ZERO; K]; K]);
     let (records, width) = (compact.each_ref().map(|it| view(it)), 1 + K / 2);
     for &dyad in dyads {
@@ -235,7 +270,7 @@ fn add_compact<const K: usize>(
             let weighted = lanes::mul(simd, weight, feature(k));
             first[k] = lanes::add(simd, first[k], weighted);
             for (l, sum) in second[k].iter_mut().enumerate() {
-                if l <= k {
+                if HAS_PRODUCTS && l <= k {
                     *sum = lanes::mul_add(simd, weighted, feature(l), *sum);
                 }
             }
@@ -243,10 +278,10 @@ fn add_compact<const K: usize>(
     }
     out[0] = total;
     for k in 0..K {
-        out[packed::len(k + 1)] = first[k];
+        out[order.at(k + 1, 0)] = first[k];
         for (l, &sum) in second[k].iter().enumerate() {
-            if l <= k {
-                out[packed::at(k + 1, l + 1)] = sum;
+            if HAS_PRODUCTS && l <= k {
+                out[order.at(k + 1, l + 1)] = sum;
             }
         }
     }

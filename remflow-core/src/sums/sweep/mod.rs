@@ -29,7 +29,7 @@ use super::feature_sums::FeatureSums;
 use super::schedule;
 use crate::data::{Dyad, Side};
 use crate::design::{Machine, Role, RowBlock, SmoothRun};
-use crate::math::{Isa, LANES};
+use crate::math::{Isa, LANES, Order};
 use background::Background;
 use classes::CellClasses;
 use features::{ActorTable, Features, LaneSteps, OWNERS, StripRaw};
@@ -59,16 +59,17 @@ pub(super) struct Sweep {
     scaled: Option<ScaledCells>,
     rows: RowSums,
     interpolation: Option<Box<Interpolation>>,
+    pub order: Order,
     isa: Isa,
 }
 
 impl Sweep {
-    /// It interpolates in `smooth_runs` wherever that is accurate.
-    pub fn new(block: &Arc<RowBlock>, smooth_runs: Vec<SmoothRun>, isa: Isa) -> Self {
-        let rows = RowSums::new(block, isa);
+    /// It has the sums that `order` needs, and interpolates in `smooth_runs` wherever that is accurate.
+    pub fn new(block: &Arc<RowBlock>, smooth_runs: Vec<SmoothRun>, order: Order, isa: Isa) -> Self {
+        let rows = RowSums::new(block, order, isa);
         Self {
             interpolation: (!smooth_runs.is_empty())
-                .then(|| Interpolation::new(block, smooth_runs, isa).into()),
+                .then(|| Interpolation::new(block, smooth_runs, order, isa).into()),
             block: block.clone(),
             strip: 0..0,
             raw: StripRaw {
@@ -79,11 +80,12 @@ impl Sweep {
 
             tables: Side::BOTH.map(|side| ActorTable::new(block, side, isa)),
             cells: Features::new(block, Role::Cell, isa),
-            pairs: PairFeatures::new(block, isa),
-            background: block.has_background.then(|| Background::new(block, isa)),
-            classes: schedule::worth_classes(block).then(|| CellClasses::new(block)),
-            scaled: block.scaled.as_ref().map(|it| ScaledCells::new(block, it, isa)),
+            pairs: PairFeatures::new(block, order, isa),
+            background: block.has_background.then(|| Background::new(block, order, isa)),
+            classes: schedule::worth_classes(block).then(|| CellClasses::new(block, order)),
+            scaled: block.scaled.as_ref().map(|it| ScaledCells::new(block, it, order, isa)),
             rows,
+            order,
             isa,
         }
     }

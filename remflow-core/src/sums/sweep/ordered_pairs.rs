@@ -12,7 +12,7 @@ use super::pair_table::{PairTable, reordered};
 use super::pairs::ActorGroups;
 use crate::data::Side;
 use crate::design::{PairOrder, Role, RowBlock};
-use crate::math::{Buffer, Isa, LANES, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 
 /// A bit for each lane.
 type Mask = u32;
@@ -30,6 +30,7 @@ struct Spell {
 struct Shifts {
     amounts: Vec<Lanes>,
     factors: [Lanes; OWNERS],
+    order: Order,
 }
 
 pub(super) struct OrderedPairs {
@@ -52,18 +53,28 @@ pub(super) struct OrderedPairs {
 }
 
 impl OrderedPairs {
-    pub fn new(block: &RowBlock, order: &PairOrder, isa: Isa) -> Self {
-        let (own, of_receivers) = (&order.comparing, block.features(Role::Receiver).len());
+    pub fn new(block: &RowBlock, compared: &PairOrder, order: Order, isa: Isa) -> Self {
+        let (own, of_receivers) = (&compared.comparing, block.features(Role::Receiver).len());
         let amounts = || vec![ZERO; own.features.len() * OWNERS];
         Self {
-            leaf: order.leaf(),
+            leaf: compared.leaf(),
             comparing: Features::of_pairs(block, &own.program, own.features.clone(), isa),
-            reads_sender: order.reads_sender.clone(),
-            others: PairTable::new(block, &order.others, of_receivers + own.features.len(), isa),
-            places: reordered(block, own.features.iter().chain(&order.others.features).copied()),
+            reads_sender: compared.reads_sender.clone(),
+            others: PairTable::new(
+                block,
+                &compared.others,
+                of_receivers + own.features.len(),
+                order,
+                isa,
+            ),
+            places: reordered(
+                block,
+                own.features.iter().chain(&compared.others.features).copied(),
+                order,
+            ),
             of_receivers,
             spells: Vec::new(),
-            shifts: [(); 3].map(|()| Shifts { amounts: amounts(), factors: [ZERO; OWNERS] }),
+            shifts: [(); 3].map(|()| Shifts { amounts: amounts(), factors: [ZERO; OWNERS], order }),
             running: Buffer::default(),
             of_spell: Buffer::default(),
             isa,
@@ -195,7 +206,7 @@ impl OrderedPairs {
                 [of_sums.amounts[place], joining.amounts[place], reading.amounts[place]] =
                     if reads_sender[k] { [step, ZERO, equal] } else { [ZERO, equal, ZERO] };
             }
-            for Shifts { amounts, factors } in &mut self.shifts {
+            for Shifts { amounts, factors, .. } in &mut self.shifts {
                 for (factor, amounts) in factors[..own.len()].iter_mut().zip(amounts.chunks(count))
                 {
                     *factor = features.predictor(simd, amounts);
@@ -217,7 +228,7 @@ impl Shifts {
         }
         for sums in all.chunks_mut(width) {
             for (feature, &amount) in (first..).zip(amounts) {
-                lanes::shift_feature(simd, sums, feature, amount);
+                lanes::shift_feature(simd, self.order, sums, feature, amount);
             }
             for sum in sums {
                 *sum = lanes::mul(simd, *sum, self.factors[at]);

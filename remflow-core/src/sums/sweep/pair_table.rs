@@ -8,7 +8,7 @@ use super::lanes::{self, Lanes, ZERO, view};
 use super::pairs::ActorGroups;
 use crate::data::{Dyad, Side};
 use crate::design::{PairGroup, Role, RowBlock};
-use crate::math::{Buffer, Isa, Order, packed, with_simd};
+use crate::math::{Buffer, Isa, Order, with_simd};
 use crate::sums::background::factors;
 
 /// So many sums are kept in registers at once.
@@ -23,21 +23,23 @@ pub(super) struct PairTable {
     of_pair: usize,
     pub widths: [usize; 2],
     factors: Vec<(u32, u32)>,
+    pub order: Order,
 }
 
 impl PairTable {
     /// It will sum items that have so many features `before` those of the group.
-    pub fn new(block: &RowBlock, group: &PairGroup, before: usize, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, group: &PairGroup, before: usize, order: Order, isa: Isa) -> Self {
         let count = group.features.len();
         let classes =
-            |side| ActorGroups::by_leaves(block, side, group.leaves[side as usize].clone());
+            |side| ActorGroups::by_leaves(block, side, group.leaves[side as usize].clone(), order);
         Self {
             features: Features::of_pairs(block, &group.program, group.features.clone(), isa),
             classes: Side::BOTH.map(classes),
             table: Buffer::default(),
-            of_pair: packed::len(count + 1),
-            widths: [before, before + count].map(|it| packed::len(it + 1)),
-            factors: factors(0..before, before + count, Order::Information),
+            of_pair: order.sums(count),
+            widths: [before, before + count].map(|it| order.sums(it)),
+            factors: factors(0..before, before + count, order),
+            order,
         }
     }
 
@@ -55,7 +57,7 @@ impl PairTable {
                 self.features.weigh(simd, isa, &mut row, weights[..dyads.len()].as_flattened_mut());
                 for (at, (sums, &weight)) in table.chunks_mut(width).zip(&weights).enumerate() {
                     self.features.read(simd, at, &mut row);
-                    lanes::add_outer(simd, sums, weight, &row);
+                    lanes::add_outer(simd, self.order, sums, weight, &row);
                     largest = lanes::max(simd, largest, weight);
                 }
             }
@@ -92,11 +94,16 @@ impl PairTable {
 
 /// For each sum of (1, the receiver's features, pair features), where it is if the pair features
 /// come in the order of these `positions`.
-pub(super) fn reordered(block: &RowBlock, positions: impl Iterator<Item = usize>) -> Vec<usize> {
+pub(super) fn reordered(
+    block: &RowBlock,
+    positions: impl Iterator<Item = usize>,
+    order: Order,
+) -> Vec<usize> {
     let before = 1 + block.features(Role::Receiver).len();
     let mut places = Vec::from_iter(0..before + block.pair_features());
     positions.enumerate().for_each(|(place, own)| places[before + own] = before + place);
-    packed::entries(places.len())
-        .map(|(row, column)| packed::at(places[row], places[column]))
+    order
+        .entries(places.len() - 1)
+        .map(|(row, column)| order.at(places[row], places[column]))
         .collect()
 }

@@ -26,7 +26,7 @@ pub(super) struct ActorGroups {
     pub firsts: Vec<u32>,
     /// The class of each of the actors.
     pub classes: Vec<u32>,
-    /// For each class, [`packed`] sums of (1, the actors' features).
+    /// For each class, the sums of (1, the actors' features).
     totals: Buffer,
     pub width: usize,
     /// The number of those features.
@@ -35,20 +35,33 @@ pub(super) struct ActorGroups {
     pub values: Vec<Buffer>,
     /// The classes whose values change within the strip.
     pub moving: Vec<usize>,
+    pub order: Order,
 }
 
 impl ActorGroups {
-    pub fn new(block: &RowBlock, side: Side) -> Self {
+    pub fn new(block: &RowBlock, side: Side, order: Order) -> Self {
         let leaves = block.pairs.as_ref().map_or(Vec::new(), |it| it.leaves[side as usize].clone());
-        Self::by_leaves(block, side, leaves)
+        Self::by_leaves(block, side, leaves, order)
     }
 
-    pub fn by_leaves(block: &RowBlock, side: Side, leaves: Vec<usize>) -> Self {
+    pub fn by_leaves(block: &RowBlock, side: Side, leaves: Vec<usize>, order: Order) -> Self {
         let (numbers, firsts, classes, totals, moving) = Default::default();
         let (features, values) =
             (block.features(side.into()).len(), vec![Buffer::default(); block.tape.actors.leaves]);
-        let width = packed::len(features + 1);
-        Self { side, leaves, numbers, firsts, classes, totals, width, features, values, moving }
+        let width = order.sums(features);
+        Self {
+            side,
+            leaves,
+            numbers,
+            firsts,
+            classes,
+            totals,
+            width,
+            features,
+            values,
+            moving,
+            order,
+        }
     }
 
     /// An actor whose values change within the strip is a class of its own.
@@ -86,6 +99,7 @@ impl ActorGroups {
                 let (weight, features) = table.get(actor);
                 lanes::add_outer(
                     simd,
+                    self.order,
                     &mut totals[class as usize * self.width..],
                     weight,
                     features,
@@ -153,15 +167,16 @@ pub(super) struct PairFeatures {
     /// The features of one dyad, and their sums.
     row: Vec<Lanes>,
     of_pair: Vec<Lanes>,
+    order: Order,
     isa: Isa,
 }
 
 impl PairFeatures {
-    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, order: Order, isa: Isa) -> Self {
         let count = block.pair_features();
         let of_side = |side: Side| {
             let own = block.features(side.into()).len();
-            factors(0..own, own + count, Order::Information)
+            factors(0..own, own + count, order)
         };
         Self {
             features: block
@@ -174,7 +189,8 @@ impl PairFeatures {
             weights: Buffer::zeros(OWNERS * LANES),
             largest: ZERO,
             row: vec![ZERO; count],
-            of_pair: vec![ZERO; packed::len(count + 1)],
+            of_pair: vec![ZERO; order.sums(count)],
+            order,
             isa,
         }
     }
@@ -262,7 +278,7 @@ impl PairFeatures {
             features.read(simd, at, &mut self.row);
         }
         self.of_pair.fill(ZERO);
-        lanes::add_outer(simd, &mut self.of_pair, view(&self.weights)[at], &self.row);
+        lanes::add_outer(simd, self.order, &mut self.of_pair, view(&self.weights)[at], &self.row);
         add_pairs(sums, [partner, &self.of_pair], &self.factors[side as usize]);
     }
 }

@@ -14,7 +14,7 @@ use super::lanes::{self, Lanes, ZERO, view_mut};
 use super::{Sweep, lanes_of};
 use crate::data::{Dyad, Process, Side};
 use crate::design::{BATCH, Design, FeatureCursor, Part, Role, RowBlock, Units};
-use crate::math::{Buffer, Isa, LANES, linalg, packed, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, linalg, packed, with_simd};
 use crate::sums::StepScore;
 use crate::sums::background::LARGEST_FACTOR;
 use crate::support::{Control, Result, cut_evenly, limits};
@@ -223,7 +223,7 @@ impl<'a> Slab<'a> {
             pairs: (0..=statistics).map(|_| vec![0.0; actors * actors]).collect(),
             cells: vec![0.0; block.tape.dyads.len() * (1 + statistics)],
         };
-        let sweep = Sweep::new(block, Vec::new(), Isa::best());
+        let sweep = Sweep::new(block, Vec::new(), Order::Score, Isa::best());
         Self { integrand, sweep, tables, carrier, factors, columns, weights: Buffer::zeros(BATCH) }
     }
 

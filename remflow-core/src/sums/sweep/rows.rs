@@ -7,10 +7,10 @@ use super::lanes::{self, Lanes, view, view_mut};
 use super::pairs::PairFeatures;
 use crate::data::Dyad;
 use crate::design::{BATCH, Role, RowBlock};
-use crate::math::{Buffer, Isa, LANES, packed, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 
 pub(super) struct RowSums {
-    /// [`packed`] sums of (1, all features), with weights exp(z·β − `shift`).
+    /// The sums of (1, all features), with weights exp(z·β − `shift`).
     pub sums: Buffer,
     /// What the product of the actors' totals holds for dyads that are not background.
     pub excess: Buffer,
@@ -27,15 +27,16 @@ pub(super) struct RowSums {
     pair_features: usize,
     common_features: usize,
     has_background: bool,
+    pub order: Order,
     isa: Isa,
 }
 
 impl RowSums {
-    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, order: Order, isa: Isa) -> Self {
         let (features, actor_features) = (block.statistics.len(), block.features(Role::Cell).start);
         Self {
-            sums: Buffer::zeros(packed::len(features + 1) * LANES),
-            excess: Buffer::zeros(packed::len(block.background_features() + 1) * LANES),
+            sums: Buffer::zeros(order.sums(features) * LANES),
+            excess: Buffer::zeros(order.sums(block.background_features()) * LANES),
             shift: lanes::ZERO,
             top: lanes::ZERO,
             idle: [false; LANES],
@@ -46,6 +47,7 @@ impl RowSums {
             pair_features: block.pair_features(),
             common_features: actor_features + block.common_features,
             has_background: block.has_background,
+            order,
             isa,
         }
     }
@@ -231,13 +233,14 @@ impl RowSums {
         {
             features -= 1;
         }
-        self.isa.gram_by_lane(weights, features, &column, &mut self.sums);
+        self.isa.gram_by_lane(self.order, weights, features, &column, &mut self.sums);
     }
 
     fn add_gathered_excess(&mut self, count: usize) {
         let (weights, column) =
             (&self.background_weights[..count * LANES], |k: usize| &self.columns[k * BATCH..]);
         self.isa.gram_by_lane(
+            self.order,
             weights,
             self.actor_features + self.pair_features,
             &column,

@@ -13,7 +13,7 @@ use super::features::{LaneSteps, StripRaw};
 use super::lanes::{Lanes, view, view_mut};
 use super::pair_table::PairTable;
 use crate::design::{PairGroup, Role, RowBlock};
-use crate::math::{Buffer, Isa, LANES, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 
 struct Stage {
     table: PairTable,
@@ -29,10 +29,10 @@ pub(super) struct StagedPairs {
 }
 
 impl StagedPairs {
-    pub fn new(block: &RowBlock, groups: &[PairGroup], isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, groups: &[PairGroup], order: Order, isa: Isa) -> Self {
         let mut known = block.features(Role::Receiver).len();
         let stage = |group: &PairGroup| {
-            let table = PairTable::new(block, group, known, isa);
+            let table = PairTable::new(block, group, known, order, isa);
             known += group.features.len();
             Stage { table, items: Vec::new(), ranges: Vec::new(), sums: Buffer::default() }
         };

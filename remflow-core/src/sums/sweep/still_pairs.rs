@@ -11,7 +11,7 @@ use super::lanes::{self, Lanes, ZERO};
 use super::pairs::ActorGroups;
 use super::strip::StripValues;
 use crate::design::{Input, Program};
-use crate::math::{Buffer, Isa, LANES, Order, padded, with_simd};
+use crate::math::{Buffer, Isa, LANES, padded, with_simd};
 use crate::sums::pair_row::PairRow;
 
 /// The anchors of the lanes may move a predictor by this much, so that no factor underflows unseen.
@@ -78,14 +78,20 @@ impl StillPairs {
         let own = (partners.side.other(), |leaf| raw.at_start.get(actor as usize, leaf));
         let largest = self.row.write(own, &partners.values, [classes, length]);
         partners.moving.iter().for_each(|&class| self.row.values[class] = 0.0);
-        self.row.write_products(&self.row.values, length, Order::Information, &mut self.products);
+        self.row.write_products(&self.row.values, length, partners.order, &mut self.products);
         with_simd!(self.isa, |simd| {
             let all = std::iter::once(0..classes);
             let totals = (partners.totals_from(0), partners.width);
             sum_products(simd, (&self.products, length), totals, all, factors, &mut self.sums);
             let own = &mut self.sums[..factors.len()];
             for (feature, &shift) in (partners.features + 1..).zip(&self.shifts) {
-                lanes::shift_feature(simd, own, feature, lanes::sub(simd, ZERO, shift));
+                lanes::shift_feature(
+                    simd,
+                    partners.order,
+                    own,
+                    feature,
+                    lanes::sub(simd, ZERO, shift),
+                );
             }
             for (sum, &own) in sums.iter_mut().zip(&*own) {
                 *sum = lanes::mul_add(simd, self.factor, own, *sum);

@@ -249,10 +249,12 @@ fn assert_interpolation_is_right(statistics: &Statistics, way: usize, formula: &
     let (block, steps) = (&statistics.blocks_for_sums().unwrap().unwrap()[0], statistics.steps());
     let scale =
         statistics.observed().values.std_axis(ndarray::Axis(0), 0.0).fold(1.0, |a, &b| b.max(a));
-    for (size, isa) in itertools::iproduct!([0.0, 1.5, -8.0, 200.0], Isa::all()) {
+    let routes = Isa::all().into_iter().map(|isa| (isa, Order::Information));
+    let routes = Vec::from_iter(routes.chain([(Isa::best(), Order::Score)]));
+    for (size, (isa, order)) in itertools::iproduct!([0.0, 1.5, -8.0, 200.0], routes) {
         let beta = coefficients(statistics, size);
-        let [mut plain, mut fast] =
-            [Vec::new(), block.smooth_runs.clone()].map(|it| Sweep::new(block, it, isa));
+        let mut plain = Sweep::new(block, Vec::new(), Order::Information, isa);
+        let mut fast = Sweep::new(block, block.smooth_runs.clone(), order, isa);
         let [mut want, mut got] = [(); 2].map(|()| Moments::new(beta.len()));
         let mut sums = FeatureSums::new(block);
         for step in 0..steps {
@@ -260,7 +262,7 @@ fn assert_interpolation_is_right(statistics: &Statistics, way: usize, formula: &
                 sweep.sum_first(&beta, step..steps, &mut sums);
                 sums.moments(&beta, moments);
             }
-            assert_close(&got, &want, Order::Information, scale, (formula, size, step));
+            assert_close(&got, &want, order, scale, (formula, size, step));
         }
         assert!(size.abs() > 2.0 || fast.interpolated_steps()[way] > steps / 2, "{formula} {size}");
     }
@@ -286,7 +288,7 @@ fn equal_cells_are_summed_by_class_unless_weights_are_extreme() {
         assert!(schedule::worth_classes(block), "{of_actors}");
         for (size, is_by_class) in [(0.3, true), (-4.0, true), (90.0, false)] {
             let beta = Vec::from_iter((0..count).map(|k| size * (1.0 + k as f64).cos()));
-            let mut sweep = Sweep::new(block, Vec::new(), Isa::best());
+            let mut sweep = Sweep::new(block, Vec::new(), Order::Information, Isa::best());
             sweep.sum_first(&beta, 100..116, &mut FeatureSums::new(block));
             assert_eq!(sweep.has_used_shortcuts(), is_by_class, "{of_actors} at {size}");
             assert_evaluators_are_right(&statistics, &beta);
@@ -335,7 +337,7 @@ fn scaled_features_need_no_lanes_unless_weights_are_extreme() {
         assert!(block.scaled.is_some(), "{formula}");
         for (size, is_used) in [(0.3, true), (-2.0, true), (900.0, false)] {
             let beta = coefficients(&statistics, size);
-            let mut sweep = Sweep::new(block, Vec::new(), Isa::best());
+            let mut sweep = Sweep::new(block, Vec::new(), Order::Information, Isa::best());
             sweep.sum_first(&beta, 160..176, &mut FeatureSums::new(block));
             assert_eq!(sweep.has_used_shortcuts(), is_used, "{formula} at {size}");
             assert_evaluators_are_right(&statistics, &beta);

@@ -26,7 +26,7 @@ use super::lanes::view;
 use super::{SAFE_EXPONENT, Sweep};
 use crate::data::Side;
 use crate::design::{RowBlock, SmoothRun};
-use crate::math::{Isa, LANES, packed};
+use crate::math::{Isa, LANES, Order};
 use crate::sums::background::keeps_digits;
 use crate::sums::feature_sums::FeatureSums;
 use crate::sums::schedule;
@@ -56,8 +56,8 @@ pub(super) struct Interpolation {
 }
 
 impl Interpolation {
-    pub fn new(block: &RowBlock, runs: Vec<SmoothRun>, isa: Isa) -> Self {
-        let (intervals, divider) = (vec![Interval::whole(block)], Divider::new(block, isa));
+    pub fn new(block: &RowBlock, runs: Vec<SmoothRun>, order: Order, isa: Isa) -> Self {
+        let (intervals, divider) = (vec![Interval::whole(block)], Divider::new(block, order, isa));
         let (beta, is_sound, running, decided, served) = Default::default();
         Self {
             runs,
@@ -134,7 +134,7 @@ impl Interpolation {
                 let (stretch, pays) = schedule::next_stretch(&sweep.block, run, rest, is_fresh);
                 self.decided = stretch.end;
                 if pays {
-                    let new = || RunningSums::new(&sweep.block, sweep.isa);
+                    let new = || RunningSums::new(&sweep.block, sweep.order, sweep.isa);
                     self.running.get_or_insert_with(new).start(sweep, beta, run, stretch);
                 }
             }
@@ -198,8 +198,8 @@ fn is_sound(total: f64, largest: f64) -> bool {
 }
 
 /// The number of sums of (1, the partner's features, cell features) for an actor on a side.
-fn partner_sums(block: &RowBlock, side: Side) -> usize {
-    packed::len(block.statistics.len() - block.features(side.into()).len() + 1)
+fn partner_sums(block: &RowBlock, side: Side, order: Order) -> usize {
+    order.sums(block.statistics.len() - block.features(side.into()).len())
 }
 
 /// The part of `whole` that has `step`, if all parts but the last have this `length`.

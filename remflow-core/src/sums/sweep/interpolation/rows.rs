@@ -73,7 +73,7 @@ impl SettledRows {
         is_diagonal: bool,
         mut tested: Option<(&Nodes, &mut Vec<u32>)>,
     ) -> f64 {
-        let Sweep { block, tables, raw, cells, pairs, .. } = sweep;
+        let Sweep { block, tables, raw, cells, pairs, order, .. } = sweep;
         let mut features = if is_diagonal { pairs.features.as_mut() } else { Some(cells) };
         let (pair_features, mut largest) = (block.pair_features(), ZERO);
         // Only in a leaf, which is not tested, can a row change its classes.
@@ -176,6 +176,7 @@ impl SettledRows {
                     let sums = sums[alike[0].place as usize * width..].as_flattened_mut();
                     if !is_diagonal {
                         self.isa.gram_by_lane(
+                            *order,
                             &self.truth[own.clone()],
                             of_actors + count,
                             &column,
@@ -184,6 +185,7 @@ impl SettledRows {
                     }
                     if block.has_background {
                         self.isa.gram_by_lane(
+                            *order,
                             &self.background[own.clone()],
                             of_actors + pair_features,
                             &column,

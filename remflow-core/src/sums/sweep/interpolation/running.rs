@@ -25,7 +25,7 @@ pub(super) struct RunningSums {
     /// Some steps, and for each the weight of each node.
     strip: Range<usize>,
     weights: [Lanes; LANES],
-    /// The [`packed`] sums of (1, all features) over all rows, and the largest weight in them so far.
+    /// The sums of (1, all features) over all rows, and the largest weight in them so far.
     total: Buffer,
     peak: Lanes,
     largest_factor: f64,
@@ -36,15 +36,15 @@ pub(super) struct RunningSums {
     listed: Vec<SettledRow>,
     rows: SettledRows,
     scratch: [Buffer; 2],
+    order: Order,
     isa: Isa,
 }
 
 impl RunningSums {
-    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, order: Order, isa: Isa) -> Self {
         let (nodes, total, of_actors, listed, scratch) = Default::default();
-        let of_side = |side: Side| {
-            factors(block.features(side.into()), block.statistics.len(), Order::Information)
-        };
+        let of_side =
+            |side: Side| factors(block.features(side.into()), block.statistics.len(), order);
         Self {
             steps: 0..0,
             length: 0,
@@ -60,6 +60,7 @@ impl RunningSums {
             listed,
             rows: SettledRows::new(block, isa),
             scratch,
+            order,
             isa,
         }
     }
@@ -81,17 +82,17 @@ impl RunningSums {
             self.largest_factor = self.largest_factor.max(table.renew(&actors, &sweep.raw));
             let sums = lanes::zeros(
                 &mut self.of_actors[side],
-                packed::len(table.features.basis.len() + 1),
+                self.order.sums(table.features.basis.len()),
             );
             with_simd!(self.isa, |simd| {
                 for &actor in actors.iter().filter(|_| block.has_background) {
                     let (weight, features) = table.get(actor);
-                    lanes::add_outer(simd, sums, weight, features);
+                    lanes::add_outer(simd, self.order, sums, weight, features);
                 }
             });
         }
-        let total = lanes::zeros(&mut self.total, packed::len(block.statistics.len() + 1));
-        let in_background = &mut total[..packed::len(block.background_features() + 1)];
+        let total = lanes::zeros(&mut self.total, self.order.sums(block.statistics.len()));
+        let in_background = &mut total[..self.order.sums(block.background_features())];
         add_pairs(in_background, self.of_actors.each_ref().map(|it| view(it)), &self.factors[0]);
         list_cells(&mut self.listed, sweep, 0..block.tape.dyads.len() as u32);
         self.add_listed(sweep, false, 1.0);
@@ -131,24 +132,29 @@ impl RunningSums {
             self.strip = step..self.steps.end.min(step + LANES);
             self.weights = self.nodes.weights_of_steps(run, self.strip.clone());
         }
-        let total = &view(&self.total)[..packed::len(block.statistics.len() + 1)];
+        let total = &view(&self.total)[..self.order.sums(block.statistics.len())];
         let weights = self.weights[step - self.strip.start];
         out.clear();
         let is_smooth = with_simd!(self.isa, |simd| {
             let gross = lanes::mul(simd, view(&self.of_actors[0])[0], view(&self.of_actors[1])[0]);
             self.peak = lanes::max(simd, self.peak, lanes::max(simd, gross, total[0]));
-            // One function stands for the weight and for all moments.
-            let mut squares = total[0];
-            for feature in 0..block.statistics.len() {
-                let (own, scale) =
-                    (total[packed::at(feature + 1, feature + 1)], block.per_spread(feature));
-                squares = lanes::mul_add(simd, [scale * scale; LANES], own, squares);
-            }
             for &sums in total {
                 out.push(lanes::dot(simd, sums, weights));
             }
+            // One function stands for all moments.
+            let (mut moments, has_squares) = (ZERO, self.order == Order::Information);
+            for (feature, at) in (0..block.statistics.len()).zip(1..) {
+                let scale = block.per_spread(feature);
+                let (scale, column) = if has_squares { (scale * scale, at) } else { (scale, 0) };
+                let own = total[self.order.at(at, column)];
+                moments = lanes::mul_add(simd, [scale; LANES], own, moments);
+            }
+            let (weight, size) = match has_squares {
+                true => (lanes::add(simd, total[0], moments), ZERO),
+                false => (total[0], std::array::from_fn(|lane| moments[lane] / total[0][lane])),
+            };
             self.nodes.interpolate(simd, total[0], ZERO)
-                && self.nodes.interpolate(simd, squares, ZERO)
+                && self.nodes.interpolate(simd, weight, size)
         });
         is_smooth
             && self.largest_factor < LARGEST_FACTOR
@@ -157,11 +163,11 @@ impl RunningSums {
 
     /// Gives an actor its new features on a side.
     fn renew(&mut self, sweep: &mut Sweep, block: &RowBlock, side: Side, actor: u32) {
-        let (at, width) = (side as usize, partner_sums(block, side));
+        let (at, width) = (side as usize, partner_sums(block, side, self.order));
         let [mut partners, mut change] = std::mem::take(&mut self.scratch);
         let (of_partners, others) =
             (lanes::zeros(&mut partners, width), view(&self.of_actors[1 - at]));
-        let count = packed::len(block.features(side.other().into()).len() + 1);
+        let count = self.order.sums(block.features(side.other().into()).len());
         of_partners[..count].copy_from_slice(&others[..count]);
         let cells = block.tape.cells_of(side, actor);
         list_cells(&mut self.listed, sweep, cells);
@@ -170,19 +176,25 @@ impl RunningSums {
         if block.has_background {
             let (weight, features) = sweep.tables[1 - at].get(actor);
             with_simd!(self.isa, |simd| {
-                lanes::add_outer(simd, of_partners, lanes::sub(simd, ZERO, weight), features);
+                lanes::add_outer(
+                    simd,
+                    self.order,
+                    of_partners,
+                    lanes::sub(simd, ZERO, weight),
+                    features,
+                );
             });
         }
 
         let table = &mut sweep.tables[at];
-        let of_actor = lanes::zeros(&mut change, packed::len(table.features.basis.len() + 1));
+        let of_actor = lanes::zeros(&mut change, self.order.sums(table.features.basis.len()));
         with_simd!(self.isa, |simd| {
             let (weight, features) = table.get(actor);
-            lanes::add_outer(simd, of_actor, lanes::sub(simd, ZERO, weight), features);
+            lanes::add_outer(simd, self.order, of_actor, lanes::sub(simd, ZERO, weight), features);
             self.largest_factor =
                 self.largest_factor.max(largest).max(table.renew(&[actor], &sweep.raw));
             let (weight, features) = table.get(actor);
-            lanes::add_outer(simd, of_actor, weight, features);
+            lanes::add_outer(simd, self.order, of_actor, weight, features);
             add_pairs(view_mut(&mut self.total), [of_actor, of_partners], &self.factors[at]);
             if block.has_background {
                 packed::add_scaled(&mut self.of_actors[at], 1.0, of_actor.as_flattened());
@@ -196,7 +208,7 @@ impl RunningSums {
         if self.listed.is_empty() {
             return;
         }
-        let count = packed::len(sweep.block.statistics.len() + 1);
+        let count = self.order.sums(sweep.block.statistics.len());
         let sums = lanes::zeros(&mut self.scratch[0], count);
         let largest = self.rows.add(sweep, &self.listed, None, (sums, count), is_diagonal, None);
         self.largest_factor = self.largest_factor.max(largest);

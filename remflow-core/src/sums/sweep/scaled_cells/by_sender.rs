@@ -5,7 +5,7 @@ use pulp::Simd;
 
 use crate::data::Dyad;
 use crate::design::{BATCH, Role, RowBlock};
-use crate::math::{Buffer, LANES, Order, packed};
+use crate::math::{Buffer, LANES, Order};
 use crate::sums::background::factors;
 use crate::sums::sweep::features::ActorTable;
 use crate::sums::sweep::lanes::{self, Lanes, ZERO, view_mut};
@@ -37,27 +37,29 @@ pub(super) struct SenderSums {
     /// The number of the features of a sender and of a receiver.
     of_actors: [usize; 2],
     has_background: bool,
+    pub order: Order,
 }
 
 impl SenderSums {
-    pub fn new(block: &RowBlock) -> Self {
+    pub fn new(block: &RowBlock, order: Order) -> Self {
         let [senders, receivers, cells] = Role::ALL.map(|role| block.features(role).len());
-        let of_partners = factors(0..receivers, receivers + cells, Order::Information);
+        let of_partners = factors(0..receivers, receivers + cells, order);
         let receiver_sum = |(number, (k, l)): (usize, (usize, usize))| {
             let own = of_partners.iter().enumerate().filter(|it| it.1.0 as usize == number);
             ReceiverSum { features: [k, l], terms: own.map(|it| (it.1.1 as usize, it.0)).collect() }
         };
         let all = [block.statistics.len(), block.background_features()];
         Self {
-            totals: all.map(|count| vec![ZERO; packed::len(count + 1)]),
+            totals: all.map(|count| vec![ZERO; order.sums(count)]),
             of_cells: Default::default(),
             counts: [0; 2],
-            receiver_sums: packed::entries(receivers + 1).enumerate().map(receiver_sum).collect(),
-            factors: factors(0..senders, all[0], Order::Information),
-            of_sender: vec![ZERO; packed::len(senders + 1)],
+            receiver_sums: order.entries(receivers).enumerate().map(receiver_sum).collect(),
+            factors: factors(0..senders, all[0], order),
+            of_sender: vec![ZERO; order.sums(senders)],
             weights: [(); 2].map(|()| Buffer::zeros(TILE * LANES)),
             of_actors: [senders, receivers],
             has_background: block.has_background,
+            order,
         }
     }
 
@@ -67,7 +69,7 @@ impl SenderSums {
         self.counts = counts;
         for (sums, count) in self.of_cells.iter_mut().zip(counts) {
             sums.clear();
-            sums.resize(packed::len(self.of_actors[1] + count + 1), ZERO);
+            sums.resize(self.order.sums(self.of_actors[1] + count), ZERO);
         }
     }
 
@@ -120,10 +122,10 @@ impl SenderSums {
     #[inline(always)]
     pub fn end_sender(&mut self, simd: impl Simd, (weight, features): (Lanes, &[Lanes])) {
         self.of_sender.fill(ZERO);
-        lanes::add_outer(simd, &mut self.of_sender, weight, features);
+        lanes::add_outer(simd, self.order, &mut self.of_sender, weight, features);
         for (totals, of_cells, count) in izip!(&mut self.totals, &self.of_cells, self.counts) {
             let totals =
-                &mut totals[..packed::len(self.of_actors[0] + self.of_actors[1] + count + 1)];
+                &mut totals[..self.order.sums(self.of_actors[0] + self.of_actors[1] + count)];
             for (sum, &(own, other)) in totals.iter_mut().zip(&self.factors) {
                 *sum = lanes::mul_add(
                     simd,

@@ -44,7 +44,7 @@ pub(super) struct ScaledCells {
 }
 
 impl ScaledCells {
-    pub fn new(block: &RowBlock, scaled: &ScaledFeatures, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, scaled: &ScaledFeatures, order: Order, isa: Isa) -> Self {
         let cells = block.features(Role::Cell);
         let (taken, left, centres_and_units, scales_and_amounts, products) = Default::default();
         Self {
@@ -52,7 +52,7 @@ impl ScaledCells {
             changed: ChangedOwners::new(block),
             columns: Buffer::zeros((1 + cells.len()) * BATCH),
             factors: Buffer::zeros(TILE * LANES),
-            sums: SenderSums::new(block),
+            sums: SenderSums::new(block, order),
             scales: Features::of_program(block, &scaled.scales, cells, isa),
             pairs: block.pair_features(),
             taken,
@@ -135,8 +135,8 @@ impl ScaledCells {
             top = lanes::max(simd, top, of_pairs);
             self.isa.exp(&mut of_pairs);
             let ([truth, excess], own) = (&mut self.sums.totals, &self.scales_and_amounts);
-            apply_scales(simd, truth, of_actors, own);
-            apply_scales(simd, excess, of_actors, &own[..self.pairs]);
+            apply_scales(simd, rows.order, truth, of_actors, own);
+            apply_scales(simd, rows.order, excess, of_actors, &own[..self.pairs]);
             packed::add_scaled(&mut rows.sums, 1.0, truth.as_flattened());
             for (out, &sum) in view_mut(&mut rows.excess).iter_mut().zip(&*excess) {
                 *out = lanes::mul_add(simd, of_pairs, sum, *out);
@@ -203,7 +203,7 @@ impl ScaledCells {
         write_products(
             &self.columns,
             (BATCH, count),
-            Order::Information,
+            self.sums.order,
             &mut self.products,
             self.isa,
         );
@@ -238,18 +238,17 @@ impl ScaledCells {
 #[inline(always)]
 fn apply_scales(
     simd: impl Simd,
+    order: Order,
     sums: &mut [Lanes],
     of_actors: usize,
     scales_and_amounts: &[(Lanes, Lanes)],
 ) {
-    for (sum, (k, l)) in
-        sums.iter_mut().zip(packed::entries(of_actors + scales_and_amounts.len() + 1))
-    {
+    for (sum, (k, l)) in sums.iter_mut().zip(order.entries(of_actors + scales_and_amounts.len())) {
         for feature in [k, l].into_iter().filter_map(|it| it.checked_sub(1 + of_actors)) {
             *sum = lanes::mul(simd, *sum, scales_and_amounts[feature].0);
         }
     }
     for (feature, &(_, amount)) in (1 + of_actors..).zip(scales_and_amounts) {
-        lanes::shift_feature(simd, sums, feature, amount);
+        lanes::shift_feature(simd, order, sums, feature, amount);
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crate::data::{Dyad, Side};
 use crate::design::{PairArguments, Reader, RowBlock, SmoothRun};
-use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
 use crate::sums::nodes::{Nodes, resample};
 use crate::sums::sweep::Sweep;
@@ -47,20 +47,21 @@ pub(super) struct Expansion {
     factors: [Vec<(u32, u32)>; 2],
     weights: Vec<(usize, Lanes)>,
     sums: Vec<Lanes>,
+    order: Order,
     isa: Isa,
 }
 
 impl Expansion {
-    pub fn new(block: &RowBlock, isa: Isa) -> Option<Self> {
+    pub fn new(block: &RowBlock, order: Order, isa: Isa) -> Option<Self> {
         let arguments = block.pair_arguments()?.clone();
         let [senders, receivers] = Side::BOTH.map(|side| block.features(side.into()).len());
         let all = receivers + block.pair_features();
         let known = all - arguments.moving.len();
         let lasting = arguments.groups.iter().flat_map(|it| &it.features);
-        let places = reordered(block, lasting.chain(&arguments.moving).copied());
-        let mut of_row = factors(0..senders, senders + all, Order::Information);
+        let places = reordered(block, lasting.chain(&arguments.moving).copied(), order);
+        let mut of_row = factors(0..senders, senders + all, order);
         of_row.iter_mut().for_each(|it| it.1 = places[it.1 as usize] as u32);
-        let factors = [factors(0..known, all, Order::Information), of_row];
+        let factors = [factors(0..known, all, order), of_row];
         let (fitted, has_table, is_in_range, weights, sums) = Default::default();
         Some(Self {
             reader: arguments.reader(),
@@ -68,10 +69,10 @@ impl Expansion {
                 .programs
                 .each_ref()
                 .map(|it| Some(Features::of_program(block, it.as_ref()?, [], isa))),
-            table: NodeTable::new(&arguments, isa),
+            table: NodeTable::new(&arguments, order, isa),
             moving: Features::of_pairs(block, &arguments.of_moving, arguments.moving.clone(), isa),
-            lasting: StagedPairs::new(block, &arguments.groups, isa),
-            widths: [senders, receivers, known].map(|own| packed::len(own + 1)),
+            lasting: StagedPairs::new(block, &arguments.groups, order, isa),
+            widths: [senders, receivers, known].map(|own| order.sums(own)),
             arguments,
             factors,
             fitted,
@@ -79,6 +80,7 @@ impl Expansion {
             is_in_range,
             weights,
             sums,
+            order,
             isa,
         })
     }
@@ -158,7 +160,7 @@ impl Expansion {
                     }
                     sums.clear();
                     sums.resize(width, ZERO);
-                    lanes::add_outer(simd, sums, weight, features);
+                    lanes::add_outer(simd, self.order, sums, weight, features);
                     let of_groups = self.arguments.group_classes[at].of_actors[actor as usize];
                     let first = of_groups as usize * table.nodes[at] + first;
                     for &(node, share) in &*weights {

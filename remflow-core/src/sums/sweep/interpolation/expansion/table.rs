@@ -7,7 +7,7 @@ use itertools::{Itertools, iproduct};
 use super::panels::{NODES, Panels, is_resolved};
 use crate::data::Side;
 use crate::design::PairArguments;
-use crate::math::{Buffer, Isa, Order, packed, padded};
+use crate::math::{Buffer, Isa, Order, padded};
 use crate::sums::background::LARGEST_FACTOR;
 use crate::sums::pair_row::PairRow;
 use crate::sums::sweep::features::Features;
@@ -30,13 +30,25 @@ pub(super) struct NodeTable {
     pub steepest: [Vec<Vec<usize>>; 2],
     row: PairRow,
     of_row: Buffer,
+    order: Order,
 }
 
 impl NodeTable {
-    pub fn new(arguments: &PairArguments, isa: Isa) -> Self {
+    pub fn new(arguments: &PairArguments, order: Order, isa: Isa) -> Self {
         let (panels, per_class, nodes, products, entries, steepest, of_row) = Default::default();
         let row = PairRow::new(&arguments.of_moving, isa);
-        Self { panels, per_class, nodes, products, entries, largest: 0.0, steepest, row, of_row }
+        Self {
+            panels,
+            per_class,
+            nodes,
+            products,
+            entries,
+            largest: 0.0,
+            steepest,
+            row,
+            of_row,
+            order,
+        }
     }
 
     /// Halves panels over the arguments' `ranges` until they resolve the pair `features`. False if
@@ -85,8 +97,8 @@ impl NodeTable {
                 [count, length],
             );
             let row = &self.row.values;
-            self.row.write_products(row, length, Order::Information, &mut self.of_row);
-            self.products.extend(&self.of_row[..packed::len(per_spread.len() + 1) * length]);
+            self.row.write_products(row, length, self.order, &mut self.of_row);
+            self.products.extend(&self.of_row[..self.order.sums(per_spread.len()) * length]);
             self.entries.extend((0..count).map(|node| {
                 let features = row[length + node..].iter().step_by(length);
                 [row[node], features.zip(per_spread).map(|(z, scale)| z * scale).sum()]

@@ -20,7 +20,7 @@ impl Divider {
     ) {
         let Sweep { tables, raw, pairs, block, .. } = sweep;
         if part.settled.is_empty() {
-            part.settled = Side::BOTH.map(|side| ActorGroups::new(block, side)).into();
+            part.settled = Side::BOTH.map(|side| ActorGroups::new(block, side, self.order)).into();
         }
         part.settled.iter_mut().for_each(|own| own.firsts.clear());
         for (own, above) in part.settled.iter_mut().zip(&parent.settled) {
@@ -44,6 +44,7 @@ impl Divider {
                         let total = view_mut(&mut part.total);
                         add_to_total(
                             simd,
+                            self.order,
                             total,
                             table.get(actor),
                             sums,
@@ -78,7 +79,7 @@ impl Divider {
             groups.sum(actors, table, raw, self.isa);
         }
         let (total, count) =
-            (view_mut(&mut part.total), packed::len(block.background_features() + 1));
+            (view_mut(&mut part.total), self.order.sums(block.background_features()));
         with_simd!(self.isa, |simd| {
             let [senders, receivers] = &self.groups;
             for (class, &first) in senders.firsts.iter().enumerate() {

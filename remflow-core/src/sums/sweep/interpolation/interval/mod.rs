@@ -11,7 +11,7 @@ use super::partner_sums;
 use super::rows::{SettledRow, SettledRows};
 use crate::data::{Dyad, Side};
 use crate::design::{ChangedOwners, DirtySet, RowBlock, SmoothRun};
-use crate::math::{Buffer, Isa, LANES, Order, packed, with_simd};
+use crate::math::{Buffer, Isa, LANES, Order, with_simd};
 use crate::sums::background::{LARGEST_FACTOR, add_pairs, factors};
 use crate::sums::nodes::{Nodes, resample};
 use crate::sums::sweep::Sweep;
@@ -26,7 +26,7 @@ const UNSURE: u32 = 1 << 31;
 pub(super) struct Interval {
     pub steps: Range<usize>,
     pub nodes: Nodes,
-    /// The [`packed`] sums of (1, all features) over the rows that are settled.
+    /// The sums of (1, all features) over the rows that are settled.
     pub total: Buffer,
     /// The open senders and receivers.
     actors: [Vec<u32>; 2],
@@ -87,19 +87,20 @@ pub(super) struct Divider {
     /// Whether any actor ever changes its class.
     has_new_classes: bool,
     largest: f64,
+    order: Order,
     isa: Isa,
 }
 
 impl Divider {
-    pub fn new(block: &RowBlock, isa: Isa) -> Self {
+    pub fn new(block: &RowBlock, order: Order, isa: Isa) -> Self {
         let (features, actors) = (block.statistics.len(), block.actors());
         let own = Side::BOTH.map(|side| block.features(side.into()));
-        let groups = || Side::BOTH.map(|side| ActorGroups::new(block, side));
+        let groups = || Side::BOTH.map(|side| ActorGroups::new(block, side, order));
         let (settling, lists, scratch) = Default::default();
         Self {
-            sums: packed::len(features + 1),
-            widths: Side::BOTH.map(|side| partner_sums(block, side) + 1),
-            factors: own.map(|own| factors(own, features, Order::Information)),
+            sums: order.sums(features),
+            widths: Side::BOTH.map(|side| partner_sums(block, side, order) + 1),
+            factors: own.map(|own| factors(own, features, order)),
             changed: ChangedOwners::new(block),
             current: [actors; 2].map(DirtySet::new),
             places: [(); 2].map(|()| vec![SETTLED; actors]),
@@ -109,9 +110,10 @@ impl Divider {
             settling,
             lists,
             scratch,
-            expansion: Expansion::new(block, isa),
+            expansion: Expansion::new(block, order, isa),
             has_new_classes: block.pairs.as_ref().is_some_and(|it| !it.changes.is_empty()),
             largest: 0.0,
+            order,
             isa,
         }
     }
@@ -251,6 +253,7 @@ impl Divider {
                 resample(simd, weights, sums, of_partners);
                 add_to_total(
                     simd,
+                    self.order,
                     total,
                     table.get(actor),
                     of_partners,
@@ -334,14 +337,15 @@ impl Divider {
 #[inline(always)]
 fn add_to_total(
     simd: impl Simd,
+    order: Order,
     total: &mut [Lanes],
     (weight, features): (Lanes, &[Lanes]),
     partners: &[Lanes],
     factors: &[(u32, u32)],
     scratch: &mut Buffer,
 ) {
-    let own = lanes::zeros(scratch, packed::len(features.len() + 1));
-    lanes::add_outer(simd, own, weight, features);
+    let own = lanes::zeros(scratch, order.sums(features.len()));
+    lanes::add_outer(simd, order, own, weight, features);
     add_pairs(total, [own, partners], factors);
     let gross = &mut total[factors.len()];
     *gross = lanes::mul_add(simd, weight, partners[partners.len() - 1], *gross);
