@@ -94,20 +94,21 @@ struct CellWalk {
                    cells.at(cell.window, share.step), cell.sender == cell.receiver);
     }
 
-    // The dyads of the block's part.
-    DEVICE u32 size() const {
-        return AFTER_NODES ? open.size(share) : part_starts[share.part + 1] - part_starts[share.part];
+    // Returns how many dyads the block's part has.
+    DEVICE u32 begin() const {
+        if (AFTER_NODES) return open.read(share, part_starts);
+        return part_starts[share.part + 1] - part_starts[share.part];
     }
 
     // Fills `staged` with the part's dyads from `first` on that are not background throughout.
-    DEVICE Counts stage(u64 first, u32 size, Staged* staged) const {
+    DEVICE Counts stage(u32 first, u32 size, Staged* staged) const {
         __shared__ int counts[2][WARPS];
-        const u64 index = first + threadIdx.x;
+        const u32 index = first + threadIdx.x;
         u32 sender = 0, receiver = 0, dyad = 0;
         Window window{}, from{}, to{};
-        bool is_live = threadIdx.x < List::STAGED && index < size;
+        bool is_live = threadIdx.x < List::STAGED && threadIdx.x < size - first;
         if (is_live) {
-            dyad = AFTER_NODES ? open.at(share, part_starts, index) : part_starts[share.part] + index;
+            dyad = AFTER_NODES ? open.at(index) : part_starts[share.part] + index;
             sender = dyads[2 * u64(dyad)], receiver = dyads[2 * u64(dyad) + 1];
             window = cells.window(dyad, share.first_step, share.last_step);
             is_live = !HAS_BACKGROUND || sender == receiver || cells.is_live(window);

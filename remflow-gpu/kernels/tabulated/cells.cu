@@ -64,8 +64,8 @@ struct WholeSums {
     }
 
     DEVICE void sum(Walk& walk, Staged* staged, double* out) {
-        const u32 size = walk.size();
-        for (u64 first = 0; first < size; first += List::STAGED) {
+        const u32 size = walk.begin();
+        for (u32 first = 0; first < size; first += min(size - first, u32(List::STAGED))) {
             const auto [still, count] = walk.stage(first, size, staged);
             int at = 0;
 #pragma unroll 1
@@ -91,8 +91,8 @@ DEVICE void sum_in_slices(CellWalk<List>& walk, typename CellWalk<List>::Staged*
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     Slice<List::SIDE, List::SLICES> slice(walk.share.copy * WARPS + warp);
 
-    const u32 size = walk.size();
-    for (u64 first = 0; first < size; first += List::STAGED) {
+    const u32 size = walk.begin();
+    for (u32 first = 0; first < size; first += min(size - first, u32(List::STAGED))) {
         const auto [still, count] = walk.stage(first, size, staged);
         for (int done = 0; done < count; done += WARPS) {
             if (done + warp < count) {

@@ -3,6 +3,17 @@
 // At the nodes, each part writes its own into a segment, which begins at the number of its first
 // dyad. After the nodes few cells are left, so a part has SEGMENTS of those segments.
 
+struct Segment {
+    const u32* dyads;
+    u32 size;
+};
+
+// Those of a block's part.
+DEVICE Segment* segments() {
+    __shared__ Segment all[SEGMENTS];
+    return all;
+}
+
 struct OpenCells {
     u32 *dyads, *sizes;
     Need *of_senders, *of_receivers;
@@ -22,20 +33,25 @@ struct OpenCells {
         if (AT_NODES && share.is_writer) share.of_interval(sizes)[share.part] = written;
     }
 
+    // Looks up the segments of the block's part, and returns how many dyads they have.
     template <int THREADS>
-    DEVICE u32 size(const Share<THREADS>& share) const {
+    DEVICE u32 read(const Share<THREADS>& share, const u32* part_starts) const {
+        if (threadIdx.x < SEGMENTS) {
+            const u64 own = share.part * SEGMENTS + threadIdx.x;
+            segments()[threadIdx.x] = {share.of_interval(dyads) + part_starts[own],
+                                       share.of_interval(sizes)[own]};
+        }
+        __syncthreads();
         u32 size = 0;
 #pragma unroll
-        for (int at = 0; at < SEGMENTS; ++at) size += share.of_interval(sizes)[share.part * SEGMENTS + at];
+        for (int at = 0; at < SEGMENTS; ++at) size += segments()[at].size;
         return size;
     }
 
-    // The dyad that has this place in the block's part.
-    template <int THREADS>
-    DEVICE u32 at(const Share<THREADS>& share, const u32* part_starts, u32 index) const {
-        const u32* own = share.of_interval(sizes);
-        u64 segment = share.part * SEGMENTS;
-        while (index >= own[segment]) index -= own[segment++];
-        return share.of_interval(dyads)[part_starts[segment] + index];
+    // The dyad that has this place among those.
+    static DEVICE u32 at(u32 index) {
+        const Segment* segment = segments();
+        while (index >= segment->size) index -= segment++->size;
+        return segment->dyads[index];
     }
 };
