@@ -415,9 +415,11 @@ fn sweep_costs(block: &RowBlock, work: &mut [f64]) -> (f64, f64) {
     let (sums, actors, cells) = (sums(block), block.actors() as f64, block.tape.dyads.len() as f64);
     let (rates, loads) = (sweep_rates(block), &block.workload.loads);
     let mut own = Vec::from_iter(loads.iter().map(|load| swept(block, rates, load)));
-    // Sorting all cells into classes is counted several times over, so that chunks stay few.
+    // Sorting all cells into classes is counted several times over, so that chunks stay few, but
+    // not so often that there is only one.
+    let sorting = (own.iter().sum::<f64>() / 3.0).clamp(50.0 * cells, 200.0 * cells);
     let (mut restart, runs) =
-        (f64::from(worth_classes(block)) * 200.0 * cells, worth_interpolating(block));
+        (f64::from(worth_classes(block)) * sorting, worth_interpolating(block));
     for run in runs.iter().filter(|run| run.steps.len() > LANES) {
         let mut rest = run.steps.clone();
         own[rest.start] *= 1.5 * LANES as f64;
