@@ -15,7 +15,7 @@ DEVICE double add_parts(const double* table, u64 parts, int row, int column) {
 }
 
 // A part is an entry of the whole packed matrix. `merged` is as `merge_parts` leaves it, and `marks`
-// has a bit for each step of each piece.
+// has a bit for each step of each piece. At the nodes it only adds the parts, into `of_settled`.
 KERNEL total_sums(LAUNCH_PARAMETERS, const double* __restrict__ background, u64 background_parts,
                   const double* __restrict__ common, u64 common_parts,
                   const double* __restrict__ rare, u64 rare_parts, const u32* __restrict__ rules,
@@ -24,7 +24,8 @@ KERNEL total_sums(LAUNCH_PARAMETERS, const double* __restrict__ background, u64 
     const Share<BLOCK> share(LAUNCH_ARGUMENTS);
     const auto [row, column] = unpacked(share.part);
     const double gross = add_parts<BACKGROUND>(background + share.offset, background_parts, row, column);
-    const double sum = gross + add_parts<Common::SIDE>(common + share.offset, common_parts, row, column) +
+    const double sum = gross +
+                       add_parts<Common::SIDE>(common + share.offset, common_parts, row, column) +
                        add_parts<Rare::SIDE>(rare + share.offset, rare_parts, row, column) +
                        share.settled(of_settled + share.part * BLOCK);
     if (AT_NODES) {

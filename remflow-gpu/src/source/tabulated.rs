@@ -139,6 +139,7 @@ pub(crate) fn tabulated_sweep(row_block: &RowBlock, order: Order, phase: Phase) 
         &rare.source("Rare", rare.side > common.side, &actor_leaves, order),
         include_str!("../../kernels/tabulated/intervals.cuh"),
         include_str!("../../kernels/tabulated/tables.cuh"),
+        include_str!("../../kernels/tabulated/share.cuh"),
         include_str!("../../kernels/tabulated/actors.cu"),
         include_str!("../../kernels/tabulated/open_cells.cuh"),
         include_str!("../../kernels/tabulated/cell_walk.cuh"),

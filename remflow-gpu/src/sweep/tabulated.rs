@@ -117,12 +117,13 @@ impl TabulatedSweep {
         let (kernels, words) = (kernels.clone(), launch.steps.len().div_ceil(BLOCK) * BLOCK / WARP);
         let mut marks = vec![0; launch.vectors * words];
         queue.reserve(&mut self.marks, marks.len())?;
+        assert!(launch.steps.start.is_multiple_of(BLOCK), "a span begins with an interval");
         let design = [time_points, [self.intervals.at(0), self.per_spread.at(0)]].concat();
         for (kernels, &phase) in kernels.iter().zip(self.shape.phases()) {
             let piece = self.shape.piece;
             let mut launcher = Launcher { queue, launch, design: &design, piece, phase };
             // SAFETY: the kernels were written for this row block and phase. The layout gave each
-            // vector a piece of the shape's size for each block of steps, and began with a block.
+            // vector a piece of the shape's size for each block of steps.
             unsafe { self.launch_all(kernels, &mut launcher) }?;
         }
         queue.read(&self.marks, 0, &mut marks)?;

@@ -80,6 +80,27 @@ def test_it_gives_the_sums_of_all_steps(name, interpolated, monkeypatch):
     assert_identical(on_gpu(betas[1]), results[1])
 
 
+def test_steps_with_extreme_weights_are_done_again_around_the_same_anchors(interpolated):
+    stats = CASES["listed dyads"]()
+    on_gpu, beta = interpolated(stats), [0, 150, -150, 90, 20, -40]
+    before = on_gpu.usage["uploaded_bytes"]
+    assert_same_likelihood(on_gpu(beta), remflow.loglik(stats, beta, backend="cpu"))
+    assert on_gpu.usage["uploaded_bytes"] - before > 8 * len(beta)
+
+
+@pytest.mark.filterwarnings("ignore:the chains did not converge")
+def test_passes_for_the_score_alone_lead_a_chain_as_on_the_cpu(interpolated):
+    stats = in_exact_time(f"inertia({LOG}) + recencyContinue + recencySendSender")
+    interpolated(stats)
+    chain = {"L": 1, "epsilon": 0.01, "nsim": 4, "burnin": 0, "nchains": 1, "seed": 1}
+    on_gpu, on_cpu = (
+        remflow.remstimate(stats.history, stats, method="HMC", backend=it, **chain)
+        for it in ("cuda", "cpu")
+    )
+    assert np.ptp(np.asarray(on_cpu.draws), axis=-2).min() > 0
+    np.testing.assert_allclose(on_gpu.draws, on_cpu.draws, atol=1e-8)
+
+
 def test_it_spares_most_rows(longest_launch):
     stats = in_ordinal_time("recencyContinue + recencySendSender")
     on_gpu = remflow.Likelihood(stats, backend="cuda")
