@@ -37,6 +37,9 @@ const MOST_LISTED: u64 = 20_000_000;
 /// Smooth runs that spare the sweep less than this share of the steps would only keep it from classes.
 const LEAST_SPARED: f64 = 0.25;
 
+/// Running margins of choices keep a factor for at most this many pairs of classes.
+const MOST_CLASS_PAIRS: usize = 250_000;
+
 /// The kinds of feature, in the order in which they are numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[doc(hidden)]
@@ -106,7 +109,7 @@ impl RowBlock {
     /// Only blocks `for_sums` may have [`PairArguments`], or interpolate beside pair features that drift.
     pub(crate) fn all(columns: &TapeColumns, for_sums: bool) -> Result<Option<Vec<Arc<Self>>>> {
         let risk_sets = &columns.risk_sets;
-        let is_unsplittable = |expr| Split::without_pair(expr).is_none();
+        let is_unsplittable = |expr| Split::of(expr).is_none();
         if risk_sets.is_choice()
             && all_pairs(risk_sets, 0).is_some()
             && columns.exprs[0].iter().any(is_unsplittable)
@@ -132,7 +135,7 @@ impl RowBlock {
         let smooth_steps: usize = runs.iter().map(|run| run.steps.len()).sum();
         let smooth_share = smooth_steps as f64 / columns.tape.steps as f64;
         let moves = programs.iter().any(|it| it.reads_series());
-        if let Some(pairs) = pairs.as_mut().filter(|_| moves) {
+        if let Some(pairs) = pairs.as_mut().filter(|_| moves && !risk_sets.is_choice()) {
             let cheaper = |a: &_, b: &_| pairs.sweep_cost(a).total_cmp(&pairs.sweep_cost(b));
             pairs.sweep = features.pair_sweeps(columns).min_by(cheaper).unwrap_or_default();
             let arguments = for_sums.then(|| features.pair_arguments(columns)).flatten();
@@ -144,6 +147,7 @@ impl RowBlock {
         let pairs_drift = pairs.as_ref().is_some_and(|it| it.program.reads_series());
         let may_walk = for_sums && pairs.as_ref().is_some_and(|it| it.order().is_some());
         let classes_pay = has_arguments
+            || risk_sets.is_choice()
             || pairs.iter().all(|pairs| {
                 let can_list =
                     pairs_drift && smooth_share > 0.5 && risk_sets.riskset().size() <= MOST_LISTED;
@@ -313,6 +317,24 @@ impl RowBlock {
     pub fn lasting_classes(&self) -> [Vec<u32>; 2] {
         let leaves = self.pairs.as_ref().map(|pairs| pairs.leaves.clone()).unwrap_or_default();
         leaves.map(|leaves| pairs::lasting_classes(&self.tape, &leaves))
+    }
+
+    /// How many of those classes each side has.
+    pub(crate) fn lasting_class_counts(&self) -> [usize; 2] {
+        self.lasting_classes().map(|own| own.into_iter().max().map_or(0, |it| it as usize + 1))
+    }
+
+    /// Whether it is of choices whose rows are fewer than what running margins would visit. Those
+    /// start afresh, with a table of all classes, whenever values move or a class changes.
+    pub(crate) fn has_short_choices(&self) -> bool {
+        let outweighs_rows = |pairs: &Pairs| {
+            let table = self.lasting_class_counts().iter().product::<usize>();
+            let start = (table + self.tape.dyads.len()) as f64;
+            let rows = self.actors() as f64 * self.tape.steps as f64;
+            table > MOST_CLASS_PAIRS || (1 + pairs.changes.len()) as f64 * start > rows
+        };
+        matches!(self.scope, Scope::OfSender(_))
+            && (self.moves() || self.pairs.as_ref().is_some_and(outweighs_rows))
     }
 
     /// The number of leading features that a row of the background has.

@@ -459,10 +459,15 @@ fn costs_of_few(block: &RowBlock, evaluator: Evaluator, work: &mut [f64]) -> (f6
         [Role::Receiver, Role::Cell].map(|role| block.program(role).cost()),
     );
     let row = 5.0 + sums(block) / 10.0 + programs[0] + programs[1];
+    let (of_pairs, classes) = block.pairs.as_ref().map_or((0.0, 0.0), |pairs| {
+        (2.0 + sums(block) / 15.0 + pairs.program.cost(), block.lasting_class_counts()[1] as f64)
+    });
     let (others, restart) = match evaluator {
         _ if !block.has_background => (0.0, 0.0),
-        Evaluator::Incremental => (1500.0, actors * row),
-        _ => (actors * (3.0 + programs[0]), 0.0),
+        Evaluator::Incremental => {
+            (1500.0 + classes * (2.0 + of_pairs), actors * row + 500.0 * classes)
+        }
+        _ => (actors * (3.0 + programs[0] + of_pairs), 0.0),
     };
     for (step, work) in work.iter_mut().enumerate() {
         *work += 500.0
@@ -475,7 +480,12 @@ fn costs_of_few(block: &RowBlock, evaluator: Evaluator, work: &mut [f64]) -> (f6
                     block.cells_at(step)
                 };
     }
-    (restart, raw_bytes(block, 8.0) + actors * (16.0 + sums(block)))
+    (
+        restart,
+        raw_bytes(block, 8.0)
+            + actors * (16.0 + sums(block))
+            + classes * (400.0 + 24.0 * sums(block)),
+    )
 }
 
 fn raw_bytes(block: &RowBlock, per_value: f64) -> f64 {

@@ -7,11 +7,11 @@ use crate::math::Order;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
-use crate::data::{Events, History, HistoryOptions, RiskSetKind};
+use crate::data::{Events, History, HistoryOptions, Model, RiskSetKind};
 use crate::likelihood::backend::Float32;
 use crate::likelihood::{LikelihoodOptions, log_likelihood};
 use crate::math::packed;
-use crate::statistics::{Sampling, Statistics, StatisticsOptions};
+use crate::statistics::{ModelSpec, Sampling, Statistics, StatisticsOptions};
 use crate::support::Control;
 
 use super::*;
@@ -173,6 +173,15 @@ pub(super) fn with_attributes(
     formula: &str,
     options: &HistoryOptions,
 ) -> Statistics {
+    part_with_attributes(Part::Tie, events, formula, options)
+}
+
+fn part_with_attributes(
+    part: Part,
+    events: &Events,
+    formula: &str,
+    options: &HistoryOptions,
+) -> Statistics {
     let control = Control::default();
     let history = History::new(events, options, &control).unwrap();
     let column =
@@ -185,10 +194,9 @@ pub(super) fn with_attributes(
         .with("age", column(|it| 2000 + it * 7 % 4));
     let options =
         StatisticsOptions { attr_actors: Some(Covariates::Table(table)), ..Default::default() };
-    Statistics::new(&history, &formula.parse().unwrap(), &options, &control)
-        .unwrap()
-        .split(&control)
-        .unwrap()
+    let formulas = [Some(&formula.parse().unwrap()), None];
+    let spec = ModelSpec::new(part, formulas, &history, &options).unwrap();
+    spec.compute(&history, &control).unwrap().split(&control).unwrap()
 }
 
 /// Actor 0 sends two in five events, and actor 1 receives as many.
@@ -231,6 +239,26 @@ fn classes_and_hubs_keep_the_sums() {
                 (Incremental::new(block, Isa::best()), FeatureSums::new(block));
             sums.begin(&coefficients(&statistics, 0.7));
             assert!((0..statistics.steps()).all(|step| sums.sum(step, &mut out)), "{more}");
+        }
+    }
+}
+
+#[test]
+fn choices_are_summed_by_classes_of_receivers() {
+    let options = HistoryOptions { model: Model::Actor, ..Default::default() };
+    for (more, classes) in [
+        ("reciprocity", 1),
+        ("same('group') + difference('age') + inertia:same('group') + psABBY", 12),
+        ("difference('score') + outdegreeReceiver", 80),
+        ("difference('age', scaling='std') + recencyReceiveReceiver", 4),
+    ] {
+        let formula = format!("~ indegreeReceiver(transform='log1p') + inertia + {more}");
+        let statistics =
+            part_with_attributes(Part::Receiver, &uneven_events(300), &formula, &options);
+        let block = &statistics.blocks().unwrap().unwrap()[0];
+        assert!(block.has_background && block.lasting_class_counts()[1] == classes, "{more}");
+        for size in [0.3, -9.0, 150.0] {
+            assert_evaluators_are_right(&statistics, &coefficients(&statistics, size));
         }
     }
 }

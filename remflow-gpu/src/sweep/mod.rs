@@ -14,7 +14,7 @@ mod versions;
 use std::sync::Arc;
 
 use remflow_core::Result;
-use remflow_core::design::{RowBlock, Tape};
+use remflow_core::design::{RowBlock, Scope, Tape};
 
 use crate::cost::Speed;
 use crate::queue::{DeviceBuffer, Queue};
@@ -62,7 +62,9 @@ impl SweepLayout {
                 (cells + actors) / (row_block.tape.dyads.len() as f64 + actors),
             ),
             None => {
-                let others = actors * if row_block.pair_features() > 0 { actors } else { 2.0 };
+                let is_choice = matches!(row_block.scope, Scope::OfSender(_));
+                let visits_pairs = row_block.pair_features() > 0 && !is_choice;
+                let others = actors * if visits_pairs { actors } else { 2.0 };
                 (cells + others) * speed.sweep_row(row_block)
             }
         };

@@ -39,6 +39,7 @@ def test_sweeps_with_a_background(ordinal):
     terms = [term("indegreeReceiver"), term("inertia"), term("otp", scaling="std")]
     for stats, design in (
         actor_part("receiver", history, terms),
+        actor_part("receiver", history, [*terms, term("difference", variable="age")]),
         durations(history, [(terms, ()), ([term("inertia")], ())]),
         durations(history, [None, ([term("inertia")], ())]),
     ):

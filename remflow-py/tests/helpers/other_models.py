@@ -34,13 +34,10 @@ ACTOR_KINDS = [
     kind for kind, it in KINDS.items() if it.get("directed", True) and not it.get("extended")
 ]
 
-# These differ for every receiver, so that a choice has no background.
-WITHOUT_BACKGROUND = {"same", "difference"}
-
 
 def routes_of_choices(terms, products, memory):
     """The options of `loglik` that a model of receivers must accept."""
-    if products or any(term.effect in WITHOUT_BACKGROUND for term in terms):
+    if products:
         return DENSE_ROUTES
     # Only the receivers have running sums. The cells are computed afresh for each choice.
     summed = [

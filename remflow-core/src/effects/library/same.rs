@@ -30,13 +30,10 @@ fn same(cx: &Context) -> Result<Built> {
     let timeline = cx.actor_timeline(None, Unknown::Unmatched)?;
     let riskset = cx.history().riskset();
     // Listed pairs cost a changed actor a visit to its own group, and classes one to every group.
-    // A fit of choices and a forecast of coordination have no classes, and would visit every dyad.
+    // A forecast of coordination has no classes, and would visit every dyad.
     let actors = cx.actor_count() as u64;
     let values = timeline.settings.iter().map(|it| it.value.to_bits()).unique().count() as u64;
-    let has_classes = match cx.is_forecast() {
-        true => !cx.history().is_of_mutual_choices(),
-        false => !cx.risk_sets.is_choice(),
-    };
+    let has_classes = !(cx.is_forecast() && cx.history().is_of_mutual_choices());
     let mut budget = MOST_PAIRS.min(actors * if has_classes { values } else { actors - 1 } / 2);
     let mut groups = Groups::new(cx.actor_count());
     let is_affordable = |setting: &Setting<u32>| {

@@ -115,7 +115,7 @@ fn intercepts_alone(terms: &[RandomTerm], statistics: &Statistics) -> Result<Opt
     let pays = || {
         let blocks = statistics.blocks()?.unwrap_or_default();
         let moves = blocks.iter().any(|it| it.moves());
-        if blocks.is_empty() || (moves && part == Part::Receiver) {
+        if blocks.is_empty() || blocks.iter().any(|it| it.has_short_choices()) {
             return Ok(false);
         }
         // Where values move, a matrix visits every row at every step, and the margins only the cells.

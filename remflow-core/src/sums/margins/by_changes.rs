@@ -32,8 +32,7 @@ impl ByChanges {
             return Ok(None);
         };
         let Some(blocks) = design.blocks()? else { return Ok(None) };
-        // A choice has fewer rows than a fresh start visits.
-        if columns.risk_sets.is_choice() && blocks.iter().any(|it| it.moves()) {
+        if blocks.iter().any(|it| it.has_short_choices()) {
             return Ok(None);
         }
         let has_strips =

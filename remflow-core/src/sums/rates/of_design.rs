@@ -216,6 +216,14 @@ impl DesignRates {
                 Some(features) if block.pairs.is_none() => {
                     (by_features(predictor, features, (step, beta), strip), 1)
                 }
+                // All rows of a choice have one sender, so its pair features are the receivers' own.
+                Some(features) if matches!(block.scope, Scope::OfSender(_)) => {
+                    let size = by_features(predictor, features, (step, beta), strip);
+                    let (sender, actors) =
+                        (predictor.active.start, Vec::from_iter(0..block.actors() as u32));
+                    let mut terms = PairFeatureTerms { features, step, beta };
+                    (size + terms.add(sender, &actors, &mut predictor.receivers), 1)
+                }
                 Some(features) => {
                     let size = by_features(predictor, features, (step, beta), strip);
                     let mut terms = PairFeatureTerms { features, step, beta };
