@@ -94,8 +94,9 @@ pub(crate) struct KeyRanks {
 }
 
 impl KeyRanks {
-    pub fn new(intervals: &Intervals<u64>) -> Self {
-        let mut by_key = Vec::from_iter(intervals.all.iter().map(|it| (it.key, it.from, it.to)));
+    pub fn new<K: Copy + Into<u64>>(intervals: &Intervals<K>) -> Self {
+        let mut by_key =
+            Vec::from_iter(intervals.all.iter().map(|it| (it.key.into(), it.from, it.to)));
         by_key.sort_unstable();
         let begun = Prefixes::new(by_key.iter().map(|it| (it.1, it.0)).collect());
         Self { begun, ended: Prefixes::new(by_key.iter().map(|it| (it.2, it.0)).collect()), by_key }

@@ -12,6 +12,7 @@ mod labels;
 mod period;
 mod prepare;
 mod presence;
+mod present_actors;
 mod quiet;
 mod reach;
 mod resolution;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::clock::{Clock, Times};
 use super::events::{Convention, HistoryOptions, Source};
 use super::labels::Labels;
+use super::present_actors::PresentActors;
 use super::riskset::RiskSet;
 use super::{History, HistoryContent};
 use crate::support::{
-    Control, Intervals, Result, Warning, counted, floats, listed, lock, quoted, refuse,
+    Control, Intervals, KeyRanks, Result, Warning, counted, floats, listed, lock, quoted, refuse,
 };
 
 /// When actors enter and leave. A row is at risk while both of its actors are present.
@@ -153,7 +154,8 @@ pub(crate) struct PresenceIntervals {
     /// When actors are not at risk whatever their stays, and their events are not scored.
     pub absences: Vec<Stay>,
     /// The eras in which each actor is present.
-    pub intervals: Intervals<u32>,
+    pub intervals: Arc<Intervals<u32>>,
+    pub ranks: Arc<KeyRanks>,
     /// The actor, the first era and that after the last of each interval, sorted.
     by_actor: Vec<(u32, u32, u32)>,
     /// The rising dates at which the eras after the first begin.
@@ -216,7 +218,8 @@ impl PresenceIntervals {
             Intervals::new(changes.len() + 1, stays.iter().map(eras), absences.iter().map(eras));
         let by_actor =
             intervals.all.iter().map(|it| (it.key, it.from, it.to)).sorted_unstable().collect();
-        Ok(Self { stays, absences, intervals, by_actor, changes, recent: Mutex::default() })
+        let (ranks, intervals) = (Arc::new(KeyRanks::new(&intervals)), Arc::new(intervals));
+        Ok(Self { stays, absences, intervals, ranks, by_actor, changes, recent: Mutex::default() })
     }
 
     pub fn era(&self, date: f64) -> usize {
@@ -256,7 +259,7 @@ impl PresenceIntervals {
         if let Some(known) = lock(&self.recent).iter().find(|it| it.0 == era && it.1 == *whole) {
             return known.2.clone();
         }
-        let riskset = whole.among(self.intervals.at(era).collect());
+        let riskset = whole.among(PresentActors::new(&self.intervals, &self.ranks, era));
         let mut recent = lock(&self.recent);
         recent.truncate(4 * rayon::current_num_threads());
         recent.push_front((era, whole.clone(), riskset.clone()));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::present_actors::PresentActors;
 use crate::support::{Control, Result, limits, option_enum};
 
 /// A thread lists this many rows at a time.
@@ -113,8 +114,8 @@ pub struct RiskSet {
     listed: Option<Arc<[u64]>>,
     /// In a two-mode history, the number of senders. They have the first ids.
     first_mode: Option<u64>,
-    /// If it holds all rows among some actors: their rising ids, and their own full risk set.
-    members: Option<Arc<(Vec<u32>, Self)>>,
+    /// If it holds all rows among some actors: those, and their own full risk set.
+    members: Option<Arc<(PresentActors, Self)>>,
 }
 
 impl RiskSet {
@@ -133,20 +134,20 @@ impl RiskSet {
         Self { first_mode: senders.map(|count| count as u64), ..self }
     }
 
-    /// The rows whose actors are both among the rising `present`.
-    pub(crate) fn among(&self, present: Vec<u32>) -> Self {
+    /// The rows whose actors are both `present`.
+    pub(super) fn among(&self, present: PresentActors) -> Self {
         if let Some(ids) = &self.listed {
             let mut is_present = vec![false; self.actors as usize];
-            present.iter().for_each(|&actor| is_present[actor as usize] = true);
+            present.ids().iter().for_each(|&actor| is_present[actor as usize] = true);
             let holds = |row: &Row| {
                 is_present[row.dyad.sender as usize] && is_present[row.dyad.receiver as usize]
             };
             let kept = ids.iter().zip(self.rows()).filter(|(_, row)| holds(row));
             return Self { listed: Some(kept.map(|(&id, _)| id).collect()), ..self.clone() };
         }
-        let senders =
-            self.first_mode.map(|count| present.partition_point(|&id| u64::from(id) < count));
-        let own = Self::full(present.len(), self.blocks(), self.directed).with_first_mode(senders);
+        let senders = self.first_mode.map(|count| present.below(count as u32) as usize);
+        let own =
+            Self::full(present.count(), self.blocks(), self.directed).with_first_mode(senders);
         Self { members: Some(Arc::new((present, own))), ..self.clone() }
     }
 
@@ -231,10 +232,9 @@ impl RiskSet {
 
     /// The position of `row` in this risk set, if it is at risk.
     pub fn position(&self, row: Row) -> Option<u64> {
-        if let Some((ids, own)) = self.members.as_deref() {
-            let place = |actor: u32| Some(ids.binary_search(&actor).ok()? as u32);
+        if let Some((present, own)) = self.members.as_deref() {
             return own.position(Row {
-                dyad: Dyad::new(place(row.dyad.sender)?, place(row.dyad.receiver)?),
+                dyad: Dyad::new(present.place(row.dyad.sender)?, present.place(row.dyad.receiver)?),
                 ..row
             });
         }
@@ -256,11 +256,9 @@ impl RiskSet {
     /// With the members' ids in place of their numbers.
     #[inline]
     fn named(&self, row: Row) -> Row {
-        let Some((ids, _)) = self.members.as_deref() else { return row };
-        Row {
-            dyad: Dyad::new(ids[row.dyad.sender as usize], ids[row.dyad.receiver as usize]),
-            ..row
-        }
+        let Some((present, _)) = self.members.as_deref() else { return row };
+        let id = |place: u32| present.id(place, self.actors as u32);
+        Row { dyad: Dyad::new(id(row.dyad.sender), id(row.dyad.receiver)), ..row }
     }
 
     fn decoded(&self, position: u64) -> Row {
@@ -315,8 +313,8 @@ impl RiskSet {
 
     /// The positions of one sender's rows, in a directed risk set that is not extended by type.
     pub(crate) fn sender_positions(&self, sender: u32) -> std::ops::Range<u64> {
-        if let Some((ids, own)) = self.members.as_deref() {
-            return ids.binary_search(&sender).map_or(0..0, |at| own.sender_positions(at as u32));
+        if let Some((present, own)) = self.members.as_deref() {
+            return present.place(sender).map_or(0..0, |at| own.sender_positions(at));
         }
         let first = |sender: u32| self.before(self.pairs_before(sender.into()));
         first(sender)..first(sender + 1)

@@ -23,6 +23,33 @@ impl SenderRows {
     fn is_steady(&self, sets: &RiskSets) -> bool {
         sets.history.presence().is_none() && sets.history.closures().is_none()
     }
+
+    /// The senders who are present, but left out since their rows are closed. They rise.
+    fn idle<'a>(&'a self, sets: &'a RiskSets, step: usize) -> impl Iterator<Item = u32> + 'a {
+        let idle = sets.closed(step).filter(|_| self.is_restricted).into_iter();
+        idle.flat_map(|it| it.idle_senders()).filter(move |&it| self.is_present(sets, step, it))
+    }
+
+    fn is_present(&self, sets: &RiskSets, step: usize, actor: u32) -> bool {
+        self.senders.binary_search(&actor).is_ok()
+            && sets.history.presence().is_none_or(|it| it.is_present(actor, sets.era(step)))
+    }
+
+    /// How many rows of a step are of actors with a smaller id.
+    fn below(&self, sets: &RiskSets, step: usize, actor: u32) -> u64 {
+        let ever = self.senders.partition_point(|&it| it < actor);
+        let are_first_ids =
+            self.senders.last().is_some_and(|&it| it as usize + 1 == self.senders.len());
+        let present = match sets.history.presence() {
+            None => ever as u64,
+            Some(presence) if are_first_ids => presence.ranks.below(sets.era(step), ever as u64),
+            Some(presence) => {
+                let present = presence.intervals.at(sets.era(step)).take_while(|&it| it < actor);
+                present.filter(|it| self.senders.binary_search(it).is_ok()).count() as u64
+            }
+        };
+        present - self.idle(sets, step).take_while(|&it| it < actor).count() as u64
+    }
 }
 
 impl RowKind for SenderRows {
@@ -31,15 +58,10 @@ impl RowKind for SenderRows {
     }
 
     fn count(&self, sets: &RiskSets, step: usize) -> u64 {
-        match sets.history.presence() {
-            _ if self.is_steady(sets) => self.senders.len() as u64,
-            Some(presence)
-                if sets.closed(step).is_none()
-                    && self.senders.len() == sets.history.actors().len() =>
-            {
-                presence.intervals.counts[sets.era(step)].into()
-            }
-            _ => self.rows(sets, step, None).count() as u64,
+        if self.is_steady(sets) {
+            self.senders.len() as u64
+        } else {
+            self.below(sets, step, u32::MAX)
         }
     }
 
@@ -50,22 +72,16 @@ impl RowKind for SenderRows {
     fn rows<'a>(&'a self, sets: &'a RiskSets, step: usize, _: Option<usize>) -> RowList<'a> {
         let (presence, era) = (sets.history.presence(), sets.era(step));
         let is_present = move |&actor: &u32| presence.is_none_or(|it| it.is_present(actor, era));
-        let idle = Vec::from_iter(
-            sets.closed(step)
-                .filter(|_| self.is_restricted)
-                .into_iter()
-                .flat_map(|it| it.idle_senders()),
-        );
+        let idle = Vec::from_iter(self.idle(sets, step));
         let can_send = move |actor: &u32| is_present(actor) && idle.binary_search(actor).is_err();
         Box::new(self.senders.iter().copied().filter(can_send).map(row_of))
     }
 
     fn position(&self, sets: &RiskSets, step: usize, row: Row) -> Option<u64> {
-        let position = match self.is_steady(sets) {
-            true => self.senders.binary_search(&row.dyad.sender).ok(),
-            false => self.rows(sets, step, None).position(|own| own == row),
-        };
-        position.map(|at| at as u64)
+        let sender = row.dyad.sender;
+        let is_row =
+            self.is_present(sets, step, sender) && self.idle(sets, step).all(|it| it != sender);
+        is_row.then(|| self.below(sets, step, sender))
     }
 
     fn observed<'a>(&'a self, sets: &'a RiskSets, step: usize) -> RowList<'a> {
