@@ -394,6 +394,12 @@ impl RowBlock {
         })
     }
 
+    /// The actors whose values as receivers change at these steps. They may repeat.
+    pub(crate) fn changed_receivers(&self, steps: Range<usize>) -> impl Iterator<Item = u32> {
+        let changes = self.tape.actors.during(steps).iter();
+        changes.filter(|it| self.sensitivity.of(it.leaf)[1].actor).map(|it| it.owner)
+    }
+
     /// About how many cells are visited at a step.
     pub fn cells_at(&self, step: usize) -> f64 {
         match &self.scope {

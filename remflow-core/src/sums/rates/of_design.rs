@@ -268,7 +268,8 @@ impl DesignRates {
 
 /// Otherwise a block's rows are few, or are listed anew at each step.
 fn is_read_by_features(design: &Design, block: &RowBlock) -> bool {
-    block.has_background || (block.scope == Scope::All && design.part() != Part::Sender)
+    block.has_background
+        || (block.scope == Scope::All && !(design.part() == Part::Sender && block.moves()))
 }
 
 /// `None` unless a table of the classes at each step would take longer than the rows above its events.

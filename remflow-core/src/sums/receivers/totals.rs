@@ -65,9 +65,8 @@ impl Totals {
         let block = &cursor.block;
         let mut changed = match self.step.replace(step) {
             Some(last) => {
-                let changes = block.tape.actors.during(last + 1..step + 1).iter();
-                let felt = changes.filter(|change| block.sensitivity.of(change.leaf)[1].actor);
-                felt.map(|change| self.groups[change.owner as usize]).collect()
+                let changed = block.changed_receivers(last + 1..step + 1);
+                changed.map(|receiver| self.groups[receiver as usize]).collect()
             }
             None => {
                 block.anchors(step)[block.features(Role::Receiver)].clone_into(&mut self.centre);

@@ -5,6 +5,7 @@
 mod bins;
 mod by_classes;
 mod by_rows;
+mod choices;
 mod class_tables;
 mod hubs;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use crate::design::{Design, NOT_AT_RISK, Part, RowBlock, Scope};
 use crate::support::Result;
 use by_classes::ClassCounts;
 use by_rows::RowCounts;
+use choices::ChoiceRanks;
 use class_tables::ClassTables;
 
 /// Beyond this range of the predictor, some rates would underflow.
@@ -68,12 +70,16 @@ trait Counts {
 }
 
 /// For each block, what its counts need, if it can have any.
-pub(crate) struct RankTables(Vec<Option<(StillBlock, Option<ClassTables>)>>);
+pub(crate) struct RankTables {
+    blocks: Vec<Option<(StillBlock, Option<ClassTables>)>>,
+    /// The only block of a model of choices, with its coefficients.
+    choices: Option<(Arc<RowBlock>, Vec<f64>)>,
+}
 
 impl RankTables {
     pub fn new(design: &Design, beta: &[f64]) -> Result<Self> {
         let of_block = |block: &Arc<RowBlock>| {
-            if design.part() == Part::Sender || block.scope != Scope::All || block.moves() {
+            if block.scope != Scope::All || block.moves() {
                 return None;
             }
             let (tables, size) = match ClassTables::new(block, beta) {
@@ -83,7 +89,12 @@ impl RankTables {
             let (block, beta) = (block.clone(), beta.to_vec());
             Some((StillBlock { block, beta, size }, tables))
         };
-        Ok(Self(design.blocks_for_sums()?.unwrap_or_default().iter().map(of_block).collect()))
+        let blocks = design.blocks_for_sums()?.unwrap_or_default();
+        let choices = blocks.first().filter(|it| ChoiceRanks::suit(it));
+        Ok(Self {
+            blocks: blocks.iter().map(of_block).collect(),
+            choices: choices.map(|block| (block.clone(), beta.to_vec())),
+        })
     }
 }
 
@@ -91,6 +102,7 @@ impl RankTables {
 pub(crate) struct RunningRanks<'a> {
     design: &'a Design,
     blocks: Vec<Option<(&'a StillBlock, Box<dyn Counts + 'a>)>>,
+    choices: Option<ChoiceRanks<'a>>,
 }
 
 impl<'a> RunningRanks<'a> {
@@ -107,12 +119,19 @@ impl<'a> RunningRanks<'a> {
             };
             Some((own, counts))
         };
-        Self { design, blocks: tables.0.iter().map(|it| it.as_ref().and_then(of_block)).collect() }
+        Self {
+            design,
+            blocks: tables.blocks.iter().map(|it| it.as_ref().and_then(of_block)).collect(),
+            choices: tables.choices.as_ref().map(|(block, beta)| ChoiceRanks::new(block, beta)),
+        }
     }
 
     /// For each block that it serves, all its rows at a step whose moments have this `log_total`.
     pub fn at(&mut self, step: usize, log_total: f64) -> Vec<Option<Unlisted>> {
         let design = self.design;
+        if let Some(choices) = &mut self.choices {
+            return vec![choices.at(design, step, log_total)];
+        }
         let of_block = |(own, counts): &mut (&StillBlock, Box<dyn Counts + 'a>)| {
             let (offset, share) = (own.offset(step), if own.block.is_mirrored { 0.5 } else { 1.0 });
             let (tolerance, total) = (own.tolerance(offset), log_total - offset);

@@ -27,7 +27,7 @@ fn hubs_that_hold_their_cells_change_no_rank() {
         let (tables, steps) =
             (RankTables::new(&statistics, &beta).unwrap(), 300..statistics.steps());
         assert_eq!(
-            tables.0[0].as_ref().unwrap().1.as_ref().unwrap().hubs.visited.len(),
+            tables.blocks[0].as_ref().unwrap().1.as_ref().unwrap().hubs.visited.len(),
             2,
             "{more}"
         );
