@@ -114,8 +114,10 @@ impl RiskSets {
         for actor in 0..history.actors().len() as u32 {
             recorder.set(actor, f64::from(presence.is_some() || !mode.contains(&actor)));
         }
-        let stays =
-            presence.iter().flat_map(|it| &it.intervals.all).filter(|it| mode.contains(&it.key));
+        let stays = presence
+            .iter()
+            .flat_map(|it| &it.actors.intervals.all)
+            .filter(|it| mode.contains(&it.key));
         let changes = stays.flat_map(|it| [(it.from, it.key, 0.0), (it.to, it.key, 1.0)]);
         let mut changes = changes.sorted_unstable_by_key(|change| (change.0, change.1)).peekable();
         for piece in self.pieces() {

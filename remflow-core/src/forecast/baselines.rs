@@ -35,14 +35,19 @@ impl Baselines {
     }
 
     /// Decides anew which rows are counted.
-    pub fn recount(&mut self, is_at_risk: impl Fn(RowKey) -> bool) {
-        for (&key, (past, is_counted)) in &mut self.rows {
-            if is_at_risk(key) != *is_counted {
-                *is_counted ^= true;
-                let change = if *is_counted { 1 } else { -1 };
-                self.counted = self.counted.wrapping_add_signed(change as isize);
-                count(&mut self.trees, *past, change);
-            }
+    fn recount(&mut self, is_at_risk: impl Fn(RowKey) -> bool) {
+        for key in Vec::from_iter(self.rows.keys().copied()) {
+            self.set_counted(key, is_at_risk(key));
+        }
+    }
+
+    /// The same for one row, if it has a past.
+    pub fn set_counted(&mut self, key: RowKey, is_at_risk: bool) {
+        let Some((past, is_counted)) = self.rows.get_mut(&key) else { return };
+        let change = i32::from(is_at_risk) - i32::from(std::mem::replace(is_counted, is_at_risk));
+        if change != 0 {
+            self.counted = self.counted.wrapping_add_signed(change as isize);
+            count(&mut self.trees, *past, change);
         }
     }
 

@@ -3,14 +3,15 @@
 use std::iter::empty;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::baselines::Baselines;
 use super::evaluation::Found;
 use crate::analysis::standings;
-use crate::data::History;
+use crate::data::{History, Row, Side};
 use crate::design::Part;
 use crate::estimate::Fit;
 use crate::statistics::Statistics;
-use crate::sums::RowKey;
 use crate::support::{Control, Result};
 
 /// The scores of the time points `block` under a fit of earlier ones. Those that need a forecast
@@ -43,11 +44,8 @@ pub(super) fn scores(
     }
     let standings = standings(&later, &beta, control)?;
     found[0].extend(standings.iter().map(|it| (it.log_probability, it.rank)));
-    // Otherwise the baselines need a forecast, to know more of a row than its actors.
-    let has_plain_rows = earlier.part() == Part::Tie
-        && history.closures().is_none()
-        && history.riskset().blocks() == 1;
-    if has_plain_rows {
+    // Otherwise the baselines need a forecast, to know which events are going on.
+    if earlier.part() == Part::Tie {
         add_baselines(history, block, standings.iter().map(|it| it.rows), &mut found);
     }
     Ok(found)
@@ -60,32 +58,38 @@ fn add_baselines(
     mut rows: impl Iterator<Item = f64>,
     found: &mut Found,
 ) {
-    let (mut baselines, mut era) = (Baselines::new(history), None);
-    let key = |event: usize| (0, history.events()[event].dyad);
-    // An actor who enters with an event, and never leaves, is present wherever it has a past.
-    let stays =
-        history.presence().is_none() || history.enters_by_event() && !history.has_absences();
+    let (closures, full) = (history.closures(), history.riskset().unrestricted());
+    let (mut baselines, key) = (Baselines::new(history), |row: Row| (row.block as usize, row.dyad));
+    let row_of = |event: usize| history.row_of(&history.events()[event]);
+    let presence = history.presence().into_iter();
+    let mut comings = presence.flat_map(|it| it.actors.intervals.changes()).peekable();
+    let mut closings = closures.into_iter().flat_map(|it| it.rows.changes()).peekable();
+    // Each actor's rows with a past.
+    let mut of_actors = vec![Vec::new(); history.actors().len()];
     for point in 0..block.end {
-        let is_at_risk = |(_, dyad): RowKey| {
-            stays || history.are_present([dyad.sender, dyad.receiver].into_iter(), point)
+        let era = closures.map_or(0, |it| it.era(history.moment(point).date));
+        let is_at_risk = |row: Row| {
+            history.are_present([row.dyad.sender, row.dyad.receiver].into_iter(), point)
+                && !closures.is_some_and(|it| it.ranks.contains(era, full.id(row)))
         };
-        if point >= block.start
-            && !stays
-            && era.replace(history.era_of(point)) != Some(history.era_of(point))
-        {
-            baselines.recount(is_at_risk);
+        let actors = comings.peeking_take_while(|it| it.0 <= history.era_of(point));
+        let closed = closings.peeking_take_while(|it| it.0 <= era).map(|it| full.row(it.1));
+        for row in actors.flat_map(|it| &of_actors[it.1 as usize]).copied().chain(closed) {
+            baselines.set_counted(key(row), is_at_risk(row));
         }
         for (event, rows) in
             history.scorable(point).take_while(|_| point >= block.start).zip(rows.by_ref())
         {
-            let [frequency, recency] = baselines.ranks(key(event), rows, empty());
+            let [frequency, recency] = baselines.ranks(key(row_of(event)), rows, empty());
             found[1].push((-rows.ln(), (rows + 1.0) / 2.0));
             found[2].push((f64::NAN, frequency));
             found[3].push((f64::NAN, recency));
         }
-        history
-            .event_range(point)
-            .map(key)
-            .for_each(|key| baselines.add(key, point, || is_at_risk(key)));
+        for row in history.event_range(point).map(row_of) {
+            baselines.add(key(row), point, || {
+                Side::BOTH.iter().for_each(|it| of_actors[it.actor(row.dyad) as usize].push(row));
+                is_at_risk(row)
+            });
+        }
     }
 }

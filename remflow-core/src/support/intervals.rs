@@ -77,6 +77,15 @@ impl<K: Ord + Copy> Intervals<K> {
         Self { all, counts, blocks }
     }
 
+    /// Each time point at which a key comes or goes, with that key, in order.
+    pub fn changes(&self) -> Vec<(usize, K)> {
+        let bounds =
+            self.all.iter().flat_map(|it| [it.from, it.to].map(|at| (at as usize, it.key)));
+        let mut changes = Vec::from_iter(bounds);
+        changes.sort_unstable();
+        changes
+    }
+
     /// The keys at a time point, rising.
     pub fn at(&self, point: usize) -> impl Iterator<Item = K> {
         let block = &self.blocks[self.blocks.partition_point(|block| block.0 <= point) - 1].1;

@@ -98,6 +98,7 @@ impl Closures {
                 });
                 let lonely = eras_with.get(&0).into_iter().flatten().flat_map(|&era| {
                     let present = presence
+                        .actors
                         .intervals
                         .at(era.checked_sub(1).map_or(0, |it| presence.era(changes[it])));
                     present.map(move |sender| (sender, era..era + 1))

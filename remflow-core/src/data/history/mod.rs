@@ -12,7 +12,6 @@ mod labels;
 mod period;
 mod prepare;
 mod presence;
-mod present_actors;
 mod quiet;
 mod reach;
 mod resolution;

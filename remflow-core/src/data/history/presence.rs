@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::clock::{Clock, Times};
 use super::events::{Convention, HistoryOptions, Source};
 use super::labels::Labels;
-use super::present_actors::PresentActors;
 use super::riskset::RiskSet;
 use super::{History, HistoryContent};
 use crate::support::{
-    Control, Intervals, KeyRanks, Result, Warning, counted, floats, listed, lock, quoted, refuse,
+    Control, Intervals, PresentKeys, RankedIntervals, Result, Warning, counted, floats, listed,
+    lock, quoted, refuse,
 };
 
 /// When actors enter and leave. A row is at risk while both of its actors are present.
@@ -154,8 +154,9 @@ pub(crate) struct PresenceIntervals {
     /// When actors are not at risk whatever their stays, and their events are not scored.
     pub absences: Vec<Stay>,
     /// The eras in which each actor is present.
-    pub intervals: Arc<Intervals<u32>>,
-    pub ranks: Arc<KeyRanks>,
+    pub actors: Arc<RankedIntervals>,
+    /// The same for the rows of each listed risk set that has been asked for, by their positions.
+    rows: Mutex<Vec<(RiskSet, Arc<RankedIntervals>)>>,
     /// The actor, the first era and that after the last of each interval, sorted.
     by_actor: Vec<(u32, u32, u32)>,
     /// The rising dates at which the eras after the first begin.
@@ -218,8 +219,8 @@ impl PresenceIntervals {
             Intervals::new(changes.len() + 1, stays.iter().map(eras), absences.iter().map(eras));
         let by_actor =
             intervals.all.iter().map(|it| (it.key, it.from, it.to)).sorted_unstable().collect();
-        let (ranks, intervals) = (Arc::new(KeyRanks::new(&intervals)), Arc::new(intervals));
-        Ok(Self { stays, absences, intervals, ranks, by_actor, changes, recent: Mutex::default() })
+        let (actors, (rows, recent)) = (RankedIntervals::new(intervals), Default::default());
+        Ok(Self { stays, absences, actors, rows, by_actor, changes, recent })
     }
 
     pub fn era(&self, date: f64) -> usize {
@@ -259,11 +260,31 @@ impl PresenceIntervals {
         if let Some(known) = lock(&self.recent).iter().find(|it| it.0 == era && it.1 == *whole) {
             return known.2.clone();
         }
-        let riskset = whole.among(PresentActors::new(&self.intervals, &self.ranks, era));
+        let riskset = match whole.is_full() {
+            true => whole.among(PresentKeys::new(&self.actors, era)),
+            false => whole.keeping(PresentKeys::new(&self.of_rows(whole), era)),
+        };
         let mut recent = lock(&self.recent);
         recent.truncate(4 * rayon::current_num_threads());
         recent.push_front((era, whole.clone(), riskset.clone()));
         riskset
+    }
+
+    fn of_rows(&self, whole: &RiskSet) -> Arc<RankedIntervals> {
+        let mut known = lock(&self.rows);
+        if let Some((_, rows)) = known.iter().find(|it| it.0 == *whole) {
+            return rows.clone();
+        }
+        let shared = (0..).zip(whole.rows()).flat_map(|(position, row)| {
+            self.eras_from(row.dyad.sender, 0).flat_map(move |own| {
+                let others = self.eras_from(row.dyad.receiver, own.start);
+                let others = others.take_while(move |it| it.start < own.end);
+                others.map(move |it| (position, it.start..it.end.min(own.end)))
+            })
+        });
+        let rows = Intervals::new(self.changes.len() + 1, shared, std::iter::empty());
+        known.push((whole.clone(), RankedIntervals::new(rows)));
+        known[known.len() - 1].1.clone()
     }
 }
 

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::present_actors::PresentActors;
-use crate::support::{Control, Result, limits, option_enum};
+use crate::support::{Control, PresentKeys, Result, limits, option_enum};
 
 /// A thread lists this many rows at a time.
 const ROWS_PER_CHUNK: usize = 1 << 16;
@@ -112,10 +111,12 @@ pub struct RiskSet {
     directed: bool,
     /// Sorted ids, unless every row is at risk.
     listed: Option<Arc<[u64]>>,
+    /// The positions of those that it holds, unless it holds all.
+    kept: Option<Arc<PresentKeys>>,
     /// In a two-mode history, the number of senders. They have the first ids.
     first_mode: Option<u64>,
     /// If it holds all rows among some actors: those, and their own full risk set.
-    members: Option<Arc<(PresentActors, Self)>>,
+    members: Option<Arc<(PresentKeys, Self)>>,
 }
 
 impl RiskSet {
@@ -125,6 +126,7 @@ impl RiskSet {
             blocks: blocks as u64,
             directed,
             listed: None,
+            kept: None,
             first_mode: None,
             members: None,
         }
@@ -134,17 +136,13 @@ impl RiskSet {
         Self { first_mode: senders.map(|count| count as u64), ..self }
     }
 
-    /// The rows whose actors are both `present`.
-    pub(super) fn among(&self, present: PresentActors) -> Self {
-        if let Some(ids) = &self.listed {
-            let mut is_present = vec![false; self.actors as usize];
-            present.ids().iter().for_each(|&actor| is_present[actor as usize] = true);
-            let holds = |row: &Row| {
-                is_present[row.dyad.sender as usize] && is_present[row.dyad.receiver as usize]
-            };
-            let kept = ids.iter().zip(self.rows()).filter(|(_, row)| holds(row));
-            return Self { listed: Some(kept.map(|(&id, _)| id).collect()), ..self.clone() };
-        }
+    /// The listed rows at these `positions`.
+    pub(super) fn keeping(&self, positions: PresentKeys) -> Self {
+        Self { kept: Some(Arc::new(positions)), ..self.clone() }
+    }
+
+    /// The rows of a full risk set whose actors are both `present`.
+    pub(super) fn among(&self, present: PresentKeys) -> Self {
         let senders = self.first_mode.map(|count| present.below(count as u32) as usize);
         let own =
             Self::full(present.count(), self.blocks(), self.directed).with_first_mode(senders);
@@ -178,7 +176,7 @@ impl RiskSet {
         let mut ids: Vec<u64> = rows.map(|row| self.id(row)).collect();
         ids.par_sort_unstable();
         ids.dedup();
-        Self { listed: Some(ids.into()), ..self.clone() }
+        Self { listed: Some(ids.into()), kept: None, ..self.clone() }
     }
 
     /// The directed risk set with both orders of each of its undirected rows.
@@ -195,7 +193,8 @@ impl RiskSet {
     /// The number of rows.
     pub fn size(&self) -> u64 {
         let pairs = self.members.as_ref().map_or(self, |members| &members.1).pairs();
-        self.listed.as_ref().map_or(self.blocks * pairs, |ids| ids.len() as u64)
+        let all = self.listed.as_ref().map_or(self.blocks * pairs, |ids| ids.len() as u64);
+        self.kept.as_ref().map_or(all, |kept| kept.count() as u64)
     }
 
     /// The number of types that have rows of their own; 1 unless extended by type.
@@ -239,10 +238,9 @@ impl RiskSet {
             });
         }
         let id = self.allows(row.dyad).then(|| self.id(row))?;
-        match &self.listed {
-            None => Some(id),
-            Some(ids) => ids.binary_search(&id).ok().map(|position| position as u64),
-        }
+        let Some(ids) = &self.listed else { return Some(id) };
+        let at = ids.binary_search(&id).ok()?;
+        self.kept.as_ref().map_or(Some(at as u64), |kept| kept.place(at as u32).map(u64::from))
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -257,12 +255,16 @@ impl RiskSet {
     #[inline]
     fn named(&self, row: Row) -> Row {
         let Some((present, _)) = self.members.as_deref() else { return row };
-        let id = |place: u32| present.id(place, self.actors as u32);
+        let id = |place: u32| present.key(place, self.actors as u32);
         Row { dyad: Dyad::new(id(row.dyad.sender), id(row.dyad.receiver)), ..row }
     }
 
     fn decoded(&self, position: u64) -> Row {
-        let id = self.listed.as_ref().map_or(position, |ids| ids[position as usize]);
+        let id = match (&self.listed, &self.kept) {
+            (None, _) => position,
+            (Some(ids), None) => ids[position as usize],
+            (Some(ids), Some(kept)) => ids[kept.key(position as u32, ids.len() as u32) as usize],
+        };
         let (block, pair) = ((id / self.pairs()) as u32, id % self.pairs());
         let (sender, receiver) = if let Some(senders) = self.first_mode {
             (pair / (self.actors - senders), senders + pair % (self.actors - senders))
@@ -322,7 +324,8 @@ impl RiskSet {
 
     /// How many rows have a smaller id.
     fn before(&self, id: u64) -> u64 {
-        self.listed.as_ref().map_or(id, |ids| ids.partition_point(|&other| other < id) as u64)
+        let all = self.listed.as_ref().map_or(id, |ids| ids.partition_point(|&it| it < id) as u64);
+        self.kept.as_ref().map_or(all, |kept| kept.below(all as u32).into())
     }
 
     pub(crate) fn is_directed(&self) -> bool {
@@ -331,7 +334,7 @@ impl RiskSet {
 
     /// The full risk set that this one is part of.
     pub fn unrestricted(&self) -> Self {
-        Self { listed: None, ..self.clone() }
+        Self { listed: None, kept: None, ..self.clone() }
     }
 
     /// The actors who send in some row, in a directed risk set that is not extended by type.
@@ -354,7 +357,7 @@ impl RiskSet {
     /// For each actor, whether it is in some row.
     pub(crate) fn actors_at_risk(&self) -> Vec<bool> {
         let mut at_risk = vec![self.is_full(); self.actors as usize];
-        for Row { dyad, .. } in self.rows().take(self.listed.as_ref().map_or(0, |ids| ids.len())) {
+        for Row { dyad, .. } in self.rows().take_while(|_| !self.is_full()) {
             at_risk[dyad.sender as usize] = true;
             at_risk[dyad.receiver as usize] = true;
         }

@@ -42,9 +42,12 @@ impl SenderRows {
             self.senders.last().is_some_and(|&it| it as usize + 1 == self.senders.len());
         let present = match sets.history.presence() {
             None => ever as u64,
-            Some(presence) if are_first_ids => presence.ranks.below(sets.era(step), ever as u64),
+            Some(presence) if are_first_ids => {
+                presence.actors.ranks().below(sets.era(step), ever as u64)
+            }
             Some(presence) => {
-                let present = presence.intervals.at(sets.era(step)).take_while(|&it| it < actor);
+                let present =
+                    presence.actors.intervals.at(sets.era(step)).take_while(|&it| it < actor);
                 present.filter(|it| self.senders.binary_search(it).is_ok()).count() as u64
             }
         };

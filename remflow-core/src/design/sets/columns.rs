@@ -96,9 +96,13 @@ impl Present {
             (history.era_of(columns.steps[step].point), history.riskset().mode(Side::Receiver));
         let list = || match history.presence() {
             None => mode.collect(),
-            Some(it) => {
-                it.intervals.at(era).filter(|it| mode.contains(it)).sorted_unstable().collect()
-            }
+            Some(it) => it
+                .actors
+                .intervals
+                .at(era)
+                .filter(|it| mode.contains(it))
+                .sorted_unstable()
+                .collect(),
         };
         self.0.take_if(|known| known.0 != era);
         let actors = self.0.get_or_insert_with(|| (era, list())).1.clone();
