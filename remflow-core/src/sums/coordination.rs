@@ -23,6 +23,8 @@ use crate::support::{Result, cut_evenly, limits, refuse};
 
 /// Nanoseconds for one statistic of one listed dyad or actor at one step.
 const COST: f64 = 4.0;
+/// Nanoseconds for the choice of one actor at one step, beyond that.
+const CHOICE_COST: f64 = 170.0;
 const CHUNKS: usize = 16;
 
 pub(crate) struct MutualChoices {
@@ -81,7 +83,8 @@ impl MutualChoices {
         Ok(Schedule {
             evaluator: if asked == Evaluator::Dense { asked } else { Evaluator::Sweep },
             chunks: cut_evenly(&vec![1.0; design.steps()], CHUNKS, 1),
-            nanoseconds: COST * (design.steps() * count) as f64 * (listed + actors) as f64,
+            nanoseconds: design.steps() as f64
+                * (COST * count as f64 * (listed + actors) as f64 + CHOICE_COST * actors as f64),
             cells: listed / 2,
             worker_bytes,
             sample: Vec::new(),
@@ -186,8 +189,8 @@ impl MutualChoices {
         let receivers = (&receivers.t() - &receivers.column(top)).as_standard_layout().into_owned();
         logs.iter_mut().filter(|log| **log > NOT_AT_RISK).for_each(|log| *log -= highest);
         let weights = aview1(&logs).exp();
-        let (all, sum_of_all) = (weights.sum(), receivers.t().dot(&weights));
-        let (mut shares, mut sum) = (Vec::new(), vec![0.0; count]);
+        let (all, sum_of_all) = (weights.sum(), receivers.t().dot(&weights).to_vec());
+        let (mut shares, mut scratch, mut sum) = (Vec::new(), Vec::new(), vec![0.0; count]);
         let of = |actor: usize| receivers.row(actor).to_slice().expect("the layout is standard");
         for sender in 0..logs.len() {
             let own = self.listed_of(sender);
@@ -196,17 +199,18 @@ impl MutualChoices {
             shares.extend(
                 partners().zip(&self.own_logs[own.clone()]).map(|(it, own)| logs[it] + own),
             );
-            let (mut others, mut log_total) = (Vec::new(), log_sum(&mut shares.clone()));
+            shares.clone_into(&mut scratch);
+            let (mut others, mut log_total) = (Vec::new(), log_sum(&mut scratch));
             sum.fill(0.0);
             if self.has_background {
                 let left = all - partners().chain([sender]).map(|it| weights[it]).sum::<f64>();
                 if own.len() + 1 < logs.len() && keeps_digits(left + log_total.exp(), all) {
-                    log_total = log_sum(&mut vec![
-                        log_total,
-                        if keeps_digits(left, 1e-12 * all) { left.ln() } else { ABSENT },
-                    ]);
+                    if keeps_digits(left, 1e-12 * all) {
+                        let gap = log_total - left.ln();
+                        log_total = log_total.max(left.ln()) + (-gap.abs()).exp().ln_1p();
+                    }
                     let scale = (-log_total).exp();
-                    packed::add_scaled(&mut sum, scale, &sum_of_all.to_vec());
+                    packed::add_scaled(&mut sum, scale, &sum_of_all);
                     partners()
                         .chain([sender])
                         .for_each(|it| packed::add_scaled(&mut sum, -scale * weights[it], of(it)));
