@@ -19,8 +19,6 @@ use crate::support::{Control, Result, cut_evenly, limits, map_chunks, refuse, wo
 pub use rows::{RowResiduals, row_residuals};
 
 const CHUNKS: usize = 32;
-/// Each chunk begins with all rows, so a short history has fewer.
-const STEPS_PER_CHUNK: usize = 256;
 
 /// All but the last two fields have an item, or a row, for each scored event.
 #[derive(Debug, Clone, PartialEq)]
@@ -99,11 +97,12 @@ fn of_events(
         let work = Vec::from_iter(
             (0..statistics.steps()).map(|step| statistics.steps() as f64 + 2.0 * step as f64),
         );
-        let chunks = cut_evenly(&work, (work.len() / STEPS_PER_CHUNK).clamp(2, CHUNKS), LANES);
+        let tables = RankTables::new(statistics, coefficients)?;
+        let count = (work.len() / tables.shortest_run()).clamp(2, CHUNKS);
+        let chunks = cut_evenly(&work, count, LANES);
         let threads = worker_count(&chunks);
         let bytes = threads as f64 * (2.0 * schedule.worker_bytes + 64.0 * schedule.cells as f64);
         limits::check_memory("the diagnostics", bytes + 32.0 * observed.values.len() as f64)?;
-        let tables = RankTables::new(statistics, coefficients)?;
         let new = |_| {
             Ok((
                 worker(statistics, schedule.evaluator, isa),

@@ -29,6 +29,9 @@ use class_tables::ClassTables;
 /// Beyond this range of the predictor, some rates would underflow.
 const WIDEST: f64 = 500.0;
 
+/// Each run begins with all actors and cells.
+const SHORTEST_RUN: usize = 256;
+
 /// What all threads share of one block. A row's *value* is its predictor, measured from the anchors
 /// of the first step.
 struct StillBlock {
@@ -95,6 +98,13 @@ impl RankTables {
             blocks: blocks.iter().map(of_block).collect(),
             choices: choices.map(|block| (block.clone(), beta.to_vec())),
         })
+    }
+
+    /// The fewest steps that are worth the start of a run. Counts by rows begin with all dyads.
+    pub fn shortest_run(&self) -> usize {
+        let by_rows = self.blocks.iter().flatten().filter(|it| it.1.is_none());
+        let with_all_dyads = by_rows.filter(|it| it.0.block.has_background);
+        with_all_dyads.map(|it| it.0.block.actors()).fold(SHORTEST_RUN, usize::max)
     }
 }
 
