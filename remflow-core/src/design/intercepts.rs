@@ -39,9 +39,7 @@ impl Intercepts {
             });
         }
         let mut events = vec![0.0; own.len()];
-        for place in observed_places(design) {
-            own.of_row(place).flatten().for_each(|level| events[level] += 1.0);
-        }
+        own.of_events().flatten().for_each(|level| events[level] += 1.0);
         Ok(Self { events, ..own })
     }
 
@@ -63,6 +61,11 @@ impl Intercepts {
         self.terms.iter().flat_map(move |term| {
             term.group.views(place, self.design.part()).map(move |view| self.level(term, view))
         })
+    }
+
+    /// The same for each scored event, or for each of its members.
+    pub fn of_events(&self) -> impl Iterator<Item = impl Iterator<Item = usize>> {
+        observed_places(&self.design).into_iter().map(|place| self.of_row(place).flatten())
     }
 
     /// The same for one unit after another.

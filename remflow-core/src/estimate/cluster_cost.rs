@@ -1,11 +1,11 @@
 //! How long clustered errors take. Costs are nanoseconds of one core.
 
 use super::Cluster;
-use crate::design::{Design, Part, Role, RowBlock};
+use crate::design::{Design, Load, Part, Role, RowBlock};
 use crate::likelihood::backend::Plan;
 use crate::likelihood::{LikelihoodOptions, plan_with};
 use crate::statistics::Statistics;
-use crate::sums::{RowTotals, has_score_products};
+use crate::sums::{MarginPasses, RowTotals, has_score_products};
 use crate::support::{Control, Result};
 
 impl Cluster {
@@ -28,13 +28,33 @@ impl Cluster {
         if is_of_steps {
             return Ok(plan.seconds_per_pass);
         }
-        let ways =
-            if self == Self::TwoWay && statistics.part() != Part::Sender { 3.0 } else { 1.0 };
+        if self == Self::TwoWay {
+            let count = if statistics.part() == Part::Sender { 1 } else { 3 };
+            let ways = [Self::Sender, Self::Receiver, Self::Dyad].into_iter().take(count);
+            return ways.map(|way| way.seconds_of_levels(statistics, plan, control)).sum();
+        }
+        self.seconds_of_levels(statistics, plan, control)
+    }
+
+    fn seconds_of_levels(
+        self,
+        statistics: &Statistics,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<f64> {
         let statistics = statistics.split(control)?;
         control.install(|| {
-            let runs = statistics.runs().into_iter().map(|(own, _)| self.nanoseconds(own));
-            let seconds = 1e-9 * runs.sum::<Result<f64>>()? / rayon::current_num_threads() as f64;
-            Ok(ways * (plan.seconds_per_pass + seconds))
+            let nanoseconds = match self.is_of_levels_of_one_actor(statistics.part())
+                && MarginPasses::are_cheap(&statistics)?
+            {
+                true => of_margins(&statistics)?,
+                false => statistics
+                    .runs()
+                    .into_iter()
+                    .map(|it| self.nanoseconds(it.0))
+                    .sum::<Result<_>>()?,
+            };
+            Ok(plan.seconds_per_pass + 1e-9 * nanoseconds / rayon::current_num_threads() as f64)
         })
     }
 
@@ -62,6 +82,23 @@ impl Cluster {
         };
         Ok(blocks.iter().map(|block| of_block(block)).sum())
     }
+}
+
+/// The passes for the margins, with a direction for each statistic.
+fn of_margins(design: &Design) -> Result<f64> {
+    let of_block = |block: &RowBlock| {
+        let of_step = |load: &Load| match block.moves() {
+            true => 2.0 * block.actors() as f64 + f64::from(load.live),
+            false => {
+                100.0
+                    + 4.0 * f64::from(10.0 * load.actors + 2.0 * load.updates)
+                    + f64::from(load.visits)
+            }
+        };
+        block.workload.loads.iter().map(of_step).sum::<f64>()
+    };
+    let rows: f64 = design.blocks()?.unwrap_or_default().iter().map(|it| of_block(it)).sum();
+    Ok((1.0 + 0.5 * design.names().len() as f64) * rows)
 }
 
 /// At each step, [`RowTotals`] multiply the actors' weights and visit each dyad that is ever a cell.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::problem::Problem;
 use super::summary::Fit;
 use crate::data::Process;
-use crate::design::{Part, RiskSets};
+use crate::design::{Group, Part, RiskSets};
 use crate::math::{linalg, packed};
 use crate::statistics::Statistics;
 use crate::support::{Result, Warning, counted, option_enum, refuse};
@@ -131,13 +131,34 @@ impl Cluster {
             Self::Receiver => Some(Some(Side::Receiver)),
             _ => (self == Self::Dyad).then_some(None),
         };
-        if let Some(side) = side.filter(|_| !problem.statistics().part().is_of_actors())
-            && let Some(found) = problem.task.scoring.score_products(beta, side, problem.control)?
+        let (part, scoring) = (problem.statistics().part(), &problem.task.scoring);
+        let products = |scores: Array2<f64>| (scores.t().dot(&scores), scores.nrows());
+        if self.is_of_levels_of_one_actor(part)
+            && let Some(scores) =
+                scoring.scores_of_actors(beta, &self.group(part)?, problem.control)?
+        {
+            return Ok(products(scores));
+        }
+        if let Some(side) = side.filter(|_| !part.is_of_actors())
+            && let Some(found) = scoring.score_products(beta, side, problem.control)?
         {
             return Ok(found);
         }
-        let scores = self.scores(problem, beta)?;
-        Ok((scores.t().dot(&scores), scores.nrows()))
+        self.scores(problem, beta).map(products)
+    }
+
+    /// Whether each cluster is the rows of one actor, and no set of steps.
+    pub(super) fn is_of_levels_of_one_actor(self, part: Part) -> bool {
+        self == Self::Receiver || (self == Self::Sender && !part.is_by_event())
+    }
+
+    /// The group whose levels are its clusters, or in a choice those within one sender.
+    fn group(self, part: Part) -> Result<Group> {
+        if part.is_by_event() || part == Part::Sender {
+            "actor".parse()
+        } else {
+            self.to_string().parse()
+        }
     }
 
     /// Clusters by statistics.
@@ -145,7 +166,7 @@ impl Cluster {
         let (statistics, scoring) = (problem.statistics(), &problem.task.scoring);
         let is_choice = statistics.part().is_by_event();
         let of_steps = |labels: &[usize]| scoring.margins_by_step(beta, labels, problem.control);
-        let group = match self {
+        match self {
             Self::Time => return of_steps(&statistics.observed().points),
             Self::Sequence => {
                 let sequence = |&point: &usize| {
@@ -156,11 +177,11 @@ impl Cluster {
                 ));
             }
             Self::Sender if is_choice => return of_steps(&choosers(statistics)?),
-            _ if is_choice || statistics.part() == Part::Sender => "actor".to_owned(),
-            _ => self.to_string(),
-        };
+            _ => {}
+        }
+        let group = self.group(statistics.part())?;
         let outer = (is_choice && self == Self::Dyad).then(|| choosers(statistics)).transpose()?;
-        Ok(scoring.margins_by_level(beta, &group.parse()?, outer.as_deref(), problem.control)?.0)
+        Ok(scoring.margins_by_level(beta, &group, outer.as_deref(), problem.control)?.0)
     }
 }
 

@@ -3,18 +3,21 @@
 use super::chunk_sum::ChunkSum;
 use super::scoring::Rule;
 use crate::data::Side;
-use crate::sums::{RowTotals, ScoreProducts, StepScore, score_products};
+use crate::sums::{Direction, MarginPasses, RowTotals, ScoreProducts, StepScore, score_products};
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 
 use super::scoring::Scoring;
-use crate::design::{Group, Units};
+use crate::design::{Group, Intercepts, Units};
 use crate::math::Order;
 use crate::sums::{ExposureIntervals, Labelling, StepWeights, map_steps};
 use crate::support::{Control, Result, limits, refuse};
 
 /// Totals that differ by more than this are not summed over runs of steps, which would cost digits.
 const WIDE_TOTALS: f64 = 1e5;
+
+/// Below this share of their mean, a level's expected events may be rounding error.
+const NOISE: f64 = 1e-9;
 
 impl Scoring {
     /// The score of the steps with each distinct label: labels by statistics.
@@ -58,6 +61,48 @@ impl Scoring {
             return Ok(None);
         }
         score_products(design, beta, &self.step_scores(beta, control)?, side, control)
+    }
+
+    /// The scores of the levels of a `group` of one actor that are ever at risk, from the
+    /// derivatives of the events that each expects. `None` where rows would be visited.
+    pub(crate) fn scores_of_actors(
+        &self,
+        beta: &[f64],
+        group: &Group,
+        control: &Control,
+    ) -> Result<Option<Array2<f64>>> {
+        let (design, observed, count) = (&self.design, self.design.observed(), beta.len());
+        if !MarginPasses::are_cheap(design)? {
+            return Ok(None);
+        }
+        let levels = Intercepts::new(std::slice::from_ref(group), design)?;
+        let Some(passes) = MarginPasses::by_changes(design, self.centre(), &levels, control)?
+        else {
+            return Ok(None);
+        };
+        let units = Array2::eye(count);
+        let unit =
+            |k| Direction { beta: units.row(k).to_slice().expect("it is a row"), intercepts: &[] };
+        let found = passes
+            .at(Direction { beta, intercepts: &[] }, &Vec::from_iter((0..count).map(unit)))?;
+        // A level whose rows have cancelled may or may not have been at risk.
+        let noise = NOISE * found.expected.iter().sum::<f64>() / levels.len() as f64;
+        if !found.value.is_finite() || found.expected.iter().any(|it| *it != 0.0 && *it < noise) {
+            return Ok(None);
+        }
+        let mut scores =
+            Array2::from_shape_fn((levels.len(), count), |(level, k)| -found.products[k][level]);
+        let mut of_events = levels.of_events();
+        for (step, score) in self.step_scores(beta, control)?.iter().enumerate() {
+            let origin = &aview1(observed.reference(step)) - &aview1(&score.shift);
+            for (values, own) in observed.at(step).zip(of_events.by_ref()) {
+                own.for_each(|level| {
+                    scores.row_mut(level).scaled_add(1.0, &(&aview1(values) - &origin))
+                });
+            }
+        }
+        let at_risk = Vec::from_iter(found.expected.iter().positions(|&it| it > 0.0));
+        Ok(Some(scores.select(Axis(0), &at_risk)))
     }
 
     fn step_scores(&self, beta: &[f64], control: &Control) -> Result<Vec<StepScore>> {

@@ -19,13 +19,13 @@ mod walk;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use itertools::Itertools;
 use ndarray::{Array2, aview1};
 use rayon::prelude::*;
 
-use crate::design::{Design, Intercepts, Part};
+use crate::design::{Design, Intercepts, Part, RowBlock};
 use crate::support::{Control, Error, Result, cut_evenly, lock};
 use by_changes::ByChanges;
 use by_rows::ByRows;
@@ -162,6 +162,15 @@ pub(crate) struct MarginPasses<'a> {
 }
 
 impl<'a> MarginPasses<'a> {
+    /// Whether a pass for levels of one actor takes about as long as one for the likelihood.
+    pub fn are_cheap(design: &Design) -> Result<bool> {
+        let blocks = design.blocks()?.filter(|_| design.tape_columns().is_some());
+        let is_cheap = |it: &Arc<RowBlock>| {
+            it.has_still_pairs() && it.has_few_pairs_of_classes() && !it.has_short_choices()
+        };
+        Ok(blocks.is_some_and(|all| all.iter().all(is_cheap)))
+    }
+
     /// In exact time, `centre` is taken off the statistics.
     pub fn new(
         design: &Design,
@@ -170,28 +179,58 @@ impl<'a> MarginPasses<'a> {
         visits_rows: bool,
         control: &'a Control,
     ) -> Result<Self> {
-        let (own_columns, design) = (centre.len(), design.with_offsets().unwrap_or(design));
+        let design = design.with_offsets().unwrap_or(design);
         let by_totals = if visits_rows { None } else { ByTotals::new(design, intercepts)? };
         let by_changes = match (!visits_rows).then(|| ByChanges::new(design, intercepts)) {
             // It then only stands in where the totals are out of range.
             Some(Err(Error::Limit(_))) if by_totals.is_some() => None,
             found => found.transpose()?.flatten(),
         };
+        let by_sets = (design.part() == Part::Set).then(|| BySets::new(design, intercepts));
+        let by_sets = by_sets.transpose()?;
         Ok(Self {
-            centre: centre.iter().copied().pad_using(design.names().len(), |_| 0.0).collect(),
-            by_sets: (design.part() == Part::Set)
-                .then(|| BySets::new(design, intercepts))
-                .transpose()?,
+            by_sets,
             by_totals,
             by_changes,
+            ..Self::by_rows(design, centre, intercepts, control)
+        })
+    }
+
+    /// The same if the margins can follow the changes of the actors and the cells.
+    pub fn by_changes(
+        design: &Design,
+        centre: &[f64],
+        intercepts: &'a Intercepts,
+        control: &'a Control,
+    ) -> Result<Option<Self>> {
+        let design = design.with_offsets().unwrap_or(design);
+        let by_changes = match ByChanges::new(design, intercepts) {
+            Err(Error::Limit(_)) | Ok(None) => return Ok(None),
+            found => found?,
+        };
+        Ok(Some(Self { by_changes, ..Self::by_rows(design, centre, intercepts, control) }))
+    }
+
+    /// The `design` has any offsets.
+    fn by_rows(
+        design: &Design,
+        centre: &[f64],
+        intercepts: &'a Intercepts,
+        control: &'a Control,
+    ) -> Self {
+        Self {
+            centre: centre.iter().copied().pad_using(design.names().len(), |_| 0.0).collect(),
+            by_sets: None,
+            by_totals: None,
+            by_changes: None,
             by_rows: OnceLock::new(),
             kept: Mutex::default(),
             passes: AtomicUsize::new(0),
             design: design.clone(),
-            own_columns,
+            own_columns: centre.len(),
             intercepts,
             control,
-        })
+        }
     }
 
     pub fn count(&self) -> usize {
