@@ -11,7 +11,14 @@ import pandas as pd
 from fitting import differences, empty_kernel_cache
 from measuring import MIB, Row, isolated, timed, times_of
 from reporting import parser_of_messages, report, run
-from workloads import PUBLISHED, attributes, published_events, published_history, sticky_events
+from workloads import (
+    PUBLISHED,
+    attributes,
+    published_events,
+    published_history,
+    published_statistics,
+    sticky_events,
+)
 
 import remflow
 
@@ -42,11 +49,11 @@ def _passes(stats: Any, betas: Any) -> Row:
 def measure_model(work: str, source: Path | pd.DataFrame) -> Row:
     """The first fit on the GPU includes opening it and compiling the kernels."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
-    effects, history = PUBLISHED[work][0], published_history(work, source)
+    history = published_history(work, source)
     people = attributes(history.actors.actor)
 
     def fit(backend: str) -> tuple[Any, Any]:
-        stats = remflow.remstats(history, effects, attr_actors=people)
+        stats = published_statistics(work, history, people)
         return stats, remflow.remstimate(history, stats, backend=backend)
 
     with empty_kernel_cache():
@@ -68,7 +75,7 @@ def measure_model(work: str, source: Path | pd.DataFrame) -> Row:
 def measure_batch(actors: int, events: int) -> Row:
     history = remflow.remify(sticky_events(actors, events))
     people = attributes(history.actors.actor)
-    stats = remflow.remstats(history, PUBLISHED["standardised"][0], attr_actors=people)
+    stats = published_statistics("standardised", history, people)
     betas = np.random.default_rng(1).normal(0, 0.05, (VECTORS, len(stats.names)))
     work = f"standardised, {VECTORS} vectors, {actors:,} actors x {events:,} events"
     return {"work": work, **_passes(stats, betas)}

@@ -2,12 +2,17 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from measuring import Row, isolated, peak_host_mib, timed
 from reporting import parser_of_messages, report, run
-from workloads import PUBLISHED, attributes, published_events, published_history
+from workloads import (
+    PUBLISHED,
+    attributes,
+    published_events,
+    published_history,
+    published_statistics,
+)
 
 import remflow
 
@@ -17,14 +22,9 @@ SIMULATED = 10_000
 def whole_fit(work: str, source: Path | pd.DataFrame) -> Row:
     """From the history to the standard errors."""
     warnings.simplefilter("ignore", remflow.RemflowWarning)
-    effects, _, of_fit = PUBLISHED[work]
-    history = published_history(work, source)
+    of_fit, history = PUBLISHED[work][2], published_history(work, source)
     people = attributes(history.actors.actor)
-
-    def statistics() -> Any:
-        return remflow.remstats(history, effects, attr_actors=people)
-
-    stats, before = timed(statistics)
+    stats, before = timed(lambda: published_statistics(work, history, people))
     fit, seconds = timed(lambda: remflow.remstimate(history, stats, backend="cpu", **of_fit))
     if not fit.converged:
         raise RuntimeError(f"the fit of {work} did not converge")

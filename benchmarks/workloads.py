@@ -39,12 +39,18 @@ _STD = "scaling='std'"
 _STANDARDISED = _terms([*FOUR, "otp", "itp"], _STD)
 _COMPARED = _terms(["inertia", "degreeMin", "degreeMax"], _MONTH)
 _DECAYED = _memories([*FOUR, "indegreeSender", "outdegreeReceiver", *_TRIADS], "decay", [43_200])
+_ACTOR_ORIENTED = {
+    "sender_effects": _terms(["outdegreeSender", "indegreeSender"]),
+    "receiver_effects": f"{_terms([*FOUR[1:], 'otp', 'itp'])} + same('sex') + difference('age')",
+}
 
 # Each model's effects, and its options for the history and for the fit. Lengths are in minutes.
-PUBLISHED: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
+PUBLISHED: dict[str, tuple[str | dict[str, str], dict[str, Any], dict[str, Any]]] = {
     "four effects": (_BASE, {}, {}),
     "clustered": (_BASE, {}, {"cluster": "dyad"}),
     "homophily": (f"{_BASE} + {_ALIKE}", {}, {}),
+    "actor-oriented": (_ACTOR_ORIENTED, {"model": "actor"}, {}),
+    "newcomers": (_BASE, {"presence": "first_event"}, {}),
     "distance": (f"{_BASE} + difference('score')", {}, {}),
     "assortativity": (f"{_BASE} + {_PRODUCT}", {}, {}),
     "triads": (_terms(FOUR + _TRIADS), {}, {}),
@@ -120,6 +126,12 @@ def published_history(work: str, source: Path | pd.DataFrame) -> remflow.EventHi
     """For a model in `PUBLISHED`, from such events or from a file of CollegeMsg."""
     units: dict[str, Any] = {"time_units": "mins"} if isinstance(source, Path) else {}
     return remflow.remify(source, **units, **PUBLISHED[work][1])
+
+
+def published_statistics(work: str, history: remflow.EventHistory, people: pd.DataFrame) -> Any:
+    effects = PUBLISHED[work][0]
+    formulas: dict[str, Any] = effects if isinstance(effects, dict) else {"tie_effects": effects}
+    return remflow.remstats(history, **formulas, attr_actors=people)
 
 
 def spells(actors: int, events: int, seed: int = 1) -> pd.DataFrame:

@@ -88,7 +88,7 @@ impl Cluster {
 fn of_margins(design: &Design) -> Result<f64> {
     let of_block = |block: &RowBlock| {
         let of_step = |load: &Load| match block.moves() {
-            true => 2.0 * block.actors() as f64 + f64::from(load.live),
+            true => 5.0 * block.actors() as f64 + f64::from(load.live),
             false => {
                 100.0
                     + 4.0 * f64::from(10.0 * load.actors + 2.0 * load.updates)

@@ -176,7 +176,7 @@ pub(super) fn with_attributes(
     part_with_attributes(Part::Tie, events, formula, options)
 }
 
-fn part_with_attributes(
+pub(super) fn part_with_attributes(
     part: Part,
     events: &Events,
     formula: &str,

@@ -76,3 +76,17 @@ def test_fixed_effects_are_those_of_all_candidates(name):
     assert fit.converged
     np.testing.assert_allclose(fit.coef, by_rows.coef, atol=1e-6)
     np.testing.assert_allclose(fit.se, by_rows.se, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["few classes", "classes that change", "actors who enter"])
+def test_errors_clustered_by_receiver_are_those_of_all_candidates(name):
+    stats = choices(name)
+    fit, plain = (remflow.remstimate(stats.history, stats, cluster=it) for it in ("receiver", None))
+    (part,), scores = stats._parts.values(), np.zeros((stats.history.N, len(fit.coef)))
+    for step, (row,) in enumerate(part.observed()):
+        x = part.matrix(step)
+        shares = np.exp(x @ fit.coef) / np.exp(x @ fit.coef).sum()
+        residuals = (np.arange(len(x)) == row) - shares
+        scores[part.row_ids(step)] += residuals[:, None] * (x - shares @ x)
+    expected = plain.covariance @ scores.T @ scores @ plain.covariance
+    np.testing.assert_allclose(fit.covariance, expected, rtol=1e-7)

@@ -17,6 +17,7 @@ from helpers.compare import (
     moderate_coefficients,
     routes,
 )
+from helpers.events import uniform_events
 from helpers.models import prepared, statistics
 from helpers.other_models import (
     ACTOR_KINDS,
@@ -144,3 +145,42 @@ def test_in_ordinal_time_the_clock_enters_products_only():
     np.testing.assert_allclose(stats.to_numpy(), np.array(design.matrices)[..., [0, 2]])
     with pytest.raises(remflow.RemflowError, match="ordinal"):
         remflow.remstats(prepared(history), "inertia() + clock('heat')", attr_clock=CLOCK)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"riskset": "active"}, {"model": "actor"}, {"model": "actor", "riskset": "active"}],
+)
+def test_many_entries_and_exits_among_many_actors(options):
+    """So many rows are counted without being listed."""
+    events, rng = uniform_events(3000, 5000), np.random.default_rng(1)
+    times = events.melt("time", ["sender", "receiver"]).groupby("value").time
+    early, late = rng.uniform(0, events.time.max() / 3, (2, len(times)))
+    stays = pd.DataFrame({"enter": times.min() - early, "exit": times.max() + late})
+    history = remflow.remify(
+        events, presence=stays.reset_index(names="name"), ordinal=True, **options
+    )
+    of_actors = {"sender_effects": "~ indegreeSender()", "receiver_effects": "~ inertia()"}
+    stats = remflow.remstats(
+        history, **of_actors if "model" in options else {"tie_effects": "~ inertia()"}, first=1
+    )
+    dyads = events[["sender", "receiver"]].drop_duplicates()
+    for name, part in stats._parts.items():
+        sizes, observed, ids = part.sizes(), part.observed(), part.observed_ids()
+        for step in range(7, len(events), 487):
+            time, sender = events.time[step], events.sender[step]
+            present = stays.index[(stays.enter <= time) & (time <= stays.exit)]
+            rows = dyads[dyads.isin(present).all(axis=1)]
+            full = {
+                "tie": len(present) * (len(present) - 1),
+                "sender": len(present),
+                "receiver": len(present) - 1,
+            }
+            listed = {
+                "tie": len(rows),
+                "sender": rows.sender.nunique(),
+                "receiver": (rows.sender == sender).sum(),
+            }
+            assert sizes[step] == (listed if "riskset" in options else full)[name]
+            if sizes[step] < 10_000 or step == 7:
+                assert part.row_ids(step)[observed[step][0]] == ids[step]

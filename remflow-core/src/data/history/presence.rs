@@ -257,7 +257,7 @@ impl PresenceIntervals {
 
     /// The rows of `whole` whose actors are present.
     pub fn riskset(&self, whole: &RiskSet, era: usize) -> RiskSet {
-        if let Some(known) = lock(&self.recent).iter().find(|it| it.0 == era && it.1 == *whole) {
+        if let Some(known) = lock(&self.recent).iter().find(|it| it.0 == era && it.1.is(whole)) {
             return known.2.clone();
         }
         let riskset = match whole.is_full() {
@@ -272,7 +272,7 @@ impl PresenceIntervals {
 
     fn of_rows(&self, whole: &RiskSet) -> Arc<RankedIntervals> {
         let mut known = lock(&self.rows);
-        if let Some((_, rows)) = known.iter().find(|it| it.0 == *whole) {
+        if let Some((_, rows)) = known.iter().find(|it| it.0.is(whole)) {
             return rows.clone();
         }
         let shared = (0..).zip(whole.rows()).flat_map(|(position, row)| {

@@ -149,6 +149,14 @@ impl RiskSet {
         Self { members: Some(Arc::new((present, own))), ..self.clone() }
     }
 
+    /// The same as `==`, but quick for copies of a long list.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        match self.listed.as_ref().zip(other.listed.as_ref()) {
+            Some((own, others)) if Arc::ptr_eq(own, others) => self.kept == other.kept,
+            _ => self == other,
+        }
+    }
+
     /// Whether senders and receivers are separate sets.
     pub fn is_two_mode(&self) -> bool {
         self.first_mode.is_some()

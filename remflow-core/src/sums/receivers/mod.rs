@@ -9,8 +9,6 @@ mod totals;
 use std::ops::Range;
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::background::{add_pairs_less_cells, keeps_digits};
 use super::moments::Moments;
 use super::{Evaluator, Worker};
@@ -128,8 +126,10 @@ impl ReceiverSums {
 
     fn add_one_by_one(&mut self, actors: u32, choice: Choice) {
         self.taken.sort_unstable();
-        let mut taken = self.taken.iter().peekable();
-        let others = (0..actors).filter(|actor| taken.next_if_eq(&actor).is_none()).collect_vec();
+        let (mut others, mut next) = (Vec::with_capacity(actors as usize), 0);
+        for &taken in self.taken.iter().chain([&actors]) {
+            others.extend(std::mem::replace(&mut next, taken + 1)..taken);
+        }
         for receivers in others.chunks(BATCH) {
             choice.read(receivers, &mut self.cursor, &mut self.batch);
             self.batch.add_to(&mut self.sums);

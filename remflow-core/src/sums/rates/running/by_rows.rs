@@ -10,7 +10,7 @@ use super::bins::{BinTotals, Bins};
 use super::{Counts, StillBlock, WIDEST};
 use crate::data::{Dyad, Side};
 use crate::design::{
-    ABSENT, BATCH, Design, DirtySet, FeatureCursor, Machine, NOT_AT_RISK, Role, RowBlock,
+    ABSENT, BATCH, Design, DirtySet, FeatureCursor, Load, Machine, NOT_AT_RISK, Role, RowBlock,
 };
 use crate::math::Isa;
 use crate::sums::rates::logs::largest;
@@ -20,9 +20,21 @@ use crate::sums::rates::terms::add_terms;
 /// How far a row's value may be above those of all events of a run.
 const HEADROOM: f64 = 100.0;
 
-/// What [`StillBlock::size`] must be for the rows that tie with an event. `None` if each run's first
-/// visit to all rows would cost more than it saves.
-pub(super) fn size_of_terms(design: &Design, block: &RowBlock, beta: &[f64]) -> Option<f64> {
+/// Whether these counts are quicker than ranking afresh at each step. Costs are in nanoseconds.
+pub(super) fn pays(block: &RowBlock) -> bool {
+    let (actors, loads) = (block.actors() as f64, &block.workload.loads);
+    let table = block.pairs.as_ref().map_or(0.0, |pairs| pairs.table_size());
+    let gain = |load: &Load| {
+        let afresh = 5000.0 + 30.0 * actors + 6.0 * f64::from(load.live) + 10.0 * table;
+        afresh - 30.0 * actors * f64::from(load.actors)
+    };
+    // Each run begins with a visit to all rows.
+    block.actors() <= loads.len()
+        && (!block.has_background || loads[1..].iter().map(gain).sum::<f64>() > 0.0)
+}
+
+/// What [`StillBlock::size`] must be for the rows that tie with an event.
+pub(super) fn size_of_terms(design: &Design, block: &RowBlock, beta: &[f64]) -> f64 {
     let steps = 0..design.steps();
     let of_feature = |feature: usize| {
         let anchors = steps.clone().map(|step| block.anchors(step)[feature].abs());
@@ -31,8 +43,7 @@ pub(super) fn size_of_terms(design: &Design, block: &RowBlock, beta: &[f64]) -> 
     let features = (0..block.statistics.len()).filter(|&it| block.is_of_statistic(it));
     let columns = design.observed().values.columns().into_iter().zip(beta);
     let of_events = columns.map(|(own, beta)| own.fold(0f64, |most, x| most.max((x * beta).abs())));
-    (block.actors() <= steps.len())
-        .then(|| 2.0 * features.map(of_feature).chain(of_events).sum::<f64>())
+    2.0 * features.map(of_feature).chain(of_events).sum::<f64>()
 }
 
 pub(super) struct RowCounts<'a> {

@@ -87,7 +87,8 @@ impl RankTables {
             }
             let (tables, size) = match ClassTables::new(block, beta) {
                 Some((tables, size)) => (Some(tables), size),
-                None => (None, by_rows::size_of_terms(design, block, beta)?),
+                None if by_rows::pays(block) => (None, by_rows::size_of_terms(design, block, beta)),
+                None => return None,
             };
             let (block, beta) = (block.clone(), beta.to_vec());
             Some((StillBlock { block, beta, size }, tables))
