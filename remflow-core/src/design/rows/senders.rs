@@ -1,9 +1,11 @@
 //! The rows of an actor model's sender part: each actor, as the dyad from itself to itself.
 
-use super::candidates::Candidates;
 use std::sync::Arc;
 
+use itertools::Either;
+
 use super::RiskSets;
+use super::candidates::Candidates;
 use super::kind::{Part, RowKind, RowList};
 use crate::data::{Dyad, History, Row, Side};
 
@@ -24,32 +26,53 @@ impl SenderRows {
         sets.history.presence().is_none() && sets.history.closures().is_none()
     }
 
-    /// The senders who are present, but left out since their rows are closed. They rise.
+    /// Whether the senders are all actors up to some id, as they are in a full risk set.
+    fn are_first_ids(&self) -> bool {
+        self.senders.last().is_some_and(|&last| last as usize + 1 == self.senders.len())
+    }
+
+    fn has(&self, actor: u32) -> bool {
+        match self.are_first_ids() {
+            true => (actor as usize) < self.senders.len(),
+            false => self.senders.binary_search(&actor).is_ok(),
+        }
+    }
+
+    fn is_present(&self, sets: &RiskSets, step: usize, actor: u32) -> bool {
+        self.has(actor)
+            && sets.history.presence().is_none_or(|it| it.is_present(actor, sets.era(step)))
+    }
+
+    /// The rising senders who are present.
+    fn present<'a>(&'a self, sets: &'a RiskSets, step: usize) -> impl Iterator<Item = u32> + 'a {
+        match sets.history.presence() {
+            None => Either::Left(self.senders.iter().copied()),
+            Some(presence) => Either::Right(
+                presence.actors.intervals.at(sets.era(step)).filter(|&it| self.has(it)),
+            ),
+        }
+    }
+
+    /// Those of them who are left out, since their rows are closed.
     fn idle<'a>(&'a self, sets: &'a RiskSets, step: usize) -> impl Iterator<Item = u32> + 'a {
         let idle = sets.closed(step).filter(|_| self.is_restricted).into_iter();
         idle.flat_map(|it| it.idle_senders()).filter(move |&it| self.is_present(sets, step, it))
     }
 
-    fn is_present(&self, sets: &RiskSets, step: usize, actor: u32) -> bool {
-        self.senders.binary_search(&actor).is_ok()
-            && sets.history.presence().is_none_or(|it| it.is_present(actor, sets.era(step)))
+    fn at_risk<'a>(&'a self, sets: &'a RiskSets, step: usize) -> impl Iterator<Item = u32> + 'a {
+        let idle = Vec::from_iter(self.idle(sets, step));
+        self.present(sets, step).filter(move |actor| idle.binary_search(actor).is_err())
     }
 
     /// How many rows of a step are of actors with a smaller id.
     fn below(&self, sets: &RiskSets, step: usize, actor: u32) -> u64 {
-        let ever = self.senders.partition_point(|&it| it < actor);
-        let are_first_ids =
-            self.senders.last().is_some_and(|&it| it as usize + 1 == self.senders.len());
+        let ever = self.senders.partition_point(|&it| it < actor) as u64;
         let present = match sets.history.presence() {
-            None => ever as u64,
-            Some(presence) if are_first_ids => {
-                presence.actors.ranks().below(sets.era(step), ever as u64)
+            None => ever,
+            Some(presence) if self.are_first_ids() => {
+                presence.actors.ranks().below(sets.era(step), ever)
             }
-            Some(presence) => {
-                let present =
-                    presence.actors.intervals.at(sets.era(step)).take_while(|&it| it < actor);
-                present.filter(|it| self.senders.binary_search(it).is_ok()).count() as u64
-            }
+            Some(_) => self.present(sets, step).take_while(|&it| it < actor).count() as u64,
         };
         present - self.idle(sets, step).take_while(|&it| it < actor).count() as u64
     }
@@ -61,11 +84,7 @@ impl RowKind for SenderRows {
     }
 
     fn count(&self, sets: &RiskSets, step: usize) -> u64 {
-        if self.is_steady(sets) {
-            self.senders.len() as u64
-        } else {
-            self.below(sets, step, u32::MAX)
-        }
+        self.below(sets, step, u32::MAX)
     }
 
     fn leaves_out_closed(&self, _: usize) -> bool {
@@ -73,11 +92,7 @@ impl RowKind for SenderRows {
     }
 
     fn rows<'a>(&'a self, sets: &'a RiskSets, step: usize, _: Option<usize>) -> RowList<'a> {
-        let (presence, era) = (sets.history.presence(), sets.era(step));
-        let is_present = move |&actor: &u32| presence.is_none_or(|it| it.is_present(actor, era));
-        let idle = Vec::from_iter(self.idle(sets, step));
-        let can_send = move |actor: &u32| is_present(actor) && idle.binary_search(actor).is_err();
-        Box::new(self.senders.iter().copied().filter(can_send).map(row_of))
+        Box::new(self.at_risk(sets, step).map(row_of))
     }
 
     fn position(&self, sets: &RiskSets, step: usize, row: Row) -> Option<u64> {
@@ -102,7 +117,7 @@ impl RowKind for SenderRows {
     fn candidates<'a>(&'a self, sets: &'a RiskSets, step: usize) -> Candidates<'a> {
         Candidates::Senders(match self.is_steady(sets) {
             true => self.senders.as_slice().into(),
-            false => self.rows(sets, step, None).map(|row| row.dyad.sender).collect(),
+            false => self.at_risk(sets, step).collect(),
         })
     }
 
