@@ -37,9 +37,6 @@ const MOST_LISTED: u64 = 20_000_000;
 /// Smooth runs that spare the sweep less than this share of the steps would only keep it from classes.
 const LEAST_SPARED: f64 = 0.25;
 
-/// With more pairs of classes, their table takes running margins too much time and memory.
-const MOST_CLASS_PAIRS: usize = 250_000;
-
 /// The kinds of feature, in the order in which they are numbered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[doc(hidden)]
@@ -322,25 +319,6 @@ impl RowBlock {
     /// How many of those classes each side has.
     pub(crate) fn lasting_class_counts(&self) -> [usize; 2] {
         self.lasting_classes().map(|own| own.into_iter().max().map_or(0, |it| it as usize + 1))
-    }
-
-    /// Whether running margins can keep a factor for each pair of those classes.
-    pub(crate) fn has_few_pairs_of_classes(&self) -> bool {
-        self.lasting_class_counts().iter().product::<usize>() <= MOST_CLASS_PAIRS
-    }
-
-    /// Whether it is of choices whose rows are fewer than what running margins would visit. Those
-    /// start afresh whenever values move or a class changes.
-    pub(crate) fn has_short_choices(&self) -> bool {
-        let outweighs_rows = |pairs: &Pairs| {
-            let start =
-                self.lasting_class_counts().iter().product::<usize>() + self.tape.dyads.len();
-            let rows = self.actors() as f64 * self.tape.steps as f64;
-            !self.has_few_pairs_of_classes()
-                || (1 + pairs.changes.len()) as f64 * start as f64 > rows
-        };
-        matches!(self.scope, Scope::OfSender(_))
-            && (self.moves() || self.pairs.as_ref().is_some_and(outweighs_rows))
     }
 
     /// The number of leading features that a row of the background has.

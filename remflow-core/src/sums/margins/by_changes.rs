@@ -7,7 +7,7 @@ use super::dual::Dual;
 use super::walk::{Block, Walk};
 use super::{Parameters, Sums, by_strips, check_rows, slabs, sum_slabs};
 use crate::data::Side;
-use crate::design::{Design, Intercepts};
+use crate::design::{Design, Intercepts, RowBlock, Scope};
 use crate::math::Isa;
 use crate::support::{Control, Result, limits, worker_count};
 
@@ -18,6 +18,30 @@ pub(super) const LOST: f64 = 1e9;
 
 /// A row takes about this many times as long by itself as in a strip.
 const STRIP_GAIN: f64 = 5.0;
+
+/// With more pairs of classes, their table takes running margins too much time and memory.
+const MOST_CLASS_PAIRS: usize = 250_000;
+
+impl RowBlock {
+    /// Whether running margins can keep a factor for each pair of those classes.
+    pub(super) fn has_few_pairs_of_classes(&self) -> bool {
+        self.lasting_class_counts().iter().product::<usize>() <= MOST_CLASS_PAIRS
+    }
+
+    /// Whether it is of choices whose rows are fewer than what running margins would visit. Those
+    /// start afresh whenever values move or a class changes.
+    pub(crate) fn has_short_choices(&self) -> bool {
+        let outweighs_rows = |changes: usize| {
+            let start =
+                self.lasting_class_counts().iter().product::<usize>() + self.tape.dyads.len();
+            let rows = self.actors() as f64 * self.tape.steps as f64;
+            !self.has_few_pairs_of_classes() || (1 + changes) as f64 * start as f64 > rows
+        };
+        matches!(self.scope, Scope::OfSender(_))
+            && (self.moves()
+                || self.pairs.as_ref().is_some_and(|it| outweighs_rows(it.changes.len())))
+    }
+}
 
 pub(super) struct ByChanges {
     blocks: Vec<Block>,
