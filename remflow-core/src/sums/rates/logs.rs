@@ -8,6 +8,10 @@ use crate::math::{Isa, WIDTH, padded};
 /// Turns logs into weights relative to the largest, and returns the log of their sum.
 pub(crate) fn log_sum(logs: &mut Vec<f64>) -> f64 {
     let (top, length) = (largest(logs), logs.len());
+    if length <= 1 {
+        logs.fill(1.0);
+        return if top > NOT_AT_RISK { top } else { ABSENT };
+    }
     logs.iter_mut().for_each(|log| *log -= top);
     logs.resize(padded(length), ABSENT);
     Isa::best().exp(logs);
