@@ -16,6 +16,8 @@ ACTORS, EVENTS = 300, 240
 MODELS = {
     "few classes": ("same('sex') + difference('age') + inertia():same('sex')", {}),
     "a class for each actor": ("difference('score') + reciprocity()", {}),
+    "extreme only with oneself": ("I(1 / (difference('seat') + 1e-14))", {}),
+    "the same among few classes": ("I(send('loner') * receive('loner'))", {}),
     "classes that change": ("same('team') + minimum('team')", {}),
     "degrees of both": ("indegreeSender():outdegreeReceiver() + same('sex')", {}),
     "standardised": ("difference('age', scaling='std') + reciprocity(scaling='std')", {}),
@@ -37,8 +39,12 @@ def choices(name):
     times = 1 + np.arange(EVENTS) * 4 // 5
     events = pd.DataFrame({"time": times, "sender": pairs[:, 0], "receiver": pairs[:, 1]})
     people = pd.DataFrame({"name": range(ACTORS), "score": random.normal(size=ACTORS)})
-    people = people.assign(time=0, sex=people.name % 2, age=random.integers(20, 25, ACTORS))
-    people = people.assign(team=people.name % 3)
+    people = people.assign(
+        time=0, seat=people.name, sex=people.name % 2, age=random.integers(20, 25, ACTORS)
+    )
+    people = people.assign(
+        team=people.name % 3, loner=np.where(people.name == 5, 1e7, 0.1 * people.sex)
+    )
     movers = people[::7].assign(time=random.integers(1, 190, len(people[::7])), team=3)
     history = remflow.remify(events, model="actor", **options)
     table = pd.concat([people, movers])
@@ -56,7 +62,7 @@ def test_the_likelihood_and_the_ranks_are_those_of_all_candidates(name):
     matrices, observed = [part.matrix(step) for step in range(len(part))], part.observed()
     design = Design(None, matrices, observed, [range(len(x)) for x in matrices], None)
     size = sum(np.abs(x[row]) for x, (row,) in zip(matrices, observed, strict=True)).max()
-    for scale in (0.3, -4, 40):
+    for scale in (0, 0.3, -4, 40):
         beta = scale * np.cos(1.0 + np.arange(matrices[0].shape[1]))
         expected = log_likelihood(matrices, observed, beta, exposures=None, ties="breslow")
         for evaluator in ("sweep", "incremental"):

@@ -105,7 +105,8 @@ impl ReceiverSums {
         };
         totals.sum(choice.sender, [choice.of_receivers, choice.of_pairs], (cursor, batch), all);
         excess.clear();
-        for receivers in taken.chunks(BATCH) {
+        let in_totals = taken.len() - usize::from(totals.class_of_one(choice.sender).is_some());
+        for receivers in taken[..in_totals].chunks(BATCH) {
             choice.read(receivers, cursor, batch);
             batch.add_to(excess);
         }
