@@ -31,8 +31,7 @@ const CROWDED: f64 = 0.6;
 /// What one cell takes in a tape and in the state of one worker, at the least.
 const BYTES_PER_CELL: f64 = 64.0;
 
-/// Up to this many rows are listed where classes of actors would lose digits, or keep the sweep from
-/// interpolating.
+/// Up to this many rows are listed where classes of actors would keep the sweep from interpolating.
 const MOST_LISTED: u64 = 20_000_000;
 
 /// Smooth runs that spare the sweep less than this share of the steps would only keep it from classes.
@@ -147,12 +146,10 @@ impl RowBlock {
         let classes_pay = has_arguments
             || risk_sets.is_choice()
             || pairs.iter().all(|pairs| {
-                let (tape, can_list) = (&columns.tape, risk_sets.riskset().size() <= MOST_LISTED);
-                let is_quicker = || {
-                    pairs_drift && smooth_share > 0.5 && pairs.is_quicker_to_list(tape, may_walk)
-                };
+                let can_list =
+                    pairs_drift && smooth_share > 0.5 && risk_sets.riskset().size() <= MOST_LISTED;
                 pairs.table_size() <= limits::CELLS as f64
-                    && !(can_list && (is_quicker() || pairs.has_extreme_diagonal(tape)))
+                    && !(can_list && pairs.is_quicker_to_list(&columns.tape, may_walk))
             });
         let is_sparse = features.is_sparse && classes_pay && all_pairs(risk_sets, index).is_some();
         let mut sensitivity = Sensitivity::new(&programs, pairs.as_ref(), &columns.tape);

@@ -40,7 +40,9 @@ impl FeatureExprs {
             let parts = split(expr);
             is_sparse &= parts.is_some();
             let parts = parts.unwrap_or_else(|| Split::cell(expr.clone()));
-            add(statistic, [parts.sender, parts.receiver, parts.pair, parts.cell]);
+            // Dividing by 0 gives 0, even of a value that has overflowed.
+            let pair = columns.diagonal_mask.iter().fold(parts.pair, |pair, it| pair / it.clone());
+            add(statistic, [parts.sender, parts.receiver, pair, parts.cell]);
         }
         if let Some([sender, receiver, cell]) = columns.log_counts.get(index).cloned() {
             add(exprs.len(), [sender, receiver, Expr::constant(0.0), cell]);

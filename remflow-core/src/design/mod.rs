@@ -10,6 +10,7 @@ mod changed_features;
 mod changed_owners;
 mod class_changes;
 mod column_info;
+mod diagonal;
 mod dirty_set;
 mod expr;
 mod feature_cursor;

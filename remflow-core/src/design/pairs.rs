@@ -12,17 +12,13 @@ use super::pair_arguments::PairArguments;
 use super::pair_groups::{PairGroup, staged_sizes};
 use super::pair_order::PairOrder;
 use super::pair_values::PairValues;
-use super::program::{BATCH, Machine, Program};
-use super::raw_values::{NO_CELL, RawValues, TapeValues, Values};
+use super::program::Program;
+use super::raw_values::Values;
 use super::tape::Tape;
-use crate::data::{Dyad, Side};
-use crate::math::Isa;
+use crate::data::Side;
 
 /// With more, the totals of the nodes take too much memory.
 const MOST_PAIRS_OF_NODES: f64 = 3_000_000.0;
-
-/// Beyond this factor, a square takes more than half of a sum's digits.
-const EXTREME: f64 = 1e4;
 
 /// What a pair of classes takes if its features are known, relative to computing them at each step.
 pub(crate) const STILL_SHARE: f64 = 0.17;
@@ -65,32 +61,6 @@ impl Pairs {
         let (values, sweep, arguments) = Default::default();
         let pairs = Self { changes, program, leaves, classes, values, sweep, arguments };
         Self { values: PairValues::new(&pairs, tape).map(Arc::new), ..pairs }
-    }
-
-    /// Whether some feature is far larger between an actor and itself than between actors with
-    /// neighbouring ids, as the reciprocal of a distance is. Taking the diagonal off all pairs would
-    /// then cancel the sums of its squares.
-    pub fn has_extreme_diagonal(&self, tape: &Tape) -> bool {
-        let (mut raw, mut machine) =
-            (TapeValues::new(tape), Machine::new(&self.program, Isa::best()));
-        raw.seek(tape, 0);
-        let actors = tape.actors.owners as u32;
-        let [own, others] = [0, 1].map(|gap| {
-            let mut largest = vec![0f64; self.program.len()];
-            for first in (0..actors).step_by(BATCH) {
-                let senders = first..actors.min(first + BATCH as u32);
-                let dyads = senders.map(|it| (Dyad::new(it, (it + gap) % actors), NO_CELL));
-                raw.load(&mut machine, 0, dyads.clone());
-                machine.run(dyads.len());
-                for (k, most) in largest.iter_mut().enumerate() {
-                    *most = machine.output(k)[..dyads.len()]
-                        .iter()
-                        .fold(*most, |most, it| most.max(it.abs()));
-                }
-            }
-            largest
-        });
-        own.iter().zip(others).any(|(&own, others)| others > 0.0 && own > EXTREME * others)
     }
 
     pub fn order(&self) -> Option<&Arc<PairOrder>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayViewMut2};
 
+use super::diagonal::extreme_diagonal_mask;
 use super::expr::Expr;
 use super::mask::LogCount;
 use super::program::{Leaves, Program};
@@ -27,6 +28,8 @@ pub(crate) struct TapeColumns {
     pub exprs: Vec<Vec<Expr>>,
     /// For each block, or for none.
     pub log_counts: Vec<LogCount>,
+    /// It is 0 where the background must not see what an actor has with itself, and else 1.
+    pub(super) diagonal_mask: Option<Expr>,
     pub(super) leaves: Leaves,
     pub tape: Arc<Tape>,
     program: Arc<Program>,
@@ -43,9 +46,16 @@ impl TapeColumns {
         Program::new(exprs.iter().flatten().chain(log_counts.iter().flatten()), &mut leaves);
         leaves.share_equal_tracks();
         let program = Program::new(exprs.iter().flatten(), &mut leaves);
-        let tape =
-            Arc::new(Tape::new(&leaves, risk_sets.history.actors().len(), risk_sets.steps())?);
-        Ok(Self { risk_sets: risk_sets.clone(), exprs, log_counts, leaves, tape, program })
+        let (actors, steps) = (risk_sets.history.actors().len(), risk_sets.steps());
+        let mut tape = Tape::new(&leaves, actors, steps)?;
+        let diagonal_mask = extreme_diagonal_mask(&exprs.concat(), &leaves, &tape);
+        if let Some(mask) = &diagonal_mask {
+            Program::new([mask], &mut leaves);
+            drop(tape);
+            tape = Tape::new(&leaves, actors, steps)?;
+        }
+        let (risk_sets, tape) = (risk_sets.clone(), Arc::new(tape));
+        Ok(Self { risk_sets, exprs, log_counts, diagonal_mask, leaves, tape, program })
     }
 
     /// The number of recorded changes that one statistic reads.

@@ -32,7 +32,8 @@ pub(super) fn list(expression: &mut LiveExpression, values: &LiveValues, out: &m
         expression.row(values, sender, &mut row);
         let first = if out.is_mirrored { sender as usize } else { 0 };
         for (receiver, value, own) in itertools::izip!(0.., &row, &out.receivers).skip(first) {
-            if value.min(*own) > NOT_AT_RISK {
+            // A huge pair part of an actor and itself could outweigh that it is no row.
+            if receiver != sender && value.min(*own) > NOT_AT_RISK {
                 out.dyads.push(Dyad::new(sender, receiver));
                 out.listed.push(out.senders[sender as usize] + value);
             }

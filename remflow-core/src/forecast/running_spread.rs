@@ -130,7 +130,7 @@ pub(super) fn with_pairs(
     values: &LiveValues,
     present: Present,
 ) -> [f64; 3] {
-    // For each class: one of its actors, that one's part, and how many there are.
+    // For each class: one of its actors, that one's part, and its members.
     let [senders, receivers] = Side::BOTH.map(|side| {
         let leaves =
             Vec::from_iter(expression.pair_program().iter().flat_map(|it| it.leaves_of(side)));
@@ -139,27 +139,35 @@ pub(super) fn with_pairs(
             let part = expression.parts[side as usize][actor as usize];
             let key = leaves.iter().map(|&leaf| values.of_actor(actor, leaf)).chain([part]);
             let at = *numbers.entry(Vec::from_iter(key.map(f64::to_bits))).or_insert_with(|| {
-                classes.push((actor, part, 0.0));
+                classes.push((actor, part, Vec::new()));
                 classes.len() - 1
             });
-            classes[at].2 += 1.0;
+            classes[at].2.push(actor as usize);
         }
         classes
     });
+    let mut as_receivers = vec![None; values.actors()];
+    for (class, (.., members)) in receivers.iter().enumerate() {
+        members.iter().for_each(|&actor| as_receivers[actor] = Some(class));
+    }
     // Values are taken around that of one row, so that a far mean costs no digits.
     let (mut sums, mut origin, mut row) = (PowerSums::default(), None, Vec::new());
-    for (sender, part, count) in senders {
+    for (sender, part, members) in senders {
+        // What an actor has with itself may be extreme, so it is never counted in.
+        let mut counts = Vec::from_iter(receivers.iter().map(|it| members.len() * it.2.len()));
+        members.iter().filter_map(|&it| as_receivers[it]).for_each(|class| counts[class] -= 1);
         row.clear();
         row.extend(receivers.iter().map(|it| part + it.1));
         expression.add_pairs(values, |at| Dyad::new(sender, receivers[at].0), &mut row);
-        for (value, other) in row.iter().zip(&receivers) {
-            sums.add(count * other.2, value - *origin.get_or_insert(*value));
+        for (value, count) in row.iter().zip(counts).filter(|it| it.1 > 0) {
+            sums.add(count as f64, value - *origin.get_or_insert(*value));
         }
     }
     let origin = origin.unwrap_or(0.0);
     for sender in (0..values.actors() as u32).filter(|&it| present[0][it as usize]) {
         let cells = values.list(Side::Sender, sender).iter();
-        let cells = Vec::from_iter(cells.filter(|it| expression.of_cell(it.1) != 0.0));
+        let cells =
+            Vec::from_iter(cells.filter(|it| it.0 != sender && expression.of_cell(it.1) != 0.0));
         let own = expression.parts[0][sender as usize] - origin;
         row.clear();
         row.extend(cells.iter().map(|it| own + part_of(expression, present, Side::Receiver, it.0)));

@@ -29,6 +29,7 @@ def windows(*lengths):
 MODELS = {
     "classes": f"{BASE} + same('sex') + difference('age')",
     "a class for each actor": f"{BASE} + difference('score')",
+    "an extreme diagonal": f"{BASE} + I(0.1 / (difference('score') + 1e-13))",
     "classes that change": f"{BASE} + outdegreeSender({LOG}):indegreeReceiver({LOG})",
     "cells that read actors": f"{BASE} + inertia(scaling='prop') + inertia:same('age')",
     "rare cells": f"{STANDARDISED} + otp(scaling='std') + {SHIFTS} + difference('age')",

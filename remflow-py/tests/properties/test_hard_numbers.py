@@ -139,17 +139,3 @@ def test_rescaling_the_weights_rescales_the_coefficients(weight, ordinal):
     assert scaled.converged
     np.testing.assert_allclose(scaled.coef * factors, plain.coef, atol=1e-6)
     np.testing.assert_allclose(scaled.se * np.abs(factors), plain.se, rtol=1e-6)
-
-
-@pytest.mark.parametrize("ordinal", [False, True])
-def test_a_reciprocal_distance_is_not_spoilt_by_that_of_an_actor_to_itself(ordinal):
-    history = remflow.remify(uniform_events(40, 300), actors=range(40), ordinal=ordinal)
-    people = {"name": range(40), "seat": range(40)}
-    stats, plain = (
-        remflow.remstats(history, f"~ inertia() + I(1 / ({it}))", attr_actors=people)
-        for it in ("difference('seat') + 1e-12", "difference('seat')")
-    )
-    zeros = np.zeros(len(stats.names))
-    found, expected = remflow.loglik(stats, zeros), remflow.loglik(plain, zeros, evaluator="dense")
-    np.testing.assert_allclose(found.information, expected.information, rtol=1e-9)
-    assert remflow.remstimate(history, stats).converged

@@ -222,8 +222,7 @@ impl DesignRates {
                     let (sender, actors) =
                         (predictor.active.start, Vec::from_iter(0..block.actors() as u32));
                     let mut terms = PairFeatureTerms { features, step, beta };
-                    let receivers = &mut predictor.receivers;
-                    (size + terms.add_without(sender, &actors, sender as usize, receivers), 1)
+                    (size + terms.add(sender, &actors, &mut predictor.receivers), 1)
                 }
                 Some(features) => {
                     let size = by_features(predictor, features, (step, beta), strip);

@@ -2,7 +2,7 @@
 
 use super::pairs::PairTerms;
 use crate::data::Side;
-use crate::design::{ABSENT, BATCH, FeatureCursor, Role};
+use crate::design::{BATCH, FeatureCursor, Role};
 use crate::math::Isa;
 
 /// The part of the predictor that each actor gives to its rows. The senders' has the offsets too.
@@ -62,23 +62,6 @@ pub(super) struct PairFeatureTerms<'a> {
     pub features: &'a mut FeatureCursor,
     pub step: usize,
     pub beta: &'a [f64],
-}
-
-impl PairFeatureTerms<'_> {
-    /// The same as [`add`](PairTerms::add), but the receiver at `left_out` gets [`ABSENT`]. What an
-    /// actor has with itself may be extreme, and is of no row.
-    pub fn add_without(
-        &mut self,
-        sender: u32,
-        receivers: &[u32],
-        left_out: usize,
-        sums: &mut [f64],
-    ) -> f64 {
-        sums[left_out] = ABSENT;
-        let sizes = [0..left_out, left_out + 1..sums.len()]
-            .map(|own| self.add(sender, &receivers[own.clone()], &mut sums[own]));
-        sizes[0].max(sizes[1])
-    }
 }
 
 impl PairTerms for PairFeatureTerms<'_> {

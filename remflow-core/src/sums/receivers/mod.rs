@@ -105,8 +105,7 @@ impl ReceiverSums {
         };
         totals.sum(choice.sender, [choice.of_receivers, choice.of_pairs], (cursor, batch), all);
         excess.clear();
-        let in_totals = taken.len() - usize::from(totals.class_of_one(choice.sender).is_some());
-        for receivers in taken[..in_totals].chunks(BATCH) {
+        for receivers in taken.chunks(BATCH) {
             choice.read(receivers, cursor, batch);
             batch.add_to(excess);
         }

@@ -110,15 +110,7 @@ impl Totals {
         self.roots.iter_mut().zip_eq(values).for_each(|(column, &value)| column[class] = value);
     }
 
-    /// The class of a sender who is its only member. No row has its pair features, which may be
-    /// extreme, as the reciprocal of a distance is.
-    pub fn class_of_one(&self, sender: u32) -> Option<usize> {
-        let class = self.groups[sender as usize].0 as usize;
-        (self.classes[class].members.len() == 1).then_some(class)
-    }
-
-    /// Sets `all` to the sums over the rows from `sender` to all actors, as if none were a cell. It
-    /// leaves out a [class of one](Self::class_of_one).
+    /// Sets `all` to the sums over the rows from `sender` to all actors, as if none were a cell.
     /// The `anchors` are those of the receivers' features and of the pair features.
     pub fn sum(
         &self,
@@ -130,11 +122,8 @@ impl Totals {
         let gaps = Vec::from_iter(self.centre.iter().zip(anchors[0]).map(|(a, b)| a - b));
         let (means, covariances) = self.roots[1..].split_at(gaps.len());
         all.clear();
-        let left_out = self.class_of_one(sender).unwrap_or(self.firsts.len());
-        let batches = [0..left_out, left_out + 1..self.firsts.len()].into_iter().flat_map(|run| {
-            run.clone().step_by(BATCH).map(move |first| first..run.end.min(first + BATCH))
-        });
-        for own in batches {
+        for first in (0..self.firsts.len()).step_by(BATCH) {
+            let own = first..self.firsts.len().min(first + BATCH);
             let means = means.iter().map(|column| &column[own.clone()]);
             batch.start_classes(&self.roots[0][own.clone()], means, &gaps);
             if !anchors[1].is_empty() {

@@ -28,10 +28,9 @@ type ByValue = BTreeMap<OrderedFloat<f64>, (f64, BTreeSet<u32>)>;
 pub(super) struct ChoiceRanks<'a> {
     cursor: FeatureCursor,
     beta: &'a [f64],
-    /// The class of each receiver; and for each class, its first member and how many it has.
+    /// The class of each receiver, and the first member of each class.
     classes: Vec<u32>,
     firsts: Vec<u32>,
-    members: Vec<u32>,
     values: Vec<f64>,
     by_value: Vec<ByValue>,
     /// The largest size so far of each of the receivers' terms.
@@ -61,8 +60,6 @@ impl<'a> ChoiceRanks<'a> {
         let [_, classes] = block.lasting_classes();
         let firsts =
             Vec::from_iter((0..classes.len() as u32).unique_by(|&it| classes[it as usize]));
-        let mut members = vec![0; firsts.len()];
-        classes.iter().for_each(|&class| members[class as usize] += 1);
         Self {
             cursor: FeatureCursor::new(block, Isa::best()),
             beta,
@@ -71,7 +68,6 @@ impl<'a> ChoiceRanks<'a> {
             sizes: vec![0.0; block.features(Role::Receiver).len()],
             classes,
             firsts,
-            members,
             step: None,
         }
     }
@@ -139,11 +135,7 @@ impl<'a> ChoiceRanks<'a> {
         let mut size = 2.0 * self.sizes.iter().sum::<f64>() + offset.abs();
         if block.pairs.is_some() {
             let mut terms = PairFeatureTerms { features: &mut self.cursor, step, beta };
-            let class = self.classes[sender as usize] as usize;
-            size += match self.members[class] {
-                1 => terms.add_without(sender, &self.firsts, class, &mut shifts),
-                _ => terms.add(sender, &self.firsts, &mut shifts),
-            };
+            size += terms.add(sender, &self.firsts, &mut shifts);
         }
         let cells = Vec::from_iter(self.cursor.live(starts[0]..starts[1]));
         let (mut own, mut sizes) =
