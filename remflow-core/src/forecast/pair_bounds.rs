@@ -1,7 +1,9 @@
 //! For each sender, the most that the pair part of the predictor adds to any of its rows.
 //!
 //! The receivers are put into at most a batch of *boxes*, each a range for every value that the
-//! part reads of them. Few distinct attributes have a box each, and so an exact bound.
+//! part reads of them. Few distinct attributes have a box each, and so an exact bound. A box
+//! whose bound is useless, as that of the log of a distance is around the sender, is *opened*: its
+//! classes of equal receivers are then bounded one by one.
 
 use std::sync::Arc;
 
@@ -18,6 +20,12 @@ use crate::math::Isa;
 
 /// The share of its width by which the range of a changing value is extended.
 const MARGIN: f64 = 0.25;
+
+/// Boxes are opened if the highest bound is this far above their mean, so that hardly a proposal passes.
+const USELESS_GAP: f64 = 10.0;
+
+/// Opening ends at a box whose bound is within this of one that was found inside another.
+const SLACK: f64 = 0.5;
 
 /// A value of the receiver that the part reads.
 struct ReceiverValue {
@@ -42,6 +50,10 @@ pub(super) struct PairBounds {
     machine: Machine,
     of_receivers: Vec<ReceiverValue>,
     pub boxes: usize,
+    /// In the order of the boxes, an actor of each class, and whether it is the only one.
+    classes: Vec<(u32, bool)>,
+    /// Whether some bound holds only for the receivers' present values.
+    has_opened: bool,
     /// Whether the part reads a series over time.
     moves: bool,
 }
@@ -72,6 +84,8 @@ impl PairBounds {
             program,
             of_receivers,
             boxes: 0,
+            classes: Vec::new(),
+            has_opened: false,
             moves: pair.reads().time,
         }
     }
@@ -90,6 +104,7 @@ impl PairBounds {
                 own.changes |= !(0..self.boxes).any(|at| holds(own, at));
                 is_stale = true;
             }
+            is_stale |= self.has_opened && !self.of_receivers[at].changes;
         }
         if is_stale {
             self.form_boxes(values);
@@ -116,7 +131,10 @@ impl PairBounds {
             let mut orders = key(a).zip(key(b)).map(|(a, b)| a.total_cmp(&b));
             orders.find(|it| it.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
         });
-        classes.dedup_by(|a, b| key(*a).eq(key(*b)));
+        let equals = classes.chunk_by(|a, b| key(*a).eq(key(*b)));
+        self.classes = equals.map(|members| (members[0], members.len() == 1)).collect();
+        self.has_opened = false;
+        let classes = Vec::from_iter(self.classes.iter().map(|it| it.0));
         let boxes = classes.chunks(classes.len().div_ceil(BATCH));
         self.boxes = boxes.len();
         for own in &mut self.of_receivers {
@@ -133,23 +151,66 @@ impl PairBounds {
     }
 
     pub fn set_bound(&mut self, values: &mut LiveValues, sender: u32) {
-        let (boxes, of_receivers) = (self.boxes, &self.of_receivers);
+        let mut bounds = [0.0; BATCH];
+        let bounds = &mut bounds[..self.boxes];
+        self.compute(values, sender, |own, end, out| out.copy_from_slice(&own.ends[end]), bounds);
+        let mut bound = bounds.iter().copied().fold(f64::MIN, f64::max);
+        let mean = bounds.iter().map(|it| it / self.boxes as f64).sum::<f64>();
+        if bound - mean > USELESS_GAP {
+            bound = self.by_opening(values, sender, bounds);
+        }
+        let slot = values.slot(&self.leaf).expect("the envelope reads it");
+        values.set(slot, Dyad::new(sender, sender), bound);
+    }
+
+    /// Opens the boxes with the highest `bounds`, until the others cannot hold much more.
+    fn by_opening(&mut self, values: &LiveValues, sender: u32, bounds: &[f64]) -> f64 {
+        self.has_opened = true;
+        let (mut most, size) = (f64::MIN, self.classes.len().div_ceil(BATCH));
+        for at in (0..self.boxes).sorted_unstable_by(|&a, &b| bounds[b].total_cmp(&bounds[a])) {
+            if bounds[at] <= most + SLACK {
+                return most.max(bounds[at]);
+            }
+            let classes = self.classes[at * size..].iter().take(size);
+            let others = Vec::from_iter(classes.filter(|&&it| it != (sender, true)).map(|it| it.0));
+            for actors in others.chunks(BATCH) {
+                let ends = |own: &ReceiverValue, end: usize, out: &mut [f64]| {
+                    for (out, &actor) in out.iter_mut().zip(actors) {
+                        let present = values.of_actor(actor, own.leaf);
+                        *out = if own.changes { own.ends[end][0] } else { present };
+                    }
+                };
+                let mut inner = vec![0.0; actors.len()];
+                self.compute(values, sender, ends, &mut inner);
+                most = inner.into_iter().fold(most, f64::max);
+            }
+        }
+        most
+    }
+
+    /// The `bounds` over some ranges, of which `ends` writes the low (0) or the high (1) ends.
+    fn compute(
+        &mut self,
+        values: &LiveValues,
+        sender: u32,
+        ends: impl Fn(&ReceiverValue, usize, &mut [f64]),
+        bounds: &mut [f64],
+    ) {
+        let (count, of_receivers) = (bounds.len(), &self.of_receivers);
         self.machine.load(|input, register| match input {
-            &Input::Sender(leaf) => register[..boxes].fill(values.of_actor(sender, leaf)),
+            &Input::Sender(leaf) => register[..count].fill(values.of_actor(sender, leaf)),
             Input::Global(series) => {
-                let mut ends = of_receivers.iter().flat_map(|it| it.series.iter().zip(&it.ends));
-                match ends.find(|it| Arc::ptr_eq(it.0, series)) {
-                    Some((_, ends)) => register[..boxes].copy_from_slice(ends),
-                    None => register[..boxes].fill(values.of_series(series)),
+                let mut all = of_receivers.iter().cartesian_product(0..2);
+                match all.find(|&(own, end)| Arc::ptr_eq(&own.series[end], series)) {
+                    Some((own, end)) => ends(own, end, &mut register[..count]),
+                    None => register[..count].fill(values.of_series(series)),
                 }
             }
             Input::Receiver(_) | Input::Cell(_) => unreachable!("the bound is of a sender"),
         });
-        self.machine.run(boxes);
-        let bounds = self.machine.output(0)[..boxes].iter();
-        let bound =
-            bounds.fold(f64::MIN, |most, &it| if it.is_nan() { f64::MAX } else { most.max(it) });
-        let slot = values.slot(&self.leaf).expect("the envelope reads it");
-        values.set(slot, Dyad::new(sender, sender), bound);
+        self.machine.run(count);
+        for (bound, &found) in bounds.iter_mut().zip(self.machine.output(0)) {
+            *bound = if found.is_nan() { f64::MAX } else { found };
+        }
     }
 }

@@ -17,6 +17,7 @@ fn model(formulas: &[&str], options: HistoryOptions, seed: u64) -> Forecast {
     let column = |value: fn(u32) -> u32| Vec::from_iter((0..ACTORS).map(|it| f64::from(value(it))));
     let table = Table::of_actors((0..ACTORS).collect())
         .with("group", column(|it| it % 3))
+        .with("seat", column(|it| it))
         .with("age", column(|it| it * 7 % 5));
     let of_statistics =
         StatisticsOptions { attr_actors: Some(Covariates::Table(table)), ..Default::default() };
@@ -107,6 +108,8 @@ fn envelopes_are_above_the_rates_and_near_them() {
             "same('group') + difference('age', scaling='std') + inertia({long}):difference('age')"
         ),
         format!("outdegreeSender({long}):indegreeReceiver({short}) + mixing('group')"),
+        format!("I((1 + outdegreeReceiver({long})) / (difference('seat') + 1e-9))"),
+        "I(1 / (difference('seat') + 1e-9), scaling='std')".to_owned(),
         "inertia(transform='log1p', memory='decay', memory_value='5 events') + minimum('age')"
             .to_owned(),
     ];
