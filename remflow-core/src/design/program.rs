@@ -128,6 +128,11 @@ impl Program {
             Node::Unary(operation, a) => {
                 Instruction::Unary(*operation, self.compile(a, leaves, registers))
             }
+            // A product is many times quicker than a power.
+            Node::Binary(Binary::Power, a, b) if b.is(2.0) => {
+                let base = self.compile(a, leaves, registers);
+                Instruction::Binary(Binary::Mul, base, base)
+            }
             Node::Binary(operation, a, b) => {
                 let [a, b] = [a, b].map(|operand| self.compile(operand, leaves, registers));
                 Instruction::Binary(*operation, a, b)
