@@ -146,10 +146,12 @@ fn interpolated(block: &RowBlock, (cell, actor): (f64, f64), load: &Load) -> f64
     let in_leaves = block.interpolates_only_cells();
     let by_class = block.pairs.as_ref().filter(|pairs| pairs.arguments.is_none() && !in_leaves);
     let classes = by_class.map_or(0, |pairs| pairs.classes[0].min(block.actors() / 8)) as f64;
+    // Pair features that stand still are computed once for all lanes.
+    let once = by_class.filter(|it| !it.program.reads_series()).map_or(0.0, |it| it.program.cost());
+    let of_pair = pair_share(block) * (1.0 - 0.9 * once / cell);
     let rows = f64::from(0.5 * load.visits + 3.0 * load.updates)
-        + 4.0 * pair_share(block) * classes * f64::from(load.actors);
-    let rows = rows
-        .min(1.2 * (f64::from(load.live) + pair_share(block) * classes * classes) / LANES as f64);
+        + 4.0 * of_pair * classes * f64::from(load.actors);
+    let rows = rows.min(1.2 * (f64::from(load.live) + of_pair * classes * classes) / LANES as f64);
     let actors = f64::from(5.0 * load.actors + 2.0).min(2.5 * block.actors() as f64 / LANES as f64);
     200.0
         + between_nodes(block)
