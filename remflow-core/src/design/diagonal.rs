@@ -4,13 +4,12 @@
 //! values would cancel the sums of squares, and so they are replaced by 0.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::expr::{Binary, Expr, PerActor, Unary};
 use super::program::{BATCH, Leaves, Machine, Program};
-use super::raw_values::{NO_CELL, RawValues, Values};
+use super::raw_values::{NO_CELL, RawValues, TapeValues};
 use super::split::Split;
 use super::tape::Tape;
 use super::track::{ActorKeys, Recorder};
@@ -29,13 +28,13 @@ pub(super) fn extreme_diagonal_mask(exprs: &[Expr], leaves: &Leaves, tape: &Tape
     let pairs = exprs.iter().filter_map(Split::of).map(|it| it.pair).filter(|it| !it.is(0.0));
     let pairs = Some(Vec::from_iter(pairs)).filter(|it| !it.is_empty())?;
     let program = Program::new(&pairs, &mut leaves.clone());
-    let (mut values, mut extreme) = (Values::new(&tape.actors), BTreeSet::new());
+    let machine = |pair| Machine::new(&Program::new([pair], &mut leaves.clone()), Isa::best());
+    let mut machines = Vec::from_iter(pairs.iter().map(machine));
+    let (mut raw, mut extreme) = (TapeValues::new(tape), BTreeSet::new());
     for step in steps_to_check(&program, tape) {
-        values.seek(&tape.actors, step);
-        for pair in &pairs {
-            let machine = Machine::new(&Program::new([pair], &mut leaves.clone()), Isa::best());
-            let feature = PairFeature { machine, raw: ActorValues { values: &values, step } };
-            extreme.extend(feature.extreme_actors(tape.actors.owners as u32));
+        raw.seek_actors(tape, step);
+        for machine in &mut machines {
+            extreme.extend(extreme_actors(machine, &raw, tape.actors.owners as u32));
         }
     }
     extreme.first()?;
@@ -70,59 +69,37 @@ fn steps_to_check(program: &Program, tape: &Tape) -> BTreeSet<usize> {
     spaced.copied().chain(largest.into_iter().flatten().map(|it| it.1)).collect()
 }
 
-struct PairFeature<'a> {
-    machine: Machine,
-    raw: ActorValues<'a>,
+/// The diagonal is compared with the rows between neighbouring ids, and with all rows of the actor
+/// who is farthest from those. So it is not extreme if that actor's class has another member.
+fn extreme_actors(feature: &mut Machine, raw: &TapeValues, actors: u32) -> Vec<u32> {
+    let mut rows = values_on(feature, raw, (0..actors).map(|it| Dyad::new(it, (it + 1) % actors)));
+    let origin = rows[0];
+    let square = |value: &f64| (value - origin).powi(2);
+    let diagonal = values_on(feature, raw, (0..actors).map(|it| Dyad::new(it, it)));
+    let diagonal = Vec::from_iter(diagonal.iter().map(square));
+    let farthest = diagonal.iter().copied().position_max_by(f64::total_cmp).unwrap_or(0) as u32;
+    let others = (0..actors).filter(|&it| it != farthest);
+    let of_farthest = others.flat_map(|it| Dyad::new(farthest, it).orders(true));
+    rows.extend(values_on(feature, raw, of_farthest));
+    // Rows that are all alike give no scale, as with an indicator of few matches.
+    let bound = EXTREME * rows.iter().map(square).sum::<f64>();
+    if bound == 0.0 || diagonal.iter().sum::<f64>() <= bound {
+        return Vec::new();
+    }
+    let is_mild = |&actor: &u32| diagonal[actor as usize] <= bound / f64::from(actors);
+    (0..actors).filter(|it| !is_mild(it)).collect()
 }
 
-impl PairFeature<'_> {
-    /// The diagonal is compared with the rows between neighbouring ids, and with all rows of the actor
-    /// who is farthest from those. So it is not extreme if that actor's class has another member.
-    fn extreme_actors(mut self, actors: u32) -> Vec<u32> {
-        let mut rows = self.on((0..actors).map(|it| Dyad::new(it, (it + 1) % actors)));
-        let origin = rows[0];
-        let square = |value: &f64| (value - origin).powi(2);
-        let diagonal = self.on((0..actors).map(|it| Dyad::new(it, it)));
-        let diagonal = Vec::from_iter(diagonal.iter().map(square));
-        let farthest = diagonal.iter().copied().position_max_by(f64::total_cmp).unwrap_or(0) as u32;
-        let others = (0..actors).filter(|&it| it != farthest);
-        rows.extend(self.on(others.flat_map(|it| Dyad::new(farthest, it).orders(true))));
-        // Rows that are all alike give no scale, as with an indicator of few matches.
-        let bound = EXTREME * rows.iter().map(square).sum::<f64>();
-        if bound == 0.0 || diagonal.iter().sum::<f64>() <= bound {
-            return Vec::new();
-        }
-        let is_mild = |&actor: &u32| diagonal[actor as usize] <= bound / f64::from(actors);
-        (0..actors).filter(|it| !is_mild(it)).collect()
+fn values_on(
+    feature: &mut Machine,
+    raw: &TapeValues,
+    dyads: impl Iterator<Item = Dyad>,
+) -> Vec<f64> {
+    let mut values = Vec::new();
+    for batch in Vec::from_iter(dyads).chunks(BATCH) {
+        raw.load(feature, 0, batch.iter().map(|&it| (it, NO_CELL)));
+        feature.run(batch.len());
+        values.extend(&feature.output(0)[..batch.len()]);
     }
-
-    fn on(&mut self, dyads: impl Iterator<Item = Dyad>) -> Vec<f64> {
-        let mut values = Vec::new();
-        for batch in Vec::from_iter(dyads).chunks(BATCH) {
-            self.raw.load(&mut self.machine, 0, batch.iter().map(|&it| (it, NO_CELL)));
-            self.machine.run(batch.len());
-            values.extend(&self.machine.output(0)[..batch.len()]);
-        }
-        values
-    }
-}
-
-/// A pair feature reads no cell, so the cells' far longer tape is not played.
-struct ActorValues<'a> {
-    values: &'a Values,
-    step: usize,
-}
-
-impl RawValues for ActorValues<'_> {
-    fn of_actor(&self, actor: u32, leaf: usize) -> f64 {
-        self.values.get(actor as usize, leaf)
-    }
-
-    fn of_cell(&self, _: u32, _: usize) -> f64 {
-        0.0
-    }
-
-    fn of_series(&self, series: &Arc<[f64]>) -> f64 {
-        series[self.step]
-    }
+    values
 }

@@ -57,8 +57,13 @@ impl TapeValues {
     }
 
     pub fn seek(&mut self, tape: &Tape, step: usize) {
-        self.actors.seek(&tape.actors, step);
+        self.seek_actors(tape, step);
         self.cells.seek(&tape.cells, step);
+    }
+
+    /// The same for a program that reads no cell. The cells' changes are far more.
+    pub fn seek_actors(&mut self, tape: &Tape, step: usize) {
+        self.actors.seek(&tape.actors, step);
         self.step = step;
     }
 }

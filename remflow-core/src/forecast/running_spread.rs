@@ -152,14 +152,16 @@ pub(super) fn with_pairs(
     }
     // Values are taken around that of one row, so that a far mean costs no digits.
     let (mut sums, mut origin, mut row) = (PowerSums::default(), None, Vec::new());
+    let mut counts = Vec::new();
     for (sender, part, members) in senders {
         // What an actor has with itself may be extreme, so it is never counted in.
-        let mut counts = Vec::from_iter(receivers.iter().map(|it| members.len() * it.2.len()));
+        counts.clear();
+        counts.extend(receivers.iter().map(|it| members.len() * it.2.len()));
         members.iter().filter_map(|&it| as_receivers[it]).for_each(|class| counts[class] -= 1);
         row.clear();
         row.extend(receivers.iter().map(|it| part + it.1));
         expression.add_pairs(values, |at| Dyad::new(sender, receivers[at].0), &mut row);
-        for (value, count) in row.iter().zip(counts).filter(|it| it.1 > 0) {
+        for (value, &count) in row.iter().zip(&counts).filter(|it| *it.1 > 0) {
             sums.add(count as f64, value - *origin.get_or_insert(*value));
         }
     }
